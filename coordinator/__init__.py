@@ -1,0 +1,1 @@
+"""Joins SQL to data: statements, planning, scheduling and commits. Internal."""

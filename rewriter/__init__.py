@@ -1,0 +1,1 @@
+"""SQL only: parsing, name resolution, the placement proof and the rewrite. Internal."""

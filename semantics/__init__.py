@@ -1,0 +1,1 @@
+"""What ClickHouse means, in plain Python: errors, settings, types and functions. Internal."""

@@ -1,0 +1,160 @@
+"""The one exception that reaches users, under ClickHouse's codes."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Code(IntEnum):
+    """ClickHouse's error codes, by their names there."""
+
+    UNSUPPORTED_METHOD = 1
+    CANNOT_PARSE_TEXT = 6
+    THERE_IS_NO_COLUMN = 8
+    NOT_FOUND_COLUMN_IN_BLOCK = 10
+    DUPLICATE_COLUMN = 15
+    NO_SUCH_COLUMN_IN_TABLE = 16
+    NUMBER_OF_COLUMNS_DOESNT_MATCH = 20
+    CANNOT_PARSE_ESCAPE_SEQUENCE = 25
+    CANNOT_PARSE_INPUT_ASSERTION_FAILED = 27
+    CANNOT_READ_ALL_DATA = 33
+    BAD_ARGUMENTS = 36
+    CANNOT_PARSE_DATE = 38
+    CHECKSUM_DOESNT_MATCH = 40
+    CANNOT_PARSE_DATETIME = 41
+    NUMBER_OF_ARGUMENTS_DOESNT_MATCH = 42
+    ILLEGAL_TYPE_OF_ARGUMENT = 43
+    ILLEGAL_COLUMN = 44
+    UNKNOWN_FUNCTION = 46
+    UNKNOWN_IDENTIFIER = 47
+    NOT_IMPLEMENTED = 48
+    LOGICAL_ERROR = 49
+    UNKNOWN_TYPE = 50
+    TYPE_MISMATCH = 53
+    STORAGE_REQUIRES_PARAMETER = 55
+    UNKNOWN_STORAGE = 56
+    TABLE_ALREADY_EXISTS = 57
+    ILLEGAL_TYPE_OF_COLUMN_FOR_FILTER = 59
+    UNKNOWN_TABLE = 60
+    SYNTAX_ERROR = 62
+    ARGUMENT_OUT_OF_BOUND = 69
+    CANNOT_CONVERT_TYPE = 70
+    CANNOT_PARSE_NUMBER = 72
+    UNKNOWN_FORMAT = 73
+    CANNOT_WRITE_TO_FILE_DESCRIPTOR = 75
+    CANNOT_OPEN_FILE = 76
+    INCORRECT_QUERY = 80
+    UNKNOWN_DATABASE = 81
+    DATABASE_ALREADY_EXISTS = 82
+    FILE_DOESNT_EXIST = 107
+    NO_DATA_TO_INSERT = 108
+    UNKNOWN_SETTING = 115
+    INCORRECT_DATA = 117
+    ENGINE_REQUIRED = 119
+    INCORRECT_RESULT_OF_SCALAR_SUBQUERY = 125
+    ILLEGAL_INDEX = 127
+    TOO_LARGE_ARRAY_SIZE = 128
+    TOO_LARGE_STRING_SIZE = 131
+    ZERO_ARRAY_OR_TUPLE_INDEX = 135
+    SAMPLING_NOT_SUPPORTED = 141
+    ILLEGAL_DIVISION = 153
+    TOO_MANY_ROWS = 158
+    TIMEOUT_EXCEEDED = 159
+    TOO_DEEP_SUBQUERIES = 162
+    READONLY = 164
+    TOO_DEEP_AST = 167
+    TOO_BIG_AST = 168
+    BAD_TYPE_OF_FIELD = 169
+    CYCLIC_ALIASES = 174
+    MULTIPLE_EXPRESSIONS_FOR_ALIAS = 179
+    ILLEGAL_FINAL = 181
+    ILLEGAL_PREWHERE = 182
+    ILLEGAL_AGGREGATION = 184
+    SIZES_OF_ARRAYS_DONT_MATCH = 190
+    SET_SIZE_LIMIT_EXCEEDED = 191
+    TOO_MANY_SIMULTANEOUS_QUERIES = 202
+    ALIAS_REQUIRED = 206
+    AMBIGUOUS_IDENTIFIER = 207
+    NETWORK_ERROR = 210
+    NOT_AN_AGGREGATE = 215
+    QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING = 216
+    NO_FILE_IN_DATA_PART = 226
+    ABORTED = 236
+    MEMORY_LIMIT_EXCEEDED = 241
+    NOT_ENOUGH_SPACE = 243
+    CORRUPTED_DATA = 246
+    UNION_ALL_RESULT_STRUCTURES_MISMATCH = 258
+    INFINITE_LOOP = 269
+    CANNOT_DECOMPRESS = 271
+    ALL_CONNECTION_TRIES_FAILED = 279
+    UNKNOWN_FORMAT_VERSION = 287
+    DISTRIBUTED_IN_JOIN_SUBQUERY_DENIED = 288
+    DATABASE_ACCESS_DENIED = 291
+    TOO_DEEP_RECURSION = 306
+    TOO_MANY_BYTES = 307
+    INVALID_CONFIG_PARAMETER = 318
+    VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE = 321
+    SUPPORT_IS_DISABLED = 344
+    CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN = 349
+    AMBIGUOUS_COLUMN_NAME = 352
+    SESSION_NOT_FOUND = 372
+    SESSION_IS_LOCKED = 373
+    CANNOT_PARSE_UUID = 376
+    NO_COMMON_TYPE = 386
+    QUERY_WAS_CANCELLED = 394
+    FUNCTION_THROW_IF_VALUE_IS_NON_ZERO = 395
+    TOO_MANY_ROWS_OR_BYTES = 396
+    INVALID_JOIN_ON_EXPRESSION = 403
+    DECIMAL_OVERFLOW = 407
+    EXPECTED_ALL_OR_ANY = 417
+    CANNOT_COMPILE_REGEXP = 427
+    INVALID_LIMIT_EXPRESSION = 440
+    UNKNOWN_QUERY_PARAMETER = 456
+    BAD_QUERY_PARAMETER = 457
+    CANNOT_PARSE_BOOL = 467
+    INVALID_SETTING_VALUE = 471
+    PATH_ACCESS_DENIED = 481
+    ACCESS_DENIED = 497
+    FILE_ALREADY_EXISTS = 504
+    AUTHENTICATION_FAILED = 516
+    EXPECTED_ALL_OR_DISTINCT = 558
+    CANNOT_EXTRACT_TABLE_STRUCTURE = 636
+    UNKNOWN_ELEMENT_OF_ENUM = 691
+    CLUSTER_DOESNT_EXIST = 701
+
+
+class Error(Exception):
+    """A refused or failed statement. For a mistake in SQL, `line` and `column` count from 1."""
+
+    def __init__(
+        self, code: Code, message: str, line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(code, message)
+        self.code = int(code)
+        self.name = code.name
+        self.message = message
+        self.line = line
+        self.column = column
+
+    def __str__(self) -> str:
+        place = "" if self.line is None else f" (line {self.line}, column {self.column})"
+        return f"Code: {self.code}. DB::Exception: {self.message}{place}. ({self.name})"
+
+    def at(self, line: int | None, column: int | None) -> Error:
+        """Give the error a place unless it has one: the innermost is the most exact."""
+        if self.line is None:
+            self.line, self.column = line, column
+        return self
+
+
+def not_implemented(feature: str) -> Error:
+    return Error(Code.NOT_IMPLEMENTED, f"{feature} is not implemented")
+
+
+def near(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or nothing."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.lower()[:100], by_lower, n=1)
+    return f". Maybe you meant {by_lower[matches[0]]}" if matches else ""

@@ -1,0 +1,1 @@
+"""Data only: operators, kernels and parts on disk. Knows no SQL. Internal."""

@@ -1,0 +1,75 @@
+"""What the operators of one query may use on one site."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from semantics.errors import Code, Error
+from semantics.relation import Node
+from semantics.settings import Settings
+from shard.batch import Batch
+from shard.plan import COORDINATOR, Exchange, Site
+
+if TYPE_CHECKING:
+    from shard.storage.store import PartStore
+
+
+@dataclass
+class StepStats:
+    """What one step did on one site."""
+
+    rows: int = 0
+    seconds: float = 0  # its inputs' time included
+    bytes_moved: int = 0
+    bytes_spilled: int = 0
+    method: str = ""  # the path that the data chose, such as "direct table"
+
+
+class Memory:
+    """The bytes that a query's operators hold on one site."""
+
+    def __init__(self, limit: int, spill_at: int) -> None:
+        self.limit = limit  # past it the query fails
+        self.spill_at = spill_at  # an operator with no limit of its own spills past it
+        self.used = self.peak = 0
+        self._lock = threading.Lock()
+
+    def reserve(self, nbytes: int, purpose: str) -> None:
+        """Call before allocating, and `release` as much afterwards."""
+        with self._lock:
+            if self.used + nbytes > self.limit:
+                raise Error(
+                    Code.MEMORY_LIMIT_EXCEEDED,
+                    f"Query memory limit exceeded: {purpose} would take it to "
+                    f"{self.used + nbytes} bytes, and max_memory_usage is {self.limit}",
+                )
+            self.used += nbytes
+            self.peak = max(self.peak, self.used)
+
+    def release(self, nbytes: int) -> None:
+        with self._lock:
+            self.used -= nbytes
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    memory: Memory
+    spill_folder: Path  # made on first use, removed when the query ends
+    site: Site = COORDINATOR
+    threads: int = 1
+    store: PartStore | None = None
+    receive: Callable[[Exchange], Iterator[Batch]] | None = None
+    inputs: Mapping[str, Callable[[], Iterator[Batch]]] = field(default_factory=dict)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    stats: defaultdict[Node, StepStats] = field(default_factory=lambda: defaultdict(StepStats))
+
+    def check(self) -> None:
+        """Raise if the query was stopped. Any loop that can run long without a batch calls it."""
+        if self.cancelled.is_set():
+            raise Error(Code.QUERY_WAS_CANCELLED, "Query was cancelled")

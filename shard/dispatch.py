@@ -1,0 +1,32 @@
+"""Runs a plan. Each operator registers itself with `operate`; shard/execute.py loads them all."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Generator, Iterator
+from functools import singledispatch
+
+from semantics.errors import Code, Error
+from semantics.relation import Node
+from shard.batch import Batch
+from shard.context import Context
+
+
+@singledispatch
+def operate(node: Node, context: Context) -> Iterator[Batch]:
+    """The node's rows, in batches of about `max_block_size`. Operators `run` their inputs."""
+    raise Error(Code.LOGICAL_ERROR, f"No operator runs {type(node).__name__}")
+
+
+def run(node: Node, context: Context) -> Generator[Batch, None, None]:
+    """`operate`, counted, timed and open to cancellation. It gives no empty batch."""
+    stats = context.stats[node]
+    started = time.perf_counter()
+    for batch in operate(node, context):
+        context.check()
+        if batch.rows:
+            stats.rows += batch.rows
+            stats.seconds += time.perf_counter() - started
+            yield batch
+            started = time.perf_counter()
+    stats.seconds += time.perf_counter() - started

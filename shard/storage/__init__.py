@@ -1,0 +1,1 @@
+"""Immutable parts on a node's disk."""

@@ -1,0 +1,1 @@
+"""A distributed query rewriter and sharded join coordinator for ClickHouse SQL."""
