@@ -1,0 +1,302 @@
+"""One value for each kind of statement. Queries and expressions in them are sqlglot trees."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from enum import Enum
+from typing import TypeAlias
+
+from sqlglot import exp
+
+from rewriter.catalog import TableName
+
+SettingValue: TypeAlias = bool | int | float | str | None  # None: `name = DEFAULT`
+Place: TypeAlias = tuple[int | None, int | None]  # line and column, as `Error.at` takes them
+
+
+@dataclass(frozen=True)
+class Name:
+    """A table's name as it was written."""
+
+    database: str | None
+    table: str
+    place: Place = (None, None)
+
+    def qualified(self, database: str) -> TableName:
+        return TableName(self.database or database, self.table)
+
+
+@dataclass(frozen=True)
+class File:
+    """INTO OUTFILE or FROM INFILE."""
+
+    path: str
+    compression: str | None = None
+    mode: str = ""  # APPEND, TRUNCATE or nothing
+    and_stdout: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    settings: Mapping[str, SettingValue] = field(default_factory=dict)  # for this statement only
+    format: str | None = None  # of the result; for an INSERT, of the data
+    outfile: File | None = None
+    place: Place = (None, None)
+
+
+@dataclass(frozen=True)
+class SelectStatement(Statement):
+    ast: exp.Expr
+
+
+@dataclass(frozen=True)
+class Explain(Statement):
+    kind: str  # AST, SYNTAX, PLAN, PIPELINE, ANALYZE, QUERY TREE or ESTIMATE
+    options: Mapping[str, SettingValue]
+    statement: Statement
+
+
+class Keyword(Enum):
+    DEFAULT = "DEFAULT"
+
+
+# A plain literal is not made into a tree. A Decimal is any number with a point or an exponent.
+Cell: TypeAlias = int | Decimal | bytes | Keyword | exp.Expr | None
+
+
+@dataclass(frozen=True)
+class Insert(Statement):
+    """Has `rows`, or `query`, or `infile`, or `format` with `data` or with data sent apart."""
+
+    name: Name
+    columns: tuple[str, ...] | None = None
+    rows: Sequence[Sequence[Cell]] | None = None  # their lengths are not checked
+    row_offsets: Sequence[int] = ()  # for `Source.place`
+    query: exp.Expr | None = None
+    data: str | None = None
+    infile: File | None = None
+
+
+@dataclass(frozen=True)
+class ColumnDeclaration:
+    name: str
+    type: str | None  # None: that of the default
+    default_kind: str = ""
+    default: exp.Expr | None = None
+    comment: str = ""
+    codec: str = ""  # what CODEC( ) holds
+    ttl: str = ""
+    place: Place = (None, None)
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    args: tuple[exp.Expr, ...] = ()
+    keys: Mapping[str, exp.Expr] = field(default_factory=dict)  # "ORDER BY", "PARTITION BY", …
+    ttl: str = ""
+    settings: Mapping[str, SettingValue] = field(default_factory=dict)
+    place: Place = (None, None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Create(Statement):
+    if_not_exists: bool = False
+    or_replace: bool = False
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class CreateDatabase(Create):
+    name: str
+    engine: str | None = None
+
+
+@dataclass(frozen=True)
+class CreateTable(Create):
+    """Also CREATE DICTIONARY, as a table whose engine is Dictionary."""
+
+    name: Name
+    columns: tuple[ColumnDeclaration, ...] = ()
+    elements: tuple[str, ...] = ()  # each INDEX, PROJECTION and CONSTRAINT, as text
+    engine: Engine | None = None
+    like: Name | None = None  # AS other
+    query: exp.Expr | None = None  # AS SELECT
+    empty: bool = False  # EMPTY AS SELECT: the query gives the columns and no rows
+    temporary: bool = False
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class CreateView(Create):
+    name: Name
+    query: exp.Expr
+    columns: tuple[ColumnDeclaration, ...] = ()
+    materialized: bool = False
+
+
+@dataclass(frozen=True)
+class Drop(Statement):
+    """DROP TABLE, VIEW or DICTIONARY."""
+
+    names: tuple[Name, ...]
+    kind: str = "TABLE"
+    if_exists: bool = False
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class DropDatabase(Statement):
+    name: str
+    if_exists: bool = False
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class Truncate(Statement):
+    name: Name
+    if_exists: bool = False
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class Rename(Statement):
+    """RENAME TABLE, one pair after the other, or EXCHANGE TABLES."""
+
+    pairs: tuple[tuple[Name, Name], ...]
+    exchange: bool = False
+    if_exists: bool = False
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class RenameDatabase(Statement):
+    name: str
+    to: str
+
+
+@dataclass(frozen=True)
+class AddColumn:
+    column: ColumnDeclaration
+    after: str | None = None
+    first: bool = False
+    if_not_exists: bool = False
+
+
+@dataclass(frozen=True)
+class ModifyColumn:
+    """What `column` leaves out stays as it was."""
+
+    column: ColumnDeclaration
+    after: str | None = None
+    first: bool = False
+    if_exists: bool = False
+    remove: str = ""  # REMOVE DEFAULT, MATERIALIZED, ALIAS, CODEC, COMMENT or TTL
+
+
+@dataclass(frozen=True)
+class DropColumn:
+    name: str
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class RenameColumn:
+    name: str
+    to: str
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class ModifyQuery:
+    query: exp.Expr
+
+
+@dataclass(frozen=True)
+class OtherAction:
+    """One that changes no column's name or type: indexes, TTL, partitions, UPDATE, DELETE, …"""
+
+    text: str
+
+
+Action: TypeAlias = AddColumn | ModifyColumn | DropColumn | RenameColumn | ModifyQuery | OtherAction
+
+
+@dataclass(frozen=True)
+class Alter(Statement):
+    name: Name
+    actions: tuple[Action, ...]
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class Optimize(Statement):
+    name: Name
+    rebalance: bool = False
+    final: bool = False
+    deduplicate: bool = False
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class Set(Statement):
+    changes: Mapping[str, SettingValue]
+
+
+@dataclass(frozen=True)
+class Use(Statement):
+    database: str
+
+
+@dataclass(frozen=True)
+class Show(SelectStatement):
+    """SHOW DATABASES, TABLES, PROCESSLIST and their kin: a SELECT from a system table."""
+
+    database: str | None = None  # named after FROM, and so must exist
+
+
+@dataclass(frozen=True)
+class ShowCreate(Statement):
+    name: Name
+
+
+@dataclass(frozen=True)
+class ShowCreateDatabase(Statement):
+    name: str
+
+
+@dataclass(frozen=True)
+class Describe(Statement):
+    subject: Name | exp.Expr  # a table, or a query
+
+
+@dataclass(frozen=True)
+class Exists(Statement):
+    name: Name
+    kind: str = "TABLE"  # or VIEW, DICTIONARY
+
+
+@dataclass(frozen=True)
+class ExistsDatabase(Statement):
+    name: str
+
+
+@dataclass(frozen=True)
+class Kill(Statement):
+    condition: exp.Expr
+    mode: str = "ASYNC"  # or SYNC, TEST
+
+
+@dataclass(frozen=True)
+class System(Statement):
+    command: str  # its words in capitals, such as "FLUSH LOGS" or "STOP MERGES"
+    name: Name | None = None
+
+
+@dataclass(frozen=True)
+class Other(Statement):
+    """A statement that ClickHouse has and we do not, such as GRANT. It is not read further."""
+
+    feature: str
