@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from rewriter.keys import Equality, equal_columns, stored_alike, underlying_column
-from rewriter.placement import KeyColumn, Placement, Verdict, routed_alike, together
+from rewriter.placement import KeyColumn, Placement, Verdict, joined_on_keys, routed_alike, together
+from rewriter.topology import Site
 from semantics.expr import Column, conjuncts
 from semantics.relation import (
     Aggregate,
@@ -78,7 +79,7 @@ def after_join(
     filled = frozenset(join.left.columns * fills_left + join.right.columns * fills_right)
     sides = [side for side in (left, right) if side]
     result = replace(sides[0], sites=all_sites(sides))
-    if len(sides) == 2 and routed_alike(*sides):
+    if len(sides) == 2 and joined_on_keys(sides[0], sides[1], keys):
         result = _combine(result, sides[1], _held_by_either)
     elif (fills_left and (right is None or len(sides) == 2)) or (fills_right and left is None):
         return result.without_key("an outer join keeps rows that may lie on any shard")
@@ -109,7 +110,7 @@ def may_copy_right(kind: JoinKind, strictness: Strictness) -> Verdict:
     return Verdict(True, "no row of the right side is kept for its own sake")
 
 
-def all_sites(placements: Iterable[Placement]) -> tuple[tuple[str, ...], ...]:
+def all_sites(placements: Iterable[Placement]) -> tuple[Site, ...]:
     return tuple(dict.fromkeys(site for placement in placements for site in placement.sites))
 
 

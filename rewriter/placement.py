@@ -104,6 +104,11 @@ def colocated(left: Placement, right: Placement, keys: Sequence[Equality]) -> Ve
     """Whether rows that are equal on `keys` always lie on one shard."""
     if len(left.sites) == 1 and left.sites == right.sites:
         return Verdict(True, f"{left.subject} and {right.subject} lie whole on one shard")
+    return joined_on_keys(left, right, keys)
+
+
+def joined_on_keys(left: Placement, right: Placement, keys: Sequence[Equality]) -> Verdict:
+    """Whether both sides are routed alike, and `keys` equate what they are routed by."""
     if left.key is None or right.key is None:
         return Verdict(False, str(right if right.key is None else left))
     if not keys:

@@ -101,7 +101,7 @@ class AggregateCall:
     name: str
     args: tuple[Column, ...]
     type: DataType
-    parameters: tuple[Literal, ...] = ()  # quantile(0.9)(x); the offset of lag
+    parameters: tuple[Literal, ...] = ()  # quantile(0.9)(x)
     distinct: bool = False
     condition: Column | None = None  # -If
 

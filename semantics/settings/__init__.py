@@ -1,0 +1,111 @@
+"""The settings that a session or a query can change."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
+
+from semantics.errors import Code, Error, near, not_implemented
+from semantics.settings.known import clickhouse_defaults, only_tunes
+from semantics.settings.values import MODES, as_text, read
+
+__all__ = ["MODES", "Settings", "describe"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    distributed_product_mode: str = "auto"  # auto, deny, local, global, allow
+    prefer_global_in_and_join: bool = False
+    compatibility: str = ""
+    join_algorithm: str = "auto"  # names joined by commas
+    join_use_nulls: bool = False
+    join_default_strictness: str = "ALL"
+    joined_subquery_requires_alias: bool = True
+    transform_null_in: bool = False
+    group_by_use_nulls: bool = False
+    prefer_column_name_to_alias: bool = False
+    union_default_mode: str = ""
+    intersect_default_mode: str = "ALL"
+    except_default_mode: str = "ALL"
+    session_timezone: str = "UTC"
+
+    max_bytes_in_join: int = 0  # for every limit, 0 means none
+    max_rows_in_join: int = 0
+    max_bytes_before_external_sort: int = 0
+    max_bytes_before_external_group_by: int = 0
+    max_memory_usage: int = 0
+    max_execution_time: float = 0.0
+    max_threads: int = 0
+    max_block_size: int = 65536
+    max_query_size: int = 1 << 20
+    receive_timeout: float = 30.0  # how long a node may stay silent before it is given up
+    skip_unavailable_shards: bool = False
+    insert_deduplication_token: str = ""
+    readonly: int = 0
+    format_csv_delimiter: str = ","
+
+    changed: frozenset[str] = field(default=frozenset(), compare=False)
+
+    @property
+    def like_21_3(self) -> bool:
+        """Whether the two limits of ClickHouse 21.3's rewrite apply."""
+        return self.compatibility == "21.3"
+
+    def updated(self, changes: Mapping[str, object], *, lenient: bool = False) -> Settings:
+        """With `changes` applied; None restores a default. `lenient` lets foreign settings pass."""
+        if not changes:
+            return self
+        values: dict[str, Any] = {}
+        for name, value in changes.items():
+            if name in _DEFAULTS:
+                default = _DEFAULTS[name]
+                values[name] = default if value is None else read(name, value, type(default))
+            elif not lenient:
+                _require_harmless(name, value)
+        changed = (self.changed | values.keys()) - {n for n in values if changes[n] is None}
+        like_21_3 = values.get("compatibility", self.compatibility) == "21.3"
+        for name in _DEFAULTS_OF_21_3.keys() - changed:
+            values[name] = (_DEFAULTS_OF_21_3 if like_21_3 else _DEFAULTS)[name]
+        return replace(self, **values, changed=changed)
+
+
+_DEFAULTS = {f.name: f.default for f in fields(Settings) if f.name != "changed"}
+_DEFAULTS_OF_21_3 = {"distributed_product_mode": "deny", "join_algorithm": "hash"}
+_TYPE_NAMES = {bool: "Bool", int: "UInt64", float: "Seconds", str: "String"}
+
+
+class Description(NamedTuple):
+    name: str
+    value: str
+    changed: bool
+    default: str
+    type: str
+
+
+def describe(settings: Settings) -> list[Description]:
+    """The rows of system.settings: ours, then ClickHouse's that are accepted and do nothing."""
+    ours = [
+        Description(
+            name,
+            as_text(getattr(settings, name)),
+            name in settings.changed,
+            as_text(default),
+            _TYPE_NAMES[type(default)],
+        )
+        for name, default in _DEFAULTS.items()
+    ]
+    accepted = (pair for pair in clickhouse_defaults().items() if only_tunes(pair[0]))
+    return ours + [
+        Description(n, d, False, d, "Ignored") for n, d in accepted if n not in _DEFAULTS
+    ]
+
+
+def _require_harmless(name: str, value: object) -> None:
+    """A setting of ClickHouse's may stay at its default, or change if it only tunes."""
+    known = clickhouse_defaults()
+    if name not in known:
+        hint = near(str(name), _DEFAULTS) or near(str(name), known)
+        raise Error(Code.UNKNOWN_SETTING, f"Unknown setting {name}{hint}")
+    if not (only_tunes(name) or value is None or as_text(value) == known[name]):
+        raise not_implemented(f"Setting {name} = '{as_text(value)}'")
