@@ -1,0 +1,1 @@
+"""Key columns as kernels compare them: one integer or one byte string for each row."""

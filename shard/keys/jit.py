@@ -1,0 +1,83 @@
+"""How kernels are compiled, and the machine instructions that numba does not offer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compiled on first use, cached on disk, and run without the GIL."""
+    return cast(_Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def inline(function: _Function) -> _Function:
+    """A part of other kernels. Their cache does not notice a change to it from another file."""
+    return cast(_Function, numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Of the element `args[1]` of the array `args[0]`."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.gep(array.data, [context.cast(builder, args[1], signature.args[1], types.intp)])
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+
+    return types.void(array, index), generate
+
+
+def _load_word(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, args), _I64.as_pointer())
+        return builder.load(address, align=1)
+
+    return types.uint64(array, index), generate
+
+
+def _store_word(_: Any, array: Any, index: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), _I64.as_pointer())
+        builder.store(args[2], address, align=1)
+
+    return types.void(array, index, types.uint64), generate
+
+
+def _swap_bytes(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bswap(args[0])
+
+    return types.uint64(types.uint64), generate
+
+
+def _fold_multiply(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.mul(builder.zext(args[0], _I128), builder.zext(args[1], _I128))
+        return builder.trunc(builder.xor(product, builder.lshr(product, _I128(64))), _I64)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+# Starts to fetch array[index] into the cache. An index out of bounds does no harm.
+prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch)
+# The eight bytes from array[index] on, as a little-endian integer.
+load_word: Callable[[NDArray[np.uint8], Any], np.uint64] = intrinsic(_load_word)
+store_word: Callable[[NDArray[np.uint8], Any, np.uint64], None] = intrinsic(_store_word)
+swap_bytes: Callable[[np.uint64], np.uint64] = intrinsic(_swap_bytes)
+# The two halves of a 128-bit product, xored: every bit of the result depends on all of the input.
+fold_multiply: Callable[[np.uint64, np.uint64], np.uint64] = intrinsic(_fold_multiply)

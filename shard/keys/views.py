@@ -1,0 +1,80 @@
+"""Arrow arrays as numpy sees them, and back, without copying.
+
+Views are always read-only, because numba compiles a kernel again for each kind of argument.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Words: TypeAlias = NDArray[np.int64]
+Rows: TypeAlias = NDArray[np.int32]  # row numbers
+Flags: TypeAlias = NDArray[np.bool_]
+Bytes: TypeAlias = NDArray[np.uint8]
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+class Strings(NamedTuple):
+    """Row i is `data[offsets[i] : offsets[i + 1]]`."""
+
+    offsets: Words
+    data: Bytes
+
+
+def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Like `np.empty`, from Arrow's pool: it reuses pages where malloc would fault new ones in."""
+    return np.frombuffer(pa.allocate_buffer(count * np.dtype(dtype).itemsize), dtype)
+
+
+def read_only(array: _Array) -> _Array:
+    array.setflags(write=False)
+    return array
+
+
+def view(buffer: pa.Buffer | None, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]:
+    if not count:
+        return read_only(np.empty(0, dtype))
+    return read_only(np.frombuffer(buffer, dtype, count, start * np.dtype(dtype).itemsize))
+
+
+def values(array: pa.Array) -> NDArray[Any]:
+    """The values of an integer or float array. Those under a NULL are arbitrary."""
+    return view(array.buffers()[1], _dtype(array.type), array.offset, len(array))
+
+
+def strings(array: pa.Array) -> Strings:
+    """The rows of a large_binary array. Those under a NULL are arbitrary."""
+    _, offsets, data = array.buffers()
+    bounds = view(offsets, np.int64, array.offset, len(array) + 1) if len(array) else _NO_ROWS
+    return Strings(bounds, view(data, np.uint8, 0, bounds[-1]))
+
+
+def nulls(array: pa.Array) -> Flags | None:
+    """Which rows are NULL, if any is. This one is a copy."""
+    return array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
+
+
+def from_values(numbers: NDArray[Any]) -> pa.Array:
+    buffers = [None, pa.py_buffer(numbers)]
+    return pa.Array.from_buffers(_arrow_type(numbers.dtype), len(numbers), buffers, 0)
+
+
+def from_strings(rows: Strings) -> pa.Array:
+    buffers = [None, pa.py_buffer(rows.offsets), pa.py_buffer(rows.data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(rows.offsets) - 1, buffers, 0)
+
+
+_NO_ROWS = read_only(np.zeros(1, np.int64))
+_arrow_type = cache(pa.from_numpy_dtype)
+
+
+@cache
+def _dtype(type_: pa.DataType) -> np.dtype[Any]:
+    kind = "f" if pa.types.is_floating(type_) else "i" if pa.types.is_signed_integer(type_) else "u"
+    return np.dtype(f"{kind}{type_.byte_width}")

@@ -1,0 +1,131 @@
+"""Batches put aside on disk, and how many may be held before that."""
+
+from __future__ import annotations
+
+import errno
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, Self
+
+import pyarrow as pa
+
+from semantics.errors import Code, Error
+from shard.batch import Batch
+from shard.context import Context, StepStats
+
+
+class SpillFile:
+    """Batches with the same columns, read back as often as needed, also while more are added.
+
+    The file has no name, so the system removes it when it is closed or the process dies.
+    """
+
+    def __init__(self, context: Context, stats: StepStats) -> None:
+        self._context = context
+        self._stats = stats
+        self._file: IO[bytes] | None = None
+        self._schema: pa.Schema | None = None
+        self._offsets = [0]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.read(range(len(self)))
+
+    def append(self, batch: Batch) -> None:
+        self._context.check()
+        record = batch.to_arrow()
+        message = record.serialize()
+        with self._reporting_failure():
+            if self._file is None:
+                self._context.spill_folder.mkdir(parents=True, exist_ok=True)
+                self._file = tempfile.TemporaryFile(dir=self._context.spill_folder)  # noqa: SIM115
+                self._schema = record.schema
+            self._file.write(message)
+            self._file.flush()
+        self._offsets.append(self._offsets[-1] + message.size)
+        self._stats.bytes_spilled += message.size
+
+    def extend(self, batches: Iterable[Batch]) -> range:
+        """Append the batches, and give their numbers for `read`."""
+        first = len(self)
+        for batch in batches:
+            self.append(batch)
+        return range(first, len(self))
+
+    def read(self, numbers: Iterable[int]) -> Iterator[Batch]:
+        for number in numbers:
+            assert self._file is not None
+            self._context.check()
+            start, end = self._offsets[number : number + 2]
+            message = pa.allocate_buffer(end - start)
+            unread = memoryview(message)
+            while unread:  # one call reads at most 2 GiB
+                unread = unread[os.preadv(self._file.fileno(), [unread], end - len(unread)) :]
+            yield Batch.from_arrow(pa.ipc.read_record_batch(message, self._schema))
+
+    def close(self) -> None:
+        if self._file is not None:
+            with self._reporting_failure():
+                self._file.close()
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            raise Error(
+                Code.NOT_ENOUGH_SPACE if full else Code.CANNOT_WRITE_TO_FILE_DESCRIPTOR,
+                f"Cannot spill to {self._context.spill_folder}: {error.strerror}",
+            ) from error
+
+
+class Budget:
+    """The rows and bytes that an operator holds, reserved from the query's memory until closed."""
+
+    def __init__(self, context: Context, purpose: str, max_bytes: int = 0, max_rows: int = 0):
+        self._memory = context.memory
+        self._purpose = purpose
+        self._max_bytes = max_bytes
+        self._max_rows = max_rows
+        self.bytes = self.rows = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    @property
+    def max_bytes(self) -> int:
+        """The limit that was set, or else what the query's other operators leave of their share."""
+        share, others = self._memory.spill_at, self._memory.used - self.bytes
+        return self._max_bytes or max(share - others, share // 16, 1)
+
+    def room(self, bytes_per_row: float) -> int:
+        """How many more rows fit."""
+        rows = int((self.max_bytes - self.bytes) / max(bytes_per_row, 1))
+        most = min(self._max_rows or _MOST_ROWS, _MOST_ROWS)
+        return max(0, min(rows, most - self.rows))
+
+    def reserve(self, nbytes: int, rows: int = 0) -> None:
+        self._memory.reserve(nbytes, self._purpose)
+        self.bytes += nbytes
+        self.rows += rows
+
+    def release(self) -> None:
+        self._memory.release(self.bytes)
+        self.bytes = self.rows = 0
+
+
+_MOST_ROWS = 2**30  # kernels number the rows that they hold with 32 bits
