@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -42,6 +42,9 @@ class Entry:
 
     def __bool__(self) -> bool:
         return self.content is not None
+
+    def holding(self, content: Content) -> Entry:
+        return replace(self, content=content)
 
     def error(self, complaint: str) -> Error:
         return self.placed(

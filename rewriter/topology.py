@@ -18,6 +18,11 @@ class Cluster:
     sites: tuple[Site, ...]
     weights: tuple[int, ...]
 
+    @classmethod
+    def unknown(cls, name: str) -> Cluster:
+        """One known by name alone: it has several shards, and shares none with another."""
+        return cls(name, ((f"{name}/1",), (f"{name}/2",)), (1, 1))
+
     @cached_property
     def slots(self) -> tuple[int, ...]:
         """A row goes to `sites[slots[key % len(slots)]]`, as in ClickHouse."""
@@ -30,6 +35,8 @@ class Topology:
 
     clusters: Mapping[str, Cluster] = field(default_factory=dict)
     anonymous: tuple[Site, ...] = ()
+    macros: Mapping[str, str] = field(default_factory=dict)
+    guess_macros: bool = False  # take a name with an unknown macro for a cluster of its own
 
     @classmethod
     def uniform(cls, shards: int, replicas: int = 1) -> Topology:
@@ -43,10 +50,15 @@ class Topology:
         return tuple(dict.fromkeys((*named, *self.anonymous)))
 
     def cluster(self, name: str) -> Cluster:
+        for macro, value in self.macros.items():
+            name = name.replace(f"{{{macro}}}", value)
         if name in self.clusters:
             return self.clusters[name]
-        if self.clusters:
+        if name == "{cluster}" and len(self.clusters) == 1:
+            return next(iter(self.clusters.values()))
+        if self.clusters and not (self.guess_macros and "{" in name):
             message = f"Requested cluster {name} not found{near(name, self.clusters)}"
             raise Error(Code.CLUSTER_DOESNT_EXIST, message)
-        sites = self.anonymous or ((f"{name}/1",), (f"{name}/2",))
-        return Cluster(name, sites, (1,) * len(sites))
+        if self.anonymous:
+            return Cluster(name, self.anonymous, (1,) * len(self.anonymous))
+        return Cluster.unknown(name)
