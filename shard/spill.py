@@ -15,6 +15,9 @@ from semantics.errors import Code, Error
 from shard.batch import Batch
 from shard.context import Context, StepStats
 
+_MOST_ROWS = 2**30  # kernels number the rows that they hold with 32 bits
+_LEAST_BYTES = 256 << 10
+
 
 class SpillFile:
     """Batches with the same columns, read back as often as needed, also while more are added.
@@ -128,4 +131,6 @@ class Budget:
         self.bytes = self.rows = 0
 
 
-_MOST_ROWS = 2**30  # kernels number the rows that they hold with 32 bits
+def least_rows(context: Context, bytes_per_row: float) -> int:
+    """So many rows are worked on at once whatever the budget, or a tiny one would never finish."""
+    return max(1, min(context.settings.max_block_size, int(_LEAST_BYTES / max(bytes_per_row, 1))))

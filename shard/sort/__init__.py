@@ -1,0 +1,7 @@
+"""Sorting rows and merging sorted streams. Importing this registers the Sort operator."""
+
+from shard.sort import operator
+from shard.sort.merge import merge_sorted
+from shard.sort.order import argsort, sort_batch
+
+__all__ = ["argsort", "merge_sorted", "operator", "sort_batch"]

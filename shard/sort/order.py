@@ -1,0 +1,71 @@
+"""ClickHouse's order of rows, as keys that the radix sort can compare."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.relation import SortKey
+from semantics.types import DataType, Kind
+from shard.batch import Batch
+from shard.keys.encode import encode_ordered
+from shard.keys.search import is_text
+from shard.keys.views import from_strings, from_values
+from shard.keys.words import Direction, fits_word, to_ordered_words
+from shard.sort.radix import sorted_order
+
+
+def order_key(batch: Batch, keys: Sequence[SortKey]) -> pa.Array:
+    """One int64 or large_binary that ascends in the keys' order, alike in every batch."""
+    return _order_key(batch, keys, keys[0].column.type.nullable)
+
+
+def argsort(
+    batch: Batch, keys: Sequence[SortKey], check: Callable[[], None] = lambda: None
+) -> pa.Array:
+    """The row numbers in the keys' order. Equal rows keep theirs."""
+    digits = (_order_key(batch, [part], batch[part.column].null_count > 0) for part in keys)
+    return from_values(sorted_order(digits, batch.rows, check))
+
+
+def sort_batch(batch: Batch, keys: Sequence[SortKey]) -> Batch:
+    return batch.take(argsort(batch, keys))
+
+
+def sorted_blocks(
+    batch: Batch, keys: Sequence[SortKey], rows: int, check: Callable[[], None]
+) -> Iterator[Batch]:
+    """`sort_batch` in batches of so many rows, each gathered when it is asked for."""
+    order = argsort(batch, keys, check)
+    return (batch.take(order[start : start + rows]) for start in range(0, batch.rows, rows))
+
+
+def _order_key(batch: Batch, keys: Sequence[SortKey], nullable: bool) -> pa.Array:
+    arrays = [_comparable(batch[key.column], key.column.type) for key in keys]
+    directions = [Direction(key.descending, key.nulls_first) for key in keys]
+    if len(keys) == 1 and not nullable:
+        if fits_word(arrays[0].type):
+            return from_values(to_ordered_words(arrays[0], directions[0]))
+        if is_text(arrays[0]) and not keys[0].descending:
+            return arrays[0]
+    return from_strings(encode_ordered(arrays, directions))
+
+
+def _comparable(array: pa.Array, type_: DataType) -> pa.Array:
+    """ClickHouse orders UUIDs by their second half first."""
+    if not _holds_uuid(type_):
+        return array
+    if type_.kind is Kind.UUID:
+        halves = pc.binary_slice(array, 8, 16), pc.binary_slice(array, 0, 8)
+        return pc.binary_join_element_wise(*halves, pa.scalar(b"", array.type))
+    if type_.kind is Kind.ARRAY:
+        elements = _comparable(array.values, type_.elements[0])
+        return pa.LargeListArray.from_arrays(array.offsets, elements)
+    fields = list(map(_comparable, array.flatten(), type_.elements))
+    return pa.StructArray.from_arrays(fields, fields=list(array.type))
+
+
+def _holds_uuid(type_: DataType) -> bool:
+    return type_.kind is Kind.UUID or any(map(_holds_uuid, type_.elements))
