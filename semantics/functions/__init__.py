@@ -1,0 +1,23 @@
+"""The signatures of SQL functions: what each accepts and what type it gives."""
+
+from semantics.functions import families
+from semantics.functions.calls import call, can_fail, cast, is_constant, is_deterministic
+from semantics.functions.constants import exactly, literal
+from semantics.functions.families.lambdas import lambda_parameter_types
+from semantics.functions.registry import Function, all_functions, lookup, unknown_function
+
+__all__ = [
+    "Function",
+    "all_functions",
+    "call",
+    "can_fail",
+    "cast",
+    "exactly",
+    "families",
+    "is_constant",
+    "is_deterministic",
+    "lambda_parameter_types",
+    "literal",
+    "lookup",
+    "unknown_function",
+]

@@ -1,0 +1,199 @@
+"""Arithmetic: integers widen up to 64 bits and then wrap, and Decimals keep their scales."""
+
+from __future__ import annotations
+
+from semantics.errors import Code, Error
+from semantics.expr import Call, Expr, Literal
+from semantics.functions.calls import Arguments
+from semantics.functions.parameters import (
+    ANY,
+    INTEGER,
+    INTERVAL,
+    MOMENT,
+    NUMBER,
+    either,
+    several,
+)
+from semantics.functions.registry import Family
+from semantics.supertype import storage_digits
+from semantics.type_parser import decimal_type
+from semantics.types import FLOAT64, INT8, INT32, UINT16, UINT32, DataType, Kind, decimal
+
+family = Family("Arithmetic")
+
+_COUNTS = {Kind.DATE: UINT16, Kind.DATE32: INT32, Kind.DATETIME: UINT32}
+
+
+def integer_type(signed: bool, bits: int) -> DataType:
+    return DataType(Kind.INT if signed else Kind.UINT, min(bits, 64))
+
+
+def is_signed(*types: DataType) -> bool:
+    return any(type_.kind not in (Kind.UINT, Kind.BOOL) for type_ in types)
+
+
+def gives_decimal(call: Call) -> bool:
+    return call.type.kind is Kind.DECIMAL
+
+
+def _may_divide_by_zero(call: Call) -> bool:
+    divisor = call.args[1]
+    safe = isinstance(divisor, Literal) and divisor.value not in (0, -1)
+    return not (safe and all(arg.type.is_integer for arg in call.args))
+
+
+def _with_decimal(args: Arguments, scale: int) -> DataType | Expr:
+    if any(type_.kind is Kind.FLOAT for type_ in args.types):
+        return args.call(args.name, *(args.convert(arg, FLOAT64) for arg in args))
+    digits = max(storage_digits(t) for t in args.types if t.kind is Kind.DECIMAL)
+    return decimal_type(digits, scale)
+
+
+@family.signature("plus minus", [ANY, ANY], can_fail=gives_decimal)
+def _add(args: Arguments) -> DataType | Expr:
+    left, right = args.types
+    if left.is_number and right.is_number:
+        return _widened(args, max(left.scale, right.scale))
+    if args.name == "plus" and (right.is_temporal or right.is_string) and not left.is_temporal:
+        if left.is_number or left.kind is Kind.INTERVAL:
+            return args.call("plus", args[1], args[0])
+    if right.kind is Kind.INTERVAL and (left.is_temporal or left.is_string):
+        verb = "add" if args.name == "plus" else "subtract"
+        return args.call(f"{verb}{right.label}s", args[0], args.convert(args[1], _INT64))
+    if left.is_temporal and right.is_number and right.kind is not Kind.DECIMAL:
+        return left
+    if left.kind is Kind.INTERVAL and left == right:
+        return left
+    if args.name == "minus" and left.is_temporal and right.is_temporal:
+        return _elapsed(args)
+    raise args.illegal()
+
+
+def _elapsed(args: Arguments) -> DataType:
+    left, right = (type_.kind in (Kind.DATE, Kind.DATE32) for type_ in args.types)
+    if left != right:
+        raise args.illegal()
+    if any(type_.kind is Kind.DATETIME64 for type_ in args.types):
+        return decimal(18, max(type_.scale for type_ in args.types))
+    return INT32
+
+
+@family.signature("multiply", [NUMBER, NUMBER], can_fail=gives_decimal)
+def _multiply(args: Arguments) -> DataType | Expr:
+    return _widened(args, sum(type_.scale for type_ in args.types))
+
+
+def _widened(args: Arguments, scale: int) -> DataType | Expr:
+    kinds = {type_.kind for type_ in args.types}
+    if Kind.DECIMAL in kinds:
+        return _with_decimal(args, scale)
+    if Kind.FLOAT in kinds:
+        return FLOAT64
+    signed = args.name == "minus" or is_signed(*args.types)
+    return integer_type(signed, 2 * max(type_.bits for type_ in args.types))
+
+
+@family.signature("divide", [NUMBER, NUMBER], can_fail=gives_decimal)
+def _divide(args: Arguments) -> DataType | Expr:
+    left, right = args.types
+    if Kind.DECIMAL not in (left.kind, right.kind):
+        return FLOAT64
+    if left.kind is Kind.DECIMAL and right.scale > left.scale:
+        message = f"The scale of {left} / {right} would be less than the divisor's"
+        raise Error(Code.ARGUMENT_OUT_OF_BOUND, message)
+    return _with_decimal(args, max(left.scale, right.scale))
+
+
+def _counted(args: Arguments) -> Expr | None:
+    """The same call with a date as its number of days, and a time as its seconds."""
+    if not any(type_.is_temporal for type_ in args.types):
+        return None
+    if any(type_.kind is Kind.DATETIME64 for type_ in args.types):
+        raise args.illegal()
+    counts = (args.convert(a, _COUNTS.get(a.type.kind, a.type.plain)) for a in args)
+    return args.call(args.name, *counts)
+
+
+def _quotient(args: Arguments) -> DataType | Expr:
+    if counted := _counted(args):
+        return counted
+    if digits := [storage_digits(t) for t in args.types if t.kind is Kind.DECIMAL]:
+        return integer_type(True, 32 if max(digits) == 9 else 64)
+    return integer_type(is_signed(*args.types), args.types[0].bits)
+
+
+def _remainder(args: Arguments) -> DataType | Expr:
+    if counted := _counted(args):
+        return counted
+    left, right = args.types
+    if Kind.DECIMAL in (left.kind, right.kind):
+        return _with_decimal(args, max(left.scale, right.scale))
+    if Kind.FLOAT in (left.kind, right.kind):
+        return FLOAT64
+    signed = is_signed(left) and args.name != "positiveModulo"
+    return integer_type(signed, right.bits * (1 + signed))
+
+
+_INT64 = integer_type(True, 64)
+_DIVISION = [either(NUMBER, MOMENT), NUMBER]
+family.define("intDiv", _DIVISION, _quotient, can_fail=_may_divide_by_zero)
+family.define("intDivOrZero", _DIVISION, _quotient)
+family.define(
+    "modulo", _DIVISION, _remainder, aliases=("mod",), any_case=True, can_fail=_may_divide_by_zero
+)
+family.define("moduloOrZero", _DIVISION, _remainder)
+family.define(
+    "positiveModulo",
+    [INTEGER, INTEGER],
+    _remainder,
+    aliases=("pmod", "positive_modulo"),
+    any_case=True,
+    can_fail=_may_divide_by_zero,
+)
+family.formula(
+    "divideOrNull intDivOrNull moduloOrNull",
+    [NUMBER, NUMBER],
+    lambda a: a.call(a.name.removesuffix("OrNull"), a[0], a.call("nullIf", a[1], 0)),
+)
+
+
+@family.signature("negate", [either(NUMBER, INTERVAL)])
+def _negate(args: Arguments) -> DataType:
+    (type_,) = args.types
+    return type_ if is_signed(type_) else integer_type(True, 2 * type_.bits)
+
+
+@family.signature("abs", [NUMBER], any_case=True)
+def _abs(args: Arguments) -> DataType:
+    (type_,) = args.types
+    return integer_type(False, type_.bits) if type_.is_integer else type_
+
+
+family.define("sign", [NUMBER], INT8, any_case=True)
+
+
+@family.signature("gcd lcm", [INTEGER, INTEGER], can_fail=True)
+def _common_factor(args: Arguments) -> DataType:
+    return integer_type(is_signed(*args.types), 2 * max(type_.bits for type_ in args.types))
+
+
+@family.signature("least greatest", [several(ANY)], any_case=True, strict=False)
+def _extreme(args: Arguments) -> Expr:
+    """NULL arguments are passed over."""
+    known = [arg for arg in args if arg.type.kind is not Kind.NOTHING] or [args[0]]
+    if {arg.type.kind for arg in known} >= {Kind.FLOAT} and all(a.type.is_number for a in known):
+        if any(arg.type.kind is Kind.DECIMAL or arg.type.bits == 64 for arg in known):
+            known = [args.convert(arg, FLOAT64) for arg in known]
+    unified = args.unify(known)
+    return args.build(unified[0].type, *unified)
+
+
+family.define("min2", [NUMBER, NUMBER], lambda a: a.call("least", *_floats(a)))
+family.define("max2", [NUMBER, NUMBER], lambda a: a.call("greatest", *_floats(a)))
+family.define(
+    "clamp", [ANY, ANY, ANY], lambda a: a.call("least", a.call("greatest", a[0], a[1]), a[2])
+)
+
+
+def _floats(args: Arguments) -> list[Expr]:
+    return [args.convert(arg, FLOAT64) for arg in args]

@@ -1,0 +1,230 @@
+"""Conversions. Nearly all are spellings of CAST, whose one argument is the value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from semantics import types
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import Call, Expr, Literal
+from semantics.functions.calls import Arguments
+from semantics.functions.constants import exactly
+from semantics.functions.parameters import (
+    ANY,
+    INTEGER,
+    NATIVE,
+    TEXT,
+    ZONE,
+    Parameter,
+    constant,
+    either,
+    optional,
+)
+from semantics.functions.registry import Family
+from semantics.type_parser import (
+    INTERVAL_UNITS,
+    can_be_low_cardinality,
+    datetime_type,
+    decimal_type,
+    fixed_string_type,
+    parse_type,
+)
+from semantics.types import STRING, DataType, Kind
+
+family = Family("Conversion")
+
+_TYPE = constant(TEXT, "type")
+_SCALE = constant(INTEGER, "scale")
+_COUNTED = (Kind.ENUM, Kind.INTERVAL)
+
+
+def _is_numeric(type_: DataType) -> bool:
+    return type_.is_number or type_.is_temporal or type_.kind in _COUNTED
+
+
+def check_convertible(source: DataType, target: DataType) -> None:
+    if target.is_opaque:
+        raise not_implemented(f"Type {target}")
+    if source.kind is Kind.NOTHING or source.is_string or target.kind is Kind.STRING:
+        return
+    if source.kind is target.kind and len(source.elements) == len(target.elements):
+        for pair in zip(source.elements, target.elements, strict=True):
+            check_convertible(*pair)
+    elif not (_is_numeric(source) and _is_numeric(target)):
+        code = Code.TYPE_MISMATCH if target.elements else Code.ILLEGAL_TYPE_OF_ARGUMENT
+        raise Error(code, f"Cannot convert {source} to {target}")
+
+
+def _conversion_can_fail(source: DataType, target: DataType) -> bool:
+    if source.nullable and not target.nullable:
+        return True
+    if source.plain == target.plain or source.kind is Kind.NOTHING or target.kind is Kind.STRING:
+        return False
+    if source.elements:
+        return any(map(_conversion_can_fail, source.elements, target.elements))
+    if source.is_string:
+        return not target.nullable or target.kind in (Kind.ENUM, Kind.FIXED_STRING)
+    inexact = source.kind in (Kind.FLOAT, Kind.DECIMAL) and target.kind is not Kind.FLOAT
+    return inexact or target.kind in (Kind.DECIMAL, Kind.ENUM, Kind.DATETIME64, Kind.INTERVAL)
+
+
+@family.signature("_cast", [ANY, ANY], strict=False)
+def _cast(args: Arguments) -> Expr:
+    """`cast` itself: the second argument has the wanted type."""
+    value, target = args[0], args[1].type
+    check_convertible(value.type, target)
+    if isinstance(value, Literal) and (folded := _cast_constant(value, target, args.zone)):
+        return folded
+    return Call("CAST", (value,), target, args.zone)
+
+
+def _cast_constant(value: Literal, target: DataType, zone: str) -> Literal | None:
+    """Only where a cast is known to give the equal value; it leaves the rest to the kernel."""
+    source = value.type.plain
+    widens = source.is_integer and target.is_number
+    reads = source == STRING and target.kind is not Kind.FIXED_STRING
+    if not (widens or reads or value.value in (None, ()) or source == target.plain):
+        return None
+    try:
+        return exactly(value, target, zone)
+    except Error:
+        return None
+
+
+family.define(
+    "CAST",
+    [ANY, _TYPE],
+    lambda args: args.cast(args[0], _in_same_zone(args, parse_type(args.text(1)))),
+    aliases=("_CAST",),
+    any_case=True,
+    strict=False,
+    can_fail=lambda call: _conversion_can_fail(call.args[0].type, call.type),
+)
+
+
+def _in_same_zone(args: Arguments, target: DataType) -> DataType:
+    """A time keeps its zone unless it is given another."""
+    if target.kind in (Kind.DATETIME, Kind.DATETIME64) and not target.timezone:
+        return replace(target, timezone=args.types[0].timezone)
+    return target
+
+
+def _accurate(args: Arguments, target: DataType, name: str) -> Expr:
+    check_convertible(args.types[0], target)
+    if name == "accurateCastOrNull" and target.elements:
+        raise args.illegal(f"{target} cannot be inside Nullable")
+    result = target.or_null() if name == "accurateCastOrNull" else target
+    return Call(name, (args[0],), result, args.zone)
+
+
+family.define(
+    "accurateCast",
+    [ANY, _TYPE],
+    lambda args: _accurate(args, parse_type(args.text(1)), "accurateCast"),
+    strict=False,
+    can_fail=True,
+)
+family.define(
+    "accurateCastOrNull",
+    [ANY, _TYPE],
+    lambda args: _accurate(args, parse_type(args.text(1)), "accurateCastOrNull"),
+    strict=False,
+)
+
+
+def _or_default(args: Arguments, target: DataType, given: Sequence[Expr]) -> Expr:
+    default = args.cast(given[0], target) if given else Literal(target.default, target)
+    return args.call("ifNull", _accurate(args, target, "accurateCastOrNull"), default)
+
+
+family.define(
+    "accurateCastOrDefault",
+    [ANY, _TYPE, optional(ANY)],
+    lambda args: _or_default(args, parse_type(args.text(1)), args.exprs[2:]),
+    strict=False,
+)
+
+
+def _define_conversions(
+    name: str, parameters: Sequence[Parameter], target: Callable[[Arguments], DataType]
+) -> None:
+    """toX, toXOrNull, toXOrZero and toXOrDefault."""
+
+    def or_zero(args: Arguments) -> Expr:
+        return _or_default(args, target(args), [])
+
+    def or_default(args: Arguments) -> Expr:
+        return _or_default(args, target(args), args.exprs[1 + len(parameters) :])
+
+    def or_null(args: Arguments) -> Expr:
+        return _accurate(args, target(args), "accurateCastOrNull")
+
+    family.define(f"to{name}", [ANY, *parameters], lambda a: a.convert(_zoned(a), target(a)))
+    family.formula(f"to{name}OrNull", [TEXT, *parameters], or_null)
+    family.formula(f"to{name}OrZero", [TEXT, *parameters], or_zero)
+    family.define(f"to{name}OrDefault", [ANY, *parameters, optional(ANY)], or_default, strict=False)
+
+
+def _zoned(args: Arguments) -> Expr:
+    """The value, in the zone that the last argument names, if it is a time."""
+    source = args.types[0]
+    if len(args) == 1 or not args.types[-1].is_string:
+        return args[0]
+    if source.kind in (Kind.DATETIME, Kind.DATETIME64):
+        return args.call("toTimeZone", args[0], args[-1])
+    return args[0]
+
+
+def _fixed(type_: DataType) -> Callable[[Arguments], DataType]:
+    return lambda args: type_
+
+
+def _decimal(digits: int) -> Callable[[Arguments], DataType]:
+    return lambda args: decimal_type(digits, args.integer(1))
+
+
+def _datetime(args: Arguments) -> DataType:
+    scaled = len(args) > 1 and args.types[1].is_integer
+    scale = args.integer(1) if scaled else 3 if "64" in args.name else None
+    zone = args.text(1 + scaled) or args.types[0].timezone
+    return datetime_type(scale if scale or "64" in args.name else None, zone)
+
+
+for _type in (
+    *(DataType(kind, bits) for kind in (Kind.INT, Kind.UINT) for bits in (8, 16, 32, 64)),
+    *(types.FLOAT32, types.FLOAT64, types.UUID),
+):
+    _define_conversions(str(_type), [], _fixed(_type))
+for _bits, _digits in ((32, 9), (64, 18), (128, 38)):
+    _define_conversions(f"Decimal{_bits}", [_SCALE], _decimal(_digits))
+_ZONE_OR_SCALE = optional(constant(either(TEXT, INTEGER), "scale or zone"))
+_define_conversions("Date", [ZONE], _fixed(types.DATE))
+_define_conversions("Date32", [ZONE], _fixed(types.DATE32))
+_define_conversions("DateTime", [_ZONE_OR_SCALE, ZONE], _datetime)
+_define_conversions("DateTime64", [optional(_SCALE), ZONE], _datetime)
+
+family.define("date", [ANY], lambda a: a.call("toDate", *a), any_case=True)
+family.define("toBool", [ANY], lambda a: a.convert(a[0], types.BOOL))
+family.define("toString", [ANY, ZONE], lambda a: a.convert(_zoned(a), STRING))
+family.define(
+    "toFixedString",
+    [TEXT, constant(INTEGER, "length")],
+    lambda a: a.convert(a[0], fixed_string_type(a.integer(1))),
+)
+
+
+@family.signature(" ".join(f"toInterval{unit}" for unit in INTERVAL_UNITS), [either(NATIVE, TEXT)])
+def _to_interval(args: Arguments) -> Expr:
+    type_ = DataType(Kind.INTERVAL, label=args.name.removeprefix("toInterval"))
+    count = args[0]
+    if isinstance(count, Literal) and (folded := exactly(count, type_, args.zone)):
+        return folded
+    return args.convert(count, type_)
+
+
+@family.signature("toLowCardinality", [ANY], strict=False)
+def _to_low_cardinality(args: Arguments) -> Expr:
+    if not can_be_low_cardinality(args.types[0]):
+        raise args.illegal()
+    return args.cast(args[0], replace(args[0].type, low_cardinality=True))

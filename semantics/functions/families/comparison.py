@@ -1,0 +1,180 @@
+"""Comparisons and IN. Their arguments stay as written, but for constants.
+
+A constant takes the type of what it is compared with wherever that is exact, so that the planner
+can hold it against stored values.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from semantics.errors import Code, Error
+from semantics.expr import Call, Expr, Literal
+from semantics.functions.calls import Arguments
+from semantics.functions.constants import exactly
+from semantics.functions.parameters import ANY, any_number_of
+from semantics.functions.registry import Family
+from semantics.functions.text_values import parse_value
+from semantics.supertype import common_type
+from semantics.type_parser import datetime_type
+from semantics.types import DATE32, NULL, STRING, UINT8, DataType, Kind
+
+family = Family("Comparison")
+
+_DAYS = (Kind.DATE, Kind.DATE32)
+
+
+@family.signature("equals notEquals less lessOrEquals greater greaterOrEquals", [ANY, ANY])
+def _compare(args: Arguments) -> Expr:
+    left, right = _operands(args)
+    if left.type.kind is right.type.kind is Kind.TUPLE:
+        return _compare_tuples(args, left, right)
+    return args.build(UINT8, left, right)
+
+
+@family.signature("isNotDistinctFrom", [ANY, ANY], strict=False)
+def _not_distinct(args: Arguments) -> Expr:
+    if NULL in (args[0].type, args[1].type):
+        return args.call("isNull", args[args[0].type == NULL])
+    left, right = _operands(args)
+    if left.type.kind is right.type.kind is Kind.TUPLE:
+        return _all(args, "and", [args.call(args.name, *p) for p in _pairs(args, left, right)])
+    return args.build(UINT8, left, right)
+
+
+family.define(
+    "isDistinctFrom",
+    [ANY, ANY],
+    lambda args: args.call("not", args.call("isNotDistinctFrom", *args)),
+    strict=False,
+)
+
+
+def _operands(args: Arguments) -> tuple[Expr, Expr]:
+    left, right = args
+    if isinstance(left, Literal) and (left.type.is_string or not isinstance(right, Literal)):
+        left = _constant_for(args, left, right.type.plain)
+    elif isinstance(right, Literal):
+        right = _constant_for(args, right, left.type.plain)
+    _check_comparable(args, left.type.plain, right.type.plain)
+    return left, right
+
+
+def _constant_for(args: Arguments, constant: Literal, type_: DataType) -> Literal:
+    source = constant.type.plain
+    if constant.value is None or (source.kind is type_.kind is Kind.TUPLE):
+        return constant
+    if source.is_string and not type_.is_string:
+        constant = _read_as(args, constant, type_)
+    else:
+        _check_comparable(args, source, type_)
+    wanted = type_.or_null() if constant.type.nullable else type_
+    return exactly(constant, wanted, args.zone) or constant
+
+
+def _read_as(args: Arguments, text: Literal, type_: DataType) -> Literal:
+    """Constant text as a value like those of `type_`, though perhaps out of their range."""
+    assert isinstance(text.value, bytes)
+    try:
+        if type_.kind in _DAYS and len(text.value) > len("1970-01-01"):
+            raise Error(Code.CANNOT_PARSE_DATE, "A date has no time")
+        if type_.kind is Kind.ENUM and args.name not in _ORDERS:
+            return text
+        if type_.is_temporal:
+            type_ = DATE32 if type_.kind in _DAYS else datetime_type(type_.scale, type_.timezone)
+        value = parse_value(text.value, type_, args.zone)
+    except Error as error:
+        if error.code == Code.UNKNOWN_ELEMENT_OF_ENUM:
+            raise
+        raise Error(Code.TYPE_MISMATCH, f"Cannot convert string {text} to type {type_}") from None
+    read = args.call("identity", value) if type_.is_integer and isinstance(value, int) else None
+    return read if isinstance(read, Literal) else Literal(value, type_)
+
+
+_ORDERS = ("less", "lessOrEquals", "greater", "greaterOrEquals")
+
+
+def _check_comparable(args: Arguments, left: DataType, right: DataType) -> None:
+    def counts(type_: DataType) -> bool:
+        return type_.is_number or type_.kind in (Kind.ENUM, Kind.DATETIME, Kind.DATETIME64)
+
+    if (counts(left) and counts(right)) or left.kind is right.kind is Kind.TUPLE:
+        return
+    if (left.kind in _DAYS and right.is_number) or (right.kind in _DAYS and left.is_number):
+        raise args.illegal()
+    common_type([left, right])
+
+
+def _pairs(args: Arguments, left: Expr, right: Expr) -> list[tuple[Expr, Expr]]:
+    size = len(left.type.elements)
+    if size != len(right.type.elements) or not size:
+        raise args.illegal("tuples must be of one size")
+    return [
+        (args.call("tupleElement", left, i), args.call("tupleElement", right, i))
+        for i in range(1, size + 1)
+    ]
+
+
+def _all(args: Arguments, name: str, conditions: list[Expr]) -> Expr:
+    return args.call(name, *conditions) if len(conditions) > 1 else conditions[0]
+
+
+def _compare_tuples(args: Arguments, left: Expr, right: Expr) -> Expr:
+    pairs = _pairs(args, left, right)
+    if args.name not in _ORDERS:
+        parts = [args.call(args.name, *pair) for pair in pairs]
+        return _all(args, "and" if args.name == "equals" else "or", parts)
+    result = args.call(args.name, *pairs[-1])
+    for pair in reversed(pairs[:-1]):
+        tied = args.call("and", args.call("equals", *pair), result)
+        result = args.call("or", args.call(args.name.removesuffix("OrEquals"), *pair), tied)
+    return result
+
+
+@family.signature("in notIn nullIn notNullIn", [ANY, any_number_of(ANY)], strict=False)
+def _membership(args: Arguments) -> Expr:
+    """Each item that is a Literal has the left side's type, and one that cannot match is gone."""
+    needle, matches_null = args[0], args.name in ("nullIn", "notNullIn")
+    if needle.type == NULL and not matches_null:
+        return Literal(None, NULL)
+    items = _items(args)
+    if len(items) == 1 and items[0].type.kind is Kind.ARRAY and needle.type.kind is not Kind.ARRAY:
+        found = args.call("has", items[0], needle)
+        return args.call("not", found) if args.name.startswith("not") else found
+    type_ = replace(needle.type, low_cardinality=False)
+    members = (_member(args, item, type_ if matches_null else type_.plain) for item in items)
+    result = UINT8.or_null() if needle.type.nullable and not matches_null else UINT8
+    return args.build(result, needle, *filter(None, members))
+
+
+def _items(args: Arguments) -> tuple[Expr, ...]:
+    """The items, where one array or tuple may hold them all."""
+    if len(args) != 2 or _depth(args.types[1]) <= _depth(args.types[0]):
+        return args.exprs[1:]
+    whole = args[1]
+    if isinstance(whole, Literal) and isinstance(whole.value, tuple):
+        types = whole.type.elements * (len(whole.value) if whole.type.kind is Kind.ARRAY else 1)
+        return tuple(map(Literal, whole.value, types))
+    return whole.args if isinstance(whole, Call) and whole.name in ("array", "tuple") else (whole,)
+
+
+def _depth(type_: DataType) -> int:
+    return 1 + _depth(type_.elements[0]) if type_.elements else 0
+
+
+def _member(args: Arguments, item: Expr, type_: DataType) -> Expr | None:
+    if not isinstance(item, Literal):
+        args.call("equals", args[0], item)
+        return item
+    source = item.type.plain
+    if type_.is_string and source.is_number:
+        return args.cast(item, STRING)
+    if item.value is not None and not source.is_string and source.kind is not type_.kind:
+        if not ((source.is_number and (type_.is_number or type_.is_temporal)) or type_ == NULL):
+            _check_comparable(args, source, type_.plain)
+    if len(source.elements) != len(type_.elements) and not source.is_string and item.value:
+        raise Error(Code.TYPE_MISMATCH, f"An item of type {source} cannot be in a set of {type_}")
+    try:
+        return exactly(item, type_, args.zone)
+    except Error:
+        raise Error(Code.TYPE_MISMATCH, f"Cannot convert {item} to type {type_}") from None

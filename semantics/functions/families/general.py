@@ -1,0 +1,49 @@
+"""Functions about types and evaluation."""
+
+from __future__ import annotations
+
+from semantics.expr import Literal
+from semantics.functions.constants import literal
+from semantics.functions.parameters import (
+    ANY,
+    CONDITION,
+    NATIVE,
+    TEXT,
+    any_number_of,
+    constant,
+    optional,
+)
+from semantics.functions.registry import Family
+from semantics.type_parser import parse_type
+from semantics.types import UINT8, DataType
+
+family = Family("Other")
+
+
+def _default(type_: DataType) -> Literal:
+    return Literal(type_.default, type_)
+
+
+family.define("toTypeName", [ANY], lambda args: literal(str(args[0].type)), strict=False)
+family.define("isNullable", [ANY], lambda args: literal(int(args[0].type.nullable)), strict=False)
+family.define("defaultValueOfArgumentType", [ANY], lambda a: _default(a[0].type), strict=False)
+family.define(
+    "defaultValueOfTypeName",
+    [constant(TEXT, "type")],
+    lambda args: _default(parse_type(args.text(0))),
+)
+family.define("identity", [ANY], lambda args: args[0], strict=False)
+family.define("materialize", [ANY], lambda args: args[0].type, strict=False)
+family.define("ignore", [any_number_of(ANY)], UINT8, strict=False, keeps_low_cardinality=False)
+
+# Called for their effects: they are never folded, nor moved to rows that were not meant for them.
+family.define(
+    "sleep sleepEachRow", [constant(NATIVE, "seconds")], UINT8, deterministic=False, can_fail=True
+)
+family.define(
+    "throwIf",
+    [CONDITION, optional(constant(TEXT, "message"))],
+    UINT8,
+    deterministic=False,
+    can_fail=True,
+)

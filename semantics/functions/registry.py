@@ -1,0 +1,122 @@
+"""Every scalar function, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, TypedDict, TypeVar, Unpack
+
+from semantics.errors import Code, Error, near, not_implemented
+from semantics.expr import Call, Expr
+from semantics.functions.parameters import Parameter
+from semantics.types import DataType
+
+if TYPE_CHECKING:
+    from semantics.functions.calls import Arguments
+
+Signature: TypeAlias = "Callable[[Arguments], DataType | Expr]"
+_S = TypeVar("_S", bound=Signature)
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function's signature gives its result's type, or the expression that it stands for."""
+
+    name: str
+    family: str
+    parameters: tuple[Parameter, ...]
+    signature: Signature
+    is_formula: bool = False  # the signature gives an expression that is evaluated in its place
+    aliases: tuple[str, ...] = ()
+    any_case: bool = False
+    strict: bool = True  # NULL in any argument gives NULL, and the kernel never meets one
+    keeps_low_cardinality: bool = True
+    deterministic: bool = True
+    can_fail: bool | Callable[[Call], bool] = False  # may raise for some row
+
+
+class Traits(TypedDict, total=False):
+    aliases: tuple[str, ...]
+    any_case: bool
+    strict: bool
+    keeps_low_cardinality: bool
+    deterministic: bool
+    can_fail: bool | Callable[[Call], bool]
+
+
+_BY_NAME: dict[str, Function] = {}
+_BY_LOWER_NAME: dict[str, Function] = {}
+
+
+@dataclass(frozen=True)
+class Family:
+    """Registers functions under a heading. `names` may hold several, with spaces between."""
+
+    title: str
+
+    def define(
+        self,
+        names: str,
+        parameters: Sequence[Parameter],
+        result: DataType | Signature,
+        **traits: Unpack[Traits],
+    ) -> None:
+        signature = (lambda args: result) if isinstance(result, DataType) else result
+        for name in names.split():
+            _register(Function(name, self.title, tuple(parameters), signature, **traits))
+
+    def signature(
+        self, names: str, parameters: Sequence[Parameter], **traits: Unpack[Traits]
+    ) -> Callable[[_S], _S]:
+        """`define`, as a decorator."""
+
+        def register(signature: _S) -> _S:
+            self.define(names, parameters, signature, **traits)
+            return signature
+
+        return register
+
+    def formula(
+        self,
+        names: str,
+        parameters: Sequence[Parameter],
+        body: Callable[[Arguments], Expr],
+        **traits: Unpack[Traits],
+    ) -> None:
+        """Define a function by others. It has no kernel, and evaluates each argument once."""
+        for name in names.split():
+            _register(Function(name, self.title, tuple(parameters), body, True, **traits))
+
+
+def _register(function: Function) -> None:
+    for name in (function.name, *function.aliases):
+        assert name not in _BY_NAME, f"{name} is defined twice"
+        _BY_NAME[name] = function
+        if function.any_case:
+            _BY_LOWER_NAME[name.lower()] = function
+
+
+def lookup(name: str) -> Function | None:
+    return _BY_NAME.get(name) or _BY_LOWER_NAME.get(name.lower())
+
+
+def all_functions() -> list[Function]:
+    """What SQL can call. A name that starts with an underscore is the engine's own."""
+    found = [f for name, f in _BY_NAME.items() if name == f.name and not name.startswith("_")]
+    return sorted(found, key=lambda function: function.name.lower())
+
+
+def unknown_function(name: str) -> Error:
+    """The refusal of a name that `lookup` does not know."""
+    real = _clickhouse_names()
+    if name in real or name.upper() in real:
+        return not_implemented(f"Function {name}")
+    known = [*real, *(known for known in _BY_NAME if not known.startswith("_"))]
+    return Error(Code.UNKNOWN_FUNCTION, f"Function {name} does not exist{near(name, known)}")
+
+
+@cache
+def _clickhouse_names() -> frozenset[str]:
+    return frozenset(Path(__file__).with_name("clickhouse_names.txt").read_text().split())
