@@ -1,0 +1,73 @@
+"""A part's index: where each column of each batch lies, its checksum, and its range."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shard.storage.part import dump_json, load_bound
+
+INDEX_KEY = b"shardjoin.index"
+MAX_BOUND_BYTES = 128
+
+Bound: TypeAlias = int | bytes
+Range: TypeAlias = tuple[Bound, Bound] | None  # None: not known
+
+
+class Extent(NamedTuple):
+    start: int
+    stop: int
+    checksum: int
+
+    @classmethod
+    def of(cls, file: pa.Buffer, start: int, stop: int) -> Extent:
+        return cls(start, stop, zlib.crc32(file[start:stop]))
+
+    def is_intact(self, file: pa.Buffer) -> bool:
+        return self == Extent.of(file, self.start, self.stop)
+
+
+@dataclass(frozen=True)
+class BatchEntry:
+    rows: int
+    extents: tuple[Extent, ...]  # Arrow's header for the batch, then each column
+    ranges: tuple[Range, ...]  # of each column, NULLs aside
+
+    @classmethod
+    def of(cls, batch: pa.RecordBatch, file: pa.Buffer, start: int, stop: int) -> BatchEntry:
+        """Describe a batch that was read, without a copy, from `file[start:stop]`."""
+        edges = [stop]
+        for array in reversed(batch.columns):
+            offsets = (b.address - file.address for b in array.buffers() if b and b.size)
+            edges.append(min(offsets, default=edges[-1]))
+        extents = (Extent.of(file, *span) for span in pairwise([start, *reversed(edges)]))
+        return cls(batch.num_rows, tuple(extents), tuple(map(_range, batch.columns)))
+
+
+def dump_index(entries: list[BatchEntry]) -> str:
+    return dump_json([vars(entry) for entry in entries])
+
+
+def load_index(text: bytes) -> list[BatchEntry]:
+    return [
+        BatchEntry(
+            entry["rows"],
+            tuple(map(Extent._make, entry["extents"])),
+            tuple(ends and tuple(map(load_bound, ends)) for ends in entry["ranges"]),
+        )
+        for entry in json.loads(text)
+    ]
+
+
+def _range(array: pa.Array) -> Range:
+    is_text = pa.types.is_large_binary(array.type)
+    if not (is_text or pa.types.is_integer(array.type)) or array.null_count == len(array):
+        return None
+    low, high = (end.as_py() for end in pc.min_max(array).values())
+    return None if is_text and max(len(low), len(high)) > MAX_BOUND_BYTES else (low, high)

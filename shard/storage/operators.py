@@ -1,0 +1,102 @@
+"""The operators that read and write parts."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from itertools import chain
+
+import pyarrow as pa
+
+from semantics.errors import Code, Error
+from shard.batch import Batch, layout, repeat, to_array
+from shard.context import Context
+from shard.dispatch import operate, run
+from shard.plan import Read
+from shard.storage.index import BatchEntry
+from shard.storage.part import Part
+from shard.storage.pruning import Test, range_test
+from shard.storage.reader import DamagedPart, PartFile
+from shard.storage.store import PartStore
+from shard.storage.transfer import fetch
+from shard.storage.write import WRITTEN_PART, WRITTEN_SITE, Write
+
+log = logging.getLogger("shardjoin.storage")
+
+
+@operate.register
+def _read(node: Read, context: Context) -> Iterator[Batch]:
+    test = range_test(node.hint, dict(node.fields))
+    block_rows = context.settings.max_block_size
+    for part in node.parts.get(context.site, ()):
+        for batch in _read_part(node, part, test, context):
+            if node.shard_num is not None:
+                number = node.cluster_sites.index(context.site) + 1
+                batch.arrays[node.shard_num.id] = repeat(number, node.shard_num.type, batch.rows)
+            if batch.rows <= block_rows:
+                yield batch
+            else:
+                yield from (batch.slice(at, block_rows) for at in range(0, batch.rows, block_rows))
+
+
+def _read_part(node: Read, part: Part, test: Test | None, context: Context) -> Iterator[Batch]:
+    """A copy found damaged is replaced by a replica's, and the read goes on where it stopped."""
+    store, done = _store(context), 0
+    try:
+        for number, batch in _batches(node, part, test, store, 0):
+            done = number + 1
+            yield batch
+    except DamagedPart as damage:
+        log.warning("%s", damage)
+        assert context.peers is not None
+        sources = (*part.holders, *context.site)
+        try:
+            fetch(store, context.peers, part, sources, context.settings.receive_timeout)
+        except DamagedPart:
+            raise damage from None
+        yield from (batch for _, batch in _batches(node, part, test, store, done))
+
+
+def _batches(
+    node: Read, part: Part, test: Test | None, store: PartStore, first: int
+) -> Iterator[tuple[int, Batch]]:
+    file = store.open(part)
+    ids, positions = [column.id for column, _ in node.fields], _positions(node, file)
+    for number, entry in enumerate(file.entries[first:], first):
+        if test is None or _may_match(test, file, entry):
+            # Opened again, since the file may have been cut short while this read was paused.
+            arrays = store.open(part).read(number, positions) if positions else []
+            yield number, Batch(dict(zip(ids, arrays, strict=True)), entry.rows)
+
+
+def _may_match(test: Test, file: PartFile, entry: BatchEntry) -> bool:
+    return test(lambda name: entry.ranges[file.positions[name]])
+
+
+def _positions(node: Read, file: PartFile) -> list[int]:
+    for column, name in node.fields:
+        if name not in file.positions or file.schema.field(name).type != layout(column.type):
+            message = f"The parts of {node.table} have no column {name} of type {column.type}"
+            raise Error(Code.NOT_FOUND_COLUMN_IN_BLOCK, message)
+    return [file.positions[name] for _, name in node.fields]
+
+
+@operate.register
+def _write(node: Write, context: Context) -> Iterator[Batch]:
+    schema = pa.schema([(name, layout(column.type)) for column, name in node.fields])
+    rows = (
+        pa.RecordBatch.from_arrays([batch[column] for column, _ in node.fields], schema=schema)
+        for batch in run(node.input, context)
+    )
+    written = None
+    if (first := next(rows, None)) is not None:
+        part = _store(context).write(node.transaction, schema, chain([first], rows))
+        written = part.to_json().encode()
+    values = {WRITTEN_SITE: node.sites.index(context.site), WRITTEN_PART: written}
+    yield Batch({column.id: to_array([value], column.type) for column, value in values.items()}, 1)
+
+
+def _store(context: Context) -> PartStore:
+    if context.store is None:
+        raise Error(Code.LOGICAL_ERROR, "The coordinator has no parts to read or write")
+    return context.store

@@ -1,0 +1,52 @@
+"""Copies a part from node to node. The coordinator sees none of its bytes."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from semantics.errors import Code, Error
+from shard.failure import NodeError
+from shard.peers import Peers
+from shard.storage.part import Part
+from shard.storage.reader import DamagedPart
+from shard.storage.store import PartStore
+
+if TYPE_CHECKING:
+    from shard.node import Shard
+
+log = logging.getLogger("shardjoin.storage")
+
+CHUNK_BYTES = 8 << 20
+
+
+def fetch(
+    store: PartStore, peers: Peers, part: Part, sources: Iterable[str], timeout: float
+) -> None:
+    """Copy a part from the first of `sources` that has it whole."""
+    failure: Error = DamagedPart(Code.NO_FILE_IN_DATA_PART, f"No other node has part {part.name}")
+    for source in dict.fromkeys(sources):
+        if source == store.node:
+            continue
+        try:
+            return store.receive(part, _chunks(peers, source, part, timeout))
+        except (DamagedPart, NodeError) as error:
+            log.warning(
+                "%s could not copy part %s from %s: %s", store.node, part.name, source, error
+            )
+            # A node that is out of reach may yet have the part, so that is the failure to report.
+            failure = failure if isinstance(failure, NodeError) else error
+    raise failure
+
+
+def _chunks(peers: Peers, source: str, part: Part, timeout: float) -> Iterator[bytes]:
+    for offset in range(0, part.size, CHUNK_BYTES):
+        try:
+            yield peers.submit(source, _read_chunk, part.name, offset).result(timeout or None)
+        except TimeoutError:
+            raise NodeError.lost(source, f"did not send part {part.name} in time") from None
+
+
+def _read_chunk(shard: Shard, name: str, offset: int) -> bytes:
+    return shard.store.read_chunk(name, offset, CHUNK_BYTES)
