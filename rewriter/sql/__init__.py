@@ -1,0 +1,22 @@
+"""SQL text to statements and syntax trees, and back."""
+
+from rewriter.sql.dialect import tokenize
+from rewriter.sql.nodes import place, settings_of, span
+from rewriter.sql.parsing import parse, parse_columns, parse_expression
+from rewriter.sql.printing import to_sql
+from rewriter.sql.source import Source, split
+from rewriter.sql.strings import quote_identifier
+
+__all__ = [
+    "Source",
+    "parse",
+    "parse_columns",
+    "parse_expression",
+    "place",
+    "quote_identifier",
+    "settings_of",
+    "span",
+    "split",
+    "to_sql",
+    "tokenize",
+]

@@ -1,0 +1,74 @@
+"""From the text of one statement to its value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+
+from sqlglot import exp
+
+from rewriter.sql.grammar.statements import Grammar
+from rewriter.sql.source import Source, sources
+from rewriter.sql.strings import to_bytes
+from rewriter.sql.values import read_rows
+from rewriter.statements import ColumnDeclaration, Insert, Statement
+from semantics.errors import Code, Error
+from semantics.settings import Settings
+
+
+def parse(
+    source: Source | str,
+    settings: Settings | None = None,
+    parameters: Mapping[str, object] | None = None,
+) -> Statement:
+    """`parameters` gives the names for `{name:Identifier}`; values are bound in resolution."""
+    source = _only_statement(source) if isinstance(source, str) else source
+    try:
+        _check_size(source, (settings or Settings()).max_query_size)
+        statement = Grammar(source, parameters or {}).statement()
+        if isinstance(statement, Insert) and source.data_start is not None:
+            return _with_data(statement, source, source.data_start, parameters or {})
+    except Error as error:
+        raise error.at(source.line, source.column) from None
+    return statement
+
+
+def parse_expression(text: str) -> exp.Expr:
+    return Grammar(Source(text, 0, len(text)), {}).whole_expression()
+
+
+def parse_columns(text: str) -> list[ColumnDeclaration]:
+    """A structure as table functions take it: `id UInt64, name String`."""
+    grammar = Grammar(Source(text, 0, len(text)), {})
+    columns = grammar.listed(grammar.column_declaration)
+    grammar.expect_end()
+    return columns
+
+
+def _only_statement(text: str) -> Source:
+    found = list(islice(sources(text, data_to_end=True), 2))
+    if not found:
+        raise Error(Code.SYNTAX_ERROR, "Empty query", 1, 1)
+    if len(found) > 1:
+        message = "Syntax error: several statements where one was expected; run them as a script"
+        raise Error(Code.SYNTAX_ERROR, message, found[1].line, found[1].column)
+    return found[0]
+
+
+def _check_size(source: Source, limit: int) -> None:
+    size = len(to_bytes(source.text))
+    if limit and size > limit:
+        message = f"Max query size exceeded: {size} bytes, and max_query_size is {limit}"
+        raise Error(Code.SYNTAX_ERROR, message)
+
+
+def _with_data(
+    insert: Insert, source: Source, start: int, parameters: Mapping[str, object]
+) -> Insert:
+    if (insert.format or "").upper() == "VALUES":
+        rows, offsets = read_rows(source, start, parameters)
+        return replace(insert, rows=rows, row_offsets=offsets, format=None) if rows else insert
+    # Data starts on the same line or the next, where it may itself start with a space.
+    data = source.script[start : source.end].lstrip(" \t").removeprefix("\r").removeprefix("\n")
+    return replace(insert, data=data or None)
