@@ -15,7 +15,7 @@ from semantics.errors import Code, Error
 from shard.batch import Batch
 from shard.context import Context, StepStats
 
-_MOST_ROWS = 2**30  # kernels number the rows that they hold with 32 bits
+MOST_ROWS = 2**30  # kernels number the rows that they hold with 32 bits
 _LEAST_BYTES = 256 << 10
 
 
@@ -118,7 +118,7 @@ class Budget:
     def room(self, bytes_per_row: float) -> int:
         """How many more rows fit."""
         rows = int((self.max_bytes - self.bytes) / max(bytes_per_row, 1))
-        most = min(self._max_rows or _MOST_ROWS, _MOST_ROWS)
+        most = min(self._max_rows or MOST_ROWS, MOST_ROWS)
         return max(0, min(rows, most - self.rows))
 
     def reserve(self, nbytes: int, rows: int = 0) -> None:

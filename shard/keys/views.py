@@ -32,6 +32,12 @@ def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(pa.allocate_buffer(count * np.dtype(dtype).itemsize), dtype)
 
 
+def filled(count: int, value: int, dtype: DTypeLike) -> NDArray[Any]:
+    array = allocate(count, dtype)
+    array.fill(value)
+    return array
+
+
 def read_only(array: _Array) -> _Array:
     array.setflags(write=False)
     return array
@@ -58,6 +64,12 @@ def strings(array: pa.Array) -> Strings:
 def nulls(array: pa.Array) -> Flags | None:
     """Which rows are NULL, if any is. This one is a copy."""
     return array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
+
+
+def null_flags(array: pa.Array) -> Flags:
+    """`nulls` for a kernel: empty where none is."""
+    missing = nulls(array)
+    return np.zeros(0, np.bool_) if missing is None else missing
 
 
 def from_values(numbers: NDArray[Any]) -> pa.Array:

@@ -34,11 +34,13 @@ class Sorter:
         self._file = SpillFile(context, stats)
         self._runs: list[range] = []
         self._run_batch_rows = context.settings.max_block_size
+        self.rows = 0
         self.method = "in memory"
 
     def add(self, batch: Batch) -> None:
-        # The rows are copied into one batch before they are sorted.
-        row_bytes = 2 * batch.nbytes / max(batch.rows, 1) + radix.BYTES_PER_ROW
+        self.rows += batch.rows
+        own = batch.nbytes / max(batch.rows, 1)
+        row_bytes = own + max(own, radix.BYTES_PER_ROW)  # first copied into one batch, then sorted
         while batch.rows:
             room = self._budget.room(row_bytes)
             allowed = max(room, least_rows(self._context, row_bytes) - self._budget.rows)
@@ -47,9 +49,9 @@ class Sorter:
             self._held.append(batch.slice(0, rows))
             batch = batch.slice(rows, batch.rows)
             if batch.rows or rows > room:
-                self.spill()
+                self._spill()
 
-    def spill(self) -> None:
+    def _spill(self) -> None:
         """Write what is held as a sorted run."""
         if not self._budget.rows:
             return
@@ -60,11 +62,16 @@ class Sorter:
         self._runs.append(self._file.extend(self._sort_held(self._run_batch_rows)))
         self._budget.release()
 
+    def seal(self) -> None:
+        """No more rows will come: if some are on disk, free the memory of the rest."""
+        if self._runs:
+            self._spill()
+
     def finish(self) -> Iterator[Batch]:
         """All the rows, in order."""
+        self.seal()
         if not self._runs:
             return self._sort_held(self._context.settings.max_block_size)
-        self.spill()
         self.method = f"{len(self._runs)} spilled run{'s' * (len(self._runs) > 1)}"
         while len(self._runs) > _FAN_IN:
             self._merge_pass()

@@ -1,0 +1,112 @@
+"""From row numbers to columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.expr import Column
+from shard.batch import Batch, repeat
+from shard.keys.jit import kernel
+from shard.keys.views import Flags, Rows, Words, from_values, view
+
+_BATCH_BYTES = 16 << 20  # repeated strings and arrays can make far more of a batch than went in
+
+
+class Source:
+    """Some columns of one side."""
+
+    def __init__(self, batch: Batch, columns: Sequence[Column]) -> None:
+        self.batch = batch.select(columns)
+        self._columns = columns
+
+    @cached_property
+    def row_bytes(self) -> Words | None:
+        """Of the columns whose values differ in size, if there are any."""
+        arrays = self.batch.arrays.values()
+        sizes = [_row_bytes(array) for array in arrays if not _is_fixed(array.type)]
+        return sum(sizes[1:], sizes[0]) if sizes else None
+
+    @cached_property
+    def widest(self) -> int:
+        return 0 if self.row_bytes is None else int(self.row_bytes.max(initial=0))
+
+    def take(self, rows: Rows) -> dict[str, pa.Array]:
+        """The columns at those rows; for -1, their defaults."""
+        if not self._columns:
+            return {}
+        missing, consecutive = survey(rows)
+        if not missing:
+            if consecutive:
+                return self.batch.slice(int(rows[0]), len(rows)).arrays
+            return self.batch.take(from_values(rows)).arrays
+        present = rows >= 0
+        found = self.batch.take(from_values(rows[present]))
+        places = np.cumsum(present, dtype=np.int32) * present
+        return Batch.concat([defaults(self._columns, 1), found]).take(from_values(places)).arrays
+
+
+def gather(left: Source, lefts: Rows | None, right: Source, rights: Rows) -> Iterator[Batch]:
+    """The pairs' columns. `lefts` is None for every left row in order, which copies nothing."""
+    for start, end in _pieces(left, lefts, right, rights):
+        if lefts is None:
+            arrays = left.batch.slice(start, end - start).arrays
+        else:
+            arrays = left.take(lefts[start:end])
+        yield Batch(arrays | right.take(rights[start:end]), end - start)
+
+
+def unmatched(
+    batch: Batch, own: Sequence[Column], other: Sequence[Column], matched: Flags | None = None
+) -> Batch:
+    """The rows that are not `matched`, with defaults for the other side."""
+    rows = batch.select(own)
+    if matched is not None:
+        rows = rows.filter(pa.array(~matched))
+    return Batch(rows.arrays | defaults(other, rows.rows).arrays, rows.rows)
+
+
+def defaults(columns: Sequence[Column], rows: int) -> Batch:
+    return Batch({c.id: repeat(c.type.default, c.type, rows) for c in columns}, rows)
+
+
+@kernel
+def survey(rows: Rows) -> tuple[bool, bool]:
+    """Whether any of the rows is -1, and whether each is the one after the last."""
+    signs = gaps = np.int32(0)
+    for i in range(len(rows)):
+        signs = np.int32(signs | rows[i])
+        gaps = np.int32(gaps | (np.int32(rows[i] - np.int32(i)) ^ rows[0]))
+    return bool(signs < 0), bool(gaps == 0)
+
+
+def _pieces(
+    left: Source, lefts: Rows | None, right: Source, rights: Rows
+) -> Iterator[tuple[int, int]]:
+    sides = [(right, rights)] if lefts is None else [(right, rights), (left, lefts)]
+    cuts = {0, len(rights)}
+    if sum(source.widest for source, _ in sides) * len(rights) > _BATCH_BYTES:
+        sizes = [s.row_bytes[rows] * (rows >= 0) for s, rows in sides if s.row_bytes is not None]
+        pieces = np.cumsum(np.sum(sizes, axis=0)) // _BATCH_BYTES
+        cuts.update((np.flatnonzero(np.diff(pieces)) + 1).tolist())
+    return pairwise(sorted(cuts))
+
+
+def _is_fixed(layout: pa.DataType) -> bool:
+    return not (pa.types.is_nested(layout) or pa.types.is_large_binary(layout))
+
+
+def _row_bytes(array: pa.Array) -> Words:
+    if _is_fixed(array.type):
+        return np.full(len(array), array.nbytes // max(len(array), 1))
+    if pa.types.is_struct(array.type):
+        return sum(map(_row_bytes, array.flatten()), np.zeros(len(array), np.int64))
+    offsets: Words = view(array.buffers()[1], np.int64, array.offset, len(array) + 1)
+    if pa.types.is_large_list(array.type):
+        elements = _row_bytes(array.values[offsets[0] : offsets[-1]])
+        offsets = np.concatenate(([0], np.cumsum(elements)))[offsets - offsets[0]]
+    return np.diff(offsets)

@@ -1,0 +1,90 @@
+"""From a left row's key to the right rows that share it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from semantics.expr import Column
+from shard.batch import Batch
+from shard.join.tables import Table
+from shard.keys.jit import kernel, prefetch
+from shard.keys.views import Rows, allocate, filled, nulls
+
+BYTES_PER_ROW = 12  # a leader, a bound and a place in a group
+
+
+class Groups(NamedTuple):
+    """The right rows of leader i are `rows[bounds[i] : bounds[i + 1]]`, first match first."""
+
+    bounds: Rows
+    rows: Rows
+
+
+class Ranges(NamedTuple):
+    """The candidates of each left row, as places in `Groups.rows`."""
+
+    starts: Rows
+    ends: Rows
+
+
+class Index:
+    def __init__(self, key: Column, table: Table, rows: int) -> None:
+        self.table = table
+        self._key = key
+        self._rows = rows
+
+    @property
+    def unique(self) -> bool:
+        return self.table.leaders is None
+
+    @cached_property
+    def groups(self) -> Groups:
+        if self.table.leaders is None:
+            numbers = np.arange(self._rows + 1, dtype=np.int32)
+            return Groups(numbers, numbers)
+        groups = Groups(filled(self._rows + 2, 0, np.int32), allocate(self._rows, np.int32))
+        _group(self.table.leaders, *groups)
+        return groups
+
+    def leaders(self, left: Batch) -> Rows:
+        """For each left row, the first right row with its key, or -1."""
+        found = self.table.find(left[self._key])
+        if (missing := nulls(left[self._key])) is not None:
+            found[missing] = -1
+        return found
+
+    def first(self, left: Batch, leaders: Rows) -> Rows:
+        """For each left row its first candidate, or -1."""
+        return leaders
+
+    def ranges(self, left: Batch, leaders: Rows) -> Ranges:
+        ranges = Ranges(allocate(left.rows, np.int32), allocate(left.rows, np.int32))
+        _ranges(leaders, self.groups.bounds, *ranges)
+        return ranges
+
+
+@kernel
+def _group(leaders: Rows, bounds: Rows, rows: Rows) -> None:
+    """A counting sort. Counts go two places up, so that placing the rows leaves the bounds."""
+    for i in range(len(leaders)):
+        if leaders[i] >= 0:
+            bounds[np.uint32(leaders[i] + 2)] += 1
+    total = 0
+    for i in range(len(bounds)):
+        total += bounds[i]
+        bounds[i] = total
+    for i in range(len(leaders)):
+        prefetch(bounds, leaders[np.uint64(min(i + 32, len(leaders) - 1))])
+        if leaders[i] >= 0:
+            rows[np.uint32(bounds[np.uint32(leaders[i] + 1)])] = i
+            bounds[np.uint32(leaders[i] + 1)] += 1
+
+
+@kernel
+def _ranges(leaders: Rows, bounds: Rows, starts: Rows, ends: Rows) -> None:
+    for i in range(len(leaders)):
+        starts[i] = bounds[np.uint32(max(leaders[i], 0))]
+        ends[i] = bounds[np.uint32(leaders[i] + 1)]  # for -1 an empty range

@@ -1,0 +1,122 @@
+"""The merge join: both sides in key order, joined a range of keys at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import chain
+
+from semantics.expr import Column
+from semantics.relation import SortKey
+from semantics.types import Kind
+from shard.batch import Batch
+from shard.join.asof import closest_first
+from shard.join.blocks import join_in_blocks
+from shard.join.probe import Probe
+from shard.join.sides import Join
+from shard.join.tables.ordered import OrderedKeys
+from shard.keys.search import KeyValue, Side, position, value_at
+from shard.sort.sorter import Sorter
+
+
+def is_presorted(join: Join) -> bool:
+    """Whether the order that the sides come in is that of the join's own key."""
+    if not join.node.presorted or join.node.asof or not join.keys[0].verbatim:
+        return False
+    key = join.node.keys[0]
+    return not {key.left.type.kind, key.right.type.kind} & {Kind.FLOAT, Kind.UUID}
+
+
+def sort_merge_join(join: Join, rights: Iterable[Batch]) -> Iterator[Batch]:
+    join.stats.method = "sort-merge"
+    by_key, asof = (SortKey(join.keys[0].column),), join.node.asof
+    right_order = (*by_key, closest_first(asof, asof.right)) if asof else by_key
+    with (
+        join.budget("sorting the right side of a join") as right_budget,
+        join.budget("sorting the left side of a join") as left_budget,
+        closing(Sorter(right_order, right_budget, join.context, join.stats)) as right,
+        closing(Sorter(by_key, left_budget, join.context, join.stats)) as left,
+    ):
+        yield from _load(join, rights, right, join.rules.keep_right, join.unmatched_right)
+        if not right.rows:
+            yield from join.without_right_rows()
+            return
+        right.seal()
+        with closing(join.left.read()) as lefts:
+            yield from _load(join, lefts, left, join.rules.keep_left, join.unmatched_left)
+        yield from merge_join(join, left.finish(), right.finish())
+
+
+def merge_join(join: Join, lefts: Iterable[Batch], rights: Iterable[Batch]) -> Iterator[Batch]:
+    """Holds a batch of each side, and no more of one key's rows than the limits allow."""
+    key = join.keys[0].column
+    left, right = _Cursor(lefts, key), _Cursor(rights, key)
+    while (block := right.pop()) is not None:
+        last = value_at(block[key], -1)
+        # Rows of the last key that go on in the next batch must be joined together with those.
+        whole = position(block[key], last, "left") if right.peek() == last else block.rows
+        if whole:
+            yield from _join_block(join, left, block.slice(0, whole))
+        if whole < block.rows:
+            for piece in left.until(last, "left"):
+                if join.rules.keep_left:
+                    yield join.unmatched_left(piece)
+            group = chain([block.slice(whole, block.rows)], right.until(last, "right"))
+            yield from join_in_blocks(join, left.until(last, "right"), group)
+        if left.peek() is None and not join.rules.keep_right:
+            return
+    if join.rules.keep_left:
+        yield from map(join.unmatched_left, iter(left.pop, None))
+
+
+class _Cursor:
+    """A place in a sorted stream."""
+
+    def __init__(self, batches: Iterable[Batch], key: Column) -> None:
+        self._batches = iter(batches)
+        self._key = key
+        self._head: Batch | None = None
+
+    def peek(self) -> KeyValue | None:
+        """The next row's key, if there is a row."""
+        self._head = self.pop()
+        return self._head and value_at(self._head[self._key], 0)
+
+    def pop(self) -> Batch | None:
+        head, self._head = self._head, None
+        return head or next(self._batches, None)
+
+    def until(self, bound: KeyValue, side: Side) -> Iterator[Batch]:
+        """The rows before `bound`; with side "right", its own too."""
+        while (batch := self.pop()) is not None:
+            end = position(batch[self._key], bound, side)
+            if end < batch.rows:
+                self._head = batch.slice(end, batch.rows)
+                if end:
+                    yield batch.slice(0, end)
+                return
+            yield batch
+
+
+def _join_block(join: Join, left: _Cursor, block: Batch) -> Iterator[Batch]:
+    probe = None
+    for piece in left.until(value_at(block[join.keys[0].column], -1), "right"):
+        probe = probe or Probe(join, block, OrderedKeys)
+        yield from probe.run(piece)
+    if join.rules.keep_right:
+        yield from probe.unmatched_right() if probe else [join.unmatched_right(block)]
+
+
+def _load(
+    join: Join,
+    batches: Iterable[Batch],
+    sorter: Sorter,
+    kept: bool,
+    unmatched: Callable[[Batch], Batch],
+) -> Iterator[Batch]:
+    """Sorts the rows that have a key. The others can match nothing, and come out at once."""
+    for batch in batches:
+        key = batch[join.keys[0].column]
+        if key.null_count and kept:
+            yield unmatched(batch.filter(key.is_null()))
+        sorter.add(batch.filter(key.is_valid()) if key.null_count else batch)

@@ -1,0 +1,157 @@
+"""Matches left batches against one block of right rows. Every kind of join is decided here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.expr import Column
+from shard.batch import Batch
+from shard.functions import evaluate_mask
+from shard.join.asof import AsofIndex
+from shard.join.gather import Source, gather, survey
+from shard.join.index import Index
+from shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
+from shard.join.sides import Join
+from shard.join.tables import Table, build_table
+from shard.keys.views import Flags, Rows, filled
+
+_NO_FLAGS = np.zeros(0, np.bool_)
+
+
+class Probe:
+    """Threads may share one, unless the rules give each right row to one left row only."""
+
+    def __init__(
+        self, join: Join, right: Batch, make_table: Callable[[pa.Array], Table] = build_table
+    ) -> None:
+        self._join = join
+        self._rules = rules = join.rules
+        self._block_rows = join.context.settings.max_block_size
+        self._right = right
+        self._output = Source(right, join.right.output)
+        self._residual = Source(right, join.right.residual)
+        self._indexes = [self._index(key.column, make_table) for key in join.keys]
+        tracked = rules.keep_right or rules.right_once
+        self._taken = filled(right.rows, False, np.bool_) if tracked else _NO_FLAGS
+
+    @property
+    def method(self) -> str:
+        return " or ".join(index.table.method for index in self._indexes)
+
+    def run(self, left: Batch, matched: Flags | None = None) -> Iterator[Batch]:
+        """Looks the keys up at once, and makes the rows as they are asked for.
+
+        With `matched`, this block is one of several: the flags are brought up to date, and the
+        left rows that end up with no match are the caller's to give.
+        """
+        leaders = [index.leaders(left) for index in self._indexes]
+        if matched is not None and self._rules.left_once:
+            for rows in leaders:
+                rows[matched] = -1
+        if self._join.key_decides:
+            if self._rules.left_once or self._indexes[0].unique:
+                return self._one_each(left, self._indexes[0].first(left, leaders[0]), matched)
+            return self._whole_groups(left, leaders[0], matched)
+        if self._rules.left_once and not self._rules.retry:
+            return self._one_each(left, self._first_passing(left, leaders), matched)
+        return self._all_passing(left, leaders, matched)
+
+    def unmatched_right(self) -> Iterator[Batch]:
+        """To be asked for when every left row has been run."""
+        if self._rules.keep_right:
+            for start in range(0, self._right.rows, self._block_rows):
+                taken = self._taken[start : start + self._block_rows]
+                yield self._join.unmatched_right(self._right.slice(start, len(taken)), taken)
+
+    def _one_each(self, left: Batch, first: Rows, matched: Flags | None) -> Iterator[Batch]:
+        if matched is not None:
+            matched |= first >= 0
+        if self._rules.right_once:
+            claim_first(first, self._taken)
+        elif self._rules.keep_right:
+            mark(first, self._taken)
+        pad = self._rules.keep_left and matched is None
+        source = Source(left, self._join.left.output)
+        if not self._rules.pairs:
+            if pad:
+                yield self._join.unmatched_left(left, first >= 0)
+        elif pad or not survey(first)[0]:
+            yield from gather(source, None, self._output, first)
+        else:
+            pairs = matching(first)
+            yield from gather(source, pairs.left, self._output, pairs.right)
+
+    def _whole_groups(self, left: Batch, leaders: Rows, matched: Flags | None) -> Iterator[Batch]:
+        if matched is not None:
+            matched |= leaders >= 0
+        if self._rules.right_once:
+            claim_first(leaders, self._taken)
+        index, source = self._indexes[0], Source(left, self._join.left.output)
+        pad = self._rules.keep_left and matched is None
+        for pairs in expand(index.ranges(left, leaders), index.groups.rows, pad, self._block_rows):
+            if self._rules.keep_right:
+                mark(pairs.right, self._taken)
+            if self._rules.pairs:
+                yield from gather(source, pairs.left, self._output, pairs.right)
+
+    def _first_passing(self, left: Batch, leaders: Sequence[Rows]) -> Rows:
+        first, settled = filled(left.rows, -1, np.int32), filled(left.rows, False, np.bool_)
+        for pairs in self._passing(left, leaders, settled, in_rounds=True):
+            chosen = claim(pairs, settled, _NO_FLAGS)
+            first[chosen.left] = chosen.right
+        return first
+
+    def _all_passing(
+        self, left: Batch, leaders: Sequence[Rows], matched: Flags | None
+    ) -> Iterator[Batch]:
+        flags = filled(left.rows, False, np.bool_) if matched is None else matched
+        settled = flags if self._rules.left_once else _NO_FLAGS
+        source = Source(left, self._join.left.output)
+        for pairs in self._passing(left, leaders, settled, in_rounds=False):
+            if self._rules.right_once:
+                pairs = claim(pairs, settled, self._taken)
+            elif self._rules.keep_right:
+                mark(pairs.right, self._taken)
+            if self._rules.keep_left:
+                mark(pairs.left, flags)
+            if self._rules.pairs:
+                yield from gather(source, pairs.left, self._output, pairs.right)
+        if self._rules.keep_left and matched is None:
+            yield self._join.unmatched_left(left, flags)
+
+    def _passing(
+        self, left: Batch, leaders: Sequence[Rows], settled: Flags, in_rounds: bool
+    ) -> Iterator[Pairs]:
+        """The candidates that meet the residual."""
+        condition, source = self._join.node.residual, Source(left, self._join.left.residual)
+        ranges = [i.ranges(left, rows) for i, rows in zip(self._indexes, leaders, strict=True)]
+        for pairs in self._candidates.of(ranges, settled, in_rounds):
+            self._join.context.check()
+            if condition is None:
+                yield pairs
+                continue
+            batches = gather(source, pairs.left, self._residual, pairs.right)
+            mask = pa.concat_arrays([evaluate_mask(condition, batch) for batch in batches])
+            if mask.true_count:
+                yield pairs.filter(mask)
+
+    @cached_property
+    def _candidates(self) -> Candidates:
+        rules = self._rules
+        skips_taken = rules.right_once and (rules.retry or not rules.left_once)
+        return Candidates(
+            self._indexes, self._taken if skips_taken else _NO_FLAGS, self._block_rows
+        )
+
+    def _index(self, key: Column, make_table: Callable[[pa.Array], Table]) -> Index:
+        self._join.context.check()
+        table, asof = make_table(self._right[key]), self._join.node.asof
+        return (
+            AsofIndex(key, table, self._right, asof)
+            if asof
+            else Index(key, table, self._right.rows)
+        )

@@ -1,0 +1,128 @@
+"""One running join, and its inputs cut down to keys and the columns that are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.expr import Column, columns_in
+from semantics.relation import Node
+from semantics.types import INT64, STRING
+from shard.batch import Batch, layout
+from shard.context import Context
+from shard.dispatch import run
+from shard.join.gather import unmatched
+from shard.join.rules import rules_of
+from shard.keys.encode import encode
+from shard.keys.views import Flags, from_strings, from_values, values
+from shard.keys.words import fits_word, to_words
+from shard.plan import JoinKey, JoinRows
+from shard.spill import Budget
+
+
+@dataclass(frozen=True)
+class Key:
+    """Equalities that hold together, as one column of Int64 or String that both sides gain.
+
+    It is NULL in a row that can match nothing. With no equalities it is the same in every row.
+    """
+
+    parts: tuple[JoinKey, ...]
+    column: Column
+    verbatim: bool  # one integer, float or string, which needs no packing
+
+    @classmethod
+    def of(cls, parts: tuple[JoinKey, ...], number: int) -> Key:
+        layouts = [layout(part.left.type) for part in parts]
+        null_is_value = any(
+            part.null_safe and (part.left.type.nullable or part.right.type.nullable)
+            for part in parts
+        )
+        is_word = all(map(fits_word, layouts)) and sum(t.byte_width for t in layouts) <= 8
+        is_text = layouts == [pa.large_binary()]
+        column = Column(f"\0key {number}", INT64 if is_word and not null_is_value else STRING)
+        return cls(parts, column, len(parts) == 1 and (is_word or is_text) and not null_is_value)
+
+    def compute(self, arrays: Sequence[pa.Array], rows: int) -> pa.Array:
+        if self.verbatim:
+            as_it_is = arrays[0].type in (pa.int64(), pa.large_binary())
+            return arrays[0] if as_it_is else from_values(to_words(arrays[0]))
+        if self.column.type == STRING:
+            return from_strings(encode(arrays))
+        packed = np.zeros(rows, np.uint64)
+        for array in arrays:
+            packed <<= array.type.bit_width
+            packed |= values(array).view(f"u{array.type.byte_width}")
+        return from_values(packed.view(np.int64))
+
+
+class Side:
+    def __init__(self, join: Join, source: Node, is_left: bool) -> None:
+        node, own = join.node, set(source.columns)
+        self.source = source
+        self.output = tuple(column for column in node.output if column in own)
+        self.residual = tuple(own & columns_in(node.residual)) if node.residual else ()
+        self.asof = node.asof and (node.asof.left if is_left else node.asof.right)
+        self._context = join.context
+        self._kept = (*self.output, *self.residual, *filter(None, [self.asof]))
+        self._keys = {k: [p.left if is_left else p.right for p in k.parts] for k in join.keys}
+
+    def read(
+        self, source: Node | None = None, context: Context | None = None
+    ) -> Generator[Batch, None, None]:
+        """The side's rows with their keys; from `source`, if the rows are to come another way."""
+        for batch in run(source or self.source, context or self._context):
+            arrays = {column.id: batch[column] for column in self._kept}
+            for key, columns in self._keys.items():
+                arrays[key.column.id] = self._key(key, [batch[c] for c in columns], batch)
+            yield Batch(arrays, batch.rows)
+
+    def _key(self, key: Key, arrays: list[pa.Array], batch: Batch) -> pa.Array:
+        computed = key.compute(arrays, batch.rows)
+        unmatchable = [
+            array.is_null()
+            for array, part in zip(arrays, key.parts, strict=True)
+            if array.null_count and not part.null_safe and array is not computed
+        ]
+        if self.asof:
+            unmatchable.append(batch[self.asof].is_null(nan_is_null=True))
+        for mask in unmatchable:
+            if mask.true_count:
+                computed = pc.if_else(mask, pa.scalar(None, computed.type), computed)
+        return computed
+
+
+class Join:
+    def __init__(self, node: JoinRows, context: Context) -> None:
+        self.node = node
+        self.context = context
+        self.stats = context.stats[node]
+        self.rules = rules_of(node)
+        alternatives = node.alternatives if node.alternatives and not node.keys else (node.keys,)
+        self.keys = tuple(Key.of(parts, number) for number, parts in enumerate(alternatives))
+        self.left = Side(self, node.left, is_left=True)
+        self.right = Side(self, node.right, is_left=False)
+
+    @property
+    def key_decides(self) -> bool:
+        """Whether every pair with equal keys matches."""
+        return self.node.residual is None and len(self.keys) == 1
+
+    def budget(self, purpose: str) -> Budget:
+        return Budget(self.context, purpose, self.node.max_bytes, self.node.max_rows)
+
+    def unmatched_left(self, batch: Batch, matched: Flags | None = None) -> Batch:
+        return unmatched(batch, self.left.output, self.right.output, matched)
+
+    def unmatched_right(self, batch: Batch, matched: Flags | None = None) -> Batch:
+        return unmatched(batch, self.right.output, self.left.output, matched)
+
+    def without_right_rows(self) -> Iterator[Batch]:
+        """What the join gives for an empty right side. The left is read only if it is kept."""
+        self.stats.method = "empty right side"
+        if self.rules.keep_left:
+            yield from map(self.unmatched_left, run(self.node.left, self.context))

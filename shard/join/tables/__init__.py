@@ -1,0 +1,34 @@
+"""Ways to find, for a key, the first right row that has it: its *leader*."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+import pyarrow as pa
+
+from shard.join.tables.direct import DirectTable, suits_direct
+from shard.join.tables.hashed import HashTable
+from shard.join.tables.text import TextTable
+from shard.keys.search import is_text
+from shard.keys.views import Rows, null_flags, strings, values
+
+
+class Table(Protocol):
+    leaders: Rows | None  # of each right row, -1 for a NULL; None if no key comes twice
+
+    @property
+    def method(self) -> str: ...
+
+    def find(self, key: pa.Array) -> Rows:
+        """The leader for each value, or -1. For a NULL the answer is arbitrary."""
+
+
+def build_table(key: pa.Array) -> Table:
+    if is_text(key):
+        return TextTable(strings(key), null_flags(key))
+    words, absent = values(key), null_flags(key)
+    present = words[~absent] if len(absent) else words
+    low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
+    if suits_direct(high - low + 1, len(words)):
+        return DirectTable(words, absent, low, high)
+    return HashTable(words, absent)

@@ -1,0 +1,58 @@
+"""Byte strings, found by their hashes and then compared.
+
+The seed is one under which no two right keys share a hash, so a lookup has one row to compare.
+"""
+
+from __future__ import annotations
+
+from itertools import count
+
+import numpy as np
+import pyarrow as pa
+
+from shard.join.tables.hashed import HashTable
+from shard.keys.compare import compare_rows, hash_rows
+from shard.keys.jit import kernel, prefetch
+from shard.keys.views import Bytes, Flags, Rows, Strings, Words, read_only, strings
+
+_AHEAD = 16
+
+
+class TextTable:
+    def __init__(self, rows: Strings, absent: Flags) -> None:
+        self._rows = rows
+        for self._seed in count():
+            self._table = HashTable(self._hashes(rows), absent)
+            self.leaders = self._table.leaders
+            if self.leaders is None or not _drop_unequal(*rows, *rows, self.leaders):
+                break
+
+    @property
+    def method(self) -> str:
+        return self._table.method
+
+    def find(self, key: pa.Array) -> Rows:
+        rows = strings(key)
+        found = self._table.find_words(self._hashes(rows))
+        _drop_unequal(*rows, *self._rows, found)
+        return found
+
+    def _hashes(self, rows: Strings) -> Words:
+        return read_only(hash_rows(rows, self._seed).view(np.int64))
+
+
+@kernel
+def _drop_unequal(
+    offsets: Words, data: Bytes, right_offsets: Words, right_data: Bytes, found: Rows
+) -> int:
+    """Sets to -1 each of `found` whose string differs, and gives their number."""
+    dropped, last = 0, len(found) - 1
+    for i in range(len(found)):
+        prefetch(right_offsets, found[np.uint64(min(i + 2 * _AHEAD, last))])
+        start = right_offsets[np.uint64(max(found[np.uint64(min(i + _AHEAD, last))], 0))]
+        prefetch(right_data, start)
+        prefetch(right_data, start + 24)
+        if found[i] >= 0 and compare_rows(offsets, data, i, right_offsets, right_data, found[i]):
+            found[i] = -1
+            dropped += 1
+    return dropped
