@@ -13,9 +13,11 @@ from semantics.errors import Code, Error
 from semantics.relation import Node
 from semantics.settings import Settings
 from shard.batch import Batch
+from shard.failure import cancelled
 from shard.plan import COORDINATOR, Exchange, Site
 
 if TYPE_CHECKING:
+    from shard.peers import Peers
     from shard.storage.store import PartStore
 
 
@@ -29,15 +31,30 @@ class StepStats:
     bytes_spilled: int = 0
     method: str = ""  # the path that the data chose, such as "direct table"
 
+    def add(self, other: StepStats) -> None:
+        self.rows += other.rows
+        self.seconds += other.seconds
+        self.bytes_moved += other.bytes_moved
+        self.bytes_spilled += other.bytes_spilled
+        self.method = self.method or other.method
+
 
 class Memory:
-    """The bytes that a query's operators hold on one site."""
+    """The bytes that a query's operators hold on one site, `within` those of all its queries."""
 
-    def __init__(self, limit: int, spill_at: int) -> None:
+    def __init__(
+        self,
+        limit: int,
+        spill_at: int,
+        name: str = "max_memory_usage",
+        within: Memory | None = None,
+    ) -> None:
         self.limit = limit  # past it the query fails
         self.spill_at = spill_at  # an operator with no limit of its own spills past it
+        self.name = name  # of the limit
         self.used = self.peak = 0
-        self._lock = threading.Lock()
+        self._within = within
+        self._lock = threading.RLock()  # collecting a dead generator may release at any time
 
     def reserve(self, nbytes: int, purpose: str) -> None:
         """Call before allocating, and `release` as much afterwards."""
@@ -46,14 +63,25 @@ class Memory:
                 raise Error(
                     Code.MEMORY_LIMIT_EXCEEDED,
                     f"Query memory limit exceeded: {purpose} would take it to "
-                    f"{self.used + nbytes} bytes, and max_memory_usage is {self.limit}",
+                    f"{self.used + nbytes} bytes, and {self.name} is {self.limit}",
                 )
+            if self._within:
+                self._within.reserve(nbytes, purpose)
             self.used += nbytes
             self.peak = max(self.peak, self.used)
 
     def release(self, nbytes: int) -> None:
         with self._lock:
             self.used -= nbytes
+            if self._within:
+                self._within.release(nbytes)
+
+    def close(self) -> None:
+        """Give back what operators that failed still hold."""
+        with self._lock:
+            within, self._within = self._within, None
+            if within:
+                within.release(self.used)
 
 
 @dataclass(frozen=True)
@@ -63,8 +91,10 @@ class Context:
     spill_folder: Path  # made on first use, removed when the query ends
     site: Site = COORDINATOR
     threads: int = 1
+    node: str = ""  # the replica of `site` that this is
     store: PartStore | None = None
-    receive: Callable[[Exchange], Iterator[Batch]] | None = None
+    peers: Peers | None = None
+    receive: Callable[[Exchange, Context], Iterator[Batch]] | None = None
     inputs: Mapping[str, Callable[[], Iterator[Batch]]] = field(default_factory=dict)
     cancelled: threading.Event = field(default_factory=threading.Event)
     stats: defaultdict[Node, StepStats] = field(default_factory=lambda: defaultdict(StepStats))
@@ -72,4 +102,4 @@ class Context:
     def check(self) -> None:
         """Raise if the query was stopped. Any loop that can run long without a batch calls it."""
         if self.cancelled.is_set():
-            raise Error(Code.QUERY_WAS_CANCELLED, "Query was cancelled")
+            raise cancelled()

@@ -1,0 +1,87 @@
+"""A running cluster: its metastore, its nodes and the statements under way."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+from coordinator.files import Files
+from coordinator.processes import Processes
+from coordinator.readonly import changed_settings
+from coordinator.runtime.base import Runtime
+from coordinator.runtime.inline import InlineRuntime
+from coordinator.scheduler.execution import Scheduler
+from coordinator.session import Session
+from coordinator.storage.metastore import Metastore
+from rewriter.config import Config, NodeConfig
+from rewriter.topology import Site, Topology
+from semantics.errors import Code, Error, near
+from semantics.settings import Settings
+
+RUNTIMES = ("ray", "inline")
+
+
+class Coordinator:
+    def __init__(self, config: Config, runtime: str) -> None:
+        if runtime not in RUNTIMES:
+            message = f"Unknown runtime {runtime!r}: use ray or inline{near(runtime, RUNTIMES)}"
+            raise Error(Code.BAD_ARGUMENTS, message)
+        _require_runnable(config.topology)
+        self.config = config
+        self.topology = config.topology
+        self.settings = Settings().updated(config.settings)
+        self.processes = Processes()
+        self._closing = threading.Lock()
+        with ExitStack() as held:
+            self.metastore = Metastore.open(config.path, config.topology)
+            held.callback(self.metastore.close)
+            self.runtime = self._start_nodes(runtime)
+            held.callback(self.runtime.close)
+            self.scheduler = Scheduler(self.runtime, self.topology, self.metastore.folder / "spill")
+            self.metastore.start(self.runtime)
+            held.callback(self.processes.close)
+            self._held = held.pop_all()
+
+    def session(
+        self, files: Files, settings: Mapping[str, object] | None = None, shard: int = 1
+    ) -> Session:
+        """`shard` counts from 1. A plain table that the session names is that shard's."""
+        sites = self.topology.sites
+        if not isinstance(shard, int) or not 1 <= shard <= len(sites):
+            message = f"There is no shard {shard!r}: they are numbered 1 to {len(sites)}"
+            raise Error(Code.BAD_ARGUMENTS, message)
+        return Session(
+            self, changed_settings(self.settings, settings or {}), sites[shard - 1], files
+        )
+
+    def close(self) -> None:
+        with self._closing:
+            self._held.close()
+
+    def _start_nodes(self, runtime: str) -> Runtime:
+        config, metastore = self.config, self.metastore
+        folders = {
+            node: metastore.node_folder(node, config.nodes.get(node, NodeConfig()).path)
+            for site in self.topology.sites
+            for node in site
+        }
+        if runtime == "inline":
+            return InlineRuntime(folders, self.settings)
+        from coordinator.runtime.actors import RayRuntime  # importing Ray takes half a second
+
+        return RayRuntime(folders, self.settings, config, metastore.folder)
+
+
+def _require_runnable(topology: Topology) -> None:
+    """A node has one copy of each table, so it cannot be a replica of two different shards."""
+    site_of: dict[str, Site] = {}
+    for site in topology.sites:
+        for node in site:
+            if (other := site_of.setdefault(node, site)) != site:
+                raise Error(
+                    Code.INVALID_CONFIG_PARAMETER,
+                    f"Node {node} is in two different shards, [{', '.join(other)}] and "
+                    f"[{', '.join(site)}]: the shards of two clusters must list the same "
+                    "replicas in the same order, or share none",
+                )

@@ -1,0 +1,45 @@
+"""What a statement gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from coordinator.stats import Stats
+from semantics.expr import Column
+from semantics.settings import Settings
+from semantics.types import DataType, Value
+from shard.batch import Batch, to_array
+
+
+@dataclass(frozen=True)
+class Output:
+    """Rows to be read once, keyed by position: "0", "1"… With no names, there is no result."""
+
+    names: tuple[str, ...] = ()
+    types: tuple[DataType, ...] = ()
+    batches: Iterator[Batch] = field(default_factory=lambda: iter(()))
+    totals: Batch | None = None
+    zone: str = "UTC"
+    format: str | None = None  # the one that the statement named
+    settings: Settings = field(default_factory=Settings)  # the statement's: some bear on formats
+    stats: Stats = field(default_factory=Stats)
+    query_id: str = ""
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], types: Sequence[DataType], rows: Sequence[Sequence[Value]]
+    ) -> Output:
+        arrays = {
+            str(i): to_array([row[i] for row in rows], type_) for i, type_ in enumerate(types)
+        }
+        return cls(tuple(names), tuple(types), iter([Batch(arrays, len(rows))] if rows else []))
+
+    def close(self) -> None:
+        """Give up the rows not yet read, and stop the work on them."""
+        if close := getattr(self.batches, "close", None):
+            close()
+
+
+def by_position(batch: Batch, columns: Iterable[Column]) -> Batch:
+    return Batch({str(i): batch[column] for i, column in enumerate(columns)}, batch.rows)

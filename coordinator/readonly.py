@@ -1,0 +1,42 @@
+"""The `readonly` setting: 1 allows only reads, and 2 also allows changing other settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from rewriter import statements
+from rewriter.statements import Explain, Statement
+from semantics.errors import Code, Error
+from semantics.settings import Settings
+
+_READS = (
+    statements.SelectStatement,
+    statements.Explain,
+    statements.Describe,
+    statements.ShowCreate,
+    statements.ShowCreateDatabase,
+    statements.Exists,
+    statements.ExistsDatabase,
+    statements.Set,
+    statements.Use,
+)
+
+
+def changed_settings(settings: Settings, changes: Mapping[str, object]) -> Settings:
+    changed = settings.updated(changes)
+    if settings.readonly:
+        for name in changes if settings.readonly == 1 else changes.keys() & {"readonly"}:
+            if getattr(changed, name, None) != getattr(settings, name, None):
+                raise Error(Code.READONLY, f"Cannot modify '{name}' setting in readonly mode")
+    return changed
+
+
+def require_allowed(statement: Statement, settings: Settings) -> None:
+    if settings.readonly and not _only_reads(statement):
+        raise Error(Code.READONLY, "Cannot execute this statement in readonly mode")
+
+
+def _only_reads(statement: Statement) -> bool:
+    if isinstance(statement, Explain) and statement.kind == "ANALYZE":
+        return _only_reads(statement.statement) and not statement.outfile
+    return isinstance(statement, _READS) and not statement.outfile

@@ -1,0 +1,53 @@
+"""What the coordinator needs of a runtime."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from typing import Concatenate, ParamSpec, TypeVar
+
+from coordinator.runtime.health import Health
+from semantics.settings import Settings
+from shard.exchange.inbox import POLL_SECONDS
+from shard.failure import NodeError
+from shard.node import Shard
+from shard.peers import Peers
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Runtime(Peers):
+    def __init__(self, nodes: Iterable[str], settings: Settings) -> None:
+        self.nodes = tuple(nodes)
+        self.health = Health(self)
+        self._timeout = settings.receive_timeout
+
+    @abstractmethod
+    def restart(self, node: str) -> None:
+        """End the node and start it again on the same folder, without waiting for it."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop the nodes, and wait until they have let go of their folders."""
+
+    def call(
+        self,
+        node: str,
+        function: Callable[Concatenate[Shard, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        return self.wait(node, self.submit(node, function, *args, **kwargs))
+
+    def wait(self, node: str, future: Future[T]) -> T:
+        """The node's answer, however long it takes, unless the node dies or falls silent."""
+        try:
+            while not wait([future], POLL_SECONDS).done:
+                self.health.check(node, self._timeout)
+            return future.result()
+        except NodeError as error:
+            self.health.suspect(error.node)
+            raise

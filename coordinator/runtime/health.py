@@ -1,0 +1,133 @@
+"""Knows which nodes answer, by asking each a few times a second."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from semantics.errors import Code, Error
+from shard.failure import NodeError
+from shard.node import Heartbeat, Shard
+
+if TYPE_CHECKING:
+    from coordinator.runtime.base import Runtime
+
+log = logging.getLogger("shardjoin.cluster")
+
+BEAT_SECONDS = 0.25
+SUSPECT_SECONDS = 5  # after this much silence, new work goes to other replicas
+RESTART_SECONDS = 120
+
+
+@dataclass
+class _Node:
+    last: Heartbeat | None = None
+    pending: Future[Heartbeat] | None = None
+    alive: bool = True
+    missed: int = 0  # silence is counted in beats, so a pause of our own is not held against it
+    doubts: int = 0  # an answer clears only the doubts raised before it was asked for
+
+
+class Health:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._nodes = {name: _Node() for name in runtime.nodes}
+        self._listeners: list[Callable[[str], object]] = []
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="health", daemon=True)
+
+    def start(self) -> None:
+        self.refresh()
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def alive(self, node: str) -> bool:
+        return self._nodes[node].alive and not self._closed.is_set()
+
+    def pid(self, node: str) -> int | None:
+        """Of the last process that answered for the node."""
+        last = self._nodes[node].last
+        return last.pid if last else None
+
+    def silence(self, node: str) -> float:
+        return self._nodes[node].missed * BEAT_SECONDS
+
+    def rows_read(self, attempt: str, nodes: Iterable[str]) -> int:
+        beats = (self._nodes[node].last for node in nodes)
+        return sum(beat.rows_read.get(attempt, 0) for beat in beats if beat)
+
+    def check(self, node: str, timeout: float) -> None:
+        if self._closed.is_set():
+            raise Error(Code.ABORTED, "The cluster is closed")
+        if timeout and self.silence(node) > timeout:
+            raise NodeError.lost(node, f"gave no answer for {timeout:g} s (receive_timeout)")
+
+    def suspect(self, node: str) -> None:
+        """Take the node for dead until it answers again."""
+        with self._lock:
+            state = self._nodes[node]
+            if state.alive:
+                log.warning("Node %s is out of reach", node)
+            state.alive = False
+            state.doubts += 1
+
+    def on_return(self, listener: Callable[[str], object]) -> None:
+        """Have `listener` called, on a thread of its own, for each node that comes back."""
+        self._listeners.append(listener)
+
+    def refresh(self) -> None:
+        """Ask now, and wait a moment for the answers."""
+        beats = {node: self._ask(node) for node in self._nodes}
+        wait([beats[node] for node in beats if self.alive(node)], timeout=1)
+        for node, beat in beats.items():
+            if beat.done() and not beat.exception():
+                self._nodes[node].last = beat.result()
+            elif beat.done() or not self._nodes[node].last:
+                self.suspect(node)
+
+    def _watch(self) -> None:
+        while not self._closed.wait(BEAT_SECONDS):
+            for node, state in self._nodes.items():
+                if state.pending or not state.alive:
+                    state.missed += 1
+                if state.alive and self.silence(node) >= SUSPECT_SECONDS:
+                    self.suspect(node)
+                if state.missed and self.silence(node) % RESTART_SECONDS == 0:
+                    log.warning("Restarting %s, which has been silent for too long", node)
+                    self._runtime.restart(node)
+                self._ask(node)
+
+    def _ask(self, node: str) -> Future[Heartbeat]:
+        state = self._nodes[node]
+        with self._lock:
+            if state.pending:
+                return state.pending
+            state.pending = beat = self._runtime.ask(node, Shard.beat)
+            beat.add_done_callback(partial(self._heard, node, state.doubts))
+        return beat
+
+    def _heard(self, node: str, doubts: int, beat: Future[Heartbeat]) -> None:
+        with self._lock:
+            state = self._nodes[node]
+            state.pending = None
+            if beat.exception():
+                return self.suspect(node)
+            restarted = state.last is not None and state.last.pid != beat.result().pid
+            state.last, state.missed = beat.result(), 0
+            if doubts != state.doubts or (state.alive and not restarted):
+                return None
+            state.alive = True
+        log.info("Node %s is back", node)
+        for listener in self._listeners:
+            threading.Thread(target=listener, args=[node], name="return", daemon=True).start()
+        return None

@@ -1,0 +1,55 @@
+"""The nodes as objects in this process: the same code as under Ray, and no start-up cost."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from typing import Concatenate, ParamSpec, TypeVar
+
+from coordinator.runtime.base import Runtime
+from semantics.settings import Settings
+from shard.failure import as_error
+from shard.node import Shard
+from shard.peers import failed
+from shard.storage.folder import NodeFolder
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class InlineRuntime(Runtime):
+    def __init__(self, folders: Mapping[str, NodeFolder], settings: Settings) -> None:
+        super().__init__(folders, settings)
+        self._folders = folders
+        self._shards: dict[str, Shard] = {}
+        try:
+            for node in folders:
+                self._start(node)
+            self.health.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def ask(
+        self,
+        node: str,
+        method: Callable[Concatenate[Shard, P], Future[T]],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Future[T]:
+        try:
+            return method(self._shards[node], *args, **kwargs)
+        except Exception as error:
+            return failed(as_error(error))
+
+    def restart(self, node: str) -> None:
+        self._shards[node].close().result()
+        self._start(node)
+
+    def close(self) -> None:
+        self.health.close()
+        wait([shard.close() for shard in self._shards.values()])
+
+    def _start(self, node: str) -> None:
+        self._shards[node] = Shard(self._folders[node], len(self._folders), self)

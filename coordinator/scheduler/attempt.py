@@ -1,0 +1,161 @@
+"""One run of a plan on one choice of replicas."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextlib import closing
+from functools import partial
+from typing import TypeVar
+
+from coordinator.processes import Process
+from coordinator.runtime.base import Runtime
+from coordinator.scheduler.tasks import Stages
+from semantics.errors import Error
+from shard.batch import Batch
+from shard.context import Context
+from shard.exchange.inbox import POLL_SECONDS
+from shard.exchange.messages import Channel, Parcel, Report, Task
+from shard.exchange.work import Work, rows_read
+from shard.failure import NodeError, as_error
+from shard.node import Shard
+from shard.peers import in_thread
+from shard.plan import COORDINATOR, Site
+
+T = TypeVar("T")
+
+STOP_SECONDS = 0.5  # how long the end of a query waits for a node to stop its part
+
+
+class Attempt:
+    """The root runs on the caller's thread. This is also the root's `Link` to the nodes."""
+
+    def __init__(
+        self,
+        stages: Stages,
+        nodes: Mapping[Site, str],
+        context: Context,
+        runtime: Runtime,
+        process: Process,
+    ) -> None:
+        self.reports: dict[Site, Report] = {}
+        self._id = context.spill_folder.name
+        self._stages = stages
+        self._nodes = nodes
+        self._context = context
+        self._runtime = runtime
+        self._process = process
+        self._unsent = {site: self._task(site) for site in stages.sites}
+        self._started: list[Site] = []
+        self._failure: Error | None = None
+        self._rows_before = process.stats.rows_read
+
+    def batches(self) -> Generator[Batch, None, None]:
+        work = Work(self._task(COORDINATOR), self._context, self)
+        try:
+            self._start(work)
+            with closing(work.batches(self._stages.root, self._process.cancelled)) as batches:
+                for batch in batches:
+                    self._show_progress()
+                    yield batch
+        except NodeError as error:
+            self._runtime.health.suspect(error.node)
+            raise
+        finally:
+            self._stop(work)
+
+    def fetch(self, channel: Channel) -> Future[Parcel]:
+        site = channel.source
+        if task := self._unsent.pop(site, None):
+            self._started.append(site)
+        request = self._runtime.ask(self._nodes[site], Shard.fetch, channel, task)
+        request.add_done_callback(partial(self._keep_report, site))
+        return request
+
+    def close(self, channel: Channel) -> None:
+        if len(self._stages.stages) > 1:  # else the plan is about to be stopped as a whole
+            self._runtime.ask(self._nodes[channel.source], Shard.close_channel, channel)
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+        self._show_progress()
+        for site in self._started:
+            if site not in self.reports:
+                self._runtime.health.check(
+                    self._nodes[site], self._context.settings.receive_timeout
+                )
+
+    def _task(self, site: Site) -> Task:
+        return self._stages.task(site, self._id, self._nodes, self._context.settings)
+
+    def _start(self, work: Work) -> None:
+        """Every site must have its task before another asks it for rows."""
+        if len(self._stages.stages) == 1:  # only the root will ask: the tasks go with its fetches
+            return
+        tasks, self._unsent = self._unsent, {}
+        self._started += tasks
+        ask = self._runtime.ask
+        self._await([ask(self._nodes[site], Shard.start, task) for site, task in tasks.items()])
+        for stage in work.task.stages:
+            for site in stage.consumers:
+                if site != COORDINATOR:
+                    channel = Channel(self._id, stage.number, COORDINATOR, site)
+                    in_thread(partial(self._deliver, work, channel))
+
+    def _deliver(self, work: Work, channel: Channel) -> None:
+        """Carry the coordinator's rows to a site, one parcel at a time."""
+        node, wanted = self._nodes[channel.target], True
+        try:
+            while wanted:
+                [parcel] = self._await([work.fetch(channel)], meanwhile=work.flush)
+                [room] = self._await([self._runtime.ask(node, Shard.deliver, channel, parcel)])
+                wanted = room and not parcel.last
+            work.close(channel)
+        except Exception as error:
+            self._failure = self._failure or as_error(error)
+
+    def _await(
+        self, futures: Iterable[Future[T]], meanwhile: Callable[[], None] = lambda: None
+    ) -> list[T]:
+        while True:
+            done, pending = wait(futures, POLL_SECONDS, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            if not pending:
+                return [future.result() for future in futures]
+            self._process.check()
+            self._context.check()
+            self.check()
+            meanwhile()
+
+    def _keep_report(self, site: Site, request: Future[Parcel]) -> None:
+        if not request.exception() and (report := request.result().report):
+            self.reports[site] = report
+
+    def _show_progress(self) -> None:
+        if self._context.cancelled.is_set():
+            return
+        running = {self._nodes[site] for site in self._started if site not in self.reports}
+        rows = self._rows_before + rows_read(self._context)
+        rows += sum(report.rows_read for report in list(self.reports.values()))
+        rows += self._runtime.health.rows_read(self._id, running)
+        stats = self._process.stats
+        stats.rows_read = max(stats.rows_read, rows)
+
+    def _stop(self, work: Work) -> None:
+        work.stop()
+        stops = {
+            site: self._runtime.ask(self._nodes[site], Shard.stop, self._id, site)
+            for site in self._started
+            if site not in self.reports
+        }
+        stops[COORDINATOR] = work.stopped
+        deadline = time.monotonic() + STOP_SECONDS
+        for site, stop in stops.items():
+            if site == COORDINATOR or self._runtime.health.alive(self._nodes[site]):
+                wait([stop], max(0, deadline - time.monotonic()))
+            if stop.done() and not stop.exception():
+                self.reports[site] = stop.result()
+        self._process.stats.rows_read = self._rows_before

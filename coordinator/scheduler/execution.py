@@ -1,0 +1,142 @@
+"""Runs the plans of one statement, again on other replicas when a node is lost."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from coordinator.planner.environment import Batches, Plan
+from coordinator.processes import Process
+from coordinator.runtime.base import Runtime
+from coordinator.scheduler.attempt import Attempt
+from coordinator.scheduler.replicas import ReplicaChooser
+from coordinator.scheduler.tasks import Stages
+from rewriter.topology import Topology
+from semantics.errors import Code, Error
+from semantics.relation import Node
+from semantics.settings import Settings
+from shard.batch import Batch
+from shard.context import Context, StepStats
+from shard.failure import NodeError
+from shard.plan import COORDINATOR, Site
+from shard.resources import Resources
+
+log = logging.getLogger("shardjoin.query")
+
+MAX_ATTEMPTS = 8  # a query that itself kills its nodes must not do so for ever
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    """What all statements share."""
+
+    runtime: Runtime
+    topology: Topology
+    spill: Path
+    resources: Resources = field(default_factory=lambda: Resources(1))
+
+
+class Execution:
+    def __init__(self, scheduler: Scheduler, process: Process) -> None:
+        self.steps: defaultdict[Node, dict[Site, StepStats]] = defaultdict(dict)
+        self._scheduler = scheduler
+        self._process = process
+        self._replicas = ReplicaChooser(scheduler.runtime.health, scheduler.topology)
+        self._used: set[Site] = set()
+
+    def stream(self, plan: Plan, settings: Settings) -> Generator[Batch, None, None]:
+        stages, handed = Stages(plan.root), 0
+        for attempts_left in reversed(range(MAX_ATTEMPTS)):
+            try:
+                with closing(self._attempt(stages, plan, settings)) as batches:
+                    for batch in batches:
+                        handed += batch.rows
+                        yield batch
+                return
+            except NodeError as error:
+                self._consider_retry(error, attempts_left, not handed)
+
+    def collect(self, plan: Plan, settings: Settings, *, repeatable: bool = True) -> list[Batch]:
+        """All the rows, from one attempt. Inputs that are not `repeatable` are opened only once."""
+        stages = Stages(plan.root)
+        opened: list[str] = []
+        inputs = {name: partial(_open, rows, name, opened) for name, rows in plan.inputs.items()}
+        attempts_left = MAX_ATTEMPTS
+        while True:
+            attempts_left -= 1
+            try:
+                with closing(self._attempt(stages, replace(plan, inputs=inputs), settings)) as rows:
+                    return self._held(rows)
+            except NodeError as error:
+                self._consider_retry(error, attempts_left, repeatable or not opened)
+
+    def _held(self, batches: Iterator[Batch]) -> list[Batch]:
+        held, room = [], self._scheduler.resources.share
+        for batch in batches:
+            held.append(batch)
+            if (room := room - batch.nbytes) < 0:
+                message = "The result does not fit in memory: stream it, or add a LIMIT"
+                raise Error(Code.MEMORY_LIMIT_EXCEEDED, message)
+        return held
+
+    def _consider_retry(self, error: NodeError, attempts_left: int, possible: bool) -> None:
+        site = next(site for site in self._scheduler.topology.sites if error.node in site)
+        if not possible:
+            why = f"{error.message}, and the rows that had been passed on cannot be taken back"
+            raise self._replicas.unavailable(site, why) from None
+        if not attempts_left:
+            why = f"{error.message}, in the last of {MAX_ATTEMPTS} tries"
+            raise self._replicas.unavailable(site, why) from None
+        log.warning("Running %s again: %s", self._process.query_id, error.message)
+
+    def _attempt(
+        self, stages: Stages, plan: Plan, settings: Settings
+    ) -> Generator[Batch, None, None]:
+        scheduler, process = self._scheduler, self._process
+        choice = self._replicas.choose(
+            stages.sites,
+            process,
+            settings.receive_timeout,
+            may_skip=settings.skip_unavailable_shards,
+        )
+        context = Context(
+            settings,
+            scheduler.resources.memory(settings),
+            scheduler.spill / secrets.token_hex(8),
+            threads=scheduler.resources.threads(settings),
+            inputs=plan.inputs,
+        )
+        attempt = Attempt(stages, choice.nodes, context, scheduler.runtime, process)
+        try:
+            yield from attempt.batches()
+        except NodeError:
+            attempt.reports.clear()  # the statistics are those of the attempt that gave the answer
+            raise
+        finally:
+            self._account(stages, attempt, choice.skipped)
+
+    def _account(self, stages: Stages, attempt: Attempt, skipped: tuple[Site, ...]) -> None:
+        stats = self._process.stats
+        for site, report in attempt.reports.copy().items():
+            stats.rows_read += report.rows_read
+            stats.peak_memory = max(stats.peak_memory, report.peak_memory)
+            for number, step in report.steps.items():
+                self.steps[stages.steps[number]].setdefault(site, StepStats()).add(step)
+                stats.bytes_moved += step.bytes_moved
+                stats.bytes_spilled += step.bytes_spilled
+        self._used |= attempt.reports.keys() - {COORDINATOR, *skipped}
+        stats.shards_used = len(self._used)
+        if attempt.reports:
+            names = map(self._replicas.name, skipped)
+            stats.shards_skipped = tuple(dict.fromkeys((*stats.shards_skipped, *names)))
+
+
+def _open(rows: Batches, name: str, opened: list[str]) -> Iterator[Batch]:
+    opened.append(name)
+    return rows()

@@ -1,0 +1,134 @@
+"""One client's settings and database, and the way in for its statements."""
+
+from __future__ import annotations
+
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, BinaryIO
+
+from coordinator.files import Files, Rows
+from coordinator.output import Output
+from coordinator.processes import Process
+from coordinator.readonly import changed_settings, require_allowed
+from coordinator.run import StatementRun
+from coordinator.statements import handle
+from coordinator.statements.dispatch import placed
+from rewriter.sql import Source, parse
+from rewriter.statements import Statement
+from semantics.settings import Settings
+from shard.batch import Batch
+from shard.plan import Site
+
+if TYPE_CHECKING:
+    from coordinator.coordinator import Coordinator
+
+PARAMETER_PREFIX = "param_"
+
+
+class Session:
+    """Several threads may use one. A statement keeps the settings that it started with."""
+
+    def __init__(
+        self, coordinator: Coordinator, settings: Settings, initiator: Site, files: Files
+    ) -> None:
+        self.coordinator = coordinator
+        self.settings = settings
+        self.initiator = initiator
+        self.files = files
+        self.database = "default"
+        self.user = "default"
+        self._parameters: Mapping[str, object] = {}
+        self._lock = threading.Lock()
+
+    def execute(
+        self,
+        source: Source | str,
+        settings: Mapping[str, object] | None = None,
+        parameters: Mapping[str, object] | None = None,
+        query_id: str | None = None,
+        data: Rows | BinaryIO | None = None,
+        *,
+        streaming: bool = True,
+    ) -> Output:
+        """The statement ends when its batches are used up, closed or dropped.
+
+        Not `streaming`, a SELECT finishes first, so it can always start again if a node is lost.
+        """
+        text = source if isinstance(source, str) else source.text
+        query_id = query_id or str(uuid.uuid4())
+        process = self.coordinator.processes.start(query_id, text, self.user, self.database)
+        with process.working():
+            bound = {**self._parameters, **(parameters or {})}
+            applied = changed_settings(self.settings, settings or {})
+            statement = parse(source, applied, bound)
+            with placed(statement):
+                applied = changed_settings(applied, statement.settings)
+                require_allowed(statement, applied)
+            if applied.max_execution_time:
+                process.limit_time(applied.max_execution_time)
+            run = StatementRun(self, process, applied, self.database, bound, data, streaming)
+            return self._output(statement, run)
+
+    def set(self, changes: Mapping[str, object]) -> None:
+        """Change settings, and with `param_name` the value of a query parameter."""
+        parameters = {
+            name.removeprefix(PARAMETER_PREFIX): value
+            for name, value in changes.items()
+            if name.startswith(PARAMETER_PREFIX)
+        }
+        settings = {n: value for n, value in changes.items() if not n.startswith(PARAMETER_PREFIX)}
+        with self._lock:
+            self.settings = changed_settings(self.settings, settings)
+            self._parameters = {**self._parameters, **parameters}
+
+    def use(self, database: str) -> None:
+        with self.coordinator.metastore.snapshot() as snapshot:
+            snapshot.catalog.require_database(database)
+        self.database = database
+
+    def _output(self, statement: Statement, run: StatementRun) -> Output:
+        process = run.process
+        output = handle(statement, run)
+        zone = run.settings.session_timezone
+        output = replace(output, zone=zone, stats=process.stats, query_id=process.query_id)
+        if file := statement.outfile:
+            self.files.save(
+                output,
+                file.path,
+                statement.format,
+                run.settings,
+                mode=file.mode,
+                compression=file.compression,
+            )
+            output = Output(stats=process.stats, query_id=process.query_id)
+        if not output.names:
+            process.end()
+            return output
+        batches = _Batches(output.batches, process)
+        return replace(output, batches=batches, format=statement.format, settings=run.settings)
+
+
+class _Batches(Iterator[Batch]):
+    """The client's hold on a running statement. Letting go of it cancels the statement."""
+
+    def __init__(self, batches: Iterator[Batch], process: Process) -> None:
+        self._batches = batches
+        self._process = process
+        self._finished = False
+
+    def __next__(self) -> Batch:
+        if not self._finished:
+            with self._process.working():
+                if (batch := next(self._batches, None)) is not None:
+                    return batch
+                self._finished = True
+                self._process.end()
+        raise StopIteration
+
+    def close(self) -> None:
+        self._process.close()
+
+    def __del__(self) -> None:
+        self._process.cancel()

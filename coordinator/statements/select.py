@@ -1,0 +1,38 @@
+"""SELECT: rewrite, resolve, plan, execute."""
+
+from __future__ import annotations
+
+from coordinator.explain import explain
+from coordinator.output import Output, by_position
+from coordinator.planner import plan
+from coordinator.run import StatementRun
+from coordinator.statements.dispatch import handle, placed
+from rewriter.statements import Explain, SelectStatement, Show
+from semantics.relation import Node
+from shard.batch import Batch
+
+handle.register(Explain, explain)
+
+
+@handle.register
+def _select(statement: SelectStatement, run: StatementRun) -> Output:
+    with placed(statement):
+        if isinstance(statement, Show) and statement.database is not None:
+            run.snapshot.catalog.require_database(statement.database)
+        query = run.resolve(statement.ast)
+    planned = plan(query.root, run.environment)
+    totals = _totals(query.totals, run) if query.totals else None
+    streams = run.streaming or statement.outfile
+    batches = run.execute(planned) if streams else run.collect(planned)
+    return Output(
+        query.names,
+        tuple(column.type for column in query.root.columns),
+        (by_position(batch, planned.root.columns) for batch in batches),
+        totals,
+    )
+
+
+def _totals(node: Node, run: StatementRun) -> Batch | None:
+    planned = plan(node, run.environment)
+    batches = run.collect(planned)
+    return by_position(batches[0], planned.root.columns) if batches else None

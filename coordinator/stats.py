@@ -1,0 +1,19 @@
+"""What a statement has cost so far."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Stats:
+    """`elapsed` and `rows_read` move while the statement runs. All are final once it has ended."""
+
+    elapsed: float = 0.0  # seconds
+    rows_read: int = 0
+    rows_written: int = 0
+    shards_used: int = 0
+    bytes_moved: int = 0  # what reached one shard from another
+    bytes_spilled: int = 0
+    peak_memory: int = 0  # the most that operators held on any one site
+    shards_skipped: tuple[str, ...] = ()  # under skip_unavailable_shards

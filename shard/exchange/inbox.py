@@ -1,0 +1,88 @@
+"""The receiving end of an exchange on one site."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Future, wait
+from typing import Protocol
+
+from shard.batch import Batch
+from shard.context import Context, StepStats
+from shard.exchange.messages import Channel, Parcel
+from shard.plan import COORDINATOR, Exchange
+from shard.sort import merge_sorted
+
+POLL_SECONDS = 0.05  # how soon a thread that waits sees that its query was stopped
+
+
+class Link(Protocol):
+    """The way to the sources of channels."""
+
+    def fetch(self, channel: Channel) -> Future[Parcel]: ...
+
+    def close(self, channel: Channel) -> None:
+        """No more of its rows are wanted."""
+
+    def check(self) -> None:
+        """Raise if a fetch may never be answered."""
+
+
+class Inbox:
+    """Has one fetch under way for each source, so the next parcel travels while one is used."""
+
+    def __init__(self, channels: Sequence[Channel], *, relayed: bool) -> None:
+        self._open = list(channels)
+        self._relayed = relayed
+        self._fetches: dict[Channel, Future[Parcel]] = {}
+
+    def receive(self, link: Link, exchange: Exchange, context: Context) -> Iterator[Batch]:
+        channels, stats = list(self._open), context.stats[exchange]
+        try:
+            self._fetches = {channel: link.fetch(channel) for channel in channels}
+            if exchange.order and len(channels) > 1:
+                streams = [self._batches(link, [channel], stats, context) for channel in channels]
+                yield from merge_sorted(streams, exchange.order, context)
+            else:
+                # A small result then comes in the order of its sources, the same each time.
+                wait(self._fetches.values(), POLL_SECONDS, FIRST_EXCEPTION)
+                yield from self._batches(link, channels, stats, context)
+        finally:
+            self.close(link)
+
+    def close(self, link: Link) -> None:
+        channels, self._open = self._open, []
+        for channel in channels:
+            fetch = self._fetches.pop(channel, None)
+            if not (fetch and fetch.done() and (fetch.exception() or fetch.result().last)):
+                link.close(channel)
+
+    def _batches(
+        self, link: Link, channels: list[Channel], stats: StepStats, context: Context
+    ) -> Iterator[Batch]:
+        while channels:
+            channel = self._next_arrival(link, channels, context)
+            parcel = self._fetches[channel].result()
+            channels.remove(channel)
+            if parcel.last:
+                self._open.remove(channel)
+                del self._fetches[channel]
+            else:
+                channels.append(channel)  # behind the others, so that no source is starved
+                self._fetches[channel] = link.fetch(channel)
+            if self._is_between_shards(channel):
+                stats.bytes_moved += sum(batch.nbytes for batch in parcel.batches)
+            yield from parcel.batches
+
+    def _next_arrival(self, link: Link, channels: list[Channel], context: Context) -> Channel:
+        while True:
+            context.check()
+            for channel in channels:
+                if self._fetches[channel].done():
+                    return channel
+            link.check()
+            wait([self._fetches[channel] for channel in channels], POLL_SECONDS, FIRST_COMPLETED)
+
+    def _is_between_shards(self, channel: Channel) -> bool:
+        if channel.target in (channel.source, COORDINATOR):
+            return False
+        return channel.source != COORDINATOR or self._relayed

@@ -1,0 +1,98 @@
+"""What the coordinator and the nodes send each other while a plan runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from semantics.relation import Node
+from semantics.settings import Settings
+from shard.batch import Batch
+from shard.context import StepStats
+from shard.plan import Exchange, Site
+
+
+@dataclass(frozen=True)
+class Stage:
+    """An exchange and the steps below it, down to the next exchanges."""
+
+    number: int  # its exchange's
+    exchange: Exchange
+    consumers: tuple[Site, ...]  # the targets that run the stage above
+    receives: tuple[int, ...]  # the next exchanges
+
+
+@dataclass(frozen=True)
+class Task:
+    """One site's part in one attempt at a plan."""
+
+    attempt: str
+    site: Site
+    stages: tuple[Stage, ...]  # those that it is a source of
+    senders: Mapping[int, tuple[Site, ...]]  # the sources of each exchange that it consumes
+    relayed: frozenset[int]  # those of them in which the coordinator passes on shards' rows
+    numbers: Mapping[Node, int]  # each step's number in the whole plan
+    nodes: Mapping[Site, str]  # the replica that stands for each site
+    settings: Settings
+
+
+class Channel(NamedTuple):
+    """The rows of one exchange from one source to one target."""
+
+    attempt: str
+    exchange: int
+    source: Site
+    target: Site
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a task did."""
+
+    steps: Mapping[int, StepStats]
+    rows_read: int
+    peak_memory: int
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """The answer to one fetch."""
+
+    batches: tuple[Batch, ...]
+    last: bool
+    report: Report | None = None  # when the task has nothing left to do
+
+    def __reduce__(self) -> tuple[type[Parcel], tuple[object, ...]]:
+        return Parcel, (tuple(map(_trimmed, self.batches)), self.last, self.report)
+
+
+def coalesced(batches: Iterable[Batch], block_rows: int) -> Iterator[Batch]:
+    """The same rows in the same order, with runs of small batches joined."""
+    small: list[Batch] = []
+    rows = 0
+    for batch in batches:
+        large = 4 * batch.rows >= block_rows
+        if small and (large or rows + batch.rows > block_rows):
+            yield Batch.concat(small)
+            small, rows = [], 0
+        if large:
+            yield batch
+        else:
+            small.append(batch)
+            rows += batch.rows
+    if small:
+        yield Batch.concat(small)
+
+
+def _trimmed(batch: Batch) -> Batch:
+    """Pickling a slice of an Arrow array would send all of the array."""
+    arrays = {
+        id_: pa.concat_arrays([array])
+        if array.get_total_buffer_size() > array.nbytes + 1024
+        else array
+        for id_, array in batch.arrays.items()
+    }
+    return Batch(arrays, batch.rows)

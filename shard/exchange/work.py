@@ -1,0 +1,170 @@
+"""Runs the stages of one task."""
+
+from __future__ import annotations
+
+import shutil
+import threading
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
+
+from semantics.errors import Error
+from semantics.relation import Node, Numbers
+from shard.batch import Batch
+from shard.context import Context, StepStats
+from shard.dispatch import operate, run
+from shard.exchange.inbox import Inbox, Link
+from shard.exchange.messages import Channel, Parcel, Report, Stage, Task
+from shard.exchange.outbox import Outbox
+from shard.exchange.routing import route
+from shard.failure import as_error, cancelled
+from shard.plan import COORDINATOR, Exchange, Input, Read
+
+
+@operate.register
+def _receive(node: Exchange, context: Context) -> Iterator[Batch]:
+    assert context.receive is not None
+    return context.receive(node, context)
+
+
+class Work:
+    """A stage starts when its rows are first fetched, and stops when none are wanted."""
+
+    def __init__(self, task: Task, context: Context, link: Link) -> None:
+        self.task = task
+        self.context = context
+        self.stopped: Future[Report] = Future()  # once every thread has ended and let go
+        self._link = link
+        self._lock = threading.Lock()
+        self._unstarted = {stage.number: stage for stage in task.stages}
+        self._running = 0
+        self._stopping = False
+        self._inboxes = {number: self._inbox(number) for number in task.senders}
+        self._outboxes = {
+            stage.number: Outbox(stage.consumers, context, context.stats[stage.exchange])
+            for stage in task.stages
+        }
+        # The coordinator cannot be called, so it delivers its rows here to be fetched.
+        self._deliveries = {
+            number: Outbox([task.site], context, StepStats())
+            for number, sources in task.senders.items()
+            if COORDINATOR in sources and task.site != COORDINATOR
+        }
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._running or any(outbox.is_open for outbox in self._outboxes.values()))
+
+    def batches(self, root: Node, cancelled: threading.Event) -> Generator[Batch, None, None]:
+        """Run steps on the caller's thread."""
+        return run(root, replace(self.context, receive=self._receive, cancelled=cancelled))
+
+    def fetch(self, channel: Channel) -> Future[Parcel]:
+        if channel.source != self.task.site:
+            if channel.source != COORDINATOR:
+                return self._link.fetch(channel)
+            return self._deliveries[channel.exchange].fetch(channel.target)
+        request = self._outboxes[channel.exchange].fetch(channel.target)
+        with self._lock:
+            if stage := self._unstarted.pop(channel.exchange, None):
+                threading.Thread(target=self._run, args=[stage], name="stage", daemon=True).start()
+                self._running += 1
+        return request
+
+    def close(self, channel: Channel) -> None:
+        if channel.source != self.task.site:
+            if channel.source != COORDINATOR:
+                return self._link.close(channel)
+            return self._deliveries[channel.exchange].close(channel.target)
+        outbox = self._outboxes[channel.exchange]
+        outbox.close(channel.target)
+        with self._lock:
+            stage = None if outbox.is_open else self._unstarted.pop(channel.exchange, None)
+        return self._close_inputs(stage) if stage else None
+
+    def check(self) -> None:
+        self._link.check()
+
+    def deliver(self, channel: Channel, parcel: Parcel) -> bool:
+        """Take rows from the coordinator, blocking until there is room. Are more wanted?"""
+        outbox = self._deliveries[channel.exchange]
+        for batch in parcel.batches:
+            outbox.put(channel.target, batch)
+        if parcel.last:
+            outbox.end()
+        outbox.flush(linger=0)
+        return outbox.is_open
+
+    def flush(self) -> None:
+        for outbox in self._outboxes.values():
+            outbox.flush()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopping = True
+            self._running += 1  # so that the last to leave cleans up, whoever that is
+            self._unstarted.clear()
+        self.context.cancelled.set()
+        for outbox in (*self._outboxes.values(), *self._deliveries.values()):
+            outbox.end(cancelled())
+        self._leave()
+
+    def report(self) -> Report:
+        steps: Mapping[int, StepStats] = defaultdict(StepStats)
+        for node, stats in list(self.context.stats.items()):
+            if node in self.task.numbers:  # an operator may run steps of its own making
+                steps[self.task.numbers[node]].add(stats)
+        return Report(dict(steps), rows_read(self.context), self.context.memory.peak)
+
+    def _inbox(self, number: int) -> Inbox:
+        task = self.task
+        channels = [Channel(task.attempt, number, s, task.site) for s in task.senders[number]]
+        return Inbox(channels, relayed=number in task.relayed)
+
+    def _receive(self, exchange: Exchange, context: Context) -> Iterator[Batch]:
+        inbox = self._inboxes.get(self.task.numbers[exchange])
+        return inbox.receive(self, exchange, context) if inbox else iter(())
+
+    def _run(self, stage: Stage) -> None:
+        outbox = self._outboxes[stage.number]
+        failure: Error | None = None
+        try:
+            context = replace(self.context, receive=self._receive)
+            with closing(run(stage.exchange.input, context)) as batches:
+                for target, batch in route(stage.exchange, batches):
+                    outbox.put(target, batch)
+                    if not outbox.is_open:
+                        break
+        except BaseException as error:
+            failure = _without_frames(as_error(error))
+        self._close_inputs(stage)
+        self._leave()
+        outbox.end(failure)
+
+    def _close_inputs(self, stage: Stage) -> None:
+        """Also those that it never read, or their producers would keep rows for it."""
+        for number in stage.receives:
+            if number in self._inboxes and not self._stopping:
+                self._inboxes[number].close(self)
+
+    def _leave(self) -> None:
+        with self._lock:
+            self._running -= 1
+            last = self._stopping and not self._running
+        if last:
+            shutil.rmtree(self.context.spill_folder, ignore_errors=True)
+            self.context.memory.close()
+            self.stopped.set_result(self.report())
+
+
+def rows_read(context: Context) -> int:
+    steps = list(context.stats.items())
+    return sum(stats.rows for node, stats in steps if isinstance(node, Read | Numbers | Input))
+
+
+def _without_frames(error: Error) -> Error:
+    """A traceback would keep the operators' hash tables alive for as long as the error."""
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)

@@ -1,0 +1,137 @@
+"""One node of the cluster: its parts, and the tasks that it is running."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
+
+import shard.execute  # noqa: F401 (registers the operators)
+from shard.context import Context
+from shard.exchange.messages import Channel, Parcel, Report, Task
+from shard.exchange.work import Work, rows_read
+from shard.failure import NodeError, cancelled
+from shard.peers import Peers, in_thread, ready, then
+from shard.plan import COORDINATOR, Site
+from shard.resources import Resources
+from shard.storage.folder import NodeFolder
+from shard.storage.store import PartStore
+
+# Calls may arrive out of order, so a node remembers for a while which tasks it has ended.
+REMEMBERED_TASKS = 256
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    pid: int
+    rows_read: Mapping[str, int]  # so far, by attempt
+
+
+class Shard:
+    """Other processes call these methods through `Peers.ask`, so none of them blocks."""
+
+    def __init__(self, folder: NodeFolder, neighbours: int, peers: Peers) -> None:
+        self.name = folder.node
+        self.store = PartStore(folder)
+        self.peers = peers
+        self._resources = Resources(neighbours)
+        self._lock = threading.Lock()
+        self._works: dict[tuple[str, Site], Work] = {}
+        self._ended: dict[tuple[str, Site], Future[Report]] = {}
+
+    def beat(self) -> Future[Heartbeat]:
+        rows: dict[str, int] = {}
+        for (attempt, _), work in list(self._works.items()):
+            work.flush()
+            rows[attempt] = rows.get(attempt, 0) + rows_read(work.context)
+        return ready(Heartbeat(os.getpid(), rows))
+
+    def start(self, task: Task) -> Future[None]:
+        key = task.attempt, task.site
+        context = Context(
+            task.settings,
+            self._resources.memory(task.settings),
+            self.store.spill / task.attempt,
+            site=task.site,
+            threads=self._resources.threads(task.settings),
+            node=self.name,
+            store=self.store,
+            peers=self.peers,
+        )
+        with self._lock:
+            if key not in self._ended:
+                self._works[key] = Work(task, context, _PeerLink(self.peers, task))
+        return ready(None)
+
+    def fetch(self, channel: Channel, task: Task | None = None) -> Future[Parcel]:
+        """The channel's next rows. Bringing the task along, a small query needs no other call."""
+        if task:
+            self.start(task)
+        work = self._work(channel.attempt, channel.source)
+        request = work.fetch(channel)
+        if channel.target != COORDINATOR:
+            return request
+        return then(request, lambda parcel: self._with_report(parcel, work))
+
+    def close_channel(self, channel: Channel) -> Future[None]:
+        if work := self._works.get((channel.attempt, channel.source)):
+            work.close(channel)
+        return ready(None)
+
+    def deliver(self, channel: Channel, parcel: Parcel) -> Future[bool]:
+        if (channel.attempt, channel.target) in self._ended:
+            return ready(False)
+        work = self._work(channel.attempt, channel.target)
+        return in_thread(lambda: work.deliver(channel, parcel))
+
+    def stop(self, attempt: str, site: Site) -> Future[Report]:
+        key = attempt, site
+        with self._lock:
+            work = self._works.pop(key, None)
+            report = work.stopped if work else ready(Report({}, 0, 0))
+            report = self._ended.setdefault(key, report)
+            if len(self._ended) > REMEMBERED_TASKS:
+                del self._ended[next(iter(self._ended))]
+        if work:
+            work.stop()
+        return report
+
+    def close(self) -> Future[None]:
+        reports = [self.stop(*key) for key in list(self._works)]
+
+        def release() -> None:
+            wait(reports, timeout=1)
+            self.store.close()
+
+        return in_thread(release)
+
+    def _work(self, attempt: str, site: Site) -> Work:
+        with self._lock:
+            if work := self._works.get((attempt, site)):
+                return work
+            if (attempt, site) in self._ended:
+                raise cancelled()
+        raise NodeError.lost(self.name, "was restarted during the query")
+
+    def _with_report(self, parcel: Parcel, work: Work) -> Parcel:
+        if not (parcel.last and work.is_idle):
+            return parcel
+        self.stop(work.task.attempt, work.task.site)
+        return replace(parcel, report=work.report())
+
+
+@dataclass(frozen=True)
+class _PeerLink:
+    peers: Peers
+    task: Task
+
+    def fetch(self, channel: Channel) -> Future[Parcel]:
+        return self.peers.ask(self.task.nodes[channel.source], Shard.fetch, channel)
+
+    def close(self, channel: Channel) -> None:
+        self.peers.ask(self.task.nodes[channel.source], Shard.close_channel, channel)
+
+    def check(self) -> None:
+        """The coordinator watches the nodes, and stops the query when one hangs."""

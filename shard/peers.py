@@ -1,0 +1,84 @@
+"""How one process calls a node, and how that can fail."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+
+from shard.failure import as_error
+
+if TYPE_CHECKING:
+    from shard.node import Shard
+
+P = ParamSpec("P")
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Peers(ABC):
+    """The nodes of a cluster. A call to one that is dead fails with `NodeError`."""
+
+    @abstractmethod
+    def ask(
+        self,
+        node: str,
+        method: Callable[Concatenate[Shard, P], Future[T]],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Future[T]:
+        """Call a method that never blocks. Any number of these may wait for their answer."""
+
+    def submit(
+        self,
+        node: str,
+        function: Callable[Concatenate[Shard, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Future[T]:
+        """Run a module-level function on a thread of the node."""
+        return self.ask(node, _on_thread, function, args, kwargs)
+
+
+def _on_thread(
+    shard: Shard, function: Callable[..., T], args: tuple[object, ...], kwargs: dict[str, object]
+) -> Future[T]:
+    return in_thread(lambda: function(shard, *args, **kwargs))
+
+
+def in_thread(function: Callable[[], T]) -> Future[T]:
+    """A thread of its own and not a pool's, so that work can never wait for a free one."""
+    future: Future[T] = Future()
+    threading.Thread(target=settle, args=(future, function), name="shardjoin", daemon=True).start()
+    return future
+
+
+def settle(future: Future[T], function: Callable[[], T]) -> None:
+    try:
+        result = function()
+    except Exception as error:
+        future.set_exception(as_error(error))
+    else:
+        future.set_result(result)
+
+
+def ready(value: T) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_result(value)
+    return future
+
+
+def then(first: Future[T], function: Callable[[T], U]) -> Future[U]:
+    second: Future[U] = Future()
+    first.add_done_callback(lambda done: settle(second, lambda: function(done.result())))
+    return second
+
+
+def failed(error: Exception) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_exception(error)
+    return future

@@ -1,0 +1,174 @@
+"""`connect`, and the cluster and sessions that it gives."""
+
+from __future__ import annotations
+
+import atexit
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from coordinator import session
+from coordinator.coordinator import Coordinator
+from rewriter.config import Config, ConfigSource, load_config
+from rewriter.sql import Source, quote_identifier, split
+from rewriter.topology import Topology
+from semantics.errors import Code, Error
+from shardjoin.formats.files import LocalFiles
+from shardjoin.formats.frames import as_rows
+from shardjoin.result import Result, Stream
+
+DEFAULT_SHARDS = 2
+MAX_NODES = 1024
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    pid: int | None  # on its own machine; None if it has never answered
+    alive: bool
+
+
+class Session:
+    """A client with its own SET and USE. Several threads may share one."""
+
+    def __init__(self, inner: session.Session) -> None:
+        self._session = inner
+
+    def query(
+        self,
+        sql: str,
+        settings: Mapping[str, object] | None = None,
+        parameters: Mapping[str, object] | None = None,
+        *,
+        query_id: str | None = None,
+    ) -> Result:
+        """Run one statement. `parameters` gives the values of its `{name:Type}` places."""
+        return self._run(_text(sql), settings, parameters, query_id)
+
+    def stream(
+        self,
+        sql: str,
+        settings: Mapping[str, object] | None = None,
+        parameters: Mapping[str, object] | None = None,
+        *,
+        query_id: str | None = None,
+    ) -> Stream:
+        """Run one statement, and take its rows as Arrow batches while it runs."""
+        return Stream(self._session.execute(_text(sql), settings, parameters, query_id))
+
+    def script(
+        self,
+        text: str,
+        settings: Mapping[str, object] | None = None,
+        parameters: Mapping[str, object] | None = None,
+    ) -> list[Result]:
+        """Run statements separated by `;`, up to the first that fails."""
+        return [self._run(source, settings, parameters) for source in split(_text(text))]
+
+    def insert(self, table: str, data: Any, settings: Mapping[str, object] | None = None) -> Result:
+        """Store an Arrow table or stream, a pandas or Polars frame, or a dict of columns.
+
+        Columns are matched by name. `table` is `name` or `database.name`.
+        """
+        sql = f"INSERT INTO {self._quoted(_text(table))} FORMAT Native"
+        return Result(self._session.execute(sql, settings, data=as_rows(data)))
+
+    def _run(
+        self,
+        source: Source | str,
+        settings: Mapping[str, object] | None,
+        parameters: Mapping[str, object] | None,
+        query_id: str | None = None,
+    ) -> Result:
+        return Result(
+            self._session.execute(source, settings, parameters, query_id, streaming=False)
+        )
+
+    def _quoted(self, table: str) -> str:
+        """A name is never read as SQL. A dot ends the database's, unless a table has that name."""
+        with self._session.coordinator.metastore.snapshot() as snapshot:
+            whole = (self._session.database, table) in snapshot.catalog.tables
+        return ".".join(map(quote_identifier, [table] if whole else table.split(".", 1)))
+
+
+class Cluster(Session):
+    """Running shards, and a first session on them. Close it, or use it in a `with`."""
+
+    def __init__(self, coordinator: Coordinator) -> None:
+        super().__init__(coordinator.session(LocalFiles()))
+        self._coordinator = coordinator
+        self._owner = os.getpid()
+        atexit.register(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def session(self, settings: Mapping[str, object] | None = None, shard: int = 1) -> Session:
+        """A new session, attached to a shard: a plain table that it names is that shard's."""
+        return Session(self._coordinator.session(LocalFiles(), settings, shard))
+
+    def nodes(self) -> list[Node]:
+        runtime = self._coordinator.runtime
+        runtime.health.refresh()
+        return [Node(n, runtime.health.pid(n), runtime.health.alive(n)) for n in runtime.nodes]
+
+    def close(self) -> None:
+        """Cancel what is running and stop the shards. Without a `path`, the tables go too."""
+        if os.getpid() == self._owner:  # a forked child must not close its parent's
+            atexit.unregister(self.close)
+            self._coordinator.close()
+
+
+def connect(
+    config: ConfigSource | None = None,
+    *,
+    shards: int | None = None,
+    replicas: int | None = None,
+    path: str | os.PathLike[str] | None = None,
+    settings: Mapping[str, object] | None = None,
+    runtime: str = "ray",
+) -> Cluster:
+    """Start a cluster: the one in `config`, a cluster.yaml, or else `shards` shards.
+
+    `path` and `settings` override the file's. `runtime` is "ray", a process for each node, or
+    "inline", all in this process.
+    """
+    loaded = Config() if config is None else load_config(config)
+    loaded = replace(
+        loaded,
+        topology=_topology(loaded, shards, replicas),
+        path=loaded.path if path is None else Path(path).expanduser(),
+        settings={**loaded.settings, **(settings or {})},
+    )
+    return Cluster(Coordinator(loaded, runtime))
+
+
+def _topology(config: Config, shards: int | None, replicas: int | None) -> Topology:
+    if config.topology.clusters:
+        if shards is not None or replicas is not None:
+            message = "The config lists the shards and replicas: give it or their numbers, not both"
+            raise Error(Code.BAD_ARGUMENTS, message)
+        return config.topology
+    shards, replicas = _count("shards", shards, DEFAULT_SHARDS), _count("replicas", replicas, 1)
+    if shards * replicas > MAX_NODES:
+        raise Error(Code.BAD_ARGUMENTS, f"A cluster may have at most {MAX_NODES} nodes")
+    return Topology.uniform(shards, replicas)
+
+
+def _count(name: str, value: object, default: int) -> int:
+    if value is None:
+        return default
+    if not isinstance(value, int) or value < 1:
+        raise Error(Code.BAD_ARGUMENTS, f"{name} must be a whole number from 1, not {value!r}")
+    return value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise Error(Code.BAD_ARGUMENTS, f"Expected a str, not {type(value).__name__}")
+    return value
