@@ -1,0 +1,7 @@
+"""Evaluates scalar expressions over batches."""
+
+from shard.functions import kernels
+from shard.functions.compiler import evaluate, evaluate_mask
+from shard.functions.convert import convert_for_insert
+
+__all__ = ["convert_for_insert", "evaluate", "evaluate_mask", "kernels"]

@@ -1,0 +1,168 @@
+"""Turns an expression into a function of a batch, once. NULLs and constants are handled here."""
+
+from __future__ import annotations
+
+import copy
+import weakref
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.errors import Error, not_implemented
+from semantics.expr import Call, Column, Expr, Lambda, Literal, columns_in
+from semantics.functions.calls import call_can_fail, expand, function_of, is_deterministic
+from semantics.types import Kind
+from shard.batch import Batch, layout, to_array, to_values
+from shard.functions import vectors
+from shard.functions.registry import FORMS, KERNELS, Compute, Program, Result
+from shard.functions.vectors import Mask, broadcast
+
+_ONE_ROW = Batch({}, 1)
+# By identity, for as long as the expression lives: to hash it would walk the tree for each batch.
+_PROGRAMS: dict[int, Program] = {}
+
+
+def evaluate(expr: Expr, batch: Batch) -> pa.Array:
+    """The expression's value for each row, in the layout of its type."""
+    if isinstance(expr, Column):
+        return batch.arrays[expr.id]
+    if not batch.rows:
+        return to_array([], expr.type)
+    with np.errstate(all="ignore"):  # SQL's floats overflow and divide by zero quietly
+        program = _PROGRAMS.get(id(expr))
+        if program is None:
+            program = _PROGRAMS[id(expr)] = compile_expr(copy.copy(expr))
+            weakref.finalize(expr, _PROGRAMS.pop, id(expr), None)
+        return program(batch)
+
+
+def evaluate_mask(expr: Expr, batch: Batch) -> pa.BooleanArray:
+    """Where a condition holds. It has no NULL."""
+    return vectors.to_bits(vectors.truth(evaluate(expr, batch)))
+
+
+def compile_expr(expr: Expr) -> Program:
+    """The program must not be given an empty batch."""
+    return _compile(_fold(expr))
+
+
+def on_rows(expr: Expr, program: Program) -> Callable[[Batch, Mask], pa.Array]:
+    """The program, run only on the rows where a mask is true."""
+    columns = columns_in(expr)
+
+    def run(batch: Batch, mask: Mask) -> pa.Array:
+        rows = batch.select(columns).filter(vectors.to_bits(mask))
+        return program(rows) if rows.rows else to_array([], expr.type)
+
+    return run
+
+
+def _fold(expr: Expr) -> Expr:
+    if not expr.children:
+        return expr
+    expr = expr.with_children(tuple(map(_fold, expr.children)))
+    if isinstance(expr, Call) and all(map(_is_known, expr.args)) and is_deterministic(expr):
+        try:
+            return Literal(to_values(_compile(expr)(_ONE_ROW))[0], expr.type)
+        except Error:
+            pass  # it is raised again if a row gets as far as this
+    return expr
+
+
+def _is_known(expr: Expr) -> bool:
+    return isinstance(expr, Literal) or (isinstance(expr, Lambda) and not columns_in(expr))
+
+
+def _compile(expr: Expr) -> Program:
+    if expr.type.is_opaque:
+        if isinstance(expr, Call):
+            function_of(expr)
+        raise not_implemented(f"Type {expr.type}")
+    if isinstance(expr, Column):
+        return lambda batch: batch.arrays[expr.id]
+    if isinstance(expr, Literal):
+        value = to_array([expr.value], expr.type)
+        return lambda batch: broadcast(value, batch.rows)
+    assert isinstance(expr, Call)
+    if expr.name in FORMS:
+        run, arrow_type = FORMS[expr.name](expr, _compile), layout(expr.type)
+        return lambda batch: _as_array(run(batch), arrow_type, batch.rows)
+    return _compile_call(expr)
+
+
+def _compile_call(call: Call) -> Program:
+    function = function_of(call)
+    constants = [i for i, p in enumerate(function.parameters[: len(call.args)]) if p.constant]
+    if function.strict and any(_is_null(arg) for arg in call.args):
+        return _compile(Literal(call.type.default, call.type))
+    if function.is_formula:
+        apply, broadcasts = _formula(call), True
+    else:
+        apply, broadcasts = _kernel(call, constants), KERNELS[call.name].broadcasts
+    if function.strict and any(arg.type.nullable for arg in call.args):
+        apply = _skipping_nulls(call, apply)
+    operands = [_operand(arg, broadcasts or i in constants) for i, arg in enumerate(call.args)]
+    return lambda batch: apply([operand(batch) for operand in operands], batch.rows)
+
+
+_Apply = Callable[[Sequence[pa.Array], int], pa.Array]
+
+
+def _is_null(expr: Expr) -> bool:
+    return expr.type.kind is Kind.NOTHING or (isinstance(expr, Literal) and expr.value is None)
+
+
+def _operand(expr: Expr, one_row: bool) -> Program:
+    program = _compile(expr)
+    if one_row and isinstance(expr, Literal):
+        value = program(_ONE_ROW)
+        return lambda batch: value
+    return program
+
+
+def _kernel(call: Call, constants: Sequence[int]) -> _Apply:
+    for index in constants:
+        if not isinstance(call.args[index], Literal):
+            _compile(call.args[index])(_ONE_ROW)  # raises what kept it from being folded
+    compute: Compute = KERNELS[call.name].prepare(call)
+    arrow_type = layout(call.type)
+    return lambda arrays, rows: _as_array(compute(*arrays), arrow_type, rows)
+
+
+def _formula(call: Call) -> _Apply:
+    body = compile_expr(expand(call))
+    return lambda arrays, rows: body(Batch({str(i): a for i, a in enumerate(arrays)}, rows))
+
+
+def _skipping_nulls(call: Call, apply: _Apply) -> _Apply:
+    # What lies under a NULL may be computed with, unless that could raise or allocate.
+    harmless = not call_can_fail(call) and call.type.nullable
+
+    def run(arrays: Sequence[pa.Array], rows: int) -> pa.Array:
+        masks = [vectors.validity(array) for array in arrays if array.null_count]
+        if not masks:
+            return apply(arrays, rows)
+        valid = reduce(np.logical_and, masks)
+        if harmless:
+            result = apply([vectors.without_nulls(array) for array in arrays], rows)
+            return vectors.with_validity(result, valid)
+        bits = vectors.to_bits(valid)
+        kept = [array.filter(bits) if len(array) == rows else array for array in arrays]
+        result = apply(kept, bits.true_count) if bits.true_count else to_array([], call.type)
+        return vectors.scatter(result, valid, call.type)
+
+    return run
+
+
+def _as_array(result: Result, arrow_type: pa.DataType, rows: int) -> pa.Array:
+    if isinstance(result, np.ndarray):
+        array = vectors.from_numbers(result, arrow_type)
+    elif result.type == arrow_type:
+        array = result
+    elif result.type == pa.bool_():
+        array = vectors.from_numbers(vectors.from_bits(result), arrow_type)
+    else:
+        array = result.cast(arrow_type, safe=False)
+    return broadcast(array, rows)

@@ -1,0 +1,208 @@
+"""Converts arrays from one type to another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.errors import Code, Error
+from semantics.functions.families.casts import check_convertible
+from semantics.functions.text_values import out_of_range, value_range
+from semantics.supertype import storage_digits
+from semantics.types import STRING, DataType, Kind
+from semantics.zones import DAY
+from shard.batch import layout, repeat
+from shard.functions import calendar, exact, strings, vectors
+from shard.functions.lists import Lists
+from shard.functions.text.reading import Reading, RowError, read
+from shard.functions.text.writing import to_text
+from shard.functions.vectors import Mask, Vector, numbers
+
+_DAYS = (Kind.DATE, Kind.DATE32)
+
+
+class Policy(Enum):
+    """What becomes of a value that the new type cannot hold."""
+
+    CAST = auto()  # wraps
+    INSERT = auto()  # is refused, though a fraction is dropped; NULL becomes the default
+    ACCURATE = auto()  # is refused
+    OR_NULL = auto()  # becomes NULL
+
+
+def convert(
+    array: pa.Array, source: DataType, target: DataType, zone: str, policy: Policy = Policy.CAST
+) -> pa.Array:
+    return _Conversion(source, target, zone, policy).run(array)
+
+
+def convert_for_insert(array: pa.Array, source: DataType, target: DataType, zone: str) -> pa.Array:
+    """Raises a RowError for a value out of the column's range."""
+    check_convertible(source, target)
+    return convert(array, source, target, zone, Policy.INSERT)
+
+
+def check_decimal(values: Vector, type_: DataType) -> Vector:
+    """Raise unless the values fit the integer that stores the type in ClickHouse."""
+    half = 1 << {9: 31, 18: 63, 38: 127}[storage_digits(type_) if type_.precision else 18]
+    if exact.outside(values, -half, half - 1) is not None:
+        raise Error(Code.DECIMAL_OVERFLOW, f"Decimal math overflow in type {type_.plain}")
+    return values
+
+
+def to_floats(values: Vector, type_: DataType) -> Vector:
+    floats = values.astype(np.float64, copy=False)
+    return floats / float(10**type_.scale) if type_.scale else floats
+
+
+@dataclass(frozen=True)
+class _Conversion:
+    source: DataType
+    target: DataType
+    zone: str
+    policy: Policy
+
+    def run(self, array: pa.Array) -> pa.Array:
+        if array.null_count and not self.target.nullable and self.policy is not Policy.INSERT:
+            code = Code.CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN
+            raise Error(code, f"Cannot convert NULL to the type {self.target}")
+        if array.null_count == len(array):
+            return repeat(self.target.default, self.target, len(array))
+        return vectors.fill_nulls(self._values(array), self.target)
+
+    def _values(self, array: pa.Array) -> pa.Array:
+        source, target = self.source.plain, self.target.plain
+        if source == target:
+            return array
+        if source.kind is Kind.FIXED_STRING:
+            return self._read(strings.without_padding(array))
+        if source.is_string or target.is_string or source.kind is target.kind is Kind.ENUM:
+            return self._read(to_text(array, source, self.zone))
+        if target.kind is Kind.ARRAY:
+            lists = Lists.of(array)
+            return lists.holding(self._element(0, lists.elements))
+        if target.kind is Kind.TUPLE:
+            fields = [self._element(i, array.field(i)) for i in range(len(target.elements))]
+            return pa.StructArray.from_arrays(fields, fields=list(layout(target)))
+        result = self._numbers(vectors.fill_nulls(array, source), array)
+        return (
+            vectors.with_validity(result, vectors.validity(array)) if array.null_count else result
+        )
+
+    def _element(self, index: int, array: pa.Array) -> pa.Array:
+        source, target = self.source.elements[index], self.target.elements[index]
+        try:
+            return convert(array, source, target, self.zone, self.policy)
+        except RowError as error:  # its row counts elements
+            raise Error(Code(error.code), error.message) from None
+
+    def _read(self, text: pa.Array) -> pa.Array:
+        reading = Reading.LENIENT if self.policy is Policy.OR_NULL else Reading.STRICT
+        if self.policy is Policy.CAST:
+            nulls = self.target.nullable and self.source.is_string
+            reading = Reading.LENIENT if nulls else Reading.WRAPPING
+        return (
+            text
+            if self.target.plain == STRING
+            else read(text, self.target.plain, self.zone, reading)
+        )
+
+    def _numbers(self, filled: pa.Array, array: pa.Array) -> pa.Array:
+        values, target = numbers(filled), self.target
+        if target.kind is Kind.BOOL:
+            return vectors.from_numbers(np.asarray(values != 0, bool), pa.uint8())
+        converted, misfits = (
+            self._to_floats(values) if target.kind is Kind.FLOAT else self._to_counts(values)
+        )
+        result = vectors.from_numbers(converted, layout(target))
+        if misfits is None or not (misfits := misfits & vectors.validity(array)).any():
+            return result
+        if self.policy is Policy.OR_NULL:
+            return vectors.with_validity(result, ~misfits)
+        raise self._refusal(array, int(misfits.argmax()))
+
+    def _to_floats(self, values: Vector) -> tuple[Vector, Mask | None]:
+        floats = to_floats(values, self.source) if self.source.scale else values
+        with np.errstate(over="ignore"):
+            result = floats.astype(vectors.dtype_of(self.target))
+        if self.policy is Policy.CAST:
+            return result, None
+        if self.policy is Policy.INSERT or self.source.scale:
+            return result, np.isinf(result) & np.isfinite(floats.astype(np.float64))
+        if self.source.kind is Kind.FLOAT:
+            return result, (result != values) & ~np.isnan(values)
+        return result, np.asarray(exact.from_floats(result) != values, bool)
+
+    def _to_counts(self, values: Vector) -> tuple[Vector, Mask | None]:
+        """For a target that is stored as an integer."""
+        source, target = self.source, self.target
+        misfits: list[Mask | None] = []
+        if source.kind is Kind.FLOAT:
+            scaled = values * values.dtype.type(10**target.scale) if target.scale else values
+            finite = np.isfinite(scaled)
+            if target.is_integer and self.policy in (Policy.ACCURATE, Policy.OR_NULL):
+                finite &= scaled == np.trunc(scaled)
+            misfits.append(~finite)
+            counts = exact.from_floats(np.where(finite, scaled, 0))
+        elif source.is_temporal and target.is_temporal:
+            counts = self._moments(values)
+        else:
+            counts = exact.rescale(values, target.scale - source.scale)
+        if target.is_temporal and not source.is_temporal:
+            counts = self._as_moments(counts)
+        misfits.append(self._outside(counts))
+        found = [mask for mask in misfits if mask is not None]
+        return counts, np.logical_or.reduce(found) if found else None
+
+    def _moments(self, values: Vector) -> Vector:
+        source, target = self.source, self.target
+        if target.kind in _DAYS:
+            return calendar.local_days(values, source, self.zone)
+        if source.kind in _DAYS:
+            values = calendar.unix_seconds(values, source, target.timezone or self.zone)
+        if target.scale < source.scale:
+            return exact.divide(values, exact.constant(10 ** (source.scale - target.scale)))
+        return exact.rescale(values, target.scale - source.scale)
+
+    def _as_moments(self, counts: Vector) -> Vector:
+        """Numbers as dates or times. One that is too great to count days is a Unix time."""
+        lowest, highest = value_range(self.target)
+        (counts,) = exact.holding(exact.magnitude(counts), counts)
+        if self.target.kind in _DAYS and (counts > highest).any():
+            seconds = np.clip(counts, 0, 1 << 40).astype(np.int64)
+            if self.target.kind is Kind.DATE:
+                seconds = np.minimum(seconds, (1 << 32) - 1)
+            counts = np.where(
+                counts > highest, calendar.to_local(seconds, self.zone) // DAY, counts
+            )
+        return np.clip(counts, lowest, highest) if self.policy is Policy.CAST else counts
+
+    def _outside(self, counts: Vector) -> Mask | None:
+        target = self.target
+        if target.kind is Kind.ENUM:
+            return ~np.isin(counts, [number for _, number in target.members])
+        if self.policy is not Policy.CAST:
+            return exact.outside(counts, *value_range(target))
+        if target.kind in (Kind.DECIMAL, Kind.DATETIME64):
+            check_decimal(counts, target)
+        elif self.source.kind is Kind.DECIMAL:
+            return exact.outside(counts, *value_range(target))
+        return None
+
+    def _refusal(self, array: pa.Array, row: int) -> RowError:
+        shown = to_text(array.slice(row, 1), self.source, self.zone)[0].as_py().decode()
+        reason = out_of_range(shown, self.target)
+        code = Code(reason.code) if self.policy is Policy.INSERT else Code.CANNOT_CONVERT_TYPE
+        if self.target.kind is Kind.ENUM:
+            code = Code.UNKNOWN_ELEMENT_OF_ENUM
+        elif (
+            Kind.DECIMAL in (self.source.kind, self.target.kind)
+            and self.policy is not Policy.INSERT
+        ):
+            code = Code.DECIMAL_OVERFLOW
+        error = RowError(code, reason.message)
+        error.row = row
+        return error

@@ -1,0 +1,80 @@
+"""Integer arithmetic that never wraps: in int64 where the values allow, else in Python's."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from shard.functions.vectors import Mask, Vector
+
+_INT64_LIMIT = 1 << 63
+
+
+def constant(value: int) -> Vector:
+    return np.array([value], np.int64 if abs(value) < _INT64_LIMIT else object)
+
+
+def magnitude(values: Vector) -> int:
+    """The greatest absolute value."""
+    if len(values) < 2:
+        return abs(int(values[0])) if len(values) else 0
+    return max(int(values.max()), -int(values.min()))
+
+
+def holding(bound: int, *vectors: Vector) -> list[Vector]:
+    """The vectors in a dtype that holds every integer up to `bound`."""
+    dtype = np.int64 if bound < _INT64_LIMIT else object
+    return [vector.astype(dtype, copy=False) for vector in vectors]
+
+
+def add(left: Vector, right: Vector) -> Vector:
+    left, right = holding(magnitude(left) + magnitude(right), left, right)
+    return np.asarray(left + right)
+
+
+def subtract(left: Vector, right: Vector) -> Vector:
+    left, right = holding(magnitude(left) + magnitude(right), left, right)
+    return np.asarray(left - right)
+
+
+def multiply(left: Vector, right: Vector) -> Vector:
+    left, right = holding(max(magnitude(left), 1) * max(magnitude(right), 1), left, right)
+    return np.asarray(left * right)
+
+
+def divide(left: Vector, right: Vector) -> Vector:
+    """Truncates towards zero. No divisor may be zero."""
+    left, right = holding(max(magnitude(left), magnitude(right)), left, right)
+    quotient = abs(left) // abs(right)
+    return np.where((left < 0) != (right < 0), -quotient, quotient)
+
+
+def remainder(left: Vector, right: Vector) -> Vector:
+    """Has the dividend's sign."""
+    left, right = holding(max(magnitude(left), magnitude(right)), left, right)
+    rest = abs(left) % abs(right)
+    return np.where(left < 0, -rest, rest)
+
+
+def rescale(values: Vector, digits: int) -> Vector:
+    """Times ten to the power of `digits`, truncated."""
+    if digits == 0:
+        return values
+    return (multiply if digits > 0 else divide)(values, constant(10 ** abs(digits)))
+
+
+def from_floats(values: Vector) -> Vector:
+    """Finite floats, truncated."""
+    if not len(values) or np.abs(values).max() < _INT64_LIMIT:
+        return values.astype(np.int64)
+    return np.array(list(map(int, values)), object)
+
+
+def outside(values: Vector, lowest: int, highest: int) -> Mask | None:
+    """Where the values leave a range; None if they never do."""
+    if values.dtype.kind in "iu":
+        limits = np.iinfo(values.dtype)
+        if lowest <= limits.min and limits.max <= highest:
+            return None
+    if not len(values) or lowest <= int(values.min()) <= int(values.max()) <= highest:
+        return None
+    return np.asarray((values < lowest) | (values > highest), bool)

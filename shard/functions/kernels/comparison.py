@@ -1,0 +1,96 @@
+"""Comparisons, exact between any two numbers."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.expr import Call
+from semantics.supertype import common_type
+from semantics.types import STRING, DataType, Kind
+from shard.functions import calendar, strings, vectors
+from shard.functions.convert import convert, to_floats
+from shard.functions.kernels.arithmetic import aligned
+from shard.functions.lists import paired_ranks
+from shard.functions.registry import Compute, Result, prepared
+from shard.functions.vectors import Mask, Vector, numbers
+
+_Relation = Callable[[Vector, Vector], Vector]
+_RELATIONS: dict[str, tuple[_Relation, str]] = {
+    "equals": (operator.eq, "equal"),
+    "notEquals": (operator.ne, "not_equal"),
+    "less": (operator.lt, "less"),
+    "lessOrEquals": (operator.le, "less_equal"),
+    "greater": (operator.gt, "greater"),
+    "greaterOrEquals": (operator.ge, "greater_equal"),
+    "isNotDistinctFrom": (operator.eq, "equal"),
+}
+
+
+@prepared("equals notEquals less lessOrEquals greater greaterOrEquals", broadcasts=True)
+def _compare(call: Call) -> Callable[[pa.Array, pa.Array], Mask]:
+    left, right = (arg.type.plain for arg in call.args)
+    relation = _RELATIONS[call.name][0]
+    if left.is_string or right.is_string or left.kind is Kind.UUID:
+        return lambda *arrays: _compare_strings(call, *arrays)
+    if left.elements or left.kind is Kind.TUPLE:
+        type_ = common_type([left, right])
+        return lambda a, b: relation(
+            *paired_ranks(convert(a, left, type_, call.zone), convert(b, right, type_, call.zone))
+        )
+    if left == right:
+        return lambda a, b: np.asarray(relation(numbers(a), numbers(b)), bool)
+    return lambda a, b: np.asarray(_compare_numbers(call, numbers(a), numbers(b)), bool)
+
+
+@prepared("isNotDistinctFrom", broadcasts=True)
+def _not_distinct(call: Call) -> Compute:
+    equal = _compare(call)
+
+    def compute(left: pa.Array, right: pa.Array) -> Result:
+        first, second = vectors.validity(left), vectors.validity(right)
+        same = equal(vectors.without_nulls(left), vectors.without_nulls(right))
+        return np.where(first & second, same, first == second)
+
+    return compute
+
+
+def _compare_strings(call: Call, *arrays: pa.Array) -> Mask:
+    types = [arg.type.plain for arg in call.args]
+    if types[0] != types[1]:
+        # Zero bytes at the end do not count beside a FixedString.
+        fixed = any(type_.length for type_ in types)
+        texts = (convert(a, t, STRING, call.zone) for a, t in zip(arrays, types, strict=True))
+        arrays = tuple(strings.without_padding(text) if fixed else text for text in texts)
+    rows = max(map(len, arrays))
+    operands = [array if len(array) == rows else array[0] for array in arrays]
+    return vectors.from_bits(pc.call_function(_RELATIONS[call.name][1], operands))
+
+
+def _compare_numbers(call: Call, left: Vector, right: Vector) -> Vector:
+    relation, (first, second) = _RELATIONS[call.name][0], (arg.type for arg in call.args)
+    if Kind.FLOAT in (first.kind, second.kind):
+        floats = to_floats(left, first), to_floats(right, second)
+        tied = floats[0] == floats[1]
+        if not (first.is_integer or second.is_integer) or not _is_rounded(floats[0], tied):
+            return relation(*floats)
+        return relation(left.astype(object), right.astype(object))
+    if calendar.has_clock(first) != calendar.has_clock(second):
+        left, right = _seconds(left, first, second, call), _seconds(right, second, first, call)
+    return relation(*aligned(call, left, right))
+
+
+def _is_rounded(floats: Vector, tied: Vector) -> bool:
+    """Whether an integer may equal a float only because it was rounded to one."""
+    return bool(tied.any() and (tied & (np.abs(floats) >= 2.0**53)).any())
+
+
+def _seconds(values: Vector, type_: DataType, other: DataType, call: Call) -> Vector:
+    """A date beside a time is its midnight in that time's zone."""
+    if type_.kind not in (Kind.DATE, Kind.DATE32):
+        return values
+    return calendar.unix_seconds(values, type_, other.timezone or call.zone)

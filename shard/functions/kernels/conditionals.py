@@ -1,0 +1,106 @@
+"""Logic, conditionals and NULL. An argument that can fail sees only the rows that reach it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.expr import Call, Expr
+from semantics.functions import can_fail
+from shard.batch import Batch
+from shard.functions import vectors
+from shard.functions.compiler import on_rows
+from shard.functions.registry import Program, Result, form, kernel, numeric
+from shard.functions.vectors import Mask, Vector, numbers
+
+_Compile = Callable[[Expr], Program]
+# Gives a value for every row, but a meaningful one only where the mask is true.
+_Guarded = Callable[[Batch, Mask], pa.Array]
+
+
+def _guarded(expr: Expr, compile_: _Compile) -> _Guarded:
+    program = compile_(expr)
+    if not can_fail(expr):
+        return lambda batch, wanted: program(batch)
+    partial = on_rows(expr, program)
+
+    def run(batch: Batch, wanted: Mask) -> pa.Array:
+        if wanted.all():
+            return program(batch)
+        return vectors.scatter(partial(batch, wanted), wanted, expr.type)
+
+    return run
+
+
+@form("and or")
+def _connective(call: Call, compile_: _Compile) -> Callable[[Batch], Result]:
+    operands = [_guarded(arg, compile_) for arg in call.args]
+    is_and = call.name == "and"
+
+    def run(batch: Batch) -> Result:
+        undecided = np.ones(batch.rows, bool)
+        known: Mask | None = None
+        for operand in operands:
+            array = operand(batch, undecided)
+            continues = numbers(array) != 0 if is_and else numbers(array) == 0
+            if array.null_count:
+                valid = vectors.validity(array)
+                continues |= ~valid
+                known = valid if known is None else known & valid
+            undecided &= continues
+            if not undecided.any():
+                break
+        result = vectors.from_numbers(undecided if is_and else ~undecided, pa.uint8())
+        return result if known is None else vectors.with_validity(result, known | ~undecided)
+
+    return run
+
+
+@numeric("not")
+def _not(call: Call, values: Vector) -> Vector:
+    return np.asarray(values == 0)
+
+
+@numeric("xor")
+def _xor(call: Call, *conditions: Vector) -> Vector:
+    return np.asarray(reduce(np.logical_xor, conditions))
+
+
+@form("if multiIf")
+def _choose(call: Call, compile_: _Compile) -> Callable[[Batch], Result]:
+    *cases, otherwise = (_guarded(arg, compile_) for arg in call.args)
+
+    def run(batch: Batch) -> Result:
+        remaining = np.ones(batch.rows, bool)
+        chosen: list[tuple[Mask, pa.Array]] = []
+        for condition, branch in zip(cases[::2], cases[1::2], strict=True):
+            holds = vectors.truth(condition(batch, remaining)) & remaining
+            if holds.any():
+                chosen.append((holds, branch(batch, holds)))
+                remaining = remaining & ~holds
+        result = otherwise(batch, remaining) if remaining.any() else chosen.pop()[1]
+        for holds, values in chosen:
+            result = pc.if_else(vectors.to_bits(holds), values, result)
+        return result
+
+    return run
+
+
+@kernel("isNull isNotNull")
+def _is_null(call: Call, array: pa.Array) -> Result:
+    valid = vectors.validity(array)
+    return valid if call.name == "isNotNull" else ~valid
+
+
+@kernel("assumeNotNull")
+def _assume_not_null(call: Call, array: pa.Array) -> Result:
+    return vectors.fill_nulls(array, call.type)
+
+
+@kernel("coalesce ifNull")
+def _coalesce(call: Call, *arrays: pa.Array) -> Result:
+    return pc.coalesce(*arrays)

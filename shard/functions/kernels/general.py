@@ -1,0 +1,96 @@
+"""Tuples, random values, and functions that are called for their effects."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.errors import Code, Error
+from semantics.expr import Call, Expr
+from shard.batch import Batch, layout
+from shard.functions import strings
+from shard.functions.registry import (
+    Program,
+    Result,
+    constant_of,
+    form,
+    integer_of,
+    kernel,
+    text_of,
+)
+from shard.functions.vectors import numbers
+
+MAX_SLEEP_SECONDS = 3  # for one block, as in ClickHouse
+
+
+@kernel("tuple")
+def _tuple(call: Call, *arrays: pa.Array) -> Result:
+    return pa.StructArray.from_arrays(arrays, fields=list(layout(call.type)))
+
+
+@kernel("tupleElement")
+def _tuple_element(call: Call, array: pa.Array, position: pa.Array) -> Result:
+    return array.field(integer_of(call, 1) - 1)
+
+
+@kernel("materialize")
+def _materialize(call: Call, array: pa.Array) -> Result:
+    return array
+
+
+@kernel("ignore", broadcasts=True)
+def _ignore(call: Call, *arrays: pa.Array) -> Result:
+    return np.zeros(1, np.uint8)
+
+
+@kernel("throwIf")
+def _throw_if(call: Call, condition: pa.Array, *message: pa.Array) -> Result:
+    if numbers(condition).any():
+        text = text_of(call, 1, b"Value passed to 'throwIf' function is non-zero")
+        raise Error(Code.FUNCTION_THROW_IF_VALUE_IS_NON_ZERO, text.decode(errors="replace"))
+    return np.zeros(1, np.uint8)
+
+
+def _number(call: Call, index: int) -> float:
+    value = constant_of(call, index)
+    return float(value) if isinstance(value, int | float) else 0.0
+
+
+@form("sleep sleepEachRow")
+def _sleep(call: Call, compile_: Callable[[Expr], Program]) -> Callable[[Batch], Result]:
+    def run(batch: Batch) -> Result:
+        seconds = _number(call, 0) * (batch.rows if call.name == "sleepEachRow" else 1)
+        if not seconds >= 0:
+            raise Error(Code.BAD_ARGUMENTS, "Cannot sleep for a negative or undefined time")
+        if seconds > MAX_SLEEP_SECONDS:
+            message = f"The longest sleep for one block is {MAX_SLEEP_SECONDS} s, not {seconds:g} s"
+            raise Error(Code.TOO_SLOW, message)
+        time.sleep(seconds)
+        return np.zeros(1, np.uint8)
+
+    return run
+
+
+@form("rand rand64 randCanonical randUniform randNormal generateUUIDv4")
+def _random(call: Call, compile_: Callable[[Expr], Program]) -> Callable[[Batch], Result]:
+    generator = np.random.default_rng()
+
+    def run(batch: Batch) -> Result:
+        match call.name:
+            case "randCanonical":
+                return generator.random(batch.rows)
+            case "randUniform":
+                lowest = _number(call, 0)
+                return lowest + generator.random(batch.rows) * (_number(call, 1) - lowest)
+            case "randNormal":
+                return _number(call, 0) + generator.standard_normal(batch.rows) * _number(call, 1)
+            case "generateUUIDv4":
+                uuids = generator.integers(0, 256, (batch.rows, 16), np.uint8)
+                uuids[:, 6], uuids[:, 8] = uuids[:, 6] & 0x0F | 0x40, uuids[:, 8] & 0x3F | 0x80
+                return strings.from_matrix(uuids)
+        return generator.integers(0, 1 << 64, batch.rows, np.uint64)
+
+    return run

@@ -1,0 +1,94 @@
+"""Arrays of strings as offsets into one run of bytes."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shard.functions.vectors import Mask, Vector, check_size, indices, numbers
+
+BYTES = pa.large_binary()
+
+
+def parts(array: pa.Array) -> tuple[Vector, Vector]:
+    """Offsets that start from 0, and the bytes that they span."""
+    if not len(array):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    _, offsets_buffer, data_buffer = array.buffers()
+    offsets = np.frombuffer(offsets_buffer, np.int64, len(array) + 1, array.offset * 8)
+    data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return offsets - offsets[0] if offsets[0] else offsets, data
+
+
+def from_parts(offsets: Vector, data: Vector) -> pa.Array:
+    buffers = [np.ascontiguousarray(offsets, np.int64), np.ascontiguousarray(data)]
+    return pa.Array.from_buffers(BYTES, len(offsets) - 1, [None, *map(pa.py_buffer, buffers)], 0)
+
+
+def from_matrix(matrix: Vector) -> pa.Array:
+    """One string from each row of a matrix of bytes."""
+    return from_parts(np.arange(len(matrix) + 1) * matrix.shape[1], matrix.reshape(-1))
+
+
+def offsets_of(sizes: Vector) -> Vector:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def lengths(array: pa.Array) -> Vector:
+    return np.diff(parts(array)[0])
+
+
+def cut(data: Vector, starts: Vector, ends: Vector) -> pa.Array:
+    """Pieces of a run of bytes, which are in order and do not overlap."""
+    bounds = np.zeros(2 * len(starts) + 1, np.int64)
+    bounds[1::2], bounds[2::2] = starts, ends
+    return from_parts(bounds, data).take(indices(np.arange(1, len(bounds), 2)))
+
+
+def as_text(array: pa.Array) -> pa.Array:
+    """Typed as UTF-8 for the Arrow kernels that want that, without a check that it is."""
+    return array.view(pa.large_string())
+
+
+def join(*pieces: pa.Array | bytes) -> pa.Array:
+    """The pieces end to end. An array of one row is a constant."""
+    rows = max((len(p) for p in pieces if not isinstance(p, bytes) and len(p) != 1), default=1)
+    arrays = [pa.array([p], BYTES) if isinstance(p, bytes) else p for p in pieces]
+    check_size(sum(a.nbytes * (1 if len(a) == rows else rows) for a in arrays), "A concatenation")
+    operands = (array if len(array) == rows else array[0] for array in arrays)
+    return pc.binary_join_element_wise(*operands, pa.scalar(b"", BYTES))
+
+
+def digits(array: pa.Array, width: int = 0, padding: str = "0") -> pa.Array:
+    """Integers as text, padded on the left."""
+    text = array.cast(pa.large_string())
+    return (pc.ascii_lpad(text, width, padding) if width else text).view(BYTES)
+
+
+def without_padding(array: pa.Array) -> pa.Array:
+    """A FixedString without its trailing zero bytes."""
+    return pc.ascii_rtrim(as_text(array), "\0").view(BYTES)
+
+
+def hexadecimal(data: Vector, alphabet: bytes) -> Vector:
+    """Two digits for each byte."""
+    table = np.frombuffer(alphabet, np.uint8)
+    return np.stack([table[data >> 4], table[data & 15]], axis=-1).reshape(-1)
+
+
+def starts_character(data: Vector) -> Mask:
+    """Which bytes of UTF-8 are not the continuation of a character."""
+    return np.asarray(data & 0xC0 != 0x80)
+
+
+def count_per_row(offsets: Vector, mask: Vector) -> Vector:
+    """How many of each row's bytes or elements are marked."""
+    return np.diff(offsets_of(mask)[offsets])
+
+
+def raw_bytes(array: pa.Array) -> pa.Array:
+    """Each number as the little-endian bytes that store it."""
+    return from_matrix(numbers(array).view(np.uint8).reshape(len(array), -1))

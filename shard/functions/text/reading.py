@@ -1,0 +1,153 @@
+"""Text as values. Arrow reads the usual forms in bulk; the rest are read one by one."""
+
+from __future__ import annotations
+
+import contextlib
+from enum import Enum, auto
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.errors import Code, Error
+from semantics.functions.text_dates import parse_instant
+from semantics.functions.text_values import out_of_range, parse_value, value_range
+from semantics.types import DataType, Kind, Value
+from shard.batch import WIDE_DECIMAL, layout, to_array
+from shard.functions import exact, strings, vectors
+from shard.functions.calendar import to_instants
+from shard.functions.vectors import Vector, numbers
+
+
+class RowError(Error):
+    """An error in one value of an array."""
+
+    row: int = 0
+
+
+class Reading(Enum):
+    STRICT = auto()  # raises for text that is no value of the type
+    LENIENT = auto()  # gives NULL for it
+    WRAPPING = auto()  # as a cast: integers wrap, and dates and times stop at their limits
+
+
+_TIME = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d"
+# What Arrow reads as ClickHouse does.
+_USUAL = {
+    Kind.INT: r"-?\d{1,18}",
+    Kind.UINT: r"\d{1,19}",
+    Kind.FLOAT: r"-?\d+(\.\d+)?([eE][-+]?\d{1,2})?",
+    Kind.DATE: r"\d{4}-\d\d-\d\d",
+    Kind.DATE32: r"\d{4}-\d\d-\d\d",
+    Kind.DATETIME: _TIME,
+    Kind.DATETIME64: _TIME + r"(\.\d{1,6})?",
+    Kind.DECIMAL: r"-?\d{1,18}(\.\d{1,18})?",
+    Kind.UUID: r"[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}",
+}
+
+
+def from_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    """NULL stays NULL. Raises a RowError for the first text that is not a value of the type."""
+    return read(array, type_.plain, zone, Reading.STRICT)
+
+
+def read(array: pa.Array, type_: DataType, zone: str, reading: Reading) -> pa.Array:
+    if type_.kind is Kind.STRING:
+        return array
+    if array.null_count == len(array):
+        return pa.nulls(len(array), layout(type_))
+    usual = _usual_rows(array, type_)
+    if usual is not None:
+        with contextlib.suppress(pa.ArrowInvalid, OverflowError):
+            return _read_split(array, usual, type_, zone, reading)
+    return _read_each(array, type_, zone, reading)
+
+
+def _usual_rows(array: pa.Array, type_: DataType) -> vectors.Mask | None:
+    if type_.kind is Kind.FIXED_STRING:
+        return np.asarray(strings.lengths(array) <= type_.length) & vectors.validity(array)
+    if type_.kind not in _USUAL:
+        return None
+    data = strings.parts(array)[1]
+    if type_.is_integer and len(data) and ord("-") <= data.min() <= data.max() <= ord("9"):
+        return np.asarray(strings.lengths(array) > 0) & vectors.validity(array)
+    return vectors.from_bits(pc.match_substring_regex(array, f"^{_USUAL[type_.kind]}$"))
+
+
+def _read_split(
+    array: pa.Array, usual: vectors.Mask, type_: DataType, zone: str, reading: Reading
+) -> pa.Array:
+    if usual.all():
+        return _read_usual(array, type_, zone)
+    bulk = _read_usual(array.filter(vectors.to_bits(usual)), type_, zone)
+    rest = _read_each(vectors.with_validity(array, ~usual), type_, zone, reading)
+    return pc.coalesce(vectors.scatter(bulk, usual, type_.or_null()), rest)
+
+
+def _read_usual(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    text = strings.as_text(array)
+    match type_.kind:
+        case Kind.INT | Kind.UINT | Kind.FLOAT:
+            return text.cast(layout(type_))
+        case Kind.FIXED_STRING:
+            vectors.check_size(len(array) * type_.length, f"A {type_}")
+            return pc.ascii_rpad(text, type_.length, "\0").view(strings.BYTES)
+        case Kind.UUID:
+            digits = pc.replace_substring(array, "-", "")
+            data = bytes.fromhex(strings.parts(digits)[1].tobytes().decode())
+            return strings.from_matrix(np.frombuffer(data, np.uint8).reshape(-1, 16))
+    values = _counts(text, type_, zone)
+    if exact.outside(values, *value_range(type_)) is not None:
+        raise OverflowError
+    return vectors.from_numbers(values, layout(type_))
+
+
+def _counts(text: pa.Array, type_: DataType, zone: str) -> Vector:
+    if type_.kind in (Kind.DATE, Kind.DATE32):
+        return numbers(text.cast(pa.date32()).view(pa.int32()))
+    if type_.kind is Kind.DECIMAL:
+        if type_.scale > 18:
+            raise OverflowError
+        return numbers(text.cast(pa.decimal128(38, type_.scale), safe=False).view(WIDE_DECIMAL))
+    seconds, micro = np.divmod(numbers(text.cast(pa.timestamp("us")).view(pa.int64())), 10**6)
+    ticks = exact.rescale(to_instants(seconds, type_.timezone or zone), type_.scale)
+    return exact.add(ticks, exact.rescale(micro, type_.scale - 6))
+
+
+def _read_each(array: pa.Array, type_: DataType, zone: str, reading: Reading) -> pa.Array:
+    encoded = pc.dictionary_encode(array)
+    values: list[Value] = []
+    for text in encoded.dictionary.to_pylist():
+        try:
+            values.append(_read_one(text, type_, zone, reading))
+        except Error as error:
+            if reading is not Reading.LENIENT:
+                located = RowError(Code(error.code), error.message)
+                located.row = pc.index(encoded.indices, len(values)).as_py()
+                raise located from None
+            values.append(None)
+    return to_array(values, type_).take(encoded.indices)
+
+
+def _read_one(text: bytes, type_: DataType, zone: str, reading: Reading) -> Value:
+    value = parse_value(text, type_, zone)
+    if not isinstance(value, int):
+        return value
+    lowest, highest = value_range(type_)
+    shown = text.decode(errors="replace")
+    if reading is Reading.STRICT and type_.is_temporal and _is_no_day(shown, type_):
+        raise Error(Code.CANNOT_PARSE_DATE, f"There is no day {shown[:100]}")
+    if lowest <= value <= highest:
+        return value
+    if type_.is_temporal and reading is not Reading.STRICT:
+        return min(max(value, lowest), highest)
+    if type_.kind is Kind.DECIMAL and reading is not Reading.STRICT:
+        return value if abs(value) < 10**38 else None
+    if reading is Reading.WRAPPING and (lowest < 0 or value >= 0):
+        return (value - lowest) % (highest - lowest + 1) + lowest
+    raise out_of_range(shown, type_)
+
+
+def _is_no_day(text: str, type_: DataType) -> bool:
+    """February 30, which a cast lets run on into March."""
+    return type_.kind in (Kind.DATE, Kind.DATE32) and parse_instant(text, 0, "UTC") is None

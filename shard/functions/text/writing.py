@@ -1,0 +1,105 @@
+"""Values as text."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.types import DataType, Kind
+from shard.batch import WIDE_DECIMAL
+from shard.functions import exact, strings, vectors
+from shard.functions.calendar import local_seconds
+from shard.functions.lists import Lists
+from shard.functions.strings import BYTES, as_text, digits, join
+from shard.functions.vectors import Vector, indices, numbers
+
+_ESCAPES = {b"\\": b"\\\\", b"'": b"\\'", b"\n": b"\\n", b"\t": b"\\t", b"\r": b"\\r"} | {
+    b"\0": b"\\0",
+    b"\b": b"\\b",
+    b"\f": b"\\f",
+}
+
+
+def to_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    """Unescaped, as toString gives it, but a FixedString keeps its zeros. NULL stays NULL."""
+    if type_.is_string:
+        return array
+    if array.null_count == len(array):
+        return pa.nulls(len(array), BYTES)
+    text = _write(vectors.fill_nulls(array, type_.plain), type_, zone)
+    return vectors.with_validity(text, vectors.validity(array)) if array.null_count else text
+
+
+def to_quoted_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    """As a value is written inside an array, or in SQL."""
+    text = to_text(array, type_, zone)
+    if type_.is_string or type_.kind is Kind.ENUM:
+        present = np.bincount(strings.parts(text)[1], minlength=128)
+        for character, escape in _ESCAPES.items():
+            if present[ord(character)]:
+                text = pc.replace_substring(text, character, escape)
+    if type_.is_string or type_.is_temporal or type_.kind in (Kind.ENUM, Kind.UUID):
+        text = join(b"'", text, b"'")
+    return pc.fill_null(text, b"NULL") if text.null_count else text
+
+
+def _write(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    match type_.kind:
+        case Kind.FLOAT:
+            return _floats(array)
+        case Kind.DECIMAL if type_.scale:
+            return _decimals(numbers(array), type_.scale)
+        case Kind.BOOL:
+            return pa.array([b"false", b"true"], BYTES).take(indices(numbers(array) != 0))
+        case Kind.ENUM:
+            names, values = zip(*type_.members, strict=True)
+            places = np.searchsorted(values[:-1], numbers(array))
+            return pa.array([n.encode(errors="surrogateescape") for n in names], BYTES).take(places)
+        case Kind.UUID:
+            text = strings.hexadecimal(strings.parts(array)[1], b"0123456789abcdef")
+            return strings.from_matrix(np.insert(text.reshape(-1, 32), [8, 12, 16, 20], 45, axis=1))
+        case Kind.DATE | Kind.DATE32:
+            return digits(vectors.from_numbers(numbers(array), pa.int32()).view(pa.date32()))
+        case Kind.DATETIME | Kind.DATETIME64:
+            return _times(numbers(array), type_, zone)
+        case Kind.ARRAY:
+            lists = Lists.of(array)
+            items = lists.holding(to_quoted_text(lists.elements, type_.elements[0], zone))
+            return join(b"[", pc.binary_join(items, pa.scalar(b",", BYTES)), b"]")
+        case Kind.TUPLE:
+            fields = (to_quoted_text(array.field(i), e, zone) for i, e in enumerate(type_.elements))
+            pieces = [piece for field in fields for piece in (b",", field)]
+            return vectors.broadcast(join(b"(", *pieces[1:], b")"), len(array))
+    return digits(array)
+
+
+def _floats(array: pa.Array) -> pa.Array:
+    """Arrow finds the shortest digits, but turns to exponents at 1e10, and ClickHouse at 1e21."""
+    text, size = digits(array), np.abs(numbers(array))
+    large = (size >= 1e10) & np.isfinite(size)
+    if not large.any():
+        return text
+    bits = vectors.to_bits(large)
+    shortest = (Decimal(item.decode()) for item in text.filter(bits).to_pylist())
+    written = [f"{n:f}" if n.adjusted() < 21 else f"{n:e}".replace("+", "") for n in shortest]
+    return pc.replace_with_mask(text, bits, pa.array(written, BYTES))
+
+
+def _decimals(values: Vector, scale: int) -> pa.Array:
+    (size,) = exact.holding(max(exact.magnitude(values), 10**scale), values)
+    arrow_type = WIDE_DECIMAL if size.dtype == object else pa.int64()
+    whole = digits(vectors.from_numbers(abs(size) // 10**scale, arrow_type))
+    fraction = digits(vectors.from_numbers(abs(size) % 10**scale, arrow_type), scale)
+    sign = pa.array([b"", b"-"], BYTES).take(indices(np.asarray(values < 0, bool)))
+    text = pc.ascii_rtrim(as_text(join(sign, whole, b".", fraction)), "0")
+    return pc.ascii_rtrim(text, ".").view(BYTES)
+
+
+def _times(values: Vector, type_: DataType, zone: str) -> pa.Array:
+    text = digits(indices(local_seconds(values, type_, zone)).view(pa.timestamp("s")))
+    if not type_.scale:
+        return text
+    return join(text, b".", digits(indices(values % 10**type_.scale), type_.scale))

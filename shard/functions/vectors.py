@@ -1,0 +1,174 @@
+"""Between Arrow arrays and numpy, without copies wherever the layout allows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from semantics.errors import Code, Error
+from semantics.types import DataType, Value
+from shard.batch import WIDE_DECIMAL, layout, to_array, to_values
+
+Vector: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+
+# The most that one function may make of one batch.
+MAX_RESULT_BYTES = 1 << 30
+
+_DTYPES: dict[pa.DataType, np.dtype[Any]] = {
+    pa.type_for_alias(name): np.dtype(name)
+    for name in (
+        *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+        *("float32", "float64"),
+    )
+}
+
+
+def dtype_of(type_: DataType) -> np.dtype[Any]:
+    return _DTYPES[layout(type_)]
+
+
+def is_numeric(array: pa.Array) -> bool:
+    return array.type in _DTYPES
+
+
+def numbers(array: pa.Array) -> Vector:
+    """The values, whatever lies under a NULL. A wide Decimal is int64 if it can be, else object."""
+    dtype = _DTYPES.get(array.type)
+    if dtype is not None and len(array):
+        return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+    if not len(array) or array.type == pa.null():
+        return np.zeros(len(array), dtype or np.uint8)
+    words = np.frombuffer(array.buffers()[1], np.int64, 2 * len(array), array.offset * 16)
+    low, high = words[::2], words[1::2]
+    if np.array_equal(low >> 63, high):
+        return low
+    return (high.astype(object) << 64) + low.view(np.uint64).astype(object)
+
+
+def from_numbers(values: Vector, arrow_type: pa.DataType) -> pa.Array:
+    """Integers wrap to the type's width."""
+    if arrow_type == WIDE_DECIMAL:
+        data = _wide_words(values)
+    elif values.dtype == object:
+        data = (values & (1 << 64) - 1).astype(np.uint64).astype(_DTYPES[arrow_type])
+    elif values.dtype == np.bool_ and arrow_type == pa.uint8():
+        data = np.ascontiguousarray(values).view(np.uint8)
+    else:
+        data = np.ascontiguousarray(values, _DTYPES[arrow_type])
+    return pa.Array.from_buffers(arrow_type, len(values), [None, pa.py_buffer(data)], 0)
+
+
+def _wide_words(values: Vector) -> Vector:
+    words = np.empty((len(values), 2), np.uint64)
+    if values.dtype == object:
+        words[:, 0], words[:, 1] = values & (1 << 64) - 1, values >> 64 & (1 << 64) - 1
+    else:
+        words[:, 0], words[:, 1] = values, -(values < 0).astype(np.int64)
+    return words
+
+
+def indices(values: Vector) -> pa.Array:
+    return from_numbers(values, pa.int64())
+
+
+def to_bits(mask: Vector) -> pa.BooleanArray:
+    bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits], 0)
+
+
+def from_bits(array: pa.BooleanArray) -> Mask:
+    """NULL is false."""
+    mask = _unpack(array, 1)
+    return mask & _unpack(array, 0) if array.null_count else mask
+
+
+def _unpack(array: pa.Array, buffer: int) -> Mask:
+    if not len(array):
+        return np.zeros(0, np.bool_)
+    packed = np.frombuffer(array.buffers()[buffer], np.uint8)[array.offset // 8 :]
+    skipped = array.offset % 8
+    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+
+
+def validity(array: pa.Array) -> Mask:
+    if array.null_count in (0, len(array)):
+        return np.full(len(array), not array.null_count)
+    return _unpack(array, 0)
+
+
+def truth(array: pa.Array) -> Mask:
+    """Where a condition holds; NULL is false."""
+    mask: Mask = numbers(array) != 0
+    return mask & validity(array) if array.null_count else mask
+
+
+def without_nulls(array: pa.Array) -> pa.Array:
+    """The same buffers, in which each NULL shows whatever lies under it."""
+    if not array.null_count:
+        return array
+    buffers = [None, *array.buffers()[1:]]
+    return pa.Array.from_buffers(array.type, len(array), buffers, 0, array.offset)
+
+
+def with_validity(array: pa.Array, valid: Mask) -> pa.Array:
+    """NULL where `valid` is false, as well as where it was."""
+    if array.type == pa.null():
+        return array
+    if array.offset:
+        array = pa.concat_arrays([array])
+    bitmap = to_bits(valid & validity(array) if array.null_count else valid).buffers()[1]
+    return pa.Array.from_buffers(array.type, len(array), [bitmap, *array.buffers()[1:]])
+
+
+def fill_nulls(array: pa.Array, type_: DataType) -> pa.Array:
+    """The default of a type that is not Nullable in place of each NULL."""
+    if not array.null_count or type_.default is None:
+        return array
+    return pc.fill_null(array, to_array([type_.default], type_)[0])
+
+
+def scatter(array: pa.Array, mask: Mask, type_: DataType) -> pa.Array:
+    """The values at the places where `mask` is true, and the type's default at the others."""
+    places = with_validity(indices(np.cumsum(mask) - 1), mask)
+    return fill_nulls(array.take(places), type_)
+
+
+def broadcast(array: pa.Array, rows: int) -> pa.Array:
+    """A constant's one row, repeated; any other array as it is."""
+    if len(array) == rows:
+        return array
+    check_size(array.nbytes * rows, "A repeated constant")
+    return pa.repeat(array[0], rows)
+
+
+def check_size(nbytes: float, what: str, code: Code = Code.MEMORY_LIMIT_EXCEEDED) -> None:
+    if nbytes > MAX_RESULT_BYTES:
+        raise Error(
+            code,
+            f"{what} would take {nbytes:.0f} bytes for one block, and the limit is "
+            f"{MAX_RESULT_BYTES}; a lower max_block_size makes blocks smaller",
+        )
+
+
+def map_rows(
+    compute: Callable[..., Value], arrays: Sequence[pa.Array], type_: DataType
+) -> pa.Array:
+    """Apply a Python function, for what has no vector form. Constants may have one row.
+
+    Where one argument varies, it is called once for each distinct value.
+    """
+    varying = [i for i, array in enumerate(arrays) if len(array) != 1]
+    columns, places = list(arrays), None
+    if len(varying) == 1 and not pa.types.is_nested(arrays[varying[0]].type):
+        encoded = pc.dictionary_encode(arrays[varying[0]], null_encoding="encode")
+        columns[varying[0]], places = encoded.dictionary, encoded.indices
+    rows = len(columns[varying[0]]) if varying else 1
+    values = [to_values(c) * (1 if i in varying else rows) for i, c in enumerate(columns)]
+    result = to_array(list(map(compute, *values)), type_)
+    return result if places is None else result.take(places)
