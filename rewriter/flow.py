@@ -142,15 +142,11 @@ def _held(placement: Placement) -> frozenset[Column]:
 
 def _held_by_both(a: KeyColumn, b: KeyColumn) -> KeyColumn:
     or_null = (a.equal | a.equal_or_null) & (b.equal | b.equal_or_null)
-    return KeyColumn(_wider(a, b), a.equal & b.equal, or_null)
+    return KeyColumn(a.parameter, a.equal & b.equal, or_null)
 
 
 def _held_by_either(a: KeyColumn, b: KeyColumn) -> KeyColumn:
-    return KeyColumn(_wider(a, b), a.equal | b.equal, a.equal_or_null | b.equal_or_null)
-
-
-def _wider(a: KeyColumn, b: KeyColumn) -> Column:
-    return max(a.parameter, b.parameter, key=lambda parameter: parameter.type.bits)
+    return KeyColumn(a.parameter, a.equal | b.equal, a.equal_or_null | b.equal_or_null)
 
 
 def _combine(
@@ -158,9 +154,7 @@ def _combine(
 ) -> Placement:
     assert first.key and second.key
     columns = tuple(map(merge, first.key.columns, second.key.columns))
-    bare = isinstance(first.key.formula, Column)  # the only formula whose width may have grown
-    formula = columns[0].parameter if bare else first.key.formula
-    return replace(first, key=replace(first.key, formula=formula, columns=columns))
+    return replace(first, key=replace(first.key, columns=columns))
 
 
 def _map_columns(placement: Placement, change: Callable[[KeyColumn], KeyColumn]) -> Placement:

@@ -14,7 +14,7 @@ from rewriter.topology import Site
 from rewriter.tree import Opaque, Scan
 from semantics.expr import Call, Column, Expr, Literal, substitute, transform, walk
 from semantics.functions import is_deterministic
-from semantics.types import Kind
+from semantics.types import UINT64, Kind
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,15 @@ class Key:
     def of(cls, expr: Expr, slots: tuple[Site, ...], text: str) -> Key:
         read = dict.fromkeys(node for node in walk(expr) if isinstance(node, Column))
         parameters = {column: Column(f"${n}", column.type) for n, column in enumerate(read)}
+        if isinstance(expr, Column) and expr.type.kind is Kind.UINT:
+            # An unsigned key takes the same slot at every width; a negative one does not.
+            parameters = {expr: Column("$0", UINT64)}
         columns = tuple(KeyColumn(p, frozenset((column,))) for column, p in parameters.items())
         return cls(slots, substitute(expr, parameters), columns, text)
 
     @cached_property
     def shape(self) -> Expr:
         """The formula without what cannot change its value."""
-        if isinstance(self.formula, Column) and self.formula.type.kind is Kind.UINT:
-            # An unsigned key takes the same slot at every width; a negative one does not.
-            return replace(self.formula, type=replace(self.formula.type.plain, bits=64))
         return transform(self.formula, _with_plain_type)
 
 

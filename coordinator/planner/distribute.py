@@ -1,0 +1,127 @@
+"""From the logical plan to the physical one, from the leaves up, adding exchanges as needed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from coordinator.planner import merges
+from coordinator.planner.join_order import is_reorderable, ordered_joins
+from coordinator.planner.joins import exact_join, forced_join
+from coordinator.planner.logical import Locality, LogicalJoin, Whole, keep
+from coordinator.planner.moves import Placed, at, broadcast, gather
+from coordinator.planner.planning import Planning
+from coordinator.planner.reads import read
+from rewriter.flow import after_union
+from rewriter.placement import Placement
+from rewriter.topology import Site
+from rewriter.tree import FileScan, Scan
+from semantics.relation import (
+    Aggregate,
+    Filter,
+    Limit,
+    LimitBy,
+    Node,
+    Project,
+    Sort,
+    Unary,
+    Union,
+    Window,
+)
+from shard.plan import COORDINATOR
+
+
+@dataclass(frozen=True)
+class Distributor:
+    planning: Planning
+    initiator: Site
+
+    def place(self, node: Node) -> Placed:
+        """A plan for all of the node's rows, each on one site."""
+        match node:
+            case Scan() | FileScan():
+                return read(node, None, (self.initiator,), self.planning)
+            case Filter(input=Scan() as scan):
+                return read(scan, node.condition, (self.initiator,), self.planning).then(node)
+            case LogicalJoin():
+                return _in_order(self._join(node), node)
+            case Union():
+                return self._union(node)
+            case Unary():
+                return self._step(node, self.place(node.input))
+        return at(COORDINATOR, replace(node), "a constant table")
+
+    def _step(self, step: Unary, rows: Placed) -> Placed:
+        match step:
+            case Aggregate():
+                return merges.aggregate(step, rows, self.planning)
+            case Sort():
+                return merges.sort(step, rows)
+            case Limit():
+                return merges.limit(step, rows)
+            case LimitBy():
+                return merges.limit_by(step, rows)
+            case Window():
+                return merges.window(step, rows, self.planning)
+        return rows.then(step)
+
+    def _join(self, join: LogicalJoin) -> Placed:
+        if is_reorderable(join):
+            return ordered_joins(join, self.place, self.planning)
+        left = self.place(join.left)
+        if join.locality is Locality.PER_SHARD:
+            right = self._on_each(join.right, join.sites)
+        else:
+            right = self.place(join.right)
+        if join.locality in (Locality.PER_SHARD, Locality.GLOBAL):
+            return forced_join(join, left, right, join.sites, self.planning)
+        return exact_join(join, left, right, self.planning)
+
+    def _union(self, node: Union) -> Placed:
+        branches = [self.place(branch) for branch in node.branches]
+        spread = [rows for rows in branches if len(rows.sites) > 1]
+        if spread:
+            reason = "it joins the UNION's other rows on the shards"
+            first = spread[0].sites[0]
+            branches = [gather(b, reason, first) if b.on_coordinator else b for b in branches]
+        elif len({rows.sites for rows in branches}) > 1:
+            branches = [gather(rows, "the UNION's branches meet") for rows in branches]
+        union = Union(tuple(rows.node for rows in branches), node.header)
+        return Placed(union, after_union(union, [rows.placement for rows in branches]))
+
+    def _on_each(self, node: Node, sites: tuple[Site, ...]) -> Placed:
+        """A plan by which each site computes the node for itself, as if it were alone."""
+        match node:
+            case Scan():
+                return read(node, None, sites, self.planning)
+            case Filter(input=Scan() as scan):
+                return read(scan, node.condition, sites, self.planning).then(node)
+            case Whole():
+                return _on_all(self._whole(node, sites), sites)
+            case LogicalJoin():
+                left, right = (self._on_each(side, sites) for side in node.inputs)
+                own = replace(node, locality=Locality.PER_SHARD)
+                return forced_join(own, left, right, sites, self.planning)
+            case Window() if order := merges.window_order(node):
+                return self._on_each(Sort(node.input, order), sites).then(node)
+            case Unary():
+                return self._on_each(node.input, sites).then(node)
+        inputs = tuple(self._on_each(source, sites).node for source in node.inputs)
+        return _on_all(replace(node).with_inputs(inputs), sites)
+
+    def _whole(self, node: Whole, sites: tuple[Site, ...]) -> Node:
+        reason = "each shard reads the whole of it"
+        if not node.each_initiates:
+            return broadcast(self.place(node.input), sites, reason)
+        own = (gather(replace(self, initiator=s).place(node.input), reason, s) for s in sites)
+        return Union(tuple(rows.node for rows in own), node.columns)
+
+
+def _on_all(node: Node, sites: tuple[Site, ...]) -> Placed:
+    return Placed(node, Placement("each shard's own rows", sites))
+
+
+def _in_order(rows: Placed, join: LogicalJoin) -> Placed:
+    arranged = keep(rows.node, join.columns)
+    return (
+        rows.then(arranged) if isinstance(arranged, Project) and arranged is not rows.node else rows
+    )

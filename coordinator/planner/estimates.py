@@ -1,0 +1,203 @@
+"""How many rows and bytes a physical step gives, from the statistics that parts keep.
+
+Estimates only choose between exact plans: a bad one costs time, never rows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from rewriter.keys import underlying_column
+from semantics.expr import Call, Column, Expr, Literal, columns_in, conjuncts
+from semantics.relation import (
+    Aggregate,
+    Filter,
+    JoinKind,
+    Limit,
+    LimitBy,
+    Node,
+    Numbers,
+    Project,
+    Strictness,
+    Union,
+    Values,
+)
+from shard.plan import JoinRows, Read
+from shard.storage.part import ColumnStatistics
+
+_UNKNOWN_ROWS = 1e6  # a file, or numbers() without end
+_UNKNOWN_SHARE = 0.25  # of rows that pass a condition of which nothing is known
+_BELOW = {"less": True, "lessOrEquals": True, "greater": False, "greaterOrEquals": False}
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Of one column. `domain` outlives filters, so that a join sees how selective they were."""
+
+    domain: float
+    width: float
+    bounds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    rows: float
+    columns: Mapping[Column, Spread]
+    unfiltered_rows: float
+
+    def spread(self, expr: Expr) -> Spread:
+        if (column := underlying_column(expr)) in self.columns:
+            return self.columns[column]
+        width = expr.type.bits / 8 or (8 if expr.type.is_number or expr.type.is_temporal else 24)
+        if isinstance(expr, Column):
+            return Spread(self.unfiltered_rows, width)
+        return Spread(self.domain(columns_in(expr)), width)
+
+    def domain(self, exprs: Iterable[Expr]) -> float:
+        combinations = math.prod(self.spread(expr).domain for expr in exprs)
+        return max(1, min(combinations, self.unfiltered_rows))
+
+    def groups(self, keys: Iterable[Column]) -> float:
+        return min(self.rows, self.domain(keys))
+
+
+class Estimates:
+    def __init__(self) -> None:
+        self._known: dict[Node, Estimate] = {}
+
+    def of(self, node: Node) -> Estimate:
+        if node not in self._known:
+            self._known[node] = _estimate(node, [self.of(source) for source in node.inputs])
+        return self._known[node]
+
+    def bytes(self, node: Node) -> float:
+        estimate = self.of(node)
+        return estimate.rows * max(1, sum(estimate.spread(c).width for c in node.columns))
+
+
+def matches(left: Estimate, right: Estimate, keys: Sequence[tuple[Expr, Expr]]) -> float:
+    """The rows of an inner join, if one side's keys are among the other's."""
+    if not keys:
+        return left.rows * right.rows
+    domains = [max(left.spread(a).domain, right.spread(b).domain, 1) for a, b in keys]
+    # The columns of a composite key are seldom independent.
+    smaller = min(left.unfiltered_rows, right.unfiltered_rows)
+    return left.rows * right.rows / min(math.prod(domains), max(*domains, smaller))
+
+
+def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
+    match node:
+        case Read():
+            return _read(node)
+        case Values():
+            return _of_rows(len(node.rows))
+        case Numbers(count=int(count)):
+            return _of_rows(count)
+        case Union():
+            return _of_rows(sum(branch.rows for branch in inputs))
+        case JoinRows():
+            return _join(node, *inputs)
+    if not inputs:
+        return _of_rows(_UNKNOWN_ROWS)
+    below = inputs[0]
+    match node:
+        case Filter():
+            return replace(below, rows=below.rows * _share(node.condition, below))
+        case Project():
+            return replace(below, columns={c: below.spread(expr) for c, expr in node.items})
+        case Aggregate():
+            return Estimate(below.groups(node.keys), below.columns, below.domain(node.keys))
+        case Limit(count=int(count)):
+            return replace(below, rows=min(below.rows, count))
+        case LimitBy():
+            return replace(below, rows=min(below.rows, below.groups(node.keys) * node.count))
+    return below
+
+
+def _of_rows(rows: float) -> Estimate:
+    return Estimate(rows, {}, rows)
+
+
+def _read(node: Read) -> Estimate:
+    parts = [part for parts in node.parts.values() for part in parts]
+    rows = sum(part.rows for part in parts)
+    columns = {
+        column: _stored_spread(stored, rows)
+        for column, name in node.fields
+        if rows and (stored := [(p.rows, p.columns[name]) for p in parts if name in p.columns])
+    }
+    return Estimate(rows, columns, rows)
+
+
+def _stored_spread(parts: Sequence[tuple[int, ColumnStatistics]], rows: int) -> Spread:
+    # Values that repeat a lot within a part most likely recur in the other parts.
+    rare = sum(s.distinct for count, s in parts if s.distinct * 100 > count)
+    domain = max(rare, *(s.distinct for _, s in parts))
+    lows = [s.low for _, s in parts if isinstance(s.low, int)]
+    highs = [s.high for _, s in parts if isinstance(s.high, int)]
+    bounds = (min(lows), max(highs)) if lows and highs else None
+    if bounds:
+        domain = min(domain, bounds[1] - bounds[0] + 1)
+    return Spread(max(domain, 1), sum(s.bytes for _, s in parts) / rows, bounds)
+
+
+def _join(node: JoinRows, left: Estimate, right: Estimate) -> Estimate:
+    rows = matches(left, right, [(key.left, key.right) for key in node.keys])
+    rows *= _UNKNOWN_SHARE if node.residual else 1
+    kept = {JoinKind.LEFT: left.rows, JoinKind.RIGHT: right.rows}.get(node.kind)
+    if node.strictness is Strictness.ALL:
+        rows = (
+            max(rows, left.rows, right.rows) if node.kind is JoinKind.FULL else max(rows, kept or 0)
+        )
+    elif node.strictness is Strictness.SEMI or kept is None:
+        rows = min(rows, left.rows if kept is None else kept)
+    else:
+        rows = kept
+    unfiltered = max(left.unfiltered_rows, right.unfiltered_rows, rows)
+    return Estimate(rows, {**left.columns, **right.columns}, unfiltered)
+
+
+def _share(condition: Expr, rows: Estimate) -> float:
+    """The share of rows that pass."""
+    if not isinstance(condition, Call):
+        return float(bool(condition.value)) if isinstance(condition, Literal) else 0.5
+    match condition.name, condition.args:
+        case "and", _:
+            return _share_of_all(conjuncts(condition), rows)
+        case "or", branches:
+            return min(1.0, sum(_share(branch, rows) for branch in branches))
+        case "not", (negated,):
+            return max(0.05, 1 - _share(negated, rows))
+        case "equals" | "in", (tested, *items):
+            domain = max(rows.spread(tested).domain, rows.spread(items[0]).domain if items else 1)
+            return min(1.0, len(items) / max(domain, 1))
+        case "notEquals" | "notIn" | "notLike" | "isNotNull", _:
+            return 0.9
+        case "like" | "ilike" | "startsWith" | "endsWith", _:
+            return 0.1
+    cut = _cut(condition, rows)
+    return _UNKNOWN_SHARE if cut is None else 1 - cut[1]
+
+
+def _share_of_all(conditions: list[Expr], rows: Estimate) -> float:
+    """Two bounds on one column are not independent: each cuts its end off the range."""
+    share = 1.0
+    remaining: dict[Column, float] = {}
+    for condition in conditions:
+        if cut := _cut(condition, rows):
+            remaining[cut[0]] = remaining.get(cut[0], 1.0) - cut[1]
+        else:
+            share *= _share(condition, rows)
+    return share * math.prod(max(left, 0.001) for left in remaining.values())
+
+
+def _cut(condition: Expr, rows: Estimate) -> tuple[Column, float] | None:
+    """For a column compared with a constant, the share of its range that this rules out."""
+    match condition:
+        case Call(name, (Column() as column, Literal(int(value)))) if name in _BELOW:
+            if bounds := rows.spread(column).bounds:
+                below = (value - bounds[0]) / (bounds[1] - bounds[0] + 1)
+                return column, min(max(1 - below if _BELOW[name] else below, 0.0), 0.999)
+    return None

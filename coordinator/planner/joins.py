@@ -1,0 +1,114 @@
+"""Plans one join: its keys, how its sides meet, which side is built on, and the algorithm."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from coordinator.planner.join_keys import Matching, widened, with_key_columns
+from coordinator.planner.join_ways import Side, bring_together
+from coordinator.planner.logical import Locality, LogicalJoin
+from coordinator.planner.moves import Placed, broadcast
+from coordinator.planner.planning import Planning
+from rewriter.flow import after_join
+from rewriter.topology import Site
+from semantics.errors import Code, Error
+from semantics.relation import JoinKind, Node, Sort, Strictness
+from semantics.settings import Settings
+from shard.plan import Algorithm, JoinRows
+
+_ALGORITHMS = {
+    **dict.fromkeys(("auto", "default", "grace_hash"), Algorithm.AUTO),
+    **dict.fromkeys(("hash", "parallel_hash", "prefer_partial_merge"), Algorithm.HASH),
+}
+_MERGING = ("partial_merge", "full_sorting_merge", "prefer_partial_merge")
+_MUCH_SMALLER = 0.8  # estimates are rough, so a near tie keeps the order written
+
+
+def exact_join(join: LogicalJoin, left: Placed, right: Placed, planning: Planning) -> Placed:
+    """The join of all rows of both sides, as one node would give it."""
+    left, right, matching = with_key_columns(join, left, right, planning)
+    ours, theirs, note = bring_together(join, left, right, matching.equalities, planning)
+    result = _joined(join, ours, theirs, matching, planning)
+    if note and not result.on_coordinator:
+        planning.notes[result.node] = f"in place: {note}"
+    return result
+
+
+def forced_join(
+    join: LogicalJoin, left: Placed, right: Placed, sites: tuple[Site, ...], planning: Planning
+) -> Placed:
+    """Each of `sites` joins what it has, whether or not that is the one-node answer."""
+    left, right, matching = with_key_columns(join, left, right, planning)
+    theirs = Side(right.node, None, right.ascending)
+    if join.locality is Locality.GLOBAL:
+        theirs = Side(broadcast(right, sites, "GLOBAL sends the right side to each shard"), None)
+    ours = Side(left.node, replace(left.placement, sites=sites), left.ascending)
+    result = _joined(join, ours, theirs, matching, planning)
+    planning.forced.add(result.node)
+    planning.origins[result.node] = result.placement
+    planning.notes[result.node] = "as written: each shard joins the rows that it has"
+    return result
+
+
+def _joined(
+    join: LogicalJoin, left: Side, right: Side, matching: Matching, planning: Planning
+) -> Placed:
+    sides = replace(join, left=left.node, right=right.node)
+    placement = after_join(sides, left.placement, right.placement, matching.equalities)
+    copies = len(placement.sites)
+    kind = join.kind
+    if _may_mirror(join, right.node, matching):
+        sizes = [
+            planning.estimates.bytes(s.node) * (1 if s.placement else copies) for s in (left, right)
+        ]
+        if sizes[0] < sizes[1] * _MUCH_SMALLER:
+            left, right, kind, matching = right, left, kind.mirrored, matching.mirrored()
+    algorithm = _algorithm(join.settings, matching)
+    in_order = [(key.left, key.right, False) for key in matching.keys] == [
+        (left.ascending, right.ascending, any(key.null_safe for key in matching.keys))
+    ]
+    probe, build, matching = widened(left.node, right.node, matching, planning)
+    node = JoinRows(
+        probe,
+        build,
+        kind,
+        join.strictness,
+        output=join.columns,
+        keys=matching.keys,
+        residual=matching.residual,
+        alternatives=matching.alternatives,
+        asof=matching.asof,
+        algorithm=algorithm,
+        max_bytes=join.settings.max_bytes_in_join,
+        max_rows=join.settings.max_rows_in_join,
+        presorted=in_order and algorithm is not Algorithm.HASH,
+    )
+    return Placed(node, placement)
+
+
+def _may_mirror(join: LogicalJoin, right: Node, matching: Matching) -> bool:
+    if join.strictness in (Strictness.ALL, Strictness.ANTI):
+        return True
+    if join.strictness is Strictness.ASOF:
+        return False
+    if join.kind is JoinKind.INNER and (matching.residual or not matching.keys):
+        return False  # ClickHouse then keeps each left row, so the sides are not alike
+    # `ANY LEFT JOIN (… ORDER BY …)` is how people ask for the first of the matches.
+    return not any(isinstance(node, Sort) for node in right.walk())
+
+
+def _algorithm(settings: Settings, matching: Matching) -> Algorithm:
+    """The first of `join_algorithm` that applies."""
+    is_cross = not matching.keys and matching.residual is None
+    for name in settings.join_algorithm.split(","):
+        if name in _MERGING and matching.keys:
+            return Algorithm.MERGE
+        if name in _ALGORITHMS:
+            # `prefer_partial_merge` is chosen to bound memory, so its fallback spills too.
+            return Algorithm.AUTO if name in _MERGING else _ALGORITHMS[name]
+    what = "a CROSS JOIN" if is_cross else "a join with no equality that every match meets"
+    raise Error(
+        Code.NOT_IMPLEMENTED,
+        f"join_algorithm = '{settings.join_algorithm}' cannot run {what if not matching.keys else 'this join'}. "
+        "Use 'auto', 'hash' or 'prefer_partial_merge'",
+    )

@@ -1,0 +1,63 @@
+"""Which joins ClickHouse would send to the shards as written, and with what right side."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from coordinator.planner.logical import Locality, LogicalJoin, expressions
+from rewriter.catalog import Catalog
+from rewriter.topology import Cluster
+from rewriter.tree import In, Join, Scan, Select
+from semantics.expr import walk
+from semantics.relation import ArrayJoin, Expand, Filter, Node, Project
+from semantics.settings import Settings
+
+_SENT_TO_SHARDS = (Join, Filter, Project, ArrayJoin, Expand)
+
+
+def shard_part(node: Node) -> Cluster | None:
+    """The cluster that runs a SELECT up to this node: what precedes its first merge."""
+    while isinstance(node, _SENT_TO_SHARDS):
+        node = node.inputs[0]
+    return node.cluster if isinstance(node, Scan) else None
+
+
+def reads_distributed(select: Select) -> bool:
+    """Whether its FROM is a Distributed table."""
+    node = select.input
+    while node.inputs and not isinstance(node, Select):
+        node = node.inputs[0]
+    return isinstance(node, Scan) and node.cluster is not None
+
+
+def locality_of(right: Node, is_global: bool, settings: Settings, catalog: Catalog) -> Locality:
+    """For a JOIN or IN in the shards' part of a SELECT."""
+    if settings.distributed_product_mode != "auto":
+        return Locality.GLOBAL if is_global else Locality.PER_SHARD
+    if is_global or settings.prefer_global_in_and_join:
+        return Locality.HINTED
+    return Locality.PER_SHARD if _names_shard_table(right, catalog) else Locality.FREE
+
+
+def _names_shard_table(node: Node, catalog: Catalog) -> bool:
+    """Whether it reads, by hand, a table that a Distributed table points at."""
+    if isinstance(node, Scan):
+        return node.cluster is None and catalog.is_shard_table(node.table.name)
+    if isinstance(node, Select) and reads_distributed(node):
+        return False  # that SELECT has shards of its own
+    exprs = [
+        *expressions(node),
+        *filter(None, [node.condition if isinstance(node, Join) else None]),
+    ]
+    sets = [e.query for expr in exprs for e in walk(expr) if isinstance(e, In)]
+    return any(_names_shard_table(below, catalog) for below in (*node.inputs, *sets))
+
+
+def anchored(node: Node) -> Node:
+    """The left side of a PER_SHARD join, with its own joins told to leave those rows in place."""
+    if not node.inputs:
+        return node
+    node = node.with_inputs((anchored(node.inputs[0]), *node.inputs[1:]))
+    if isinstance(node, LogicalJoin) and node.locality in (Locality.FREE, Locality.HINTED):
+        return replace(node, locality=Locality.ANCHORED)
+    return node

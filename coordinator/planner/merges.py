@@ -1,0 +1,96 @@
+"""The steps that need rows of several shards: each does on the shards what is exact there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from coordinator.planner.moves import Placed, gather, hash_key, repartition
+from coordinator.planner.planning import Planning
+from rewriter.flow import runs_in_place
+from semantics.expr import Column
+from semantics.relation import Aggregate, Limit, LimitBy, Node, Phase, Sort, SortKey, Window
+from shard.plan import Exchange, Movement
+
+# With more groups than this, the shards share the merge instead of leaving it to the coordinator.
+MANY_GROUPS = 50_000
+
+
+def aggregate(step: Aggregate, rows: Placed, planning: Planning) -> Placed:
+    verdict = runs_in_place(step, rows.placement)
+    # With no keys it gives a row wherever it runs, so it must end where nothing else runs it.
+    if verdict and (step.keys or rows.on_coordinator):
+        result = rows.then(step)
+        if len(rows.sites) > 1:
+            planning.notes[result.node] = f"in place: {verdict.reason}"
+        return result
+    many = planning.estimates.of(rows.node).groups(step.keys) > MANY_GROUPS
+    states = rows.then(replace(step, phase=Phase.PARTIAL))
+    if many:
+        reason = f"{verdict.reason}; the groups are many, so the shards share the merge"
+        states = _by_hash(states, step.keys, reason, planning)
+    else:
+        states = gather(states, "the coordinator merges the shards' partial results")
+    return states.then(replace(step, phase=Phase.FINAL))
+
+
+def sort(step: Sort, rows: Placed) -> Placed:
+    reason = "the coordinator merges the shards' sorted rows"
+    return (
+        gather(rows.then(step), reason, order=step.keys) if len(rows.sites) > 1 else rows.then(step)
+    )
+
+
+def limit(step: Limit, rows: Placed) -> Placed:
+    rows = gather(rows, "LIMIT counts the rows of all shards") if len(rows.sites) > 1 else rows
+    if step.count is not None:
+        early = replace(step, count=step.count + step.offset, offset=0)
+        rows = replace(rows, node=_limited_early(rows.node, early))
+    return rows.then(step)
+
+
+def limit_by(step: LimitBy, rows: Placed) -> Placed:
+    if runs_in_place(step, rows.placement) and len(rows.sites) > 1:
+        return rows.then(step)
+    rows = gather(rows, "LIMIT BY counts the rows of all shards") if len(rows.sites) > 1 else rows
+    early = replace(step, count=step.count + step.offset, offset=0)
+    node = _before_gather(rows.node, lambda source: replace(early, input=source))
+    return replace(rows, node=node).then(step)
+
+
+def window(step: Window, rows: Placed, planning: Planning) -> Placed:
+    verdict = runs_in_place(step, rows.placement)
+    if not verdict and step.partition:
+        rows = _by_hash(rows, step.partition, verdict.reason, planning)
+    order = window_order(step)
+    if order:
+        rows = rows.then(Sort(rows.node, order))
+    if not verdict and not step.partition:
+        rows = gather(rows, verdict.reason, order=order)
+    return rows.then(step)
+
+
+def window_order(step: Window) -> tuple[SortKey, ...]:
+    return (*map(SortKey, step.partition), *step.order)
+
+
+def _by_hash(rows: Placed, columns: Sequence[Column], reason: str, planning: Planning) -> Placed:
+    distinct = list(dict.fromkeys(columns))
+    return repartition(rows, hash_key(distinct, rows.sites), distinct, reason, planning)
+
+
+def _limited_early(node: Node, step: Limit) -> Node:
+    """No shard needs to give, nor any sort to keep, more rows than the LIMIT takes."""
+    if isinstance(node, Sort) and not step.ties:
+        return replace(node, limit=step.count)
+    if isinstance(node, LimitBy) and not node.offset and not step.ties:
+        # Rows that LIMIT BY drops only on the coordinator make room for as many of other shards.
+        cut = _before_gather(node.input, lambda source: replace(step, input=source))
+        return replace(node, input=cut)
+    return _before_gather(node, lambda source: replace(step, input=_limited_early(source, step)))
+
+
+def _before_gather(node: Node, step: Callable[[Node], Node]) -> Node:
+    if isinstance(node, Exchange) and node.movement is Movement.GATHER:
+        return replace(node, input=step(node.input))
+    return node

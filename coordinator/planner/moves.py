@@ -1,0 +1,108 @@
+"""A physical plan with where its rows lie, and the three ways to move them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from coordinator.planner.planning import Planning
+from rewriter.flow import after
+from rewriter.keys import underlying_column
+from rewriter.placement import Key, KeyColumn, Placement
+from rewriter.topology import Site
+from semantics.expr import Column, Expr, Literal, substitute
+from semantics.functions import call, cast
+from semantics.relation import Filter, Node, Project, SortKey, Unary
+from shard.plan import COORDINATOR, Exchange, Movement
+
+
+@dataclass(frozen=True)
+class Placed:
+    node: Node
+    placement: Placement
+    ascending: Column | None = None  # each site gives its rows in the order of this column
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        return self.placement.sites
+
+    @property
+    def on_coordinator(self) -> bool:
+        return self.sites == (COORDINATOR,)
+
+    def then(self, step: Unary) -> Placed:
+        """Each site runs `step` on its own rows."""
+        node = replace(step, input=self.node)
+        return Placed(node, after(node, self.placement), self._ascending_after(step))
+
+    def _ascending_after(self, step: Unary) -> Column | None:
+        if self.ascending and isinstance(step, Project):
+            return next((c for c, e in step.items if underlying_column(e) == self.ascending), None)
+        return self.ascending if isinstance(step, Filter) else None
+
+
+def at(site: Site, node: Node, subject: str) -> Placed:
+    return Placed(node, whole_on(site, subject))
+
+
+def whole_on(site: Site, subject: str) -> Placement:
+    where = "the coordinator" if site == COORDINATOR else "one shard"
+    return Placement(subject, (site,), doubt=f"{subject} lies whole on {where}")
+
+
+def gather(
+    rows: Placed, reason: str, to: Site = COORDINATOR, order: tuple[SortKey, ...] = ()
+) -> Placed:
+    if rows.sites == (to,):
+        return rows
+    node = Exchange(rows.node, Movement.GATHER, rows.sites, (to,), reason, order=order)
+    return at(to, node, rows.placement.subject)
+
+
+def broadcast(rows: Placed, sites: tuple[Site, ...], reason: str) -> Node:
+    """A copy on each site. It is no Placed, since it may only be a side of a join."""
+    if len(sites) == 1:
+        return gather(rows, reason, sites[0]).node
+    return Exchange(rows.node, Movement.BROADCAST, rows.sites, sites, reason)
+
+
+def repartition(
+    rows: Placed, key: Key, columns: Sequence[Column], reason: str, planning: Planning
+) -> Placed:
+    """Send each row where `key` would, with `columns` for its inputs."""
+    parameters = [held.parameter for held in key.columns]
+    values = {p: _as_parameter(c, p) for p, c in zip(parameters, columns, strict=True)}
+    targets = tuple(dict.fromkeys(key.slots))
+    slots = tuple(map(targets.index, key.slots))
+    formula = substitute(key.formula, values)
+    node = Exchange(rows.node, Movement.REPARTITION, rows.sites, targets, reason, formula, slots)
+    routed = replace(key, columns=tuple(map(_held, parameters, columns)))
+    planning.origins[node] = placement = Placement(rows.placement.subject, targets, routed)
+    return Placed(node, placement)
+
+
+def hash_key(columns: Sequence[Column], sites: tuple[Site, ...]) -> Key:
+    """A key for rows that have none of use. Its inputs are `columns`, which are distinct."""
+    nullable = [replace(column, type=column.type.or_null()) for column in columns]
+    text = f"a hash of {', '.join(map(str, columns))}"
+    return Key.of(call("_shuffleHash", *nullable), sites, text)
+
+
+def _as_parameter(column: Column, parameter: Column) -> Expr:
+    """A value that does not fit, or NULL, matches no stored key and may go anywhere."""
+    if column.type.plain == parameter.type.plain and not _loses_null(column, parameter):
+        return column
+    value: Expr = column
+    if _loses_null(column, parameter):
+        value = call("ifNull", column, Literal(column.type.plain.default, column.type.plain))
+    return cast(value, parameter.type)
+
+
+def _held(parameter: Column, column: Column) -> KeyColumn:
+    if _loses_null(column, parameter):
+        return KeyColumn(parameter, frozenset(), frozenset((column,)))
+    return KeyColumn(parameter, frozenset((column,)))
+
+
+def _loses_null(column: Column, parameter: Column) -> bool:
+    return column.type.nullable and not parameter.type.nullable

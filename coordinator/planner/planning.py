@@ -1,0 +1,29 @@
+"""What the passes over one query share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import count
+
+from coordinator.planner.environment import Batches, Environment
+from coordinator.planner.estimates import Estimates
+from rewriter.placement import Placement
+from semantics.expr import Column, Expr
+from semantics.relation import Node
+
+
+@dataclass(frozen=True)
+class Planning:
+    environment: Environment
+    estimates: Estimates = field(default_factory=Estimates)
+    inputs: dict[str, Batches] = field(default_factory=dict)
+    notes: dict[Node, str] = field(default_factory=dict)
+    # For the checker: where each read and repartition puts rows, and the joins that a mode forces.
+    origins: dict[Node, Placement] = field(default_factory=dict)
+    forced: set[Node] = field(default_factory=set)
+    _serial: count[int] = field(default_factory=lambda: count(1))
+
+    def column_for(self, expr: Expr, name: str | None = None) -> Column:
+        """A new column. No id of the resolver's has `#p`."""
+        label = (name or str(expr)).partition("#")[0][:60]
+        return Column(f"{label}#p{next(self._serial)}", expr.type)

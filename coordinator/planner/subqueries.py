@@ -1,0 +1,69 @@
+"""IN, EXISTS and correlated scalar subqueries, each as the right side of a LEFT join."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from coordinator.planner.correlation import decorrelate
+from coordinator.planner.logical import columns_of
+from coordinator.planner.planning import Planning
+from rewriter.keys import stored_alike
+from rewriter.tree import Exists, In, Scalar, Subquery
+from semantics.expr import TRUE, Call, Column, Expr, Literal, substitute
+from semantics.functions import call, cast, literal
+from semantics.relation import Limit, Node, Project
+from semantics.types import NULL, Kind
+
+
+@dataclass(frozen=True)
+class Lookup:
+    rows: Node
+    conditions: tuple[Expr, ...]
+    value: Expr  # of the subquery, after a LEFT ANY join
+    negation_needs: tuple[Expr, ...] = ()  # besides no match: NULL NOT IN (…) is NULL
+
+
+def lookup(subquery: Subquery, rows: Node, planning: Planning) -> Lookup:
+    """`rows` is the subquery's logical plan."""
+    selected = rows.columns
+    rows, conditions = decorrelate(rows, type(subquery), planning)
+    if isinstance(subquery, In):
+        pairs = zip(subquery.args, selected, strict=True)
+        conditions += [_is_member(arg, item, subquery.null_is_value) for arg, item in pairs]
+    elif isinstance(subquery, Exists) and not conditions:
+        rows = Limit(rows, 1)
+    # With no match the join fills in the default: 0 for a test, NULL for a scalar.
+    result = cast(_as_one(selected), subquery.type) if isinstance(subquery, Scalar) else TRUE
+    found = planning.column_for(result, "subquery")
+    # An alias can put one subquery in two places, so its columns get new ids at each.
+    used = columns_of(conditions)
+    renamed = {column: planning.column_for(column) for column in rows.columns if column in used}
+    rows = Project(rows, (*((new, old) for old, new in renamed.items()), (found, result)))
+    on = tuple(substitute(condition, renamed) for condition in conditions)
+    if isinstance(subquery, In) and subquery.type.nullable and not subquery.null_is_value:
+        known = tuple(call("isNotNull", arg) for arg in subquery.args)
+        value = call("if", call("and", TRUE, *known), found, Literal(None, NULL))
+        return Lookup(rows, on, cast(value, subquery.type), known)
+    return Lookup(rows, on, cast(found, subquery.type))
+
+
+def without_not(condition: Expr) -> tuple[Expr, bool]:
+    """The condition beneath any NOTs, and whether they negate it."""
+    negated = False
+    while isinstance(condition, Call) and condition.name == "not":
+        condition, negated = condition.args[0], not negated
+    return condition, negated
+
+
+def _as_one(columns: tuple[Column, ...]) -> Expr:
+    return columns[0] if len(columns) == 1 else call("tuple", *columns)
+
+
+def _is_member(arg: Expr, item: Column, null_is_value: bool) -> Expr:
+    """ClickHouse converts the left side to the set's type; what does not convert is not in it."""
+    equals = "isNotDistinctFrom" if null_is_value else "equals"
+    kinds = {arg.type.kind, item.type.kind}
+    if stored_alike(arg.type, item.type) or kinds & {Kind.NOTHING, Kind.ARRAY, Kind.TUPLE}:
+        return call(equals, arg, item)
+    converted = call("accurateCastOrNull", arg, literal(str(item.type.plain)))
+    return call(equals, arg if null_is_value and not arg.type.is_string else converted, item)

@@ -1,0 +1,38 @@
+"""The end of an INSERT's plan: rows go straight to the shards that will store them."""
+
+from __future__ import annotations
+
+from coordinator.planner.environment import Destination
+from coordinator.planner.moves import Placed, gather
+from coordinator.planner.planning import Planning
+from rewriter.placement import Key, Placement
+from semantics.functions import is_deterministic
+from shard.plan import Exchange, Movement
+
+
+def written(rows: Placed, destination: Destination, planning: Planning) -> Placed:
+    routed = _routed(rows, destination, planning)
+    node = destination.write(routed.node)
+    return Placed(node, Placement("the written parts", routed.sites))
+
+
+def _routed(rows: Placed, destination: Destination, planning: Planning) -> Placed:
+    sites, key, slots = destination.sites, destination.key, destination.slots
+    if key is None or len(sites) == 1:
+        return gather(rows, "the table lies there", sites[0])
+    wanted = Key.of(key, tuple(sites[shard] for shard in slots), str(key))
+    if is_deterministic(key) and _lie_right(rows.placement, wanted):
+        return rows
+    reason = "the table's sharding key places each row"
+    node = Exchange(rows.node, Movement.REPARTITION, rows.sites, sites, reason, key, slots)
+    planning.origins[node] = placement = Placement(rows.placement.subject, sites)
+    return Placed(node, placement)
+
+
+def _lie_right(placement: Placement, wanted: Key) -> bool:
+    key = placement.key
+    if key is None or (key.slots, key.shape) != (wanted.slots, wanted.shape):
+        return False
+    on_its_shards = set(placement.sites) <= set(wanted.slots)
+    pairs = zip(key.columns, wanted.columns, strict=True)
+    return on_its_shards and all(needed.equal <= held.equal for held, needed in pairs)
