@@ -1,0 +1,84 @@
+"""The state of uniqExact and of any aggregate over DISTINCT values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.types import INT32
+from shard.aggregate.grouper import Grouper
+from shard.aggregate.kept import KeptRows
+from shard.aggregate.state import Frames, Groups, Part
+from shard.aggregate.sums import Count
+from shard.keys.jit import kernel
+
+
+class Distinct(KeptRows):
+    """Keeps each group's different rows. Its result is a struct of what `parts` make of them."""
+
+    def __init__(self, part: Part, parts: tuple[Part, ...]) -> None:
+        super().__init__(part)
+        self._parts = parts
+        self._seen = Grouper([INT32, *self.types])
+
+    @property
+    def nbytes(self) -> int:
+        return self._seen.nbytes
+
+    def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
+        if len(groups.ids):
+            self._seen.assign([pa.array(groups.ids), *args])
+
+    def kept(self) -> tuple[np.ndarray, list[pa.Array]]:
+        ids, *columns = self._seen.keys()
+        return np.array(ids), columns
+
+    def result(self, count: int) -> pa.Array:
+        ids, columns = self.kept()
+        results = []
+        for part, args in self._inner(columns):
+            state = part.start()
+            state.add(Groups(ids, count), args)
+            results.append(state.result(count))
+        return self.as_struct(results)
+
+    def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
+        if all(part.state is Count for part in self._parts):
+            numbered = Grouper(self.types).assign(args)
+            counts = _sliding_counts(numbered.ids, numbered.count, frames.starts, frames.ends)
+            return self.as_struct([pa.array(counts)] * len(self._parts))
+        if not frames.only_grow:
+            return None
+        # A row counts if it is the first with its values since its frame began.
+        rows = np.arange(len(args[0]))
+        stretches = np.searchsorted(frames.starts, rows, side="right").astype(np.int32)
+        ids = self._seen.assign([pa.array(stretches), *args]).ids
+        firsts = np.diff(np.maximum.accumulate(ids), prepend=-1) > 0
+        frames, columns = frames.among(firsts), [arg.filter(firsts) for arg in args]
+        return self.as_struct([part.over(frames, args) for part, args in self._inner(columns)])
+
+    def _inner(self, columns: list[pa.Array]) -> list[tuple[Part, list[pa.Array]]]:
+        by_arg = dict(zip(self.args, columns, strict=True))
+        return [(part, [by_arg[arg] for arg in part.args]) for part in self._parts]
+
+
+@kernel
+def _sliding_counts(
+    ids: np.ndarray, count: int, starts: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    """How many different ids each frame holds."""
+    counts = np.empty(len(starts), np.int64)
+    held = np.zeros(count, np.int64)
+    start = end = different = 0
+    for frame in range(len(starts)):
+        for row in range(end, ends[frame]):
+            different += held[ids[row]] == 0
+            held[ids[row]] += 1
+        for row in range(start, starts[frame]):
+            held[ids[row]] -= 1
+            different -= held[ids[row]] == 0
+        start, end = starts[frame], ends[frame]
+        counts[frame] = different
+    return counts

@@ -1,0 +1,71 @@
+"""Aggregating to the end within a budget: states that outgrow it go to disk, parted by key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from shard.aggregate.aggregation import Aggregation
+from shard.aggregate.kept import by_group
+from shard.aggregate.state import GROUP_ID
+from shard.batch import Batch
+from shard.context import Context, StepStats
+from shard.keys.compare import hash_rows
+from shard.keys.encode import encode
+from shard.keys.views import from_values
+from shard.operators.sources import in_blocks
+from shard.spill import Budget, SpillFile
+
+_BUCKET_BITS = 5
+# A bucket with no more groups than this is merged whatever the budget, so that parting ends.
+_FEW_GROUPS = 4096
+
+
+@dataclass(frozen=True)
+class Workspace:
+    context: Context
+    budget: Budget
+    stats: StepStats
+
+    def hold(self, nbytes: int) -> bool:
+        """Account for holding so much in all, and say whether that is within the budget."""
+        self.budget.reserve(nbytes - self.budget.bytes)
+        return nbytes <= self.budget.max_bytes
+
+
+def aggregate_all(
+    groups: Aggregation, batches: Iterable[Batch], merging: bool, space: Workspace, depth: int = 0
+) -> Iterator[Batch]:
+    """The finished groups of rows or, if `merging`, of states."""
+    with SpillFile(space.context, space.stats) as file:
+        buckets: list[list[int]] = [[] for _ in range(1 << _BUCKET_BITS)]
+        for batch in batches:
+            (groups.merge if merging else groups.add)(batch)
+            space.stats.method = groups.method
+            can_part = groups.keys and (not depth or groups.count > _FEW_GROUPS)
+            if not space.hold(groups.nbytes) and can_part:
+                _spill(groups, file, buckets, space, depth)
+        if not len(file):
+            yield from in_blocks(groups.take_results(), space.context)
+            return
+        _spill(groups, file, buckets, space, depth)
+        for bucket in filter(None, buckets):
+            yield from aggregate_all(groups, file.read(bucket), True, space, depth + 1)
+
+
+def _spill(
+    groups: Aggregation, file: SpillFile, buckets: list[list[int]], space: Workspace, depth: int
+) -> None:
+    states = groups.take_states()
+    if states.rows:
+        hashes = hash_rows(encode([states[key] for key in groups.keys]), seed=depth + 1)
+        chosen = (hashes >> np.uint64(64 - _BUCKET_BITS)).astype(GROUP_ID)
+        offsets, order = by_group(chosen, len(buckets))
+        for bucket, (start, end) in zip(buckets, pairwise(offsets), strict=True):
+            if start < end:
+                piece = states.take(from_values(order[start:end]))
+                bucket += file.extend(in_blocks(piece, space.context))
+    space.budget.release()

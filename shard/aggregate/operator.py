@@ -1,0 +1,108 @@
+"""The Aggregate step in its three phases, and DISTINCT."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.expr import AggregateCall, Column
+from semantics.relation import Aggregate, Phase, SortKey
+from semantics.types import UINT64
+from shard.aggregate.aggregation import Aggregation
+from shard.aggregate.external import Workspace, aggregate_all
+from shard.aggregate.grouper import Grouper
+from shard.batch import Batch, repeat
+from shard.context import Context
+from shard.dispatch import operate, run
+from shard.operators.sources import in_blocks
+from shard.sort.sorter import Sorter
+from shard.spill import Budget
+
+_PARTIAL_BYTES = 64 << 20  # a partial table passes its groups on once it is this large
+_POOR_REDUCTION = 0.8  # groups for each row, past which a full table was not worth filling
+_PASSED_BATCHES = 128  # how many batches then go ungrouped before it is tried again
+_ROW_NUMBER = Column("#row", UINT64)
+
+
+@operate.register
+def _aggregate(node: Aggregate, context: Context) -> Iterator[Batch]:
+    groups = Aggregation(node.keys, node.calls)
+    with (
+        _budget(context) as budget,
+        closing(run(node.input, context)) as batches,
+    ):
+        space = Workspace(context, budget, context.stats[node])
+        if node.keys and not node.calls:
+            yield from _distinct(node, batches, space)
+        elif node.phase is Phase.PARTIAL:
+            yield from _partial(groups, batches, space)
+        else:
+            yield from aggregate_all(groups, batches, node.phase is Phase.FINAL, space)
+
+
+def _budget(context: Context) -> Budget:
+    return Budget(context, "grouping", context.settings.max_bytes_before_external_group_by)
+
+
+def _partial(groups: Aggregation, batches: Iterator[Batch], space: Workspace) -> Iterator[Batch]:
+    for batch in batches:
+        groups.add(batch)
+        space.stats.method = groups.method
+        if space.hold(groups.nbytes) and groups.nbytes < _PARTIAL_BYTES:
+            continue
+        futile = groups.keys and groups.count > _POOR_REDUCTION * groups.rows
+        yield from in_blocks(groups.take_states(), space.context)
+        space.budget.release()
+        if futile:
+            yield from map(groups.as_states, islice(batches, _PASSED_BATCHES))
+    yield from in_blocks(groups.take_states(), space.context)
+
+
+def _distinct(node: Aggregate, batches: Iterator[Batch], space: Workspace) -> Iterator[Batch]:
+    """Gives each key as soon as it is first seen, so a LIMIT above can stop the reading."""
+    ids, types = [key.id for key in node.keys], [key.type for key in node.keys]
+    seen = Grouper(types)
+    for batch in batches:
+        unseen = seen.unseen([batch[key] for key in node.keys])
+        space.stats.method = seen.method
+        fits = space.hold(seen.nbytes)
+        if unseen is not None:
+            yield Batch(dict(zip(ids, unseen, strict=True)), len(unseen[0]))
+        if node.phase is Phase.PARTIAL:
+            if not fits or seen.nbytes >= _PARTIAL_BYTES:
+                seen = Grouper(types)
+        elif not fits:
+            given = Batch(dict(zip(ids, seen.keys(), strict=True)), seen.count)
+            rows = _numbered(in_blocks(given, space.context), batches)
+            del seen, given
+            yield from _distinct_on_disk(node.keys, rows, space)
+
+
+def _numbered(given: Iterable[Batch], batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The keys already given under the number 0, then the other rows counted from 1."""
+    for batch in given:
+        yield Batch(batch.arrays | {_ROW_NUMBER.id: repeat(0, UINT64, batch.rows)}, batch.rows)
+    start = 1
+    for batch in batches:
+        numbers = pa.array(np.arange(start, start + batch.rows, dtype=np.uint64))
+        yield Batch(batch.arrays | {_ROW_NUMBER.id: numbers}, batch.rows)
+        start += batch.rows
+
+
+def _distinct_on_disk(
+    keys: tuple[Column, ...], rows: Iterator[Batch], space: Workspace
+) -> Iterator[Batch]:
+    """Spilling scatters the keys, so they are sorted back by the first row that had each."""
+    groups = Aggregation(keys, [(_ROW_NUMBER, AggregateCall("any", (_ROW_NUMBER,), UINT64))])
+    with (
+        _budget(space.context) as budget,
+        closing(Sorter((SortKey(_ROW_NUMBER),), budget, space.context, space.stats)) as sorter,
+    ):
+        for batch in aggregate_all(groups, rows, False, space):
+            sorter.add(batch.filter(batch[_ROW_NUMBER].cast(pa.bool_())))
+        space.budget.release()
+        yield from (batch.select(keys) for batch in sorter.finish())

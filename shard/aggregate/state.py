@@ -1,0 +1,140 @@
+"""What every aggregate is made of: states, each with one running value for each group."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.expr import Column
+
+GROUP_ID = np.int32
+_ROWS_IN_PIECE = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Groups:
+    """The group of each row of a batch, and how many groups there are so far."""
+
+    ids: np.ndarray
+    count: int
+
+    @classmethod
+    def single(cls, rows: int) -> Groups:
+        return cls(np.zeros(rows, GROUP_ID), 1)
+
+    @classmethod
+    def separate(cls, rows: int) -> Groups:
+        return cls(np.arange(rows, dtype=GROUP_ID), rows)
+
+    def filter(self, mask: pa.BooleanArray) -> Groups:
+        return Groups(self.ids[mask.to_numpy(zero_copy_only=False)], self.count)
+
+
+@dataclass(frozen=True, slots=True)
+class Frames:
+    """Groups that may overlap: the rows from each start up to its end. Neither ever decreases."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: slice | np.ndarray) -> Frames:
+        return Frames(self.starts[index], self.ends[index])
+
+    @property
+    def widths(self) -> np.ndarray:
+        return np.asarray(self.ends - self.starts)
+
+    @property
+    def only_grow(self) -> bool:
+        """Whether each frame either extends the one before or shares no row with it."""
+        later = self.starts[1:]
+        return bool(np.all((later == self.starts[:-1]) | (later >= self.ends[:-1])))
+
+    def pieces(self) -> Iterator[Frames]:
+        """Runs of frames that together hold a bounded number of rows, or are a single frame."""
+        piece = np.cumsum(self.widths) // _ROWS_IN_PIECE
+        cuts = [0, *(np.flatnonzero(np.diff(piece)) + 1), len(self)]
+        return (self[start:end] for start, end in pairwise(cuts))
+
+    def among(self, kept: np.ndarray) -> Frames:
+        """The same frames once only the rows flagged in `kept` are left."""
+        before = np.concatenate(([0], np.cumsum(kept)))
+        return Frames(before[self.starts], before[self.ends])
+
+
+class State(ABC):
+    """A running value for each group. A group that got no row has the value of no rows."""
+
+    def __init__(self, part: Part) -> None:
+        self.args = part.args
+        self.types = [arg.type for arg in part.args]
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int: ...
+
+    @abstractmethod
+    def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
+        """Take in rows."""
+
+    @abstractmethod
+    def merge(self, groups: Groups, exported: pa.Array) -> None:
+        """Take in what `export` gave for later rows."""
+
+    @abstractmethod
+    def export(self, count: int) -> pa.Array:
+        """The first `count` groups' values, in a form that can be moved and merged."""
+
+    def result(self, count: int) -> pa.Array:
+        """The first `count` groups' values, in the form that an aggregate is finished from."""
+        return self.export(count)
+
+    def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
+        """`result` for frames, where there is a way that does not visit each row of each."""
+        return None
+
+
+@dataclass(frozen=True)
+class Part:
+    """Describes a state. Aggregates that need equal parts, as sum and avg do, share one."""
+
+    state: Callable[..., State]
+    args: tuple[Column, ...] = ()
+    options: tuple[object, ...] = ()
+
+    def start(self) -> State:
+        return self.state(self, *self.options)
+
+    def over(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
+        """The state's result for each frame."""
+        slid = self.start().slide(frames, args)
+        if slid is not None:
+            return slid
+        return pa.concat_arrays([self._row_by_row(piece, args) for piece in frames.pieces()])
+
+    def _row_by_row(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
+        widths = frames.widths
+        ids = np.repeat(np.arange(len(frames), dtype=GROUP_ID), widths)
+        rows = np.arange(len(ids)) + (frames.ends - np.cumsum(widths))[ids]
+        state = self.start()
+        state.add(Groups(ids, len(frames)), [arg.take(rows) for arg in args])
+        return state.result(len(frames))
+
+
+def grown(array: np.ndarray, length: int, fill: int = 0) -> np.ndarray:
+    """The array with at least `length` rows, doubled if it must grow."""
+    if length <= len(array):
+        return array
+    larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    if fill:
+        larger[len(array) :] = fill
+    return larger

@@ -1,0 +1,208 @@
+"""Three ways from a key to the number of its group. Slots hold that number plus one; 0 is free."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shard.aggregate.packing import Packing
+from shard.aggregate.state import GROUP_ID, grown
+from shard.keys.compare import compare_rows, hash_rows, mix
+from shard.keys.jit import kernel, prefetch
+from shard.keys.views import Strings, allocate
+
+_AHEAD = 16  # how many rows before its turn a slot is fetched
+_CACHED_SLOTS = 1 << 20
+_HALF = np.uint64(32)
+_LOW_HALF = np.uint64(2**32 - 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    ids: np.ndarray  # each row's group
+    firsts: np.ndarray  # the rows that opened new groups
+
+    @classmethod
+    def room_for(cls, rows: int) -> Found:
+        return cls(allocate(rows, GROUP_ID), allocate(rows, GROUP_ID))
+
+    def with_new(self, groups: int) -> Found:
+        return Found(self.ids, self.firsts[:groups])
+
+
+class DirectTable:
+    """An array indexed by the key's code."""
+
+    method = "direct table"
+
+    def __init__(self, packing: Packing) -> None:
+        self._packing = packing
+        self._slots = np.zeros(packing.size, GROUP_ID)
+        self.nbytes = self._slots.nbytes
+
+    def find(self, lanes: list[np.ndarray], rows: int, count: int) -> Found | None:
+        """None if the rows do not fit, which leaves the table of no further use."""
+        codes: np.ndarray | None
+        if len(lanes) == 1:
+            codes, low = lanes[0], self._packing.ranges[0][0]
+        else:
+            codes, low = self._packing.pack(lanes, rows), 0
+        if codes is None:
+            return None
+        found = Found.room_for(rows)
+        new = _find_direct(codes, low, self._slots, count, found.ids, found.firsts)
+        return None if new < 0 else found.with_new(new)
+
+
+class CodeTable:
+    """Linear probing over slots that hold a code and its group side by side."""
+
+    method = "hash table of packed keys"
+
+    def __init__(self, packing: Packing, groups: int) -> None:
+        self._packing = packing.widest()
+        self._slots = np.zeros(2 * _slot_count(groups), np.int64)
+        self.nbytes = self._slots.nbytes
+
+    def find(self, lanes: list[np.ndarray], rows: int, count: int) -> Found | None:
+        if _is_crowded(count + rows, len(self._slots) // 2):
+            return None
+        is_code = len(lanes) == 1 and lanes[0].dtype == np.int64
+        codes = lanes[0] if is_code else self._packing.pack(lanes, rows)
+        if codes is None:
+            return None
+        found, shift = Found.room_for(rows), _shift(len(self._slots) // 2)
+        return found.with_new(_find_code(codes, self._slots, shift, count, found.ids, found.firsts))
+
+
+class BytesTable:
+    """For any key. A slot holds the high half of a hash above its group, whose bytes lie apart."""
+
+    method = "hash table"
+
+    def __init__(self) -> None:
+        self._slots = np.zeros(2, np.uint64)
+        self._offsets = np.zeros(1, np.int64)
+        self._data = np.zeros(0, np.uint8)
+
+    @property
+    def nbytes(self) -> int:
+        return self._slots.nbytes + self._offsets.nbytes + self._data.nbytes
+
+    def find(self, keys: Strings, rows: int, count: int) -> Found:
+        if _is_crowded(count + rows, len(self._slots)):
+            old, self._slots = self._slots, np.zeros(_slot_count(count + rows), np.uint64)
+            _move_slots(old, self._slots, _shift(len(self._slots)))
+        self._offsets = grown(self._offsets, count + rows + 1)
+        self._data = grown(self._data, self._offsets[count] + keys.offsets[-1] - keys.offsets[0])
+        found = Found.room_for(rows)
+        table = (self._slots, _shift(len(self._slots)), self._offsets, self._data, count)
+        return found.with_new(_find_bytes(*keys, hash_rows(keys), *table, found.ids, found.firsts))
+
+
+def _is_crowded(groups: int, slots: int) -> bool:
+    return 8 * groups > 5 * slots
+
+
+def _slot_count(groups: int) -> int:
+    """A power of two, with more room to grow while that costs little."""
+    slots = 1 << (2 * groups).bit_length()
+    return 2 * slots if 4 * 65536 < slots < _CACHED_SLOTS else slots
+
+
+def _shift(slots: int) -> np.uint64:
+    """A hash's high bits choose its slot."""
+    return np.uint64(65 - slots.bit_length())
+
+
+@kernel
+def _find_direct(
+    codes: np.ndarray, low: int, slots: np.ndarray, count: int, ids: np.ndarray, firsts: np.ndarray
+) -> int:
+    new = 0
+    for row in range(len(ids)):
+        slot = np.uint64(codes[row] - low)
+        if slot >= np.uint64(len(slots)):
+            return -1
+        if slots[slot] == 0:
+            firsts[new] = row
+            new += 1
+            slots[slot] = count + new
+        ids[row] = slots[slot] - 1
+    return new
+
+
+@kernel
+def _find_code(
+    codes: np.ndarray,
+    slots: np.ndarray,
+    shift: np.uint64,
+    count: int,
+    ids: np.ndarray,
+    firsts: np.ndarray,
+) -> int:
+    one, two, mask = np.uint64(1), np.uint64(2), np.uint64(len(slots) - 1)
+    new = 0
+    for row in range(len(ids)):
+        if row + _AHEAD < len(ids):
+            prefetch(slots, (mix(codes[row + _AHEAD]) >> shift) * two)
+        code = codes[row]
+        at = (mix(code) >> shift) * two
+        while slots[at] != code and slots[at + one] != 0:
+            at = (at + two) & mask
+        if slots[at + one] == 0:
+            firsts[new] = row
+            new += 1
+            slots[at], slots[at + one] = code, count + new
+        ids[row] = slots[at + one] - 1
+    return new
+
+
+@kernel
+def _find_bytes(
+    offsets: np.ndarray,
+    data: np.ndarray,
+    hashes: np.ndarray,
+    slots: np.ndarray,
+    shift: np.uint64,
+    kept_offsets: np.ndarray,
+    kept: np.ndarray,
+    count: int,
+    ids: np.ndarray,
+    firsts: np.ndarray,
+) -> int:
+    one, mask = np.uint64(1), np.uint64(len(slots) - 1)
+    new = 0
+    for row in range(len(ids)):
+        if row + _AHEAD < len(ids):
+            prefetch(slots, hashes[row + _AHEAD] >> shift)
+        tag, at = hashes[row] >> _HALF, hashes[row] >> shift
+        while slots[at] != 0:
+            group = np.int64(slots[at] & _LOW_HALF) - 1
+            if slots[at] >> _HALF == tag and not compare_rows(
+                offsets, data, row, kept_offsets, kept, group
+            ):
+                break
+            at = (at + one) & mask
+        else:
+            group = count + new
+            firsts[new] = row
+            new += 1
+            slots[at] = tag << _HALF | np.uint64(group + 1)
+            start, source, size = kept_offsets[group], offsets[row], offsets[row + 1] - offsets[row]
+            for byte in range(size):
+                kept[np.uint64(start + byte)] = data[np.uint64(source + byte)]
+            kept_offsets[group + 1] = start + size
+        ids[row] = group
+    return new
+
+
+@kernel
+def _move_slots(old: np.ndarray, slots: np.ndarray, shift: np.uint64) -> None:
+    for slot in old:
+        if slot != 0:
+            at = slot >> shift
+            while slots[at] != 0:
+                at = (at + np.uint64(1)) & np.uint64(len(slots) - 1)
+            slots[at] = slot

@@ -1,0 +1,1 @@
+"""The operators that stream: each holds little more than one batch."""

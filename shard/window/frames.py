@@ -1,0 +1,117 @@
+"""Where each row's partition, peers and frame begin and end."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.errors import Code, Error, not_implemented
+from semantics.relation import Window
+from semantics.types import Kind
+from shard.aggregate.state import Frames
+from shard.batch import Batch
+from shard.keys.jit import kernel
+from shard.keys.views import nulls, values
+from shard.keys.words import HIGHEST, LOWEST, Direction, to_ordered_words
+from shard.operators.ties import changes
+
+_RANGE_KINDS = (Kind.FLOAT, Kind.DATE, Kind.DATE32, Kind.DATETIME, Kind.ENUM)
+
+
+def check_frame(window: Window) -> None:
+    if window.frame.rows or not (window.frame.start or window.frame.end):
+        return
+    if len(window.order) != 1:
+        raise Error(
+            Code.BAD_ARGUMENTS,
+            "The RANGE OFFSET window frame requires exactly one ORDER BY column, "
+            f"{len(window.order)} given",
+        )
+    type_ = window.order[0].column.type
+    if not (type_.is_integer or type_.kind in _RANGE_KINDS):
+        raise not_implemented(f"The RANGE OFFSET frame for an ORDER BY column of type {type_}")
+
+
+class Partitions:
+    """Whole partitions, one after another in a batch."""
+
+    def __init__(self, window: Window, batch: Batch) -> None:
+        self._window = window
+        self.batch = batch
+        self.rows = np.arange(batch.rows)
+        self._opens_partition = changes(batch, window.partition)
+
+    @cached_property
+    def opens_peers(self) -> np.ndarray:
+        order = [key.column for key in self._window.order]
+        return np.asarray(self._opens_partition | changes(self.batch, order))
+
+    @cached_property
+    def whole(self) -> Frames:
+        """Each row's partition."""
+        return _stretches(self._opens_partition)
+
+    @cached_property
+    def peers(self) -> Frames:
+        """The rows that tie with each row."""
+        return _stretches(self.opens_peers)
+
+    @cached_property
+    def frames(self) -> Frames:
+        frame = self._window.frame
+        starts = self.whole.starts if frame.start is None else self._bound(frame.start, False)
+        ends = self.whole.ends if frame.end is None else self._bound(frame.end, True)
+        return Frames(starts, np.maximum(starts, ends))
+
+    def _bound(self, offset: int, is_end: bool) -> np.ndarray:
+        if self._window.frame.rows:
+            offset = max(-len(self.rows), min(offset, len(self.rows)))
+            return np.clip(self.rows + (offset + is_end), self.whole.starts, self.whole.ends)
+        of_peers = self.peers.ends if is_end else self.peers.starts
+        return self._range_bound(offset, is_end, of_peers) if offset else of_peers
+
+    def _range_bound(self, offset: int, is_end: bool, of_peers: np.ndarray) -> np.ndarray:
+        """NULL and NaN are at no distance from anything: their bounds are their peers'."""
+        (key,) = self._window.order
+        array, direction = self.batch[key.column], Direction(key.descending, key.nulls_first)
+        apart = np.isnan(values(array))
+        if (missing := nulls(array)) is not None:
+            apart |= missing
+        opens = self._opens_partition | np.diff(apart, prepend=False)
+        comparable = _stretches(opens)
+        words = to_ordered_words(array, direction)
+        if pa.types.is_floating(array.type):
+            moved = values(array).astype(np.float64) + (-offset if key.descending else offset)
+            targets, beyond = np.array(to_ordered_words(pa.array(moved), direction)), False
+        else:
+            offset = max(int(LOWEST), min(offset, int(HIGHEST)))
+            targets = words + offset
+            beyond = (targets < words) if offset > 0 else (targets > words)  # it wrapped
+            targets[beyond] = HIGHEST if offset > 0 else LOWEST
+        bounds = _advance(words, targets, is_end, comparable.starts, comparable.ends)
+        bounds = np.where(beyond, comparable.ends if offset > 0 else comparable.starts, bounds)
+        return np.where(apart, of_peers, bounds)
+
+
+def _stretches(opens: np.ndarray) -> Frames:
+    """For each row, the stretch from the last flagged row to the next."""
+    edges = np.append(np.flatnonzero(opens), len(opens))
+    sizes = np.diff(edges)
+    return Frames(np.repeat(edges[:-1], sizes), np.repeat(edges[1:], sizes))
+
+
+@kernel
+def _advance(
+    words: np.ndarray, targets: np.ndarray, past_equal: bool, starts: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    """For each row, the first in its stretch whose word reaches, or passes, the row's target."""
+    bounds = np.empty(len(words), np.int64)
+    at = 0
+    for row in range(len(words)):
+        at, target = max(at, starts[row]), targets[row]
+        while at < ends[row] and (words[at] < target or (past_equal and words[at] == target)):
+            at += 1
+        bounds[row] = at
+    return bounds

@@ -1,0 +1,111 @@
+"""The value of a window function, or of an aggregate over a frame, for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.errors import Code, Error
+from semantics.expr import AggregateCall
+from semantics.functions import cast
+from shard.aggregate.recipes import Selection, recipe_for
+from shard.aggregate.state import Frames
+from shard.batch import layout, repeat
+from shard.functions import evaluate
+from shard.keys.views import values
+from shard.keys.words import HIGHEST
+from shard.window.frames import Partitions
+
+
+def compute(call: AggregateCall, partitions: Partitions) -> pa.Array:
+    if call.name in _RANKINGS:
+        return pa.array(_RANKINGS[call.name](partitions)).cast(layout(call.type))
+    return _READERS.get(call.name, _aggregate)(call, partitions)
+
+
+def _dense_rank(partitions: Partitions) -> np.ndarray:
+    opened = np.cumsum(partitions.opens_peers)
+    return np.asarray(opened - opened[partitions.whole.starts] + 1)
+
+
+_RANKINGS: dict[str, Callable[[Partitions], np.ndarray]] = {
+    "row_number": lambda p: p.rows - p.whole.starts + 1,
+    "rank": lambda p: p.peers.starts - p.whole.starts + 1,
+    "dense_rank": _dense_rank,
+    "percent_rank": lambda p: (p.peers.starts - p.whole.starts) / np.maximum(p.whole.widths - 1, 1),
+    "cume_dist": lambda p: (p.peers.ends - p.whole.starts) / p.whole.widths,
+}
+
+
+def _ntile(call: AggregateCall, partitions: Partitions) -> pa.Array:
+    buckets = _counts(call, 0, 1, partitions)
+    if np.any(buckets != buckets[0]):
+        raise Error(Code.BAD_ARGUMENTS, "The argument of ntile must be a constant")
+    size, larger = np.divmod(partitions.whole.widths, buckets)  # so many buckets have a row more
+    row = partitions.rows - partitions.whole.starts
+    tile = np.maximum(row // (size + 1), (row - larger) // np.maximum(size, 1))
+    return pa.array((tile + 1).view(np.uint64))
+
+
+def _neighbour(call: AggregateCall, partitions: Partitions, sign: int, in_frame: bool) -> pa.Array:
+    offsets = _counts(call, 1, 0, partitions) if len(call.args) > 1 else 1
+    bounds = partitions.frames if in_frame else partitions.whole
+    return _value_at(call, partitions, partitions.rows + sign * offsets, bounds)
+
+
+def _nth_value(call: AggregateCall, partitions: Partitions) -> pa.Array:
+    rows = partitions.frames.starts + _counts(call, 1, 1, partitions) - 1
+    return _value_at(call, partitions, rows, partitions.frames)
+
+
+def _counts(call: AggregateCall, position: int, least: int, partitions: Partitions) -> np.ndarray:
+    """An argument that counts rows, cut down to just more than there are."""
+    counts = values(partitions.batch[call.args[position]])
+    for count in (int(counts.min()), int(counts.max())):
+        if not least <= count <= HIGHEST:
+            raise Error(
+                Code.BAD_ARGUMENTS,
+                f"Argument {position + 1} of {call.name} must be in [{least}, {HIGHEST}], "
+                f"{count} given",
+            )
+    return np.minimum(counts.astype(np.int64), partitions.batch.rows + 1)
+
+
+def _value_at(
+    call: AggregateCall, partitions: Partitions, rows: np.ndarray, bounds: Frames
+) -> pa.Array:
+    """The first argument at `rows` or, where that is out of bounds, the default."""
+    batch = partitions.batch
+    found, *given = (evaluate(cast(arg, call.type), batch) for arg in call.args[::2])
+    defaults = given[0] if given else repeat(call.type.default, call.type, 1)
+    fallbacks = batch.rows + (partitions.rows if given else 0)
+    inside = (bounds.starts <= rows) & (rows < bounds.ends)
+    return pa.concat_arrays([found, defaults]).take(np.where(inside, rows, fallbacks))
+
+
+def _aggregate(call: AggregateCall, partitions: Partitions) -> pa.Array:
+    recipe, frames = recipe_for(call), partitions.frames
+    rows = partitions.batch.select(call.args)
+    mask = Selection.of(call).mask(partitions.batch)
+    if mask is not None:
+        rows, frames = rows.filter(mask), frames.among(np.asarray(mask))
+    # Peers, and whole partitions, share a frame: each is computed once.
+    is_new = (np.diff(frames.starts, prepend=-1) | np.diff(frames.ends, prepend=-1)) != 0
+    repeats = not is_new.all()
+    frames = frames[is_new] if repeats else frames
+    results = [part.over(frames, [rows[arg] for arg in part.args]) for part in recipe.parts]
+    finished = recipe.finish(*results)
+    return finished.take(np.cumsum(is_new) - 1) if repeats else finished
+
+
+_READERS: dict[str, Callable[[AggregateCall, Partitions], pa.Array]] = {
+    "ntile": _ntile,
+    "nth_value": _nth_value,
+    "lag": partial(_neighbour, sign=-1, in_frame=False),
+    "lead": partial(_neighbour, sign=1, in_frame=False),
+    "lagInFrame": partial(_neighbour, sign=-1, in_frame=True),
+    "leadInFrame": partial(_neighbour, sign=1, in_frame=True),
+}

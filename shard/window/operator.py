@@ -1,0 +1,58 @@
+"""The Window step. It holds rows until their partition has ended, and no longer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from semantics.relation import Window
+from shard.batch import Batch
+from shard.context import Context
+from shard.dispatch import operate, run
+from shard.operators.sources import in_blocks
+from shard.operators.ties import changes
+from shard.spill import Budget
+from shard.window.frames import Partitions, check_frame
+from shard.window.functions import compute
+
+_BOUNDS_BYTES = 64  # for each row: its number, and where its partition, peers and frame lie
+
+
+@operate.register
+def _window(node: Window, context: Context) -> Iterator[Batch]:
+    check_frame(node)
+    with Budget(context, "a window's partition") as budget:
+        for batch in _whole_partitions(node, budget, context):
+            partitions = Partitions(node, batch)
+            arrays = dict(batch.arrays)
+            for column, call in node.calls:
+                context.check()
+                arrays[column.id] = compute(call, partitions)
+                budget.reserve(arrays[column.id].nbytes)
+            del partitions
+            yield from in_blocks(Batch(arrays, batch.rows), context)
+
+
+def _whole_partitions(node: Window, budget: Budget, context: Context) -> Iterator[Batch]:
+    held: list[Batch] = []
+
+    def hold(batch: Batch) -> None:
+        budget.reserve(batch.nbytes + _BOUNDS_BYTES * batch.rows)
+        held.append(batch)
+
+    def take_held() -> Batch:
+        whole = Batch.concat(held)
+        held.clear()
+        return whole
+
+    for batch in run(node.input, context):
+        opening = np.flatnonzero(changes(batch, node.partition, held[-1] if held else None))
+        cut = int(opening[-1]) if len(opening) else 0
+        if len(opening) and (held or cut):
+            hold(batch.slice(0, cut))
+            yield take_held()
+            budget.release()
+        hold(batch.slice(cut, batch.rows))
+    if held:
+        yield take_held()
