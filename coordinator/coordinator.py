@@ -11,6 +11,7 @@ from coordinator.processes import Processes
 from coordinator.readonly import changed_settings
 from coordinator.runtime.base import Runtime
 from coordinator.runtime.inline import InlineRuntime
+from coordinator.runtime.launch import running_ray
 from coordinator.scheduler.execution import Scheduler
 from coordinator.session import Session
 from coordinator.storage.metastore import Metastore
@@ -36,7 +37,7 @@ class Coordinator:
         with ExitStack() as held:
             self.metastore = Metastore.open(config.path, config.topology)
             held.callback(self.metastore.close)
-            self.runtime = self._start_nodes(runtime)
+            self.runtime = self._start_nodes(runtime, held)
             held.callback(self.runtime.close)
             self.scheduler = Scheduler(self.runtime, self.topology, self.metastore.folder / "spill")
             self.metastore.start(self.runtime)
@@ -59,7 +60,7 @@ class Coordinator:
         with self._closing:
             self._held.close()
 
-    def _start_nodes(self, runtime: str) -> Runtime:
+    def _start_nodes(self, runtime: str, held: ExitStack) -> Runtime:
         config, metastore = self.config, self.metastore
         folders = {
             node: metastore.node_folder(node, config.nodes.get(node, NodeConfig()).path)
@@ -68,9 +69,10 @@ class Coordinator:
         }
         if runtime == "inline":
             return InlineRuntime(folders, self.settings)
-        from coordinator.runtime.actors import RayRuntime  # importing Ray takes half a second
+        private = held.enter_context(running_ray(config.ray_address))
+        from coordinator.runtime.distributed import RayRuntime  # only now may Ray be imported
 
-        return RayRuntime(folders, self.settings, config, metastore.folder)
+        return RayRuntime(folders, self.settings, config, metastore.folder, private=private)
 
 
 def _require_runnable(topology: Topology) -> None:

@@ -109,11 +109,11 @@ class Health:
 
     def _ask(self, node: str) -> Future[Heartbeat]:
         state = self._nodes[node]
-        with self._lock:
-            if state.pending:
-                return state.pending
-            state.pending = beat = self._runtime.ask(node, Shard.beat)
-            beat.add_done_callback(partial(self._heard, node, state.doubts))
+        if beat := state.pending:
+            return beat
+        doubts = state.doubts
+        state.pending = beat = self._runtime.ask(node, Shard.beat)
+        beat.add_done_callback(partial(self._heard, node, doubts))
         return beat
 
     def _heard(self, node: str, doubts: int, beat: Future[Heartbeat]) -> None:

@@ -17,9 +17,8 @@ class Stages:
         self.root = root
         self.steps = list(root.walk())
         self._numbers = {node: number for number, node in enumerate(self.steps)}
-        if len({n for n in self.steps if isinstance(n, Exchange)}) != sum(
-            isinstance(n, Exchange) for n in self.steps
-        ):
+        exchanges = [node for node in self.steps if isinstance(node, Exchange)]
+        if len(set(exchanges)) != len(exchanges):
             raise Error(Code.LOGICAL_ERROR, "One exchange stands at two places in the plan")
         self.stages = list(self._stages(root, (COORDINATOR,)))
         sources = (site for stage in self.stages for site in stage.exchange.sources)
@@ -43,7 +42,7 @@ class Stages:
         return Task(attempt, site, tuple(stages), senders, self._relayed, numbers, nodes, settings)
 
     def _stages(self, top: Node, sites: tuple[Site, ...]) -> Iterator[Stage]:
-        """The stages below `top`, which runs on `sites`, but for those whose rows none would get."""
+        """The stages whose rows reach `top`, which runs on `sites`."""
         for exchange in _next_exchanges(top):
             if consumers := tuple(site for site in exchange.targets if site in sites):
                 receives = tuple(self._numbers[e] for e in _next_exchanges(exchange.input))

@@ -1,0 +1,122 @@
+"""One node as a Ray actor, and calls to such actors from any process."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import ray
+from ray.exceptions import (
+    ObjectLostError,
+    ObjectStoreFullError,
+    OutOfDiskError,
+    OutOfMemoryError,
+    RayActorError,
+    RayError,
+    RayTaskError,
+)
+
+from semantics.errors import Code, Error
+from shard.failure import NodeError, as_error
+from shard.node import Shard
+from shard.peers import Peers, failed
+from shard.storage.folder import NodeFolder
+from shard.warmup import warm_up
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# The threads of a node hand the GIL to each other for every parcel; the default is 5 ms.
+SWITCH_SECONDS = 0.001
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """An error sent as a value, since Ray would wrap and log one that is raised."""
+
+    error: Error
+
+
+class ShardActor:
+    """Asynchronous, so a fetch that waits for rows holds no thread and blocks no other call."""
+
+    def __init__(self, cluster: str, folder: NodeFolder, neighbours: int, depth: int) -> None:
+        sys.setrecursionlimit(depth)
+        sys.setswitchinterval(SWITCH_SECONDS)
+        self._shard: Shard | _Failure
+        try:
+            self._shard = Shard(folder, neighbours, ActorPeers(cluster))
+        except Error as error:
+            self._shard = _Failure(error)
+        warm_up()
+        gc.freeze()  # or each full collection would pause to walk all of numba
+
+    async def ask(
+        self, method: Callable[..., Future[object]], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> object:
+        if isinstance(self._shard, _Failure):
+            return self._shard
+        try:
+            answer = method(self._shard, *args, **kwargs)
+            return answer.result() if answer.done() else await asyncio.wrap_future(answer)
+        except Exception as error:
+            return _Failure(as_error(error))
+
+
+class ActorPeers(Peers):
+    """An actor keeps its name, and its handles stay good, when Ray restarts it."""
+
+    def __init__(self, cluster: str) -> None:
+        self.cluster = cluster  # the Ray namespace of its actors
+        self.actors: dict[str, Any] = {}
+
+    def ask(
+        self,
+        node: str,
+        method: Callable[Concatenate[Shard, P], Future[T]],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Future[T]:
+        try:
+            reference = self._actor(node).ask.remote(method, args, kwargs)
+        except RayError as error:
+            return failed(_translated(node, error))
+        answer: Future[T] = Future()
+        reference.future().add_done_callback(partial(_pass_on, node, answer))
+        return answer
+
+    def _actor(self, node: str) -> Any:
+        if node not in self.actors:
+            try:
+                self.actors.setdefault(node, ray.get_actor(node, self.cluster))
+            except ValueError:
+                raise RayActorError() from None
+        return self.actors[node]
+
+
+def _pass_on(node: str, answer: Future[Any], call: Future[object]) -> None:
+    """This and `answer`'s callbacks run on Ray's I/O thread, so they must not wait for Ray."""
+    if error := call.exception():
+        answer.set_exception(_translated(node, error))
+    elif isinstance(result := call.result(), _Failure):
+        answer.set_exception(result.error)
+    else:
+        answer.set_result(result)
+
+
+def _translated(node: str, error: BaseException) -> Error:
+    match error:
+        case ObjectStoreFullError() | OutOfDiskError() | OutOfMemoryError():
+            return Error(Code.MEMORY_LIMIT_EXCEEDED, f"Ray has no memory left for node {node}")
+        case RayTaskError() if not isinstance(error.cause, ObjectLostError):
+            return as_error(error.cause)
+        case RayError():
+            return NodeError.lost(node, f"is out of reach ({type(error).__name__})")
+    return as_error(error)

@@ -1,0 +1,122 @@
+"""The Ray runtime: a process for each node, on this machine or on those of a Ray cluster."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from concurrent.futures import wait
+from pathlib import Path
+
+import ray
+
+from coordinator.runtime.actor import ActorPeers, ShardActor
+from coordinator.runtime.base import Runtime
+from coordinator.runtime.hosts import place_nodes
+from coordinator.runtime.launch import python_path
+from rewriter.config import Config
+from semantics.errors import Code, Error
+from semantics.settings import Settings
+from shard.failure import NodeError
+from shard.node import Shard
+from shard.storage.folder import NodeFolder
+from shard.warmup import warm_up
+
+START_SECONDS = 120
+STOP_SECONDS = 10
+MAX_CALLS = 100_000  # waiting at once on one node; a cap that binds would deadlock exchanges
+
+_ACTOR = ray.remote(ShardActor)
+
+
+class RayRuntime(ActorPeers, Runtime):
+    def __init__(
+        self,
+        folders: Mapping[str, NodeFolder],
+        settings: Settings,
+        config: Config,
+        folder: Path,
+        *,
+        private: bool,
+    ) -> None:
+        ActorPeers.__init__(self, f"shardjoin-{uuid.uuid4().hex}")
+        Runtime.__init__(self, folders, settings)
+        machines = _machines()
+        if private:
+            _require_no_hosts(config, machines)
+        own = ray.util.get_node_ip_address()
+        pinned = config.ray_address or len(set(machines.values())) > 1
+        hosts = place_nodes(config, machines, folder) if pinned else dict.fromkeys(folders, own)
+        self._local = [node for node in folders if hosts[node] == own]
+        neighbours = Counter(hosts.values())
+        try:
+            for node, host in hosts.items():
+                self._start(folders[node], host, neighbours[host], private)
+            warm_up()
+            self._wait_until_up(node for node in folders if hosts[node] in machines)
+            self.health.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def restart(self, node: str) -> None:
+        ray.kill(self.actors[node], no_restart=False)
+
+    def close(self) -> None:
+        pids = [self.health.pid(node) for node in self._local]
+        answering = [node for node in self.actors if self.health.alive(node)]
+        self.health.close()
+        if not ray.is_initialized():  # the caller has shut down its own Ray, and our actors
+            return
+        wait([self.ask(node, Shard.close) for node in answering], timeout=2)
+        for actor in self.actors.values():
+            ray.kill(actor, no_restart=True)
+        deadline = time.monotonic() + STOP_SECONDS
+        while any(pid and _exists(pid) for pid in pids) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def _start(self, folder: NodeFolder, host: str, neighbours: int, private: bool) -> None:
+        # A private Ray has this variable already, and can use the workers that it started with.
+        path = "" if private else python_path()
+        self.actors[folder.node] = _ACTOR.options(
+            name=folder.node,
+            namespace=self.cluster,
+            num_cpus=0,
+            resources={f"node:{host}": 0.0001},  # unlike a node id, an address outlives a reboot
+            max_restarts=-1,
+            max_concurrency=MAX_CALLS,
+            enable_task_events=False,
+            runtime_env={"env_vars": {"PYTHONPATH": path}} if path else None,
+        ).remote(self.cluster, folder, neighbours, sys.getrecursionlimit())
+
+    def _wait_until_up(self, nodes: Iterable[str]) -> None:
+        beats = {node: self.ask(node, Shard.beat) for node in nodes}
+        wait(beats.values(), START_SECONDS)
+        for node, beat in beats.items():
+            if not beat.done():
+                raise NodeError.lost(node, f"did not start within {START_SECONDS} s")
+            beat.result()
+
+
+def _machines() -> dict[str, str]:
+    live = [machine for machine in ray.nodes() if machine["Alive"]]
+    keys = ("NodeManagerHostname", "NodeManagerAddress")
+    return {machine[key]: machine["NodeManagerAddress"] for key in keys for machine in live}
+
+
+def _require_no_hosts(config: Config, machines: Mapping[str, str]) -> None:
+    for name, node in config.nodes.items():
+        if node.host not in (None, "localhost", *machines):
+            message = f"Node {name} is pinned to {node.host}, which needs `ray: {{address: …}}`"
+            raise Error(Code.INVALID_CONFIG_PARAMETER, message)
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

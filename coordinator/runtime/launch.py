@@ -1,0 +1,174 @@
+"""Starts Ray. Nothing else may: a plain `ray.init()` listens on every interface, and asks the
+cloud providers' metadata addresses where it is running.
+"""
+
+from __future__ import annotations
+
+import atexit
+import logging
+import os
+import site
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from semantics.errors import Code, Error
+
+log = logging.getLogger("shardjoin.cluster")
+
+PACKAGE_ROOT = Path(__file__).parents[2]
+# Starting takes seconds, so Ray outlives its last cluster just long enough for the next to come.
+LINGER_SECONDS = 3
+
+_changed = threading.Condition()
+_current: _Keeper | None = None
+
+
+@contextmanager
+def running_ray(address: str | None) -> Iterator[bool]:
+    """Share this process's Ray, starting it if need be. Gives whether it is our private one."""
+    global _current
+    with _changed:
+        if _current and _current.address != address:
+            if _current.users:
+                message = "A process can use one Ray at a time, and a cluster is open on another"
+                raise Error(Code.INVALID_CONFIG_PARAMETER, message)
+            _current.dismiss()
+        if _current is None and not _caller_has_ray():
+            _current = _Keeper(address)
+        if keeper := _current:
+            keeper.users += 1
+    if keeper is None:
+        yield False
+        return
+    try:
+        keeper.started.result()
+        yield address is None
+    finally:
+        with _changed:
+            keeper.users -= 1
+            _changed.notify_all()
+
+
+def _caller_has_ray() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+class _Keeper:
+    """Holds Ray on a thread of its own, since Ray's processes die with the one that made them."""
+
+    def __init__(self, address: str | None) -> None:
+        self.address = address
+        self.users = 0
+        self.started: Future[None] = Future()
+        self._dismissed = False
+        self._owner = os.getpid()
+        threading.Thread(target=self._keep, name="ray", daemon=True).start()
+
+    def dismiss(self) -> None:
+        if os.getpid() == self._owner:
+            with _changed:
+                self._dismissed = True
+                _changed.notify_all()
+                _changed.wait_for(lambda: _current is not self)
+
+    def _keep(self) -> None:
+        global _current
+        with ExitStack() as held:
+            try:
+                start_ray(self.address, held)
+            except Exception as error:
+                where = f"reach Ray at {self.address}" if self.address else "start Ray"
+                failure = Error(Code.NETWORK_ERROR, f"Cannot {where}: {error}")
+                held.callback(self.started.set_exception, failure)
+            else:
+                atexit.register(self.dismiss)
+                held.callback(atexit.unregister, self.dismiss)
+                self.started.set_result(None)
+            with _changed:
+                if self.started.done():
+                    self._wait_until_unused()
+                try:
+                    held.close()
+                finally:
+                    _current = None
+                    _changed.notify_all()
+
+    def _wait_until_unused(self) -> None:
+        while not self._dismissed:
+            _changed.wait_for(lambda: self._dismissed or not self.users)
+            if not _changed.wait_for(lambda: self._dismissed or self.users, LINGER_SECONDS):
+                return
+
+
+def start_ray(address: str | None, held: ExitStack) -> None:
+    """Join the Ray at `address`, or start a private one on loopback, until `held` is closed."""
+    variables = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+    options: dict[str, object] = {"address": address}
+    if address is None:
+        # Not under TMPDIR: Ray makes sockets here, and their paths must be short.
+        folder = tempfile.TemporaryDirectory(
+            prefix="shardjoin-ray-", dir="/tmp", ignore_cleanup_errors=True
+        )
+        home = Path(held.enter_context(folder))
+        variables |= private_home(home) | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        options = {"address": "local", "include_dashboard": False, "_temp_dir": str(home)}
+        options["num_cpus"] = 2  # nodes ask for none; this is how many workers start at once
+    with _environment(variables):
+        import ray
+        from ray._private import ray_constants, worker
+        from ray._raylet import AuthenticationTokenLoader
+
+        # Ray reads these two variables when it is first imported, which may have been earlier.
+        _set_until_closed(held, ray_constants, "ENABLE_RAY_CLUSTER", address is not None)
+        _set_until_closed(held, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        # Ray would announce a node's death on stdout, amid the results.
+        _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
+        held.callback(AuthenticationTokenLoader.instance().reset_cache)
+        held.callback(ray.shutdown, wait_for_processes=True)
+        ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)  # type: ignore[arg-type]
+
+
+def private_home(home: Path) -> dict[str, str]:
+    """Variables for Ray's processes. With this file in HOME they look for no cloud provider."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    return {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),  # numba
+        "PYTHONPATH": python_path(),
+    }
+
+
+def python_path() -> str:
+    """Where nodes find our packages, installed or not. An installed one must not hide others."""
+    installed = str(PACKAGE_ROOT) in (*site.getsitepackages(), site.getusersitepackages())
+    folders = (os.environ.get("PYTHONPATH"), None if installed else str(PACKAGE_ROOT))
+    return os.pathsep.join(filter(None, folders))
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _set_until_closed(held: ExitStack, module: object, name: str, value: object) -> None:
+    held.callback(setattr, module, name, getattr(module, name))
+    setattr(module, name, value)
+
+
+def _log_announcement(data: Mapping[str, list[str]], ignore_prefix: bool) -> None:
+    log.warning("Ray: %s", " ".join(data["lines"]))

@@ -1,0 +1,13 @@
+"""Pays at start-up what would otherwise fall on a process's first query."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+
+from shard.exchange.routing import partition, unsigned
+
+
+def warm_up() -> None:
+    """Loading any kernel, even from the cache, makes numba import and index all that it knows."""
+    partition(unsigned(pa.array([0], pa.uint64())), np.zeros(1, np.uint32), 1)
