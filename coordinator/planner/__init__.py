@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 from coordinator.planner.checker import check
 from coordinator.planner.constants import fold
 from coordinator.planner.distribute import Distributor
 from coordinator.planner.environment import Destination, Environment, Plan, Stored
-from coordinator.planner.moves import Placed, gather
+from coordinator.planner.moves import gather
 from coordinator.planner.planning import Planning
 from coordinator.planner.prepare import Preparation
 from coordinator.planner.pruning import prune

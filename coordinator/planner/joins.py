@@ -99,16 +99,14 @@ def _may_mirror(join: LogicalJoin, right: Node, matching: Matching) -> bool:
 
 def _algorithm(settings: Settings, matching: Matching) -> Algorithm:
     """The first of `join_algorithm` that applies."""
-    is_cross = not matching.keys and matching.residual is None
     for name in settings.join_algorithm.split(","):
         if name in _MERGING and matching.keys:
             return Algorithm.MERGE
         if name in _ALGORITHMS:
-            # `prefer_partial_merge` is chosen to bound memory, so its fallback spills too.
-            return Algorithm.AUTO if name in _MERGING else _ALGORITHMS[name]
-    what = "a CROSS JOIN" if is_cross else "a join with no equality that every match meets"
+            return _ALGORITHMS[name]
+    what = "this join" if matching.keys else "a CROSS JOIN, or a join with no equality to sort on"
     raise Error(
         Code.NOT_IMPLEMENTED,
-        f"join_algorithm = '{settings.join_algorithm}' cannot run {what if not matching.keys else 'this join'}. "
+        f"join_algorithm = '{settings.join_algorithm}' cannot run {what}. "
         "Use 'auto', 'hash' or 'prefer_partial_merge'",
     )

@@ -106,7 +106,7 @@ def _keeps_unmatched(node: LogicalJoin, side: JoinKind) -> bool:
 
 
 def _holding_for_matches(node: LogicalJoin, above: Sequence[Expr]) -> list[Expr]:
-    """The filters on the kept side: a row of the other side matters only if it matches such a row."""
+    """The kept side's filters: the other side's rows matter only where they match such a row."""
     if node.kind not in (JoinKind.LEFT, JoinKind.RIGHT):
         return []
     kept = node.left if node.kind is JoinKind.LEFT else node.right
@@ -130,7 +130,7 @@ def _strengthened(node: LogicalJoin, conditions: Sequence[Expr]) -> LogicalJoin:
 def _implied(
     known: Sequence[Expr], classes: Sequence[tuple[Column, ...]], side: frozenset[Column]
 ) -> list[Expr]:
-    """What a row of `side` must meet to have a match: `a.id = b.id AND a.id = 5` gives `b.id = 5`."""
+    """What a row of `side` needs for a match: `a.id = b.id AND a.id = 5` gives `b.id = 5`."""
     found = []
     for condition in known:
         read = columns_in(condition)

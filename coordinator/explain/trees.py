@@ -1,0 +1,72 @@
+"""The trees that EXPLAIN shows: the syntax, the plan, and the operators that run it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from coordinator.explain.step import Step
+from coordinator.explain.wording import describe, site_name
+from coordinator.planner import Plan
+from semantics.relation import Node
+from shard.context import StepStats
+from shard.plan import COORDINATOR, Algorithm, Exchange, JoinRows, Site
+
+_TRANSFORMS = {"Limit": "Limit", "Union": "Concat", "Sorting": "MergeSortingTransform"}
+
+
+def syntax_tree(node: exp.Expr) -> Step:
+    """A name or a literal is a leaf, however many nodes the parser made of it."""
+    if isinstance(node, exp.Column | exp.Identifier):
+        parts = node.parts if isinstance(node, exp.Column) else [node]
+        return Step("Identifier", ".".join(part.name for part in parts))
+    words = [value for value in node.args.values() if isinstance(value, str)]
+    words += [name.rstrip("_") for name, value in node.args.items() if value is True]
+    children = tuple(map(syntax_tree, node.iter_expressions()))
+    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc | exp.CombinedAggFunc):
+        return Step("Function", node.name, children)
+    name = "SelectQuery" if isinstance(node, exp.Select) else type(node).__name__
+    return Step(name, " ".join(word for word in words if word != "is_string"), children)
+
+
+def plan_tree(
+    plan: Plan, measured: Mapping[Node, Mapping[Site, StepStats]], *, header: bool = False
+) -> Step:
+    def step(node: Node) -> Step:
+        by_site = measured.get(node, {})
+        return Step(
+            *describe(node),
+            children=tuple(map(step, node.inputs)),
+            reason=node.reason if isinstance(node, Exchange) else plan.notes.get(node, ""),
+            header=tuple((c.id, str(c.type)) for c in node.columns) if header else (),
+            measured={site_name(site): by_site[site] for site in sorted(by_site)},
+        )
+
+    return step(plan.root)
+
+
+def pipeline_tree(node: Node, sites: tuple[Site, ...] = (COORDINATOR,)) -> Step:
+    """`× n` is the number of sites that run an operator, and `a → b` its streams in and out."""
+    copies = f" × {len(sites)}" if len(sites) > 1 else ""
+    name, description = describe(node)
+    if isinstance(node, Exchange):
+        receiver = "MergingSortedTransform" if node.order else "Exchange"
+        streams = f"{receiver} {len(node.sources)} → {len(node.targets)}"
+        return Step(streams, description, (pipeline_tree(node.input, node.sources),), node.reason)
+    children = tuple(pipeline_tree(source, sites) for source in node.inputs)
+    if isinstance(node, JoinRows):
+        return _join_pipeline(node, children, copies)
+    if not children:
+        return Step(f"{name}{copies} 0 → 1", description)
+    return Step(_TRANSFORMS.get(name, f"{name}Transform") + copies, children=children)
+
+
+def _join_pipeline(node: JoinRows, sides: tuple[Step, ...], copies: str) -> Step:
+    if node.presorted:
+        return Step(f"MergeJoinTransform{copies} 2 → 1", children=sides)
+    if node.algorithm is Algorithm.MERGE:
+        sorts = tuple(Step(f"MergeSortingTransform{copies}", children=(s,)) for s in sides)
+        return Step(f"MergeJoinTransform{copies} 2 → 1", children=sorts)
+    build = Step(f"FillingRightJoinSide{copies}", children=sides[1:])
+    return Step(f"JoiningTransform{copies} 2 → 1", children=(sides[0], build))

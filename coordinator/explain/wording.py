@@ -1,0 +1,115 @@
+"""What EXPLAIN calls each step of a plan: ClickHouse's word where the step is the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from semantics.expr import Column, Expr
+from semantics.relation import (
+    Aggregate,
+    ArrayJoin,
+    Expand,
+    Filter,
+    Limit,
+    LimitBy,
+    Node,
+    Numbers,
+    Phase,
+    Project,
+    Sort,
+    Union,
+    Values,
+    Window,
+)
+from shard.plan import COORDINATOR, Exchange, Input, JoinRows, Read, Site
+
+
+def site_name(site: Site) -> str:
+    return "coordinator" if site == COORDINATOR else "|".join(site)
+
+
+def describe(node: Node) -> tuple[str, str]:
+    """The step's name, and what it does."""
+    match node:
+        case Read():
+            engine = "MergeTree" if node.engine.endswith("MergeTree") else node.engine
+            on = _listed(map(site_name, node.parts))
+            return f"ReadFrom{engine}", f"{node.table} on {on}: {_listed(node.columns) or 'rows'}"
+        case Input():
+            return "ReadFromPreparedSource", node.name
+        case Values():
+            return "ReadFromValues", f"{len(node.rows)} rows"
+        case Numbers():
+            return (
+                "ReadFromSystemNumbers",
+                f"{'endless' if node.count is None else node.count} rows",
+            )
+        case Exchange():
+            return "Exchange", _exchange(node)
+        case JoinRows():
+            return "Join", _join(node)
+        case Filter():
+            return "Filter", str(node.condition)
+        case Project():
+            return "Expression", _listed(_item(column, expr) for column, expr in node.items)
+        case Aggregate():
+            return _aggregate(node)
+        case Sort():
+            return "Sorting", _listed(node.keys) + _clause("; first", node.limit)
+        case Limit():
+            ties = " WITH TIES" * bool(node.ties)
+            count = "all" if node.count is None else node.count
+            return "Limit", f"{count}{_clause(' OFFSET', node.offset or None)}{ties}"
+        case LimitBy():
+            offset = _clause(" OFFSET", node.offset or None)
+            return "LimitBy", f"{node.count}{offset} BY {_listed(node.keys)}"
+        case Window():
+            over = _clause(" PARTITION BY", _listed(node.partition) or None)
+            over += _clause(" ORDER BY", _listed(node.order) or None)
+            return "Window", _listed(call for _, call in node.calls) + over
+        case Expand():
+            return "GroupingSets", _listed(f"({_listed(keys)})" for keys in node.sets)
+        case ArrayJoin():
+            return "ArrayJoin", _listed(array for _, array in node.items)
+        case Union():
+            return "Union", ""
+    return type(node).__name__, ""
+
+
+def _exchange(node: Exchange) -> str:
+    how = _clause(" by", node.key) + _clause(" in the order", _listed(node.order) or None)
+    sources, targets = (_listed(map(site_name, sites)) for sites in (node.sources, node.targets))
+    return f"{node.movement.value}{how}: {sources} → {targets}"
+
+
+def _join(node: JoinRows) -> str:
+    asof = node.asof and f"{node.asof.operator}({node.asof.left}, {node.asof.right})"
+    on = " AND ".join(str(part) for part in (*node.keys, asof, node.residual) if part)
+    kind = f"{node.strictness.value} {node.kind.value} ON {on}" if on else "CROSS"
+    if not on and (node.strictness.value, node.kind.value) != ("ALL", "INNER"):
+        kind = f"{node.strictness.value} {node.kind.value}"
+    algorithm = "merge of sorted parts" if node.presorted else node.algorithm.value
+    return f"{kind}; algorithm: {algorithm}"
+
+
+def _aggregate(node: Aggregate) -> tuple[str, str]:
+    keys = _listed(node.keys)
+    if not node.calls and keys:
+        return "Distinct", f"{keys}{'; partial' * (node.phase is Phase.PARTIAL)}"
+    text = _listed(call for _, call in node.calls) + _clause(" by", keys or None)
+    if node.phase is Phase.FINAL:
+        return "MergingAggregated", text
+    return "Aggregating", text + "; partial" * (node.phase is Phase.PARTIAL)
+
+
+def _item(column: Column, expr: Expr) -> str:
+    text = str(expr)
+    return text if column.id.partition("#")[0] == text else f"{text} AS {column}"
+
+
+def _clause(word: str, value: object) -> str:
+    return "" if value is None else f"{word} {value}"
+
+
+def _listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
