@@ -67,6 +67,8 @@ def unmatched(
     rows = batch.select(own)
     if matched is not None:
         rows = rows.filter(pa.array(~matched))
+    if not rows.rows:
+        return Batch.empty((*own, *other))
     return Batch(rows.arrays | defaults(other, rows.rows).arrays, rows.rows)
 
 

@@ -73,11 +73,11 @@ def _merge_words(left: Words, right: Words, start: int, found: Rows) -> None:
 def _merge_text(
     offsets: Words, data: Bytes, right_offsets: Words, right_data: Bytes, j: int, found: Rows
 ) -> None:
-    rows = len(right_offsets) - 1
     for i in range(len(found)):
         order = -1
-        while (
-            j < rows and (order := compare_rows(right_offsets, right_data, j, offsets, data, i)) < 0
-        ):
+        while j < len(right_offsets) - 1:
+            order = compare_rows(right_offsets, right_data, j, offsets, data, i)
+            if order >= 0:
+                break
             j += 1
         found[i] = j if order == 0 else -1
