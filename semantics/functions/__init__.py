@@ -3,6 +3,7 @@
 from semantics.functions import families
 from semantics.functions.calls import call, can_fail, cast, is_constant, is_deterministic
 from semantics.functions.constants import exactly, literal
+from semantics.functions.families.casts import convert_for_insert
 from semantics.functions.families.lambdas import lambda_parameter_types
 from semantics.functions.registry import Function, all_functions, lookup, unknown_function
 
@@ -12,6 +13,7 @@ __all__ = [
     "call",
     "can_fail",
     "cast",
+    "convert_for_insert",
     "exactly",
     "families",
     "is_constant",

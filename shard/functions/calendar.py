@@ -1,4 +1,4 @@
-"""Days, months and time zones over vectors. A local time is seconds since 1970 on a zone's clock."""
+"""Days, months and time zones. A local time is seconds since 1970 on a zone's clock."""
 
 from __future__ import annotations
 

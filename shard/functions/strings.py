@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shard.functions.vectors import Mask, Vector, check_size, indices, numbers
+from semantics.types import DataType, Kind
+from shard.functions.vectors import Mask, Vector, check_size, indices
 
 BYTES = pa.large_binary()
 
@@ -89,6 +90,12 @@ def count_per_row(offsets: Vector, mask: Vector) -> Vector:
     return np.diff(offsets_of(mask)[offsets])
 
 
-def raw_bytes(array: pa.Array) -> pa.Array:
-    """Each number as the little-endian bytes that store it."""
-    return from_matrix(numbers(array).view(np.uint8).reshape(len(array), -1))
+def stored_bytes(array: pa.Array, type_: DataType) -> pa.Array:
+    """Each number, date or UUID as the little-endian bytes that ClickHouse stores."""
+    if type_.kind is Kind.UUID:  # two 64-bit halves
+        return from_matrix(parts(array)[1].view(">u8").astype("<u8").view(np.uint8).reshape(-1, 16))
+    if type_.kind is Kind.DECIMAL and type_.precision <= 9:
+        array = array.cast(pa.int32(), safe=False)
+    width = array.type.byte_width
+    data = np.frombuffer(array.buffers()[1], np.uint8, len(array) * width, array.offset * width)
+    return from_matrix(data.reshape(-1, width))

@@ -9,7 +9,7 @@ from semantics import types
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Call, Expr, Literal
 from semantics.functions.calls import Arguments
-from semantics.functions.constants import exactly
+from semantics.functions.constants import exactly, literal
 from semantics.functions.parameters import (
     ANY,
     INTEGER,
@@ -108,6 +108,26 @@ def _in_same_zone(args: Arguments, target: DataType) -> DataType:
     if target.kind in (Kind.DATETIME, Kind.DATETIME64) and not target.timezone:
         return replace(target, timezone=args.types[0].timezone)
     return target
+
+
+def convert_for_insert(expr: Expr, type_: DataType, column: str, zone: str = "UTC") -> Expr:
+    """The value as a column stores it: NULL becomes the default, and what does not fit raises."""
+    if expr.type == type_:
+        return expr
+    try:
+        check_convertible(expr.type, type_)
+    except Error as error:
+        raise Error(Code(error.code), f"{error.message} for column {column}") from None
+    return Call("_convertForInsert", (expr, literal(column)), type_, zone)
+
+
+family.define(
+    "_convertForInsert",
+    [ANY, constant(TEXT, "column")],
+    lambda args: args[0],
+    strict=False,
+    can_fail=True,
+)
 
 
 def _accurate(args: Arguments, target: DataType, name: str) -> Expr:

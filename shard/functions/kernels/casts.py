@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import pyarrow as pa
 
+from semantics.errors import Code, Error
 from semantics.expr import Call
 from shard.functions.convert import Policy, convert
-from shard.functions.registry import Result, kernel
+from shard.functions.registry import Result, kernel, text_of
 
 _POLICIES = {
     "CAST": Policy.CAST,
@@ -18,3 +19,12 @@ _POLICIES = {
 @kernel("CAST accurateCast accurateCastOrNull", broadcasts=True)
 def _cast(call: Call, array: pa.Array) -> Result:
     return convert(array, call.args[0].type, call.type, call.zone, _POLICIES[call.name])
+
+
+@kernel("_convertForInsert", broadcasts=True)
+def _for_insert(call: Call, array: pa.Array, column: pa.Array) -> Result:
+    try:
+        return convert(array, call.args[0].type, call.type, call.zone, Policy.INSERT)
+    except Error as error:
+        name = text_of(call, 1).decode(errors="replace")
+        raise Error(Code(error.code), f"{error.message} for column {name}") from None

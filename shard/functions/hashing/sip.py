@@ -1,0 +1,47 @@
+"""SipHash-2-4 with a key of zeros."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+
+from shard.functions.vectors import Vector
+
+U = np.uint64
+_compiled = njit(nogil=True, cache=True)
+
+_KEYS = tuple(
+    U(int.from_bytes(key)) for key in (b"somepseu", b"dorandom", b"lygenera", b"tedbytes")
+)
+
+
+@_compiled
+def _rotate(value: U, bits: U) -> U:
+    return value << bits | value >> (U(64) - bits)
+
+
+@_compiled
+def _two_rounds(a: U, b: U, c: U, d: U) -> tuple[U, U, U, U]:
+    for _ in range(2):
+        a, c = a + b, c + d
+        b, d = _rotate(b, U(13)) ^ a, _rotate(d, U(16)) ^ c
+        a, c = _rotate(a, U(32)) + d, c + b
+        b, d = _rotate(b, U(17)) ^ c, _rotate(d, U(21)) ^ a
+        c = _rotate(c, U(32))
+    return a, b, c, d
+
+
+@_compiled
+def sip64(offsets: Vector, words: Vector, hashes: Vector) -> None:
+    for row in range(len(hashes)):
+        start, end = offsets[row], offsets[row + 1]
+        a, b, c, d = _KEYS
+        for at in range(start, end + 1, 8):
+            word = words[at]
+            if end - at < 8:
+                word = word & ((U(1) << U(8 * (end - at))) - U(1)) | U(end - start) << U(56)
+            a, b, c, d = _two_rounds(a, b, c, d ^ word)
+            a ^= word
+        a, b, c, d = _two_rounds(a, b, c ^ U(0xFF), d)
+        a, b, c, d = _two_rounds(a, b, c, d)
+        hashes[row] = a ^ b ^ c ^ d

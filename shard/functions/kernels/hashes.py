@@ -1,0 +1,168 @@
+"""Hashes of values of any type, as ClickHouse lays out and combines them."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.errors import not_implemented
+from semantics.expr import Call
+from semantics.types import UINT64, DataType, Kind
+from shard.functions import strings, vectors
+from shard.functions.hashing import avalanche, city_pair, hash_bytes, int_hash32, int_hash64
+from shard.functions.lists import Lists
+from shard.functions.registry import Result, kernel, numeric, rowwise
+from shard.functions.vectors import Vector, numbers
+
+_SHUFFLE_SEED = np.uint64(0x51A2D7015EEDC0DF)
+
+
+@dataclass(frozen=True)
+class _Hash:
+    of_bytes: Callable[[pa.Array], Vector]
+    bits: int = 64
+    pair: Callable[[Vector, Vector], Vector] | None = None  # None: hash the two hashes' bytes
+    of_numbers: Callable[[Vector], Vector] | None = None  # None: hash the number's bytes
+
+    def combine(self, state: Vector | None, hashes: Vector) -> Vector:
+        if state is None:
+            return hashes
+        if self.pair:
+            return self.pair(state, hashes)
+        return self.of_bytes(strings.from_matrix(np.stack([state, hashes], 1).view(np.uint8)))
+
+    def of_row(self, state: Vector | None, array: pa.Array, type_: DataType) -> Vector:
+        for field, field_type in _flattened(array, type_):
+            if field.null_count:
+                raise not_implemented("A hash of NULL inside an array or a tuple")
+            if field_type.kind is Kind.ARRAY:
+                state = self._of_lists(state, Lists.of(field), field_type.elements[0])
+            else:
+                state = self.combine(state, self._of_values(field, field_type))
+        if state is None:
+            raise not_implemented("A hash of an empty tuple")
+        return state
+
+    def _of_lists(self, state: Vector | None, lists: Lists, element: DataType) -> Vector:
+        sizes = lists.sizes.astype(np.uint64)
+        state = self.combine(state, (int_hash64 if self.bits == 64 else int_hash32)(sizes))
+        if len(lists.elements):
+            hashes = self.of_row(None, lists.elements, element)
+            rows = np.arange(len(sizes))
+            for position in range(int(sizes.max())):
+                rows = rows[lists.sizes[rows] > position]
+                state[rows] = self.combine(state[rows], hashes[lists.offsets[rows] + position])
+        return state
+
+    def _of_values(self, array: pa.Array, type_: DataType) -> Vector:
+        if type_.is_string:
+            return self.of_bytes(array)
+        if self.of_numbers and type_.kind not in (Kind.UUID, Kind.DECIMAL):
+            return self.of_numbers(_bits(array))
+        return self.of_bytes(strings.stored_bytes(array, type_))
+
+
+def _flattened(array: pa.Array, type_: DataType) -> Iterator[tuple[pa.Array, DataType]]:
+    if type_.kind is not Kind.TUPLE:
+        yield array, type_
+        return
+    for i, element in enumerate(type_.elements):
+        yield from _flattened(array.field(i), element)
+
+
+def _bits(array: pa.Array) -> Vector:
+    values = numbers(array)
+    return values.view(f"u{values.itemsize}").astype(np.uint64, copy=False)
+
+
+def _compiled(module: str, name: str) -> Callable[[pa.Array], Vector]:
+    path = f"shard.functions.hashing.{module}"
+    return lambda array: hash_bytes(getattr(importlib.import_module(path), name), array)
+
+
+def _half_md5(array: pa.Array) -> Vector:
+    def half(value: bytes) -> int:
+        return int.from_bytes(hashlib.md5(value, usedforsecurity=False).digest()[:8])
+
+    return numbers(vectors.map_rows(half, [array], UINT64))
+
+
+def _xor32(state: Vector, hashes: Vector) -> Vector:
+    return np.asarray(int_hash32(state) ^ hashes)
+
+
+def _xor64(state: Vector, hashes: Vector) -> Vector:
+    return np.asarray(int_hash64(state) ^ hashes)
+
+
+_HASHES = {
+    "cityHash64": _Hash(_compiled("city", "city64"), pair=city_pair, of_numbers=int_hash64),
+    "sipHash64": _Hash(_compiled("sip", "sip64")),
+    "halfMD5": _Hash(_half_md5),
+    "xxHash32": _Hash(_compiled("xx", "xx32"), 32, _xor32),
+    "xxHash64": _Hash(_compiled("xx", "xx64"), 64, city_pair),
+    "murmurHash2_32": _Hash(_compiled("murmur", "murmur2_32"), 32, _xor32),
+    "murmurHash2_64": _Hash(_compiled("murmur", "murmur2_64"), 64, _xor64),
+    "murmurHash3_32": _Hash(_compiled("murmur", "murmur3_32"), 32, _xor32),
+    "murmurHash3_64": _Hash(_compiled("murmur", "murmur3_64"), 64, _xor64),
+}
+
+
+@kernel(" ".join(_HASHES))
+def _hash(call: Call, *arrays: pa.Array) -> Result:
+    state = None
+    for array, arg in zip(arrays, call.args, strict=True):
+        state = _HASHES[call.name].of_row(state, array, arg.type)
+    return state
+
+
+@numeric("intHash32 intHash64")
+def _int_hash(call: Call, values: Vector) -> Vector:
+    keys = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
+    return int_hash32(keys) if call.name == "intHash32" else int_hash64(keys)
+
+
+@rowwise("CRC32")
+def _crc32(call: Call, value: bytes) -> int:
+    return zlib.crc32(value)
+
+
+@rowwise("MD5 SHA1 SHA224 SHA256 SHA512")
+def _digest(call: Call, value: bytes) -> bytes:
+    return hashlib.new(call.name.lower(), value, usedforsecurity=False).digest()
+
+
+@kernel("_shuffleHash")
+def _shuffle_hash(call: Call, *arrays: pa.Array) -> Result:
+    return _scrambled(arrays, len(arrays[0]) if arrays else 1)
+
+
+def _scrambled(arrays: Sequence[pa.Array], rows: int) -> Vector:
+    state = np.full(rows, _SHUFFLE_SEED)
+    for array in arrays:
+        keys = _key(array)
+        state += keys * vectors.validity(array) if array.null_count else keys
+        avalanche(state)
+    return state
+
+
+def _key(array: pa.Array) -> Vector:
+    if pa.types.is_struct(array.type):
+        return _scrambled(array.flatten(), len(array))
+    if pa.types.is_large_list(array.type):
+        lists = Lists.of(array)
+        totals = np.cumsum(
+            np.append(np.uint64(0), _scrambled([lists.elements], len(lists.elements)))
+        )
+        return np.diff(totals[lists.offsets])
+    if array.type == strings.BYTES:
+        return _HASHES["xxHash64"].of_bytes(array)
+    if pa.types.is_decimal(array.type):
+        return numbers(vectors.from_numbers(numbers(array), pa.uint64()))
+    return _bits(array)
