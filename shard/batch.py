@@ -53,7 +53,7 @@ def to_array(values: Sequence[Value], type_: DataType) -> pa.Array:
 
 
 def repeat(value: Value, type_: DataType, rows: int) -> pa.Array:
-    return pa.repeat(to_array([value], type_)[0], rows)
+    return pa.repeat(to_array([value], type_)[0], rows) if rows else to_array([], type_)
 
 
 def to_values(array: pa.Array) -> list[Value]:

@@ -113,10 +113,3 @@ class JoinRows(Binary):
 
     def _columns(self) -> tuple[Column, ...]:
         return self.output
-
-
-@dataclass(frozen=True, eq=False)
-class SingleRow(Unary):
-    """A correlated scalar subquery's rows: raises if two have the same keys."""
-
-    keys: tuple[Column, ...]

@@ -1,0 +1,77 @@
+"""Generated queries give ClickHouse's one-node answer, however the rows are sharded.
+
+`make fuzz EXAMPLES=20000 SEED=1` runs more of them.
+"""
+
+import os
+from contextlib import ExitStack
+from functools import cache
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, note, reject, seed, settings
+from hypothesis import strategies as st
+
+import shardjoin
+from coordinator.planner import merges
+from tests.differential.queries import queries
+from tests.differential.tables import tables
+from tests.support.cases import wipe
+from tests.support.clickhouse import ClickHouseError
+from tests.test_cases import SPILLING
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "300"))
+MEANINGS = st.fixed_dictionaries(
+    {"join_use_nulls": st.sampled_from((0, 1)), "transform_null_in": st.sampled_from((0, 0, 0, 1))}
+)
+METHODS = st.sampled_from(
+    ({}, {"join_algorithm": "hash"}, {"join_algorithm": "prefer_partial_merge"}, SPILLING)
+)
+# The oracle runs each query as written: its optimiser has faults of its own.
+AS_WRITTEN = "query_plan_enable_optimizations = 0, enable_join_runtime_filters = 0, max_threads = 1"
+
+
+@pytest.fixture
+def cluster_of():
+    with ExitStack() as stack:
+        yield cache(lambda n: stack.enter_context(shardjoin.connect(shards=n, runtime="inline")))
+
+
+def test_generated_queries(cluster_of, clickhouse, monkeypatch):
+    monkeypatch.setattr(merges, "MANY_GROUPS", 4)  # so that small tables take both ways to merge
+    clickhouse.tsv(f"SET {AS_WRITTEN}")
+
+    @seed(int(os.environ.get("FUZZ_SEED", "0")))
+    @settings(
+        max_examples=EXAMPLES,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+        phases=(Phase.generate, Phase.shrink),
+        report_multiple_bugs=False,
+    )
+    @given(st.sampled_from((2, 3, 4, 5, 1)), tables(), queries(), MEANINGS, METHODS)
+    def agrees(shards, tables, query, meaning, method):
+        try:
+            expected = one_node_answer(clickhouse, tables, query, meaning)
+        except ClickHouseError:
+            reject()
+        script = ";\n".join(statement for table in tables for statement in table.statements())
+        note(f"{script};\n{query.text()};")
+        assert sharded_answer(cluster_of(shards), script, query, meaning | method) == expected
+
+    agrees()
+
+
+def one_node_answer(clickhouse, tables, query, meaning):
+    clickhouse.tsv(f"SET {', '.join(f'{name} = {value}' for name, value in meaning.items())}")
+    return _lines(clickhouse.tsv(query.text(table.on_one_node() for table in tables)), query)
+
+
+def sharded_answer(db, script, query, settings):
+    wipe(db)
+    db.script(script)
+    return _lines(db.query(query.text(), settings=settings).format("TSV").decode(), query)
+
+
+def _lines(output, query):
+    return output.splitlines() if query.ordered else sorted(output.splitlines())
