@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from coordinator.files import Files
 from coordinator.processes import Processes
@@ -39,7 +40,9 @@ class Coordinator:
             held.callback(self.metastore.close)
             self.runtime = self._start_nodes(runtime, held)
             held.callback(self.runtime.close)
-            self.scheduler = Scheduler(self.runtime, self.topology, self.metastore.folder / "spill")
+            spill = self.metastore.folder / "spill"
+            _remove_empty_folders(spill)
+            self.scheduler = Scheduler(self.runtime, self.topology, spill)
             self.metastore.start(self.runtime)
             held.callback(self.processes.close)
             self._held = held.pop_all()
@@ -73,6 +76,13 @@ class Coordinator:
         from coordinator.runtime.distributed import RayRuntime  # only now may Ray be imported
 
         return RayRuntime(folders, self.settings, config, metastore.folder, private=private)
+
+
+def _remove_empty_folders(spill: Path) -> None:
+    """Spill files have no names, so a coordinator that was killed leaves only their folders."""
+    for folder in spill.glob("*"):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _require_runnable(topology: Topology) -> None:

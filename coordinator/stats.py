@@ -11,9 +11,11 @@ class Stats:
 
     elapsed: float = 0.0  # seconds
     rows_read: int = 0
+    total_rows: int = 0  # how many are expected to be read; 0 if that is not known
     rows_written: int = 0
     shards_used: int = 0
     bytes_moved: int = 0  # what reached one shard from another
     bytes_spilled: int = 0
     peak_memory: int = 0  # the most that operators held on any one site
+    retries: int = 0  # attempts that lost a node
     shards_skipped: tuple[str, ...] = ()  # under skip_unavailable_shards

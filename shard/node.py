@@ -36,6 +36,7 @@ class Shard:
         self.name = folder.node
         self.store = PartStore(folder)
         self.peers = peers
+        self._durable = folder.durable
         self._resources = Resources(neighbours)
         self._lock = threading.Lock()
         self._works: dict[tuple[str, Site], Work] = {}
@@ -103,7 +104,10 @@ class Shard:
 
         def release() -> None:
             wait(reports, timeout=1)
-            self.store.close()
+            if self._durable:
+                self.store.close()
+            else:
+                self.store.destroy()
 
         return in_thread(release)
 

@@ -27,7 +27,7 @@ MAX_NODES = 1024
 class Node:
     name: str
     pid: int | None  # on its own machine; None if it has never answered
-    alive: bool
+    alive: bool  # after a restart, only once it has caught up
 
 
 class Session:
@@ -115,7 +115,7 @@ class Cluster(Session):
     def nodes(self) -> list[Node]:
         runtime = self._coordinator.runtime
         runtime.health.refresh()
-        return [Node(n, runtime.health.pid(n), runtime.health.alive(n)) for n in runtime.nodes]
+        return [Node(n, runtime.health.pid(n), runtime.health.caught_up(n)) for n in runtime.nodes]
 
     def close(self) -> None:
         """Cancel what is running and stop the shards. Without a `path`, the tables go too."""

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from semantics.errors import Code, Error
 from shard.failure import NodeError
 from shard.node import Heartbeat, Shard
+from shard.peers import in_thread, settle
 
 if TYPE_CHECKING:
     from coordinator.runtime.base import Runtime
@@ -27,10 +28,11 @@ RESTART_SECONDS = 120
 @dataclass
 class _Node:
     last: Heartbeat | None = None
-    pending: Future[Heartbeat] | None = None
+    pending: Future[None] | None = None
     alive: bool = True
     missed: int = 0  # silence is counted in beats, so a pause of our own is not held against it
     doubts: int = 0  # an answer clears only the doubts raised before it was asked for
+    catching_up: int = 0  # `on_return` listeners that have not finished
 
 
 class Health:
@@ -44,6 +46,9 @@ class Health:
 
     def start(self) -> None:
         self.refresh()
+        for node, state in self._nodes.items():
+            if state.last is None:
+                self.suspect(node)
         self._thread.start()
 
     def close(self) -> None:
@@ -53,6 +58,11 @@ class Health:
 
     def alive(self, node: str) -> bool:
         return self._nodes[node].alive and not self._closed.is_set()
+
+    def caught_up(self, node: str) -> bool:
+        """Alive, and done with whatever its return set off."""
+        with self._lock:
+            return self.alive(node) and not self._nodes[node].catching_up
 
     def pid(self, node: str) -> int | None:
         """Of the last process that answered for the node."""
@@ -87,13 +97,7 @@ class Health:
 
     def refresh(self) -> None:
         """Ask now, and wait a moment for the answers."""
-        beats = {node: self._ask(node) for node in self._nodes}
-        wait([beats[node] for node in beats if self.alive(node)], timeout=1)
-        for node, beat in beats.items():
-            if beat.done() and not beat.exception():
-                self._nodes[node].last = beat.result()
-            elif beat.done() or not self._nodes[node].last:
-                self.suspect(node)
+        wait([self._ask(node) for node in self._nodes if self.alive(node)], timeout=1)
 
     def _watch(self) -> None:
         while not self._closed.wait(BEAT_SECONDS):
@@ -107,27 +111,41 @@ class Health:
                     self._runtime.restart(node)
                 self._ask(node)
 
-    def _ask(self, node: str) -> Future[Heartbeat]:
+    def _ask(self, node: str) -> Future[None]:
+        """Done once the answer, or the failure, has been taken into account."""
         state = self._nodes[node]
-        if beat := state.pending:
-            return beat
-        doubts = state.doubts
-        state.pending = beat = self._runtime.ask(node, Shard.beat)
-        beat.add_done_callback(partial(self._heard, node, doubts))
-        return beat
+        with self._lock:
+            if state.pending:
+                return state.pending
+            state.pending = pending = Future()
+            heard = partial(self._heard, node, state.doubts)
+        beat = self._runtime.ask(node, Shard.beat)
+        beat.add_done_callback(lambda _: settle(pending, partial(heard, beat)))
+        return pending
 
     def _heard(self, node: str, doubts: int, beat: Future[Heartbeat]) -> None:
         with self._lock:
             state = self._nodes[node]
             state.pending = None
             if beat.exception():
-                return self.suspect(node)
+                self.suspect(node)
+                return
             restarted = state.last is not None and state.last.pid != beat.result().pid
             state.last, state.missed = beat.result(), 0
-            if doubts != state.doubts or (state.alive and not restarted):
-                return None
-            state.alive = True
+            if restarted:
+                state.alive = False
+            if doubts == state.doubts and not state.alive:
+                state.alive = True
+                state.catching_up += 1
+                in_thread(partial(self._welcome, node))
+
+    def _welcome(self, node: str) -> None:
         log.info("Node %s is back", node)
-        for listener in self._listeners:
-            threading.Thread(target=listener, args=[node], name="return", daemon=True).start()
-        return None
+        try:
+            for listener in self._listeners:
+                listener(node)
+        except Exception:
+            log.exception("Node %s could not catch up", node)
+        finally:
+            with self._lock:
+                self._nodes[node].catching_up -= 1

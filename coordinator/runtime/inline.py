@@ -20,11 +20,10 @@ T = TypeVar("T")
 class InlineRuntime(Runtime):
     def __init__(self, folders: Mapping[str, NodeFolder], settings: Settings) -> None:
         super().__init__(folders, settings)
-        self._folders = folders
         self._shards: dict[str, Shard] = {}
         try:
-            for node in folders:
-                self._start(node)
+            for node, folder in folders.items():
+                self._shards[node] = Shard(folder, len(folders), self)
             self.health.start()
         except BaseException:
             self.close()
@@ -44,12 +43,8 @@ class InlineRuntime(Runtime):
             return failed(as_error(error))
 
     def restart(self, node: str) -> None:
-        self._shards[node].close().result()
-        self._start(node)
+        """These nodes have no process of their own to end."""
 
     def close(self) -> None:
         self.health.close()
         wait([shard.close() for shard in self._shards.values()])
-
-    def _start(self, node: str) -> None:
-        self._shards[node] = Shard(self._folders[node], len(self._folders), self)

@@ -15,6 +15,7 @@ from coordinator.planner.environment import Batches, Plan
 from coordinator.processes import Process
 from coordinator.runtime.base import Runtime
 from coordinator.scheduler.attempt import Attempt
+from coordinator.scheduler.ledger import DifferentRows, Ledger
 from coordinator.scheduler.replicas import ReplicaChooser
 from coordinator.scheduler.tasks import Stages
 from rewriter.topology import Topology
@@ -22,7 +23,7 @@ from semantics.errors import Code, Error
 from semantics.relation import Node
 from semantics.settings import Settings
 from shard.batch import Batch
-from shard.context import Context, StepStats
+from shard.context import Context, Memory, StepStats
 from shard.failure import NodeError
 from shard.plan import COORDINATOR, Site
 from shard.resources import Resources
@@ -51,30 +52,33 @@ class Execution:
         self._used: set[Site] = set()
 
     def stream(self, plan: Plan, settings: Settings) -> Generator[Batch, None, None]:
-        stages, handed = Stages(plan.root), 0
-        for attempts_left in reversed(range(MAX_ATTEMPTS)):
-            try:
-                with closing(self._attempt(stages, plan, settings)) as batches:
-                    for batch in batches:
-                        handed += batch.rows
-                        yield batch
-                return
-            except NodeError as error:
-                self._consider_retry(error, attempts_left, not handed)
+        """The rows as they come, each once however many attempts that takes."""
+        stages, losses = Stages(plan.root), list[NodeError]()
+        spill, cancelled = self._scheduler.spill, self._process.cancelled
+        context = Context(settings, Memory(0, 0), spill, cancelled=cancelled)
+        with closing(Ledger(plan.root.columns, context)) as ledger:
+            while True:
+                try:
+                    with closing(self._attempt(stages, plan, settings)) as batches:
+                        return (yield from ledger.hand_out(batches))
+                except NodeError as error:
+                    why = "" if ledger.can_resume else "too many rows had been sent to resume"
+                    self._note_loss(error, losses, why)
+                except DifferentRows:
+                    why = "a second run did not give the rows that had been sent"
+                    raise self._giving_up(losses[-1], why) from None
 
     def collect(self, plan: Plan, settings: Settings, *, repeatable: bool = True) -> list[Batch]:
         """All the rows, from one attempt. Inputs that are not `repeatable` are opened only once."""
-        stages = Stages(plan.root)
-        opened: list[str] = []
+        stages, losses, opened = Stages(plan.root), list[NodeError](), list[str]()
         inputs = {name: partial(_open, rows, name, opened) for name, rows in plan.inputs.items()}
-        attempts_left = MAX_ATTEMPTS
         while True:
-            attempts_left -= 1
             try:
                 with closing(self._attempt(stages, replace(plan, inputs=inputs), settings)) as rows:
                     return self._held(rows)
             except NodeError as error:
-                self._consider_retry(error, attempts_left, repeatable or not opened)
+                why = "the data cannot be read again" if opened and not repeatable else ""
+                self._note_loss(error, losses, why)
 
     def _held(self, batches: Iterator[Batch]) -> list[Batch]:
         held, room = [], self._scheduler.resources.share
@@ -85,15 +89,17 @@ class Execution:
                 raise Error(Code.MEMORY_LIMIT_EXCEEDED, message)
         return held
 
-    def _consider_retry(self, error: NodeError, attempts_left: int, possible: bool) -> None:
-        site = next(site for site in self._scheduler.topology.sites if error.node in site)
-        if not possible:
-            why = f"{error.message}, and the rows that had been passed on cannot be taken back"
-            raise self._replicas.unavailable(site, why) from None
-        if not attempts_left:
-            why = f"{error.message}, in the last of {MAX_ATTEMPTS} tries"
-            raise self._replicas.unavailable(site, why) from None
+    def _note_loss(self, error: NodeError, losses: list[NodeError], obstacle: str) -> None:
+        """Raise, unless the plan can be run again."""
+        losses.append(error.with_traceback(None))
+        self._process.stats.retries += 1
+        if obstacle or len(losses) == MAX_ATTEMPTS:
+            raise self._giving_up(error, obstacle or f"that was try {MAX_ATTEMPTS}") from None
         log.warning("Running %s again: %s", self._process.query_id, error.message)
+
+    def _giving_up(self, error: NodeError, why: str) -> Error:
+        site = next(site for site in self._scheduler.topology.sites if error.node in site)
+        return self._replicas.unavailable(site, f"{error.message}, and {why}")
 
     def _attempt(
         self, stages: Stages, plan: Plan, settings: Settings
