@@ -69,5 +69,8 @@ def _range(array: pa.Array) -> Range:
     is_text = pa.types.is_large_binary(array.type)
     if not (is_text or pa.types.is_integer(array.type)) or array.null_count == len(array):
         return None
+    if not is_text and not array.null_count:
+        values = array.to_numpy()  # whose min and max are several times faster than Arrow's
+        return int(values.min()), int(values.max())
     low, high = (end.as_py() for end in pc.min_max(array).values())
     return None if is_text and max(len(low), len(high)) > MAX_BOUND_BYTES else (low, high)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import math
+import time
 from collections.abc import Iterator
 from itertools import chain
 
@@ -12,6 +14,7 @@ from semantics.errors import Code, Error
 from shard.batch import Batch, layout, repeat, to_array
 from shard.context import Context
 from shard.dispatch import operate, run
+from shard.failure import NodeError
 from shard.plan import Read
 from shard.storage.index import BatchEntry
 from shard.storage.part import Part
@@ -22,6 +25,8 @@ from shard.storage.transfer import fetch
 from shard.storage.write import WRITTEN_PART, WRITTEN_SITE, Write
 
 log = logging.getLogger("shardjoin.storage")
+
+REPAIR_RETRY_SECONDS = 0.25
 
 
 @operate.register
@@ -48,13 +53,27 @@ def _read_part(node: Read, part: Part, test: Test | None, context: Context) -> I
             yield batch
     except DamagedPart as damage:
         log.warning("%s", damage)
-        assert context.peers is not None
-        sources = (*part.holders, *context.site)
         try:
-            fetch(store, context.peers, part, sources, context.settings.receive_timeout)
+            _repair(part, context)
         except DamagedPart:
             raise damage from None
         yield from (batch for _, batch in _batches(node, part, test, store, done))
+
+
+def _repair(part: Part, context: Context) -> None:
+    """If the only good copy is on a node that is down, it is given time to restart."""
+    assert context.peers is not None
+    settings, sources = context.settings, (*context.site, *part.holders)
+    deadline = time.monotonic() + (settings.receive_timeout or math.inf)
+    while True:
+        try:
+            return fetch(_store(context), context.peers, part, sources, settings.receive_timeout)
+        except NodeError as error:
+            if time.monotonic() > deadline:
+                message = f"{context.node} has no good copy of part {part.name}. {error.message}"
+                raise Error(Code.ALL_CONNECTION_TRIES_FAILED, message) from None
+        context.cancelled.wait(REPAIR_RETRY_SECONDS)
+        context.check()
 
 
 def _batches(

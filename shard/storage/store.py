@@ -7,20 +7,21 @@ import shutil
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from semantics.errors import Code, Error
-from shard.storage.folder import NodeFolder, claim, disk_errors, sync
+from shard.storage.folder import VERSION_FILE, NodeFolder, claim, disk_errors, sync
 from shard.storage.part import Part
 from shard.storage.reader import DamagedPart, Identity, PartFile
 from shard.storage.writer import write_part
 
 MAPPED_PARTS = 1024
 LOCK_WAIT_SECONDS = 15  # for the nodes of a killed coordinator to notice and exit
+OWNER_FILE = "owner"
 PART, DRAFT = ".arrow", ".draft"
 
 
@@ -37,7 +38,7 @@ class PartStore:
         self._lock = threading.Lock()
         self._mapped: OrderedDict[str, PartFile] = OrderedDict()
         self._ended: deque[str] = deque(maxlen=1024)  # transactions that may publish no more
-        entries = ("owner", self._parts.name, self.spill.name)
+        entries = (OWNER_FILE, self._parts.name, self.spill.name)
         self._claim = claim(folder.path, entries, durable=folder.durable, wait=LOCK_WAIT_SECONDS)
         try:
             with disk_errors(f"open the folder {folder.path}"):
@@ -49,6 +50,16 @@ class PartStore:
     def close(self) -> None:
         self._mapped.clear()
         self._claim.close()
+
+    def destroy(self) -> None:
+        """Close, and remove all that the store put in its folder."""
+        for folder in (self._parts, self.spill):
+            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            for name in (OWNER_FILE, VERSION_FILE):
+                self._parts.with_name(name).unlink()
+            self._parts.parent.rmdir()
+        self.close()
 
     def names(self) -> list[str]:
         return [path.stem for path in self._parts.glob(f"*{PART}")]
@@ -113,7 +124,7 @@ class PartStore:
         self.remove({path.stem for path in self._parts.glob(f"{transaction}_*{PART}")} - keep)
 
     def _prepare(self, folder: NodeFolder) -> None:
-        owner_file, owner = folder.path / "owner", f"{folder.owner}\n".encode()
+        owner_file, owner = folder.path / OWNER_FILE, f"{folder.owner}\n".encode()
         self._parts.mkdir(exist_ok=True)
         if not owner_file.exists() or owner_file.read_bytes() != owner:
             # Its parts would look uncommitted to us, and be removed.

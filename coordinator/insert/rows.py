@@ -1,0 +1,138 @@
+"""The rows of an INSERT, as steps of a plan that give every stored column in its own type."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+from sqlglot import exp
+
+from coordinator.files import Rows, complete_rows
+from coordinator.insert.replay import Replay
+from coordinator.insert.values import ValuesRows
+from coordinator.planner.environment import Batches
+from coordinator.storage.columns import columns_of, defaults_of, stored_columns
+from rewriter.catalog import Table
+from rewriter.resolve import Scope
+from rewriter.sql.strings import to_bytes
+from rewriter.statements import Insert
+from semantics.errors import Code, Error, near
+from semantics.expr import Column, Expr, columns_in
+from semantics.functions import call, convert_for_insert
+from semantics.functions import cast as cast_to
+from semantics.relation import Node, Project
+from shard.plan import Input
+
+if TYPE_CHECKING:
+    from coordinator.run import StatementRun
+
+INPUT = "inserted rows"
+
+
+@dataclass(frozen=True)
+class NewRows:
+    root: Node
+    columns: Mapping[str, Column]  # by name; `root` has at least the stored ones
+    inputs: Mapping[str, Batches] = field(default_factory=dict)
+
+
+def given_columns(table: Table, names: Sequence[str] | None) -> list[str]:
+    if names is None:
+        return [c.name for c in table.columns if c.default_kind in ("", "DEFAULT")]
+    kinds = {c.name: c.default_kind for c in table.columns if c.default_kind != "ALIAS"}
+    seen = set()
+    for name in names:
+        if name not in kinds:
+            message = f"No such column {name} in table {table.name}{near(name, kinds)}"
+            raise Error(Code.NO_SUCH_COLUMN_IN_TABLE, message)
+        if kinds[name] == "MATERIALIZED":
+            raise Error(Code.ILLEGAL_COLUMN, f"Cannot insert column {name}: it is MATERIALIZED")
+        if name in seen:
+            raise Error(Code.DUPLICATE_COLUMN, f"Column {name} is named more than once")
+        seen.add(name)
+    return list(names)
+
+
+def sent_rows(statement: Insert, table: Table, given: Sequence[str], run: StatementRun) -> NewRows:
+    """VALUES, a file or a client's data, which the coordinator reads and converts."""
+    columns, zone = columns_of(table), run.settings.session_timezone
+    defaults = defaults_of(table, columns, given, run.scope)
+    header = tuple(columns[column.name] for column in stored_columns(table))
+    batches = complete_rows(_data(statement, run), [columns[n] for n in given], defaults, zone)
+    stored = (batch.select(header) for batch in batches)
+    if statement.rows is not None:  # a mistake in them is found before any node is called
+        stored = (batch for batch in list(stored))
+    return NewRows(Input(INPUT, header), columns, {INPUT: Replay(stored)})
+
+
+def selected_rows(
+    query: exp.Expr, table: Table, given: Sequence[str], run: StatementRun
+) -> NewRows:
+    root = run.resolve(query).root
+    if len(root.columns) != len(given):
+        raise Error(
+            Code.NUMBER_OF_COLUMNS_DOESNT_MATCH,
+            f"The SELECT gives {len(root.columns)} columns, and {table.name} takes {len(given)}",
+        )
+    return _converted(root, dict(zip(given, root.columns, strict=True)), table, "#new", run.scope)
+
+
+def passed_on(rows: NewRows, distributed: Table, local: Table, scope: Scope) -> NewRows:
+    """A Distributed table's rows, as its local table stores them."""
+    sent = {column.name: column.type for column in stored_columns(distributed)}
+    stored = {column.name: column.type for column in stored_columns(local)}
+    if sent == stored:
+        return rows
+    if lost := [name for name in sent if name not in stored]:
+        message = f"{distributed.name} has a column {lost[0]} that {local.name} does not store"
+        raise Error(Code.NO_SUCH_COLUMN_IN_TABLE, message)
+    return _converted(rows.root, {n: rows.columns[n] for n in sent}, local, "#local", scope)
+
+
+def _converted(
+    root: Node, given: Mapping[str, Column], table: Table, suffix: str, scope: Scope
+) -> NewRows:
+    columns, zone = columns_of(table, suffix), scope.settings.session_timezone
+    defaults = defaults_of(table, columns, given, scope)
+    items: dict[Column, Expr] = {}
+    for name, source in given.items():
+        column = columns[name]
+        if column in defaults and source.type.nullable and not column.type.nullable:
+            # A NULL takes the column's DEFAULT, which may read columns that come later.
+            or_null = Column(f"{column.id}?", column.type.or_null())
+            filled = call("ifNull", or_null, defaults[column], zone=zone)
+            defaults[column], column = cast_to(filled, column.type, zone), or_null
+        else:
+            defaults.pop(column, None)
+        items[column] = convert_for_insert(source, column.type, name, zone)
+    root = Project(root, tuple(items.items()))
+    for step in _steps(defaults):
+        root = Project(root, (*((column, column) for column in root.columns), *step.items()))
+    return NewRows(root, columns)
+
+
+def _steps(defaults: Mapping[Column, Expr]) -> list[dict[Column, Expr]]:
+    """The defaults in order, cut wherever one reads another of the same step."""
+    steps: list[dict[Column, Expr]] = []
+    for column, default in defaults.items():
+        if not steps or not columns_in(default).isdisjoint(steps[-1]):
+            steps.append({})
+        steps[-1][column] = default
+    return steps
+
+
+def _data(statement: Insert, run: StatementRun) -> Rows:
+    files, settings = run.session.files, run.settings
+    if statement.rows is not None:
+        return ValuesRows(statement, run)
+    if file := statement.infile:
+        return files.open(file.path, statement.format, settings, file.compression)
+    if statement.data is not None:
+        return files.decode(to_bytes(statement.data), statement.format or "Values", settings)
+    if run.data is None:
+        raise Error(Code.NO_DATA_TO_INSERT, "No data to insert")
+    if isinstance(run.data, io.IOBase):
+        return files.decode(cast(BinaryIO, run.data), statement.format or "Values", settings)
+    return cast(Rows, run.data)

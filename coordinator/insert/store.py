@@ -1,0 +1,68 @@
+"""Routes an insert's rows, writes them, and commits them all at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from coordinator.insert.rows import NewRows, passed_on
+from coordinator.planner import plan
+from coordinator.planner.environment import Destination
+from coordinator.storage.database import Token
+from coordinator.storage.merges import merge_small_parts
+from coordinator.storage.routing import Route, sharded_route
+from coordinator.storage.state import State, StoredTable
+from coordinator.storage.transaction import transaction
+from semantics.errors import Code, Error
+from semantics.relation import Node
+
+if TYPE_CHECKING:
+    from coordinator.run import StatementRun
+
+
+def store_rows(
+    rows: NewRows,
+    table: StoredTable,
+    local: StoredTable,
+    run: StatementRun,
+    create: Callable[[State], State] | None = None,
+) -> None:
+    """`local` holds the rows of `table`. What `create` does is part of the same commit."""
+    scope, is_sharded = run.scope, table is not local
+    route = (
+        sharded_route(table, local, rows.columns, scope)
+        if is_sharded
+        else Route.to(run.session.initiator)
+    )
+    token = _token(local, "" if is_sharded else route.sites[0][0], run)
+    if token and not create and run.coordinator.metastore.has_seen(token):
+        return
+    with transaction(route.sites, run) as writing:
+
+        def write(routed: Node) -> Node:
+            arrived = passed_on(
+                replace(rows, root=routed), table.definition, local.definition, scope
+            )
+            return writing.write(arrived.root, arrived.columns, local.definition)
+
+        destination = Destination(route.sites, route.key, route.slots, write)
+        planned = plan(rows.root, run.environment, destination)
+        planned = replace(planned, inputs={**planned.inputs, **rows.inputs})
+        parts = writing.replicated(run.collect(planned, writes=True), route.placements)
+
+        def appended(state: State) -> State:
+            state = create(state) if create else state
+            if (now := state.find(local.id)) is None:
+                message = f"Table {local.definition.name} was dropped during the insert"
+                raise Error(Code.UNKNOWN_TABLE, message)
+            return state.with_table(now.appended(parts))
+
+        if writing.commit(appended, token if parts and not create else None):
+            run.stats.rows_written += sum(stored.part.rows for stored in parts)
+    merge_small_parts(local.id, run)
+
+
+def _token(local: StoredTable, scope: str, run: StatementRun) -> Token | None:
+    text = run.settings.insert_deduplication_token
+    return Token(local.id, scope, text.encode(errors="surrogatepass")) if text else None

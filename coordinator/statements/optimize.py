@@ -1,0 +1,90 @@
+"""OPTIMIZE, and the SYSTEM statements that bear on storage."""
+
+from __future__ import annotations
+
+from coordinator.output import Output
+from coordinator.run import StatementRun
+from coordinator.statements.dispatch import handle, placed
+from coordinator.statements.tables import named_table
+from coordinator.storage.columns import columns_of, stored_columns
+from coordinator.storage.merges import groups, merge, rebalance, rewriting
+from coordinator.storage.routing import sharded_route
+from coordinator.storage.state import State, StoredTable
+from rewriter.statements import Optimize, System
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import columns_in
+
+# Inserts are synchronous, the query log is current, and no query's work is cached.
+_ALREADY_DONE = (
+    "FLUSH DISTRIBUTED",
+    "FLUSH LOGS",
+    "FLUSH ASYNC INSERT QUEUE",
+    "START DISTRIBUTED SENDS",
+)
+
+
+@handle.register
+def _optimize(statement: Optimize, run: StatementRun) -> Output:
+    state, table = run.snapshot.state, named_table(statement.name, run)
+    with placed(statement):
+        if statement.deduplicate:
+            raise not_implemented("OPTIMIZE … DEDUPLICATE")
+        if statement.cluster:
+            run.coordinator.topology.cluster(statement.cluster)
+        local = state.storage_of(table)
+        local.require_rows("OPTIMIZE of")
+        if statement.rebalance:
+            _rebalance(_distributor(table, state), local, run)
+    if statement.final or not statement.rebalance:
+        with rewriting(local.id, run) as now:
+            if now:
+                merged = [group for group in groups(now) if len(group) > 1]
+                run.stats.total_rows += sum(s.part.rows for group in merged for s in group)
+                merge(now, merged, run)
+    return Output()
+
+
+@handle.register
+def _system(statement: System, run: StatementRun) -> Output:
+    metastore, command = run.coordinator.metastore, statement.command
+    everything = run.snapshot.state.tables.values()
+    tables = [named_table(statement.name, run)] if statement.name else everything
+    if command == "STOP MERGES":
+        metastore.merges_stopped.update(table.id for table in tables)
+    elif command == "START MERGES":
+        metastore.merges_stopped.difference_update(table.id for table in tables)
+    elif command == "SYNC REPLICA":
+        for node in run.coordinator.runtime.nodes:
+            metastore.replicas.catch_up(node)
+    elif command not in _ALREADY_DONE and not _drops_cache(command):
+        raise not_implemented(f"SYSTEM {command}").at(*statement.place)
+    return Output()
+
+
+def _drops_cache(command: str) -> bool:
+    return command.startswith(("DROP ", "CLEAR ")) and command.endswith(" CACHE")
+
+
+def _distributor(table: StoredTable, state: State) -> StoredTable:
+    """The Distributed table whose key is meant."""
+    name = table.definition.name
+    if table.definition.distributed:
+        return table
+    over = [t for t in state.tables.values() if (d := t.definition.distributed) and d.local == name]
+    if len(over) != 1:
+        found = ", ".join(str(t.definition.name) for t in over) or "there is none"
+        message = f"REBALANCE needs a sharding key: name a Distributed table over {name} ({found})"
+        raise Error(Code.BAD_ARGUMENTS, message)
+    return over[0]
+
+
+def _rebalance(table: StoredTable, local: StoredTable, run: StatementRun) -> None:
+    route = sharded_route(table, local, columns_of(table.definition), run.scope)
+    if route.key is None:
+        return
+    columns = columns_of(local.definition)
+    if not columns_in(route.key) <= {columns[c.name] for c in stored_columns(local.definition)}:
+        raise not_implemented("REBALANCE by a column that the local table has in another type")
+    with rewriting(local.id, run) as now:
+        if now:
+            rebalance(now, route, run)

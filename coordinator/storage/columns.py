@@ -1,0 +1,53 @@
+"""A table's columns and keys, as expressions over the rows that are written to it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from sqlglot import exp
+
+from rewriter.catalog import ColumnDefinition, Table
+from rewriter.resolve import Scope, resolve_expression
+from semantics.expr import Column, Expr, Literal, columns_in
+from semantics.functions import convert_for_insert
+from semantics.settings import Settings
+
+
+def stored_columns(table: Table) -> list[ColumnDefinition]:
+    return [c for c in table.columns if c.default_kind not in ("ALIAS", "EPHEMERAL")]
+
+
+def columns_of(table: Table, suffix: str = "") -> dict[str, Column]:
+    """By name. A suffix keeps their ids apart from those of another step of the plan."""
+    return {column.name: Column(column.name + suffix, column.type) for column in table.columns}
+
+
+def resolve_key(ast: exp.Expr, columns: Mapping[str, Column], scope: Scope) -> Expr:
+    """A sorting or sharding key, which must not depend on who inserts."""
+    return resolve_expression(ast, columns, replace(scope, settings=Settings()))
+
+
+def defaults_of(
+    table: Table, columns: Mapping[str, Column], given: Collection[str], scope: Scope
+) -> dict[Column, Expr]:
+    """How to fill each column that a row may lack, every one after those that it reads."""
+    definitions = {columns[definition.name]: definition for definition in table.columns}
+    defaults: dict[Column, Expr] = {}
+
+    def add(column: Column) -> None:
+        definition = definitions[column]
+        if column in defaults:
+            return
+        if definition.default is not None:
+            default = resolve_expression(definition.default, columns, scope)
+            for read in sorted(columns_in(default), key=str):
+                add(read)
+            zone = scope.settings.session_timezone
+            defaults[column] = convert_for_insert(default, column.type, definition.name, zone)
+        elif definition.name not in given:
+            defaults[column] = Literal(column.type.default, column.type)
+
+    for definition in stored_columns(table):
+        add(columns[definition.name])
+    return defaults

@@ -1,0 +1,77 @@
+"""Opening a folder with other clusters than it last had."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+
+from coordinator.storage.state import State, StoredPart, StoredTable
+from rewriter.topology import Cluster, Site, Topology
+from semantics.errors import Code, Error
+
+
+def dump_topology(topology: Topology) -> str:
+    shards = {n: list(zip(c.sites, c.weights, strict=True)) for n, c in topology.clusters.items()}
+    return json.dumps({"clusters": shards, "anonymous": topology.anonymous})
+
+
+def load_topology(text: str) -> Topology:
+    fields = json.loads(text)
+    clusters = {
+        name: Cluster(name, tuple(tuple(s) for s, _ in shards), tuple(w for _, w in shards))
+        for name, shards in fields["clusters"].items()
+    }
+    return Topology(clusters, tuple(map(tuple, fields["anonymous"])))
+
+
+def fitted(state: State, old: Topology, new: Topology) -> State:
+    """With each part at home on the shard that its node now belongs to. No row moves."""
+    fit = state
+    for table in state.tables.values():
+        fit = fit.with_table(
+            table.with_parts(_rehomed(table, p, new) for p in table.parts.values())
+        )
+    for table in state.tables.values():
+        _require_same_reach(table, state, fit, old, new)
+    return fit
+
+
+def _rehomed(table: StoredTable, stored: StoredPart, topology: Topology) -> StoredPart:
+    nodes = {node for site in topology.sites for node in site}
+    holders = tuple(node for node in stored.part.holders if node in nodes)
+    if not holders:
+        raise _refusal(f"rows of {table.definition.name} lie only on", stored.part.holders, "it")
+    if stored.home in topology.sites and holders == stored.part.holders:
+        return stored
+    anchor = next(node for node in (*stored.home, *holders) if node in nodes)
+    home = next(site for site in topology.sites if anchor in site)
+    return replace(stored, home=home, part=replace(stored.part, holders=holders))
+
+
+def _require_same_reach(
+    table: StoredTable, before: State, after: State, old: Topology, new: Topology
+) -> None:
+    """A node may stay in the layout and yet leave the cluster through which its rows are read."""
+    distributed = table.definition.distributed
+    if distributed is None or distributed.local not in before.tables:
+        return
+    old_sites, new_sites = _sites(old, distributed.cluster), _sites(new, distributed.cluster)
+    moved = after.tables[distributed.local].parts
+    for name, stored in before.tables[distributed.local].parts.items():
+        # With no such cluster at all, reading the table fails, and so hides nothing.
+        if new_sites and stored.home in old_sites and moved[name].home not in new_sites:
+            subject = f"rows of {table.definition.name} lie on"
+            raise _refusal(subject, moved[name].home, f"its cluster {distributed.cluster}")
+
+
+def _sites(topology: Topology, cluster: str) -> tuple[Site, ...]:
+    known = cluster in topology.clusters or not topology.clusters
+    return topology.cluster(cluster).sites if known else ()
+
+
+def _refusal(subject: str, nodes: tuple[str, ...], group: str) -> Error:
+    return Error(
+        Code.INVALID_CONFIG_PARAMETER,
+        f"This layout would lose rows: {subject} {', '.join(nodes)}, which {group} leaves out. "
+        "To retire a shard, give it weight 0 and run OPTIMIZE TABLE … REBALANCE first",
+    )

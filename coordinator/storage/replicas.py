@@ -1,0 +1,136 @@
+"""Keeps the files on the nodes in line with the metastore's list."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from coordinator.storage.state import State, StoredPart
+from semantics.errors import Error
+from semantics.settings import Settings
+from shard.failure import NodeError
+from shard.storage.part import Part
+from shard.storage.transfer import fetch
+
+if TYPE_CHECKING:
+    from coordinator.runtime.base import Runtime
+    from coordinator.storage.metastore import Metastore
+    from shard.node import Shard
+
+log = logging.getLogger("shardjoin.storage")
+
+
+class Replicas:
+    """A node that is down is passed over: `catch_up` does for it, later, all that it missed."""
+
+    def __init__(self, metastore: Metastore, runtime: Runtime) -> None:
+        self._metastore = metastore
+        self._runtime = runtime
+
+    def copy(self, parts: Sequence[StoredPart]) -> list[StoredPart]:
+        """Give new parts to the live replicas that lack them."""
+        calls = {
+            (stored.part.name, node): self._runtime.submit(node, _fetch, stored.part)
+            for stored in parts
+            for node in self._live(stored.home)
+            if node not in stored.part.holders
+        }
+        copies = defaultdict(list)
+        for (name, node), call in calls.items():
+            try:
+                self._runtime.wait(node, call)
+                copies[name].append(node)
+            except NodeError as error:
+                if error.node != node:
+                    raise
+                log.warning("%s missed part %s: %s", node, name, error)
+        return [stored.held_also_by(copies[stored.part.name]) for stored in parts]
+
+    def complete(self, parts: Sequence[StoredPart]) -> None:
+        """After a commit: a node that came back just before it has not seen these parts."""
+        for stored in parts:
+            for node in self._live(stored.home):
+                if node not in stored.part.holders and self._copied(stored, node):
+                    self._record(node, {stored.part.name})
+
+    def catch_up(self, node: str) -> None:
+        """Remove the parts that the node should not have, and copy to it those that it lacks."""
+        try:
+            present = set(self._runtime.call(node, _names))
+            self._runtime.call(node, _remove, self._metastore.unlisted(present))
+        except Error as error:
+            log.warning("%s could not catch up: %s", node, error)
+            return
+        with self._metastore.snapshot() as snapshot:
+            for _, stored in snapshot.state.parts():
+                lacks = node in stored.home and stored.part.name not in present
+                if lacks and self._copied(stored, node):
+                    present.add(stored.part.name)
+            self._record(node, present)
+
+    def remove(self, parts: Iterable[StoredPart]) -> None:
+        names = defaultdict(list)
+        for stored in parts:
+            for node in self._live({*stored.home, *stored.part.holders}):
+                names[node].append(stored.part.name)
+        self._tidy(names, lambda node: self._runtime.submit(node, _remove, names[node]))
+
+    def end(self, transaction: str, nodes: Iterable[str], keep: frozenset[str]) -> None:
+        """Remove what the transaction wrote, but for `keep`."""
+        self._tidy(nodes, lambda node: self._runtime.submit(node, _end, transaction, keep))
+
+    def _live(self, nodes: Iterable[str]) -> list[str]:
+        return [node for node in nodes if self._runtime.health.alive(node)]
+
+    def _tidy(self, nodes: Iterable[str], start: Callable[[str], Future[None]]) -> None:
+        calls: Mapping[str, Future[None]] = {node: start(node) for node in self._live(nodes)}
+        for node, call in calls.items():
+            try:
+                self._runtime.wait(node, call)
+            except Error as error:
+                log.warning("%s keeps unused parts until it next starts: %s", node, error)
+
+    def _copied(self, stored: StoredPart, node: str) -> bool:
+        if not self._runtime.health.alive(node):
+            return False
+        try:
+            self._runtime.call(node, _fetch, stored.part)
+        except Error as error:
+            log.warning("%s still lacks part %s: %s", node, stored.part.name, error)
+            return False
+        return True
+
+    def _record(self, node: str, names: set[str]) -> None:
+        def with_holder(state: State) -> State:
+            for table in state.tables.values():
+                held = (table.parts[name] for name in names & table.parts.keys())
+                if gained := [s.held_also_by([node]) for s in held if node not in s.part.holders]:
+                    state = state.with_table(table.with_parts(gained))
+            return state
+
+        try:
+            self._metastore.commit(with_holder)
+        except Error as error:
+            log.warning("The copies on %s went unrecorded: %s", node, error)
+
+
+# These run on the nodes.
+
+
+def _names(shard: Shard) -> list[str]:
+    return shard.store.names()
+
+
+def _fetch(shard: Shard, part: Part) -> None:
+    fetch(shard.store, shard.peers, part, part.holders, Settings.receive_timeout)
+
+
+def _remove(shard: Shard, names: list[str]) -> None:
+    shard.store.remove(names)
+
+
+def _end(shard: Shard, transaction: str, keep: frozenset[str]) -> None:
+    shard.store.end(transaction, keep)

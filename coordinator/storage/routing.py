@@ -1,0 +1,52 @@
+"""Where a table sends the rows that are written to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from coordinator.storage.columns import resolve_key, stored_columns
+from coordinator.storage.state import StoredTable
+from rewriter.resolve import Scope
+from rewriter.topology import Site
+from semantics.errors import Code, Error
+from semantics.expr import Column, Expr, columns_in
+from semantics.functions import is_deterministic
+
+
+@dataclass(frozen=True)
+class Route:
+    """Each row goes to `sites[slots[key % len(slots)]]`."""
+
+    sites: tuple[Site, ...]
+    key: Expr | None  # None with one site
+    slots: tuple[int, ...]
+    placements: Mapping[Site, str | None]  # what each site's new part will record
+
+    @classmethod
+    def to(cls, site: Site) -> Route:
+        return cls((site,), None, (0,), {site: None})
+
+
+def sharded_route(
+    table: StoredTable, local: StoredTable, columns: Mapping[str, Column], scope: Scope
+) -> Route:
+    """Of a Distributed table, for rows that have its `columns`."""
+    distributed = table.definition.distributed
+    assert distributed is not None
+    cluster = scope.topology.cluster(distributed.cluster)
+    if len(cluster.sites) == 1:
+        return Route.to(cluster.sites[0])
+    if distributed.sharding_key is None:
+        raise Error(
+            Code.STORAGE_REQUIRES_PARAMETER,
+            f"{table.definition.name} has more than one shard and no sharding key, "
+            "so it cannot place rows",
+        )
+    key = resolve_key(distributed.sharding_key, columns, scope)
+    # A value that is converted after routing may be stored where its new self does not belong.
+    types = {column.name: column.type for column in stored_columns(local.definition)}
+    as_routed = {column for name, column in columns.items() if types.get(name) == column.type}
+    trusted = is_deterministic(key) and columns_in(key) <= as_routed
+    placements = {s: table.placement(cluster, s) if trusted else None for s in cluster.sites}
+    return Route(cluster.sites, key, cluster.slots, placements)

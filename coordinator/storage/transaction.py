@@ -1,0 +1,101 @@
+"""New parts, from their writing to their commit or their removal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from coordinator.storage.columns import resolve_key, stored_columns
+from coordinator.storage.database import Token, UncertainCommit
+from coordinator.storage.state import State, StoredPart
+from rewriter.catalog import Table
+from rewriter.topology import Site
+from semantics.errors import Code, Error
+from semantics.expr import Column, Expr
+from semantics.relation import Node, Project, Sort, SortKey
+from shard.batch import Batch, to_values
+from shard.storage.part import Part
+from shard.storage.write import WRITTEN_PART, WRITTEN_SITE, Write
+
+if TYPE_CHECKING:
+    from coordinator.run import StatementRun
+
+
+class Transaction:
+    """Writes parts on `sites`. Made by `transaction`."""
+
+    def __init__(self, name: str, sites: tuple[Site, ...], run: StatementRun) -> None:
+        self.name = name
+        self.sites = sites
+        self.offered: list[StoredPart] = []
+        self.committed = False
+        self._run = run
+        self._metastore = run.coordinator.metastore
+
+    def write(self, rows: Node, columns: Mapping[str, Column], table: Table) -> Node:
+        """The steps that store each site's `rows` as one sorted part of `table`."""
+        fields = tuple((columns[column.name], column.name) for column in stored_columns(table))
+        items: dict[Column, Expr] = {column: column for column, _ in fields}
+        keys: dict[Column, SortKey] = {}
+        for number, ast in enumerate(table.order_by):
+            key = resolve_key(ast, columns, self._run.scope)
+            column = key if isinstance(key, Column) else Column(f"#sort{number}", key.type)
+            items[column], keys[column] = key, SortKey(column)
+        rows = Project(rows, tuple(items.items()))
+        if keys:
+            rows = Sort(rows, tuple(keys.values()))
+        return Write(rows, str(table.name), fields, self.name, self.sites)
+
+    def replicated(
+        self, written: Sequence[Batch], placements: Mapping[Site, str | None]
+    ) -> list[StoredPart]:
+        """The parts that the Write steps report, once every live replica has them."""
+        reports = [
+            (self.sites[site], description)
+            for batch in written
+            for site, description in zip(
+                batch[WRITTEN_SITE].to_pylist(), to_values(batch[WRITTEN_PART]), strict=True
+            )
+        ]
+        if sorted(site for site, _ in reports) != sorted(self.sites):
+            raise Error(Code.LOGICAL_ERROR, "Not every shard reported its rows exactly once")
+        parts = [
+            StoredPart(Part.from_json(description), site, placements[site])
+            for site, description in reports
+            if isinstance(description, bytes)
+        ]
+        self.offered = self._metastore.replicas.copy(parts)
+        return self.offered
+
+    def commit(self, change: Callable[[State], State], token: Token | None = None) -> bool:
+        self._run.process.check()
+        self.committed = self._metastore.commit(change, token)
+        return self.committed
+
+
+@contextmanager
+def transaction(sites: tuple[Site, ...], run: StatementRun) -> Iterator[Transaction]:
+    """However it ends, the parts that no table got are removed."""
+    metastore, retries = run.coordinator.metastore, run.stats.retries
+    writing = Transaction(metastore.begin(), sites, run)
+    try:
+        yield writing
+    except UncertainCommit:
+        raise  # only the next opening can tell, so until then the transaction stays open
+    except BaseException:
+        _end(writing, run, sweep=True)
+        raise
+    _end(writing, run, sweep=not writing.committed or run.stats.retries > retries)
+    if writing.committed:
+        metastore.replicas.complete(writing.offered)
+
+
+def _end(writing: Transaction, run: StatementRun, *, sweep: bool) -> None:
+    metastore = run.coordinator.metastore
+    metastore.finish(writing.name)
+    if sweep:
+        # The metastore is asked, since an interrupt can come between a commit and its return.
+        names = frozenset(stored.part.name for stored in writing.offered)
+        nodes = [node for site in writing.sites for node in site]
+        metastore.replicas.end(writing.name, nodes, names.difference(metastore.unlisted(names)))

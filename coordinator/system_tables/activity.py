@@ -1,0 +1,66 @@
+"""The statements that are running, and those that have run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from coordinator.processes import Record
+from coordinator.system_tables.registry import Rows, system_table
+from semantics.types import DATE, DATETIME, FLOAT64, INT32, STRING, UINT8, UINT64, DataType, Kind
+
+if TYPE_CHECKING:
+    from coordinator.run import StatementRun
+
+FINISHED, FAILED = 2, 4
+_EVENTS = ("QueryStart", "QueryFinish", "ExceptionBeforeStart", "ExceptionWhileProcessing")
+_EVENT = DataType(Kind.ENUM, 8, members=tuple((name, n) for n, name in enumerate(_EVENTS, 1)))
+_COMMON = {
+    "query_id": STRING,
+    "user": STRING,
+    "query": STRING,
+    "current_database": STRING,
+    "read_rows": UINT64,
+    "written_rows": UINT64,
+    "memory_usage": UINT64,
+    "bytes_moved": UINT64,
+    "bytes_spilled": UINT64,
+}
+
+
+def _common(record: Record) -> tuple[str | int, ...]:
+    stats = record.stats
+    return (
+        *(record.query_id, record.user, record.query, record.database),
+        *(stats.rows_read, stats.rows_written, stats.peak_memory),
+        *(stats.bytes_moved, stats.bytes_spilled),
+    )
+
+
+@system_table("processes", **_COMMON, total_rows_approx=UINT64, elapsed=FLOAT64, is_cancelled=UINT8)
+def _processes(run: StatementRun) -> Rows:
+    for record in run.coordinator.processes.running():
+        yield *_common(record), record.stats.total_rows, record.stats.elapsed, record.cancelled
+
+
+@system_table(
+    "query_log",
+    type=_EVENT,
+    event_date=DATE,
+    event_time=DATETIME,
+    query_start_time=DATETIME,
+    query_duration_ms=UINT64,
+    **_COMMON,
+    exception_code=INT32,
+    exception=STRING,
+)
+def _query_log(run: StatementRun) -> Rows:
+    """One row for each statement, written when it ends."""
+    for record in run.coordinator.processes.log():
+        elapsed, error = record.stats.elapsed, record.error
+        ended = int(record.started_at + elapsed)
+        yield (
+            FAILED if error else FINISHED,
+            *(ended // 86400, ended, int(record.started_at), round(elapsed * 1000)),
+            *_common(record),
+            *((error.code, str(error)) if error else (0, "")),
+        )

@@ -1,0 +1,42 @@
+"""What the SQL here has: its settings and functions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from coordinator.system_tables.registry import Rows, system_table
+from semantics.functions import all_functions
+from semantics.functions.aggregates import all_aggregates
+from semantics.settings import describe
+from semantics.types import STRING, UINT8
+
+if TYPE_CHECKING:
+    from coordinator.run import StatementRun
+
+
+@system_table("one", dummy=UINT8)
+def _one(run: StatementRun) -> Rows:
+    return [(0,)]
+
+
+@system_table(
+    "settings",
+    name=STRING,
+    value=STRING,
+    changed=UINT8,
+    readonly=UINT8,
+    type=STRING,
+    default=STRING,
+)
+def _settings(run: StatementRun) -> Rows:
+    fixed = run.session.settings.readonly == 1
+    return [(s.name, s.value, s.changed, fixed, s.type, s.default) for s in describe(run.settings)]
+
+
+@system_table("functions", name=STRING, is_aggregate=UINT8, case_insensitive=UINT8, alias_to=STRING)
+def _functions(run: StatementRun) -> Rows:
+    for is_aggregate, functions in enumerate((all_functions(), all_aggregates())):
+        for function in functions:
+            yield function.name, is_aggregate, function.any_case, ""
+            for alias in function.aliases:
+                yield alias, is_aggregate, function.any_case or is_aggregate, function.name

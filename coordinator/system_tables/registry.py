@@ -1,0 +1,63 @@
+"""Each system table is a header and a function that gives its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from coordinator.planner.environment import Batches
+from rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
+from rewriter.sql.strings import to_bytes
+from rewriter.tree import Scan
+from semantics.types import DataType, Value
+from shard.batch import Batch, to_array
+
+if TYPE_CHECKING:
+    from coordinator.run import StatementRun
+
+DATABASE = "system"
+
+Rows: TypeAlias = Iterable[Sequence[Any]]  # stored values, but that text may be str
+Source: TypeAlias = "Callable[[StatementRun], Rows]"
+
+_TABLES: dict[TableName, tuple[Table, Source]] = {}
+
+
+def system_table(table: str, /, **header: DataType) -> Callable[[Source], Source]:
+    name = TableName(DATABASE, table)
+    engine = "System" + table.title().replace("_", "")
+    columns = tuple(ColumnDefinition(column, type_) for column, type_ in header.items())
+    declared = ",\n".join(f"    `{column.name}` {column.type}" for column in columns)
+    ddl = f"CREATE TABLE {name}\n(\n{declared}\n)\nENGINE = {engine}"
+
+    def register(source: Source) -> Source:
+        _TABLES[name] = Table(name, columns, engine, ddl=ddl), source
+        return source
+
+    return register
+
+
+@cache
+def system_catalog() -> Catalog:
+    return Catalog(frozenset({DATABASE}), {name: table for name, (table, _) in _TABLES.items()})
+
+
+def rows(scan: Scan, run: StatementRun) -> Batches | None:
+    """The scan's rows by stored name, or None if it reads no system table."""
+    if scan.table.name not in _TABLES:
+        return None
+    table, source = _TABLES[scan.table.name]
+    found, wanted = list(source(run)), {name for _, name in scan.fields}
+    arrays = {
+        column.name: to_array([_stored(row[position]) for row in found], column.type)
+        for position, column in enumerate(table.columns)
+        if column.name in wanted
+    }
+    return lambda: iter([Batch(arrays, len(found))])
+
+
+def _stored(value: Value | str) -> Value:
+    if isinstance(value, str):
+        return to_bytes(value)
+    return int(value) if isinstance(value, bool) else value

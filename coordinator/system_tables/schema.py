@@ -1,0 +1,131 @@
+"""What is stored and where. Rows and parts are counted over all shards, each once."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from coordinator.system_tables.registry import Rows, system_table
+from rewriter.catalog import ColumnDefinition
+from rewriter.sql import to_sql
+from semantics.types import STRING, UINT8, UINT32, UINT64, array_of
+
+if TYPE_CHECKING:
+    from coordinator.run import StatementRun
+    from coordinator.storage.state import StoredTable
+
+
+def default_text(column: ColumnDefinition) -> str:
+    return "" if column.default is None else to_sql(column.default)
+
+
+@system_table("databases", name=STRING, engine=STRING)
+def _databases(run: StatementRun) -> Rows:
+    return [(name, "Atomic") for name in sorted(run.snapshot.catalog.databases)]
+
+
+@system_table(
+    "tables",
+    database=STRING,
+    name=STRING,
+    table=STRING,
+    engine=STRING,
+    is_temporary=UINT8,
+    create_table_query=STRING,
+    sorting_key=STRING,
+    sharding_key=STRING,
+    total_rows=UINT64.or_null(),
+    total_bytes=UINT64.or_null(),
+    parts=UINT64.or_null(),
+)
+def _tables(run: StatementRun) -> Rows:
+    for table in _in_order(run):
+        definition, parts = table.definition, [stored.part for stored in table.parts.values()]
+        sharding = definition.distributed and definition.distributed.sharding_key
+        keys = ", ".join(map(to_sql, definition.order_by)), to_sql(sharding) if sharding else ""
+        totals = sum(part.rows for part in parts), sum(part.size for part in parts), len(parts)
+        yield (
+            *(*definition.name, definition.name.table, definition.engine, 0, definition.ddl),
+            *keys,
+            *(totals if table.holds_rows else (None, None, None)),
+        )
+
+
+@system_table(
+    "columns",
+    database=STRING,
+    table=STRING,
+    name=STRING,
+    type=STRING,
+    position=UINT64,
+    default_kind=STRING,
+    default_expression=STRING,
+    data_compressed_bytes=UINT64,
+    data_uncompressed_bytes=UINT64,
+    comment=STRING,
+    is_in_sorting_key=UINT8,
+    compression_codec=STRING,
+)
+def _columns(run: StatementRun) -> Rows:
+    for table in _in_order(run):
+        definition = table.definition
+        sorted_by = {c.name for key in definition.order_by for c in key.find_all(exp.Column)}
+        for position, column in enumerate(definition.columns, 1):
+            found = (stored.part.columns.get(column.name) for stored in table.parts.values())
+            size = sum(statistics.bytes for statistics in found if statistics)
+            yield (
+                *(*definition.name, column.name, str(column.type), position),
+                *(column.default_kind, default_text(column), size, size, column.comment),
+                *(column.name in sorted_by, column.codec),
+            )
+
+
+@system_table(
+    "parts",
+    database=STRING,
+    table=STRING,
+    name=STRING,
+    engine=STRING,
+    active=UINT8,
+    rows=UINT64,
+    bytes_on_disk=UINT64,
+    shard_num=UINT32,
+    replicas=array_of(STRING),
+    placement=STRING,
+)
+def _parts(run: StatementRun) -> Rows:
+    numbers = {site: number for number, site in enumerate(run.coordinator.topology.sites, 1)}
+    for table in _in_order(run):
+        for stored in table.parts.values():
+            part = stored.part
+            yield (
+                *(*table.definition.name, part.name, table.definition.engine, 1),
+                *(part.rows, part.size, numbers[stored.home], sorted(part.holders)),
+                stored.placement or "",
+            )
+
+
+@system_table(
+    "clusters",
+    cluster=STRING,
+    shard_num=UINT32,
+    shard_weight=UINT32,
+    replica_num=UINT32,
+    host_name=STRING,
+    is_local=UINT8,
+    is_active=UINT8,
+)
+def _clusters(run: StatementRun) -> Rows:
+    """Where every name means the same shards, those in use are listed, and `default`."""
+    topology, health = run.coordinator.topology, run.coordinator.runtime.health
+    used = {t.distributed.cluster for t in run.snapshot.catalog.tables.values() if t.distributed}
+    for cluster in map(topology.cluster, sorted(topology.clusters or {"default", *used})):
+        for shard, (site, weight) in enumerate(zip(cluster.sites, cluster.weights, strict=True), 1):
+            is_local = site == run.session.initiator
+            for replica, node in enumerate(site, 1):
+                yield cluster.name, shard, weight, replica, node, is_local, health.alive(node)
+
+
+def _in_order(run: StatementRun) -> list[StoredTable]:
+    return sorted(run.snapshot.state.tables.values(), key=lambda table: table.definition.name)
