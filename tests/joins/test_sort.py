@@ -3,6 +3,7 @@
 import math
 import random
 from functools import cmp_to_key
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -84,9 +85,7 @@ def test_merge_takes_equal_rows_from_earlier_streams_first(first, tmp_path):
         context = make_context(tmp_path, max_block_size=rng.choice([3, 8]))
         types = [column.type for column in source.columns]
         cuts = [0, *sorted(rng.choices(range(71), k=3)), 70]
-        parts = [
-            table("c", types, naive_sort(source.rows[a:b], keys)) for a, b in zip(cuts, cuts[1:])
-        ]
+        parts = [table("c", types, naive_sort(source.rows[a:b], keys)) for a, b in pairwise(cuts)]
         merged = merge_sorted([run_batches(part, context) for part in parts], keys, context)
         assert bits(rows_of(merged, source.columns)) == bits(naive_sort(source.rows, keys))
 
