@@ -1,0 +1,102 @@
+"""How statements reach files and formats. The front door supplies the implementation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.expr import Column, Expr
+from semantics.settings import Settings
+from semantics.types import DataType
+from shard.batch import Batch, repeat
+from shard.functions import evaluate
+
+if TYPE_CHECKING:
+    from coordinator.output import Output
+
+Header: TypeAlias = tuple[tuple[str, DataType], ...]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows as a file gives them: some of the columns, and for each the rows that left it out."""
+
+    batch: Batch
+    omitted: Mapping[str, pa.BooleanArray] = field(default_factory=dict)
+
+
+class Rows(Protocol):
+    """Incoming data, to be read once."""
+
+    def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
+        """The data in the types of `columns`, whose ids are the names that a header gives."""
+        ...
+
+
+class Files(Protocol):
+    """A format left out is told by the file's name. A path may be a glob."""
+
+    def decode(self, data: bytes | BinaryIO, format: str, settings: Settings) -> Rows:
+        """INSERT … FORMAT."""
+        ...
+
+    def open(
+        self, path: str, format: str | None, settings: Settings, compression: str | None = None
+    ) -> Rows:
+        """INSERT … FROM INFILE."""
+        ...
+
+    def describe(self, path: str, format: str | None, settings: Settings) -> Header:
+        """The names and types of file()'s columns."""
+        ...
+
+    def scan(self, path: str, format: str | None, settings: Settings, header: Header) -> Rows:
+        """file(), whose columns are `header`. Any of them may be read, in any order."""
+        ...
+
+    def save(
+        self,
+        output: Output,
+        path: str,
+        format: str | None,
+        settings: Settings,
+        *,
+        mode: str = "",
+        compression: str | None = None,
+    ) -> None:
+        """INTO OUTFILE. Unless `mode` is APPEND or TRUNCATE, the file must be new."""
+        ...
+
+
+def complete_rows(
+    rows: Rows, columns: Sequence[Column], defaults: Mapping[Column, Expr], zone: str
+) -> Iterator[Batch]:
+    """Batches that have all of `columns` and `defaults`, with what the data left out filled in.
+
+    Each of `defaults` has its column's type, and reads only columns that have no default or
+    come earlier in `defaults`.
+    """
+    for block in rows.read(columns, zone):
+        batch = Batch(dict(block.batch.arrays), block.batch.rows)
+        for column in columns:
+            if column not in defaults and column.id not in batch.arrays:
+                batch.arrays[column.id] = repeat(column.type.default, column.type, batch.rows)
+        for column, default in defaults.items():
+            if column.id not in batch.arrays:
+                batch.arrays[column.id] = evaluate(default, batch)
+            elif (omitted := block.omitted.get(column.id)) is not None:
+                # Only for the rows that need it: the expression may fail on the others.
+                values = evaluate(default, batch.filter(omitted))
+                batch.arrays[column.id] = _replace(batch[column], omitted, values)
+        yield batch
+
+
+def _replace(array: pa.Array, mask: pa.BooleanArray, values: pa.Array) -> pa.Array:
+    """`replace_with_mask` for every layout: Arrow's own takes no lists or structs."""
+    own = pa.arange(0, len(array))
+    positions = pc.replace_with_mask(own, mask, pa.arange(len(array), len(array) + len(values)))
+    return pa.concat_arrays([array, values]).take(positions)

@@ -1,0 +1,84 @@
+"""The `shardjoin` command.
+
+Each subcommand is a module here with `configure(parser)` and `run(args) -> int`. Only the one
+that is asked for is imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from semantics.errors import Error
+from shardjoin.cli.common import FAILED, UsageError, report
+
+COMMANDS = {
+    "sql": "run statements, or open a prompt",
+    "load": "load CSV, TSV, JSON, Parquet, Arrow or Native files into a table",
+    "rewrite": "show what a mode makes of a query, and why",
+    "check": "find and fix unsafe or slow joins in SQL meant for a ClickHouse cluster",
+    "serve": "answer ClickHouse's HTTP protocol",
+    "demo": "compare the modes on generated rows",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Gives 0, or 1 for a failed statement or a finding. A wrong call exits with 2."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+        return status
+    except Error as error:
+        report(error)
+        return FAILED
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        _silence_stdout()
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"shardjoin: {place}{error.strerror or error}", file=sys.stderr)
+        _silence_stdout()
+        return FAILED
+
+
+def _dispatch(words: list[str]) -> int:
+    if not words or words[0] not in COMMANDS:
+        top = _top_parser()
+        top.parse_args(words)
+        top.error("the command must come first")
+    name, module = words[0], importlib.import_module(f"{__name__}.{words[0]}")
+    description = f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
+    parser = argparse.ArgumentParser(prog=f"shardjoin {name}", description=description)
+    module.configure(parser)
+    try:
+        return int(module.run(parser.parse_intermixed_args(words[1:])))
+    except UsageError as error:
+        parser.error(str(error))
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
+    parser = argparse.ArgumentParser(
+        prog="shardjoin",
+        description="Sharded joins in ClickHouse's SQL.",
+        epilog="`shardjoin COMMAND --help` lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"shardjoin {version('shardjoin')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _silence_stdout() -> None:
+    """Or Python would try again, and complain, as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,164 @@
+"""What the commands share: flags, the cluster that they name, and how errors are shown."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from semantics.errors import Code, Error
+
+if TYPE_CHECKING:
+    from shardjoin.client import Cluster
+    from shardjoin.formats.registry import Format
+
+FAILED = 1
+DEFAULT_FOLDER = Path("shardjoin-data")
+_SHOWN_CHARACTERS = 160
+
+
+class UsageError(Exception):
+    """A wrong call, found after the flags were parsed."""
+
+
+def add_layout_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """--config, --shards and --set: for commands that need no running cluster."""
+    group = parser.add_argument_group("cluster")
+    layout = group.add_mutually_exclusive_group()
+    layout.add_argument("--config", metavar="FILE", help="a cluster.yaml")
+    layout.add_argument("--shards", metavar="N", type=at_least(1), help="how many, with no config")
+    group.add_argument(
+        "--set",
+        dest="settings",
+        metavar="NAME=VALUE",
+        type=assignment,
+        action="append",
+        default=[],
+        help="change a setting; may be repeated",
+    )
+    return group
+
+
+def add_cluster_flags(parser: argparse.ArgumentParser) -> None:
+    """Those of `add_layout_flags`, and --path and --runtime."""
+    group = add_layout_flags(parser)
+    group.add_argument(
+        "--path",
+        metavar="FOLDER",
+        type=Path,
+        help=f"where the tables are kept (default: the config's path, else ./{DEFAULT_FOLDER} "
+        "once `load` has made it, else a temporary folder)",
+    )
+    group.add_argument(
+        "--runtime",
+        choices=("ray", "inline"),
+        help="a process for each node, or all in this one",
+    )
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not (text.isascii() and text.isdigit()) or int(text) < least:
+            raise argparse.ArgumentTypeError(f"expected a whole number from {least}, not {text!r}")
+        return int(text)
+
+    return number
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name.strip(), value
+
+
+def text_encoding(name: str) -> str:
+    try:
+        b"\0\0\0\0".decode(name)
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(f"unknown encoding {name!r}") from None
+    return name
+
+
+def known_format(name: str) -> Format:
+    from shardjoin.formats.registry import find_format
+
+    try:
+        return find_format(name)
+    except Error as error:
+        raise UsageError(str(error)) from None
+
+
+def named_folder(args: argparse.Namespace) -> Path | None:
+    """The folder for tables that --path or the config gives."""
+    from rewriter.config import load_config
+
+    return args.path or (load_config(args.config).path if args.config else None)
+
+
+def connect(args: argparse.Namespace) -> Cluster:
+    """Start the cluster that the flags of `add_cluster_flags` describe."""
+    from shardjoin import client
+
+    path = named_folder(args) or (DEFAULT_FOLDER if DEFAULT_FOLDER.is_dir() else None)
+    return client.connect(
+        args.config,
+        shards=args.shards,
+        path=path,
+        settings=dict(args.settings),
+        runtime=args.runtime or "ray",
+    )
+
+
+@contextmanager
+def stopping_cleanly() -> Iterator[None]:
+    """Make SIGTERM and a closed terminal unwind the stack, as Ctrl-C does."""
+    signals = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) != signal.SIG_IGN]
+    before = [signal.signal(each, lambda number, _: sys.exit(128 + number)) for each in signals]
+    try:
+        yield
+    finally:
+        for each, handler in zip(signals, before, strict=True):
+            signal.signal(each, handler)
+
+
+def read_sql(name: str, encoding: str = "utf-8") -> str:
+    """A file, or for `-` standard input, with plain line ends."""
+    try:
+        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+        text = data.decode(encoding)
+    except OSError as error:
+        code = (
+            Code.FILE_DOESNT_EXIST
+            if isinstance(error, FileNotFoundError)
+            else Code.CANNOT_OPEN_FILE
+        )
+        raise Error(code, f"Cannot read {name}: {error.strerror}") from None
+    except UnicodeError:
+        message = f"{name} is not {encoding} text. Give --encoding, such as cp1252 or utf-16"
+        raise Error(Code.INCORRECT_DATA, message) from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def report(error: Error, text: str | None = None, origin: str | None = None) -> None:
+    """Print an error, and under it the line of `text` that it points at. `origin` is a file."""
+    print(error, file=sys.stderr)
+    lines = [] if text is None else text.split("\n")
+    if error.line is None or error.column is None or not 0 < error.line <= len(lines):
+        if origin:
+            print(f" --> {origin}", file=sys.stderr)
+        return
+    if origin:
+        print(f" --> {origin}:{error.line}:{error.column}", file=sys.stderr)
+    line = lines[error.line - 1].rstrip("\r")
+    start = max(0, error.column - _SHOWN_CHARACTERS // 2) if len(line) > _SHOWN_CHARACTERS else 0
+    shown = "".join(c if c.isprintable() else " " for c in line[start : start + _SHOWN_CHARACTERS])
+    before = shown[: error.column - 1 - start]
+    indent = " " * sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in before)
+    margin = " " * len(str(error.line))
+    print(f"{error.line} | {shown}\n{margin} | {indent}^", file=sys.stderr)

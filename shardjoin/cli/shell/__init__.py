@@ -1,0 +1,1 @@
+"""What `shardjoin sql` runs statements with, from a script or at the prompt."""

@@ -1,0 +1,33 @@
+"""A cluster in this process and a server look the same to the shell."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import BinaryIO, Protocol
+
+from coordinator.stats import Stats
+from rewriter.sql import Source
+
+
+@dataclass
+class Request:
+    """One statement. The backend fills in what it learns."""
+
+    source: Source
+    format: str  # unless the statement names one
+    data: BinaryIO | None = None
+    query_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    stats: Stats = field(default_factory=Stats)
+    result_rows: int | None = None  # None: the statement has no result
+
+
+class Backend(Protocol):
+    def run(self, request: Request) -> Generator[bytes, None, None]:
+        """The result. Closing it early cancels the statement."""
+        ...
+
+    def progress(self, request: Request) -> Stats | None:
+        """How far a running statement is, if that is known. Called from another thread."""
+        ...

@@ -1,0 +1,43 @@
+"""Statements on a cluster that this process started."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from coordinator.session import Session
+from coordinator.stats import Stats
+from shard.batch import Batch
+from shardjoin.cli.shell.backend import Request
+from shardjoin.formats import write
+from shardjoin.result import warn_of_skipped_shards
+
+
+@dataclass(frozen=True)
+class LocalBackend:
+    session: Session
+    parameters: Mapping[str, str]
+
+    def run(self, request: Request) -> Generator[bytes, None, None]:
+        output = self.session.execute(
+            request.source, None, self.parameters, request.query_id, request.data
+        )
+        request.stats = output.stats
+        with closing(output):
+            counted = replace(output, batches=_counting(output.batches, request))
+            yield from write(output.format or request.format, counted, output.settings)
+        if not output.names:
+            request.result_rows = None
+        warn_of_skipped_shards(output.stats)
+
+    def progress(self, request: Request) -> Stats | None:
+        process = self.session.coordinator.processes.find(request.query_id)
+        return process.stats if process else None
+
+
+def _counting(batches: Iterator[Batch], request: Request) -> Iterator[Batch]:
+    request.result_rows = count = 0
+    for batch in batches:
+        request.result_rows = count = count + batch.rows
+        yield batch

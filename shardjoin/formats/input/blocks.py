@@ -1,0 +1,104 @@
+"""From a reader's pieces to blocks in the table's types, naming the place of a bad value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from coordinator.files import Block
+from semantics.errors import Code, Error
+from semantics.expr import Column
+from semantics.types import DataType, Kind, quote
+from shard.batch import Batch
+from shardjoin.formats.input.arrow_types import is_text
+from shardjoin.formats.input.convert import convert
+from shardjoin.formats.input.options import BadValue, Piece, Values
+from shardjoin.formats.input.text import Spelling
+
+_CODES = {
+    Kind.DATE: Code.CANNOT_PARSE_DATE,
+    Kind.DATE32: Code.CANNOT_PARSE_DATE,
+    Kind.DATETIME: Code.CANNOT_PARSE_DATETIME,
+    Kind.DATETIME64: Code.CANNOT_PARSE_DATETIME,
+    Kind.BOOL: Code.CANNOT_PARSE_BOOL,
+}
+
+
+def to_blocks(
+    pieces: Iterable[Piece], columns: Sequence[Column], spelling: Spelling
+) -> Iterator[Block]:
+    before = 0
+    for piece in pieces:
+        present = [column for column in columns if column.id in piece.values]
+        if piece.delimiter:
+            spelling = replace(spelling, semicolons=piece.delimiter == ";")
+        spelling = spelling.learn(_texts(piece, present))
+        arrays, omitted = {}, dict(piece.omitted)
+        for column in present:
+            try:
+                arrays[column.id], nulls = convert(piece.values[column.id], column.type, spelling)
+            except BadValue as failure:
+                raise _refusal(piece, before, column, spelling, failure) from None
+            if nulls is not None:
+                omitted[column.id] = nulls
+        if piece.rows:
+            yield Block(Batch(arrays, piece.rows), omitted)
+        before += piece.rows
+
+
+def _texts(piece: Piece, columns: Sequence[Column]) -> Iterator[tuple[pa.Array, DataType]]:
+    """The columns whose spelling may say something about the file's."""
+    for column in columns:
+        values = piece.values[column.id]
+        if isinstance(values, list):
+            if column.type.is_temporal:
+                texts = [v for v in values if isinstance(v, str) and v.isascii()]
+                yield pa.array(texts, pa.large_binary()), column.type
+        elif piece.delimiter or (column.type.is_temporal and is_text(values.type)):
+            yield values.cast(pa.large_binary()) if is_text(values.type) else values, column.type
+
+
+def _refusal(
+    piece: Piece, before: int, column: Column, spelling: Spelling, failure: BadValue
+) -> Error:
+    values = piece.values[column.id]
+    row, failure = _first_bad(values, column.type, spelling, failure)
+    line = f" (line {piece.line_of(row)})" if piece.line_of else ""
+    reason = f": {failure.reason}" if failure.reason else ""
+    message = f"Cannot read {_shown(values[row])} as {column.type}{reason}"
+    code = failure.code or _CODES.get(column.type.kind, Code.CANNOT_PARSE_TEXT)
+    return Error(code, f"Row {before + row + 1}{line}, column {column.id}: {message}")
+
+
+def _first_bad(
+    values: Values, type_: DataType, spelling: Spelling, failure: BadValue
+) -> tuple[int, BadValue]:
+    """By halving: conversions work on whole columns, and say only that they failed."""
+    start, end = 0, len(values)
+    while True:
+        middle = (start + end + 1) // 2
+        try:
+            convert(values[start:middle], type_, spelling)
+        except BadValue as narrower:
+            if middle - start == 1:
+                return start, narrower
+            end = middle
+        else:
+            if middle == end:
+                return start, failure
+            start = middle
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, pa.Scalar):
+        try:
+            value = value.as_py()
+        except (ValueError, OverflowError):
+            value = getattr(value, "value", "the value")
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    text = str(value)
+    text = text if len(text) <= 80 else text[:80] + "…"
+    return quote(text) if isinstance(value, str) else text

@@ -1,0 +1,1 @@
+"""The Native format: blocks of columns, as ClickHouse holds them in memory."""

@@ -1,0 +1,45 @@
+"""Vertical: each value on a line of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from coordinator.output import Output
+from shard.batch import Batch
+from shardjoin.formats.arrow import columns_of
+from shardjoin.formats.output.display import MAX_ROWS, encode, number_tip, shown, title, width
+from shardjoin.formats.registry import Format
+
+
+def write_vertical(output: Output, _: Format) -> Iterator[bytes]:
+    count = 0
+    for batch in output.batches:
+        yield encode(numbered_rows(batch.slice(0, MAX_ROWS - count), output, count))
+        count += batch.rows
+    if count > MAX_ROWS:
+        yield b"\nShowed first %d.\n" % MAX_ROWS
+    if output.totals is not None:
+        yield encode("\n\n" + _headed("Totals:", _rows(output.totals, output)[0]))
+
+
+def numbered_rows(batch: Batch, output: Output, before: int = 0) -> str:
+    rows = enumerate(_rows(batch, output), before + 1)
+    return "".join("\n" * (n > 1) + _headed(f"Row {n}:", row) for n, row in rows)
+
+
+def _headed(heading: str, row: str) -> str:
+    return f"{heading}\n{'─' * len(heading)}\n{row}"
+
+
+def _rows(batch: Batch, output: Output) -> list[str]:
+    names = [title(name) for name in output.names]
+    widest = max(map(width, names))
+    arrays = columns_of(batch, len(names))
+    columns = [
+        [
+            f"{name}: {' ' * (widest - width(name))}{cell}{number_tip(cell, type_)}\n"
+            for cell in shown(array, type_, output.zone)
+        ]
+        for name, type_, array in zip(names, output.types, arrays, strict=True)
+    ]
+    return ["".join(row) for row in zip(*columns, strict=True)]
