@@ -44,6 +44,7 @@ class Settings:
     insert_deduplication_token: str = ""
     readonly: int = 0
     format_csv_delimiter: str = ","
+    input_format_skip_unknown_fields: bool = True
 
     changed: frozenset[str] = field(default=frozenset(), compare=False)
 
