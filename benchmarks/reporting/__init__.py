@@ -1,0 +1,1 @@
+"""Ten reporting queries over TPC-H data, beside chdb."""

@@ -1,0 +1,48 @@
+import pytest
+
+import shardjoin
+from semantics.settings import Settings
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "read"),
+    [
+        ("join_use_nulls", "true", True),
+        ("max_bytes_in_join", "10M", 10_000_000),
+        ("max_memory_usage", "1Gi", 1 << 30),
+        ("max_memory_usage", 1e9, 10**9),
+        ("max_execution_time", "0.5", 0.5),
+        ("distributed_product_mode", "LOCAL", "local"),
+        ("join_algorithm", "direct, hash", "direct,hash"),
+        ("compatibility", 21.3, "21.3"),
+    ],
+)
+def test_values_are_read_as_people_write_them(name, given, read):
+    assert getattr(Settings().updated({name: given}), name) == read
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "message"),
+    [
+        ("join_use_null", 1, "Maybe you meant join_use_nulls. .UNKNOWN_SETTING"),
+        ("distributed_product_mode", "globel", "Maybe you meant global"),
+        ("max_threads", -1, "whole number"),
+        ("max_execution_time", "nan", "seconds"),
+        ("session_timezone", "../etc/passwd", "time zone"),
+        ("any_join_distinct_right_table_keys", 1, "NOT_IMPLEMENTED"),
+        ("max_rows_to_read", 10, "NOT_IMPLEMENTED"),
+    ],
+)
+def test_a_wrong_setting_is_refused_by_name(name, given, message):
+    with pytest.raises(shardjoin.Error, match=message):
+        Settings().updated({name: given})
+
+
+def test_settings_that_change_no_answer_pass():
+    assert Settings().updated({"optimize_skip_unused_shards": 1, "final": 0}) == Settings()
+
+
+def test_compatibility_changes_only_what_was_left_at_its_default():
+    old = Settings().updated({"join_algorithm": "auto"}).updated({"compatibility": "21.3"})
+    assert (old.distributed_product_mode, old.join_algorithm) == ("deny", "auto")
+    assert old.updated({"compatibility": ""}).distributed_product_mode == "auto"
