@@ -3,7 +3,26 @@
 from __future__ import annotations
 
 from semantics.supertype import common_type
-from semantics.types import FLOAT32, FLOAT64, INT64, UINT8, UINT64, DataType, Kind, decimal
+from semantics.types import (
+    DATETIME,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    UINT8,
+    UINT64,
+    DataType,
+    Kind,
+    array_of,
+    decimal,
+)
+
+
+def count(*_: DataType) -> DataType:
+    return UINT64
+
+
+def different_values(x: DataType) -> DataType:
+    return array_of(DATETIME if x.kind is Kind.DATETIME else x)  # ClickHouse drops the time zone
 
 
 def first(x: DataType, *_: DataType) -> DataType:

@@ -29,11 +29,6 @@ class AggregateFunction:
     keeps_nulls: bool = False  # sees the rows where an argument is NULL
 
 
-def _uniq(name: str, parameters: int = 0) -> AggregateFunction:
-    counter = AggregateFunction(name, lambda *_: UINT64, (1, _MANY), (0, parameters), counts=True)
-    return replace(counter, approximate=name != "uniqExact")
-
-
 def _quantiles(
     suffix: str, result: Callable[[DataType], DataType | None]
 ) -> list[AggregateFunction]:
@@ -57,7 +52,7 @@ def _window(
 
 _F = AggregateFunction
 _FUNCTIONS = (
-    _F("count", lambda *_: UINT64, (0, 1), any_case=True, counts=True),
+    _F("count", rule.count, (0, 1), any_case=True, counts=True),
     _F("sum", rule.total, any_case=True),
     _F("avg", rule.average, any_case=True),
     _F("avgWeighted", rule.weighted_average, (2, 2)),
@@ -79,8 +74,11 @@ _FUNCTIONS = (
     ),
     _F("argMin", rule.first, (2, 2), aliases=("min_by",)),
     _F("argMax", rule.first, (2, 2), aliases=("max_by",)),
-    *map(_uniq, ("uniqExact", "uniq", "uniqHLL12", "uniqTheta")),
-    *(_uniq(name, parameters=1) for name in ("uniqCombined", "uniqCombined64")),
+    _F("uniqExact", rule.count, (1, _MANY), counts=True),
+    _F("uniq", rule.count, (1, _MANY), approximate=True, counts=True),
+    _F("uniqHLL12", rule.count, (1, _MANY), approximate=True, counts=True),
+    _F("uniqCombined", rule.count, (1, _MANY), (0, 1), approximate=True),
+    _F("uniqCombined64", rule.count, (1, _MANY), (0, 1), approximate=True),
     *_quantiles("", rule.interpolated),
     *_quantiles("Exact", rule.ranked),
     *_quantiles("ExactLow", rule.ranked),
@@ -93,13 +91,13 @@ _FUNCTIONS = (
     _F("covarSamp", rule.joint_spread, (2, 2), aliases=("COVAR_SAMP",)),
     _F("corr", rule.joint_spread, (2, 2), any_case=True),
     _F("groupArray", array_of, parameters=(0, 1), aliases=("array_agg",)),
-    _F("groupUniqArray", array_of, parameters=(0, 1)),
+    _F("groupUniqArray", rule.different_values, parameters=(0, 1)),
     _F("groupBitAnd", rule.bits, aliases=("BIT_AND",)),
     _F("groupBitOr", rule.bits, aliases=("BIT_OR",)),
     _F("groupBitXor", rule.bits, aliases=("BIT_XOR",)),
-    _window("row_number", lambda: UINT64, (0, 0)),
-    _window("rank", lambda: UINT64, (0, 0)),
-    _window("dense_rank", lambda: UINT64, (0, 0), "denseRank"),
+    _window("row_number", rule.count, (0, 0)),
+    _window("rank", rule.count, (0, 0)),
+    _window("dense_rank", rule.count, (0, 0), "denseRank"),
     _window("percent_rank", lambda: FLOAT64, (0, 0), "percentRank"),
     _window("cume_dist", lambda: FLOAT64, (0, 0)),
     _window("ntile", rule.tile, (1, 1)),
@@ -148,8 +146,7 @@ def aggregate(
         raise Error(Code.UNKNOWN_FUNCTION, message)
     base, combinators = parts
     function = _find(base)
-    repeated = len(set(combinators)) < len(combinators)
-    if function is None or repeated or set(combinators) & set(_FOREIGN_COMBINATORS):
+    if function is None or not _can_combine(function, combinators):
         return AggregateCall(name, tuple(args), UNKNOWN, tuple(parameters), distinct)
 
     condition = None
@@ -190,6 +187,13 @@ def _take_apart(name: str) -> tuple[str, list[str]] | None:
     return None if function and function.window_only and combinators else (name, combinators)
 
 
+def _can_combine(function: AggregateFunction, combinators: list[str]) -> bool:
+    if "OrNull" in combinators and function.name.startswith("quantiles"):
+        return False  # it would give [] for no rows, and the type cannot say so
+    different = set(combinators)
+    return len(different) == len(combinators) and different.isdisjoint(_FOREIGN_COMBINATORS)
+
+
 @cache
 def _in_clickhouse() -> frozenset[str]:
     return frozenset(Path(__file__).with_name("clickhouse_aggregates.txt").read_text().split())
@@ -201,7 +205,7 @@ def _result_type(function: AggregateFunction, types: list[DataType]) -> DataType
     if function.keeps_nulls:
         result = function.result(*(replace(type_, low_cardinality=False) for type_ in types))
     elif not function.counts and any(type_.kind is Kind.NOTHING for type_ in types):
-        return NULL
+        result = None if function.name.startswith("quantiles") else NULL
     else:
         result = function.result(*(type_.plain for type_ in types))
         if result and not function.counts and any(type_.nullable for type_ in types):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,25 +12,29 @@ from semantics.expr import Column
 from semantics.relation import SortKey
 from semantics.types import DataType
 from shard.aggregate.kept import KeptRows
-from shard.aggregate.state import Frames, Groups, Part
+from shard.aggregate.state import GROUP_ID, Frames, Groups, Part
 from shard.batch import Batch
 from shard.keys.compare import compare_rows
 from shard.keys.jit import kernel
 from shard.keys.search import is_text
-from shard.keys.views import strings, values
+from shard.keys.views import from_values, read_only, strings, values
+from shard.keys.words import HIGHEST
 from shard.sort.order import argsort, order_key
+
+_FEW_ROWS = 256
 
 
 class Choice(KeptRows):
     """Keeps candidates, and drops the beaten ones whenever they outnumber the groups."""
 
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
+        if len(groups.ids) > 2 * groups.count:
+            groups, args = self._winners(groups, args)
         super().add(groups, args)
-        if self.rows > 2 * groups.count:
-            columns, winners = self._contest(groups.count)
-            ids = np.flatnonzero(winners >= 0).astype(groups.ids.dtype)
+        if self.rows > max(2 * groups.count, _FEW_ROWS):
+            ids, columns = self.kept()
             self.clear()
-            super().add(Groups(ids, groups.count), [c.take(winners[ids]) for c in columns])
+            super().add(*self._winners(Groups(ids, groups.count), columns))
 
     def merge(self, groups: Groups, exported: pa.Array) -> None:
         if exported.null_count:
@@ -37,23 +42,28 @@ class Choice(KeptRows):
         self.add(groups, exported.flatten())
 
     def export(self, count: int) -> pa.Array:
-        columns, winners = self._contest(count)
-        return pick(self.as_struct(columns), winners)
+        ids, columns = self.kept()
+        return pick(self.as_struct(columns), self._contest(Groups(ids, count), columns))
 
     def result(self, count: int) -> pa.Array:
-        columns, winners = self._contest(count)
-        return pick(columns[0], winners)
-
-    def _contest(self, count: int) -> tuple[list[pa.Array], np.ndarray]:
         ids, columns = self.kept()
-        winners = np.full(count, -1)
-        if len(ids):
-            self._choose(ids, columns[-1], winners)
-        return columns, winners
+        return pick(columns[0], self._contest(Groups(ids, count), columns))
 
-    def _choose(self, ids: np.ndarray, by: pa.Array, winners: np.ndarray) -> None:
-        """Put each group's chosen row in `winners`."""
-        raise NotImplementedError
+    def _winners(self, groups: Groups, args: Sequence[pa.Array]) -> tuple[Groups, list[pa.Array]]:
+        winners = self._contest(groups, args)
+        ids = np.flatnonzero(winners >= 0).astype(GROUP_ID)
+        rows = from_values(winners[ids])
+        return Groups(ids, groups.count), [arg.take(rows) for arg in args]
+
+    def _contest(self, groups: Groups, args: Sequence[pa.Array]) -> np.ndarray:
+        """Each group's chosen row, or -1."""
+        winners = np.full(groups.count, -1)
+        if len(groups.ids):
+            self._choose(groups.ids, args[-1], winners)
+        return winners
+
+    @abstractmethod
+    def _choose(self, ids: np.ndarray, by: pa.Array, winners: np.ndarray) -> None: ...
 
 
 class Outermost(Choice):
@@ -64,7 +74,10 @@ class Outermost(Choice):
         self._last = last
 
     def _choose(self, ids: np.ndarray, by: pa.Array, winners: np.ndarray) -> None:
-        _outermost(ids, self._last, winners)
+        if len(winners) == 1:
+            winners[0] = len(ids) - 1 if self._last else 0
+        else:
+            _outermost(ids, self._last, winners)
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
         rows = frames.ends - 1 if self._last else frames.starts
@@ -83,17 +96,21 @@ class Extreme(Choice):
             _least_string(ids, *strings(by), -1 if self._greatest else 1, winners)
         elif is_text(key := order_key(*_sortable(by, self.types[-1], self._greatest))):
             _least_string(ids, *strings(key), 1, winners)
+        elif len(winners) == 1:
+            winners[0] = values(key).argmin()
         else:
-            _least(ids, values(key), winners)
+            _least(ids, values(key), winners, np.full(len(winners), HIGHEST))
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
-        keys = places(in_order(args[-1], self.types[-1], self._greatest))
+        sortable = _sortable(args[-1], self.types[-1], self._greatest)
+        key = order_key(*sortable)
+        keys = read_only(places(values(argsort(*sortable)))) if is_text(key) else values(key)
         return pick(args[0], _sliding_least(keys, frames.starts, frames.ends))
 
 
-def in_order(array: pa.Array, type_: DataType, descending: bool = False) -> np.ndarray:
+def in_order(array: pa.Array, type_: DataType) -> np.ndarray:
     """The rows of an array with no NULL as ORDER BY gives them."""
-    return values(argsort(*_sortable(array, type_, descending)))
+    return values(argsort(*_sortable(array, type_, descending=False)))
 
 
 def places(order: np.ndarray) -> np.ndarray:
@@ -121,11 +138,11 @@ def _outermost(ids: np.ndarray, last: bool, winners: np.ndarray) -> None:
 
 
 @kernel
-def _least(ids: np.ndarray, keys: np.ndarray, winners: np.ndarray) -> None:
+def _least(ids: np.ndarray, keys: np.ndarray, winners: np.ndarray, least: np.ndarray) -> None:
     for row in range(len(ids)):
-        winner = winners[ids[row]]
-        if winner < 0 or keys[row] < keys[winner]:
-            winners[ids[row]] = row
+        group, key = np.uint32(ids[row]), keys[row]
+        if key <= least[group] and (key < least[group] or winners[group] < 0):
+            winners[group], least[group] = row, key
 
 
 @kernel

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from semantics.types import INT32
+from semantics.types import INT32, INT64, DataType
 from shard.aggregate.grouper import Grouper
 from shard.aggregate.kept import KeptRows
 from shard.aggregate.state import Frames, Groups, Part
@@ -38,30 +38,26 @@ class Distinct(KeptRows):
     def result(self, count: int) -> pa.Array:
         ids, columns = self.kept()
         results = []
-        for part, args in self._inner(columns):
+        by_arg = dict(zip(self.args, columns, strict=True))
+        for part in self._parts:
             state = part.start()
-            state.add(Groups(ids, count), args)
+            state.add(Groups(ids, count), [by_arg[arg] for arg in part.args])
             results.append(state.result(count))
         return self.as_struct(results)
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
-        if all(part.state is Count for part in self._parts):
-            numbered = Grouper(self.types).assign(args)
-            counts = _sliding_counts(numbered.ids, numbered.count, frames.starts, frames.ends)
-            return self.as_struct([pa.array(counts)] * len(self._parts))
-        if not frames.only_grow:
+        if any(part.state is not Count for part in self._parts):
             return None
-        # A row counts if it is the first with its values since its frame began.
-        rows = np.arange(len(args[0]))
-        stretches = np.searchsorted(frames.starts, rows, side="right").astype(np.int32)
-        ids = self._seen.assign([pa.array(stretches), *args]).ids
-        firsts = np.diff(np.maximum.accumulate(ids), prepend=-1) > 0
-        frames, columns = frames.among(firsts), [arg.filter(firsts) for arg in args]
-        return self.as_struct([part.over(frames, args) for part, args in self._inner(columns)])
+        numbered = Grouper(self.types).assign(args)
+        counts = _sliding_counts(numbered.ids, numbered.count, frames.starts, frames.ends)
+        return self.as_struct([pa.array(counts)] * len(self._parts))
 
-    def _inner(self, columns: list[pa.Array]) -> list[tuple[Part, list[pa.Array]]]:
-        by_arg = dict(zip(self.args, columns, strict=True))
-        return [(part, [by_arg[arg] for arg in part.args]) for part in self._parts]
+
+def first_in_frames(frames: Frames, args: Sequence[pa.Array], types: list[DataType]) -> np.ndarray:
+    """For frames that only grow: flags each row that is the first in them with its values."""
+    stretches = np.searchsorted(frames.starts, np.arange(len(args[0])), side="right")
+    ids = Grouper([INT64, *types]).assign([pa.array(stretches), *args]).ids
+    return np.diff(np.maximum.accumulate(ids), prepend=-1) > 0
 
 
 @kernel

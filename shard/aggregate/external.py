@@ -22,6 +22,7 @@ from shard.spill import Budget, SpillFile
 _BUCKET_BITS = 5
 # A bucket with no more groups than this is merged whatever the budget, so that parting ends.
 _FEW_GROUPS = 4096
+_JOINED_BYTES = 512 << 10
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,16 @@ class Workspace:
     budget: Budget
     stats: StepStats
 
-    def hold(self, nbytes: int) -> bool:
-        """Account for holding so much in all, and say whether that is within the budget."""
-        self.budget.reserve(nbytes - self.budget.bytes)
-        return nbytes <= self.budget.max_bytes
+    def hold(self, nbytes: int, can_shed: bool) -> bool:
+        """Account for holding so much in all, and say whether that is within the budget.
+
+        What is past it is not reserved if the caller `can_shed` it at once, since a table that
+        has just doubled would otherwise fail a query that only needs to spill.
+        """
+        fits = nbytes <= self.budget.max_bytes
+        if fits or not can_shed:
+            self.budget.reserve(nbytes - self.budget.bytes)
+        return fits
 
 
 def aggregate_all(
@@ -45,15 +52,28 @@ def aggregate_all(
         for batch in batches:
             (groups.merge if merging else groups.add)(batch)
             space.stats.method = groups.method
-            can_part = groups.keys and (not depth or groups.count > _FEW_GROUPS)
-            if not space.hold(groups.nbytes) and can_part:
+            can_part = bool(groups.keys) and (not depth or groups.count > _FEW_GROUPS)
+            if not space.hold(groups.nbytes, can_part and groups.rows > batch.rows) and can_part:
                 _spill(groups, file, buckets, space, depth)
         if not len(file):
             yield from in_blocks(groups.take_results(), space.context)
             return
         _spill(groups, file, buckets, space, depth)
         for bucket in filter(None, buckets):
-            yield from aggregate_all(groups, file.read(bucket), True, space, depth + 1)
+            yield from aggregate_all(groups, _joined(file.read(bucket)), True, space, depth + 1)
+
+
+def _joined(pieces: Iterable[Batch]) -> Iterator[Batch]:
+    """Each spill leaves a bucket a small piece, and parting those one by one would be slow."""
+    held, nbytes = [], 0
+    for piece in pieces:
+        held.append(piece)
+        nbytes += piece.nbytes
+        if nbytes >= _JOINED_BYTES:
+            yield Batch.concat(held)
+            held, nbytes = [], 0
+    if held:
+        yield Batch.concat(held)
 
 
 def _spill(

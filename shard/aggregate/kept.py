@@ -87,18 +87,18 @@ def as_lists(ids: np.ndarray, count: int, array: pa.Array) -> pa.Array:
 
 def by_group(ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """A stable counting sort: where each group's rows start, and the rows in that order."""
-    offsets = np.zeros(count + 1, np.int64)
-    np.cumsum(np.bincount(ids, minlength=count), out=offsets[1:])
-    order = np.empty(len(ids), np.int64)
-    order[take_turns(ids, offsets.copy())] = np.arange(len(ids))
-    return offsets, order
+    offsets, order = np.zeros(count + 2, np.int64), np.empty(len(ids), np.int64)
+    _counting_sort(ids, offsets, order)
+    return offsets[:-1], order
 
 
 @kernel
-def take_turns(ids: np.ndarray, counters: np.ndarray) -> np.ndarray:
-    """For each row in turn, its group's counter, which then goes up by one."""
-    turns = np.empty(len(ids), np.int64)
+def _counting_sort(ids: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> None:
+    """A group's cursor lies one past its offset, and ends as the next group's offset."""
+    for group in ids:
+        offsets[group + 2] += 1
+    for at in range(2, len(offsets)):
+        offsets[at] += offsets[at - 1]
     for row in range(len(ids)):
-        turns[row] = counters[ids[row]]
-        counters[ids[row]] += 1
-    return turns
+        order[offsets[ids[row] + 1]] = row
+        offsets[ids[row] + 1] += 1

@@ -52,7 +52,7 @@ def _partial(groups: Aggregation, batches: Iterator[Batch], space: Workspace) ->
     for batch in batches:
         groups.add(batch)
         space.stats.method = groups.method
-        if space.hold(groups.nbytes) and groups.nbytes < _PARTIAL_BYTES:
+        if space.hold(groups.nbytes, groups.rows > batch.rows) and groups.nbytes < _PARTIAL_BYTES:
             continue
         futile = groups.keys and groups.count > _POOR_REDUCTION * groups.rows
         yield from in_blocks(groups.take_states(), space.context)
@@ -69,12 +69,13 @@ def _distinct(node: Aggregate, batches: Iterator[Batch], space: Workspace) -> It
     for batch in batches:
         unseen = seen.unseen([batch[key] for key in node.keys])
         space.stats.method = seen.method
-        fits = space.hold(seen.nbytes)
+        fits = space.hold(seen.nbytes, can_shed=space.budget.bytes > 0)
         if unseen is not None:
             yield Batch(dict(zip(ids, unseen, strict=True)), len(unseen[0]))
         if node.phase is Phase.PARTIAL:
             if not fits or seen.nbytes >= _PARTIAL_BYTES:
                 seen = Grouper(types)
+                space.budget.release()
         elif not fits:
             given = Batch(dict(zip(ids, seen.keys(), strict=True)), seen.count)
             rows = _numbered(in_blocks(given, space.context), batches)

@@ -116,7 +116,7 @@ def _short_strings(offsets: np.ndarray, data: np.ndarray, words: np.ndarray) -> 
 
 @kernel
 def _append_digit(lane: np.ndarray, low: int, top: np.uint64, codes: np.ndarray) -> bool:
-    outside = False
+    outside = np.False_
     for row in range(len(codes)):
         digit = np.uint64(lane[row] - low)
         outside |= digit > top

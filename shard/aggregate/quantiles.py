@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from enum import Enum
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,9 @@ from shard.aggregate.state import Frames, Part
 from shard.aggregate.sums import as_floats
 from shard.batch import WIDE_DECIMAL
 from shard.keys.jit import kernel
+from shard.keys.views import from_values, values
+
+_LARGE_GROUP = 32  # rows, from which a call to numpy's sort for each group pays
 
 
 class Method(Enum):
@@ -39,17 +43,26 @@ class Quantiles(KeptRows):
     def result(self, count: int) -> pa.Array:
         ids, (array,) = self.kept()
         numbers = _not_nan(array)
-        ids, array = ids[numbers], array.filter(numbers)
-        ascending = in_order(array, self.types[0])
-        offsets, order = by_group(ids[ascending], count)
-        sizes = np.diff(offsets)
+        if not numbers.all():
+            ids, array = ids[numbers], array.filter(numbers)
+        offsets, ordered = self._sort_each_group(ids, count, array)
+        starts, sizes = offsets[:-1], np.diff(offsets)
+        return self._at_levels(
+            sizes, lambda ranks: pick(ordered, np.where(sizes > 0, starts + ranks, -1))
+        )
 
-        def at_rank(ranks: np.ndarray) -> pa.Array:
-            rows = np.full(count, -1)
-            rows[sizes > 0] = ascending[order[(offsets[:-1] + ranks)[sizes > 0]]]
-            return pick(array, rows)
-
-        return self._at_levels(sizes, at_rank)
+    def _sort_each_group(
+        self, ids: np.ndarray, count: int, array: pa.Array
+    ) -> tuple[np.ndarray, pa.Array]:
+        if array.type == WIDE_DECIMAL or len(ids) < _LARGE_GROUP * count:
+            ascending = in_order(array, self.types[0])
+            offsets, order = by_group(ids[ascending], count)
+            return offsets, array.take(ascending[order])
+        offsets, order = by_group(ids, count)
+        numbers = values(array)[order]
+        for start, end in pairwise(offsets):
+            numbers[start:end].sort()
+        return offsets, from_values(numbers)
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
         numbers = _not_nan(args[0])

@@ -51,13 +51,18 @@ class Selection:
         return reduce(pc.and_, masks) if masks else None
 
 
-def recipe_for(call: AggregateCall) -> Recipe:
+def is_distinct(call: AggregateCall) -> bool:
+    return bool(call.args) and (call.distinct or call.name in _ALWAYS_DISTINCT)
+
+
+def recipe_for(call: AggregateCall, rows_differ: bool = False) -> Recipe:
+    """`rows_differ` promises that no group gets the same arguments twice."""
     if call.name not in _RECIPES:
         raise not_implemented(f"Aggregate function {call.name}")
     if any(arg.type.kind is Kind.NOTHING for arg in call.args):
         return Recipe((_COUNT,), lambda rows: repeat(call.type.default, call.type, len(rows)))
     recipe = _RECIPES[call.name](call)
-    if call.args and (call.distinct or call.name in _ALWAYS_DISTINCT):
+    if is_distinct(call) and not rows_differ:
         recipe = _over_distinct(recipe, call)
     return _null_for_no_rows(recipe) if call.type.nullable else recipe
 
@@ -158,7 +163,8 @@ def _quantiles(call: AggregateCall, method: Method) -> Recipe:
     type_ = call.type.elements[0] if call.type.kind is Kind.ARRAY else call.type.plain
 
     def finish(by_level: pa.Array) -> pa.Array:
-        empty = np.nan if type_.kind is Kind.FLOAT else 0
+        has_nan = method is Method.INTERPOLATED or call.type.kind is not Kind.ARRAY
+        empty = np.nan if type_.kind is Kind.FLOAT and has_nan else 0
         columns = [column.fill_null(empty) for column in by_level.flatten()]
         if call.type.kind is not Kind.ARRAY:
             return columns[0]
@@ -169,7 +175,7 @@ def _quantiles(call: AggregateCall, method: Method) -> Recipe:
     return Recipe((Part(Quantiles, call.args, (method, levels)),), finish)
 
 
-_COUNTERS = ("uniqExact", "uniq", "uniqHLL12", "uniqTheta", "uniqCombined", "uniqCombined64")
+_COUNTERS = ("uniqExact", "uniq", "uniqHLL12", "uniqCombined", "uniqCombined64")
 _ALWAYS_DISTINCT = (*_COUNTERS, "groupUniqArray")
 _RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
     **dict.fromkeys(("count", *_COUNTERS), partial(_wrapped, part=_COUNT)),

@@ -113,12 +113,13 @@ class Part:
     def start(self) -> State:
         return self.state(self, *self.options)
 
-    def over(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
-        """The state's result for each frame."""
-        slid = self.start().slide(frames, args)
+    def over(self, frames: Frames, args: Sequence[pa.Array]) -> Iterator[pa.Array]:
+        """The state's result for each frame, a piece at a time."""
+        overlap = not args or frames.widths.sum() > len(args[0])
+        slid = self.start().slide(frames, args) if overlap else None
         if slid is not None:
-            return slid
-        return pa.concat_arrays([self._row_by_row(piece, args) for piece in frames.pieces()])
+            return iter([slid])
+        return (self._row_by_row(piece, args) for piece in frames.pieces())
 
     def _row_by_row(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
         widths = frames.widths

@@ -14,6 +14,7 @@ from shard.keys.views import from_values, read_only, values, view
 
 # Up to this width a moving sum of floats is added row by row, and so rounds as ClickHouse's does.
 _NARROW_FRAME = 32
+_MANY_TERMS = 1024  # more, all of one group, are added pairwise, which is vectorised
 
 
 class Fold(State):
@@ -48,17 +49,15 @@ class Fold(State):
         return terms.view(np.int64) if terms.dtype == np.uint64 else terms
 
     def _fold(self, groups: Groups, terms: np.ndarray) -> None:
-        _add(groups.ids, read_only(terms), self._room(groups.count))
+        if groups.count == 1 and len(terms) > _MANY_TERMS:
+            with np.errstate(all="ignore"):
+                self._room(1)[:1] += terms.sum(dtype=self.dtype)
+        else:
+            _add(groups.ids, read_only(terms), self._room(groups.count))
 
 
 class IntegerSum(Fold):
     """Wraps at 64 bits, where signed and unsigned sums have the same bits."""
-
-    def _fold(self, groups: Groups, terms: np.ndarray) -> None:
-        if groups.count == 1:
-            self._room(1)[:1] += terms.sum(dtype=np.int64)
-        else:
-            super()._fold(groups, terms)
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
         before = np.concatenate(([0], np.cumsum(self._terms(args), dtype=np.int64)))
@@ -77,7 +76,7 @@ class Count(Fold):
 
 
 class FloatSum(Fold):
-    """The sum of the product of the arguments, added in row order."""
+    """The sum of the product of the arguments."""
 
     dtype = np.float64
 
@@ -163,7 +162,7 @@ def as_floats(array: pa.Array, scale: int = 0) -> np.ndarray:
         floats = (high.astype(np.float64) + (low < 0)) * 2.0**64 + low
     else:
         floats = values(array).astype(np.float64, copy=False)
-    return floats / float(10**scale) if scale else floats
+    return np.asarray(floats / float(10**scale) if scale else floats)
 
 
 def _fold_by_doubling(operation: np.ufunc, terms: np.ndarray, frames: Frames) -> np.ndarray:

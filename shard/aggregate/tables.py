@@ -13,7 +13,7 @@ from shard.keys.jit import kernel, prefetch
 from shard.keys.views import Strings, allocate
 
 _AHEAD = 16  # how many rows before its turn a slot is fetched
-_CACHED_SLOTS = 1 << 20
+_CACHED_GROUPS = 8192
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
 
@@ -62,7 +62,7 @@ class CodeTable:
 
     def __init__(self, packing: Packing, groups: int) -> None:
         self._packing = packing.widest()
-        self._slots = np.zeros(2 * _slot_count(groups), np.int64)
+        self._slots = _empty_slots(2 * _slot_count(groups), np.int64)
         self.nbytes = self._slots.nbytes
 
     def find(self, lanes: list[np.ndarray], rows: int, count: int) -> Found | None:
@@ -92,13 +92,15 @@ class BytesTable:
 
     def find(self, keys: Strings, rows: int, count: int) -> Found:
         if _is_crowded(count + rows, len(self._slots)):
-            old, self._slots = self._slots, np.zeros(_slot_count(count + rows), np.uint64)
+            old, self._slots = self._slots, _empty_slots(_slot_count(count + rows), np.uint64)
             _move_slots(old, self._slots, _shift(len(self._slots)))
         self._offsets = grown(self._offsets, count + rows + 1)
         self._data = grown(self._data, self._offsets[count] + keys.offsets[-1] - keys.offsets[0])
         found = Found.room_for(rows)
         table = (self._slots, _shift(len(self._slots)), self._offsets, self._data, count)
-        return found.with_new(_find_bytes(*keys, hash_rows(keys), *table, found.ids, found.firsts))
+        return found.with_new(
+            _find_bytes(keys.offsets, keys.data, hash_rows(keys), *table, found.ids, found.firsts)
+        )
 
 
 def _is_crowded(groups: int, slots: int) -> bool:
@@ -106,9 +108,13 @@ def _is_crowded(groups: int, slots: int) -> bool:
 
 
 def _slot_count(groups: int) -> int:
-    """A power of two, with more room to grow while that costs little."""
-    slots = 1 << (2 * groups).bit_length()
-    return 2 * slots if 4 * 65536 < slots < _CACHED_SLOTS else slots
+    return 1 << (2 * groups - 1).bit_length()
+
+
+def _empty_slots(count: int, dtype: type[np.integer]) -> np.ndarray:
+    slots = allocate(count, dtype)
+    slots[:] = 0
+    return slots
 
 
 def _shift(slots: int) -> np.uint64:
@@ -120,8 +126,15 @@ def _shift(slots: int) -> np.uint64:
 def _find_direct(
     codes: np.ndarray, low: int, slots: np.ndarray, count: int, ids: np.ndarray, firsts: np.ndarray
 ) -> int:
-    new = 0
+    known = 0  # a loop with no insert in it is twice as quick, and few keys are all seen early
     for row in range(len(ids)):
+        slot = np.uint64(codes[row] - low)
+        if slot >= np.uint64(len(slots)) or slots[slot] == 0:
+            break
+        ids[row] = slots[slot] - 1
+        known += 1
+    new = 0
+    for row in range(known, len(ids)):
         slot = np.uint64(codes[row] - low)
         if slot >= np.uint64(len(slots)):
             return -1
@@ -175,11 +188,15 @@ def _find_bytes(
     one, mask = np.uint64(1), np.uint64(len(slots) - 1)
     new = 0
     for row in range(len(ids)):
-        if row + _AHEAD < len(ids):
-            prefetch(slots, hashes[row + _AHEAD] >> shift)
+        if count > _CACHED_GROUPS and row + 3 * _AHEAD < len(ids):
+            # A slot leads to an offset, and that to the bytes: each is fetched a stage ahead.
+            prefetch(slots, hashes[row + 3 * _AHEAD] >> shift)
+            prefetch(kept_offsets, slots[hashes[row + 2 * _AHEAD] >> shift] & _LOW_HALF)
+            likely = slots[hashes[row + _AHEAD] >> shift] & _LOW_HALF
+            prefetch(kept, kept_offsets[max(likely, one) - one])
         tag, at = hashes[row] >> _HALF, hashes[row] >> shift
         while slots[at] != 0:
-            group = np.int64(slots[at] & _LOW_HALF) - 1
+            group = int(np.int64(slots[at] & _LOW_HALF)) - 1
             if slots[at] >> _HALF == tag and not compare_rows(
                 offsets, data, row, kept_offsets, kept, group
             ):

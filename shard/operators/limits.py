@@ -13,11 +13,11 @@ import pyarrow as pa
 from semantics.expr import Column
 from semantics.relation import Limit, LimitBy
 from shard.aggregate.grouper import Grouper
-from shard.aggregate.kept import take_turns
 from shard.aggregate.state import Groups, grown
 from shard.batch import Batch
 from shard.context import Context
 from shard.dispatch import operate, run
+from shard.keys.jit import kernel
 from shard.operators.ties import changes
 from shard.spill import Budget
 
@@ -64,7 +64,17 @@ def _limit_by(node: LimitBy, context: Context) -> Iterator[Batch]:
             groups = grouper.assign(keys) if keys else Groups.single(batch.rows)
             seen = grown(seen, groups.count)
             budget.reserve(grouper.nbytes + seen.nbytes - budget.bytes)
-            turns = take_turns(groups.ids, seen)
+            turns = _take_turns(groups.ids, seen)
             yield batch.filter(
                 pa.array((turns >= node.offset) & (turns < node.offset + node.count))
             )
+
+
+@kernel
+def _take_turns(ids: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """For each row, how many of its group came before it."""
+    turns = np.empty(len(ids), np.int64)
+    for row in range(len(ids)):
+        turns[row] = seen[ids[row]]
+        seen[ids[row]] += 1
+    return turns

@@ -84,7 +84,8 @@ class Partitions:
         words = to_ordered_words(array, direction)
         if pa.types.is_floating(array.type):
             moved = values(array).astype(np.float64) + (-offset if key.descending else offset)
-            targets, beyond = np.array(to_ordered_words(pa.array(moved), direction)), False
+            targets = np.array(to_ordered_words(pa.array(moved), direction))
+            beyond = np.zeros(len(words), bool)
         else:
             offset = max(int(LOWEST), min(offset, int(HIGHEST)))
             targets = words + offset

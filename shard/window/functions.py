@@ -4,26 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
 from semantics.expr import AggregateCall
 from semantics.functions import cast
-from shard.aggregate.recipes import Selection, recipe_for
+from shard.aggregate.distinct import first_in_frames
+from shard.aggregate.recipes import Recipe, Selection, is_distinct, recipe_for
 from shard.aggregate.state import Frames
-from shard.batch import layout, repeat
+from shard.batch import Batch, layout, repeat
 from shard.functions import evaluate
 from shard.keys.views import values
 from shard.keys.words import HIGHEST
 from shard.window.frames import Partitions
 
+# Told of each large allocation, it may raise: arrays over frames can far outgrow their rows.
+Spend: TypeAlias = Callable[[int], None]
 
-def compute(call: AggregateCall, partitions: Partitions) -> pa.Array:
+
+def compute(call: AggregateCall, partitions: Partitions, spend: Spend) -> pa.Array:
     if call.name in _RANKINGS:
         return pa.array(_RANKINGS[call.name](partitions)).cast(layout(call.type))
-    return _READERS.get(call.name, _aggregate)(call, partitions)
+    if call.name in _READERS:
+        return _READERS[call.name](call, partitions)
+    return _aggregate(call, partitions, spend)
 
 
 def _dense_rank(partitions: Partitions) -> np.ndarray:
@@ -86,19 +94,36 @@ def _value_at(
     return pa.concat_arrays([found, defaults]).take(np.where(inside, rows, fallbacks))
 
 
-def _aggregate(call: AggregateCall, partitions: Partitions) -> pa.Array:
-    recipe, frames = recipe_for(call), partitions.frames
-    rows = partitions.batch.select(call.args)
+def _aggregate(call: AggregateCall, partitions: Partitions, spend: Spend) -> pa.Array:
+    rows, frames = partitions.batch.select(call.args), partitions.frames
     mask = Selection.of(call).mask(partitions.batch)
     if mask is not None:
         rows, frames = rows.filter(mask), frames.among(np.asarray(mask))
+    rows_differ = is_distinct(call) and rows.rows > 0 and frames.only_grow
+    if rows_differ:
+        firsts = first_in_frames(frames, [rows[a] for a in call.args], [a.type for a in call.args])
+        rows, frames = rows.filter(pa.array(firsts)), frames.among(firsts)
+    recipe = recipe_for(call, rows_differ)
     # Peers, and whole partitions, share a frame: each is computed once.
     is_new = (np.diff(frames.starts, prepend=-1) | np.diff(frames.ends, prepend=-1)) != 0
-    repeats = not is_new.all()
-    frames = frames[is_new] if repeats else frames
-    results = [part.over(frames, [rows[arg] for arg in part.args]) for part in recipe.parts]
-    finished = recipe.finish(*results)
-    return finished.take(np.cumsum(is_new) - 1) if repeats else finished
+    if is_new.all():
+        return _over(recipe, frames, rows, spend)
+    finished, copies = _over(recipe, frames[is_new], rows, spend), np.cumsum(is_new) - 1
+    if pa.types.is_large_list(finished.type):
+        lengths = np.asarray(pc.list_value_length(finished))
+        spend(int(lengths[copies].sum()) * finished.nbytes // max(int(lengths.sum()), len(lengths)))
+    return finished.take(copies)
+
+
+def _over(recipe: Recipe, frames: Frames, rows: Batch, spend: Spend) -> pa.Array:
+    results = []
+    for part in recipe.parts:
+        pieces = []
+        for piece in part.over(frames, [rows[arg] for arg in part.args]):
+            spend(piece.nbytes)
+            pieces.append(piece)
+        results.append(pa.concat_arrays(pieces))
+    return recipe.finish(*results)
 
 
 _READERS: dict[str, Callable[[AggregateCall, Partitions], pa.Array]] = {

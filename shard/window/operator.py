@@ -23,13 +23,17 @@ _BOUNDS_BYTES = 64  # for each row: its number, and where its partition, peers a
 def _window(node: Window, context: Context) -> Iterator[Batch]:
     check_frame(node)
     with Budget(context, "a window's partition") as budget:
+
+        def spend(nbytes: int) -> None:
+            context.check()
+            budget.reserve(nbytes)
+
         for batch in _whole_partitions(node, budget, context):
             partitions = Partitions(node, batch)
             arrays = dict(batch.arrays)
             for column, call in node.calls:
-                context.check()
-                arrays[column.id] = compute(call, partitions)
-                budget.reserve(arrays[column.id].nbytes)
+                arrays[column.id] = compute(call, partitions, spend)
+                spend(arrays[column.id].nbytes)
             del partitions
             yield from in_blocks(Batch(arrays, batch.rows), context)
 

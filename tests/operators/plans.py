@@ -1,0 +1,65 @@
+"""Runs plans on rows that ClickHouse made, so that both answer about the same data."""
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+
+import pyarrow as pa
+
+from semantics.expr import Column
+from semantics.relation import Values
+from semantics.settings import Settings
+from semantics.type_parser import parse_type
+from semantics.types import Kind
+from shard.batch import to_values
+from shard.context import Context, Memory
+from shard.execute import run
+
+PLENTY = 1 << 40
+
+
+def context_in(folder, memory=PLENTY, **settings):
+    return Context(replace(Settings(), **settings), Memory(memory, memory // 2), folder)
+
+
+def rows_of(node, context):
+    rows = []
+    for batch in run(node, context):
+        rows += zip(*(to_values(batch[column]) for column in node.columns), strict=True)
+    assert context.memory.used == 0
+    return rows
+
+
+def select(clickhouse, items, rest):
+    """ClickHouse's answer as a node, in stored values. `items` maps names to expressions."""
+    query = f"SELECT {', '.join(f'{sql} AS `{name}`' for name, sql in items.items())} {rest}"
+    described = clickhouse.output(f"DESCRIBE ({query})", "TSVRaw").decode().splitlines()
+    header = tuple(Column(n, parse_type(t)) for n, t, *_ in (d.split("\t") for d in described))
+    arrow = clickhouse.output(f"{query} SETTINGS output_format_arrow_string_as_string = 0", "Arrow")
+    table = pa.ipc.open_file(arrow).read_all()
+    columns = [[_stored(cell, c.type) for cell in table[c.id]] for c in header]
+    return Values(header, tuple(zip(*columns, strict=True)))
+
+
+def _stored(cell, type_):
+    if not cell.is_valid:
+        return type_.default
+    if type_.kind is Kind.ARRAY:
+        return tuple(_stored(element, type_.elements[0]) for element in cell.values)
+    if type_.kind is Kind.TUPLE:
+        return tuple(_stored(cell[i], element) for i, element in enumerate(type_.elements))
+    value = cell.value if pa.types.is_temporal(cell.type) else cell.as_py()
+    if isinstance(value, Decimal):
+        return int(f"{value:.{type_.scale}f}".replace(".", ""))
+    return getattr(value, "bytes", int(value) if isinstance(value, bool) else value)
+
+
+def same(ours, theirs, tolerance=1e-9):
+    """Equal, but for the rounding that comes of adding floats in another order."""
+    if isinstance(ours, tuple | list) and isinstance(theirs, tuple | list):
+        pairs = zip(ours, theirs, strict=False)
+        return len(ours) == len(theirs) and all(same(a, b, tolerance) for a, b in pairs)
+    if isinstance(ours, float) and isinstance(theirs, float):
+        close = math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=tolerance)
+        return close or (math.isnan(ours) and math.isnan(theirs))
+    return ours == theirs

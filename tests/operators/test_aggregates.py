@@ -1,0 +1,195 @@
+"""Every aggregate against ClickHouse, in value and type, however the rows are divided."""
+
+from dataclasses import replace
+
+import pytest
+
+from semantics.errors import Error
+from semantics.expr import Column, Literal
+from semantics.functions.aggregates import aggregate, all_aggregates, is_aggregate
+from semantics.relation import Aggregate, Phase, Union, Values
+from semantics.types import FLOAT32, FLOAT64, INT32, STRING, UINT8
+from tests.operators.plans import context_in, rows_of, same, select
+from tests.support.clickhouse import ClickHouseError, empty_clickhouse
+
+# Group 0 has only NULLs where they are allowed, and group 4 has one row.
+COLUMNS = {
+    "g": "toUInt8(if(number = 40, 4, number % 4))",
+    "c": "if(number % 7 = 0, NULL, number % 3 = 0 AND g != 1)",
+    "i8": "toInt8([-128, 127, 0, -1, 5, 127, 3][number % 7 + 1])",
+    "i64": "toInt64(if(number % 9 = 0, 9223372036854775807, number * number - 300))",
+    "u64": "toUInt64(if(number % 11 = 3, 18446744073709551615, number * 37 % 23))",
+    "flag": "toBool(number % 5 = 0)",
+    "f32": "toFloat32(number % 13 / 4 - 1)",
+    "f64": "multiIf(number IN (1, 40), nan, number = 6, inf, number = 7, -0., number % 6 / 8)",
+    "n": "if(g = 0 OR number % 5 = 1, NULL, toInt32(number * 7 % 19 - 9))",
+    "d64": "toDecimal64(number * 31 % 17 - 8, 2) / 4",
+    "d128": "toDecimal128(number * 5 % 11 - 5, 3) * 1000000000000000000",
+    "day": "toDate(number * 1601)",
+    "day32": "toDate32('1960-01-01') + number * 200",
+    "time": "toDateTime(number * 100000007, 'UTC')",
+    "time64": "toDateTime64(number * 13 % 29 / 8, 3, 'UTC')",
+    "s": "['', 'b', 'ab', 'a\\0', 'a', '\\xff', 'a longer string', 'a longer one'][number * 3 % 8 + 1]",
+    "ns": "if(g = 0 OR number % 3 = 0, NULL, s)",
+    "lc": "toLowCardinality(s)",
+    "e": "CAST(number % 3 + 1 AS Enum8('z' = 1, 'y' = 2, 'x' = 3))",
+    "id": "toUUID(concat(toString(number % 7), '0000000-0000-0000-0000-00000000000', toString(number % 5)))",
+    "a": "arrayMap(x -> toInt16((x + number) % 3), range(number % 5))",
+    "t": "(toInt8(number % 3), s)",
+    "nothing": "NULL",
+}
+ALL = [name for name in COLUMNS if name not in ("g", "c")]
+MODERATE = [name for name in ALL if name not in ("i64", "u64", "d128")]
+PAIRS = ["i8, f32", "f32, f32", "n, i8", "f64, f32", "flag, i8", "s, i8", "d64, d64", "nothing, i8"]
+BY = [f"{value}, {by}" for value in ("s", "n") for by in ALL if by not in ("id", "a")] + [
+    "a, n",
+    "a, a",
+    "id, id",
+    "d128, f64",
+]
+
+
+def calls_of(function):
+    """Each as (name, parameters, arguments)."""
+    name = function.name
+    if name.startswith("arg"):
+        arguments = BY
+    elif function.arguments == (2, 2):
+        arguments = PAIRS
+    elif name.startswith(("var", "stddev")):
+        arguments = MODERATE  # with larger values the rounding of squares is all that is left
+    elif name.startswith("uniq"):
+        arguments = [*ALL, "i8, s", "n, ns"]
+    else:
+        arguments = [*ALL, ""] if name == "count" else ALL
+    condition = "flag" if function.keeps_nulls else "c"
+    levels = [(0.0, 0.25, 0.5, 1.0)] if name.startswith("quantiles") else [()]
+    calls = [(name, parameters, args) for parameters in levels for args in arguments]
+    if function.parameters == (0, 1) and not name.startswith(("uniq", "groupUniq")):
+        calls += [(name, (0.75,) if "quantile" in name else (2,), args) for args in arguments]
+    for args in ("i8, n", "i8, f32") if function.arguments == (2, 2) else ("i8", "n", "s"):
+        for suffix in ["Distinct"] if name.startswith("quantiles") else ["Distinct", "OrNull"]:
+            calls.append((name + suffix, levels[0], args))
+            calls.append((f"{name}{suffix}If", levels[0], f"{args}, {condition}"))
+        calls.append((f"{name}If", levels[0], f"{args}, {condition}"))
+    return calls
+
+
+def spelled(name, parameters, args):
+    return f"{name}{f'({str(parameters)[1:-1].rstrip(chr(44))})' if parameters else ''}({args})"
+
+
+@pytest.fixture(scope="module")
+def oracle():
+    clickhouse = empty_clickhouse()
+    items = ", ".join(f"{sql} AS {name}" for name, sql in COLUMNS.items() if name != "nothing")
+    clickhouse.tsv(f"CREATE TABLE stored ENGINE = Memory AS SELECT {items} FROM numbers(41)")
+    return clickhouse
+
+
+@pytest.fixture(scope="module")
+def table(oracle):
+    return select(oracle, COLUMNS, "FROM numbers(41)")
+
+
+def build(table, name, parameters, args):
+    by_id = {column.id: column for column in table.header}
+    literals = [Literal(p, FLOAT64 if isinstance(p, float) else UINT8) for p in parameters]
+    return aggregate(name, [by_id[arg] for arg in args.split(", ") if arg], literals)
+
+
+def divided(node):
+    """As three shards would run it, the second of them empty."""
+    rows = node.input.rows
+    shards = [replace(node.input, rows=part) for part in (rows[:17], (), rows[17:])]
+    partials = tuple(replace(node, input=shard, phase=Phase.PARTIAL) for shard in shards)
+    return replace(node, input=Union(partials, partials[0].columns), phase=Phase.FINAL)
+
+
+SOURCE = "FROM (SELECT *, NULL AS nothing FROM stored)"
+
+
+@pytest.mark.parametrize(
+    "function", [f for f in all_aggregates() if not f.window_only], ids=lambda f: f.name
+)
+def test_agrees_with_clickhouse(function, oracle, table, tmp_path):
+    calls = {}
+    for call in calls_of(function):
+        try:
+            calls[spelled(*call)] = build(table, *call)
+        except Error as error:
+            with pytest.raises(ClickHouseError) as refusal:
+                oracle.tsv(f"SELECT {spelled(*call)} {SOURCE}")
+            assert error.code == refusal.value.code, spelled(*call)
+    # Even for so few values, uniqHLL12 only estimates what we count.
+    items = {f"_{i}": sql.replace("HLL12", "Exact") for i, sql in enumerate(calls)}
+    outputs = tuple((Column(sql, call.type), call) for sql, call in calls.items())
+    key = table.header[0]
+    for keys, rows, rest in [
+        ((key,), table.rows, "GROUP BY g ORDER BY g"),
+        ((), table.rows, ""),
+        ((), (), "WHERE g > 9"),
+    ]:
+        expected = select(oracle, items, f"{SOURCE} {rest}")
+        whole = Aggregate(replace(table, rows=rows), keys, outputs)
+        for node, settings in [
+            (whole, {}),
+            (divided(whole), {"max_block_size": 13}),
+            (divided(whole), {"max_block_size": 13, "max_bytes_before_external_group_by": 1}),
+        ]:
+            found = sorted(rows_of(node, context_in(tmp_path, **settings)), key=lambda r: r[:1])
+            check(calls, [row[len(keys) :] for row in found], expected)
+
+
+def check(calls, found, expected):
+    for position, (sql, call) in enumerate(calls.items()):
+        ours, theirs = ([row[position] for row in rows] for rows in (found, expected.rows))
+        if call.name == "groupUniqArray":  # in no promised order
+            ours, theirs = ([sorted(map(repr, v or ())) for v in side] for side in (ours, theirs))
+        assert call.type == expected.header[position].type, sql
+        assert same(ours, theirs, 1e-5 if call.type == FLOAT32 else 1e-9), (sql, ours, theirs)
+
+
+def test_a_weighted_average_keeps_fractions(tmp_path):
+    """With whole weights, ClickHouse 26.11 cuts the values to whole numbers and answers 7/3."""
+    table = Values((Column("x", FLOAT64), Column("w", INT32)), ((1.5, 1), (3.25, 2)))
+    call = aggregate("avgWeighted", table.header)
+    node = Aggregate(table, (), ((Column("y", call.type), call),))
+    assert rows_of(node, context_in(tmp_path)) == [(8 / 3,)]
+
+
+def test_aliases_are_clickhouses(oracle):
+    known = oracle.tsv("SELECT name, alias_to FROM system.functions WHERE is_aggregate")
+    targets = {
+        name: target or name for name, target in (line.split("\t") for line in known.splitlines())
+    }
+    for function in all_aggregates():
+        assert {targets[alias] for alias in function.aliases} <= {targets[function.name]}
+
+
+@pytest.mark.parametrize(
+    ("name", "types", "parameters", "code"),
+    [
+        ("summ", [INT32], [], 46),
+        ("count", [INT32, INT32], [], 42),
+        ("sumIf", [INT32, INT32], [], 43),
+        ("sumIf", [], [], 42),
+        ("sum", [INT32], [Literal(1, UINT8)], 133),
+        ("quantile", [INT32], [Literal(2, UINT8)], 12),
+        ("quantile", [INT32], [Literal(b"a", STRING)], 70),
+        ("quantiles", [INT32], [], 42),
+        ("groupArray", [INT32], [Literal(0, UINT8)], 36),
+    ],
+)
+def test_wrong_calls(name, types, parameters, code):
+    with pytest.raises(Error) as refusal:
+        aggregate(name, [Column("x", type_) for type_ in types], parameters)
+    assert refusal.value.code == code
+
+
+@pytest.mark.parametrize("name", ["topK", "sumState", "uniqArrayIf", "quantileTDigest"])
+def test_what_we_lack_is_known_and_refused_by_name(name, table, tmp_path):
+    assert is_aggregate(name)
+    call = build(table, name, (), "i8")
+    with pytest.raises(Error, match=f"{name} is not implemented"):
+        rows_of(Aggregate(table, (), ((Column("x", call.type), call),)), context_in(tmp_path))

@@ -1,0 +1,145 @@
+"""Grouping against a Python dict: each kind of table, the changes between them, and spilling."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from semantics.errors import Error
+from semantics.expr import Column
+from semantics.functions.aggregates import aggregate
+from semantics.relation import Aggregate, Numbers, Phase, Values
+from semantics.type_parser import parse_type
+from semantics.types import UINT64
+from tests.operators.plans import context_in, rows_of
+
+DIRECT, PACKED, BYTES = "direct table", "hash table of packed keys", "hash table"
+COUNT = ((Column("n", UINT64), aggregate("count", [])),)
+X = Column("x", UINT64)
+ROWS = 3000
+
+
+def late(row, usual, unusual):
+    """A value that turns up only after a table has been chosen and filled."""
+    return unusual if row > ROWS // 2 and row % 7 == 0 else usual
+
+
+KEYS = {
+    "small": (["Int8"], lambda r, i: (r.randint(-128, 127),), DIRECT),
+    "rising": (["UInt32"], lambda r, i: (i // 2 * 3,), DIRECT),
+    "falling": (["Int64"], lambda r, i: (-(2**63) + ROWS - i,), DIRECT),
+    "constant": (["UInt64", "Nullable(Nothing)"], lambda r, i: (2**64 - 1, None), DIRECT),
+    "only null": (["Nullable(Nothing)"], lambda r, i: (None,), DIRECT),
+    "nullable": (["Nullable(Int16)"], lambda r, i: (late(i, i % 3, None),), DIRECT),
+    "letters": (
+        ["String", "FixedString(1)"],
+        lambda r, i: (r.choice([b"A", b"R"]), bytes([i % 3])),
+        DIRECT,
+    ),
+    "outlier": (
+        ["Int64"],
+        lambda r, i: (late(i, i % 50, r.choice([-(2**63), 2**63 - 1])),),
+        PACKED,
+    ),
+    "sparse": (["UInt32"], lambda r, i: (i % 1900 * 2654435761 % 2**32,), PACKED),
+    "floats": (["Float64"], lambda r, i: (r.choice([0.0, -0.0, float("nan"), 1.5]),), PACKED),
+    "pair": (["Int32", "Date"], lambda r, i: (i % 900 * 10**6, i % 4 * 9000), PACKED),
+    "short": (
+        ["Nullable(String)"],
+        lambda r, i: (r.choice([None, b"", b"\0", b"\0\0", b"\xff" * 7]),),
+        PACKED,
+    ),
+    "tuple": (
+        ["Tuple(Int8, Nullable(String))"],
+        lambda r, i: ((i % 3, r.choice([None, b"", b"abc"])),),
+        PACKED,
+    ),
+    "decimals": (["Decimal(38, 2)"], lambda r, i: (late(i, i % 9 - 4, 10**30),), BYTES),
+    "lengthening": (
+        ["String"],
+        lambda r, i: (late(i, b"%d" % (i % 99), b"%020d" % (i % 700)),),
+        BYTES,
+    ),
+    "wide pair": (["Int64", "Int64"], lambda r, i: (i % 40 << 56, late(i, 0, i % 11 << 56)), BYTES),
+    "split": (["String", "String"], lambda r, i: (b"a" * (i % 12), b"a" * (11 - i % 12)), BYTES),
+    "arrays": (
+        ["Array(Nullable(Int8))"],
+        lambda r, i: (tuple(r.choices([None, 0], k=i % 4)),),
+        BYTES,
+    ),
+}
+
+
+def keyed(name):
+    types, make, _ = KEYS[name]
+    generator = random.Random(name)
+    header = tuple(Column(f"k{i}", parse_type(type_)) for i, type_ in enumerate(types))
+    return Values(header, tuple(make(generator, row) for row in range(ROWS)))
+
+
+def counted(rows):
+    return [(repr(row[:-1]), row[-1]) for row in rows]
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_groups_come_in_first_seen_order(name, tmp_path):
+    table, context = keyed(name), context_in(tmp_path, max_block_size=200)
+    node = Aggregate(table, table.header, COUNT)
+    assert counted(rows_of(node, context)) == list(Counter(map(repr, table.rows)).items())
+    assert context.stats[node].method == KEYS[name][2]
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_spilled_groups_are_the_same(name, tmp_path):
+    table = keyed(name)
+    context = context_in(tmp_path, max_block_size=700, max_bytes_before_external_group_by=1)
+    node = Aggregate(table, table.header, COUNT)
+    assert sorted(counted(rows_of(node, context))) == sorted(Counter(map(repr, table.rows)).items())
+    assert context.stats[node].bytes_spilled
+
+
+@pytest.mark.parametrize("limit", [0, 1, 30_000])
+@pytest.mark.parametrize("name", ["sparse", "lengthening", "floats"])
+def test_distinct_keeps_the_order_even_on_disk(name, limit, tmp_path):
+    table = keyed(name)
+    context = context_in(tmp_path, max_block_size=300, max_bytes_before_external_group_by=limit)
+    partial = Aggregate(table, table.header, (), Phase.PARTIAL)
+    for node in (
+        replace(partial, phase=Phase.WHOLE),
+        Aggregate(partial, table.header, (), Phase.FINAL),
+    ):
+        assert list(map(repr, rows_of(node, context))) == list(dict.fromkeys(map(repr, table.rows)))
+
+
+def test_buckets_that_are_too_large_are_parted_again(tmp_path):
+    context = context_in(tmp_path, max_bytes_before_external_group_by=1)
+    node = Aggregate(Numbers(X, 0, 140_000, 10**9), (X,), COUNT)
+    assert sorted(rows_of(node, context)) == [(i * 10**9, 1) for i in range(140_000)]
+    assert context.stats[node].bytes_spilled > 2 * 16 * 140_000
+
+
+def test_grouping_spills_to_stay_within_the_querys_memory(tmp_path):
+    context = context_in(tmp_path, memory=2_000_000, max_block_size=2000)
+    node = Aggregate(Numbers(X, 0, 100_000, 10**9), (X,), COUNT)
+    assert len(rows_of(node, context)) == 100_000
+    assert context.stats[node].bytes_spilled
+
+
+@pytest.mark.parametrize("name", ["uniqExact", "groupArray", "median"])
+def test_one_large_state_counts_towards_memory(name, tmp_path):
+    call = aggregate(name, [X])
+    node = Aggregate(Numbers(X, 0, 10**6), (), ((Column("y", call.type), call),))
+    context = context_in(tmp_path, memory=2_000_000, max_block_size=2000)
+    with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
+        rows_of(node, context)
+    assert context.memory.used == 0
+
+
+def test_partial_gives_up_grouping_rows_that_all_differ(tmp_path):
+    rows = tuple((row if row < 100 else 0,) for row in range(1000))
+    partial = Aggregate(Values((X,), rows), (X,), COUNT, Phase.PARTIAL)
+    context = context_in(tmp_path, max_block_size=100, max_bytes_before_external_group_by=1)
+    found = rows_of(Aggregate(partial, (X,), COUNT, Phase.FINAL), context)
+    assert dict(found) == Counter(row for (row,) in rows)
+    assert context.stats[partial].rows == 1000

@@ -1,0 +1,182 @@
+"""Window functions and aggregates over frames against ClickHouse."""
+
+import pytest
+
+from semantics.errors import Error
+from semantics.expr import Column, Literal
+from semantics.functions.aggregates import aggregate, all_aggregates
+from semantics.relation import Frame, Numbers, Sort, SortKey, Window
+from semantics.types import FLOAT64, UINT64
+from tests.operators.plans import context_in, rows_of, same, select
+from tests.support.clickhouse import empty_clickhouse
+
+COLUMNS = {
+    "id": "number",
+    "p": "multiIf(number < 90, 'big', number < 100, NULL, number = 100, '', 'last')",
+    "i": "if(number % 17 = 3, NULL, toInt16(number * 7 % 23 - 11))",
+    "f": "multiIf(number % 31 = 0, nan, number = 50, inf, number = 51, -0., number * 5 % 13 / 2)",
+    "edge": "[0, 1, 2, 18446744073709551614, 18446744073709551615][number % 5 + 1]",
+    "day": "toDate(19000 + number % 40)",
+    "d": "toDecimal64(number % 9 - 4, 2) / 8",
+    "wide": "toDecimal128(number % 9 - 4, 2) * 10000000000000000000",
+    "s": "toString(number * 11 % 14)",
+    "a": "range(number % 3)",
+    "step": "toUInt8(number % 4)",
+    "never": "if(number < 999, NULL, 1)",
+    "two": "2",
+    "many": "1000",
+    "c": "number % 3 = 0",
+}
+FROM = "FROM numbers(110)"
+ANY_ORDER = [
+    *("count()", "count(i)", "sum(i)", "sum(edge)", "sum(f)", "sum(d)", "sum(wide)", "avg(d)"),
+    *("min(i)", "max(f)", "max(s)", "min(a)", "min(wide)", "sumIf(i, c)", "sumOrNull(step)"),
+    *("uniqExact(i)", "uniqExact(s, step)", "sumDistinct(i)", "varSamp(i)", "corr(i, id)"),
+    *("median(i)", "quantileExact(f)", "groupBitAnd(i)", "groupBitXor(id)", "maxDistinct(s)"),
+    *("uniqExact(never)", "max(never)", "median(never)", "groupArray(never)"),
+]
+IN_ROW_ORDER = [
+    *("first_value(i)", "last_value(s)", "anyLast_respect_nulls(i)", "argMax(id, step)"),
+    *("groupArray(i)", "nth_value(i, two)", "nth_value(s, many)", "lagInFrame(i)"),
+    *("leadInFrame(s, step)", "lagInFrame(step, two, i)", "leadInFrame(a, two)"),
+]
+RANKS = ["rank()", "dense_rank()", "percent_rank()", "cume_dist()"]
+POSITIONS = [
+    *("row_number()", "ntile(two)", "ntile(many)", "lag(s)", "lead(i, step)", "lag(day, many)"),
+    *("lead(step, two, many)", "lag(d, two, d)"),
+]
+BOUNDS = [
+    (None, 0),
+    (None, None),
+    (0, None),
+    (-2, 1),
+    (0, 0),
+    (-5, -2),
+    (2, 4),
+    (-40, 3),
+    (None, -1),
+]
+
+
+@pytest.fixture(scope="module")
+def oracle():
+    return empty_clickhouse()
+
+
+@pytest.fixture(scope="module")
+def table(oracle):
+    return select(oracle, COLUMNS, FROM)
+
+
+def window_over(table, functions, partition, order, frame):
+    by_id = {column.id: column for column in table.header}
+    calls = []
+    for sql in functions:
+        name, _, args = sql[:-1].partition("(")
+        call = aggregate(name, [by_id[arg] for arg in args.split(", ") if arg])
+        calls.append((Column(sql, call.type), call))
+    parts = tuple(by_id[name] for name in partition)
+    keys = tuple(SortKey(by_id[key.split()[0]], "DESC" in key, "FIRST" in key) for key in order)
+    ordered = Sort(table, (*map(SortKey, parts), *keys))
+    return Window(ordered, parts, keys, frame or Frame(), tuple(calls))
+
+
+def frame_sql(frame):
+    def bound(offset, side):
+        if offset:
+            return f"{abs(offset)} {'PRECEDING' if offset < 0 else 'FOLLOWING'}"
+        return "CURRENT ROW" if offset == 0 else f"UNBOUNDED {side}"
+
+    unit = "ROWS" if frame.rows else "RANGE"
+    return f"{unit} BETWEEN {bound(frame.start, 'PRECEDING')} AND {bound(frame.end, 'FOLLOWING')}"
+
+
+def check(oracle, table, folder, functions, partition, order, frame=None):
+    over = f"PARTITION BY {', '.join(partition)} " if partition else ""
+    over += f"ORDER BY {', '.join(order)} " if order else ""
+    over += frame_sql(frame) if frame else ""
+    source = ", ".join(f"{sql} AS {name}" for name, sql in COLUMNS.items())
+    items = {f"_{i}": f"{sql} OVER ({over})" for i, sql in enumerate(functions)}
+    expected = select(oracle, items, f"FROM (SELECT {source} {FROM}) ORDER BY id")
+    node = window_over(table, functions, partition, order, frame)
+    rows = sorted(rows_of(node, context_in(folder, max_block_size=10)), key=lambda row: row[0])
+    for position, (column, _) in enumerate(node.calls):
+        ours = [row[len(COLUMNS) + position] for row in rows]
+        theirs = [row[position] for row in expected.rows]
+        assert column.type == expected.header[position].type, column
+        assert same(ours, theirs), f"{column} OVER ({over}): {ours}, not {theirs}"
+
+
+def test_every_window_function_is_tried():
+    tried = {sql.partition("(")[0] for sql in IN_ROW_ORDER + RANKS + POSITIONS}
+    assert {function.name for function in all_aggregates() if function.window_only} <= tried
+
+
+@pytest.mark.parametrize("bounds", BOUNDS, ids=str)
+def test_rows_frames(bounds, oracle, table, tmp_path):
+    check(oracle, table, tmp_path, ANY_ORDER + IN_ROW_ORDER, ["p"], ["id"], Frame(True, *bounds))
+
+
+@pytest.mark.parametrize("bounds", BOUNDS, ids=str)
+def test_range_frames(bounds, oracle, table, tmp_path):
+    frame = Frame(False, *bounds)
+    check(oracle, table, tmp_path, ANY_ORDER, ["p"], ["i"], frame)
+    for order in ("i DESC", "i NULLS FIRST", "f", "f DESC", "edge", "edge DESC", "day"):
+        check(oracle, table, tmp_path, ["count()", "sum(id)"], ["p"], [order], frame)
+
+
+@pytest.mark.parametrize("partition", [[], ["p"], ["a", "f"]], ids=str)
+def test_ranks_and_neighbours(partition, oracle, table, tmp_path):
+    check(oracle, table, tmp_path, RANKS + POSITIONS, partition, ["id DESC"])
+    for order in (["f"], ["i DESC", "a"], ["wide"]):
+        check(oracle, table, tmp_path, [*RANKS, "count()"], partition, order)
+
+
+@pytest.mark.parametrize(
+    ("function", "order", "frame", "code"),
+    [
+        ("lag(s, d)", ["id"], None, 43),
+        ("nth_value(s, step)", ["id"], None, 36),
+        ("lag(s, edge)", ["id"], None, 36),
+        ("count()", ["id", "i"], Frame(start=-1), 36),
+        ("count()", ["s"], Frame(start=-1), 48),
+    ],
+)
+def test_refusals(function, order, frame, code, table, tmp_path):
+    with pytest.raises(Error) as refusal:
+        rows_of(window_over(table, [function], [], order, frame), context_in(tmp_path))
+    assert refusal.value.code == code
+
+
+def test_wide_frames_over_many_rows(tmp_path):
+    """Row by row, these frames would take billions of steps."""
+    x, rows, width = Column("x", UINT64), 100_000, 50_000
+    calls = [aggregate(name, [x]) for name in ("min", "sum", "uniqExact", "varPop")]
+    calls.append(aggregate("quantile", [x], [Literal(0.25, FLOAT64)]))
+    outputs = tuple((Column(call.name, call.type), call) for call in calls)
+    node = Window(Numbers(x, 0, rows), (), (SortKey(x),), Frame(True, 1 - width, 0), outputs)
+    last, frame = rows_of(node, context_in(tmp_path))[-1], range(rows - width, rows)
+    spread, quartile = (width**2 - 1) / 12, frame[0] + (width - 1) / 4
+    assert same(last, (rows - 1, frame[0], sum(frame), width, spread, quartile))
+
+
+def test_only_the_open_partition_counts_towards_memory(tmp_path):
+    x, call = Column("x", UINT64), aggregate("row_number", [])
+    outputs = ((Column("n", UINT64), call),)
+    context = context_in(tmp_path, memory=200_000, max_block_size=1000)
+    assert (
+        len(rows_of(Window(Numbers(x, 0, 50_000), (x,), (), Frame(), outputs), context)) == 50_000
+    )
+    with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
+        rows_of(Window(Numbers(x, 0, 50_000), (), (), Frame(), outputs), context)
+
+
+@pytest.mark.parametrize("frame", [Frame(), Frame(end=None)], ids=["running", "whole"])
+def test_arrays_over_frames_count_towards_memory(frame, tmp_path):
+    x = Column("x", UINT64)
+    call = aggregate("groupArray", [x])
+    node = Window(
+        Numbers(x, 0, 100_000), (), (SortKey(x),), frame, ((Column("a", call.type), call),)
+    )
+    with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
+        rows_of(node, context_in(tmp_path, memory=30_000_000))
