@@ -11,6 +11,7 @@ class Stats:
 
     elapsed: float = 0.0  # seconds
     rows_read: int = 0
+    bytes_read: int = 0  # of stored columns, taking the rows read to be of their parts' mean size
     total_rows: int = 0  # how many are expected to be read; 0 if that is not known
     rows_written: int = 0
     shards_used: int = 0

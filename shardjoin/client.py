@@ -114,8 +114,8 @@ class Cluster(Session):
 
     def nodes(self) -> list[Node]:
         runtime = self._coordinator.runtime
-        runtime.health.refresh()
-        return [Node(n, runtime.health.pid(n), runtime.health.caught_up(n)) for n in runtime.nodes]
+        answering = runtime.health.answering()
+        return [Node(n, runtime.health.pid(n), n in answering) for n in runtime.nodes]
 
     def close(self) -> None:
         """Cancel what is running and stop the shards. Without a `path`, the tables go too."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import pickle
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -57,12 +58,11 @@ class ShardActor:
         warm_up()
         gc.freeze()  # or each full collection would pause to walk all of numba
 
-    async def ask(
-        self, method: Callable[..., Future[object]], args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> object:
+    async def ask(self, call: bytes) -> object:
         if isinstance(self._shard, _Failure):
             return self._shard
         try:
+            method, args, kwargs = pickle.loads(call)
             answer = method(self._shard, *args, **kwargs)
             return answer.result() if answer.done() else await asyncio.wrap_future(answer)
         except Exception as error:
@@ -84,8 +84,10 @@ class ActorPeers(Peers):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> Future[T]:
+        # Ray's own pickler would take several times as long over a plan's many small objects.
+        call = pickle.dumps((method, args, kwargs), pickle.HIGHEST_PROTOCOL)
         try:
-            reference = self._actor(node).ask.remote(method, args, kwargs)
+            reference = self._actor(node).ask.remote(call)
         except RayError as error:
             return failed(_translated(node, error))
         answer: Future[T] = Future()

@@ -32,6 +32,10 @@ class Runtime(Peers):
     def close(self) -> None:
         """Stop the nodes, and wait until they have let go of their folders."""
 
+    def has_exited(self, node: str, pid: int) -> bool:
+        """Whether the process is known to be gone, without asking it."""
+        return False
+
     def call(
         self,
         node: str,

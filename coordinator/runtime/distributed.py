@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import time
 import uuid
@@ -26,7 +27,7 @@ from shard.storage.folder import NodeFolder
 from shard.warmup import warm_up
 
 START_SECONDS = 120
-STOP_SECONDS = 10
+CLOSE_SECONDS = 2
 MAX_CALLS = 100_000  # waiting at once on one node; a cap that binds would deadlock exchanges
 
 _ACTOR = ray.remote(ShardActor)
@@ -50,7 +51,7 @@ class RayRuntime(ActorPeers, Runtime):
         own = ray.util.get_node_ip_address()
         pinned = config.ray_address or len(set(machines.values())) > 1
         hosts = place_nodes(config, machines, folder) if pinned else dict.fromkeys(folders, own)
-        self._local = [node for node in folders if hosts[node] == own]
+        self._private = private  # only then do the nodes' pids mean anything to this process
         neighbours = Counter(hosts.values())
         try:
             for node, host in hosts.items():
@@ -65,18 +66,23 @@ class RayRuntime(ActorPeers, Runtime):
     def restart(self, node: str) -> None:
         ray.kill(self.actors[node], no_restart=False)
 
+    def has_exited(self, node: str, pid: int) -> bool:
+        return self._private and not _signal(pid, 0)
+
     def close(self) -> None:
-        pids = [self.health.pid(node) for node in self._local]
-        answering = [node for node in self.actors if self.health.alive(node)]
+        alive = [node for node in self.actors if self.health.alive(node)]
         self.health.close()
         if not ray.is_initialized():  # the caller has shut down its own Ray, and our actors
             return
-        wait([self.ask(node, Shard.close) for node in answering], timeout=2)
+        wait([self.ask(node, Shard.close) for node in alive], CLOSE_SECONDS)
         for actor in self.actors.values():
             ray.kill(actor, no_restart=True)
-        deadline = time.monotonic() + STOP_SECONDS
-        while any(pid and _exists(pid) for pid in pids) and time.monotonic() < deadline:
-            time.sleep(0.01)
+        pids = {pid for node in self.nodes if self._private and (pid := self.health.pid(node))}
+        started = time.monotonic()
+        while pids and (waited := time.monotonic() - started) < 2 * CLOSE_SECONDS:
+            # Ray asks a process to exit, which one that hangs cannot do.
+            pids = {pid for pid in pids if _signal(pid, signal.SIGKILL if waited > 0.5 else 0)}
+            time.sleep(0.005)
 
     def _start(self, folder: NodeFolder, host: str, neighbours: int, private: bool) -> None:
         # A private Ray has this variable already, and can use the workers that it started with.
@@ -114,9 +120,10 @@ def _require_no_hosts(config: Config, machines: Mapping[str, str]) -> None:
             raise Error(Code.INVALID_CONFIG_PARAMETER, message)
 
 
-def _exists(pid: int) -> bool:
+def _signal(pid: int, number: int) -> bool:
+    """Whether there was such a process."""
     try:
-        os.kill(pid, 0)
+        os.kill(pid, number)
     except OSError:
         return False
     return True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from semantics.errors import Code, Error
+from shard.exchange.inbox import POLL_SECONDS
 from shard.failure import NodeError
 from shard.node import Heartbeat, Shard
 from shard.peers import in_thread, settle
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("shardjoin.cluster")
 
 BEAT_SECONDS = 0.25
+ANSWER_SECONDS = 2
 SUSPECT_SECONDS = 5  # after this much silence, new work goes to other replicas
 RESTART_SECONDS = 120
 
@@ -45,7 +48,7 @@ class Health:
         self._thread = threading.Thread(target=self._watch, name="health", daemon=True)
 
     def start(self) -> None:
-        self.refresh()
+        self.answering()
         for node, state in self._nodes.items():
             if state.last is None:
                 self.suspect(node)
@@ -57,12 +60,10 @@ class Health:
             self._thread.join()
 
     def alive(self, node: str) -> bool:
-        return self._nodes[node].alive and not self._closed.is_set()
-
-    def caught_up(self, node: str) -> bool:
-        """Alive, and done with whatever its return set off."""
-        with self._lock:
-            return self.alive(node) and not self._nodes[node].catching_up
+        state = self._nodes[node]
+        if state.alive and self._has_exited(node):
+            self.suspect(node)
+        return state.alive and not self._closed.is_set()
 
     def pid(self, node: str) -> int | None:
         """Of the last process that answered for the node."""
@@ -79,6 +80,8 @@ class Health:
     def check(self, node: str, timeout: float) -> None:
         if self._closed.is_set():
             raise Error(Code.ABORTED, "The cluster is closed")
+        if self._has_exited(node):  # Ray would hold the call until the node has restarted
+            raise NodeError.lost(node, "has died")
         if timeout and self.silence(node) > timeout:
             raise NodeError.lost(node, f"gave no answer for {timeout:g} s (receive_timeout)")
 
@@ -95,14 +98,26 @@ class Health:
         """Have `listener` called, on a thread of its own, for each node that comes back."""
         self._listeners.append(listener)
 
-    def refresh(self) -> None:
-        """Ask now, and wait a moment for the answers."""
-        wait([self._ask(node) for node in self._nodes if self.alive(node)], timeout=1)
+    def answering(self) -> set[str]:
+        """Ask the nodes now. Those that answer in a moment, and have caught up after a return."""
+        asked = {node: self._ask(node) for node in self._nodes if self.alive(node)}
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while time.monotonic() < deadline and (
+            pending := [ask for node, ask in asked.items() if self.alive(node) and not ask.done()]
+        ):
+            wait(pending, POLL_SECONDS)
+        with self._lock:
+            answered = (node for node, ask in asked.items() if ask.done() and self.alive(node))
+            return {node for node in answered if not self._nodes[node].catching_up}
+
+    def _has_exited(self, node: str) -> bool:
+        pid = self.pid(node)
+        return pid is not None and self._runtime.has_exited(node, pid)
 
     def _watch(self) -> None:
         while not self._closed.wait(BEAT_SECONDS):
             for node, state in self._nodes.items():
-                if state.pending or not state.alive:
+                if not self.alive(node) or state.pending:
                     state.missed += 1
                 if state.alive and self.silence(node) >= SUSPECT_SECONDS:
                     self.suspect(node)

@@ -7,6 +7,7 @@ from __future__ import annotations
 import atexit
 import logging
 import os
+import secrets
 import site
 import sys
 import tempfile
@@ -116,6 +117,7 @@ def start_ray(address: str | None, held: ExitStack) -> None:
         )
         home = Path(held.enter_context(folder))
         variables |= private_home(home) | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        _write_token(home)
         options = {"address": "local", "include_dashboard": False, "_temp_dir": str(home)}
         options["num_cpus"] = 2  # nodes ask for none; this is how many workers start at once
     with _environment(variables):
@@ -142,6 +144,12 @@ def private_home(home: Path) -> dict[str, str]:
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),  # numba
         "PYTHONPATH": python_path(),
     }
+
+
+def _write_token(home: Path) -> None:
+    """Ray would make one itself, and say so on stderr."""
+    (home / ".ray").mkdir(mode=0o700)
+    (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))
 
 
 def python_path() -> str:

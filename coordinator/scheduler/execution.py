@@ -25,7 +25,7 @@ from semantics.settings import Settings
 from shard.batch import Batch
 from shard.context import Context, Memory, StepStats
 from shard.failure import NodeError
-from shard.plan import COORDINATOR, Site
+from shard.plan import COORDINATOR, Read, Site
 from shard.resources import Resources
 
 log = logging.getLogger("shardjoin.query")
@@ -118,6 +118,8 @@ class Execution:
             threads=scheduler.resources.threads(settings),
             inputs=plan.inputs,
         )
+        expected = process.stats.rows_read + stages.expected_rows()
+        process.stats.total_rows = max(process.stats.total_rows, expected)
         attempt = Attempt(stages, choice.nodes, context, scheduler.runtime, process)
         try:
             yield from attempt.batches()
@@ -133,7 +135,10 @@ class Execution:
             stats.rows_read += report.rows_read
             stats.peak_memory = max(stats.peak_memory, report.peak_memory)
             for number, step in report.steps.items():
-                self.steps[stages.steps[number]].setdefault(site, StepStats()).add(step)
+                node = stages.steps[number]
+                self.steps[node].setdefault(site, StepStats()).add(step)
+                if isinstance(node, Read) and step.rows:
+                    stats.bytes_read += round(step.rows * _row_bytes(node, site))
                 stats.bytes_moved += step.bytes_moved
                 stats.bytes_spilled += step.bytes_spilled
         self._used |= attempt.reports.keys() - {COORDINATOR, *skipped}
@@ -141,6 +146,12 @@ class Execution:
         if attempt.reports:
             names = map(self._replicas.name, skipped)
             stats.shards_skipped = tuple(dict.fromkeys((*stats.shards_skipped, *names)))
+
+
+def _row_bytes(read: Read, site: Site) -> float:
+    parts = read.parts[site]
+    nbytes = sum(part.columns[name].bytes for part in parts for _, name in read.fields)
+    return nbytes / sum(part.rows for part in parts)
 
 
 def _open(rows: Batches, name: str, opened: list[str]) -> Iterator[Batch]:

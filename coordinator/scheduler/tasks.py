@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from semantics.errors import Code, Error
-from semantics.relation import Node, Values
+from semantics.relation import Node, Numbers, Values
 from semantics.settings import Settings
 from shard.exchange.messages import Stage, Task
 from shard.plan import COORDINATOR, Exchange, Read, Site
@@ -29,6 +29,12 @@ class Stages:
             if COORDINATOR in stage.exchange.sources
             and any(isinstance(node, Read) for node in stage.exchange.walk())
         )
+
+    def expected_rows(self) -> int:
+        """How many rows a run will read, if it skips none."""
+        reads = (node for node in self.steps if isinstance(node, Read))
+        stored = sum(p.rows for read in reads for parts in read.parts.values() for p in parts)
+        return stored + sum(node.count or 0 for node in self.steps if isinstance(node, Numbers))
 
     def task(self, site: Site, attempt: str, nodes: Mapping[Site, str], settings: Settings) -> Task:
         """A site that is run on a node that is none of its replicas reads no parts."""
