@@ -23,7 +23,7 @@ class KeptRows(State):
 
     @property
     def nbytes(self) -> int:
-        return self._bytes
+        return 2 * self._bytes  # they are copied on their way out
 
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
         if len(groups.ids):

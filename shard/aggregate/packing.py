@@ -116,9 +116,9 @@ def _short_strings(offsets: np.ndarray, data: np.ndarray, words: np.ndarray) -> 
 
 @kernel
 def _append_digit(lane: np.ndarray, low: int, top: np.uint64, codes: np.ndarray) -> bool:
-    outside = np.False_
+    outside = 0
     for row in range(len(codes)):
         digit = np.uint64(lane[row] - low)
-        outside |= digit > top
+        outside |= int(digit > top)
         codes[row] = np.uint64(codes[row]) * (top + np.uint64(1)) + digit
     return not outside
