@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -42,7 +42,7 @@ class AsofIndex(Index):
         leaders = self.table.leaders
         if leaders is None:
             return Groups(super().groups.bounds, np.arange(self._rows, dtype=np.int32))
-        keys = from_values(leaders.astype(np.int64)), from_values(self._words)
+        keys = [partial(from_values, words) for words in (leaders.astype(np.int64), self._words)]
         rows = sorted_order(keys, self._rows, lambda: None)
         return Groups(super().groups.bounds, rows[np.count_nonzero(leaders < 0) :])
 

@@ -16,9 +16,9 @@ from shard.spill import Budget, SpillFile, least_rows
 
 
 def row_bytes(join: Join, batch: Batch) -> float:
-    """What a right row costs at most: first it is copied into a block, then it is indexed."""
-    own = batch.nbytes / batch.rows
-    return own + max(own, (hashed.BYTES_PER_ROW + index.BYTES_PER_ROW) * len(join.keys))
+    """What a right row costs at most: itself, a copy, and its place in each index."""
+    indexed = (hashed.BYTES_PER_ROW + index.BYTES_PER_ROW) * len(join.keys)
+    return 2 * batch.nbytes / batch.rows + indexed
 
 
 def join_in_blocks(join: Join, lefts: Iterable[Batch], rights: Iterable[Batch]) -> Iterator[Batch]:

@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from semantics.expr import Column
+from semantics.types import DataType
 from shard.batch import Batch, repeat
 from shard.keys.jit import kernel
-from shard.keys.views import Flags, Rows, Words, from_values, view
+from shard.keys.take import is_plain, take, take_rows
+from shard.keys.views import Flags, Rows, Words, view
 
 _BATCH_BYTES = 16 << 20  # repeated strings and arrays can make far more of a batch than went in
 
@@ -40,14 +42,17 @@ class Source:
         if not self._columns:
             return {}
         missing, consecutive = survey(rows)
-        if not missing:
-            if consecutive:
-                return self.batch.slice(int(rows[0]), len(rows)).arrays
-            return self.batch.take(from_values(rows)).arrays
-        present = rows >= 0
-        found = self.batch.take(from_values(rows[present]))
-        places = np.cumsum(present, dtype=np.int32) * present
-        return Batch.concat([defaults(self._columns, 1), found]).take(from_values(places)).arrays
+        if consecutive and not missing:
+            return self.batch.slice(int(rows[0]), len(rows)).arrays
+        return {
+            column.id: _take_or_default(self.batch[column], rows, column.type)
+            if missing
+            else take(self.batch[column], rows)
+            for column in self._columns
+        }
+
+    def in_order(self, rows: Rows) -> Source:
+        return Source(Batch(self.take(rows), len(rows)), self._columns)
 
 
 def gather(left: Source, lefts: Rows | None, right: Source, rights: Rows) -> Iterator[Batch]:
@@ -65,8 +70,8 @@ def unmatched(
 ) -> Batch:
     """The rows that are not `matched`, with defaults for the other side."""
     rows = batch.select(own)
-    if matched is not None:
-        rows = rows.filter(pa.array(~matched))
+    if matched is not None and matched.any():
+        rows = take_rows(rows, np.flatnonzero(~matched).astype(np.int32))
     if not rows.rows:
         return Batch.empty((*own, *other))
     return Batch(rows.arrays | defaults(other, rows.rows).arrays, rows.rows)
@@ -84,6 +89,16 @@ def survey(rows: Rows) -> tuple[bool, bool]:
         signs = np.int32(signs | rows[i])
         gaps = np.int32(gaps | (np.int32(rows[i] - np.int32(i)) ^ rows[0]))
     return bool(signs < 0), bool(gaps == 0)
+
+
+def _take_or_default(array: pa.Array, rows: Rows, type_: DataType) -> pa.Array:
+    if type_.default is None:
+        return array.take(pa.array(rows, mask=rows < 0))
+    if type_.default in (0, b"") and is_plain(array):
+        return take(array, rows)
+    present = rows >= 0
+    choices = pa.concat_arrays([repeat(type_.default, type_, 1), take(array, rows[present])])
+    return take(choices, np.cumsum(present, dtype=np.int32) * present)
 
 
 def _pieces(

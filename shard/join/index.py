@@ -14,6 +14,7 @@ from shard.keys.jit import kernel, prefetch
 from shard.keys.views import Rows, allocate, filled, nulls
 
 BYTES_PER_ROW = 12  # a leader, a bound and a place in a group
+_AHEAD = 32
 
 
 class Groups(NamedTuple):
@@ -45,9 +46,9 @@ class Index:
         if self.table.leaders is None:
             numbers = np.arange(self._rows + 1, dtype=np.int32)
             return Groups(numbers, numbers)
-        groups = Groups(filled(self._rows + 2, 0, np.int32), allocate(self._rows, np.int32))
-        _group(self.table.leaders, *groups)
-        return groups
+        bounds, rows = filled(self._rows + 2, 0, np.int32), allocate(self._rows, np.int32)
+        _group(self.table.leaders, bounds, rows)
+        return Groups(bounds, rows[: bounds[-1]])
 
     def leaders(self, left: Batch) -> Rows:
         """For each left row, the first right row with its key, or -1."""
@@ -70,6 +71,7 @@ class Index:
 def _group(leaders: Rows, bounds: Rows, rows: Rows) -> None:
     """A counting sort. Counts go two places up, so that placing the rows leaves the bounds."""
     for i in range(len(leaders)):
+        prefetch(bounds, leaders[np.uint64(min(i + _AHEAD, len(leaders) - 1))])
         if leaders[i] >= 0:
             bounds[np.uint32(leaders[i] + 2)] += 1
     total = 0
@@ -77,7 +79,8 @@ def _group(leaders: Rows, bounds: Rows, rows: Rows) -> None:
         total += bounds[i]
         bounds[i] = total
     for i in range(len(leaders)):
-        prefetch(bounds, leaders[np.uint64(min(i + 32, len(leaders) - 1))])
+        prefetch(bounds, leaders[np.uint64(min(i + 2 * _AHEAD, len(leaders) - 1))])
+        prefetch(rows, bounds[np.uint32(leaders[np.uint64(min(i + _AHEAD, len(leaders) - 1))] + 1)])
         if leaders[i] >= 0:
             rows[np.uint32(bounds[np.uint32(leaders[i] + 1)])] = i
             bounds[np.uint32(leaders[i] + 1)] += 1
@@ -86,5 +89,6 @@ def _group(leaders: Rows, bounds: Rows, rows: Rows) -> None:
 @kernel
 def _ranges(leaders: Rows, bounds: Rows, starts: Rows, ends: Rows) -> None:
     for i in range(len(leaders)):
+        prefetch(bounds, leaders[np.uint64(min(i + _AHEAD, len(leaders) - 1))])
         starts[i] = bounds[np.uint32(max(leaders[i], 0))]
         ends[i] = bounds[np.uint32(leaders[i] + 1)]  # for -1 an empty range

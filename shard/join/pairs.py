@@ -12,6 +12,8 @@ from shard.join.index import Index, Ranges
 from shard.keys.jit import inline, kernel
 from shard.keys.views import Flags, Rows, allocate, filled, from_values, values
 
+_BURST = 8
+
 
 class Pairs(NamedTuple):
     left: Rows
@@ -34,12 +36,12 @@ def matching(first: Rows) -> Pairs:
     return pairs.first(_matching(first, *pairs))
 
 
-def expand(ranges: Ranges, rows: Rows, pad: bool, most: int) -> Iterator[Pairs]:
-    """Every candidate; with `pad`, also a pair for each left row that has none."""
+def expand(ranges: Ranges, pad: bool, most: int) -> Iterator[Pairs]:
+    """Each left row with each place in its range; with `pad`, with -1 if there is none."""
     row = 0
     while row < len(ranges.starts):
         pairs = Pairs.allocate(most)
-        count, row = _expand(*ranges, rows, pad, row, *pairs)
+        count, row = _expand(*ranges, pad, row, *pairs)
         yield pairs.first(count)
 
 
@@ -110,7 +112,7 @@ def _matching(first: Rows, left: Rows, right: Rows) -> int:
 
 @kernel
 def _expand(
-    starts: Rows, ends: Rows, rows: Rows, pad: bool, row: int, left: Rows, right: Rows
+    starts: Rows, ends: Rows, pad: bool, row: int, left: Rows, right: Rows
 ) -> tuple[int, int]:
     """Gives the number of pairs and the left row to go on from, whose start it has moved."""
     count = 0
@@ -122,11 +124,13 @@ def _expand(
             count += 1
         elif size > 0:
             fitting = min(size, len(left) - count)
-            at, source = np.uint64(count), np.uint64(start)
+            if fitting <= _BURST <= len(left) - count:
+                for i in range(_BURST):  # too many, so that the size decides no branch
+                    left[np.uint64(count + i)], right[np.uint64(count + i)] = row, start + i
+            else:
+                for i in range(fitting):
+                    left[np.uint64(count + i)], right[np.uint64(count + i)] = row, start + i
             count += fitting
-            while at < np.uint64(count):
-                left[at], right[at] = row, rows[source]
-                at, source = at + np.uint64(1), source + np.uint64(1)
             if fitting < size:
                 starts[row] += fitting
                 break

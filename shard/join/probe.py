@@ -62,10 +62,17 @@ class Probe:
 
     def unmatched_right(self) -> Iterator[Batch]:
         """To be asked for when every left row has been run."""
-        if self._rules.keep_right:
-            for start in range(0, self._right.rows, self._block_rows):
-                taken = self._taken[start : start + self._block_rows]
-                yield self._join.unmatched_right(self._right.slice(start, len(taken)), taken)
+        if not self._rules.keep_right:
+            return
+        # Where the key decides, only leaders were marked.
+        leaders = self._indexes[0].table.leaders if self._join.key_decides else None
+        for start in range(0, self._right.rows, self._block_rows):
+            block = slice(start, start + self._block_rows)
+            if leaders is None:
+                taken = self._taken[block]
+            else:
+                taken = self._taken[leaders[block]] & (leaders[block] >= 0)
+            yield self._join.unmatched_right(self._right.slice(start, len(taken)), taken)
 
     def _one_each(self, left: Batch, first: Rows, matched: Flags | None) -> Iterator[Batch]:
         if matched is not None:
@@ -90,13 +97,19 @@ class Probe:
             matched |= leaders >= 0
         if self._rules.right_once:
             claim_first(leaders, self._taken)
+        elif self._rules.keep_right:
+            mark(leaders, self._taken)
+        if not self._rules.pairs:
+            return
         index, source = self._indexes[0], Source(left, self._join.left.output)
         pad = self._rules.keep_left and matched is None
-        for pairs in expand(index.ranges(left, leaders), index.groups.rows, pad, self._block_rows):
-            if self._rules.keep_right:
-                mark(pairs.right, self._taken)
-            if self._rules.pairs:
-                yield from gather(source, pairs.left, self._output, pairs.right)
+        for pairs in expand(index.ranges(left, leaders), pad, self._block_rows):
+            yield from gather(source, pairs.left, self._grouped_output, pairs.right)
+
+    @cached_property
+    def _grouped_output(self) -> Source:
+        """With the rows of each key side by side, so that they cost one cache miss together."""
+        return self._output.in_order(self._indexes[0].groups.rows)
 
     def _first_passing(self, left: Batch, leaders: Sequence[Rows]) -> Rows:
         first, settled = filled(left.rows, -1, np.int32), filled(left.rows, False, np.bool_)

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shard.keys.jit import kernel, load_word, store_word, swap_bytes
+from shard.keys.jit import kernel, store_word, swap_bytes
+from shard.keys.take import copy_bytes
 from shard.keys.views import Bytes, Flags, Strings, Words, allocate, nulls, read_only, strings, view
 from shard.keys.words import LOWEST, Direction, fits_word, to_ordered_words, to_words
 
@@ -150,12 +151,5 @@ def _write_fixed(words: Words, width: int, out: Bytes, cursors: Words) -> None:
 @kernel
 def _write_ragged(starts: Words, sizes: Words, data: Bytes, out: Bytes, cursors: Words) -> None:
     for i in range(len(cursors)):
-        at, start, size = cursors[i], starts[i], sizes[i]
-        cursors[i] = at + size
-        if size < 8:
-            for byte in range(size):
-                out[np.uint64(at + byte)] = data[np.uint64(start + byte)]
-        else:
-            for byte in range(0, size - 8, 8):
-                store_word(out, at + byte, load_word(data, start + byte))
-            store_word(out, at + size - 8, load_word(data, start + size - 8))
+        copy_bytes(data, starts[i], sizes[i], out, cursors[i])
+        cursors[i] += sizes[i]

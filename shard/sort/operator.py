@@ -13,7 +13,7 @@ from shard.batch import Batch
 from shard.context import Context
 from shard.dispatch import operate, run
 from shard.sort import radix
-from shard.sort.order import argsort, order_key
+from shard.sort.order import order_key, sorted_blocks
 from shard.sort.sorter import Sorter
 from shard.spill import Budget
 
@@ -58,7 +58,7 @@ def _top(
             held.append(batch)
             if budget.rows + batch.rows >= 2 * limit:
                 whole = Batch.concat(held)
-                batch = whole.take(argsort(whole, node.keys, context.check)[:limit])
+                batch = next(sorted_blocks(whole, node.keys, limit, context.check))
                 held, worst = [batch], order_key(batch.slice(limit - 1, 1), node.keys[:1])[0]
                 budget.release()
             nbytes = 2 * batch.nbytes + radix.BYTES_PER_ROW * batch.rows

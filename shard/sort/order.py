@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,8 @@ from semantics.types import DataType, Kind
 from shard.batch import Batch
 from shard.keys.encode import encode_ordered
 from shard.keys.search import is_text
-from shard.keys.views import from_strings, from_values
+from shard.keys.take import take_rows
+from shard.keys.views import Rows, from_strings, from_values
 from shard.keys.words import Direction, fits_word, to_ordered_words
 from shard.sort.radix import sorted_order
 
@@ -26,20 +28,24 @@ def argsort(
     batch: Batch, keys: Sequence[SortKey], check: Callable[[], None] = lambda: None
 ) -> pa.Array:
     """The row numbers in the keys' order. Equal rows keep theirs."""
-    digits = (_order_key(batch, [part], batch[part.column].null_count > 0) for part in keys)
-    return from_values(sorted_order(digits, batch.rows, check))
+    return from_values(_sorted_rows(batch, keys, check))
 
 
 def sort_batch(batch: Batch, keys: Sequence[SortKey]) -> Batch:
-    return batch.take(argsort(batch, keys))
+    return take_rows(batch, _sorted_rows(batch, keys, lambda: None))
 
 
 def sorted_blocks(
     batch: Batch, keys: Sequence[SortKey], rows: int, check: Callable[[], None]
 ) -> Iterator[Batch]:
     """`sort_batch` in batches of so many rows, each gathered when it is asked for."""
-    order = argsort(batch, keys, check)
-    return (batch.take(order[start : start + rows]) for start in range(0, batch.rows, rows))
+    order = _sorted_rows(batch, keys, check)
+    return (take_rows(batch, order[start : start + rows]) for start in range(0, batch.rows, rows))
+
+
+def _sorted_rows(batch: Batch, keys: Sequence[SortKey], check: Callable[[], None]) -> Rows:
+    digits = [partial(_order_key, batch, [key], batch[key.column].null_count > 0) for key in keys]
+    return sorted_order(digits, batch.rows, check)
 
 
 def _order_key(batch: Batch, keys: Sequence[SortKey], nullable: bool) -> pa.Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -20,17 +20,20 @@ _SCATTER_BITS = 8  # more are first cut into so few buckets that the cache keeps
 _TEXT_STEP = 7  # a string's word has so many of its bytes, then how many it has left
 
 
-def sorted_order(keys: Iterable[pa.Array], rows: int, check: Callable[[], None]) -> Rows:
-    """Row numbers in the order of int64 or large_binary keys, which are read while ties remain."""
+def sorted_order(
+    keys: Sequence[Callable[[], pa.Array]], rows: int, check: Callable[[], None]
+) -> Rows:
+    """Row numbers in the order of int64 or large_binary keys, each made only if ties remain."""
     sorting = _Sorting(rows, check)
     ties = np.array([[0, rows]], np.int32)
-    for key in keys if rows > 1 else ():
-        if is_text(key):
+    for number, make_key in enumerate(keys, 1):
+        if rows < 2 or not len(ties):
+            break
+        if is_text(key := make_key()):
             ties = sorting.by_text(strings(key), ties)
         else:
-            ties = sorting.by_words(values(key), ties)
-        if not len(ties):
-            break
+            sorting.by_words(values(key), ties)
+            ties = sorting.still_tied(ties) if number < len(keys) else ties
     return sorting.order
 
 
@@ -43,23 +46,26 @@ class _Sorting:
         self._check = check
         _count_up(self.order)
 
-    def by_words(self, words: Words, ties: Rows) -> Rows:
+    def by_words(self, words: Words, ties: Rows) -> None:
         _load_words(words, self.order, ties, self._words)
-        return self._sort(ties)
+        self._sort(ties)
 
     def by_text(self, text: Strings, ties: Rows) -> Rows:
         equal: list[Rows] = []
         while len(ties):
             _load_text(*text, len(equal) * _TEXT_STEP, self.order, ties, self._words)
-            ties = self._sort(ties)
+            self._sort(ties)
+            ties = self.still_tied(ties)
             ended = self._words[ties[:, 0]] & 0xFF <= _TEXT_STEP
             equal.append(ties[ended])
             ties = ties[~ended]
         return np.concatenate(equal)
 
-    def _sort(self, ties: Rows) -> Rows:
+    def _sort(self, ties: Rows) -> None:
         self._check()
         _sort_ranges(self._words, self.order, ties, self._spare_words, self._spare_order)
+
+    def still_tied(self, ties: Rows) -> Rows:
         count = _find_ties(self._words, ties, self._spare_order)
         return self._spare_order[:count].reshape(-1, 2).copy()
 

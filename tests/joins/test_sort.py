@@ -105,7 +105,7 @@ def test_radix_passes_agree_with_arrow(spread, type_):
     if type_ is STRING:
         array = array.cast(pa.large_string()).cast(pa.large_binary())
     order = argsort(Batch({"x": array}, len(array)), [SortKey(Column("x", type_))])
-    assert order.equals(pc.sort_indices(array).cast(pa.int32()))
+    assert np.array_equal(order, pc.sort_indices(array))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,10 @@ from shard.keys.compare import mix
 from shard.keys.jit import inline, kernel
 from shard.keys.views import Rows, Words, allocate, filled
 
-_KEYS_PER_WORD = 3  # with three bits for each, about one miss in 200 passes
+_KEYS_PER_WORD = 3  # about one miss in 200 passes
+# Sets of four bits, of which a key's hash picks one.
+_BITS = np.random.default_rng(0).integers(0, 64, (4, 1024), np.uint64)
+_MASKS = np.bitwise_or.reduce(np.uint64(1) << _BITS)
 
 
 class BloomFilter:
@@ -25,9 +28,8 @@ class BloomFilter:
 
 @inline
 def _place(word: np.int64, size: int) -> tuple[np.uint64, np.uint64]:
-    hash_, one, six = mix(word), np.uint64(1), np.uint64(63)
-    first, second, third = hash_ >> np.uint64(14), hash_ >> np.uint64(20), hash_ >> np.uint64(26)
-    mask = one << (first & six) | one << (second & six) | one << (third & six)
+    hash_ = mix(word)
+    mask = _MASKS[hash_ >> np.uint64(22) & np.uint64(len(_MASKS) - 1)]
     return (hash_ >> np.uint64(32)) * np.uint64(size) >> np.uint64(32), mask
 
 

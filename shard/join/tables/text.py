@@ -49,9 +49,10 @@ def _drop_unequal(
     dropped, last = 0, len(found) - 1
     for i in range(len(found)):
         prefetch(right_offsets, found[np.uint64(min(i + 2 * _AHEAD, last))])
-        start = right_offsets[np.uint64(max(found[np.uint64(min(i + _AHEAD, last))], 0))]
-        prefetch(right_data, start)
-        prefetch(right_data, start + 24)
+        prefetch(right_offsets, found[np.uint64(min(i + 2 * _AHEAD, last))] + 1)
+        ahead = found[np.uint64(min(i + _AHEAD, last))]
+        prefetch(right_data, right_offsets[np.uint32(max(ahead, 0))])
+        prefetch(right_data, right_offsets[np.uint32(ahead + 1)] - 1)
         if found[i] >= 0 and compare_rows(offsets, data, i, right_offsets, right_data, found[i]):
             found[i] = -1
             dropped += 1

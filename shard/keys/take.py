@@ -1,0 +1,95 @@
+"""Gathering rows by number. For plain numbers and strings it takes half of Arrow's time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shard.batch import Batch
+from shard.keys.jit import inline, kernel, load_word, prefetch, store_word
+from shard.keys.search import is_text
+from shard.keys.views import (
+    Bytes,
+    Rows,
+    Strings,
+    Words,
+    allocate,
+    from_strings,
+    from_values,
+    strings,
+    view,
+)
+
+_AHEAD = 32
+_NUMBERS = (pa.IntegerArray, pa.FloatingPointArray)
+
+
+def take_rows(batch: Batch, rows: Rows) -> Batch:
+    return Batch({id_: take(array, rows) for id_, array in batch.arrays.items()}, len(rows))
+
+
+def is_plain(array: pa.Array) -> bool:
+    return (
+        len(array) > 0 and not array.null_count and (isinstance(array, _NUMBERS) or is_text(array))
+    )
+
+
+def take(array: pa.Array, rows: Rows) -> pa.Array:
+    """From an array that `is_plain`, row -1 is zero or the empty string."""
+    if not is_plain(array):
+        return array.take(from_values(rows))
+    if is_text(array):
+        return from_strings(_take_text(strings(array), rows))
+    type_ = array.type
+    bits = f"u{type_.byte_width}"
+    out = pa.allocate_buffer(len(rows) * type_.byte_width)
+    _take_numbers(
+        view(array.buffers()[1], bits, array.offset, len(array)), rows, np.frombuffer(out, bits)
+    )
+    return pa.Array.from_buffers(type_, len(rows), [None, out], 0)
+
+
+def _take_text(text: Strings, rows: Rows) -> Strings:
+    starts, offsets = allocate(len(rows), np.int64), allocate(len(rows) + 1, np.int64)
+    _place_text(text.offsets, rows, starts, offsets)
+    data = allocate(int(offsets[-1]), np.uint8)
+    _copy_text(text.data, starts, offsets, data)
+    return Strings(offsets, data)
+
+
+@inline
+def copy_bytes(source: Bytes, start: int, size: int, out: Bytes, at: int) -> None:
+    if size < 8:
+        for byte in range(size):
+            out[np.uint64(at + byte)] = source[np.uint64(start + byte)]
+        return
+    done = 0
+    while done < size - 8:
+        store_word(out, at + done, load_word(source, start + done))
+        done += 8
+    store_word(out, at + size - 8, load_word(source, start + size - 8))
+
+
+@kernel
+def _take_numbers(numbers: NDArray[Any], rows: Rows, out: NDArray[Any]) -> None:
+    for i in range(len(rows)):
+        out[i] = numbers[np.uint32(max(rows[i], 0))] * (rows[i] >= 0)
+
+
+@kernel
+def _place_text(offsets: Words, rows: Rows, starts: Words, out_offsets: Words) -> None:
+    total = out_offsets[0] = 0
+    for i in range(len(rows)):
+        starts[i] = offsets[np.uint32(max(rows[i], 0))]
+        total += offsets[np.uint32(rows[i] + 1)] - starts[i]
+        out_offsets[i + 1] = total
+
+
+@kernel
+def _copy_text(data: Bytes, starts: Words, offsets: Words, out: Bytes) -> None:
+    for i in range(len(starts)):
+        prefetch(data, starts[np.uint64(min(i + _AHEAD, len(starts) - 1))])
+        copy_bytes(data, starts[i], offsets[i + 1] - offsets[i], out, offsets[i])
