@@ -18,6 +18,7 @@ from coordinator.storage.snapshot import Snapshot
 from coordinator.storage.state import State, StoredPart
 from coordinator.system_tables import system_catalog
 from rewriter.topology import Topology
+from semantics.errors import Code, Error
 from shard.storage.folder import NodeFolder, claim, disk_errors
 from shard.storage.store import transaction_of
 
@@ -30,15 +31,14 @@ DATABASE_FILE, NODES_FOLDER = "metastore.sqlite", "nodes"
 class Metastore:
     replicas: Replicas  # from `start` on
 
-    def __init__(
-        self, folder: Path, durable: bool, database: Database, topology: Topology, held: ExitStack
-    ) -> None:
+    def __init__(self, folder: Path, durable: bool, database: Database, topology: Topology) -> None:
         self.folder = folder
         self.topology = topology
         self.merges_stopped: set[str] = set()  # the ids of tables, by SYSTEM STOP MERGES
         self._durable = durable
         self._database = database
-        self._held = held
+        self._held = ExitStack()
+        self._pinned: dict[str, str] = {}
         self._id = database.get("id")
         self._state = _fitted_state(database, topology)
         self._commit_lock = threading.Lock()  # guards the database
@@ -51,8 +51,11 @@ class Metastore:
         self._rewrites: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 
     @classmethod
-    def open(cls, path: Path | None, topology: Topology) -> Metastore:
-        """With no path, in a temporary folder that `close` removes."""
+    def open(cls, path: Path | None, topology: Topology, keep_layout: bool = False) -> Metastore:
+        """With no path, in a temporary folder that `close` removes.
+
+        With `keep_layout`, `topology` is only for a folder that has had none before.
+        """
         with ExitStack() as held:
             if path is None:
                 with disk_errors("make a temporary folder"):
@@ -65,11 +68,14 @@ class Metastore:
                 held.enter_context(claim(folder, (DATABASE_FILE, NODES_FOLDER), durable=True))
                 database = Database(folder / DATABASE_FILE)
             held.callback(database.close)
-            metastore = cls(folder, path is not None, database, topology, held)
+            if keep_layout and (last := database.get("layout")):
+                topology = load_topology(last)
+            metastore = cls(folder, path is not None, database, topology)
             metastore._held = held.pop_all()
         return metastore
 
     def node_folder(self, node: str, pinned: Path | None = None) -> NodeFolder:
+        self._pinned[node] = str(pinned or "")
         return NodeFolder(
             pinned or self.folder / NODES_FOLDER / node, node, self._id, self._durable
         )
@@ -80,7 +86,7 @@ class Metastore:
         runtime.health.on_return(self.replicas.catch_up)
         if self._durable:
             for node in runtime.nodes:
-                self.replicas.catch_up(node)
+                self._admit(node)
 
     def close(self) -> None:
         with self._commit_lock:
@@ -133,6 +139,20 @@ class Metastore:
             listed = {stored.part.name for _, stored in self._state.parts()} | self._retired.keys()
             writing = self._transactions
             return [n for n in names if n not in listed and transaction_of(n) not in writing]
+
+    def _admit(self, node: str) -> None:
+        """A part may be lost, and its table then dropped. One that was only left behind may not."""
+        lacking, pinned = self.replicas.catch_up(node), self._pinned[node]
+        with self._commit_lock:
+            last = self._database.get(f"path of {node}")
+            if lacking and pinned != last:
+                raise Error(
+                    Code.INVALID_CONFIG_PARAMETER,
+                    f"This layout would lose rows: {node} kept its parts in "
+                    f"{last or self.folder / NODES_FOLDER / node}, and its present folder lacks "
+                    f"{len(lacking)} of them. Give it that path, or move the folder too",
+                )
+            self._database.put(f"path of {node}", pinned)
 
     def _advance(self, state: State) -> None:
         with self._lock:

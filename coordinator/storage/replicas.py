@@ -56,20 +56,22 @@ class Replicas:
                 if node not in stored.part.holders and self._copied(stored, node):
                     self._record(node, {stored.part.name})
 
-    def catch_up(self, node: str) -> None:
-        """Remove the parts that the node should not have, and copy to it those that it lacks."""
+    def catch_up(self, node: str) -> list[str]:
+        """Remove the parts that the node should not have, and copy to it those that it lacks.
+
+        Gives the names of those that no other node could supply.
+        """
         try:
             present = set(self._runtime.call(node, _names))
             self._runtime.call(node, _remove, self._metastore.unlisted(present))
         except Error as error:
             log.warning("%s could not catch up: %s", node, error)
-            return
+            return []
         with self._metastore.snapshot() as snapshot:
-            for _, stored in snapshot.state.parts():
-                lacks = node in stored.home and stored.part.name not in present
-                if lacks and self._copied(stored, node):
-                    present.add(stored.part.name)
+            owed = {s.part.name: s for _, s in snapshot.state.parts() if node in s.home}
+            present |= {n for n, s in owed.items() if n not in present and self._copied(s, node)}
             self._record(node, present)
+        return [name for name in owed if name not in present]
 
     def remove(self, parts: Iterable[StoredPart]) -> None:
         names = defaultdict(list)

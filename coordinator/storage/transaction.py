@@ -11,12 +11,11 @@ from coordinator.storage.database import Token, UncertainCommit
 from coordinator.storage.state import State, StoredPart
 from rewriter.catalog import Table
 from rewriter.topology import Site
-from semantics.errors import Code, Error
 from semantics.expr import Column, Expr
 from semantics.relation import Node, Project, Sort, SortKey
-from shard.batch import Batch, to_values
+from shard.batch import Batch
 from shard.storage.part import Part
-from shard.storage.write import WRITTEN_PART, WRITTEN_SITE, Write
+from shard.storage.write import WRITTEN_PART, Write
 
 if TYPE_CHECKING:
     from coordinator.run import StatementRun
@@ -45,26 +44,19 @@ class Transaction:
         rows = Project(rows, tuple(items.items()))
         if keys:
             rows = Sort(rows, tuple(keys.values()))
-        return Write(rows, str(table.name), fields, self.name, self.sites)
+        return Write(rows, str(table.name), fields, self.name)
 
     def replicated(
         self, written: Sequence[Batch], placements: Mapping[Site, str | None]
     ) -> list[StoredPart]:
         """The parts that the Write steps report, once every live replica has them."""
-        reports = [
-            (self.sites[site], description)
-            for batch in written
-            for site, description in zip(
-                batch[WRITTEN_SITE].to_pylist(), to_values(batch[WRITTEN_PART]), strict=True
-            )
-        ]
-        if sorted(site for site, _ in reports) != sorted(self.sites):
-            raise Error(Code.LOGICAL_ERROR, "Not every shard reported its rows exactly once")
+        homes = {node: site for site in self.sites for node in site}
+        reports = (text for batch in written for text in batch[WRITTEN_PART].to_pylist())
         parts = [
-            StoredPart(Part.from_json(description), site, placements[site])
-            for site, description in reports
-            if isinstance(description, bytes)
+            StoredPart(part, home := homes[part.holders[0]], placements[home])
+            for part in map(Part.from_json, reports)
         ]
+        parts.sort(key=lambda stored: stored.home)
         self.offered = self._metastore.replicas.copy(parts)
         return self.offered
 

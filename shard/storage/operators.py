@@ -22,7 +22,7 @@ from shard.storage.pruning import Test, range_test
 from shard.storage.reader import DamagedPart, PartFile
 from shard.storage.store import PartStore
 from shard.storage.transfer import fetch
-from shard.storage.write import WRITTEN_PART, WRITTEN_SITE, Write
+from shard.storage.write import WRITTEN_PART, Write
 
 log = logging.getLogger("shardjoin.storage")
 
@@ -107,12 +107,9 @@ def _write(node: Write, context: Context) -> Iterator[Batch]:
         pa.RecordBatch.from_arrays([batch[column] for column, _ in node.fields], schema=schema)
         for batch in run(node.input, context)
     )
-    written = None
     if (first := next(rows, None)) is not None:
         part = _store(context).write(node.transaction, schema, chain([first], rows))
-        written = part.to_json().encode()
-    values = {WRITTEN_SITE: node.sites.index(context.site), WRITTEN_PART: written}
-    yield Batch({column.id: to_array([value], column.type) for column, value in values.items()}, 1)
+        yield Batch({WRITTEN_PART.id: to_array([part.to_json().encode()], WRITTEN_PART.type)}, 1)
 
 
 def _store(context: Context) -> PartStore:
