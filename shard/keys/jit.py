@@ -73,6 +73,19 @@ def _fold_multiply(_: Any, a: Any, b: Any) -> Any:
     return types.uint64(types.uint64, types.uint64), generate
 
 
+def _find_word(_: Any, array: Any, index: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        line = ir.VectorType(_I64, 8)
+        address = builder.bitcast(_address(context, builder, signature, args), line.as_pointer())
+        one = builder.insert_element(line(ir.Undefined), args[2], _I32(0))
+        wanted = builder.shuffle_vector(one, one, ir.VectorType(_I32, 8)(None))
+        equal = builder.icmp_signed("==", builder.load(address, align=8), wanted)
+        lanes = builder.zext(builder.bitcast(equal, ir.IntType(8)), _I64)
+        return builder.cttz(builder.or_(lanes, _I64(1 << 8)), cgutils.true_bit)
+
+    return types.uint64(array, index, types.int64), generate
+
+
 # Starts to fetch array[index] into the cache. An index out of bounds does no harm.
 prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch)
 # The eight bytes from array[index] on, as a little-endian integer.
@@ -81,3 +94,5 @@ store_word: Callable[[NDArray[np.uint8], Any, np.uint64], None] = intrinsic(_sto
 swap_bytes: Callable[[np.uint64], np.uint64] = intrinsic(_swap_bytes)
 # The two halves of a 128-bit product, xored: every bit of the result depends on all of the input.
 fold_multiply: Callable[[np.uint64, np.uint64], np.uint64] = intrinsic(_fold_multiply)
+# Which of the eight words from array[index] on is the first equal to a word, or 8; with no branch.
+find_word: Callable[[NDArray[np.int64], Any, np.int64], np.uint64] = intrinsic(_find_word)

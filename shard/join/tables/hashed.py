@@ -12,22 +12,23 @@ import pyarrow as pa
 
 from shard.join.tables.bloom import BloomFilter
 from shard.keys.compare import mix
-from shard.keys.jit import inline, kernel, prefetch
+from shard.keys.jit import find_word, inline, kernel, prefetch
 from shard.keys.views import Flags, Rows, Words, allocate, filled, read_only, values
 
-# A bucket is five words, their five row numbers counted from 1, and how many slots are in use.
-_SLOTS, _LINE = 5, 8  # as words of 64 bits
-_NUMBERS, _COUNT = 10, 15  # as numbers of 32 bits
+# A bucket is five words, then in 32 bits each their row numbers, counted from 1, and minus the
+# number of slots in use. So "the row number of slot 5" says whether a search must go on.
+_SLOTS, _FULL = np.uint64(5), -5
+_LINE, _HALVES, _NUMBERS = np.uint64(8), np.uint64(16), np.uint64(10)
 _ROWS_PER_BUCKET = 2
-BYTES_PER_ROW = 8 * _LINE // _ROWS_PER_BUCKET
-_AHEAD = 32
+BYTES_PER_ROW = 64 // _ROWS_PER_BUCKET
+_AHEAD = 64
 _SELECTIVE = 4  # a Bloom filter pays where less than one lookup in so many finds a row
 
 
 class HashTable:
     def __init__(self, words: Words, absent: Flags) -> None:
         self._words = words
-        lines = filled((len(words) // _ROWS_PER_BUCKET + 1) * _LINE, 0, np.int64).reshape(-1, _LINE)
+        lines = filled((len(words) // _ROWS_PER_BUCKET + 1) * int(_LINE), 0, np.int64)
         self._buckets = lines, lines.view(np.int32)
         self._bloom: BloomFilter | None = None
         self._lookups = self._hits = 0
@@ -62,49 +63,53 @@ class HashTable:
 
 
 @inline
-def _home(word: np.int64, buckets: int) -> np.uint64:
+def _home(word: np.int64, lines: Words) -> np.uint64:
     """The bucket where the search for a word starts: the hash's high bits, scaled to the table."""
-    return (mix(word) >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)
+    return (mix(word) >> np.uint64(32)) * (np.uint64(len(lines)) // _LINE) >> np.uint64(32)
 
 
 @inline
-def _seek(words: Words, numbers: Rows, word: np.int64) -> tuple[np.uint64, int]:
-    """The word's bucket and row; or the bucket that has room for it, and -1."""
-    bucket = _home(word, len(words))
+def _seek(lines: Words, numbers: Rows, word: np.int64, bucket: np.uint64) -> tuple[np.uint64, int]:
+    """The word's bucket and row number; or the bucket that has room for it, and no more than 0."""
     while True:
-        number = 0
-        for slot in range(_SLOTS):
-            number |= numbers[bucket, _NUMBERS + slot] * (words[bucket, slot] == word)
-        if (numbers[bucket, _COUNT] < _SLOTS) | (number > 0):
-            return bucket, number - 1
-        bucket = bucket + np.uint64(1) if bucket + np.uint64(1) < len(words) else np.uint64(0)
+        slot = min(find_word(lines, bucket * _LINE, word), _SLOTS)
+        number = numbers[bucket * _HALVES + _NUMBERS + slot]
+        if number != _FULL:
+            return bucket, number
+        bucket = (bucket + np.uint64(1)) % (np.uint64(len(lines)) // _LINE)
 
 
 @kernel
-def _insert(words: Words, numbers: Rows, keys: Words, absent: Flags, leaders: Rows) -> int:
+def _insert(lines: Words, numbers: Rows, words: Words, absent: Flags, leaders: Rows) -> int:
     repeats = 0
-    for i in range(len(keys)):
-        ahead = keys[np.uint64(min(i + _AHEAD, len(keys) - 1))]
-        prefetch(words, _home(ahead, len(words)) * np.uint64(_LINE))
+    for i in range(len(words)):
+        leaders[i] = _home(words[i], lines)
+    for i in range(len(words)):
+        prefetch(lines, np.uint64(leaders[np.uint64(min(i + _AHEAD, len(words) - 1))]) * _LINE)
         if len(absent) and absent[i]:
             leaders[i] = -1
             continue
-        bucket, leader = _seek(words, numbers, keys[i])
-        if leader < 0:
-            slot = np.uint32(numbers[bucket, _COUNT])
-            words[bucket, slot], numbers[bucket, np.uint32(_NUMBERS + slot)] = keys[i], i + 1
-            numbers[bucket, _COUNT] += 1
-        leaders[i] = i if leader < 0 else leader
-        repeats += leader >= 0
+        bucket, number = _seek(lines, numbers, words[i], np.uint64(leaders[i]))
+        if number > 0:
+            leaders[i] = number - 1
+            repeats += 1
+        else:
+            at = bucket * _HALVES + _NUMBERS
+            slot = np.uint64(-numbers[at + _SLOTS])
+            lines[bucket * _LINE + slot], numbers[at + slot], leaders[i] = words[i], i + 1, i
+            numbers[at + _SLOTS] -= 1
     return repeats
 
 
 @kernel
-def _find(words: Words, numbers: Rows, keys: Words, found: Rows) -> int:
+def _find(lines: Words, numbers: Rows, words: Words, found: Rows) -> int:
+    """Hashes in a pass of their own: the shorter the second loop, the more misses overlap."""
     hits = 0
-    for i in range(len(keys)):
-        ahead = keys[np.uint64(min(i + _AHEAD, len(keys) - 1))]
-        prefetch(words, _home(ahead, len(words)) * np.uint64(_LINE))
-        found[i] = _seek(words, numbers, keys[i])[1]
-        hits += found[i] >= 0
+    for i in range(len(words)):
+        found[i] = _home(words[i], lines)
+    for i in range(len(words)):
+        prefetch(lines, np.uint64(found[np.uint64(min(i + _AHEAD, len(words) - 1))]) * _LINE)
+        number = _seek(lines, numbers, words[i], np.uint64(found[i]))[1]
+        found[i] = max(number, 0) - 1
+        hits += number > 0
     return hits
