@@ -48,6 +48,8 @@ def _progress(stats: Stats, seconds: float) -> str:
     parts = [f"{seconds:.1f} s"]
     if stats.rows_read:
         parts.append(f"{_rows(stats.rows_read)} read")
+    if stats.total_rows:
+        parts.append(f"{min(stats.rows_read / stats.total_rows, 1):.0%}")
     if stats.rows_written:
         parts.append(f"{_rows(stats.rows_written)} written")
     if stats.bytes_moved:

@@ -23,7 +23,10 @@ from shardjoin.formats.input.text import Spelling, without_null_words
 # No leading zero or plus: 007 and +4930123 are names, not numbers.
 _INTEGER = r"^(?:0|-?[1-9]\d*)$"
 # A Float64 keeps 15 digits of a whole number; it is written with up to 17 in all.
-_FLOAT = r"^-?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?(?:[eE][-+]?\d\d?)?|\.\d+|\d\.?\d*[eE][-+]\d{3}|inf|nan|NaN)$"
+_FLOAT = (
+    r"^-?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?(?:[eE][-+]?\d\d?)?|\.\d+"
+    r"|\d\.?\d*[eE][-+][0-2]\d\d|inf|nan|NaN)$"
+)
 _TOO_PRECISE = r"[1-9](?:\.?\d){16}\.?\d*[1-9]"
 _DAY = r"[^:]*\d[-/., ]+\w[^:]*"
 

@@ -126,7 +126,8 @@ def _by_names(
 ) -> tuple[_Sample, int | None]:
     """The record that names the most columns, if at least half of its fields do."""
     names = Names(columns)
-    best, most = (samples[0], None), 0
+    best: tuple[_Sample, int | None] = (samples[0], None)
+    most = 0
     depth = _SAMPLE_RECORDS if options.tidy and options.skip_rows is None else 1
     for sample in samples:
         for index, row in enumerate(sample.rows[:depth]):

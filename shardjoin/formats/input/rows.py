@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import BinaryIO, TypeAlias
 
@@ -83,8 +83,7 @@ class FileRows:
                 if options.encoding and family in _TEXT:
                     stream = transcoded(stream, options.encoding)
                 reader = (_TEXT | _BINARY)[family]
-                with closing(reader(stream, source.format, columns, named)) as pieces:
-                    yield pieces
+                yield reader(stream, source.format, columns, named)
             except Error as error:
                 error.message = prefix + error.message
                 raise

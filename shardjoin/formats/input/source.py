@@ -31,9 +31,11 @@ class Source:
     def open(self) -> Iterator[BinaryIO]:
         """A buffered stream: a read is short only at the end."""
         with ExitStack() as stack:
-            own = isinstance(self.data, Path)
-            raw = stack.enter_context(open_file(self.data, "rb")) if own else self.data
-            stream = io.BufferedReader(_Watched(raw, self.on_read, seekable=own and raw.seekable()))
+            raw = self.data
+            if isinstance(raw, Path):
+                raw = stack.enter_context(open_file(raw, "rb"))
+            can_seek = isinstance(self.data, Path) and raw.seekable()
+            stream: BinaryIO = io.BufferedReader(_Watched(raw, self.on_read, can_seek))
             if self.codec:
                 inflated = pa.CompressedInputStream(pa.PythonFile(stream, "r"), self.codec)
                 stream = _buffered(inflated)

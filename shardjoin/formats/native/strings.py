@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from shard.keys.jit import kernel
 
-@njit(nogil=True, cache=True)
+
+@kernel
 def unpack_strings(
     source: NDArray[np.uint8], ends: NDArray[np.int64], target: NDArray[np.uint8]
 ) -> tuple[int, int]:
-    """Copy whole strings while they last. Gives how many, and how many bytes of `source` they took."""
+    """Copy whole strings while they last. Gives their number, and the bytes used up."""
     position = filled = 0
     for row in range(len(ends)):
         at, length, shift, more = position, 0, 0, True

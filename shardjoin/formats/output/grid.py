@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from shardjoin.formats.output.display import width
 
@@ -56,12 +56,12 @@ def _levels(headings: Sequence[Heading]) -> list[Sequence[Heading]]:
 
 
 def rule(symbols: str, widths: Sequence[int]) -> str:
-    start, line, joint, end = symbols
+    start, line, joint, end = tuple(symbols)
     return start + joint.join(line * (each + 2) for each in widths) + end
 
 
 def _named(symbols: str, level: Sequence[Heading]) -> str:
-    start, fill, joint, end = symbols
+    start, fill, joint, end = tuple(symbols)
     return start + joint.join(heading.padded(fill) for heading in level) + end
 
 
@@ -72,7 +72,7 @@ def _edges(level: Sequence[Heading]) -> list[int]:
 def header(headings: Sequence[Heading], compact: bool) -> list[str]:
     levels = _levels(headings)
     lines = [_named("┌─┬┐", headings)] if compact else _heavy_top(headings)
-    for above, level in zip(levels, levels[1:], strict=False):
+    for above, level in pairwise(levels):
         if compact:
             joints = ["┼" if edge in _edges(above) else "┬" for edge in _edges(level)[1:-1]]
             names = (h.padded("─") + j for h, j in zip(level, [*joints, "┤"], strict=True))

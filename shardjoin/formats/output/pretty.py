@@ -137,7 +137,7 @@ def _row(columns: Sequence[_Column], row: int, number: str) -> list[str]:
     whole = len(columns) == 1 and len(columns[0].cells) == 1  # a single value is never cut
     cells = [_cell(column, column.cells[row], whole) for column in columns]
     blanks = [" " * (column.heading.width + 2) for column in columns]
-    lines = []
+    lines: list[str] = []
     for parts in zip_longest(*cells):
         filled = (part or blank for part, blank in zip(parts, blanks, strict=True))
         lines.append(f"{' ' * len(number) if lines else number}│{'│'.join(filled)}│")
