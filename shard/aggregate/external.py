@@ -20,8 +20,7 @@ from shard.operators.sources import in_blocks
 from shard.spill import Budget, SpillFile
 
 _BUCKET_BITS = 5
-# A bucket with no more groups than this is merged whatever the budget, so that parting ends.
-_FEW_GROUPS = 4096
+_FEW_GROUPS = 256
 _JOINED_BYTES = 512 << 10
 
 
@@ -47,12 +46,14 @@ def aggregate_all(
     groups: Aggregation, batches: Iterable[Batch], merging: bool, space: Workspace, depth: int = 0
 ) -> Iterator[Batch]:
     """The finished groups of rows or, if `merging`, of states."""
+    # A bucket that is no larger than a batch is merged whatever the budget, so that parting ends.
+    few = max(space.context.settings.max_block_size, _FEW_GROUPS)
     with SpillFile(space.context, space.stats) as file:
         buckets: list[list[int]] = [[] for _ in range(1 << _BUCKET_BITS)]
         for batch in batches:
             (groups.merge if merging else groups.add)(batch)
             space.stats.method = groups.method
-            can_part = bool(groups.keys) and (not depth or groups.count > _FEW_GROUPS)
+            can_part = bool(groups.keys) and (not depth or groups.count > few)
             if not space.hold(groups.nbytes, can_part and groups.rows > batch.rows) and can_part:
                 _spill(groups, file, buckets, space, depth)
         if not len(file):

@@ -16,12 +16,16 @@ from shard.batch import Batch, repeat
 from shard.context import Context
 from shard.dispatch import operate, run
 from shard.functions import evaluate, evaluate_mask
+from shard.keys.jit import kernel
+from shard.keys.views import allocate, from_values, view
+
+_MOSTLY_KEPT = 0.9
 
 
 @operate.register
 def _filter(node: Filter, context: Context) -> Iterator[Batch]:
     for batch in run(node.input, context):
-        yield batch.filter(evaluate_mask(node.condition, batch))
+        yield _keep(batch, evaluate_mask(node.condition, batch))
 
 
 @operate.register
@@ -41,13 +45,36 @@ def _filter_columns(node: Filter, columns: Iterable[Column], context: Context) -
     stats = context.stats[node]
     started = time.perf_counter()
     for batch in run(node.input, context):
-        kept = batch.select(columns).filter(evaluate_mask(node.condition, batch))
+        kept = _keep(batch.select(columns), evaluate_mask(node.condition, batch))
         if kept.rows:
             stats.rows += kept.rows
             stats.seconds += time.perf_counter() - started
             yield kept
             started = time.perf_counter()
     stats.seconds += time.perf_counter() - started
+
+
+def _keep(batch: Batch, mask: pa.BooleanArray) -> Batch:
+    """`Batch.filter`. Arrow copies runs of rows, which is slow unless the runs are long."""
+    rows = mask.true_count
+    if not batch.arrays or not 0 < rows < _MOSTLY_KEPT * batch.rows:
+        return batch.filter(mask)
+    mask = mask.fill_null(False) if mask.null_count else mask
+    bits = view(mask.buffers()[1], np.uint8, 0, (mask.offset + batch.rows + 7) // 8)
+    kept = allocate(rows + 1, np.int32)
+    _set_bits(bits, mask.offset, batch.rows, kept)
+    indices = from_values(kept[:rows])
+    arrays = {id_: pc.take(a, indices, boundscheck=False) for id_, a in batch.arrays.items()}
+    return Batch(arrays, rows)
+
+
+@kernel
+def _set_bits(bits: np.ndarray, offset: int, rows: int, kept: np.ndarray) -> None:
+    """Every row is written, and only a set bit moves the cursor on: no branch to mispredict."""
+    count = 0
+    for row in range(rows):
+        kept[np.uint64(count)] = row
+        count += bits[np.uint64(row + offset >> 3)] >> (row + offset & 7) & 1
 
 
 @operate.register

@@ -113,10 +113,10 @@ def test_distinct_keeps_the_order_even_on_disk(name, limit, tmp_path):
 
 
 def test_buckets_that_are_too_large_are_parted_again(tmp_path):
-    context = context_in(tmp_path, max_bytes_before_external_group_by=1)
-    node = Aggregate(Numbers(X, 0, 140_000, 10**9), (X,), COUNT)
-    assert sorted(rows_of(node, context)) == [(i * 10**9, 1) for i in range(140_000)]
-    assert context.stats[node].bytes_spilled > 2 * 16 * 140_000
+    context = context_in(tmp_path, max_block_size=1000, max_bytes_before_external_group_by=1)
+    node = Aggregate(Numbers(X, 0, 35_000, 10**9), (X,), COUNT)
+    assert sorted(rows_of(node, context)) == [(i * 10**9, 1) for i in range(35_000)]
+    assert context.stats[node].bytes_spilled > 2 * 16 * 35_000
 
 
 def test_grouping_spills_to_stay_within_the_querys_memory(tmp_path):

@@ -109,3 +109,10 @@ def test_array_join(context):
     assert column_of(ArrayJoin(table, items), context) == [b"p", b"q", b"r"]
     with pytest.raises(Error, match="SIZES_OF_ARRAYS_DONT_MATCH"):
         rows_of(ArrayJoin(Values((a, b), (((1,), ()),)), items), context)
+
+
+@pytest.mark.parametrize("every", [1, 2, 7, 50])
+def test_filter_drops_zero_and_null(every, context):
+    x = Column("x", UINT64.or_null())
+    rows = tuple((1 if row % every else row % 3 and None, row) for row in range(100))
+    assert rows_of(Filter(Values((x, Y), rows), x), context) == [row for row in rows if row[0]]
