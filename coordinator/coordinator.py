@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from coordinator.files import Files
@@ -25,19 +26,20 @@ RUNTIMES = ("ray", "inline")
 
 
 class Coordinator:
-    def __init__(self, config: Config, runtime: str) -> None:
+    def __init__(self, config: Config, runtime: str, *, keep_layout: bool = False) -> None:
+        """With `keep_layout`, the config's topology is only for a folder that has had none."""
         if runtime not in RUNTIMES:
             message = f"Unknown runtime {runtime!r}: use ray or inline{near(runtime, RUNTIMES)}"
             raise Error(Code.BAD_ARGUMENTS, message)
         _require_runnable(config.topology)
-        self.config = config
-        self.topology = config.topology
         self.settings = Settings().updated(config.settings)
         self.processes = Processes()
         self._closing = threading.Lock()
         with ExitStack() as held:
-            self.metastore = Metastore.open(config.path, config.topology)
+            self.metastore = Metastore.open(config.path, config.topology, keep_layout)
             held.callback(self.metastore.close)
+            self.topology = self.metastore.topology
+            self.config = replace(config, topology=self.topology)
             self.runtime = self._start_nodes(runtime, held)
             held.callback(self.runtime.close)
             spill = self.metastore.folder / "spill"

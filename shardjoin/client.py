@@ -135,17 +135,18 @@ def connect(
 ) -> Cluster:
     """Start a cluster: the one in `config`, a cluster.yaml, or else `shards` shards.
 
-    `path` and `settings` override the file's. `runtime` is "ray", a process for each node, or
-    "inline", all in this process.
+    With neither, it has the layout that `path` last had, or two shards. `path` and `settings`
+    override the file's. `runtime` is "ray", a process for each node, or "inline", all in this one.
     """
     loaded = Config() if config is None else load_config(config)
+    keep_layout = shards is None and replicas is None and not loaded.topology.clusters
     loaded = replace(
         loaded,
         topology=_topology(loaded, shards, replicas),
         path=loaded.path if path is None else Path(path).expanduser(),
         settings={**loaded.settings, **(settings or {})},
     )
-    return Cluster(Coordinator(loaded, runtime))
+    return Cluster(Coordinator(loaded, runtime, keep_layout=keep_layout))
 
 
 def _topology(config: Config, shards: int | None, replicas: int | None) -> Topology:
