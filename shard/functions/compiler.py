@@ -137,8 +137,10 @@ def _formula(call: Call) -> _Apply:
 
 
 def _skipping_nulls(call: Call, apply: _Apply) -> _Apply:
-    # What lies under a NULL may be computed with, unless that could raise or allocate.
-    harmless = not call_can_fail(call) and call.type.nullable
+    if not call.type.nullable:  # an array or a tuple: ClickHouse computes it from the default
+        types = [arg.type.plain for arg in call.args]
+        return lambda arrays, rows: apply(list(map(vectors.fill_nulls, arrays, types)), rows)
+    harmless = not call_can_fail(call)  # then what lies under a NULL may be computed with
 
     def run(arrays: Sequence[pa.Array], rows: int) -> pa.Array:
         masks = [vectors.validity(array) for array in arrays if array.null_count]
@@ -157,12 +159,4 @@ def _skipping_nulls(call: Call, apply: _Apply) -> _Apply:
 
 
 def _as_array(result: Result, arrow_type: pa.DataType, rows: int) -> pa.Array:
-    if isinstance(result, np.ndarray):
-        array = vectors.from_numbers(result, arrow_type)
-    elif result.type == arrow_type:
-        array = result
-    elif result.type == pa.bool_():
-        array = vectors.from_numbers(vectors.from_bits(result), arrow_type)
-    else:
-        array = result.cast(arrow_type, safe=False)
-    return broadcast(array, rows)
+    return broadcast(vectors.in_layout(result, arrow_type), rows)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semantics.errors import Code, Error
 from semantics.types import Value
 from shard.batch import to_values
 from shard.functions.strings import count_per_row, offsets_of
 from shard.functions.vectors import Mask, Vector, indices, numbers, to_bits
+
+_FAR = 1 << 60
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,15 @@ class Lists:
     @classmethod
     def sized(cls, sizes: Vector, elements: pa.Array) -> Lists:
         return cls(offsets_of(sizes), elements)
+
+    @classmethod
+    def alike(cls, arrays: Sequence[pa.Array], function: str) -> list[Lists]:
+        """Arrays that must have the same size in each row."""
+        parts = [cls.of(array) for array in arrays]
+        if not all(np.array_equal(part.offsets, parts[0].offsets) for part in parts[1:]):
+            message = f"The arrays passed to {function} must have equal sizes"
+            raise Error(Code.SIZES_OF_ARRAYS_DONT_MATCH, message)
+        return parts
 
     @cached_property
     def sizes(self) -> Vector:
@@ -52,6 +65,12 @@ class Lists:
 
     def to_array(self) -> pa.Array:
         return self.holding(self.elements)
+
+    def first_marked(self, mask: Mask, from_end: bool = False) -> Vector:
+        """The position in each row of the first marked element, or -1."""
+        marked, before = np.append(np.flatnonzero(mask), 0), offsets_of(mask)[self.offsets]
+        places = marked[before[1:] - 1 if from_end else before[:-1]] - self.offsets[:-1]
+        return np.where(np.diff(before) > 0, places, -1)
 
     def filter(self, mask: Mask) -> Lists:
         return Lists.sized(count_per_row(self.offsets, mask), self.elements.filter(to_bits(mask)))
@@ -79,3 +98,26 @@ def _sort_key(value: Value) -> tuple[object, ...]:
     if value is None:
         return (2,)
     return (1,) if isinstance(value, float) and math.isnan(value) else (0, value)
+
+
+def as_counts(array: pa.Array) -> Vector:
+    """Integers that are positions or sizes, held well inside int64 so that they can be added."""
+    values = numbers(array)
+    if values.dtype == np.uint64:
+        values = np.minimum(values, _FAR)
+    return np.clip(values.astype(np.int64), -_FAR, _FAR)
+
+
+def slice_bounds(sizes: Vector, offset: Vector, count: Vector | None) -> tuple[Vector, Vector]:
+    """Where a slice of a string or an array starts and ends, from 0.
+
+    The offset counts from 1, or from the end if it is negative; 0 gives nothing. A negative count
+    leaves so many off the end.
+    """
+    if len(offset) == 1 and offset[0] > 0:
+        start = offset - 1
+    else:
+        start = np.where(offset > 0, offset - 1, sizes + offset)
+    end = sizes if count is None else np.where(count < 0, sizes + count, start + count)
+    start = np.minimum(np.maximum(start, 0), sizes)
+    return start, np.minimum(np.maximum(end, start), sizes)

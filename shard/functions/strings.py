@@ -63,10 +63,10 @@ def join(*pieces: pa.Array | bytes) -> pa.Array:
     return pc.binary_join_element_wise(*operands, pa.scalar(b"", BYTES))
 
 
-def digits(array: pa.Array, width: int = 0, padding: str = "0") -> pa.Array:
-    """Integers as text, padded on the left."""
+def digits(array: pa.Array, width: int = 0) -> pa.Array:
+    """Integers as text, with zeros in front up to a width."""
     text = array.cast(pa.large_string())
-    return (pc.ascii_lpad(text, width, padding) if width else text).view(BYTES)
+    return (pc.ascii_lpad(text, width, "0") if width else text).view(BYTES)
 
 
 def without_padding(array: pa.Array) -> pa.Array:
@@ -99,3 +99,7 @@ def stored_bytes(array: pa.Array, type_: DataType) -> pa.Array:
     width = array.type.byte_width
     data = np.frombuffer(array.buffers()[1], np.uint8, len(array) * width, array.offset * width)
     return from_matrix(data.reshape(-1, width))
+
+
+def is_ascii(array: pa.Array) -> bool:
+    return bool(parts(array)[1].max(initial=0) < 0x80)

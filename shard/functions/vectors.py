@@ -139,6 +139,33 @@ def scatter(array: pa.Array, mask: Mask, type_: DataType) -> pa.Array:
     return fill_nulls(array.take(places), type_)
 
 
+def expand(array: pa.Array, places: Vector) -> pa.Array:
+    """`take`, where the places may repeat long values too often to hold."""
+    if array.nbytes * len(places) > MAX_RESULT_BYTES and not is_numeric(array):
+        check_size(_row_bytes(array)[places].sum(), "Repeated values")
+    return array.take(indices(places))
+
+
+def _row_bytes(array: pa.Array) -> Vector:
+    if pa.types.is_large_binary(array.type):
+        return numbers(pc.binary_length(array)) + 8
+    if pa.types.is_large_list(array.type):
+        totals = np.append(0, np.cumsum(_row_bytes(array.flatten())))
+        offsets = numbers(array.offsets)
+        return np.diff(totals[offsets - offsets[0]]) + 8
+    fields = array.flatten() if pa.types.is_struct(array.type) else []
+    return sum(map(_row_bytes, fields), np.full(len(array), 8))
+
+
+def in_layout(result: pa.Array | Vector, arrow_type: pa.DataType) -> pa.Array:
+    """What a kernel gave, as an array of the given type."""
+    if isinstance(result, np.ndarray):
+        return from_numbers(result, arrow_type)
+    if result.type == pa.bool_():
+        return from_numbers(from_bits(result), arrow_type)
+    return result if result.type == arrow_type else result.cast(arrow_type, safe=False)
+
+
 def broadcast(array: pa.Array, rows: int) -> pa.Array:
     """A constant's one row, repeated; any other array as it is."""
     if len(array) == rows:

@@ -1,0 +1,87 @@
+"""Mathematics, rounding and bits."""
+
+from __future__ import annotations
+
+import math
+
+from semantics.expr import Expr
+from semantics.functions.calls import Arguments
+from semantics.functions.constants import literal
+from semantics.functions.families.arithmetic import integer_type, is_signed
+from semantics.functions.parameters import (
+    ARRAY,
+    INTEGER,
+    NATIVE,
+    NUMBER,
+    REAL,
+    constant,
+    optional,
+)
+from semantics.functions.registry import Family
+from semantics.types import FLOAT64, UINT8, UINT64, DataType, Kind
+
+family = Family("Mathematics")
+
+family.define("pi", [], lambda args: literal(math.pi), any_case=True)
+family.define("e", [], lambda args: literal(math.e))
+family.define("exp log2 log10 sqrt sin cos tan asin acos atan tanh", [REAL], FLOAT64, any_case=True)
+family.define("degrees radians", [REAL], FLOAT64, any_case=True)
+family.define("log", [REAL], FLOAT64, aliases=("ln",), any_case=True)
+family.define("exp2 exp10 log1p cbrt sinh cosh asinh acosh atanh erf erfc", [REAL], FLOAT64)
+family.define("pow", [REAL, REAL], FLOAT64, aliases=("power",), any_case=True)
+family.define("atan2 hypot", [REAL, REAL], FLOAT64, any_case=True)
+family.define("isNaN", [NATIVE], UINT8, aliases=("is_nan",))
+family.define("isFinite", [NATIVE], UINT8, aliases=("is_finite",))
+family.define("isInfinite", [NATIVE], UINT8, aliases=("is_infinite",))
+family.define("factorial", [INTEGER], UINT64, any_case=True, can_fail=True)
+family.define("intExp2 intExp10", [INTEGER], UINT64)
+family.formula(
+    "sigmoid",
+    [REAL],
+    lambda a: a.call("divide", 1, a.call("plus", 1, a.call("exp", a.call("negate", a[0])))),
+)
+family.formula(
+    "ifNotFinite", [NATIVE, NATIVE], lambda a: a.call("if", a.call("isFinite", a[0]), *a)
+)
+
+family = Family("Rounding")
+
+
+def _same_type(args: Arguments) -> DataType:
+    return UINT8 if args.types[0].kind is Kind.BOOL else args.types[0]
+
+
+_ROUNDING = [NUMBER, optional(INTEGER)]
+family.define("round floor", _ROUNDING, _same_type, any_case=True)
+family.define("ceil", _ROUNDING, _same_type, aliases=("ceiling",), any_case=True)
+family.define("trunc", _ROUNDING, _same_type, aliases=("truncate",), any_case=True)
+family.define("roundBankers", _ROUNDING, _same_type)
+
+
+@family.signature("roundDown", [NUMBER, constant(ARRAY)], can_fail=True)
+def _round_down(args: Arguments) -> Expr:
+    values, bounds = args.unify([args.call("array", args[0]), args[1]])
+    element = values.type.elements[0]
+    if not element.is_number or args.types[1].elements[0].nullable:
+        raise args.illegal()
+    return args.build(element, args.convert(args[0], element.plain), bounds)
+
+
+family = Family("Bits")
+
+
+@family.signature(
+    "bitAnd bitOr bitXor bitShiftLeft bitShiftRight",
+    [INTEGER, INTEGER],
+    can_fail=lambda call: "Shift" in call.name and call.args[1].type.kind is Kind.INT,
+)
+def _bitwise(args: Arguments) -> DataType:
+    return integer_type(is_signed(*args.types), max(type_.bits for type_ in args.types))
+
+
+family.define("bitNot", [INTEGER], _same_type)
+family.define("bitCount", [INTEGER], UINT8)
+family.define("bitTest", [INTEGER, INTEGER], UINT8, can_fail=True)
+family.formula(
+    "bitHammingDistance", [INTEGER, INTEGER], lambda a: a.call("bitCount", a.call("bitXor", *a))
+)

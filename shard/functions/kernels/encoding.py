@@ -1,0 +1,116 @@
+"""Bytes and numbers written for people and for other programs."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+from decimal import ROUND_HALF_UP, Context, Decimal
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.errors import Code, Error
+from semantics.expr import Call
+from semantics.types import UUID, Kind
+from shard.functions import strings
+from shard.functions.registry import Result, kernel, rowwise
+from shard.functions.text import from_text, to_text
+from shard.functions.vectors import check_size
+
+_UNITS = {
+    "formatReadableSize": (1024, [" B", *(f" {prefix}iB" for prefix in "KMGTPEZY")]),
+    "formatReadableDecimalSize": (1000, [" B", *(f" {prefix}B" for prefix in "KMGTPEZY")]),
+    "formatReadableQuantity": (
+        1000,
+        [
+            "",
+            " thousand",
+            *(
+                f" {stem}illion"
+                for stem in ["m", "b", "tr", "quadr", "quint", "sext", "sept", "oct", "non", "dec"]
+            ),
+        ],
+    ),
+}
+_MAX_PLACES = 77
+
+
+@kernel("hex bin")
+def _digits(call: Call, array: pa.Array) -> Result:
+    type_ = call.args[0].type
+    if not (type_.is_string or type_.kind is Kind.UUID):
+        array = strings.stored_bytes(array, type_)
+    if type_.is_integer or type_.kind in (Kind.DATE, Kind.DATE32, Kind.DATETIME):
+        significant = pc.ascii_rpad(strings.as_text(strings.without_padding(array)), 1, "\0")
+        array = pc.binary_reverse(significant.view(strings.BYTES))
+    offsets, data = strings.parts(array)
+    if call.name == "hex":
+        check_size(2 * len(data), "The result of hex")
+        return strings.from_parts(2 * offsets, strings.hexadecimal(data, b"0123456789ABCDEF"))
+    check_size(8 * len(data), "The result of bin")
+    return strings.from_parts(8 * offsets, np.unpackbits(data) + np.uint8(ord("0")))
+
+
+@rowwise("unhex")
+def _unhex(call: Call, value: bytes) -> bytes:
+    try:
+        return binascii.unhexlify(b"0" * (len(value) % 2) + value)
+    except binascii.Error:
+        raise Error(Code.INCORRECT_DATA, f"{value[:100]!r} is not hexadecimal") from None
+
+
+@rowwise("base64Encode")
+def _to_base64(call: Call, value: bytes) -> bytes:
+    return base64.b64encode(value)
+
+
+@rowwise("base64Decode tryBase64Decode")
+def _from_base64(call: Call, value: bytes) -> bytes:
+    try:
+        return base64.b64decode(value, validate=True)
+    except binascii.Error:
+        if call.name == "tryBase64Decode":
+            return b""
+        raise Error(Code.INCORRECT_DATA, f"{value[:100]!r} is not Base64") from None
+
+
+@rowwise("encodeURLComponent")
+def _encode_url(call: Call, value: bytes) -> bytes:
+    return quote_from_bytes(value, safe="").encode()
+
+
+@rowwise("decodeURLComponent")
+def _decode_url(call: Call, value: bytes) -> bytes:
+    return unquote_to_bytes(value)
+
+
+@rowwise(" ".join(_UNITS))
+def _readable(call: Call, value: float) -> bytes:
+    base, units = _UNITS[call.name]
+    power = 0
+    while abs(value) >= base and power + 1 < len(units):
+        value, power = value / base, power + 1
+    return f"{value:.2f}{units[power]}".encode()
+
+
+@rowwise("toDecimalString")
+def _decimal_string(call: Call, value: float, places: int) -> bytes:
+    if not 0 <= places <= _MAX_PLACES:
+        raise Error(Code.BAD_ARGUMENTS, f"toDecimalString writes 0 to {_MAX_PLACES} places")
+    context = Context(400, ROUND_HALF_UP)
+    number = Decimal(value).scaleb(-call.args[0].type.scale, context)
+    if not number.is_finite():
+        raise Error(Code.BAD_ARGUMENTS, f"toDecimalString cannot write {value}")
+    return f"{number.quantize(Decimal(1).scaleb(-places), context=context):f}".encode()
+
+
+@kernel("UUIDStringToNum")
+def _uuid_bytes(call: Call, array: pa.Array) -> Result:
+    return from_text(array, UUID, call.zone)
+
+
+@kernel("UUIDNumToString")
+def _uuid_text(call: Call, array: pa.Array) -> Result:
+    return to_text(array, UUID, call.zone)

@@ -1,0 +1,132 @@
+"""Mathematics, rounding and bits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from semantics.errors import Code, Error
+from semantics.expr import Call
+from semantics.types import Kind
+from shard.functions import exact
+from shard.functions.lists import Lists
+from shard.functions.registry import Result, kernel, numeric
+from shard.functions.vectors import Vector, dtype_of, numbers
+
+_UFUNCS: dict[str, Callable[..., Vector]] = {
+    **{
+        name: getattr(np, name)
+        for name in ["exp", "exp2", "log", "log2", "log10", "log1p", "sqrt", "cbrt", "hypot"]
+    },
+    **{
+        name: getattr(np, name)
+        for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "degrees", "radians"]
+    },
+    **{
+        name: getattr(np, name)
+        for name in ["asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh", "pow"]
+    },
+    "exp10": lambda values: np.power(10.0, values),
+    "erf": np.vectorize(math.erf),
+    "erfc": np.vectorize(math.erfc),
+    "isNaN": np.isnan,
+    "isFinite": np.isfinite,
+    "isInfinite": np.isinf,
+    "bitNot": np.invert,
+    "bitCount": lambda values: np.bitwise_count(values.view(f"u{values.itemsize}")),
+}
+_BITWISE = {"bitAnd": np.bitwise_and, "bitOr": np.bitwise_or, "bitXor": np.bitwise_xor}
+_FLOAT_ROUNDING = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
+_FACTORIALS = np.array([math.factorial(n) for n in range(21)], np.uint64)
+
+
+@numeric(" ".join(_UFUNCS))
+def _ufunc(call: Call, *operands: Vector) -> Vector:
+    return _UFUNCS[call.name](*operands)
+
+
+@numeric("factorial")
+def _factorial(call: Call, values: Vector) -> Vector:
+    if values.max() >= len(_FACTORIALS):
+        raise Error(Code.BAD_ARGUMENTS, "The greatest argument of factorial is 20")
+    return np.asarray(_FACTORIALS[np.maximum(values, 0)])
+
+
+@numeric("intExp2 intExp10")
+def _integer_power(call: Call, exponents: Vector) -> Vector:
+    base = int(call.name.removeprefix("intExp"))
+    powers = np.array([min(base**n, (1 << 64) - 1) for n in range(65)], np.uint64)
+    return np.where(exponents < 0, np.uint64(0), powers[np.clip(exponents, 0, 64)])
+
+
+@numeric("round roundBankers floor ceil trunc")
+def _round(call: Call, values: Vector, places: Vector | None = None) -> Vector:
+    round_to = _round_floats if call.type.kind is Kind.FLOAT else _round_integers
+    if places is None or len(places) == 1:
+        return round_to(call, values, 0 if places is None else int(places[0]))
+    values, places = np.broadcast_arrays(values, np.clip(places.astype(np.float64), -400, 400))
+    result = np.empty(len(values), values.dtype if call.type.kind is Kind.FLOAT else object)
+    for count in np.unique(places):
+        result[places == count] = round_to(call, values[places == count], int(count))
+    return result
+
+
+def _round_floats(call: Call, values: Vector, places: int) -> Vector:
+    to_whole = _FLOAT_ROUNDING.get(call.name, np.rint)
+    if places == 0:
+        return np.asarray(to_whole(values))
+    factor = values.dtype.type(10 ** min(abs(places), 19))
+    if places < 0:
+        return np.asarray(to_whole(values / factor) * factor)
+    return np.asarray(to_whole(values * factor) / factor)
+
+
+def _round_integers(call: Call, values: Vector, places: int) -> Vector:
+    if places >= call.type.scale:
+        return values
+    unit = 10 ** min(call.type.scale - places, 40)
+    (values,) = exact.holding(exact.magnitude(values) + 2 * unit, values)
+    below = values // unit
+    twice = 2 * (values - below * unit)
+    ups = {
+        "floor": lambda: False,
+        "ceil": lambda: twice > 0,
+        "trunc": lambda: (twice > 0) & (values < 0),
+        "round": lambda: (twice > unit) | ((twice == unit) & (values > 0)),
+        "roundBankers": lambda: (twice > unit) | ((twice == unit) & (below % 2 == 1)),
+    }
+    return np.asarray((below + ups[call.name]()) * unit)
+
+
+@kernel("roundDown")
+def _round_down(call: Call, array: pa.Array, bounds: pa.Array) -> Result:
+    steps = np.sort(numbers(Lists.of(bounds).elements))
+    if not len(steps):
+        raise Error(Code.ILLEGAL_COLUMN, "The array of roundDown must not be empty")
+    return steps[np.searchsorted(steps[1:], numbers(array), "right")]
+
+
+@numeric(" ".join(_BITWISE))
+def _bitwise(call: Call, left: Vector, right: Vector) -> Vector:
+    dtype = dtype_of(call.type)
+    return np.asarray(_BITWISE[call.name](left.astype(dtype), right.astype(dtype)))
+
+
+@numeric("bitShiftLeft bitShiftRight")
+def _shift(call: Call, values: Vector, counts: Vector) -> Vector:
+    if counts.min() < 0:
+        raise Error(Code.ARGUMENT_OUT_OF_BOUND, "The number of shift positions is negative")
+    dtype = dtype_of(call.type)
+    shift = np.left_shift if call.name == "bitShiftLeft" else np.right_shift
+    shifted = shift(values.astype(dtype), counts.astype(dtype))
+    return np.where(counts >= 8 * values.itemsize, 0, shifted)
+
+
+@numeric("bitTest")
+def _bit_test(call: Call, values: Vector, positions: Vector) -> Vector:
+    if exact.outside(positions, 0, 8 * values.itemsize - 1) is not None:
+        raise Error(Code.ARGUMENT_OUT_OF_BOUND, "The position of the bit is outside the number")
+    return np.asarray(values >> positions.astype(values.dtype) & 1)

@@ -1,0 +1,118 @@
+"""Regular expressions, always through Arrow's RE2, whose time is linear in the text."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semantics.errors import Code, Error, not_implemented
+from shard.functions import strings, vectors
+from shard.functions.lists import Lists
+from shard.functions.strings import BYTES
+from shard.functions.vectors import Mask
+
+_MAX_GROUP = 9  # that a replacement can name
+_EMPTY = pa.array([b""], BYTES)
+
+
+@dataclass(frozen=True)
+class Regex:
+    pattern: bytes
+    utf8: bool  # else each byte is a character
+
+    def matches(self, array: pa.Array) -> Mask:
+        return vectors.from_bits(pc.match_substring_regex(self._typed(array), self.pattern))
+
+    def has_group(self, number: int) -> bool:
+        try:
+            pc.replace_substring_regex(self._typed(_EMPTY), self.pattern, b"\\%d" % number)
+        except pa.ArrowInvalid:
+            return False
+        return number <= _MAX_GROUP
+
+    def extract(self, array: pa.Array, group: int) -> pa.Array:
+        """A group of the first match, or an empty string."""
+        whole = Regex(rb"\A(?:\C*?(%b)\C*|\C*)" % self.pattern, self.utf8)
+        return whole._rewrite(array, _reference(group + 1))
+
+    def replace(self, array: pa.Array, replacement: bytes, once: bool) -> pa.Array:
+        """In the replacement, a backslash and a digit stand for a group."""
+        if once:
+            first = Regex(rb"\A(\C*?)(%b)" % self.pattern, self.utf8)
+            return first._rewrite(array, rb"\1" + self._template(replacement, shift=2))
+        return self._rewrite(array, self._template(replacement, shift=0))
+
+    def find_all(self, array: pa.Array, group: int) -> Lists:
+        """A group of each match that is not empty."""
+        mark = _new_mark()
+        marked = self._rewrite(array, mark.join([b"", rb"\0", _reference(group), b""]))
+        pieces = Lists.of(pc.split_pattern(marked, mark))
+        wanted = pieces.positions % 3 == 2
+        wanted[1:] &= strings.lengths(pieces.elements)[:-1] > 0
+        return pieces.filter(wanted)
+
+    def split(self, array: pa.Array) -> Lists:
+        if self.matches(_EMPTY)[0]:
+            raise not_implemented("Splitting by a regular expression that matches empty text")
+        mark = _new_mark()
+        return Lists.of(pc.split_pattern(self._rewrite(array, mark), mark))
+
+    def _typed(self, array: pa.Array) -> pa.Array:
+        return strings.as_text(array) if self.utf8 else array
+
+    def _rewrite(self, array: pa.Array, template: bytes) -> pa.Array:
+        text, size = self._typed(array), array.nbytes
+        if size * len(template) > vectors.MAX_RESULT_BYTES:
+            matches = pc.sum(pc.count_substring_regex(text, self.pattern)).as_py()
+            vectors.check_size(
+                size * template.count(b"\\") + matches * len(template), "A replacement"
+            )
+        return pc.replace_substring_regex(text, self.pattern, template).view(BYTES)
+
+    def _template(self, replacement: bytes, shift: int) -> bytes:
+        template, rest = b"", replacement
+        while rest:
+            plain, backslash, rest = rest.partition(b"\\")
+            if rest[:1].isdigit():
+                if not self.has_group(int(rest[:1])):
+                    message = f"The regular expression has no group {rest[:1].decode()}"
+                    raise Error(Code.BAD_ARGUMENTS, message)
+                template, rest = template + plain + _reference(int(rest[:1]) + shift), rest[1:]
+            else:
+                template, rest = template + plain + backslash * 2, rest.removeprefix(b"\\")
+        return template
+
+
+@lru_cache(maxsize=256)
+def regex(pattern: bytes, ignore_case: bool = False) -> Regex:
+    """A checked expression, in which a dot matches a line break too."""
+    utf8 = pattern.decode(errors="ignore").encode() == pattern
+    compiled = Regex((b"(?si)" if ignore_case else b"(?s)") + pattern, utf8)
+    try:
+        compiled.matches(_EMPTY)
+    except pa.ArrowInvalid as error:
+        shown = pattern[:100].decode(errors="replace")
+        message = f"Cannot compile regular expression {shown!r}: {error}"
+        raise Error(Code.CANNOT_COMPILE_REGEXP, message) from None
+    return compiled
+
+
+def escape(text: bytes) -> bytes:
+    return b"".join(
+        bytes([byte]) if byte >= 0x80 or chr(byte).isalnum() else rb"\x%02x" % byte for byte in text
+    )
+
+
+def _reference(group: int) -> bytes:
+    if group > _MAX_GROUP:
+        raise not_implemented("A reference to so late a group of a regular expression")
+    return b"\\%d" % group
+
+
+def _new_mark() -> bytes:
+    """Bytes that no text holds."""
+    return b"\x01" + secrets.token_hex(8).encode()
