@@ -29,6 +29,10 @@ class ColumnDefinition:
     comment: str = ""
     codec: str = ""
 
+    @property
+    def is_stored(self) -> bool:
+        return self.default_kind not in ("ALIAS", "EPHEMERAL")
+
 
 @dataclass(frozen=True)
 class Distributed:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import Enum
@@ -73,7 +73,7 @@ class Insert(Statement):
     name: Name
     columns: tuple[str, ...] | None = None
     rows: Sequence[Sequence[Cell]] | None = None  # their lengths are not checked
-    row_offsets: Sequence[int] = ()  # for `Source.place`
+    row_place: Callable[[int], Place] = field(default=lambda row: (None, None))  # rows from 0
     query: exp.Expr | None = None
     data: str | None = None
     infile: File | None = None

@@ -46,6 +46,7 @@ class FileScan(Node):
     path: str
     format: str | None
     fields: tuple[tuple[Column, str], ...]
+    header: tuple[tuple[str, DataType], ...]  # all the file's columns, however few are read
 
     def _columns(self) -> tuple[Column, ...]:
         return tuple(column for column, _ in self.fields)

@@ -68,7 +68,9 @@ def _with_data(
 ) -> Insert:
     if (insert.format or "").upper() == "VALUES":
         rows, offsets = read_rows(source, start, parameters)
-        return replace(insert, rows=rows, row_offsets=offsets, format=None) if rows else insert
+        if not rows:
+            return insert
+        return replace(insert, rows=rows, row_place=lambda n: source.place(offsets[n]), format=None)
     # Data starts on the same line or the next, where it may itself start with a space.
     data = source.script[start : source.end].lstrip(" \t").removeprefix("\r").removeprefix("\n")
     return replace(insert, data=data or None)

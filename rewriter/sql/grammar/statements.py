@@ -73,7 +73,7 @@ class Grammar(Commands):
         }
         if word := self.take_one(rules):
             return rules[word]()
-        self.fail(f"a statement{near(self.word(), ['SELECT', 'WITH', 'CREATE', *rules])}")
+        return self.fail(f"a statement{near(self.word(), ['SELECT', 'WITH', 'CREATE', *rules])}")
 
     def _output(self, statement: s.Statement) -> s.Statement:
         if self.take("INTO", "OUTFILE"):

@@ -1,0 +1,10 @@
+"""CREATE, DROP and RENAME, as functions from a catalog to a catalog.
+
+Under a lenient scope they take every engine, type and clause, and check little.
+"""
+
+from rewriter.ddl.changes import apply
+from rewriter.ddl.columns import column_values, define_columns
+from rewriter.ddl.tables import restore
+
+__all__ = ["apply", "column_values", "define_columns", "restore"]

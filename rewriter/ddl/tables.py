@@ -1,0 +1,154 @@
+"""Making a table or a view from its CREATE statement."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from rewriter.catalog import ColumnDefinition, Table, TableName
+from rewriter.ddl.columns import define_columns, definition, result_columns
+from rewriter.ddl.engines import MERGE_TREES, check_engine, check_keys, sorting_key, target_of
+from rewriter.ddl.text import table_sql, view_sql
+from rewriter.resolve import Scope, refusal, resolve
+from rewriter.resolve.namespace import ANY_COLUMN
+from rewriter.sql import parse, settings_of
+from rewriter.statements import CreateTable, CreateView, Engine
+from semantics.errors import Code, Error, not_implemented
+from semantics.settings import Settings
+from semantics.type_parser import parse_type
+
+_ANY_SIZE = Settings(max_query_size=0)
+
+
+def restore(ddl: str) -> Table:
+    """The table that has this `ddl`. It was checked when it was made, and is not again."""
+    statement = parse(ddl, _ANY_SIZE)
+    if not isinstance(statement, CreateTable | CreateView):
+        raise Error(Code.CORRUPTED_DATA, f"A stored table's definition is no CREATE: {ddl[:100]}")
+    name = statement.name.qualified("default")
+    columns = tuple(definition(c, parse_type(c.type or "")) for c in statement.columns)
+    if isinstance(statement, CreateView):
+        return Table(name, columns, "View", view=statement.query, ddl=ddl)
+    engine = statement.engine or Engine("MergeTree")
+    target = target_of(engine, name.database, name.database)
+    return Table(name, columns, engine.name, sorting_key(engine), target, ddl=ddl)
+
+
+def make_table(statement: CreateTable, name: TableName, scope: Scope) -> Table:
+    if not scope.lenient:
+        _refuse_clauses(statement)
+    model = None
+    if statement.like:
+        try:
+            model = scope.catalog.table(statement.like.qualified(scope.database))
+        except Error as error:
+            raise error.at(*statement.like.place) from None
+        statement = _inheriting(statement, model)
+    engine = statement.engine or Engine("MergeTree", place=statement.place)
+    try:
+        if not scope.lenient:
+            check_engine(engine)
+        target = target_of(engine, scope.database, name.database)
+        table = Table(name, (), engine.name, sorting_key(engine), target)
+        table = replace(table, columns=_columns(statement, table, model, scope))
+        if not scope.lenient:
+            check_keys(table, engine, scope)
+    except Error as error:
+        raise error.at(*engine.place) from None
+    return replace(table, ddl=table_sql(table, statement.elements, engine, statement.comment))
+
+
+def _refuse_clauses(statement: CreateTable) -> None:
+    if statement.temporary:
+        raise not_implemented("CREATE TEMPORARY TABLE")
+    if any(element.upper().startswith("CONSTRAINT") for element in statement.elements):
+        raise not_implemented("CONSTRAINT")
+
+
+def _inheriting(statement: CreateTable, model: Table) -> CreateTable:
+    """`AS other` takes the other's engine if it names none, and between MergeTrees its keys."""
+    original = parse(model.ddl, _ANY_SIZE) if model.ddl else None
+    if not isinstance(original, CreateTable) or original.engine is None:
+        return statement
+    engine = statement.engine or replace(original.engine, place=statement.place)
+    if not (engine.name.endswith(MERGE_TREES) and original.engine.name.endswith(MERGE_TREES)):
+        return replace(statement, engine=engine)
+    engine = replace(engine, keys=engine.keys or original.engine.keys)
+    return replace(statement, engine=engine, elements=original.elements)
+
+
+def _columns(
+    statement: CreateTable, table: Table, model: Table | None, scope: Scope
+) -> tuple[ColumnDefinition, ...]:
+    if table.distributed and not (model or statement.columns or statement.query):
+        local = table.distributed.local
+        model = scope.catalog.tables.get(local) if scope.lenient else scope.catalog.table(local)
+    if statement.columns:
+        columns = define_columns(statement.columns, scope)
+    elif statement.query:
+        columns = _query_columns(statement.query, scope)
+    else:
+        columns = model.columns if model else ()
+    if not columns and not scope.lenient:
+        message = "CREATE TABLE needs a list of columns, AS another table or AS SELECT"
+        raise Error(Code.INCORRECT_QUERY, message, *statement.place)
+    if not any(column.is_stored for column in columns) and not scope.lenient:
+        message = "A table needs a column that is stored"
+        raise Error(Code.EMPTY_LIST_OF_COLUMNS_PASSED, message, *statement.place)
+    return columns
+
+
+def _query_columns(ast: exp.Expr, scope: Scope) -> tuple[ColumnDefinition, ...]:
+    """Under a lenient scope, no columns means that they are not known."""
+    try:
+        settings = scope.settings.updated(settings_of(ast), lenient=scope.lenient)
+        query = resolve(ast, replace(scope, settings=settings))
+    except Error:
+        if scope.lenient:
+            return ()
+        raise
+    if not scope.lenient and (error := refusal(query.root)):
+        raise error
+    return () if ANY_COLUMN in query.names else result_columns(query, scope)
+
+
+def make_view(statement: CreateView, name: TableName, scope: Scope) -> Table:
+    if statement.materialized and not scope.lenient:
+        raise not_implemented("CREATE MATERIALIZED VIEW")
+    if statement.query.find(exp.Placeholder) and not scope.lenient:
+        raise not_implemented("A view with parameters")
+    columns = _query_columns(statement.query, scope)
+    columns = define_columns(statement.columns, scope) or columns
+    if statement.materialized:  # reading one reads the rows that it has stored
+        return Table(name, columns, "MaterializedView")
+    view = Table(name, columns, "View", view=_qualified(statement.query, scope))
+    return replace(view, ddl=view_sql(view))
+
+
+def _qualified(query: exp.Expr, scope: Scope) -> exp.Expr:
+    """A view reads the same tables from whichever database it is used."""
+    query = query.copy()
+    for table in query.find_all(exp.Table):
+        if table.db or not isinstance(table.this, exp.Identifier) or _names_cte(table):
+            continue
+        may_be_column = isinstance(table.parent, exp.In)
+        if not may_be_column or (scope.database, table.name) in scope.catalog.tables:
+            table.set("db", exp.Identifier(this=scope.database, quoted=False))
+    return query
+
+
+def _names_cte(table: exp.Table) -> bool:
+    inside: list[exp.Expr] = []
+    node: exp.Expr | None = table
+    while node := node and node.parent:
+        inside += [node] * isinstance(node, exp.CTE)
+        first = node
+        while isinstance(first, exp.SetOperation | exp.Subquery):
+            first = first.this
+        clause = first.args.get("with_")
+        for cte in clause.expressions if clause else ():
+            is_own = any(cte is outer for outer in inside) and not clause.recursive
+            if cte.alias == table.name and not cte.args.get("scalar") and not is_own:
+                return True
+    return False

@@ -1,0 +1,71 @@
+"""A table as the CREATE statement that SHOW CREATE prints and storage keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rewriter.catalog import ColumnDefinition, Table, TableName
+from rewriter.sql import quote_identifier, to_sql
+from rewriter.sql.strings import backquote, quote_string
+from rewriter.statements import Engine, SettingValue
+
+_KEY_ORDER = ("PARTITION BY", "PRIMARY KEY", "ORDER BY", "SAMPLE BY")
+
+
+def name_sql(name: TableName) -> str:
+    return ".".join(map(quote_identifier, name))
+
+
+def table_sql(table: Table, elements: Sequence[str], engine: Engine, comment: str) -> str:
+    lines = [f"CREATE TABLE {name_sql(table.name)}", *_column_list(table.columns, elements)]
+    args = [to_sql(arg) for arg in engine.args]
+    if target := table.distributed:
+        args[:3] = map(quote_string, (target.cluster, *target.local))
+    lines.append(f"ENGINE = {engine.name}" + (f"({', '.join(args)})" if args else ""))
+    lines += [
+        f"{clause} {to_sql(engine.keys[clause])}" for clause in _KEY_ORDER if clause in engine.keys
+    ]
+    if engine.ttl:
+        lines.append(f"TTL {engine.ttl}")
+    if engine.settings:
+        pairs = (
+            f"{quote_identifier(name)} = {_value(value)}" for name, value in engine.settings.items()
+        )
+        lines.append(f"SETTINGS {', '.join(pairs)}")
+    if comment:
+        lines.append(f"COMMENT {quote_string(comment)}")
+    return "\n".join(lines)
+
+
+def view_sql(view: Table) -> str:
+    assert view.view is not None
+    query = f"AS {to_sql(view.view, pretty=True)}"
+    return "\n".join([f"CREATE VIEW {name_sql(view.name)}", *_column_list(view.columns, ()), query])
+
+
+def renamed_sql(table: Table, name: TableName) -> str:
+    first_line, _, rest = table.ddl.partition("\n")
+    return f"{first_line.removesuffix(name_sql(table.name))}{name_sql(name)}\n{rest}"
+
+
+def _column_list(columns: Sequence[ColumnDefinition], elements: Sequence[str]) -> list[str]:
+    items = [*map(_column, columns), *elements]
+    return ["(", ",\n".join(f"    {item}" for item in items), ")"] if items else []
+
+
+def _column(column: ColumnDefinition) -> str:
+    parts = (
+        backquote(column.name),
+        str(column.type),
+        column.default_kind,
+        column.default and to_sql(column.default),
+        column.comment and f"COMMENT {quote_string(column.comment)}",
+        column.codec and f"CODEC({column.codec})",
+    )
+    return " ".join(filter(None, parts))
+
+
+def _value(value: SettingValue) -> str:
+    if value is None:
+        return "DEFAULT"
+    return quote_string(value) if isinstance(value, str) else str(value).lower()

@@ -1,0 +1,154 @@
+"""Function calls and lambdas."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from sqlglot import exp
+
+from rewriter.resolve.aggregates import aggregate_term, grouping_term, reject_parameters
+from rewriter.resolve.block import Block, Term
+from rewriter.resolve.constants import context_constant
+from rewriter.resolve.dispatch import applied, names_of, resolve_term, term
+from rewriter.resolve.matchers import terms
+from rewriter.resolve.scope import LAMBDA_PREFIX
+from rewriter.sql.nodes import bare
+from rewriter.tree import Opaque
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import Column, Expr, Lambda
+from semantics.functions import is_constant, lambda_parameter_types, lookup
+from semantics.functions.aggregates import is_aggregate
+from semantics.types import UNKNOWN, DataType, Kind
+
+_BRACKETS = {"tuple": "({})", "array": "[{}]"}
+# These take the name of a dictionary or a table, which may be written without quotes.
+_TAKE_A_NAME = ("dictGet", "dictHas", "dictIsIn", "joinGet")
+
+
+@resolve_term.register
+def _call(node: exp.Anonymous, block: Block) -> Term:
+    name, nodes = node.name, node.expressions
+    if defined := _named_lambda(name, block):
+        return _apply_named(name, defined, terms(nodes, block), block)
+    function = lookup(name)
+    if not function and is_aggregate(name):
+        return aggregate_term(node, block)
+    if name.upper() == "GROUPING":
+        return grouping_term(terms(nodes, block), block)
+    if name.startswith(_TAKE_A_NAME) and nodes and isinstance(nodes[0], exp.Column):
+        nodes = [exp.Literal.string(nodes[0].name), *nodes[1:]]
+    args = _arguments(name, nodes, block)
+    exprs = [arg.expr for arg in args]
+    shown = _BRACKETS[name].format(names_of(args)) if name in _BRACKETS else ""
+    shown = shown or f"{name}({names_of(args)})"
+    try:
+        if node.args.get("distinct") or node.args.get("params") or node.args.get("nulls"):
+            raise _not_an_aggregate(name, function is not None)
+        special = _unroll(exprs, shown, block) if name == "arrayJoin" else None
+        if special := special or context_constant(name, exprs, block):
+            return Term.over(special, shown, args)
+        return _folding(name, args, shown, block)
+    except Error as error:
+        return Term.over(block.excuse(error, *exprs), shown, args)
+
+
+def _folding(name: str, args: list[Term], shown: str, block: Block) -> Term:
+    """A signature may need an argument's value, as that of `round(x, 1 + 1)` does."""
+    try:
+        result = applied(name, args, block, shown)
+    except Error as error:
+        fold = block.scope.fold
+        if error.code != Code.ILLEGAL_COLUMN or fold is None:
+            raise
+        folded = [
+            arg._replace(expr=fold(arg.expr)) if is_constant(arg.expr) else arg for arg in args
+        ]
+        result = applied(name, folded, block, shown)
+    expr = result.expr
+    is_new = not isinstance(expr, Opaque) and not any(arg.expr.type.is_opaque for arg in args)
+    if expr.type.is_opaque and is_new:
+        error = not_implemented(f"Type {expr.type}")
+        return result._replace(expr=Opaque(tuple(arg.expr for arg in args), UNKNOWN, error))
+    return result
+
+
+def _not_an_aggregate(name: str, is_known: bool) -> Error:
+    if is_known:
+        message = f"Function {name} is no aggregate: it takes no DISTINCT and no parameters"
+        return Error(Code.BAD_ARGUMENTS, message)
+    return Error(Code.UNKNOWN_FUNCTION, f"Aggregate function {name} does not exist")
+
+
+def _unroll(args: Sequence[Expr], shown: str, block: Block) -> Expr:
+    if len(args) != 1:
+        raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "Function arrayJoin takes one argument")
+    array = args[0]
+    if array.type.kind not in (Kind.ARRAY, Kind.OPAQUE):
+        message = f"The argument of arrayJoin must be an Array, not {array.type}"
+        raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message)
+    reject_parameters(array, "arrayJoin")
+    if array not in block.unrolled:
+        block.unrolled[array] = block.state.column(shown, element_type(array.type))
+    return block.unrolled[array]
+
+
+def element_type(array: DataType) -> DataType:
+    return array.elements[0] if array.kind is Kind.ARRAY else UNKNOWN
+
+
+def _arguments(function: str, nodes: list[exp.Expr], block: Block) -> list[Term]:
+    first = bare(nodes[0]) if nodes else None
+    named = _named_lambda(first.name, block) if isinstance(first, exp.Column) else None
+    if first is None or not isinstance(source := named or first, exp.Lambda):
+        return terms(nodes, block)
+    rest = terms(nodes[1:], block)
+    try:
+        types = lambda_parameter_types(function, [arg.expr for arg in rest])
+    except Error as error:
+        block.excuse(error, *(arg.expr for arg in rest))
+        types = (UNKNOWN,) * len(source.expressions)
+    made = _lambda(source, types, block)
+    return [made._replace(name=first.name) if named else made, *rest]
+
+
+def _lambda(node: exp.Expr, types: Sequence[DataType], block: Block) -> Term:
+    names = [name.name for name in node.expressions]
+    if len(names) != len(types) or len(set(names)) < len(names):
+        message = f"The lambda must have {len(types)} parameters, each with a name of its own"
+        block.excuse(Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message))
+        types = (UNKNOWN,) * len(names)
+    # Equal lambdas get equal parameters, so that GROUP BY can tell that they are equal.
+    prefix = f"{LAMBDA_PREFIX}{block.lambda_depth or ''}."
+    parameters = tuple(
+        Column(prefix + name, type_) for name, type_ in zip(names, types, strict=True)
+    )
+    bound = {name: Term(column, name) for name, column in zip(names, parameters, strict=True)}
+    body = _body(node, bound, block)
+    shown = f"lambda(tuple({', '.join(names)}), {body.name})"
+    return Term.over(Lambda(parameters, body.expr, body.expr.type), shown, [body])
+
+
+def _body(node: exp.Expr, bound: Mapping[str, Term], block: Block) -> Term:
+    outer, block.bound = block.bound, {**block.bound, **bound}
+    block.lambda_depth += 1
+    try:
+        return term(node.this, block)
+    finally:
+        block.bound = outer
+        block.lambda_depth -= 1
+
+
+def _named_lambda(name: str, block: Block) -> exp.Expr | None:
+    """`WITH x -> x + 1 AS f`."""
+    for owner in block.outwards():
+        if name in owner.aliases and isinstance(found := bare(owner.aliases[name]), exp.Lambda):
+            return found
+    return None
+
+
+def _apply_named(name: str, node: exp.Expr, args: list[Term], block: Block) -> Term:
+    if len(args) != len(node.expressions):
+        message = f"Lambda {name} takes {len(node.expressions)} arguments, not {len(args)}"
+        raise Error(Code.BAD_ARGUMENTS, message)
+    bound = {parameter.name: arg for parameter, arg in zip(node.expressions, args, strict=True)}
+    return _body(node, bound, block)._replace(name=f"{name}({names_of(args)})")

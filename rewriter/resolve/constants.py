@@ -1,0 +1,125 @@
+"""Functions whose value comes from the session or the cluster, and is fixed for a query."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+
+from rewriter.resolve.block import Block
+from rewriter.resolve.namespace import Field
+from rewriter.tree import SHARD_NUM
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import Expr, Literal
+from semantics.functions import literal
+from semantics.type_parser import datetime_type
+from semantics.types import DATE, UINT32
+from semantics.zones import DAY, offset_at
+
+CLICKHOUSE_VERSION = "26.11.1.1"  # the release whose behaviour we follow; clients choose by it
+_PROTOCOL_REVISION = 54516
+
+BARE_FUNCTIONS = ("CURRENT_DATE", "CURRENT_TIMESTAMP", "CURRENT_USER")
+
+
+def _day(block: Block, days_ago: int = 0) -> Expr:
+    second = math.floor(block.scope.now)
+    local = second + offset_at(second, block.settings.session_timezone)
+    return Literal(local // DAY - days_ago, DATE)
+
+
+def _shard_field(block: Block) -> Field | None:
+    """The `_shard_num` of the table after FROM, if that is Distributed."""
+    namespace = block.namespace
+    if namespace is None:
+        return None
+    return next(
+        (f for f in namespace.named((), SHARD_NUM) if f.source is namespace.sources[0]), None
+    )
+
+
+def _shard_number(block: Block) -> Expr:
+    field = _shard_field(block)
+    return field.column if field else Literal(0, UINT32)
+
+
+def _hosts(block: Block) -> list[str]:
+    field = _shard_field(block)
+    cluster = field.source.cluster if field and field.source else None
+    return [site[0] for site in cluster.sites] if cluster else []
+
+
+def _host_name(block: Block) -> Expr:
+    hosts = _hosts(block)
+    if not hosts:
+        return literal(block.scope.host)
+    return block.call("arrayElement", literal(hosts), _shard_number(block))
+
+
+_WITHOUT_ARGUMENTS: dict[str, Callable[[Block], Expr]] = {
+    "today curdate current_date": _day,
+    "yesterday": lambda block: _day(block, 1),
+    "currentDatabase current_database database schema": lambda b: literal(b.scope.database),
+    "currentUser current_user user": lambda block: literal(block.scope.user),
+    "queryID query_id initialQueryID initial_query_id": lambda b: literal(b.scope.query_id),
+    "timezone timeZone": lambda block: literal(block.settings.session_timezone),
+    "serverTimezone serverTimeZone": lambda block: literal("UTC"),
+    "version": lambda block: literal(CLICKHOUSE_VERSION),
+    "revision": lambda block: Literal(_PROTOCOL_REVISION, UINT32),
+    "displayName": lambda block: literal("shardjoin"),
+    "hostName hostname": _host_name,
+    "shardNum": _shard_number,
+    "shardCount": lambda block: Literal(len(_hosts(block)), UINT32),
+}
+_BY_LOWER_NAME = {
+    name.lower(): rule for names, rule in _WITHOUT_ARGUMENTS.items() for name in names.split()
+}
+CONTEXT_FUNCTIONS = (
+    *(names.split()[0] for names in _WITHOUT_ARGUMENTS),
+    *("now", "now64", "getSetting"),
+)
+
+
+def context_constant(name: str, args: Sequence[Expr], block: Block) -> Expr | None:
+    """None for any other function."""
+    lower = name.lower()
+    if lower in ("now", "current_timestamp"):
+        _require_count(name, args, 1)
+        return _now(None, args, block)
+    if lower == "now64":
+        _require_count(name, args, 2)
+        scale = block.constant(args[0], "the scale of now64").value if args else 3
+        if not isinstance(scale, int):
+            raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, "The scale of now64 must be an integer")
+        return _now(scale, args[1:], block)
+    if name == "getSetting" and len(args) == 1:
+        setting = constant_text(args[0], "the name of a setting", block)
+        if setting == "changed" or setting not in (field.name for field in fields(block.settings)):
+            raise not_implemented(f"getSetting('{setting}')")
+        return literal(getattr(block.settings, setting))
+    if lower not in _BY_LOWER_NAME:
+        return None
+    _require_count(name, args, 0)
+    return _BY_LOWER_NAME[lower](block)
+
+
+def _now(scale: int | None, zone: Sequence[Expr], block: Block) -> Expr:
+    type_ = datetime_type(scale, constant_text(zone[0], "a time zone", block) if zone else None)
+    return Literal(math.floor(block.scope.now * 10**type_.scale), type_)
+
+
+def constant_text(expr: Expr, what: str, block: Block) -> str:
+    value = block.constant(expr, what).value
+    if not isinstance(value, bytes):
+        raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, f"Expected a string as {what}")
+    return value.decode(errors="replace")
+
+
+def _require_count(name: str, args: Sequence[Expr], most: int) -> None:
+    if len(args) > most:
+        message = f"Function {name} cannot take {len(args)} arguments"
+        raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, message)
+
+
+def is_context_function(name: str) -> bool:
+    return name.lower() in (*_BY_LOWER_NAME, "now", "now64", "current_timestamp", "getsetting")

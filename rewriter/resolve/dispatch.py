@@ -1,0 +1,50 @@
+"""The two recursions of resolution. The modules beside this one register their nodes."""
+
+from __future__ import annotations
+
+from functools import singledispatch
+
+from sqlglot import exp
+
+from rewriter.resolve.block import Block, Rows, Term
+from rewriter.sql import limits, place, to_sql
+from rewriter.tree import Opaque
+from semantics.errors import Code, Error, not_implemented
+
+
+@singledispatch
+def resolve_term(node: exp.Expr, block: Block) -> Term:
+    raise Error(Code.BAD_ARGUMENTS, f"{to_sql(node)} cannot stand here")
+
+
+@singledispatch
+def resolve_rows(node: exp.Expr, block: Block) -> Rows:
+    """`block` is the parent of the query's own."""
+    raise not_implemented(f"The query {to_sql(node)}")
+
+
+def term(node: exp.Expr, block: Block) -> Term:
+    """`resolve_term`, within the limits and with a place on each error."""
+    state = block.state
+    state.depth += 1
+    try:
+        if state.depth > limits.MAX_DEPTH:
+            raise limits.too_deep("The query, once its names are expanded,", limits.MAX_DEPTH)
+        state.count_nodes(1)
+        result = resolve_term(node, block)
+    except Error as error:
+        raise error.at(*place(node)) from None
+    finally:
+        state.depth -= 1
+    if isinstance(result.expr, Opaque):
+        result.expr.error.at(*place(node))
+    return result
+
+
+def applied(function: str, args: list[Term], block: Block, shown: str = "") -> Term:
+    expr = block.call(function, *(arg.expr for arg in args))
+    return Term.over(expr, shown or f"{function}({names_of(args)})", args)
+
+
+def names_of(terms: list[Term]) -> str:
+    return ", ".join(term.name for term in terms)

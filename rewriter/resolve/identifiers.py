@@ -1,0 +1,174 @@
+"""Names in expressions: lambdas' parameters, then aliases, then columns, from the inside out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlglot import exp
+
+from rewriter.resolve.block import Block, Term
+from rewriter.resolve.constants import BARE_FUNCTIONS, context_constant
+from rewriter.resolve.dispatch import resolve_term, term
+from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path
+from rewriter.sql.nodes import bare
+from rewriter.tree import Opaque
+from semantics.errors import Code, Error, near, not_implemented
+from semantics.expr import Expr
+from semantics.functions import literal
+from semantics.types import UNKNOWN, Kind
+
+_VIRTUAL_COLUMNS = ("_part", "_table", "_database", "_sample_factor", "_block_", "_row_exists")
+
+
+def path_of(node: exp.Column | exp.Table) -> Path:
+    return tuple(part.name for part in node.parts)
+
+
+@resolve_term.register
+def _column(node: exp.Column, block: Block) -> Term:
+    if node.is_star:
+        raise Error(Code.BAD_ARGUMENTS, "* cannot stand here")
+    path = path_of(node)
+    return lookup(path, block) or _last_resort(path, block)
+
+
+@resolve_term.register
+def _alias(node: exp.Alias, block: Block) -> Term:
+    # One inside a lambda may read its parameters, and so is not the SELECT's.
+    if block.bound or node.alias in block.expanding or node.alias not in block.aliases:
+        return term(node.this, block)._replace(name=node.alias)
+    if isinstance(node.parent, exp.Property) and block.aliases[node.alias] is not node.this:
+        with _expanding(node.alias, block, block):
+            return term(node.this, block)._replace(name=node.alias)
+    return _expand(node.alias, block, block)
+
+
+def lookup(path: Path, block: Block) -> Term | None:
+    if path[0] in block.bound and (found := _members(block.bound[path[0]], path[1:], block)):
+        block.state.count_nodes(found.size)
+        return found
+    sees_columns, passed = True, list[Block]()
+    for owner in block.outwards():
+        columns_first = len(path) > 1 or block.settings.prefer_column_name_to_alias
+        namespace = owner.namespace if sees_columns else None
+        found = None if columns_first else _from_alias(path, owner, block)
+        if found is None and namespace and (found := _from_columns(path, namespace, owner, passed)):
+            return found
+        if found := found or (_from_alias(path, owner, block) if columns_first else None):
+            return found
+        sees_columns = owner.correlated
+        passed.append(owner)
+    return None
+
+
+def _from_alias(path: Path, owner: Block, block: Block) -> Term | None:
+    for length in dict.fromkeys((len(path), 1)):
+        name = ".".join(path[:length])
+        if name not in owner.aliases or isinstance(bare(owner.aliases[name]), exp.Lambda):
+            continue
+        if name not in owner.expanding:
+            return _members(_expand(name, owner, block), path[length:], block)
+        block.cycles += owner.expanding[-1] != name
+    return None
+
+
+def _expand(name: str, owner: Block, block: Block) -> Term:
+    """An alias of an outer SELECT is expanded where it is used, as a macro would be."""
+    if found := block.expanded.get(name):
+        block.state.count_nodes(found.size)
+        return found
+    cycles = block.cycles
+    with _expanding(name, owner, block):
+        found = term(owner.aliases[name], block)._replace(name=name)
+    if block.cycles == cycles and (owner is block or name not in block.aliases):
+        block.expanded[name] = found
+    return found
+
+
+@contextmanager
+def _expanding(name: str, owner: Block, block: Block) -> Iterator[None]:
+    bound, block.bound = block.bound, {}
+    owner.expanding.append(name)
+    try:
+        yield
+    finally:
+        owner.expanding.pop()
+        block.bound = bound
+
+
+def _from_columns(
+    path: Path, namespace: Namespace, owner: Block, passed: list[Block]
+) -> Term | None:
+    """A path is a qualifier, then a column's name (which may hold dots), then members."""
+    for start in range(min(len(path), 3)):
+        for end in range(len(path), start, -1):
+            field = namespace.find(path[:start], ".".join(path[start:end]))
+            if field is None:
+                continue
+            name = namespace.shortest_name(field, path[:start], owner.aliases)
+            if found := _members(Term(field.expr, name), path[end:], owner):
+                for inner in passed:
+                    inner.outer_reads.add(field.column)
+                return found
+    return _from_unknown_source(path, namespace)
+
+
+def _from_unknown_source(path: Path, namespace: Namespace) -> Term | None:
+    unknown = namespace.named(path[:1], ANY_COLUMN) if len(path) > 1 else []
+    fields: list[Field] = unknown or namespace.named((), ANY_COLUMN)
+    if not fields:
+        return None
+    error = fields[0].refusal or _unknown(path, [])
+    return Term(
+        Opaque((fields[0].column,), UNKNOWN, error), path[-1] if unknown else ".".join(path)
+    )
+
+
+def _members(whole: Term, members: Path, block: Block) -> Term | None:
+    for name in members:
+        if (expr := member(whole.expr, name, block)) is None:
+            return None
+        whole = Term.over(expr, f"{whole.name}.{name}", [whole])
+    return whole
+
+
+def member(whole: Expr, name: str, block: Block) -> Expr | None:
+    """A tuple's element or a subcolumn."""
+    type_ = whole.type
+    if type_.kind is Kind.TUPLE and name in type_.names:
+        return block.call("tupleElement", whole, literal(name))
+    if name == "null" and type_.nullable:
+        return block.call("isNull", whole)
+    if (name, type_.kind) in (("size0", Kind.ARRAY), ("size", Kind.STRING)):
+        return block.call("length", whole)
+    if type_.is_opaque or (type_.kind is Kind.ARRAY and type_.elements[0].elements):
+        return Opaque((whole,), UNKNOWN, not_implemented(f"The subcolumn {name} of {type_}"))
+    return None
+
+
+def _last_resort(path: Path, block: Block) -> Term:
+    name = ".".join(path)
+    if name.upper() in BARE_FUNCTIONS and (value := context_constant(name, [], block)):
+        return Term(value, name)
+    if path[-1].startswith(_VIRTUAL_COLUMNS):
+        return Term(Opaque((), UNKNOWN, not_implemented(f"The virtual column {path[-1]}")), name)
+    error = _unknown(path, _visible_names(path, block))
+    if block.scope.lenient and path[-1].startswith("_"):
+        return Term(Opaque((), UNKNOWN, error), name)
+    raise error
+
+
+def _visible_names(path: Path, block: Block) -> list[str]:
+    names = [*block.bound, *(name for name in block.aliases if name not in block.expanding)]
+    for field in block.namespace.fields if block.namespace else ():
+        qualifier = field.source.qualifiers[-1:] if field.source and len(path) > 1 else ()
+        names.append(".".join((*qualifier, field.name)))
+    return names
+
+
+def _unknown(path: Path, known: list[str]) -> Error:
+    name = ".".join(path)
+    return Error(
+        Code.UNKNOWN_IDENTIFIER, f"Unknown expression identifier {name}{near(name, known)}"
+    )

@@ -1,0 +1,158 @@
+"""`*`, `t.*` and COLUMNS( ), with EXCEPT, REPLACE and APPLY."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from rewriter.resolve.block import Block, Term
+from rewriter.resolve.dispatch import term
+from rewriter.resolve.identifiers import lookup, path_of
+from rewriter.resolve.namespace import ANY_COLUMN, Field, Path
+from rewriter.sql import place
+from rewriter.sql.nodes import call_node
+from semantics.errors import Code, Error, near
+from semantics.functions import literal
+from semantics.types import Kind
+
+_ARGUMENT = "\0"  # what APPLY calls each column; no name that a user writes holds it
+
+
+class _Match(NamedTuple):
+    column_name: str
+    term: Term
+
+
+def is_matcher(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Star | exp.Columns) or (
+        isinstance(node, exp.Column) and node.is_star
+    )
+
+
+def terms(nodes: Iterable[exp.Expr], block: Block) -> list[Term]:
+    """A list of expressions, in which a matcher stands for its columns."""
+    found = []
+    for node in nodes:
+        if not is_matcher(node):
+            found.append(term(node, block))
+            continue
+        try:
+            found += [match.term for match in _expand(node, block)]
+        except Error as error:
+            raise error.at(*place(node)) from None
+    return found
+
+
+def _expand(node: exp.Expr, block: Block) -> list[_Match]:
+    if isinstance(node, exp.Columns):
+        matches = _listed(node, block)
+    else:
+        matches = _star(path_of(node)[:-1] if isinstance(node, exp.Column) else (), block)
+    block.state.count_nodes(len(matches))
+    for change in node.args.get("transformers") or ():
+        rule = {"EXCEPT": _except, "REPLACE": _replace, "APPLY": _apply}[change.name]
+        matches = rule(change, matches, block)
+    return matches
+
+
+def _star(qualifier: Path, block: Block) -> list[_Match]:
+    namespace = block.namespace
+    if namespace is None:
+        raise Error(Code.BAD_ARGUMENTS, "* cannot stand here")
+    if not qualifier:
+        return [_matched(f, block) for f in namespace.fields if f.in_star and not f.merged]
+    sources = [source for source in namespace.sources if source.answers_to(qualifier)]
+    if not sources:
+        return _tuple_elements(qualifier, block)
+    source = next((s for s in sources if s.qualifiers[-1:] == qualifier[-1:]), sources[0])
+    return [_matched(f, block) for f in namespace.fields if f.in_star and f.source is source]
+
+
+def _matched(field: Field, block: Block) -> _Match:
+    assert block.namespace
+    qualifier = field.source.qualifiers if field.source and field.name != ANY_COLUMN else ()
+    name = block.namespace.shortest_name(field, qualifier, block.aliases)
+    return _Match(field.name, Term(field.expr, name))
+
+
+def _tuple_elements(path: Path, block: Block) -> list[_Match]:
+    whole, text = lookup(path, block), ".".join(path)
+    if whole is None or whole.expr.type.kind is not Kind.TUPLE:
+        sources = block.namespace.sources if block.namespace else ()
+        known = (name for source in sources for name in source.qualifiers[-1:])
+        message = f"Qualified matcher {text}.* does not find a table{near(text, known)}"
+        raise Error(Code.UNKNOWN_IDENTIFIER, message)
+    type_ = whole.expr.type
+    names = type_.names or [str(n + 1) for n in range(len(type_.elements))]
+    elements = (block.call("tupleElement", whole.expr, literal(n + 1)) for n in range(len(names)))
+    return [
+        _Match(name, Term.over(element, f"{whole.name}.{name}", [whole]))
+        for name, element in zip(names, elements, strict=True)
+    ]
+
+
+def _listed(node: exp.Expr, block: Block) -> list[_Match]:
+    if len(node.expressions) == 1 and node.expressions[0].is_string:
+        pattern = _pattern(node.expressions[0])
+        found = _star((), block)
+        return [m for m in found if m.column_name == ANY_COLUMN or pattern.search(m.column_name)]
+    return [_Match(item.name, term(item, block)) for item in node.expressions]
+
+
+def _pattern(node: exp.Expr) -> re.Pattern[str]:
+    try:
+        return re.compile(node.name)
+    except (re.error, OverflowError) as error:
+        message = f"Cannot compile the pattern {node.name}: {error}"
+        raise Error(Code.CANNOT_COMPILE_REGEXP, message) from None
+
+
+def _except(change: exp.Expr, matches: list[_Match], block: Block) -> list[_Match]:
+    if len(change.expressions) == 1 and change.expressions[0].is_string:
+        pattern = _pattern(change.expressions[0])
+        return [match for match in matches if not pattern.search(match.column_name)]
+    if not all(isinstance(item, exp.Column) for item in change.expressions):
+        raise Error(Code.SYNTAX_ERROR, "EXCEPT takes names of columns, or one pattern")
+    names = [".".join(path_of(item)) for item in change.expressions]
+    _check_strict(change, names, matches)
+    return [match for match in matches if match.column_name not in names]
+
+
+def _replace(change: exp.Expr, matches: list[_Match], block: Block) -> list[_Match]:
+    if not all(isinstance(item, exp.Alias) for item in change.expressions):
+        raise Error(Code.SYNTAX_ERROR, "Each item of REPLACE needs AS and a column's name")
+    new = {item.alias: item for item in change.expressions}
+    _check_strict(change, new, matches)
+    return [
+        _Match(name, term(new[name], block) if name in new else found) for name, found in matches
+    ]
+
+
+def _check_strict(change: exp.Expr, names: Iterable[str], matches: list[_Match]) -> None:
+    known = [match.column_name for match in matches]
+    for name in names if change.args.get("strict") else ():
+        if name not in known:
+            message = f"{change.name} STRICT finds no column {name}{near(name, known)}"
+            raise Error(Code.BAD_ARGUMENTS, message)
+
+
+def _apply(change: exp.Expr, matches: list[_Match], block: Block) -> list[_Match]:
+    function = change.expressions[0] if len(change.expressions) == 1 else None
+    if isinstance(function, exp.Lambda) and len(function.expressions) == 1:
+        parameter, body = function.expressions[0].name, function.this
+    elif isinstance(function, exp.Column | exp.Anonymous):
+        parameter, body = _ARGUMENT, call_node(function.name, exp.column(_ARGUMENT))
+        body.set("params", [value.copy() for value in function.expressions] or None)
+    else:
+        raise Error(Code.SYNTAX_ERROR, "APPLY takes a function's name, or a lambda of one argument")
+    bound, results = block.bound, []
+    try:
+        for name, found in matches:
+            block.bound = {**bound, parameter: found}
+            results.append(_Match(name, term(body, block)))
+    finally:
+        block.bound = bound
+    return results

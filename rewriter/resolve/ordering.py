@@ -1,0 +1,131 @@
+"""DISTINCT, ORDER BY, LIMIT BY and LIMIT: the last steps of a SELECT."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from rewriter.resolve.aggregates import ordering
+from rewriter.resolve.block import Block, Ordering, Term
+from rewriter.resolve.dispatch import term
+from rewriter.resolve.matchers import terms
+from rewriter.resolve.pipeline import Pipeline
+from rewriter.sql import place
+from rewriter.sql.nodes import bare, number
+from rewriter.tree import Unsupported
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import Column, Expr
+from semantics.relation import Aggregate, Limit, LimitBy, Node, Sort
+
+
+def key_exprs(node: exp.Expr, selected: Sequence[Term], block: Block) -> list[Expr]:
+    """A key of GROUP BY, ORDER BY or LIMIT BY. A number is a position, a tuple its elements."""
+    node = bare(node)
+    if isinstance(node, exp.Tuple) and node.expressions:
+        return [item.expr for item in terms(node.expressions, block)]
+    digits = node.this if isinstance(node, exp.Neg) else node
+    is_number = isinstance(digits, exp.Literal) and not digits.is_string
+    if not is_number or not isinstance(position := number(digits.name), int):
+        return [item.expr for item in terms([node], block)]
+    if not 1 <= position <= len(selected):
+        message = f"Positional argument {position} is out of bounds: there are {len(selected)}"
+        return [block.excuse(Error(Code.BAD_ARGUMENTS, message, *place(node)))]
+    return [selected[position - 1 if digits is node else -position].expr]
+
+
+def _keys_or_all(node: exp.Expr, selected: Sequence[Term], block: Block) -> list[Expr]:
+    is_all = isinstance(node, exp.Column) and not node.table and node.name.upper() == "ALL"
+    if is_all and not node.this.args.get("quoted"):
+        return [item.expr for item in selected]
+    return key_exprs(node, selected, block)
+
+
+@dataclass(frozen=True)
+class Finish:
+    select: exp.Expr
+    order: list[Ordering]
+    distinct_on: list[Expr]
+    limit_by: list[Expr]
+
+    @classmethod
+    def of(cls, select: exp.Expr, selected: Sequence[Term], block: Block) -> Finish:
+        def listed(clause: exp.Expr | None) -> list[exp.Expr]:
+            return clause.expressions if clause else []
+
+        def keys(nodes: list[exp.Expr]) -> list[Expr]:
+            return [key for node in nodes for key in _keys_or_all(node, selected, block)]
+
+        get = select.args.get
+        order = [ordering(item, key) for item in listed(get("order")) for key in keys([item.this])]
+        on = get("distinct").args.get("on") if get("distinct") else None
+        return cls(select, order, keys(listed(on)), keys(listed(get("limit_by"))))
+
+    @property
+    def is_distinct(self) -> bool:
+        return bool(self.select.args.get("distinct")) and not self.distinct_on
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.order or self.distinct_on or self.limit_by or self.is_distinct)
+
+    def add_steps(self, pipeline: Pipeline, selected: Sequence[Column]) -> None:
+        pipeline.columns([*(key.expr for key in self.order), *self.distinct_on, *self.limit_by])
+        order = pipeline.sort_keys(self.order)
+        distinct = _once(selected if self.is_distinct else pipeline.columns(self.distinct_on))
+        limit_by = _once(pipeline.columns(self.limit_by))
+        node = pipeline.node
+        if self.is_distinct and {*(key.column for key in order), *limit_by} <= set(distinct):
+            node, distinct = Aggregate(node, distinct, ()), ()
+        node = Sort(node, order) if order else node
+        node = LimitBy(node, distinct, 1) if distinct else node
+        if limit_by:
+            node = _limited(node, self.select.args["limit_by"], limit_by, (), pipeline.block)
+        pipeline.node = self.limited(node, tuple(key.column for key in order), pipeline.block)
+
+    def limited(self, node: Node, order: tuple[Column, ...], block: Block) -> Node:
+        if self.select.args.get("order") and self.select.args["order"].args.get("interpolate"):
+            node = Unsupported((node,), node.columns, not_implemented("INTERPOLATE"))
+        limit = self.select.args.get("limit")
+        if limit is None:
+            return node
+        if limit.args.get("with_ties") and not order:
+            message = "Can not use WITH TIES without ORDER BY"
+            raise Error(Code.WITH_TIES_WITHOUT_ORDER_BY, message, *place(limit))
+        return _limited(node, limit, (), order if limit.args.get("with_ties") else (), block)
+
+
+def _once(columns: Sequence[Column]) -> tuple[Column, ...]:
+    return tuple(dict.fromkeys(columns))
+
+
+def _limited(
+    node: Node, limit: exp.Expr, by: tuple[Column, ...], ties: tuple[Column, ...], block: Block
+) -> Node:
+    try:
+        count, offset = _count(limit.expression, block), _count(limit.args.get("offset"), block)
+        if by and (count is None or limit.args.get("with_ties")):
+            raise Error(Code.SYNTAX_ERROR, "LIMIT BY takes a count, and no WITH TIES")
+    except Error as error:
+        block.excuse(error.at(*place(limit)))
+        return Unsupported((node,), node.columns, error)
+    return (
+        LimitBy(node, by, count or 0, offset or 0) if by else Limit(node, count, offset or 0, ties)
+    )
+
+
+def _count(node: exp.Expr | None, block: Block) -> int | None:
+    if node is None:
+        return None
+    invalid = Code.INVALID_LIMIT_EXPRESSION
+    constant = block.constant(term(node, block).expr, "LIMIT or OFFSET", invalid)
+    value = constant.value
+    if not constant.type.is_number or not isinstance(value, int | float):
+        raise Error(invalid, f"LIMIT and OFFSET take a number, not {constant.type}")
+    whole, fraction = divmod(value, 10**constant.type.scale)
+    if value < 0 or 0 < value < 10**constant.type.scale:
+        raise not_implemented("A negative or fractional LIMIT or OFFSET")
+    if fraction != 0 or whole >= 1 << 64:
+        raise Error(invalid, f"The value {constant} is not a UInt64")
+    return min(int(whole), 1 << 62)

@@ -1,0 +1,103 @@
+"""The steps of one SELECT, added from the leaves up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from sqlglot import exp
+
+from rewriter.resolve.aggregates import call_over
+from rewriter.resolve.block import Aggregation, Block, Ordering, Over
+from rewriter.sql import place
+from rewriter.tree import Opaque, Subquery
+from semantics.errors import Code, Error
+from semantics.expr import Call, Column, Expr, columns_in, walk
+from semantics.relation import ArrayJoin, Filter, Frame, Node, Project, SortKey, Window
+from semantics.types import Kind
+
+
+class Pipeline:
+    def __init__(self, node: Node, block: Block) -> None:
+        self.node = node
+        self.block = block
+        self.regroup: Callable[[Expr], Expr] = lambda expr: expr  # set by GROUP BY
+        self._computed: dict[Expr, Column] = {}
+        self._unrolled: set[Column] = set()
+
+    def ready(self, expr: Expr) -> Expr:
+        """The expression over the present step, which gains any arrayJoin( ) that it reads."""
+        expr = self.regroup(expr)
+        if len(self._unrolled) < len(self.block.unrolled):
+            self.unroll(columns_in(expr))
+        return expr
+
+    def unroll(self, wanted: Iterable[Column]) -> None:
+        elements = frozenset(wanted)
+        for array, element in self.block.unrolled.items():
+            if element in elements and element not in self._unrolled:
+                self._unrolled.add(element)
+                (source,) = self.columns([array])
+                self.node = ArrayJoin(self.node, ((element, source),))
+
+    def is_pending(self, column: Column) -> bool:
+        return column not in self._unrolled and column in self.block.unrolled.values()
+
+    def columns(self, exprs: Sequence[Expr], names: Sequence[str] = ()) -> list[Column]:
+        """A column for each expression, computing those that the present step lacks."""
+        exprs = [self.ready(expr) for expr in exprs]
+        present, new, found = set(self.node.columns), [], []
+        for position, expr in enumerate(exprs):
+            column = expr if isinstance(expr, Column) and expr in present else None
+            column = column or self._computed.get(expr)
+            if column is None or column not in present:
+                name = names[position] if position < len(names) else _label(expr)
+                column = self._computed[expr] = self.block.state.column(name, expr.type)
+                present.add(column)
+                new.append((column, expr))
+            found.append(column)
+        if new:
+            self.node = Project(self.node, (*((c, c) for c in self.node.columns), *new))
+        return found
+
+    def filter(self, condition: Expr) -> None:
+        condition = self.ready(condition)
+        self.node = Filter(self.node, condition)
+
+    def sort_keys(self, order: Sequence[Ordering]) -> tuple[SortKey, ...]:
+        columns = self.columns([key.expr for key in order])
+        keys: dict[Column, SortKey] = {}
+        for column, key in zip(columns, order, strict=True):
+            keys.setdefault(column, SortKey(column, key.descending, key.nulls_first))
+        return tuple(keys.values())
+
+    def add_windows(self) -> None:
+        by_window: dict[Over, list[tuple[Aggregation, Column]]] = {}
+        for (function, over), column in self.block.windows.items():
+            by_window.setdefault(over, []).append((function, column))
+        for over, functions in by_window.items():
+            self.columns([arg for function, _ in functions for arg in function.args])
+            calls = tuple(
+                (column, call_over(function, self.columns(function.args), column.type))
+                for function, column in functions
+            )
+            partition = tuple(dict.fromkeys(self.columns(over.partition)))
+            order = self.sort_keys(over.order)
+            self.node = Window(self.node, partition, order, over.frame or Frame(), calls)
+
+
+def as_condition(expr: Expr, clause: exp.Expr, where: str, block: Block) -> Expr:
+    type_ = expr.type
+    if type_.is_integer or type_.is_opaque or type_.kind in (Kind.FLOAT, Kind.NOTHING):
+        return expr
+    message = f"Invalid type for filter in {where}: {type_}"
+    return block.excuse(
+        Error(Code.ILLEGAL_TYPE_OF_COLUMN_FOR_FILTER, message, *place(clause)), expr
+    )
+
+
+def _label(expr: Expr) -> str:
+    """For plans. A subquery or a long list would make a poor name, at some cost."""
+    for count, node in enumerate(walk(expr)):
+        if count > 12 or isinstance(node, Opaque | Subquery):
+            return f"{expr.name}(…)" if isinstance(expr, Call) else "expression"
+    return str(expr)

@@ -1,0 +1,65 @@
+"""A whole query."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from rewriter.resolve.block import Block
+from rewriter.resolve.dispatch import resolve_rows
+from rewriter.resolve.scope import Resolution, Scope
+from rewriter.resolve.select import has_totals, select_rows, totals_row
+from rewriter.sql import limits, place
+from rewriter.tree import Join, Opaque, Query, Subquery, Unsupported
+from semantics.errors import Error
+from semantics.expr import Expr, walk
+from semantics.relation import Filter, Node, Project
+
+
+def resolve(ast: exp.Expr, scope: Scope) -> Query:
+    block = Block(Resolution(scope), scope.settings)
+    while isinstance(ast, exp.Subquery):
+        ast = ast.this
+    try:
+        rows = select_rows(ast, block) if isinstance(ast, exp.Select) else resolve_rows(ast, block)
+        totals = totals_row(ast, block) if has_totals(ast) and not scope.lenient else None
+        if block.state.nodes + block.state.sources > limits.MAX_PLAN_DEPTH // 10:
+            _check_depth(rows.node)
+    except Error as error:
+        raise error.at(*place(ast)) from None
+    return Query(rows.node, rows.names, totals)
+
+
+def refusal(root: Node) -> Error | None:
+    """Why the query cannot run, if it cannot."""
+    for node in root.walk():
+        if isinstance(node, Unsupported):
+            return node.error
+        for expr in _expressions(node):
+            if isinstance(expr, Opaque):
+                return expr.error
+            if isinstance(expr, Subquery) and (error := refusal(expr.query)):
+                return error
+    return None
+
+
+def _expressions(node: Node) -> Iterator[Expr]:
+    if isinstance(node, Project):
+        for column, expr in node.items:
+            yield from walk(expr) if expr is not column else ()
+    elif isinstance(node, Filter | Join) and node.condition:
+        yield from walk(node.condition)
+
+
+def _check_depth(root: Node) -> None:
+    """Each subquery of an expression counts as a step, because it may become a join."""
+    stack, seen = [(root, 1)], set()
+    while stack:
+        node, depth = stack.pop()
+        queries = {expr.query for expr in _expressions(node) if isinstance(expr, Subquery)} - seen
+        seen |= queries
+        depth += len(queries)
+        if depth > limits.MAX_PLAN_DEPTH:
+            raise limits.too_deep("The query's plan", limits.MAX_PLAN_DEPTH)
+        stack.extend((below, depth + 1) for below in (*node.inputs, *queries))

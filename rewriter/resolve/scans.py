@@ -1,0 +1,138 @@
+"""Reading a table of the catalog."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from rewriter.catalog import ColumnDefinition, Table
+from rewriter.resolve.block import Block
+from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Source
+from rewriter.resolve.standalone import default_values, resolve_key
+from rewriter.tree import SHARD_NUM, Scan, Unsupported
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import Column, Expr, substitute
+from semantics.relation import Node, Project
+from semantics.types import UINT32, UNKNOWN
+
+
+def scan(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
+    scope, label = block.scope, syntax.alias or table.name.table
+    cluster = scope.topology.cluster(table.distributed.cluster) if table.distributed else None
+    source = Source(syntax.alias, table.name, cluster)
+    local = _storing_table(table, block)
+    types = {c.name: c.type for c in local.columns if c.is_stored}
+    names = [c.name for c in table.columns if c.name in types] if table.columns else list(types)
+    if any(c.default_kind == "ALIAS" for c in local.columns):
+        names = list(types)
+    stored = {name: block.state.column(f"{label}.{name}", types[name]) for name in names}
+    block.state.count_nodes(len(stored) // 4)
+    virtual = {}
+    if cluster and SHARD_NUM not in stored:
+        virtual[SHARD_NUM] = block.state.column(f"{label}.{SHARD_NUM}", UINT32)
+
+    values = _declared_values(table, local, stored, block)
+    node: Node = Scan(
+        table,
+        syntax.alias or None,
+        tuple((column, name) for name, column in (stored | virtual).items()),
+        cluster,
+        _sharding_key(table, values, block),
+        _sort_key(local, stored, block),
+        syntax,
+    )
+    target = scope.catalog.tables.get(table.distributed.local) if table.distributed else None
+    if target and (target.distributed or target.view):
+        error = not_implemented(f"A Distributed table over a {target.engine} table")
+        node = Unsupported((node,), node.columns, error)
+    node, fields = _fields(node, table.columns or local.columns, values, source, block)
+    fields += [Field(name, column, source, in_star=False) for name, column in virtual.items()]
+    return Namespace(node, tuple(fields), (source,))
+
+
+def _storing_table(table: Table, block: Block) -> Table:
+    """A schema that is being checked may hold a Distributed table and not its local one."""
+    if table.distributed is None:
+        return table
+    catalog = block.scope.catalog
+    if block.scope.lenient:
+        local = catalog.tables.get(table.distributed.local, table)
+        return replace(table, order_by=local.order_by) if table.columns else local
+    return catalog.table(table.distributed.local)
+
+
+def _declared_values(
+    table: Table, local: Table, stored: dict[str, Column], block: Block
+) -> dict[str, Expr]:
+    """A Distributed table's columns are its local table's, cast to the types that it declares."""
+    values: dict[str, Expr] = dict(stored)
+    if any(column.default_kind == "ALIAS" for column in local.columns):
+        computed = default_values(local.columns, stored, block.scope)
+        values |= {c.name: value for c, value in computed if c.default_kind == "ALIAS"}
+    if not table.columns:
+        return values
+    values = {c.name: block.cast(values[c.name], c.type) for c in table.columns if c.name in values}
+    if any(c.default_kind == "ALIAS" and c.name not in values for c in table.columns):
+        given = {name: Column(name, value.type) for name, value in values.items()}
+        real = {column: values[name] for name, column in given.items()}
+        computed = default_values(table.columns, given, block.scope)
+        values |= {c.name: substitute(e, real) for c, e in computed if c.default_kind == "ALIAS"}
+    return values
+
+
+def _sharding_key(table: Table, values: dict[str, Expr], block: Block) -> Expr | None:
+    if table.distributed is None or table.distributed.sharding_key is None:
+        return None
+    if all(isinstance(value, Column) for value in values.values()):
+        columns = {name: value for name, value in values.items() if isinstance(value, Column)}
+        return resolve_key(table.distributed.sharding_key, columns, block.scope)
+    columns = {name: Column(name, value.type) for name, value in values.items()}
+    key = resolve_key(table.distributed.sharding_key, columns, block.scope)
+    return substitute(key, {column: values[name] for name, column in columns.items()})
+
+
+def _sort_key(local: Table, stored: dict[str, Column], block: Block) -> tuple[Expr, ...]:
+    """As much of it as the columns that are read can say."""
+    keys: list[Expr] = []
+    for node in local.order_by:
+        if isinstance(node, exp.Column) and not node.table and node.name in stored:
+            keys.append(stored[node.name])
+        elif all(column.name in stored for column in node.find_all(exp.Column)):
+            keys.append(resolve_key(node, stored, block.scope))
+        else:
+            break
+    return tuple(keys)
+
+
+def _fields(
+    node: Node,
+    definitions: tuple[ColumnDefinition, ...],
+    values: dict[str, Expr],
+    source: Source,
+    block: Block,
+) -> tuple[Node, list[Field]]:
+    """What is computed becomes a column at once, so that an outer join fills it like any other."""
+    fields, computed = [], []
+    for definition in definitions:
+        name, value = definition.name, values.get(definition.name)
+        if definition.default_kind == "EPHEMERAL":
+            continue
+        in_star = definition.default_kind in ("", "DEFAULT")
+        if value is None:
+            message = f"The local table of {'.'.join(source.name)} has no column {name}"
+            refusal = Error(Code.UNKNOWN_IDENTIFIER, message)
+            fields.append(Field(name, node.columns[0], source, in_star, refusal=refusal))
+            continue
+        if not isinstance(value, Column) or definition.default_kind == "ALIAS":
+            computed.append(
+                (block.state.column(f"{source.qualifiers[-1]}.{name}", definition.type), value)
+            )
+            value = computed[-1][0]
+        fields.append(Field(name, value, source, in_star))
+    if not definitions:
+        column = block.state.column(ANY_COLUMN, UNKNOWN)
+        error = not_implemented("A table whose columns are not known")
+        node = Unsupported((node,), (*node.columns, column), error)
+        fields.append(Field(ANY_COLUMN, column, source, refusal=error))
+    return Project(node, (*((c, c) for c in node.columns), *computed)) if computed else node, fields

@@ -1,0 +1,66 @@
+"""What a statement is resolved against, and what is counted while it is."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from rewriter.catalog import Catalog
+from rewriter.sql import limits
+from rewriter.topology import Topology
+from semantics.expr import Column, Expr
+from semantics.relation import Node
+from semantics.settings import Settings
+from semantics.types import DataType
+
+LAMBDA_PREFIX = "λ"  # of the ids of lambdas' parameters, and of no others
+_LONGEST_ID = 60
+
+
+@dataclass(frozen=True)
+class Scope:
+    catalog: Catalog
+    topology: Topology
+    database: str
+    settings: Settings
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    fold: Callable[[Expr], Expr] | None = None  # computes constants, such as a LIMIT
+    describe_file: Callable[[str, str | None], Sequence[tuple[str, DataType]]] | None = None
+    rewrite: Callable[[exp.Expr, Scope], exp.Expr] | None = None  # applied to a view's query
+    lenient: bool = False  # for SQL that ClickHouse will run: let pass whatever it might accept
+    user: str = "default"
+    query_id: str = ""
+    host: str = "localhost"
+    now: float = field(default_factory=time.time)
+
+
+@dataclass
+class Resolution:
+    """What all the SELECTs of one statement share."""
+
+    scope: Scope
+    ids: dict[str, int] = field(default_factory=dict)
+    outer_reads: dict[Node, frozenset[Column]] = field(default_factory=dict)  # by subquery
+    subqueries: int = 0
+    sources: int = 0
+    nodes: int = 0
+    depth: int = 0
+
+    def column(self, name: str, type_: DataType) -> Column:
+        """A column with an id of its own, as near to `name` as that allows."""
+        name = name.lstrip(LAMBDA_PREFIX).replace("#", "")[:_LONGEST_ID] or "column"
+        count = self.ids[name] = self.ids.get(name, 0) + 1
+        return Column(name if count == 1 else f"{name}#{count}", type_)
+
+    def count_nodes(self, count: int) -> None:
+        self.nodes += count
+        if self.nodes > limits.MAX_NODES:
+            raise limits.too_big("nodes, once its names are expanded", limits.MAX_NODES)
+
+    def count_source(self) -> None:
+        self.sources += 1
+        if self.sources > limits.MAX_SOURCES:
+            raise limits.too_big("tables and SELECTs, once expanded", limits.MAX_SOURCES)

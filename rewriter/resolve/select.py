@@ -1,0 +1,186 @@
+"""One SELECT."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from rewriter.resolve.aggregates import reject_aggregates, reject_windows
+from rewriter.resolve.block import Block, Rows, Term
+from rewriter.resolve.dispatch import resolve_rows, term
+from rewriter.resolve.grouping import Grouping, group, grouping_of
+from rewriter.resolve.joins import from_clause
+from rewriter.resolve.matchers import terms
+from rewriter.resolve.ordering import Finish
+from rewriter.resolve.pipeline import Pipeline, as_condition
+from rewriter.sql import place, settings_of
+from rewriter.tree import Join, Select, Unsupported
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import Column, Expr, Literal, conjunction, substitute
+from semantics.relation import JoinKind, Node, Project, Strictness
+
+_CLAUSES_WITH_ALIASES = (
+    *("expressions", "distinct", "prewhere", "where", "group", "having"),
+    *("windows", "qualify", "order", "limit_by", "limit"),
+)
+
+
+@dataclass(frozen=True)
+class Clauses:
+    """A SELECT with its expressions resolved, and its steps made as far as WHERE."""
+
+    syntax: exp.Expr
+    pipeline: Pipeline
+    selected: list[Term]
+    grouping: Grouping
+    having: Expr | None
+    qualify: Expr | None
+    finish: Finish
+
+    @property
+    def block(self) -> Block:
+        return self.pipeline.block
+
+    @property
+    def is_grouped(self) -> bool:
+        return bool(self.syntax.args.get("group") or self.block.aggregates or self.block.groupings)
+
+
+def has_totals(select: exp.Expr) -> bool:
+    return bool(select.args.get("group") and select.args["group"].args.get("totals"))
+
+
+@resolve_rows.register
+def _nested_select(select: exp.Select, parent: Block) -> Rows:
+    rows = select_rows(select, parent)
+    if not has_totals(select):
+        return rows
+    error = not_implemented("WITH TOTALS in a subquery or a UNION").at(*place(select.args["group"]))
+    return Rows(
+        Unsupported((rows.node,), rows.node.columns, error, select.args["group"]), rows.names
+    )
+
+
+def select_rows(select: exp.Expr, parent: Block) -> Rows:
+    try:
+        clauses = _clauses(select, parent)
+        node = _steps(clauses)
+    except Error as error:
+        raise error.at(*place(select)) from None
+    return Rows(
+        Select(node, clauses.block.settings, select), tuple(t.name for t in clauses.selected)
+    )
+
+
+def totals_row(select: exp.Expr, parent: Block) -> Node:
+    """The aggregates over the rows of all groups that pass HAVING."""
+    clauses = _clauses(select, parent)
+    pipeline, block = clauses.pipeline, clauses.block
+    if clauses.having is not None:
+        pipeline.node = _in_passing_groups(clauses, _clauses(select, parent))
+    group(pipeline, clauses.grouping, totals=True)
+    no_window = {
+        column: Literal(column.type.default, column.type) for column in block.windows.values()
+    }
+    exprs = [substitute(item.expr, no_window) for item in clauses.selected]
+    node = _projection(pipeline, [pipeline.ready(expr) for expr in exprs], clauses.selected)
+    return Select(node, block.settings, select)
+
+
+def _in_passing_groups(rows: Clauses, groups: Clauses) -> Node:
+    if rows.grouping.sets is not None:
+        raise not_implemented("WITH TOTALS and HAVING beside ROLLUP, CUBE or GROUPING SETS")
+    assert groups.having is not None
+    group(groups.pipeline, groups.grouping)
+    groups.pipeline.filter(groups.having)
+    sides = (clauses.pipeline.columns(clauses.grouping.keys) for clauses in (rows, groups))
+    same = conjunction(
+        rows.block.call("isNotDistinctFrom", a, b) for a, b in zip(*sides, strict=True)
+    )
+    passing = Select(groups.pipeline.node, groups.block.settings, groups.syntax)
+    return Join(rows.pipeline.node, passing, JoinKind.LEFT, Strictness.SEMI, same, is_global=True)
+
+
+def _block(select: exp.Expr, parent: Block) -> Block:
+    settings = parent.settings
+    if select.args.get("settings"):
+        try:
+            settings = settings.updated(settings_of(select), lenient=parent.scope.lenient)
+        except Error as error:
+            raise error.at(*place(select.args["settings"][0])) from None
+    block = parent.child(correlated=True, settings=settings)
+    block.state.count_source()
+    block.define_with(select.args.get("with_"))
+    for key in _CLAUSES_WITH_ALIASES:
+        clause = select.args.get(key) or []
+        for node in clause if isinstance(clause, list) else [clause]:
+            block.define_aliases_in(node)
+    for join in select.args.get("joins") or ():
+        if on := join.args.get("on"):
+            block.define_aliases_in(on)
+    block.named_windows = {window.name: window for window in select.args.get("windows") or ()}
+    return block
+
+
+def _clauses(select: exp.Expr, parent: Block) -> Clauses:
+    block = _block(select, parent)
+    namespace = from_clause(select, block)
+    block.see(namespace)
+    selected = terms(select.expressions, block)
+    if not selected:
+        raise Error(Code.EMPTY_LIST_OF_COLUMNS_QUERIED, "The SELECT has no columns left")
+    pipeline = Pipeline(namespace.node, block)
+    if where := _condition(select, "WHERE", block):
+        pipeline.filter(where)
+    grouping = grouping_of(select.args.get("group"), selected, block)
+    having, qualify = _condition(select, "HAVING", block), _condition(select, "QUALIFY", block)
+    finish = Finish.of(select, selected, block)
+    return Clauses(select, pipeline, selected, grouping, having, qualify, finish)
+
+
+def _condition(select: exp.Expr, word: str, block: Block) -> Expr | None:
+    clause = select.args.get(word.lower())
+    if clause is None:
+        return None
+    expr = term(clause.this, block).expr
+    try:
+        if word == "WHERE":
+            reject_aggregates(expr, "in WHERE", block)
+        elif word == "HAVING":
+            reject_windows(expr, "in HAVING", block)
+    except Error as error:
+        raise error.at(*place(clause)) from None
+    return as_condition(expr, clause, word, block)
+
+
+def _steps(clauses: Clauses) -> Node:
+    pipeline, finish, selected = clauses.pipeline, clauses.finish, clauses.selected
+    if clauses.is_grouped:
+        group(pipeline, clauses.grouping)
+    if clauses.having is not None:
+        pipeline.filter(clauses.having)
+    pipeline.add_windows()
+    if clauses.qualify is not None:
+        pipeline.filter(clauses.qualify)
+    pipeline.unroll(clauses.block.unrolled.values())
+    exprs = [item.expr for item in selected]
+    if not finish.has_steps:
+        node = _projection(pipeline, [pipeline.ready(expr) for expr in exprs], selected)
+        return finish.limited(node, (), clauses.block)
+    columns = pipeline.columns(exprs, [item.name for item in selected])
+    finish.add_steps(pipeline, columns)
+    return _projection(pipeline, list(columns), selected)
+
+
+def _projection(pipeline: Pipeline, exprs: list[Expr], selected: list[Term]) -> Node:
+    """A column is passed on under its own id the first time that it is selected."""
+    unused = set(pipeline.node.columns)
+    items: list[tuple[Column, Expr]] = []
+    for expr, item in zip(exprs, selected, strict=True):
+        if isinstance(expr, Column) and expr in unused:
+            unused.remove(expr)
+            items.append((expr, expr))
+        else:
+            items.append((pipeline.block.state.column(item.name, expr.type), expr))
+    return Project(pipeline.node, tuple(items))

@@ -1,0 +1,111 @@
+"""UNION, and INTERSECT and EXCEPT as joins on which NULL equals NULL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from rewriter.resolve.block import Block, Rows
+from rewriter.resolve.dispatch import resolve_rows
+from rewriter.resolve.table_functions import unknown_rows
+from rewriter.sql import place, settings_of
+from rewriter.sql.nodes import operands
+from rewriter.tree import Join, Unsupported
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import conjunction
+from semantics.functions.aggregates import aggregate
+from semantics.relation import Aggregate, Frame, JoinKind, Node, Project, Strictness, Union, Window
+from semantics.supertype import common_type
+from semantics.types import UINT64, UNKNOWN, DataType
+
+
+@resolve_rows.register
+def _parenthesized(node: exp.Subquery, block: Block) -> Rows:
+    return resolve_rows(node.this, block)
+
+
+@resolve_rows.register
+def _set_operation(node: exp.SetOperation, block: Block) -> Rows:
+    first, *rest = operands(node)
+    later = _with_first_ctes(first, block)
+    branches = [resolve_rows(first, block), *(resolve_rows(branch, later) for branch in rest)]
+    try:
+        distinct = _is_distinct(node, block)
+        if any(branch.is_open for branch in branches):
+            error = not_implemented("A set operation on unknown columns")
+            return unknown_rows(error, block, tuple(branch.node for branch in branches))
+        return Rows(_combined(node, branches, distinct, block), branches[0].names)
+    except Error as error:
+        raise error.at(*place(rest[0])) from None
+
+
+def _with_first_ctes(first: exp.Expr, block: Block) -> Block:
+    """The WITH of the first SELECT reaches the others."""
+    while isinstance(first, exp.SetOperation | exp.Subquery):
+        first = first.this
+    later = block.child(correlated=True)
+    later.define_with(first.args.get("with_"))
+    return later
+
+
+def _is_distinct(node: exp.Expr, block: Block) -> bool:
+    if (distinct := node.args.get("distinct")) is not None:
+        return bool(distinct)
+    setting = f"{node.key}_default_mode"
+    settings = block.settings.updated(settings_of(node), lenient=block.scope.lenient)
+    mode = getattr(settings, setting).upper()
+    if not mode and not block.scope.lenient:
+        message = f"Expected ALL or DISTINCT after {node.key.upper()}, because {setting} is empty"
+        raise Error(Code.EXPECTED_ALL_OR_DISTINCT, message)
+    return bool(mode != "ALL")
+
+
+def _combined(node: exp.Expr, branches: Sequence[Rows], distinct: bool, block: Block) -> Node:
+    names, inputs = branches[0].names, tuple(branch.node for branch in branches)
+    if len(widths := {len(branch.names) for branch in branches}) > 1:
+        message = f"The sides of {node.key.upper()} have {min(widths)} and {max(widths)} columns"
+        raise Error(Code.UNION_ALL_RESULT_STRUCTURES_MISMATCH, message)
+    try:
+        types = [
+            common_type(c.type for c in cs) for cs in zip(*(n.columns for n in inputs), strict=True)
+        ]
+    except Error as error:
+        block.excuse(error)
+        return Unsupported(
+            inputs, tuple(block.state.column(name, UNKNOWN) for name in names), error
+        )
+    inputs = tuple(_in_types(branch, types, block) for branch in inputs)
+    if not isinstance(node, exp.Union):
+        strictness = Strictness.SEMI if isinstance(node, exp.Intersect) else Strictness.ANTI
+        return _matched(inputs[0], inputs[1], strictness, distinct, block)
+    union = Union(inputs, tuple(map(block.state.column, names, types)))
+    return Aggregate(union, union.header, ()) if distinct else union
+
+
+def _in_types(node: Node, types: Sequence[DataType], block: Block) -> Node:
+    items = tuple(
+        (column, column)
+        if column.type == type_
+        else (block.state.column(column.id.partition("#")[0], type_), block.cast(column, type_))
+        for column, type_ in zip(node.columns, types, strict=True)
+    )
+    return node if all(new == old for new, old in items) else Project(node, items)
+
+
+def _matched(left: Node, right: Node, strictness: Strictness, distinct: bool, block: Block) -> Node:
+    """Under ALL, the n-th copy of a row on the left meets its n-th copy on the right."""
+    columns = left.columns
+    if distinct:
+        left = Aggregate(left, columns, ())
+    else:
+        left, right = _numbered(left, block), _numbered(right, block)
+    pairs = zip(left.columns, right.columns, strict=True)
+    condition = conjunction(block.call("isNotDistinctFrom", a, b) for a, b in pairs)
+    join = Join(left, right, JoinKind.LEFT, strictness, condition)
+    return Project(join, tuple((column, column) for column in columns))
+
+
+def _numbered(node: Node, block: Block) -> Node:
+    copy = block.state.column("copy", UINT64), aggregate("row_number", ())
+    return Window(node, node.columns, (), Frame(), (copy,))

@@ -1,0 +1,104 @@
+"""Expressions outside any SELECT: keys, defaults, VALUES and KILL's condition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+from sqlglot import exp
+
+from rewriter.catalog import ColumnDefinition
+from rewriter.resolve.aggregates import reject_aggregates
+from rewriter.resolve.block import Block
+from rewriter.resolve.constants import is_context_function
+from rewriter.resolve.dispatch import term
+from rewriter.resolve.namespace import Field, Namespace, Source
+from rewriter.resolve.scope import Resolution, Scope
+from rewriter.sql import place, to_sql
+from rewriter.tree import Opaque, Subquery
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import Column, Expr, Literal, substitute, walk
+from semantics.relation import Values
+from semantics.settings import Settings
+from semantics.types import UNKNOWN
+
+_KEY_SETTINGS = Settings()
+
+
+def resolve_expression(ast: exp.Expr, columns: Mapping[str, Column], scope: Scope) -> Expr:
+    """No planner follows, so unless the scope is lenient, what cannot run is refused here."""
+    block = Block(Resolution(scope), scope.settings)
+    source = Source()
+    fields = tuple(Field(name, column, source) for name, column in columns.items())
+    block.see(Namespace(Values((), ()), fields, (source,)))
+    try:
+        expr = term(ast, block).expr
+        reject_aggregates(expr, "outside a SELECT", block)
+        if block.unrolled or any(isinstance(node, Subquery) for node in walk(expr)):
+            raise not_implemented(f"A subquery or arrayJoin in {to_sql(ast)[:100]}")
+        for node in () if scope.lenient else walk(expr):
+            if isinstance(node, Opaque):
+                raise node.error
+    except Error as error:
+        if not scope.lenient:
+            raise error.at(*place(ast)) from None
+        return Opaque((), UNKNOWN, error)
+    return expr
+
+
+def resolve_key(ast: exp.Expr, columns: Mapping[str, Column], scope: Scope) -> Expr:
+    """A sharding or sorting key, which must not depend on who reads it, or when."""
+    for node in ast.find_all(exp.Anonymous):
+        if is_context_function(node.name):
+            error = Error(Code.BAD_ARGUMENTS, f"A key cannot depend on {node.name}()", *place(node))
+            if not scope.lenient:
+                raise error
+            return Opaque((), UNKNOWN, error)
+    return resolve_expression(ast, columns, replace(scope, settings=_KEY_SETTINGS, parameters={}))
+
+
+def default_values(
+    definitions: tuple[ColumnDefinition, ...], given: Mapping[str, Column], scope: Scope
+) -> Iterator[tuple[ColumnDefinition, Expr]]:
+    """Each column that is not given, over those that are, and after any that it depends on."""
+    stand_ins = {c.name: given.get(c.name) or Column(f"\0{c.name}", c.type) for c in definitions}
+    block = Block(Resolution(scope), scope.settings)
+    known: dict[Column, Expr] = {}
+    for column in in_dependency_order(definitions):
+        if column.name in given:
+            continue
+        value: Expr = Literal(column.type.default, column.type)
+        if column.default is not None:
+            value = substitute(resolve_expression(column.default, stand_ins, scope), known)
+            block.state.count_nodes(sum(1 for _ in walk(value)))
+            value = _stored(value, column, block)
+        known[stand_ins[column.name]] = value
+        yield column, value
+
+
+def _stored(value: Expr, column: ColumnDefinition, block: Block) -> Expr:
+    if value.type.nullable and not column.type.nullable and not column.type.elements:
+        default = Literal(column.type.default, column.type.plain)
+        value = block.call("ifNull", block.cast(value, column.type.plain.or_null()), default)
+    return block.cast(value, column.type)
+
+
+def in_dependency_order(definitions: tuple[ColumnDefinition, ...]) -> list[ColumnDefinition]:
+    by_name = {column.name: column for column in definitions}
+    needs = {column.name: _mentions(column) & by_name.keys() for column in definitions}
+    try:
+        return [by_name[name] for name in TopologicalSorter(needs).static_order()]
+    except CycleError as cycle:
+        message = f"The defaults of columns depend on one another: {' -> '.join(cycle.args[1])}"
+        raise Error(Code.CYCLIC_ALIASES, message) from None
+
+
+def _mentions(column: ColumnDefinition) -> set[str]:
+    if column.default is None:
+        return set()
+    bound = {name.name for f in column.default.find_all(exp.Lambda) for name in f.expressions}
+    paths = [
+        [part.name for part in n.parts] for n in column.default.find_all(exp.Column, exp.Table)
+    ]
+    return {name for path in paths for name in (path[0], ".".join(path))} - bound

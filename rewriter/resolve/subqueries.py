@@ -1,0 +1,196 @@
+"""Scalar subqueries, EXISTS, and IN with everything that may follow it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from rewriter.resolve.block import Block, Rows, Term
+from rewriter.resolve.dispatch import applied, names_of, resolve_rows, resolve_term, term
+from rewriter.resolve.identifiers import lookup, path_of
+from rewriter.resolve.tables import all_rows, find_cte
+from rewriter.sql import place
+from rewriter.sql.nodes import in_function
+from rewriter.tree import Exists, In, Opaque, Scalar
+from semantics.errors import Code, Error, not_implemented
+from semantics.expr import Column, Expr
+from semantics.functions import literal
+from semantics.functions.aggregates import aggregate
+from semantics.relation import Aggregate, ArrayJoin, Node, Project
+from semantics.types import UINT8, UNKNOWN, DataType, Kind, tuple_of
+
+
+def _subquery(node: exp.Expr, block: Block) -> tuple[Rows, frozenset[Column], str]:
+    """The rows, the columns of outer queries that they read, and ClickHouse's name for them."""
+    inner = block.subquery(correlated=True)
+    block.state.subqueries += 1
+    name = f"_subquery_{block.state.subqueries}"
+    return resolve_rows(node, inner), frozenset(inner.outer_reads), name
+
+
+@resolve_term.register
+def _scalar(node: exp.Subquery, block: Block) -> Term:
+    rows, reads, name = _subquery(node, block)
+    block.state.outer_reads[rows.node] = reads
+    return Term(Scalar(rows.node, _scalar_type(rows), node), name)
+
+
+def _scalar_type(rows: Rows) -> DataType:
+    types = [replace(column.type, low_cardinality=False) for column in rows.node.columns]
+    if rows.is_open:
+        return UNKNOWN
+    if len(types) == 1:
+        return types[0].or_null()
+    is_named = len(set(rows.names)) == len(types) and all(map(str.isidentifier, rows.names))
+    return replace(tuple_of(*types), names=rows.names if is_named else ())
+
+
+@resolve_term.register
+def _exists(node: exp.Exists, block: Block) -> Term:
+    rows, reads, name = _subquery(node.this, block)
+    block.state.outer_reads[rows.node] = reads
+    return Term(Exists(rows.node, UINT8, node), f"exists({name})")
+
+
+def quantified(node: exp.Expr, comparison: str, block: Block) -> Term:
+    """`x > ALL (…)` and its kin, which ClickHouse reads as IN or as a comparison with max."""
+    left, is_any = term(node.this, block), isinstance(node.expression, exp.Any)
+    rows, reads, name = _subquery(node.expression.this, block)
+    if (comparison, is_any) in (("equals", True), ("notEquals", False)):
+        test = _in_rows(left.expr, rows, reads, node, block)
+        shown = f"{'in' if is_any else 'notIn'}({left.name}, {name})"
+        return Term.over(test if is_any else block.call("not", test), shown, [left])
+    columns = rows.node.columns
+    if not comparison.startswith(("less", "greater")) or len(columns) != 1:
+        error = not_implemented(f"{comparison} with {node.expression.key.upper()} of this subquery")
+        refused = Opaque((left.expr, Exists(rows.node, UINT8, node)), UNKNOWN, error)
+        return Term.over(refused, f"{comparison}({left.name}, {name})", [left])
+    function = "max" if comparison.startswith("less") == is_any else "min"
+    extreme = aggregate(function, columns)
+    query = Aggregate(rows.node, (), ((block.state.column(function, extreme.type), extreme),))
+    block.state.outer_reads[query] = reads
+    right = Term(Scalar(query, extreme.type.or_null(), node.expression.this), name)
+    return applied(comparison, [left, right], block)
+
+
+@resolve_term.register
+def _in(node: exp.In, block: Block) -> Term:
+    return membership(node, block, negated=False)
+
+
+def membership(node: exp.Expr, block: Block, *, negated: bool) -> Term:
+    left, right = term(node.this, block), node.args.get("query") or node.args.get("field")
+    items: list[Term] | None
+    if right is None:
+        items = [term(item, block) for item in node.expressions]
+    elif isinstance(right, exp.Table):
+        items = _named_value(right, block)
+    else:
+        items = None if isinstance(right, exp.Subquery) else [term(right, block)]
+    if items is None:
+        assert right is not None
+        test, name = _in_query(left.expr, right, node, block)
+        expr = block.call("not", test) if negated else test
+        return Term.over(expr, f"{in_function(node, negated)}({left.name}, {name})", [left])
+    name = items[0].name if len(items) == 1 else f"({names_of(items)})"
+    shown = f"{in_function(node, negated)}({left.name}, {name})"
+    return _in_list(left, items, negated, shown, block)
+
+
+def _named_value(table: exp.Table, block: Block) -> list[Term] | None:
+    """The alias or column that a name after IN stands for, if it is no table or subquery."""
+    if table.args.get("body") or find_cte(table, block) or _aliased_query(table, block):
+        return None
+    found = lookup(path_of(table), block)
+    is_guess = found and isinstance(found.expr, Opaque) and _is_table(table, block)
+    return [found] if found and not is_guess else None
+
+
+def _is_table(table: exp.Table, block: Block) -> bool:
+    return (table.db or block.scope.database, table.name) in block.scope.catalog.tables
+
+
+def _aliased_query(table: exp.Expr, block: Block) -> exp.Expr | None:
+    """`WITH (SELECT …) AS name`, which after IN is a set and not a scalar."""
+    for owner in () if table.args.get("db") else block.outwards():
+        if table.name in owner.aliases and table.name not in owner.expanding:
+            value = owner.aliases[table.name]
+            return value if isinstance(value, exp.Subquery) else None
+    return None
+
+
+def _in_list(left: Term, items: list[Term], negated: bool, shown: str, block: Block) -> Term:
+    type_ = left.expr.type
+    is_one_row = type_.kind is Kind.TUPLE and any(
+        item.expr.type.kind not in (Kind.TUPLE, Kind.NOTHING, Kind.OPAQUE) for item in items
+    )
+    if is_one_row and len(items) == len(type_.elements) > 1:
+        items = [applied("tuple", items, block)]
+    if block.scope.fold:  # so that `IN (toDate('…'), 1 + 1)` is a set of constants
+        items = [item._replace(expr=block.scope.fold(item.expr)) for item in items]
+    null_is_value = block.settings.transform_null_in
+    functions = ("nullIn", "notNullIn") if null_is_value else ("in", "notIn")
+    return applied(functions[negated], [left, *items], block, shown)
+
+
+def _in_query(left: Expr, right: exp.Expr, node: exp.Expr, block: Block) -> tuple[Expr, str]:
+    query = _aliased_query(right, block) if isinstance(right, exp.Table) else None
+    if isinstance(right, exp.Table) and not query:
+        try:
+            rows = all_rows(right, block.subquery(correlated=False))
+        except Error as error:
+            raise _unknown_name(error).at(*place(right)) from None
+        return _in_rows(left, rows, frozenset(), node, block), ".".join(path_of(right))
+    rows, reads, name = _subquery(query or right, block)
+    return _in_rows(left, rows, reads, node, block), name
+
+
+def _unknown_name(error: Error) -> Error:
+    """The name might as well have been meant as a column's."""
+    if error.code in (Code.UNKNOWN_TABLE, Code.UNKNOWN_DATABASE):
+        return Error(Code.UNKNOWN_IDENTIFIER, error.message)
+    return error
+
+
+def _in_rows(
+    left: Expr, rows: Rows, reads: frozenset[Column], node: exp.Expr, block: Block
+) -> Expr:
+    query = _spread(left, rows.node, block)
+    width = len(query.columns)
+    args = (left,) if width == 1 and not _is_row(left) else _elements(left, block)
+    block.state.outer_reads[query] = reads
+    null_is_value = block.settings.transform_null_in
+    type_ = UINT8.or_null() if left.type.nullable and not null_is_value else UINT8
+    if len(args) != width:
+        if not (rows.is_open or left.type.is_opaque):
+            message = f"IN has {len(args)} columns on its left and {width} on its right"
+            raise Error(Code.NUMBER_OF_COLUMNS_DOESNT_MATCH, message)
+        args = (Opaque((left,), UNKNOWN, not_implemented("IN on unknown columns")),) * width
+    return In(query, type_, node, args, bool(node.args.get("is_global")), null_is_value)
+
+
+def _is_row(expr: Expr) -> bool:
+    return expr.type.kind is Kind.TUPLE and bool(expr.type.elements)
+
+
+def _elements(row: Expr, block: Block) -> tuple[Expr, ...]:
+    positions = range(1, len(row.type.elements) + 1) if _is_row(row) else ()
+    return tuple(block.call("tupleElement", row, literal(n)) for n in positions) or (row,)
+
+
+def _spread(left: Expr, query: Node, block: Block) -> Node:
+    """A lone column of arrays gives its elements, and one of tuples a column for each element."""
+    if len(query.columns) != 1:
+        return query
+    column = query.columns[0]
+    if column.type.kind is Kind.ARRAY and left.type.kind not in (Kind.ARRAY, Kind.OPAQUE):
+        element = block.state.column("element", column.type.elements[0])
+        query, column = (
+            Project(ArrayJoin(query, ((element, column),)), ((element, element),)),
+            element,
+        )
+    if not (_is_row(left) and _is_row(column)):
+        return query
+    parts = _elements(column, block)
+    return Project(query, tuple((block.state.column("element", e.type), e) for e in parts))

@@ -1,0 +1,159 @@
+"""What a join does to the columns of its sides: USING's merged keys, and join_use_nulls."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sqlglot import exp
+
+from rewriter.resolve.block import Block
+from rewriter.resolve.dispatch import term
+from rewriter.resolve.identifiers import path_of
+from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace
+from rewriter.sql import place, to_sql
+from rewriter.sql.nodes import bare
+from rewriter.tree import Join
+from semantics.errors import Code, Error, near, not_implemented
+from semantics.expr import TRUE, Column, Expr, conjunction
+from semantics.relation import JoinKind, Node, Project, Strictness
+from semantics.supertype import common_type
+from semantics.types import Kind
+
+
+def side_by_side(join: Node, left: Namespace, right: Namespace) -> Namespace:
+    return Namespace(
+        join, left.fields + right.fields, left.sources + right.sources, left.prefers_left
+    )
+
+
+def nullable(side: Namespace, block: Block) -> Namespace:
+    columns = (f.column for f in side.fields if f.column.type.or_null() != f.column.type)
+    side = _replaced(side, {column: block.call("toNullable", column) for column in columns}, block)
+    refusal = not_implemented("A Tuple that an outer join may leave NULL under join_use_nulls")
+    fields = (
+        replace(f, refusal=refusal) if f.column.type.kind is Kind.TUPLE else f for f in side.fields
+    )
+    return replace(side, fields=tuple(fields))
+
+
+def _replaced(side: Namespace, values: Mapping[Column, Expr], block: Block) -> Namespace:
+    new = {
+        old: block.state.column(old.id.partition("#")[0], value.type)
+        for old, value in values.items()
+        if value != old
+    }
+    items = tuple((new[c], values[c]) if c in new else (c, c) for c in side.node.columns)
+    return side.with_columns(Project(side.node, items), new) if new else side
+
+
+def _extended(side: Namespace, name: str, value: Expr, block: Block) -> tuple[Namespace, Column]:
+    column = block.state.column(name, value.type)
+    items = (*((c, c) for c in side.node.columns), (column, value))
+    return replace(side, node=Project(side.node, items)), column
+
+
+def join_using(
+    join: Join, syntax: exp.Join, left: Namespace, right: Namespace, block: Block
+) -> Namespace:
+    """Both sides' keys take their common type, and a bare name means the key that exists."""
+    pairs = _key_names(syntax, left, right)
+    for names, node in pairs.items():
+        try:
+            left = _with_key(left, names[0], node, "left", block)
+            right = _with_key(right, names[1], None, "right", block)
+            left, right = _in_common_type(left, right, names, block)
+        except Error as error:
+            raise error.at(*place(node)) from None
+    keys = [(_key(left, a), _key(right, b)) for a, b in pairs]
+    tests = ["equals"] * len(keys)
+    if join.strictness is Strictness.ASOF and tests:
+        tests[-1] = "greaterOrEquals"
+    conditions = [
+        block.call(test, a.expr, b.expr) for test, (a, b) in zip(tests, keys, strict=True)
+    ]
+    has_left = None
+    if join.kind is JoinKind.FULL and not all(a.column.type.nullable for a, _ in keys):
+        left, has_left = _extended(left, "has_left", TRUE, block)
+    join = replace(join, left=left.node, right=right.node, condition=conjunction(conditions))
+    namespace, merged = side_by_side(join, left, right), []
+    for (_, name), (a, b) in zip(pairs, keys, strict=True):
+        column = b.column if join.kind is JoinKind.RIGHT else a.column
+        if join.kind is JoinKind.FULL:
+            namespace, column = _extended(namespace, name, _either(a, b, has_left, block), block)
+        merged.append(Field(a.name, column, None))
+    names = {name for pair in pairs for name in pair}
+    rest = (replace(f, merged=True) if f.name in names else f for f in namespace.fields)
+    return replace(namespace, fields=(*merged, *rest))
+
+
+def _either(left: Field, right: Field, has_left: Column | None, block: Block) -> Expr:
+    if has_left is None or left.column.type.nullable:
+        value = block.call("coalesce", left.column, right.column)
+    else:
+        value = block.call("if", has_left, left.column, right.column)
+    return block.cast(value, left.column.type)
+
+
+def _key_names(
+    syntax: exp.Join, left: Namespace, right: Namespace
+) -> dict[tuple[str, str], exp.Expr]:
+    """Each key's name on the left and on the right; they differ in `USING (a AS b)`."""
+    if syntax.method == "NATURAL":
+        names = (f.name for f in left.fields if f.in_star and not f.merged)
+        return {(name, name): syntax for name in names if right.named((), name)}
+    found = {}
+    for node in syntax.args["using"]:
+        column = bare(node.unalias())
+        if isinstance(column, exp.Column) and not column.is_star:
+            name = ".".join(path_of(column))
+            found[name, node.alias or name] = node
+        elif node.alias:
+            found[node.alias, node.alias] = node
+        else:
+            message = f"USING takes names of columns, not {to_sql(node)}"
+            raise Error(Code.UNSUPPORTED_METHOD, message, *place(node))
+    return found
+
+
+def _key(side: Namespace, name: str) -> Field:
+    return side.named((), name)[0]
+
+
+def _with_key(
+    side: Namespace, name: str, node: exp.Expr | None, which: str, block: Block
+) -> Namespace:
+    """The side, with a field of that name."""
+    if isinstance(node, exp.Alias) and not isinstance(bare(node.this), exp.Column):
+        block.see(side)
+        side, column = _extended(side, name, term(node.this, block).expr, block)
+        return replace(side, fields=(Field(name, column, None), *side.fields))
+    if side.named((), name):
+        return side
+    if unknown := side.named((), ANY_COLUMN):
+        return replace(side, fields=(*side.fields, replace(unknown[0], name=name)))
+    hint = near(name, (field.name for field in side.fields))
+    raise Error(Code.UNKNOWN_IDENTIFIER, f"The {which} side of USING has no column {name}{hint}")
+
+
+def _in_common_type(
+    left: Namespace, right: Namespace, names: tuple[str, str], block: Block
+) -> tuple[Namespace, Namespace]:
+    a, b = _key(left, names[0]).column, _key(right, names[1]).column
+    if a.type == b.type or a.type.is_opaque or b.type.is_opaque:
+        return left, right
+    try:
+        type_ = common_type((a.type, b.type))
+    except Error as error:
+        block.excuse(error)
+        return left, right
+    if block.settings.join_use_nulls and (a.type.nullable != b.type.nullable):
+        types = [
+            type_ if column.type.nullable else replace(type_, nullable=False) for column in (a, b)
+        ]
+    else:
+        types = [type_, type_]
+    return (
+        _replaced(left, {a: block.cast(a, types[0])}, block),
+        _replaced(right, {b: block.cast(b, types[1])}, block),
+    )
