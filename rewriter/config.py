@@ -39,11 +39,11 @@ class Config:
 def load_config(source: ConfigSource) -> Config:
     """Read a file or a mapping of its shape. Relative paths in a file start at its folder."""
     if isinstance(source, Mapping):
-        return config_of(Entry.of(source), Path.cwd())
-    return config_of(read_yaml(Path(source)), Path(source).absolute().parent)
+        return _config(Entry.of(source), Path.cwd())
+    return _config(read_yaml(Path(source)), Path(source).absolute().parent)
 
 
-def config_of(document: Entry, folder: Path) -> Config:
+def _config(document: Entry, folder: Path) -> Config:
     top = document.fields("path", "clusters", "nodes", "ray", "settings", "server")
     clusters = {name: _cluster(name, entry) for name, entry in top["clusters"].items().items()}
     topology = Topology(clusters)

@@ -13,7 +13,7 @@ import yaml
 from semantics.errors import Code, Error, near
 
 MAX_DEPTH = 50
-MAX_ENTRIES = 200_000  # with YAML's aliases expanded
+MAX_ENTRIES = 50_000  # with YAML's aliases expanded
 
 Content: TypeAlias = "str | dict[str, Entry] | list[Entry] | None"
 
@@ -109,10 +109,18 @@ def read_bytes(path: Path) -> bytes:
         raise Error(Code.CANNOT_OPEN_FILE, f"Cannot read {path}: {reason}") from None
 
 
+class _Loader(yaml.SafeLoader):
+    def fetch_more_tokens(self) -> None:
+        # The scanner takes time quadratic in the number of open brackets.
+        if self.flow_level > MAX_DEPTH:
+            raise RecursionError
+        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+
+
 def read_yaml(path: Path) -> Entry:
     code = Code.INVALID_CONFIG_PARAMETER
     try:
-        root = yaml.compose(read_bytes(path), yaml.SafeLoader)
+        root = yaml.compose(read_bytes(path), _Loader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (None, None)

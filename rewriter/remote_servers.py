@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.parsers import expat
 
-from rewriter.config import Config, ConfigSource, config_of, load_config, weighted_cluster
+from rewriter.config import Config, ConfigSource, load_config, weighted_cluster
 from rewriter.document import MAX_DEPTH, Entry, read_bytes, read_yaml
 from rewriter.topology import Cluster, Site, Topology
 from semantics.errors import Code, Error
@@ -18,14 +18,11 @@ ROOTS = ("clickhouse", "yandex")
 CLUSTER_SECTIONS = ("remote_servers", "clickhouse_remote_servers")
 
 
-def load_any_config(*sources: ConfigSource) -> Config:
-    """Our cluster.yaml, or ClickHouse's own files and folders, later ones overriding earlier."""
-    documents = [document for source in sources for document in _documents(source)]
-    if len(sources) == 1 and documents and not any(map(_is_clickhouse, documents)):
-        if isinstance(sources[0], Mapping):
-            return load_config(sources[0])
-        if Path(sources[0]).is_file() and Path(sources[0]).suffix.lower() != ".xml":
-            return config_of(documents[0], Path(sources[0]).absolute().parent)
+def load_any_config(source: ConfigSource) -> Config:
+    """Our cluster.yaml, or ClickHouse's own configuration: a file, or a folder of them."""
+    documents = list(_documents(source))
+    if not any(map(_is_clickhouse, documents)) and not _is_folder_or_xml(source):
+        return load_config(source)
     clusters: dict[str, Cluster] = {}
     macros: dict[str, str] = {}
     for document in documents:
@@ -34,8 +31,8 @@ def load_any_config(*sources: ConfigSource) -> Config:
             clusters |= {n: _cluster(n, e) for n, e in _children(top.get(section)).items()}
         macros |= {n: _value(e) for n, e in _children(top.get("macros")).items()}
     if not clusters:
-        names = ", ".join("config" if isinstance(s, Mapping) else str(s) for s in sources)
-        raise Error(Code.INVALID_CONFIG_PARAMETER, f"{names}: no cluster under remote_servers")
+        name = "config" if isinstance(source, Mapping) else source
+        raise Error(Code.INVALID_CONFIG_PARAMETER, f"{name}: no cluster under remote_servers")
     return Config(Topology(clusters, macros=macros))
 
 
@@ -49,7 +46,15 @@ def _documents(source: ConfigSource) -> Iterator[Entry]:
     found = (file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES)
     parts = sorted(found, key=lambda file: (len(file.parts), file))
     for file in parts if path.is_dir() else [path, *parts]:
-        yield _read_xml(file) if file.suffix.lower() == ".xml" else read_yaml(file)
+        yield _read_xml(file) if _is_xml(file) else read_yaml(file)
+
+
+def _is_folder_or_xml(source: ConfigSource) -> bool:
+    return not isinstance(source, Mapping) and (Path(source).is_dir() or _is_xml(Path(source)))
+
+
+def _is_xml(path: Path) -> bool:
+    return path.suffix.lower() == ".xml"
 
 
 def _is_clickhouse(document: Entry) -> bool:

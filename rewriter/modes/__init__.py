@@ -1,0 +1,69 @@
+"""What each distributed_product_mode makes of a query.
+
+The visitors record `Changes` against a tree in which CTEs and views are expanded. The planner
+gets them made in that tree; people get them made in their own text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from rewriter.modes.auto import Auto
+from rewriter.modes.changes import Changes, Decision
+from rewriter.modes.edits import apply_edits
+from rewriter.modes.expansion import expanded, parse_query, table_named
+from rewriter.modes.layout import Layout
+from rewriter.modes.prover import Prover
+from rewriter.modes.text_edits import text_edits, without_auto
+from rewriter.modes.tree_edits import edit_tree
+from rewriter.modes.visitors import InJoinSubqueriesPreprocessor, link_at
+from rewriter.resolve import Scope
+from rewriter.sql import to_sql
+from rewriter.tree import Scan
+
+
+def rewritten(ast: exp.Expr, scope: Scope) -> exp.Expr:
+    """The tree after ClickHouse's four modes. A SELECT under `auto` is left to the planner."""
+    if not _may_change(ast, scope):
+        return ast
+    tree, changes = expanded(ast, scope), Changes(scope)
+    InJoinSubqueriesPreprocessor(changes).visit(tree)
+    edit_tree(changes)
+    return tree if changes else ast
+
+
+def explain_syntax(ast: exp.Expr, scope: Scope, placed: Callable[[Scan], bool]) -> str:
+    """The query as ClickHouse SQL that gives the same answer, `auto` spelled out."""
+    rewritten(ast, scope)  # so that a refusal points into the user's text
+    text = to_sql(ast)
+    prover = Prover.of(parse_query(text), Layout(scope, placed))
+    edits = text_edits(prover.tree, all_changes(prover), text)
+    return to_sql(parse_query(without_auto(apply_edits(text, edits))), pretty=True)
+
+
+def decisions(ast: exp.Expr, scope: Scope, placed: Callable[[Scan], bool]) -> list[Decision]:
+    return list(all_changes(Prover.of(ast, Layout(scope, placed))).decisions.values())
+
+
+def all_changes(prover: Prover) -> Changes:
+    """Under all five modes."""
+    changes = Changes(prover.layout.scope)
+    InJoinSubqueriesPreprocessor(changes, Auto(changes, prover)).visit(prover.tree)
+    return changes
+
+
+def _may_change(ast: exp.Expr, scope: Scope) -> bool:
+    settings = scope.settings
+    has_mode = settings.distributed_product_mode != "auto" or settings.prefer_global_in_and_join
+    has_link = False
+    trees, views = [ast], set()
+    for tree in trees:
+        for node in tree.walk():
+            has_mode = has_mode or bool(node.args.get("settings"))
+            has_link = has_link or link_at(node) is not None
+            if (table := table_named(node, scope)) and table.view and table.name not in views:
+                views.add(table.name)
+                trees.append(table.view)
+    return has_mode and has_link

@@ -1,0 +1,125 @@
+"""Gives each use of a CTE or view its own copy of the query, so that each is rewritten alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from rewriter.catalog import Table, TableName
+from rewriter.modes.syntax import BODY, children, descendants, is_named, references_to, sources
+from rewriter.resolve import Scope
+from rewriter.sql import parse, place, to_sql
+from rewriter.sql.limits import MAX_NESTING, MAX_NODES
+from rewriter.statements import SelectStatement
+from semantics.errors import Code, Error
+from semantics.settings import Settings
+
+NOT_A_TABLE = "not_a_table"  # in a name's meta: it means a CTE, an alias or a column
+VIEW_TEXT = "view_text"  # in a view's use: the text to which the offsets in its body refer
+
+
+@dataclass(frozen=True)
+class _Names:
+    """One WITH clause, inside those around it."""
+
+    clause: exp.Expr
+    outer: _Names | None
+
+
+def expanded(ast: exp.Expr, scope: Scope) -> exp.Expr:
+    """A copy of the tree in which every use of a CTE or view has its `body`."""
+    tree = ast.copy()
+    _Expander(scope).expand(tree, None)
+    return tree
+
+
+def parse_query(text: str) -> exp.Expr:
+    """For text that was printed from a query's tree, and so has met the limit on size."""
+    statement = parse(text, Settings(max_query_size=0))
+    assert isinstance(statement, SelectStatement)
+    return statement.ast
+
+
+def table_named(node: exp.Expr, scope: Scope) -> Table | None:
+    if not isinstance(node, exp.Table) or not is_named(node) or node.meta.get(NOT_A_TABLE):
+        return None
+    return scope.catalog.tables.get(TableName(node.db or scope.database, node.name))
+
+
+def views_around(node: exp.Expr) -> list[exp.Table]:
+    """The uses of views through which the node is reached, innermost first."""
+    return [reference for reference in references_to(node) if VIEW_TEXT in reference.meta]
+
+
+def as_written(node: exp.Expr) -> exp.Expr:
+    """The node, or if it is inside a view, the place where the statement names that view."""
+    return (views_around(node) or [node])[-1]
+
+
+@dataclass
+class _Expander:
+    scope: Scope
+    nodes: int = 0
+    reading: list[int] = field(default_factory=list)  # the CTEs and views that we are inside
+
+    def expand(self, root: exp.Expr, names: _Names | None) -> None:
+        stack = [(root, names)]
+        while stack:
+            node, names = stack.pop()
+            self.nodes += 1
+            if clause := _with_clause(node):
+                names = _Names(clause, names)
+            stack.extend((child, names) for child in children(node))
+            if isinstance(node, exp.Table) and is_named(node):
+                self._look_up(node, names)
+
+    def _look_up(self, node: exp.Table, names: _Names | None) -> None:
+        after_in = isinstance(node.parent, exp.In)
+        while names and not node.db:
+            for cte in names.clause.expressions:
+                if cte.alias != node.name or (cte.args.get("scalar") and not after_in):
+                    continue
+                # Inside itself, the name of a CTE that is not recursive means a table.
+                is_open = id(cte) in self.reading
+                if not is_open and isinstance(cte.this, exp.Subquery):
+                    self._attach(node, cte.this.copy(), cte, names)
+                if not is_open or names.clause.args.get("recursive"):
+                    node.meta[NOT_A_TABLE] = True
+                    return
+            names = names.outer
+        if after_in and self._is_column(node):
+            node.meta[NOT_A_TABLE] = True
+        elif (table := table_named(node, self.scope)) and table.view:
+            node.meta[VIEW_TEXT] = to_sql(table.view)
+            self._attach(node, parse_query(node.meta[VIEW_TEXT]), table.view, None)
+
+    def _attach(
+        self, node: exp.Table, body: exp.Expr, definition: exp.Expr, names: _Names | None
+    ) -> None:
+        if self.nodes > MAX_NODES or len(self.reading) > MAX_NESTING:
+            message = f"The query is too big or too deep once {node.name} is put in its place"
+            raise Error(Code.TOO_BIG_AST, message, *place(as_written(node)))
+        node.set(BODY, body)
+        self.reading.append(id(definition))
+        self.expand(body, names)
+        self.reading.pop()
+
+    def _is_column(self, node: exp.Table) -> bool:
+        """In `x IN tags`, a column or alias of that name comes before a table."""
+        select = node.parent_select
+        if node.db or select is None or table_named(node, self.scope) is None:
+            return False
+        tables = filter(None, (table_named(source, self.scope) for source in sources(select)))
+        own = descendants(select, within_select=True)
+        aliases = (alias.alias for alias in own if isinstance(alias, exp.Alias))
+        return node.name in {*aliases, *(c.name for table in tables for c in table.columns)}
+
+
+def _with_clause(node: exp.Expr) -> exp.Expr | None:
+    """The WITH of the first branch of a UNION holds for the others too."""
+    if isinstance(node, exp.SetOperation):
+        while isinstance(node, exp.SetOperation | exp.Subquery):
+            node = node.this
+    clause: exp.Expr | None = node.args.get("with_")
+    return clause

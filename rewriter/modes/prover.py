@@ -1,0 +1,121 @@
+"""Puts a SELECT's JOINs and INs to the proof, and adds what only the SQL text can tell."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from rewriter.catalog import ColumnDefinition
+from rewriter.modes.changes import Link, Use
+from rewriter.modes.expansion import expanded
+from rewriter.modes.layout import Layout
+from rewriter.modes.syntax import descendants, is_inside, mentioned_names, stars
+from rewriter.modes.visitors import link_at
+from rewriter.placement import Placement, Verdict
+from rewriter.proof import NOT_FOLLOWED, ON_INITIATOR, ONE_SET, Outcome, Proof
+from rewriter.resolve import resolve
+from rewriter.sql import settings_of
+from rewriter.tree import SHARD_NUM, Scan
+
+HIDDEN_KINDS = ("MATERIALIZED", "ALIAS", "EPHEMERAL")  # the columns that `*` leaves out
+# Their values depend on the rows that came before, or on the node that computes them.
+STATEFUL_FUNCTIONS = frozenset(
+    [
+        "rowNumberInAllBlocks",
+        "rowNumberInBlock",
+        "blockNumber",
+        "blockSize",
+        "neighbor",
+        "runningAccumulate",
+        "runningDifference",
+        "runningDifferenceStartingWithFirstValue",
+        "runningConcurrency",
+        "shardNum",
+        "shardCount",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Prover:
+    tree: exp.Expr  # expanded
+    layout: Layout
+    proof: Proof
+
+    @classmethod
+    def of(cls, ast: exp.Expr, layout: Layout) -> Prover:
+        tree = expanded(ast, layout.scope)
+        return cls(tree, layout, Proof(resolve(tree, layout.scope)))
+
+    def outcomes(self, select: exp.Select, in_parts: Collection[Use]) -> Outcomes:
+        """If each shard reads its own part of the tables `in_parts`, and all of any other."""
+        nodes = {id(use.node) for use in in_parts}
+
+        def reading(scan: Scan) -> Placement | None:
+            return self.layout.placement(scan) if id(scan.syntax) in nodes else None
+
+        return Outcomes(select, self.proof.outcomes(select, reading))
+
+    def renaming_obstacle(self, use: Use, link: Link) -> str | None:
+        """What keeps us from putting the local table in the place of this Distributed one."""
+        assert use.table.distributed
+        if view := use.view_below(link):
+            return f"{use.name} is read through the view {view}"
+        name, select = use.table.distributed.local, use.node.parent_select
+        local = self.layout.scope.catalog.tables.get(name)
+        if local is None or local.distributed or local.view or select is None:
+            return f"{use.name} does not point at a table that stores rows"
+        mentioned = mentioned_names(select)
+        inside = SHARD_NUM in mentioned and is_inside(select, link.right)
+        if inside or any(_asks_shard_number(node, use) for node in descendants(select)):
+            return f"{name} has no {SHARD_NUM}"
+        reads_all = isinstance(use.node.parent, exp.In) or bool(stars(select))
+        ours, theirs = (
+            _read(t.columns or local.columns, mentioned, reads_all) for t in (use.table, local)
+        )
+        return None if ours == theirs else f"{use.name} and {name} differ in their columns"
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    select: exp.Select
+    proved: dict[int, Outcome]
+
+    def __getitem__(self, link: Link) -> Outcome:
+        outcome = self.proved.get(id(link.node))
+        if link.node.text("kind") == "PASTE":
+            by_position = Verdict(False, "PASTE JOIN pairs rows by their position among all rows")
+            return Outcome(by_position, by_position)
+        if outcome is None:
+            unknown = Verdict(False, NOT_FOLLOWED)
+            return Outcome(unknown, unknown if isinstance(link.node, exp.Join) else ONE_SET)
+        if outcome.in_place and not outcome.is_whole and (doubt := next(self._doubts(link), None)):
+            return replace(outcome, in_place=Verdict(False, doubt))
+        return outcome
+
+    def _doubts(self, link: Link) -> Iterator[str]:
+        if is_inside(link.node, self.select.args.get("limit_by")):
+            yield ON_INITIATOR
+        for node in descendants(link.right):
+            if isinstance(node, exp.Anonymous) and node.name in STATEFUL_FUNCTIONS:
+                yield f"{node.name}() would give other values on each shard"
+            elif isinstance(node, exp.Select) and {"limit", "offset"} & settings_of(node).keys():
+                yield "the settings limit and offset need the rows of all shards"
+            elif (inner := link_at(node)) and inner.is_global:
+                # ClickHouse runs a GLOBAL subquery on the initiator, however deep it lies.
+                yield f"the subquery holds a GLOBAL {inner.word}"
+
+
+def _asks_shard_number(node: exp.Expr, use: Use) -> bool:
+    is_shard_number = isinstance(node, exp.Column) and node.name == SHARD_NUM
+    return is_shard_number and node.text("table") in {use.node.alias, use.node.name} - {""}
+
+
+def _read(
+    columns: tuple[ColumnDefinition, ...], mentioned: set[str], reads_all: bool
+) -> tuple[list[str], dict[str, str]]:
+    """The columns of `*` in order, and the types of all that a query may read."""
+    starred = [c.name for c in columns if reads_all and c.default_kind not in HIDDEN_KINDS]
+    return starred, {c.name: str(c.type) for c in columns if c.name in {*mentioned, *starred}}

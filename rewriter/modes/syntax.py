@@ -1,0 +1,103 @@
+"""Ways around a query's tree. A CTE or view is reached through its uses, never its definition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+BODY = "body"  # the argument under which a use of a CTE or view holds its own copy of the query
+
+
+def children(node: exp.Expr) -> list[exp.Expr]:
+    return [child for child in node.iter_expressions() if not is_query_definition(child)]
+
+
+def is_query_definition(node: exp.Expr) -> bool:
+    """`WITH name AS (SELECT …)`, as against `WITH expression AS name`."""
+    return isinstance(node, exp.CTE) and not node.args.get("scalar")
+
+
+def descendants(root: exp.Expr, *, within_select: bool = False) -> Iterator[exp.Expr]:
+    """Top-down, without the root. `within_select` gives a nested SELECT but nothing inside it."""
+    stack = children(root)[::-1]
+    while stack:
+        node = stack.pop()
+        yield node
+        if not (within_select and isinstance(node, exp.Select)):
+            stack.extend(children(node)[::-1])
+
+
+def nested_selects(root: exp.Expr) -> list[exp.Select]:
+    return [node for node in descendants(root, within_select=True) if isinstance(node, exp.Select)]
+
+
+def outermost_selects(query: exp.Expr) -> list[exp.Select]:
+    return [query] if isinstance(query, exp.Select) else nested_selects(query)
+
+
+def ancestors(node: exp.Expr) -> Iterator[exp.Expr]:
+    while node.parent is not None:
+        node = node.parent
+        yield node
+
+
+def is_inside(node: exp.Expr, outer: exp.Expr | None) -> bool:
+    return node is outer or any(ancestor is outer for ancestor in ancestors(node))
+
+
+def references_to(node: exp.Expr) -> list[exp.Table]:
+    """The uses of CTEs and views through which the node is reached, innermost first."""
+    path = [node, *ancestors(node)]
+    found = (step.parent for step in path if step.arg_key == BODY)
+    return [reference for reference in found if isinstance(reference, exp.Table)]
+
+
+def is_array_join(join: exp.Expr) -> bool:
+    return isinstance(join, exp.Join) and join.kind == "ARRAY"
+
+
+def joins(select: exp.Select) -> list[exp.Join]:
+    return [join for join in select.args.get("joins") or () if not is_array_join(join)]
+
+
+def sources(select: exp.Select) -> list[exp.Expr]:
+    """What FROM and each JOIN read, without FINAL."""
+    clauses = [select.args["from_"], *joins(select)] if select.args.get("from_") else []
+    return [without_final(clause.this) for clause in clauses]
+
+
+def without_final(source: exp.Expr) -> exp.Expr:
+    inner: exp.Expr = source.this if isinstance(source, exp.Final) else source
+    return inner
+
+
+def is_named(node: exp.Expr) -> bool:
+    """Whether it is a table given by name, and not a table function."""
+    return isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)
+
+
+def source_name(source: exp.Expr) -> str:
+    """What qualifies its columns."""
+    return source.alias or (source.name if is_named(source) else "")
+
+
+def mentioned_names(select: exp.Select) -> set[str]:
+    """Every name by which the SELECT might mean a column, `n.x` of a Nested one included."""
+    names = set()
+    for node in descendants(select):
+        if isinstance(node, exp.Column):
+            parts = [part.name for part in node.parts]
+            names |= {*parts, ".".join(parts[-2:])}
+    return names
+
+
+def stars(select: exp.Select) -> list[tuple[exp.Star, str]]:
+    """Each `*` and `t.*` that stands for columns, with its qualifier."""
+    found = []
+    for node in descendants(select, within_select=True):
+        parent = node.parent
+        counts_rows = isinstance(parent, exp.Anonymous) and parent.name.lower().startswith("count")
+        if isinstance(node, exp.Star) and not counts_rows:
+            found.append((node, parent.table if isinstance(parent, exp.Column) else ""))
+    return found

@@ -1,0 +1,90 @@
+"""SQL files on disk. Whatever their line ends, BOM or stray bytes, they are written back as read."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from rewriter.document import read_bytes
+from rewriter.schema.reading import Script
+from rewriter.sql.strings import from_bytes, to_bytes
+from semantics.errors import Code, Error
+
+SUFFIXES = (".sql", ".ddl")
+
+
+def sql_files(paths: Iterable[Path]) -> list[Path]:
+    """Each file once. A folder's come in the order of migrations: 2 before 10."""
+    found = (file for path in paths for file in (_files_in(path) if path.is_dir() else [path]))
+    return list({file.resolve(): file for file in found}.values())
+
+
+def schema_scripts(paths: Iterable[Path]) -> list[Script]:
+    named = list(paths)
+    return [read_script(file) for file in sql_files(named) if file in named or not _undoes(file)]
+
+
+def read_script(path: Path) -> Script:
+    return script_of(str(path), read_bytes(path))
+
+
+def script_of(name: str, data: bytes) -> Script:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in data[:100]:
+        raise Error(Code.CANNOT_PARSE_TEXT, f"{name} is UTF-16 or not text: save it as UTF-8")
+    if b"\r" in data.rstrip() and b"\n" not in data:
+        message = (
+            f"{name} ends its lines with CR alone, which does not end a comment: use LF or CRLF"
+        )
+        raise Error(Code.CANNOT_PARSE_TEXT, message)
+    return Script(name, from_bytes(data))
+
+
+def replace_file(path: Path, text: str) -> None:
+    """Atomically, through any link, keeping the file's mode and owner."""
+    target, temporary = path.resolve(), ""
+    try:
+        target.open("ab").close()  # a file that may not be written may not be replaced
+        handle, temporary = tempfile.mkstemp(dir=target.parent, prefix=".shardjoin-")
+        with os.fdopen(handle, "wb") as file:
+            file.write(to_bytes(text))
+            file.flush()
+            os.fsync(file.fileno())
+        shutil.copymode(target, temporary)
+        with suppress(OSError, AttributeError):
+            os.chown(temporary, target.stat().st_uid, target.stat().st_gid)
+        Path(temporary).replace(target)
+    except OSError as error:
+        raise Error(Code.CANNOT_OPEN_FILE, f"Cannot write {path}: {error.strerror}") from None
+    finally:
+        if temporary:
+            Path(temporary).unlink(missing_ok=True)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in SUFFIXES
+        and not file.is_dir()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
+    if not files:
+        raise Error(Code.FILE_DOESNT_EXIST, f"There is no .sql or .ddl file in {folder}")
+    return sorted(files, key=lambda file: [_natural(part) for part in file.with_suffix("").parts])
+
+
+def _natural(name: str) -> list[tuple[int, int, str]]:
+    """Flyway's V1__a comes before V1_1__b and V1.1__b."""
+    runs = ("".join(run) for _, run in groupby(name.replace("__", " "), str.isdecimal))
+    return [(0, int(run), "") if run.isdecimal() else (1, 0, run) for run in runs]
+
+
+def _undoes(file: Path) -> bool:
+    """The rollbacks of golang-migrate and Diesel (`….down.sql`), and of Flyway (`U2__….sql`)."""
+    is_undo = file.name[0] == "U" and file.name[1].isdigit() and "__" in file.name
+    return is_undo or file.stem.lower().rpartition(".")[2] == "down"

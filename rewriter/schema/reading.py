@@ -1,0 +1,154 @@
+"""Reads DDL as people keep it: dumps, what SHOW CREATE TABLE prints, and migrations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from rewriter.catalog import Catalog, Table, TableName
+from rewriter.modes.layout import Layout
+from rewriter.resolve import Scope
+from rewriter.schema.replay import replayed, with_database
+from rewriter.sql import Source, parse, split, to_sql
+from rewriter.sql.strings import unescape
+from rewriter.statements import Create, Insert, Statement
+from rewriter.tree import Scan
+from semantics.errors import Code, Error, near
+
+# Where dbmate, goose and sql-migrate start the part of a file that undoes it.
+ROLLBACK_MARKS = ("-- migrate:down", "-- +goose down", "-- +migrate down")
+
+
+@dataclass(frozen=True)
+class Script:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Schema:
+    scope: Scope
+    mistakes: tuple[tuple[Script, Error], ...] = ()
+    untrusted: frozenset[TableName] = frozenset()  # local tables whose rows may lie on any shard
+    replicated: frozenset[TableName] = frozenset()
+
+    def layout(self, scope: Scope) -> Layout:
+        """`scope` is ours, as a file of queries has changed it so far."""
+
+        def placed(scan: Scan) -> bool:
+            assert scan.table.distributed
+            local = scan.table.distributed.local
+            return local not in self.untrusted and len(_routes_into(local, scope.catalog)) < 2
+
+        return Layout(scope, placed, self.replicated, is_assumed=True)
+
+    def stored_in(self, name: str) -> set[TableName]:
+        """The local tables that someone means by `table` or `database.table`."""
+        tables = self.scope.catalog.tables
+        found = [table for key, table in tables.items() if name in (key.table, str(key))]
+        if not found:
+            known = (str(key) if "." in name else key.table for key in tables)
+            raise Error(Code.UNKNOWN_TABLE, f"Table {name} is not in the schema{near(name, known)}")
+        return {table.distributed.local if table.distributed else table.name for table in found}
+
+
+def read_schema(scripts: Iterable[Script], scope: Scope) -> Schema:
+    """One bad statement does not hide the others."""
+    reader = _Reader(with_database(scope.catalog, scope.database))
+    for script in scripts:
+        reader.read(script, scope)
+    reader.retry()
+    catalog = _with_implied_tables(reader.catalog)
+    return Schema(replace(scope, catalog=catalog), tuple(reader.mistakes), frozenset(reader.filled))
+
+
+@dataclass
+class _Reader:
+    catalog: Catalog
+    mistakes: list[tuple[Script, Error]] = field(default_factory=list)
+    filled: set[TableName] = field(default_factory=set)  # by an INSERT, past any sharding key
+    waiting: list[tuple[Script, Statement, Scope, Error]] = field(default_factory=list)
+
+    def read(self, script: Script, scope: Scope) -> None:
+        for source in _statements(script.text):
+            try:
+                statement = parse(source, scope.settings)
+            except Error as error:
+                self.mistakes.append((script, error))
+            else:
+                scope = self._apply(script, statement, scope)
+
+    def retry(self) -> None:
+        """A dump lists tables by name, so one may come before those that it is made from."""
+        count = len(self.waiting) + 1
+        while len(self.waiting) < count:
+            waiting, self.waiting, count = self.waiting, [], len(self.waiting)
+            for script, statement, scope, _ in waiting:
+                self._apply(script, statement, scope)
+        self.mistakes += [(script, error) for script, _, _, error in self.waiting]
+
+    def _apply(self, script: Script, statement: Statement, scope: Scope) -> Scope:
+        try:
+            scope = replayed(statement, replace(scope, catalog=self.catalog))
+        except Error as error:
+            error.at(*statement.place)
+            is_early = error.code in (Code.UNKNOWN_TABLE, Code.UNKNOWN_DATABASE)
+            if is_early and isinstance(statement, Create):
+                self.waiting.append((script, statement, scope, error))
+            else:
+                self.mistakes.append((script, error))
+            return scope
+        self.catalog = scope.catalog
+        if isinstance(statement, Insert):
+            self.filled.add(statement.name.qualified(scope.database))
+        return scope
+
+
+def _statements(text: str) -> Iterator[Source]:
+    lines = text.removeprefix("\ufeff").split("\n")
+    end = next((n for n, x in enumerate(lines) if x.lower().startswith(ROLLBACK_MARKS)), None)
+    for source in split("\n".join(map(_unescaped, lines[:end]))):
+        # SHOW CREATE TABLE ends its statement with no semicolon.
+        starts, at = [source.start], source.start
+        while (at := source.script.find("\nCREATE ", at, source.end) + 1) > 0:
+            starts.append(at)
+        if len(starts) == 1 or _is_one_statement(source):
+            yield source
+        else:
+            yield from (source.part(*stretch) for stretch in pairwise([*starts, source.end]))
+
+
+def _unescaped(line: str) -> str:
+    """In TabSeparated, the client's format for a pipe, a statement is one line of escapes."""
+    is_escaped = line.startswith("CREATE ") and "\\n" in line.partition("'")[0]
+    return unescape(line).replace("\n", " ") if is_escaped else line
+
+
+def _is_one_statement(source: Source) -> bool:
+    try:
+        parse(source)
+    except Error:
+        return False
+    return True
+
+
+def _with_implied_tables(catalog: Catalog) -> Catalog:
+    """A Distributed table tells enough of a local table that the schema leaves out."""
+    implied = {
+        table.distributed.local: Table(table.distributed.local, table.columns, "MergeTree")
+        for table in catalog.tables.values()
+        if table.distributed and table.distributed.local not in catalog.tables
+    }
+    catalog = with_database(catalog, *(name.database for name in implied))
+    return replace(catalog, tables={**catalog.tables, **implied})
+
+
+def _routes_into(local: TableName, catalog: Catalog) -> set[tuple[str, str]]:
+    """The ways in which Distributed tables may have put rows there: a cluster and a key each."""
+    targets = (table.distributed for table in catalog.tables.values())
+    return {
+        (target.cluster, to_sql(target.sharding_key))
+        for target in targets
+        if target and target.local == local and target.sharding_key
+    }
