@@ -48,7 +48,7 @@ class Estimate:
     unfiltered_rows: float
 
     def spread(self, expr: Expr) -> Spread:
-        if (column := underlying_column(expr)) in self.columns:
+        if (column := underlying_column(expr)) and column in self.columns:
             return self.columns[column]
         width = expr.type.bits / 8 or (8 if expr.type.is_number or expr.type.is_temporal else 24)
         if isinstance(expr, Column):

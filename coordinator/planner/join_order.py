@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from coordinator.planner.estimates import matches
 from coordinator.planner.joins import exact_join
@@ -76,10 +76,8 @@ class _Chain:
     def _with_own_equalities(self, rows: Placed) -> Placed:
         """`a.x = b.k AND a.y = b.k` is joined on one of them, so a.x = a.y is tested first."""
         for columns in self.classes:
-            first, *others = [c for c in columns if c in rows.node.columns] or [None]
-            for other in others:
-                assert first and other
-                rows = rows.then(Filter(rows.node, call("equals", first, other)))
+            for pair in pairwise(c for c in columns if c in rows.node.columns):
+                rows = rows.then(Filter(rows.node, call("equals", *pair)))
         return rows
 
     def _apply_tests(self, *, only_selective: bool) -> None:

@@ -91,7 +91,8 @@ def _through_join(node: LogicalJoin, conditions: Sequence[Expr]) -> Node:
     known = [c for c in (*on, *_holding_for_matches(node, above)) if is_movable(c)]
     sides = []
     for side, kind in ((node.left, JoinKind.LEFT), (node.right, JoinKind.RIGHT)):
-        columns, early = frozenset(side.columns), []
+        columns = frozenset(side.columns)
+        early: list[Expr] = []
         if node.kind is kind or (node.strictness is Strictness.ASOF and kind is JoinKind.LEFT):
             early, above = _take_for(columns, above)
         if not _keeps_unmatched(node, kind):
