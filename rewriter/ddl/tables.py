@@ -12,6 +12,7 @@ from rewriter.ddl.engines import MERGE_TREES, check_engine, check_keys, sorting_
 from rewriter.ddl.text import table_sql, view_sql
 from rewriter.resolve import Scope, refusal, resolve
 from rewriter.resolve.namespace import ANY_COLUMN
+from rewriter.resolve.tables import is_recursive
 from rewriter.sql import parse, settings_of
 from rewriter.statements import CreateTable, CreateView, Engine
 from semantics.errors import Code, Error, not_implemented
@@ -148,7 +149,7 @@ def _names_cte(table: exp.Table) -> bool:
             first = first.this
         clause = first.args.get("with_")
         for cte in clause.expressions if clause else ():
-            is_own = any(cte is outer for outer in inside) and not clause.recursive
+            is_own = any(cte is outer for outer in inside) and not is_recursive(cte)
             if cte.alias == table.name and not cte.args.get("scalar") and not is_own:
                 return True
     return False

@@ -58,7 +58,7 @@ def _column(column: ColumnDefinition) -> str:
         backquote(column.name),
         str(column.type),
         column.default_kind,
-        column.default and to_sql(column.default),
+        to_sql(column.default) if column.default else "",
         column.comment and f"COMMENT {quote_string(column.comment)}",
         column.codec and f"CODEC({column.codec})",
     )

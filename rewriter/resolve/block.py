@@ -14,8 +14,8 @@ from rewriter.sql import limits, place, to_sql
 from rewriter.sql.nodes import bare
 from rewriter.tree import Opaque, Subquery
 from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr, Literal, walk
-from semantics.functions import call, cast
+from semantics.expr import Call, Column, Expr, Literal, walk
+from semantics.functions import call, cast, is_constant
 from semantics.relation import Frame, Node
 from semantics.settings import Settings
 from semantics.types import UNKNOWN, DataType
@@ -151,15 +151,21 @@ class Block:
 
     def call(self, name: str, *args: Expr) -> Expr:
         try:
-            return call(name, *args, zone=self.settings.session_timezone)
+            return self._folded(call(name, *args, zone=self.settings.session_timezone))
         except Error as error:
             return self.excuse(error, *args)
 
     def cast(self, expr: Expr, type_: DataType) -> Expr:
         try:
-            return cast(expr, type_, self.settings.session_timezone)
+            return self._folded(cast(expr, type_, self.settings.session_timezone))
         except Error as error:
             return self.excuse(error, expr)
+
+    def _folded(self, expr: Expr) -> Expr:
+        """The next signature may need the value, as that of `round(x, 1 + 1)` does."""
+        if self.scope.fold and isinstance(expr, Call) and is_constant(expr):
+            return self.scope.fold(expr)
+        return expr
 
     def excuse(self, error: Error, *args: Expr) -> Expr:
         """Raise the error, unless the fault may be ours: then it waits for the planner."""

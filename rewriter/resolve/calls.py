@@ -16,7 +16,7 @@ from rewriter.sql.nodes import bare
 from rewriter.tree import Opaque
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Column, Expr, Lambda
-from semantics.functions import is_constant, lambda_parameter_types, lookup
+from semantics.functions import lambda_parameter_types, lookup
 from semantics.functions.aggregates import is_aggregate
 from semantics.types import UNKNOWN, DataType, Kind
 
@@ -47,23 +47,13 @@ def _call(node: exp.Anonymous, block: Block) -> Term:
         special = _unroll(exprs, shown, block) if name == "arrayJoin" else None
         if special := special or context_constant(name, exprs, block):
             return Term.over(special, shown, args)
-        return _folding(name, args, shown, block)
+        return _scalar(name, args, shown, block)
     except Error as error:
         return Term.over(block.excuse(error, *exprs), shown, args)
 
 
-def _folding(name: str, args: list[Term], shown: str, block: Block) -> Term:
-    """A signature may need an argument's value, as that of `round(x, 1 + 1)` does."""
-    try:
-        result = applied(name, args, block, shown)
-    except Error as error:
-        fold = block.scope.fold
-        if error.code != Code.ILLEGAL_COLUMN or fold is None:
-            raise
-        folded = [
-            arg._replace(expr=fold(arg.expr)) if is_constant(arg.expr) else arg for arg in args
-        ]
-        result = applied(name, folded, block, shown)
+def _scalar(name: str, args: list[Term], shown: str, block: Block) -> Term:
+    result = applied(name, args, block, shown)
     expr = result.expr
     is_new = not isinstance(expr, Opaque) and not any(arg.expr.type.is_opaque for arg in args)
     if expr.type.is_opaque and is_new:

@@ -89,7 +89,7 @@ def _value(given: object, type_: DataType, zone: str) -> Value:
     if isinstance(given, list | tuple | set | frozenset | range):
         return _elements(list(given), type_, zone)
     if isinstance(given, datetime) and given.tzinfo and type_.kind in _CLOCKS:
-        return (given - _EPOCH) * 10**type_.scale // timedelta(seconds=1)
+        return int((given - _EPOCH) // timedelta(microseconds=1) * 10**type_.scale // 10**6)
     return parse_value(to_bytes(_text(given, type_)), type_.plain, zone)
 
 

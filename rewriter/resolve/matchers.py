@@ -36,6 +36,13 @@ def terms(nodes: Iterable[exp.Expr], block: Block) -> list[Term]:
     """A list of expressions, in which a matcher stands for its columns."""
     found = []
     for node in nodes:
+        if _is_untuple(node.unalias()):
+            whole = term(node.unalias().expressions[0], block)
+            found += [
+                match.term
+                for match in _elements(whole._replace(name=node.alias or whole.name), block)
+            ]
+            continue
         if not is_matcher(node):
             found.append(term(node, block))
             continue
@@ -44,6 +51,10 @@ def terms(nodes: Iterable[exp.Expr], block: Block) -> list[Term]:
         except Error as error:
             raise error.at(*place(node)) from None
     return found
+
+
+def _is_untuple(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and node.name == "untuple" and len(node.expressions) == 1
 
 
 def _expand(node: exp.Expr, block: Block) -> list[_Match]:
@@ -85,7 +96,15 @@ def _tuple_elements(path: Path, block: Block) -> list[_Match]:
         known = (name for source in sources for name in source.qualifiers[-1:])
         message = f"Qualified matcher {text}.* does not find a table{near(text, known)}"
         raise Error(Code.UNKNOWN_IDENTIFIER, message)
+    return _elements(whole, block)
+
+
+def _elements(whole: Term, block: Block) -> list[_Match]:
     type_ = whole.expr.type
+    if type_.kind is not Kind.TUPLE:
+        error = Error(Code.UNSUPPORTED_METHOD, f"untuple takes a Tuple, not {type_}")
+        return [_Match(ANY_COLUMN, Term(block.excuse(error, whole.expr), ANY_COLUMN))]
+    block.state.count_nodes(whole.size * len(type_.elements))
     names = type_.names or [str(n + 1) for n in range(len(type_.elements))]
     elements = (block.call("tupleElement", whole.expr, literal(n + 1)) for n in range(len(names)))
     return [

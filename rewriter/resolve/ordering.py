@@ -59,7 +59,7 @@ class Finish:
 
         get = select.args.get
         order = [ordering(item, key) for item in listed(get("order")) for key in keys([item.this])]
-        on = get("distinct").args.get("on") if get("distinct") else None
+        on = distinct.args.get("on") if (distinct := get("distinct")) else None
         return cls(select, order, keys(listed(on)), keys(listed(get("limit_by"))))
 
     @property

@@ -54,7 +54,7 @@ def _expressions(node: Node) -> Iterator[Expr]:
 
 def _check_depth(root: Node) -> None:
     """Each subquery of an expression counts as a step, because it may become a join."""
-    stack, seen = [(root, 1)], set()
+    stack, seen = [(root, 1)], set[Node]()
     while stack:
         node, depth = stack.pop()
         queries = {expr.query for expr in _expressions(node) if isinstance(expr, Subquery)} - seen

@@ -55,7 +55,9 @@ def resolve_key(ast: exp.Expr, columns: Mapping[str, Column], scope: Scope) -> E
             if not scope.lenient:
                 raise error
             return Opaque((), UNKNOWN, error)
-    return resolve_expression(ast, columns, replace(scope, settings=_KEY_SETTINGS, parameters={}))
+    return resolve_expression(
+        ast, columns, replace(scope, settings=_KEY_SETTINGS, parameters={}, fold=None)
+    )
 
 
 def default_values(
@@ -99,6 +101,8 @@ def _mentions(column: ColumnDefinition) -> set[str]:
         return set()
     bound = {name.name for f in column.default.find_all(exp.Lambda) for name in f.expressions}
     paths = [
-        [part.name for part in n.parts] for n in column.default.find_all(exp.Column, exp.Table)
+        [part.name for part in n.parts]
+        for n in column.default.walk()
+        if isinstance(n, exp.Column | exp.Table)
     ]
     return {name for path in paths for name in (path[0], ".".join(path))} - bound

@@ -127,8 +127,6 @@ def _in_list(left: Term, items: list[Term], negated: bool, shown: str, block: Bl
     )
     if is_one_row and len(items) == len(type_.elements) > 1:
         items = [applied("tuple", items, block)]
-    if block.scope.fold:  # so that `IN (toDate('…'), 1 + 1)` is a set of constants
-        items = [item._replace(expr=block.scope.fold(item.expr)) for item in items]
     null_is_value = block.settings.transform_null_in
     functions = ("nullIn", "notNullIn") if null_is_value else ("in", "notIn")
     return applied(functions[negated], [left, *items], block, shown)
@@ -142,7 +140,7 @@ def _in_query(left: Expr, right: exp.Expr, node: exp.Expr, block: Block) -> tupl
         except Error as error:
             raise _unknown_name(error).at(*place(right)) from None
         return _in_rows(left, rows, frozenset(), node, block), ".".join(path_of(right))
-    rows, reads, name = _subquery(query or right, block)
+    rows, reads, name = _subquery(right.args.get("body") or query or right, block)
     return _in_rows(left, rows, reads, node, block), name
 
 

@@ -31,8 +31,10 @@ def read(node: exp.Expr, block: Block) -> Namespace:
     except Error as error:
         raise error.at(*place(table)) from None
     if node is not table:
-        error = Error(Code.ILLEGAL_FINAL, "FINAL needs an engine that merges rows; none here does")
-        namespace = _refused(namespace, error, node)
+        refusal = Error(
+            Code.ILLEGAL_FINAL, "FINAL needs an engine that merges rows; none here does"
+        )
+        namespace = _refused(namespace, refusal, node)
     if sample := table.args.get("sample"):
         namespace = _refused(namespace, not_implemented("SAMPLE"), sample)
     return namespace
@@ -64,12 +66,12 @@ def find_cte(table: exp.Table, block: Block) -> Block | None:
     """The SELECT that defines the name. Unless it is recursive, a CTE does not see itself."""
     for owner in () if table.db else block.outwards():
         cte = owner.ctes.get(table.name)
-        if cte and (table.name not in owner.reading or _is_recursive(cte)):
+        if cte and (table.name not in owner.reading or is_recursive(cte)):
             return owner
     return None
 
 
-def _is_recursive(cte: exp.Expr) -> bool:
+def is_recursive(cte: exp.Expr) -> bool:
     return bool(cte.parent and cte.parent.args.get("recursive"))
 
 
@@ -124,10 +126,7 @@ def _cte(table: exp.Table, owner: Block, block: Block) -> Rows:
 def _view(view: Table, body: exp.Expr | None, block: Block) -> Rows:
     """A view sees no name of the query that reads it."""
     assert view.view is not None
-    rewrite = block.scope.rewrite
     try:
-        if body is None and rewrite:
-            body = rewrite(view.view, replace(block.scope, settings=block.settings))
         rows = resolve_rows(
             body or view.view, replace(block.subquery(correlated=False), parent=None)
         )

@@ -82,8 +82,8 @@ def join_using(
         if join.kind is JoinKind.FULL:
             namespace, column = _extended(namespace, name, _either(a, b, has_left, block), block)
         merged.append(Field(a.name, column, None))
-    names = {name for pair in pairs for name in pair}
-    rest = (replace(f, merged=True) if f.name in names else f for f in namespace.fields)
+    hidden = {name for pair in pairs for name in pair}
+    rest = (replace(f, merged=True) if f.name in hidden else f for f in namespace.fields)
     return replace(namespace, fields=(*merged, *rest))
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from sqlglot.dialects.clickhouse import ClickHouse
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from rewriter.sql.source import Source
 from rewriter.sql.strings import skip_blank, unquote

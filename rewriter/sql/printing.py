@@ -48,7 +48,7 @@ class _Printer(Generator):
         return self._lines(
             self.sql(get("with_")),
             _words("SELECT", self.sql(get("distinct")), self._list(expression.expressions)),
-            self._clause("FROM", get("from_").this if get("from_") else None)
+            self._clause("FROM", source.this if (source := get("from_")) else None)
             + "".join(map(self.sql, get("joins") or ())),
             conditions["PREWHERE"],
             conditions["WHERE"],
@@ -152,7 +152,7 @@ class _Printer(Generator):
         columns = self._list(expression.columns)
         return self.sql(expression.this) + (f"({columns})" if columns else "")
 
-    def join_sql(self, expression: exp.Join) -> str:
+    def join_sql(self, expression: exp.Join, join_op: str | None = None) -> str:
         get, side, kind = expression.args.get, expression.side, expression.kind
         if get("comma") and not get("global_"):
             return f", {self.sql(expression.this)}"

@@ -9,7 +9,7 @@ from typing import NoReturn, TypeVar
 
 from sqlglot import exp
 from sqlglot.parsers.clickhouse import ClickHouseParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from rewriter.sql import limits
 from rewriter.sql.dialect import DIALECT, tokenize

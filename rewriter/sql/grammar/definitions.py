@@ -11,6 +11,10 @@ from rewriter.sql.grammar.columns import Columns
 from rewriter.sql.nodes import bare, setting_values
 
 _KEYS = (("ORDER", "BY"), ("PARTITION", "BY"), ("PRIMARY", "KEY"), ("SAMPLE", "BY"))
+_OTHERS = (
+    *("USER", "ROLE", "ROW", "POLICY", "QUOTA", "SETTINGS", "PROFILE", "FUNCTION"),
+    *("INDEX", "NAMED", "LIVE", "WINDOW", "RESOURCE", "WORKLOAD", "UNIQUE"),
+)
 _AFTER_TTL = ("ORDER", "PARTITION", "PRIMARY", "SAMPLE", "SETTINGS", "COMMENT", "AS", "EMPTY")
 
 
@@ -35,9 +39,7 @@ class Definitions(Columns):
         materialized = self.take("MATERIALIZED")
         kind = self.take_one(("TABLE", "VIEW", "DATABASE", "DICTIONARY"))
         if not kind:
-            others = ("USER", "ROLE", "ROW", "POLICY", "QUOTA", "SETTINGS", "PROFILE", "FUNCTION")
-            others += ("INDEX", "NAMED", "LIVE", "WINDOW", "RESOURCE", "WORKLOAD", "UNIQUE")
-            word = self.take_one(others) or self.fail("TABLE, VIEW or DATABASE")
+            word = self.take_one(_OTHERS) or self.fail("TABLE, VIEW or DATABASE")
             return self.other(f"CREATE {word}")
         if_not_exists = self.take("IF", "NOT", "EXISTS")
         if kind == "DATABASE":

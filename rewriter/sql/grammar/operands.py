@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS
 from rewriter.sql.grammar.operators import Operators
@@ -187,7 +187,7 @@ class Operands(Operators):
     def _case(self) -> exp.Expr:
         self.expect("CASE")
         subject = None if self.word() == "WHEN" else self.aliased()
-        branches = []
+        branches: list[exp.Expr] = []
         while not branches or self.word() == "WHEN":
             self.expect("WHEN")
             condition = self.aliased()
