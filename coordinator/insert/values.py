@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -101,7 +101,7 @@ class _Converter:
             arrays.append(self._nested(list(nested.values()), type_))
         if len(arrays) == 1:
             return arrays[0]
-        rows = [row for group in (*by_type.values(), nested) for row in group]
+        rows = list(chain(*by_type.values(), nested))
         return pa.concat_arrays(arrays).take(np.argsort(rows))
 
     def _nested(self, rows: Sequence[Sequence[Cell]], type_: DataType) -> pa.Array:

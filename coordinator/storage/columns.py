@@ -1,31 +1,22 @@
-"""A table's columns and keys, as expressions over the rows that are written to it."""
+"""A table's columns, as expressions over the rows that are written to it."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
-
-from sqlglot import exp
 
 from rewriter.catalog import ColumnDefinition, Table
 from rewriter.resolve import Scope, resolve_expression
 from semantics.expr import Column, Expr, Literal, columns_in
 from semantics.functions import convert_for_insert
-from semantics.settings import Settings
 
 
 def stored_columns(table: Table) -> list[ColumnDefinition]:
-    return [c for c in table.columns if c.default_kind not in ("ALIAS", "EPHEMERAL")]
+    return [column for column in table.columns if column.is_stored]
 
 
 def columns_of(table: Table, suffix: str = "") -> dict[str, Column]:
     """By name. A suffix keeps their ids apart from those of another step of the plan."""
     return {column.name: Column(column.name + suffix, column.type) for column in table.columns}
-
-
-def resolve_key(ast: exp.Expr, columns: Mapping[str, Column], scope: Scope) -> Expr:
-    """A sorting or sharding key, which must not depend on who inserts."""
-    return resolve_expression(ast, columns, replace(scope, settings=Settings()))
 
 
 def defaults_of(

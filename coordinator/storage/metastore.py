@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from coordinator.runtime.base import Runtime
 
 DATABASE_FILE, NODES_FOLDER = "metastore.sqlite", "nodes"
+ENTRIES = (DATABASE_FILE, NODES_FOLDER, "spill", "hosts.json")  # the last two are the runtime's
 
 
 class Metastore:
@@ -65,7 +66,7 @@ class Metastore:
                 folder, database = Path(held.enter_context(made)), Database(None)
             else:
                 folder = path.absolute()
-                held.enter_context(claim(folder, (DATABASE_FILE, NODES_FOLDER), durable=True))
+                held.enter_context(claim(folder, ENTRIES, durable=True))
                 database = Database(folder / DATABASE_FILE)
             held.callback(database.close)
             if keep_layout and (last := database.get("layout")):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from coordinator.storage.columns import resolve_key, stored_columns
+from coordinator.storage.columns import stored_columns
 from coordinator.storage.state import StoredTable
-from rewriter.resolve import Scope
+from rewriter.resolve import Scope, resolve_key
 from rewriter.topology import Site
 from semantics.errors import Code, Error
 from semantics.expr import Column, Expr, columns_in

@@ -15,7 +15,9 @@ from shard.storage.part import Part
 class Snapshot:
     """One state, whose parts stay on disk until it is closed."""
 
-    def __init__(self, state: State, topology: Topology, release: Callable[[Self], None]) -> None:
+    def __init__(
+        self, state: State, topology: Topology, release: Callable[[Snapshot], None]
+    ) -> None:
         self.state = state
         self.catalog = state.catalog
         self._topology = topology

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from coordinator.storage.columns import resolve_key, stored_columns
+from coordinator.storage.columns import stored_columns
 from coordinator.storage.database import Token, UncertainCommit
 from coordinator.storage.state import State, StoredPart
 from rewriter.catalog import Table
+from rewriter.resolve import resolve_key
 from rewriter.topology import Site
 from semantics.expr import Column, Expr
 from semantics.relation import Node, Project, Sort, SortKey

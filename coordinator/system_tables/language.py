@@ -35,8 +35,8 @@ def _settings(run: StatementRun) -> Rows:
 
 @system_table("functions", name=STRING, is_aggregate=UINT8, case_insensitive=UINT8, alias_to=STRING)
 def _functions(run: StatementRun) -> Rows:
-    for is_aggregate, functions in enumerate((all_functions(), all_aggregates())):
-        for function in functions:
-            yield function.name, is_aggregate, function.any_case, ""
-            for alias in function.aliases:
-                yield alias, is_aggregate, function.any_case or is_aggregate, function.name
+    known = [(f.name, False, f.any_case, f.aliases) for f in all_functions()]
+    known += [(f.name, True, f.any_case, f.aliases) for f in all_aggregates()]
+    for name, is_aggregate, any_case, aliases in known:
+        yield name, is_aggregate, any_case, ""
+        yield from ((alias, is_aggregate, any_case or is_aggregate, name) for alias in aliases)

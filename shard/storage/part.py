@@ -52,4 +52,6 @@ def load_bound(value: int | str | None) -> int | bytes | None:
 
 
 def _statistics(fields: dict[str, Any]) -> ColumnStatistics:
-    return ColumnStatistics(**fields | {end: load_bound(fields[end]) for end in ("low", "high")})
+    for end in ("low", "high"):
+        fields[end] = load_bound(fields[end])
+    return ColumnStatistics(**fields)

@@ -1,0 +1,146 @@
+"""The coordinator that chaos.py runs and kills. It works until its standard input closes."""
+
+import itertools
+import json
+import os
+import random
+import sys
+import threading
+import time
+import traceback
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import shardjoin
+
+SHARDS = [["node1", "node3"], ["node2", "node4"]]
+NODES = [node for replicas in SHARDS for node in replicas]
+CUSTOMERS = 1009
+SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS events_local (id Int64, batch Int64, buyer Int64, seller Int64) ENGINE = MergeTree ORDER BY id;
+CREATE TABLE IF NOT EXISTS events AS events_local ENGINE = Distributed(main, default, events_local, buyer);
+CREATE TABLE IF NOT EXISTS customers_local (id Int64, credit Int64) ENGINE = MergeTree ORDER BY id;
+CREATE TABLE IF NOT EXISTS customers AS customers_local ENGINE = Distributed(main, default, customers_local, id);
+INSERT INTO customers SETTINGS insert_deduplication_token = 'once' SELECT number, number * number FROM numbers({CUSTOMERS});
+"""
+# On `buyer` it runs in place while the tables are placed; on `seller` it always moves rows.
+JOIN = "SELECT batch, count(), sum(e.id), sum(credit) FROM events e JOIN customers c ON e.{} = c.id GROUP BY batch"
+
+_telling = threading.Lock()
+
+
+def rows_of(batch):
+    ids = batch * 100_000 + np.arange(random.Random(batch).choice([1, 2, 30, 500, 4000]))
+    return {
+        "id": ids,
+        "batch": ids // 100_000,
+        "buyer": ids % CUSTOMERS,
+        "seller": ids * 7 % CUSTOMERS,
+    }
+
+
+@cache
+def expected_row(batch, column):
+    rows = rows_of(batch)
+    return [batch, len(rows["id"]), int(rows["id"].sum()), int((rows[column] ** 2).sum())]
+
+
+def tell(*event):
+    with _telling:
+        print(json.dumps(event), flush=True)
+
+
+def succeeds(action, *args, **kwargs):
+    try:
+        return action(*args, **kwargs)
+    except shardjoin.Error as error:
+        tell("error", error.code, "\n".join([str(error), *getattr(error, "__notes__", ())]))
+        return None
+
+
+def insert(db, batch, in_doubt=False):
+    """A batch always goes the same way, so that its token is known when it is sent again."""
+    rows, way = rows_of(batch), random.Random(-batch).randrange(8)
+    session = db.session({"insert_deduplication_token": str(batch)}, shard=1 + way % 2)
+    tell("inserting", batch)
+    if way < 3:
+        numbers = f"numbers({rows['id'][0]}, {len(rows['id'])})"
+        select = (
+            f"SELECT number, {batch}, number % {CUSTOMERS}, number * 7 % {CUSTOMERS} FROM {numbers}"
+        )
+        done = succeeds(session.query, f"INSERT INTO events {select}")
+    else:  # rows put straight into the local table leave work for REBALANCE
+        done = succeeds(session.insert, "events_local" if way == 7 else "events", rows)
+    tell(*(("insert failed", batch, in_doubt) if done is None else ("inserted", batch)))
+    return done is not None
+
+
+def ask(db, column):
+    tell("asking", column)
+    if (result := succeeds(db.query, JOIN.format(column))) is not None:
+        tell("answered", column, result.rows())
+    return result is not None
+
+
+def rebalance(db, dice):
+    table = dice.choice(["events", "events", "customers"])
+    if succeeds(db.query, f"OPTIMIZE TABLE {table} REBALANCE") is not None:
+        tell("rebalanced")
+    if dice.random() < 0.1 and succeeds(db.query, "OPTIMIZE TABLE events FINAL") is not None:
+        tell("merged")
+
+
+def report_nodes(db):
+    alive = {node.name: node.pid for node in db.nodes() if node.alive}
+    tell("nodes", alive)
+    if len(alive) == len(NODES):
+        tell("all alive")
+    return len(alive) == len(NODES)
+
+
+def repeat(stop, pause, action):
+    def loop():
+        try:
+            while not stop.wait(pause):
+                action()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+
+    thread = threading.Thread(target=loop)
+    thread.start()
+    return thread
+
+
+def main(path, seed, weights, first_batch, in_doubt):
+    shards = [{"weight": w, "replicas": r} for w, r in zip(weights, SHARDS, strict=True)]
+    config = {"path": path, "clusters": {"main": {"shards": shards}}}
+    dice, batches, stop = random.Random(seed), itertools.count(first_batch), threading.Event()
+    with shardjoin.connect(config) as db:
+        db.script(SCHEMA)
+        ask(db, "buyer")
+        for batch in in_doubt:
+            assert insert(db, batch, in_doubt=True)
+        threads = [
+            *(repeat(stop, 0.1, lambda: insert(db, next(batches))) for _ in range(2)),
+            repeat(stop, 0.2, lambda: ask(db, "buyer")),
+            repeat(stop, 0.2, lambda: ask(db, "seller")),
+            repeat(stop, 0.4, lambda: rebalance(db, dice)),
+            repeat(stop, 0.1, lambda: report_nodes(db)),
+        ]
+        sys.stdin.read()
+        stop.set()
+        for thread in threads:
+            thread.join()
+        while not report_nodes(db):
+            time.sleep(0.1)
+        assert ask(db, "buyer") and ask(db, "seller")
+        parts = db.query("SELECT name, replicas FROM system.parts").rows()
+        Path(path, "parts.json").write_text(json.dumps(parts))
+    tell("finished")
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))

@@ -1,0 +1,80 @@
+"""Small parts are merged as they come, and no row changes or changes its place."""
+
+import math
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from coordinator.storage.merges import FEWEST_MERGED, due
+from coordinator.storage.state import StoredPart
+from shard.storage.part import Part
+from tests.storage.folders import JOIN, SCHEMA, fill, value
+
+
+def parts(db, table):
+    return value(db, f"SELECT count() FROM system.parts WHERE table = '{table}' AND active")
+
+
+@pytest.mark.parametrize(
+    "size",
+    [lambda n: 1, lambda n: n, lambda n: 2001 - n, lambda n: random.Random(n).choice([1, 1000])],
+)
+def test_parts_stay_few_and_rows_are_written_few_times(size):
+    group, inserted, rewritten, most = [], 0, 0, 0
+    for n in range(1, 2001):
+        group.append(StoredPart(Part("", size(n), {}), (), None))
+        inserted += size(n)
+        if merged := due(group):
+            rows = sum(stored.part.rows for stored in merged)
+            group[-len(merged) :] = [StoredPart(Part("", rows, {}), (), None)]
+            rewritten += rows
+        most = max(most, len(group))
+    assert most <= FEWEST_MERGED + math.log2(inserted)
+    assert rewritten <= inserted * math.log2(2000)
+
+
+def test_inserts_from_several_threads_are_merged_and_stay_placed(db):
+    db.script(SCHEMA)
+    fill(db, "u", 0, 100)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(
+            pool.map(lambda id: db.query(f"INSERT INTO t VALUES ({id}, '{id}')"), range(100))
+        )
+    assert {(result.stats.rows_written, result.stats.bytes_moved) for result in results} == {(1, 0)}
+    assert parts(db, "t_local") < 30
+    joined = db.query(JOIN)
+    assert (joined.rows(), joined.stats.bytes_moved) == ([(100, sum(range(100)))], 0)
+
+
+@pytest.mark.parametrize("engine", ["Log", "Memory", "MergeTree ORDER BY tuple()"])
+def test_a_table_with_no_order_keeps_that_of_insertion(db, engine):
+    db.query(f"CREATE TABLE t_local (id Int64) ENGINE = {engine}")
+    db.query("CREATE TABLE t AS t_local ENGINE = Distributed(main, default, t_local, id)")
+    ids = random.Random(0).sample(range(0, 1000, 2), 20)
+    for number, id in enumerate(ids):
+        db.query(f"INSERT INTO {'t' if number % 2 else 't_local'} VALUES ({id})")
+    assert parts(db, "t_local") < FEWEST_MERGED
+    assert db.query("SELECT id FROM t_local").rows() == [(id,) for id in ids]
+
+
+def test_optimize_makes_one_sorted_part_for_each_shard_and_placement(db):
+    db.script(SCHEMA + "SYSTEM STOP MERGES t_local")
+    for id in reversed(range(20)):
+        db.query(f"INSERT INTO t VALUES ({id}, '')")
+    assert parts(db, "t_local") == 20
+    db.script(
+        "INSERT INTO t_local VALUES (23, ''); INSERT INTO t_local VALUES (21, ''); OPTIMIZE TABLE t_local FINAL"
+    )
+    assert parts(db, "t_local") == 3
+    assert [id for (id,) in db.query("SELECT id FROM t_local").rows()] == [*range(0, 20, 2), 21, 23]
+
+
+def test_one_insert_gives_one_sorted_part_even_when_it_spills(db):
+    db.query("CREATE TABLE s (a UInt8, b UInt64) ENGINE = MergeTree ORDER BY (a % 7, b)")
+    settings = {"max_bytes_before_external_sort": 100_000, "max_block_size": 5000}
+    assert db.query(
+        "INSERT INTO s SELECT number % 200, intHash64(number) FROM numbers(70000)", settings
+    ).stats.bytes_spilled
+    rows = db.query("SELECT a % 7, b FROM s").rows()
+    assert parts(db, "s") == 1 and len(rows) == 70000 and rows == sorted(rows)
