@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import mmap
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -16,7 +17,7 @@ from shard.batch import Batch
 from shard.context import Context, StepStats
 
 MOST_ROWS = 2**30  # kernels number the rows that they hold with 32 bits
-_LEAST_BYTES = 256 << 10
+LEAST_BYTES = 256 << 10
 
 
 class SpillFile:
@@ -76,6 +77,22 @@ class SpillFile:
                 unread = unread[os.preadv(self._file.fileno(), [unread], end - len(unread)) :]
             yield Batch.from_arrow(pa.ipc.read_record_batch(message, self._schema))
 
+    def map(self, runs: Iterable[range]) -> list[Iterator[Batch]]:
+        """Like `read`, for many runs side by side: the batches stay in the system's file cache."""
+        assert self._file is not None
+        with self._reporting_failure():
+            mapping = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        return [self._mapped(mapping, run) for run in runs]
+
+    def _mapped(self, mapping: mmap.mmap, numbers: range) -> Iterator[Batch]:
+        for number in numbers:
+            self._context.check()
+            start, end = self._offsets[number : number + 2]
+            message = pa.py_buffer(mapping).slice(start, end - start)
+            yield Batch.from_arrow(pa.ipc.read_record_batch(message, self._schema))
+            start -= start % mmap.PAGESIZE
+            mapping.madvise(mmap.MADV_DONTNEED, start, end - start)  # a late reader faults it back
+
     def close(self) -> None:
         if self._file is not None:
             with self._reporting_failure():
@@ -133,4 +150,4 @@ class Budget:
 
 def least_rows(context: Context, bytes_per_row: float) -> int:
     """So many rows are worked on at once whatever the budget, or a tiny one would never finish."""
-    return max(1, min(context.settings.max_block_size, int(_LEAST_BYTES / max(bytes_per_row, 1))))
+    return max(1, min(context.settings.max_block_size, int(LEAST_BYTES / max(bytes_per_row, 1))))

@@ -15,7 +15,8 @@ from shard.join.blocks import join_in_blocks
 from shard.join.probe import Probe
 from shard.join.sides import Join
 from shard.join.tables.ordered import OrderedKeys
-from shard.keys.search import KeyValue, Side, position, value_at
+from shard.keys.encode import behind_hash
+from shard.keys.search import KeyValue, Side, is_text, position, value_at
 from shard.sort.sorter import Sorter
 
 
@@ -115,8 +116,13 @@ def _load(
     unmatched: Callable[[Batch], Batch],
 ) -> Iterator[Batch]:
     """Sorts the rows that have a key. The others can match nothing, and come out at once."""
+    column = join.keys[0].column
     for batch in batches:
-        key = batch[join.keys[0].column]
+        key = batch[column]
         if key.null_count and kept:
             yield unmatched(batch.filter(key.is_null()))
-        sorter.add(batch.filter(key.is_valid()) if key.null_count else batch)
+        if key.null_count:
+            batch = batch.filter(key.is_valid())
+        if is_text(key):  # any order will do, and this one is settled by the first word
+            batch = Batch(batch.arrays | {column.id: behind_hash(batch[column])}, batch.rows)
+        sorter.add(batch)

@@ -14,9 +14,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shard.keys.compare import hash_rows
 from shard.keys.jit import kernel, store_word, swap_bytes
 from shard.keys.take import copy_bytes
-from shard.keys.views import Bytes, Flags, Strings, Words, allocate, nulls, read_only, strings, view
+from shard.keys.views import (
+    Bytes,
+    Flags,
+    Strings,
+    Words,
+    allocate,
+    from_strings,
+    nulls,
+    read_only,
+    strings,
+    view,
+)
 from shard.keys.words import LOWEST, Direction, fits_word, to_ordered_words, to_words
 
 _NULL_FIRST, _VALUE, _NULL_LAST = 1, 2, 3  # tags; 0 and 255 end a string or an array
@@ -44,6 +56,13 @@ def encode_ordered(arrays: Sequence[pa.Array], directions: Sequence[Direction]) 
     """Bytes that sort as ORDER BY sorts the rows."""
     columns = zip(arrays, directions, strict=True)
     return _assemble([part for column in columns for part in _parts(*column)], len(arrays[0]))
+
+
+def behind_hash(text: pa.Array) -> pa.Array:
+    """Each string after four bytes of its hash, so that the first bytes tell most apart."""
+    rows = strings(text)
+    parts = _Fixed((hash_rows(rows) >> np.uint64(32)).view(np.int64), 4), _ragged(rows, None)
+    return from_strings(_assemble(parts, len(text)))
 
 
 def _parts(array: pa.Array, direction: Direction | None) -> Iterator[_Fixed | _Ragged]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,16 @@ def take_rows(batch: Batch, rows: Rows) -> Batch:
     return Batch({id_: take(array, rows) for id_, array in batch.arrays.items()}, len(rows))
 
 
+def concat(batches: Sequence[Batch]) -> Batch:
+    """`Batch.concat` for a loop: the C library's pool wastes less on sizes that keep changing."""
+    pool = pa.system_memory_pool()
+    arrays = {
+        id_: pa.concat_arrays([batch.arrays[id_] for batch in batches], pool)
+        for id_ in batches[0].arrays
+    }
+    return Batch(arrays, sum(batch.rows for batch in batches))
+
+
 def is_plain(array: pa.Array) -> bool:
     return (
         len(array) > 0 and not array.null_count and (isinstance(array, _NUMBERS) or is_text(array))
@@ -45,11 +56,9 @@ def take(array: pa.Array, rows: Rows) -> pa.Array:
         return from_strings(_take_text(strings(array), rows))
     type_ = array.type
     bits = f"u{type_.byte_width}"
-    out = pa.allocate_buffer(len(rows) * type_.byte_width)
-    _take_numbers(
-        view(array.buffers()[1], bits, array.offset, len(array)), rows, np.frombuffer(out, bits)
-    )
-    return pa.Array.from_buffers(type_, len(rows), [None, out], 0)
+    out = allocate(len(rows), bits)
+    _take_numbers(view(array.buffers()[1], bits, array.offset, len(array)), rows, out)
+    return pa.Array.from_buffers(type_, len(rows), [None, pa.py_buffer(out)], 0)
 
 
 def _take_text(text: Strings, rows: Rows) -> Strings:

@@ -17,6 +17,8 @@ Rows: TypeAlias = NDArray[np.int32]  # row numbers
 Flags: TypeAlias = NDArray[np.bool_]
 Bytes: TypeAlias = NDArray[np.uint8]
 
+_POOLED_BYTES = 512 << 10
+
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
@@ -29,7 +31,10 @@ class Strings(NamedTuple):
 
 def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
     """Like `np.empty`, from Arrow's pool: it reuses pages where malloc would fault new ones in."""
-    return np.frombuffer(pa.allocate_buffer(count * np.dtype(dtype).itemsize), dtype)
+    size = int(count) * np.dtype(dtype).itemsize
+    if size <= _POOLED_BYTES:  # the pool sets megabytes aside for each size, so ask for few
+        size = 1 << (size - 1).bit_length()
+    return np.frombuffer(pa.allocate_buffer(size), dtype, count)
 
 
 def filled(count: int, value: int, dtype: DTypeLike) -> NDArray[Any]:

@@ -8,83 +8,82 @@ from semantics.relation import SortKey
 from shard.batch import Batch
 from shard.context import Context
 from shard.keys.search import KeyValue, Side, position, value_at
+from shard.keys.take import concat
 from shard.sort.order import order_key, sorted_blocks
 
 
 def merge_sorted(
-    streams: Sequence[Iterable[Batch]], keys: tuple[SortKey, ...], context: Context
+    streams: Sequence[Iterable[Batch]], keys: tuple[SortKey, ...], context: Context, step: int = 0
 ) -> Iterator[Batch]:
     """One sorted stream from several. Of equal rows, those of an earlier stream come first.
 
-    Each step takes from every stream the rows that nothing unread can precede, and sorts them
+    It looks at `step` rows in all, takes those that nothing unseen can precede, and sorts them
     together: they fit the cache, so that is quicker than a heap that moves one row at a time.
     """
-    heads = [_Head(stream, keys) for stream in streams]
+    block_rows = context.settings.max_block_size
+    share = max(1, (step or block_rows) // max(len(streams), 1))
+    heads = [_Head(stream, keys, share) for stream in streams]
     while len(heads := [head for head in heads if head.fill()]) > 1:
         lowest = min(range(len(heads)), key=lambda number: heads[number].last)
         bound = heads[lowest].last
         pieces = [
-            head.take(bound, "right" if number <= lowest else "left")
+            piece
             for number, head in enumerate(heads)
+            if (piece := head.take(bound, "right" if number <= lowest else "left"))
         ]
-        giving = [taken for taken in pieces if taken]
-        if len(giving) == 1:
-            yield from giving[0]
+        if len(pieces) == 1:
+            yield from cut(pieces, block_rows)
         else:
-            rows = Batch.concat([piece for taken in giving for piece in taken])
-            yield from sorted_blocks(rows, keys, context.settings.max_block_size, context.check)
+            yield from sorted_blocks(concat(pieces), keys, block_rows, context.check)
     for head in heads:
-        yield from head.rest()
+        yield from cut(head.rest(), block_rows)
 
 
-class _Piece:
-    """The rows of a batch from `start` on."""
-
-    def __init__(self, batch: Batch, keys: tuple[SortKey, ...]) -> None:
-        self.batch = batch
-        self.key = order_key(batch, keys)
-        self.last = value_at(self.key, -1)
-        self.start = 0
-
-    def take(self, end: int) -> Batch:
-        start, self.start = self.start, end
-        return (
-            self.batch if end - start == self.batch.rows else self.batch.slice(start, end - start)
-        )
+def cut(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
+    return (batch.slice(i, rows) for batch in batches for i in range(0, batch.rows, rows))
 
 
 class _Head:
-    """What has been read of one stream and not yet merged: at most a batch and a half."""
+    """A window on the next rows of one stream."""
 
-    def __init__(self, stream: Iterable[Batch], keys: tuple[SortKey, ...]) -> None:
+    def __init__(self, stream: Iterable[Batch], keys: tuple[SortKey, ...], rows: int) -> None:
         self._stream = (batch for batch in stream if batch.rows)
         self._keys = keys
-        self._pieces: list[_Piece] = []
-
-    @property
-    def last(self) -> KeyValue:
-        return self._pieces[-1].last
+        self._rows = rows
+        self._batches: list[Batch] = []
+        self._start = 0  # in the first of them
+        self._window: Batch | None = None
 
     def fill(self) -> bool:
-        """Read on before the rows run out, or one stream's last few would make a whole step."""
-        if not self._pieces or 2 * self._pieces[-1].start > self._pieces[-1].batch.rows:
-            batch = next(self._stream, None)
-            if batch is not None:
-                self._pieces.append(_Piece(batch, self._keys))
-        return bool(self._pieces)
+        """Whether any row is left. The window spans batches, or each one's end would cut a step."""
+        if self._window is not None:
+            return True
+        while self._batches and self._start >= self._batches[0].rows:
+            self._start -= self._batches.pop(0).rows
+        missing = self._start + self._rows - sum(batch.rows for batch in self._batches)
+        while missing > 0 and (batch := next(self._stream, None)):
+            self._batches.append(batch)
+            missing -= batch.rows
+        if not self._batches:
+            return False
+        pieces = [self._batches[0].slice(self._start, self._rows)]
+        for batch in self._batches[1:]:
+            pieces.append(batch.slice(0, self._rows - sum(piece.rows for piece in pieces)))
+        self._window = Batch.concat(pieces)
+        self._key = order_key(self._window, self._keys)
+        self.first, self.last = value_at(self._key, 0), value_at(self._key, -1)
+        return True
 
-    def take(self, bound: KeyValue, side: Side) -> list[Batch]:
-        taken = []
-        while self._pieces:
-            piece = self._pieces[0]
-            end = piece.batch.rows if piece.last < bound else position(piece.key, bound, side)
-            if end > piece.start:
-                taken.append(piece.take(end))
-            if end < piece.batch.rows:
-                break
-            del self._pieces[0]
-        return taken
+    def take(self, bound: KeyValue, side: Side) -> Batch | None:
+        rows = 0 if bound < self.first else position(self._key, bound, side)
+        if not rows or self._window is None:
+            return None
+        window, self._window = self._window, None
+        self._start += rows
+        return window.slice(0, rows)
 
     def rest(self) -> Iterator[Batch]:
-        yield from (piece.take(piece.batch.rows) for piece in self._pieces)
+        first, *others = self._batches
+        yield first.slice(self._start, first.rows)
+        yield from others
         yield from self._stream

@@ -12,7 +12,6 @@ from semantics.relation import SortKey
 from semantics.types import DataType, Kind
 from shard.batch import Batch
 from shard.keys.encode import encode_ordered
-from shard.keys.search import is_text
 from shard.keys.take import take_rows
 from shard.keys.views import Rows, from_strings, from_values
 from shard.keys.words import Direction, fits_word, to_ordered_words
@@ -52,10 +51,10 @@ def _order_key(batch: Batch, keys: Sequence[SortKey], nullable: bool) -> pa.Arra
     arrays = [_comparable(batch[key.column], key.column.type) for key in keys]
     directions = [Direction(key.descending, key.nulls_first) for key in keys]
     if len(keys) == 1 and not nullable:
+        if isinstance(arrays[0], pa.Int64Array | pa.LargeBinaryArray) and not keys[0].descending:
+            return arrays[0]
         if fits_word(arrays[0].type):
             return from_values(to_ordered_words(arrays[0], directions[0]))
-        if is_text(arrays[0]) and not keys[0].descending:
-            return arrays[0]
     return from_strings(encode_ordered(arrays, directions))
 
 

@@ -12,12 +12,13 @@ from shard.batch import Batch
 from shard.context import Context, StepStats
 from shard.keys.search import value_at
 from shard.sort import radix
-from shard.sort.merge import merge_sorted
+from shard.sort.merge import cut, merge_sorted
 from shard.sort.order import order_key, sorted_blocks
-from shard.spill import Budget, SpillFile, least_rows
+from shard.spill import LEAST_BYTES, Budget, SpillFile, least_rows
 
 _FAN_IN = 64  # the most runs that are merged at once
-_BATCHES_PER_RUN = 32  # so a full merge holds about as much as sorting a run did
+_BATCHES_PER_RUN = 8
+_MOST_STEP = 1 << 17  # rows merged at once; more would leave the cache
 
 
 class Sorter:
@@ -33,7 +34,7 @@ class Sorter:
         self._held: list[Batch] = []
         self._file = SpillFile(context, stats)
         self._runs: list[range] = []
-        self._run_batch_rows = context.settings.max_block_size
+        self._run_rows = self._row_bytes = 0  # of the first run
         self.rows = 0
         self.method = "in memory"
 
@@ -56,10 +57,10 @@ class Sorter:
         if not self._budget.rows:
             return
         if not self._runs:
-            least = min(least_rows(self._context, self._budget.bytes / self._budget.rows), 256)
-            rows = max(self._budget.rows // _BATCHES_PER_RUN, least)
-            self._run_batch_rows = min(rows, self._run_batch_rows)
-        self._runs.append(self._file.extend(self._sort_held(self._run_batch_rows)))
+            self._row_bytes = self._budget.bytes // self._budget.rows
+            self._run_rows = max(self._budget.rows, LEAST_BYTES // self._row_bytes, 2)
+        blocks = self._sort_held(self._context.settings.max_block_size)
+        self._runs.append(self._write(blocks, self._file))
         self._budget.release()
 
     def seal(self) -> None:
@@ -85,28 +86,30 @@ class Sorter:
         held, self._held = [batch for batch in self._held if batch.rows], []
         if _is_sorted(held, self._keys):
             self.method = "already sorted"
-            return _cut(held, block_rows)
+            return cut(held, block_rows)
         whole = Batch.concat(held)
         held.clear()
         return sorted_blocks(whole, self._keys, block_rows, self._context.check)
 
+    def _write(self, blocks: Iterable[Batch], file: SpillFile) -> range:
+        return file.extend(cut(blocks, self._run_rows // _BATCHES_PER_RUN + 1))
+
     def _merge(self, runs: list[range]) -> Iterator[Batch]:
-        return merge_sorted([self._file.read(run) for run in runs], self._keys, self._context)
+        """A step has half a run's rows, so that a join can merge both its sides in one budget."""
+        rows = min(self._run_rows // 2, _MOST_STEP)
+        self._budget.release()
+        self._budget.reserve(min(rows, self.rows) * self._row_bytes)
+        return merge_sorted(self._file.map(runs), self._keys, self._context, rows)
 
     def _merge_pass(self) -> None:
         """Merge neighbours into a new file, so that the disk holds the rows twice at most."""
         merged = SpillFile(self._context, self._stats)
         try:
             groups = [self._runs[i : i + _FAN_IN] for i in range(0, len(self._runs), _FAN_IN)]
-            rows = self._run_batch_rows
-            self._runs = [merged.extend(_cut(self._merge(group), rows)) for group in groups]
+            self._runs = [self._write(self._merge(group), merged) for group in groups]
         finally:
             self._file.close()
             self._file = merged
-
-
-def _cut(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
-    return (batch.slice(i, rows) for batch in batches for i in range(0, batch.rows, rows))
 
 
 def _is_sorted(batches: list[Batch], keys: tuple[SortKey, ...]) -> bool:
