@@ -100,6 +100,7 @@ class Opaque(Expr):
     args: tuple[Expr, ...]
     type: DataType
     error: Error
+    label: str = "?"  # the function's name, where there is one
 
     @property
     def children(self) -> tuple[Expr, ...]:
@@ -107,6 +108,9 @@ class Opaque(Expr):
 
     def with_children(self, children: tuple[Expr, ...]) -> Expr:
         return replace(self, args=children)
+
+    def __str__(self) -> str:
+        return f"{self.label}({', '.join(map(str, self.args))})"
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,9 @@ class Subquery(Expr):
     query: Node
     type: DataType
     syntax: exp.Expr = field(compare=False)
+
+    def __str__(self) -> str:
+        return "(SELECT …)"
 
 
 @dataclass(frozen=True)
@@ -142,6 +149,9 @@ class In(Subquery):
 
     def with_children(self, children: tuple[Expr, ...]) -> Expr:
         return replace(self, args=children)
+
+    def __str__(self) -> str:
+        return f"in({', '.join(map(str, self.args))}, (SELECT …))"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Under a lenient scope they take every engine, type and clause, and check little.
 """
 
 from rewriter.ddl.changes import apply
-from rewriter.ddl.columns import column_values, define_columns
+from rewriter.ddl.columns import define_columns
 from rewriter.ddl.tables import restore
 
-__all__ = ["apply", "column_values", "define_columns", "restore"]
+__all__ = ["apply", "define_columns", "restore"]

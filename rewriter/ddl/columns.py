@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rewriter.catalog import ColumnDefinition, Table
+from rewriter.catalog import ColumnDefinition
 from rewriter.resolve import Scope, resolve_expression
 from rewriter.resolve.standalone import default_values, in_dependency_order
 from rewriter.sql import parse_columns
 from rewriter.statements import ColumnDeclaration
 from rewriter.tree import Query
 from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr
+from semantics.expr import Column
 from semantics.type_parser import parse_type
 from semantics.types import UNKNOWN, DataType, Kind, opaque
 
@@ -57,13 +57,6 @@ def result_columns(query: Query, scope: Scope) -> tuple[ColumnDefinition, ...]:
         require_storable(name, column.type, scope)
         columns[name] = ColumnDefinition(name, column.type)
     return tuple(columns.values())
-
-
-def column_values(table: Table, given: Mapping[str, Column], scope: Scope) -> dict[str, Expr]:
-    """Each stored column of a new row, as an expression over the columns that INSERT gives."""
-    values: dict[str, Expr] = dict(given)
-    values |= {column.name: value for column, value in default_values(table.columns, given, scope)}
-    return {column.name: values[column.name] for column in table.columns if column.is_stored}
 
 
 def require_storable(name: str, type_: DataType, scope: Scope) -> None:

@@ -9,7 +9,7 @@ from sqlglot import exp
 from rewriter.resolve.block import Aggregation, Block, Ordering, Over, Term
 from rewriter.resolve.dispatch import names_of, resolve_term, term
 from rewriter.resolve.matchers import terms
-from rewriter.resolve.scope import LAMBDA_PREFIX
+from rewriter.resolve.scope import LAMBDA_PREFIX, label_of
 from rewriter.sql import to_sql
 from rewriter.tree import Opaque
 from semantics.errors import Code, Error, near, not_implemented
@@ -62,7 +62,7 @@ def reject_parameters(expr: Expr, function: str) -> None:
 
 def _reject(expr: Expr, calls: tuple[Column, ...], kind: str, where: str) -> None:
     if calls and (found := columns_in(expr).intersection(calls)):
-        name = min(column.id for column in found).partition("#")[0]
+        name = min(map(label_of, found))
         raise Error(Code.ILLEGAL_AGGREGATION, f"{kind} function {name} is found {where}")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -89,6 +89,7 @@ class Block:
     reading: list[str] = field(default_factory=list)  # CTEs, likewise
     cycles: int = 0  # how often one alias came back to itself through another
     expanded: dict[str, Term] = field(default_factory=dict)
+    reads: list[tuple[Expr, exp.Expr]] = field(default_factory=list)  # each name, for errors
     outer_reads: set[Column] = field(default_factory=set)
 
     # Each of these calls is read through a column, which a later step makes.
@@ -96,6 +97,8 @@ class Block:
     windows: dict[tuple[Aggregation, Over], Column] = field(default_factory=dict)
     groupings: dict[tuple[Expr, ...], Column] = field(default_factory=dict)
     unrolled: dict[Expr, Column] = field(default_factory=dict)  # arrayJoin( )
+    draws: set[Expr] = field(default_factory=set)  # rand( ) and its kin
+    computed: dict[Expr, Column] = field(default_factory=dict)
 
     @property
     def scope(self) -> Scope:
@@ -153,7 +156,7 @@ class Block:
         try:
             return self._folded(call(name, *args, zone=self.settings.session_timezone))
         except Error as error:
-            return self.excuse(error, *args)
+            return replace(self.excuse(error, *args), label=name)
 
     def cast(self, expr: Expr, type_: DataType) -> Expr:
         try:
@@ -167,7 +170,7 @@ class Block:
             return self.scope.fold(expr)
         return expr
 
-    def excuse(self, error: Error, *args: Expr) -> Expr:
+    def excuse(self, error: Error, *args: Expr) -> Opaque:
         """Raise the error, unless the fault may be ours: then it waits for the planner."""
         is_ours = error.code in (Code.NOT_IMPLEMENTED, Code.UNKNOWN_FUNCTION)
         if is_ours or self.scope.lenient or any(arg.type.is_opaque for arg in args):

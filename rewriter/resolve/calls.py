@@ -16,7 +16,7 @@ from rewriter.sql.nodes import bare
 from rewriter.tree import Opaque
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Column, Expr, Lambda
-from semantics.functions import lambda_parameter_types, lookup
+from semantics.functions import can_fail, lambda_parameter_types, lookup
 from semantics.functions.aggregates import is_aggregate
 from semantics.types import UNKNOWN, DataType, Kind
 
@@ -53,8 +53,10 @@ def _call(node: exp.Anonymous, block: Block) -> Term:
 
 
 def _scalar(name: str, args: list[Term], shown: str, block: Block) -> Term:
-    result = applied(name, args, block, shown)
+    function, result = lookup(name), applied(name, args, block, shown)
     expr = result.expr
+    if function and not (function.deterministic or block.bound or can_fail(expr)):
+        block.draws.add(expr)
     is_new = not isinstance(expr, Opaque) and not any(arg.expr.type.is_opaque for arg in args)
     if expr.type.is_opaque and is_new:
         error = not_implemented(f"Type {expr.type}")

@@ -12,10 +12,10 @@ from rewriter.resolve.aggregates import call_over, reject_aggregates
 from rewriter.resolve.block import Block, Term
 from rewriter.resolve.ordering import key_exprs
 from rewriter.resolve.pipeline import Pipeline
+from rewriter.resolve.regrouping import Regrouping
 from rewriter.sql import limits, place
-from rewriter.tree import In, Opaque, Subquery
 from semantics.errors import Code, Error, not_implemented
-from semantics.expr import AggregateCall, Call, Column, Expr, Lambda, Literal, columns_in
+from semantics.expr import AggregateCall, Column, Expr, Lambda, Literal, columns_in
 from semantics.functions import is_constant, literal
 from semantics.relation import (
     Aggregate,
@@ -117,7 +117,7 @@ def group(pipeline: Pipeline, grouping: Grouping, *, totals: bool = False) -> No
     values = {key: value for key, value in values.items() if not is_constant(key)}
     for arguments, column in block.groupings.items():
         values[column] = _grouping_mask(arguments, grouping, set_number, block)
-    pipeline.regroup = _Regrouping(values, before, block).rewrite
+    pipeline.regroup = Regrouping(values, before, block).rewrite
 
 
 def _aggregate(node: Node, keys: tuple[Column, ...], calls: Calls, block: Block) -> Node:
@@ -136,52 +136,42 @@ def _grouping_sets(
         sources = pipeline.columns(
             [block.cast(column, column.type.or_null()) for column in sources]
         )
-    new = {
-        key: block.state.column(source.id.partition("#")[0], source.type)
-        for key, source in zip(keys, sources, strict=True)
-    }
-    set_number = block.state.column("grouping_set", UINT64)
-    members = tuple(
-        tuple(column for key, column in new.items() if key in chosen) for chosen in sets
-    )
-    expanded = Expand(
-        pipeline.node, tuple(zip(new.values(), sources, strict=True)), members, set_number
-    )
-    groups = Aggregate(expanded, (*new.values(), set_number), calls)
-    pipeline.node = groups
+    new = {key: block.state.copy(source) for key, source in zip(keys, sources, strict=True)}
+    number = block.state.column("grouping_set", UINT64)
+    members = tuple(tuple(new[key] for key in new if key in chosen) for chosen in sets)
+    pairs = tuple(zip(new.values(), sources, strict=True))
+    group_keys = (*new.values(), number)
     if grouping.always_totals and frozenset() in sets:
-        pipeline.node = _with_empty_totals(groups, [n for n, s in enumerate(sets) if not s], block)
-    return dict(new), set_number
+        pipeline.node = _with_empty_totals(
+            Expand(pipeline.node, pairs, members, number), calls, block
+        )
+    else:
+        pipeline.node = Aggregate(Expand(pipeline.node, pairs, members, number), group_keys, calls)
+    return dict(new), number
 
 
-def _with_empty_totals(groups: Aggregate, set_numbers: list[int], block: Block) -> Node:
-    """Add, for each set `()` that has no row, the aggregates of no rows. Column ids stay."""
-
-    def copy(column: Column) -> Column:
-        return block.state.column(column.id.partition("#")[0], column.type)
-
-    inner = {column: copy(column) for column in groups.columns}
-    assert isinstance(groups.input, Expand)
-    expanded = replace(
-        groups.input,
-        keys=tuple((inner[new], source) for new, source in groups.input.keys),
-        sets=tuple(tuple(inner[key] for key in keys) for keys in groups.input.sets),
-        set_number=inner[groups.input.set_number],
+def _with_empty_totals(rows: Expand, calls: Calls, block: Block) -> Node:
+    """The groups, and for each set `()` that has none the aggregates of no rows."""
+    copy = block.state.copy
+    keys = (*(key for key, _ in rows.keys), rows.set_number)
+    header = (*keys, *(column for column, _ in calls), block.state.column("is_filler", UINT8))
+    own = {column: copy(column) for column in header}  # the union is what makes `header`
+    rows = Expand(
+        rows.input,
+        tuple((own[key], source) for key, source in rows.keys),
+        tuple(tuple(own[key] for key in members) for members in rows.sets),
+        own[rows.set_number],
     )
-    calls = tuple((inner[column], call) for column, call in groups.calls)
-    real = Aggregate(expanded, tuple(inner[key] for key in groups.keys), calls)
-    is_filler = block.state.column("is_filler", UINT8)
-    branches = [Project(real, (*((c, c) for c in real.columns), (copy(is_filler), literal(0))))]
-    for number in set_numbers:
-        args = {arg: copy(arg) for _, call in groups.calls for arg in call.inputs}
-        empty = tuple((copy(column), _over(call, args)) for column, call in groups.calls)
+    groups = Aggregate(rows, tuple(own[key] for key in keys), tuple((own[c], f) for c, f in calls))
+    branches = [Project(groups, (*((c, c) for c in groups.columns), (own[header[-1]], literal(0))))]
+    for number in (n for n, members in enumerate(rows.sets) if not members):
+        args = {arg: copy(arg) for _, call in calls for arg in call.inputs}
+        empty = tuple((copy(column), _over(call, args)) for column, call in calls)
+        defaults = (Literal(key.type.default, key.type) for key in keys[:-1])
+        values = (*defaults, Literal(number, UINT64), *(column for column, _ in empty), literal(1))
         source = _aggregate(Values(tuple(args.values()), ()), (), empty, block)
-        keys = [Literal(key.type.default, key.type) for key in groups.keys[:-1]]
-        values = [*keys, Literal(number, UINT64), *(column for column, _ in empty), literal(1)]
-        header = map(copy, (*groups.columns, is_filler))
-        branches.append(Project(source, tuple(zip(header, values, strict=True))))
-    both = Union(tuple(branches), (*groups.columns, is_filler))
-    return LimitBy(Sort(both, (SortKey(is_filler),)), groups.keys, 1)
+        branches.append(Project(source, tuple(zip(map(copy, header), values, strict=True))))
+    return LimitBy(Sort(Union(tuple(branches), header), (SortKey(header[-1]),)), keys, 1)
 
 
 def _over(call: AggregateCall, new: Mapping[Column, Column]) -> AggregateCall:
@@ -201,40 +191,3 @@ def _grouping_mask(
     )
     position = block.call("plus", set_number, literal(1))
     return block.call("arrayElement", Literal(masks, array_of(UINT64)), position)
-
-
-@dataclass(frozen=True)
-class _Regrouping:
-    values: Mapping[Expr, Expr]
-    gone: frozenset[Column]  # the columns before aggregation
-    block: Block
-
-    def rewrite(self, expr: Expr) -> Expr:
-        if expr in self.values:
-            return self.values[expr]
-        if isinstance(expr, Opaque):  # it may be an aggregate that we do not know
-            return expr
-        if isinstance(expr, Subquery):
-            for column in self.block.state.outer_reads.get(expr.query, frozenset()) & self.gone:
-                if self.rewrite(column) != column:
-                    raise not_implemented("A subquery that reads a key of ROLLUP, CUBE or TOTALS")
-        if isinstance(expr, Column) and expr in self.gone:
-            name = expr.id.partition("#")[0]
-            message = f"Column {name} is not under aggregate function and not in GROUP BY keys"
-            return self.block.excuse(Error(Code.NOT_AN_AGGREGATE, message), expr)
-        children = tuple(map(self.rewrite, expr.children))
-        if all(new.type == old.type for new, old in zip(children, expr.children, strict=True)):
-            return expr.with_children(children) if children != expr.children else expr
-        return self._retyped(expr, children)
-
-    def _retyped(self, expr: Expr, children: tuple[Expr, ...]) -> Expr:
-        """Under group_by_use_nulls a key has become Nullable."""
-        if isinstance(expr, Lambda):
-            return Lambda(expr.parameters, children[0], children[0].type)
-        if isinstance(expr, In) and len(children) == 1 and not expr.null_is_value:
-            return replace(expr, args=children, type=expr.type.or_null())
-        if not isinstance(expr, Call):
-            return expr.with_children(children)
-        if expr.name == "CAST":
-            return self.block.cast(children[0], expr.type.or_null())
-        return self.block.call(expr.name, *children)

@@ -30,7 +30,9 @@ def _column(node: exp.Column, block: Block) -> Term:
     if node.is_star:
         raise Error(Code.BAD_ARGUMENTS, "* cannot stand here")
     path = path_of(node)
-    return lookup(path, block) or _last_resort(path, block)
+    found = lookup(path, block) or _last_resort(path, block)
+    block.reads.append((found.expr, node))
+    return found
 
 
 @resolve_term.register

@@ -15,7 +15,7 @@ from rewriter.resolve.namespace import Namespace
 from rewriter.resolve.pipeline import Pipeline, as_condition
 from rewriter.resolve.table_functions import one
 from rewriter.resolve.tables import namespace_of, read
-from rewriter.resolve.using import join_using, nullable, side_by_side
+from rewriter.resolve.using import join_using, padded, side_by_side
 from rewriter.sql import place, to_sql
 from rewriter.tree import Join, Unsupported
 from semantics.errors import Code, Error, not_implemented
@@ -95,14 +95,13 @@ def _prewhere(
 
 def _join(syntax: exp.Join, left: Namespace, right: Namespace, block: Block) -> Namespace:
     kind, strictness = _kind(syntax, block)
-    if block.settings.join_use_nulls:
-        left = nullable(left, block) if kind in (JoinKind.RIGHT, JoinKind.FULL) else left
-        right = nullable(right, block) if kind in (JoinKind.LEFT, JoinKind.FULL) else right
     is_global = bool(syntax.args.get("global_"))
     join = Join(left.node, right.node, kind, strictness, None, is_global, syntax)
     if syntax.args.get("using") or syntax.method == "NATURAL":
         namespace = join_using(join, syntax, left, right, block)
     else:
+        left, right = padded(kind, left, right, block)
+        join = replace(join, left=left.node, right=right.node)
         namespace = side_by_side(join, left, right)
         if on := syntax.args.get("on"):
             namespace = replace(namespace, node=_on(join, on, namespace, block))

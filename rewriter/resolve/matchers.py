@@ -37,11 +37,7 @@ def terms(nodes: Iterable[exp.Expr], block: Block) -> list[Term]:
     found = []
     for node in nodes:
         if _is_untuple(node.unalias()):
-            whole = term(node.unalias().expressions[0], block)
-            found += [
-                match.term
-                for match in _elements(whole._replace(name=node.alias or whole.name), block)
-            ]
+            found += _untuple(node, block)
             continue
         if not is_matcher(node):
             found.append(term(node, block))
@@ -55,6 +51,16 @@ def terms(nodes: Iterable[exp.Expr], block: Block) -> list[Term]:
 
 def _is_untuple(node: exp.Expr) -> bool:
     return isinstance(node, exp.Anonymous) and node.name == "untuple" and len(node.expressions) == 1
+
+
+def _untuple(node: exp.Expr, block: Block) -> list[Term]:
+    whole = term(node.unalias().expressions[0], block)
+    return [
+        element._replace(
+            name=f"{node.alias}.{name}" if node.alias else f"tupleElement({whole.name}, '{name}')"
+        )
+        for name, element in _elements(whole, block)
+    ]
 
 
 def _expand(node: exp.Expr, block: Block) -> list[_Match]:

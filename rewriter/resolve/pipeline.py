@@ -11,7 +11,7 @@ from rewriter.resolve.block import Aggregation, Block, Ordering, Over
 from rewriter.sql import place
 from rewriter.tree import Opaque, Subquery
 from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr, columns_in, walk
+from semantics.expr import Call, Column, Expr, columns_in, transform, walk
 from semantics.relation import ArrayJoin, Filter, Frame, Node, Project, SortKey, Window
 from semantics.types import Kind
 
@@ -21,7 +21,6 @@ class Pipeline:
         self.node = node
         self.block = block
         self.regroup: Callable[[Expr], Expr] = lambda expr: expr  # set by GROUP BY
-        self._computed: dict[Expr, Column] = {}
         self._unrolled: set[Column] = set()
 
     def ready(self, expr: Expr) -> Expr:
@@ -29,7 +28,11 @@ class Pipeline:
         expr = self.regroup(expr)
         if len(self._unrolled) < len(self.block.unrolled):
             self.unroll(columns_in(expr))
-        return expr
+        return transform(expr, self._drawn_once) if self.block.draws else expr
+
+    def _drawn_once(self, expr: Expr) -> Expr:
+        """`rand()` has one value for a row, wherever in the SELECT it stands."""
+        return self._compute([expr], ())[0] if expr in self.block.draws else expr
 
     def unroll(self, wanted: Iterable[Column]) -> None:
         elements = frozenset(wanted)
@@ -39,19 +42,18 @@ class Pipeline:
                 (source,) = self.columns([array])
                 self.node = ArrayJoin(self.node, ((element, source),))
 
-    def is_pending(self, column: Column) -> bool:
-        return column not in self._unrolled and column in self.block.unrolled.values()
-
     def columns(self, exprs: Sequence[Expr], names: Sequence[str] = ()) -> list[Column]:
         """A column for each expression, computing those that the present step lacks."""
-        exprs = [self.ready(expr) for expr in exprs]
+        return self._compute([self.ready(expr) for expr in exprs], names)
+
+    def _compute(self, exprs: Sequence[Expr], names: Sequence[str]) -> list[Column]:
         present, new, found = set(self.node.columns), [], []
         for position, expr in enumerate(exprs):
             column = expr if isinstance(expr, Column) and expr in present else None
-            column = column or self._computed.get(expr)
+            column = column or self.block.computed.get(expr)
             if column is None or column not in present:
                 name = names[position] if position < len(names) else _label(expr)
-                column = self._computed[expr] = self.block.state.column(name, expr.type)
+                column = self.block.computed[expr] = self.block.state.column(name, expr.type)
                 present.add(column)
                 new.append((column, expr))
             found.append(column)

@@ -20,6 +20,11 @@ LAMBDA_PREFIX = "λ"  # of the ids of lambdas' parameters, and of no others
 _LONGEST_ID = 60
 
 
+def label_of(column: Column) -> str:
+    """Its id without the number that makes it unique."""
+    return column.id.partition("#")[0]
+
+
 @dataclass(frozen=True)
 class Scope:
     catalog: Catalog
@@ -54,6 +59,9 @@ class Resolution:
         name = name.lstrip(LAMBDA_PREFIX).replace("#", "")[:_LONGEST_ID] or "column"
         count = self.ids[name] = self.ids.get(name, 0) + 1
         return Column(name if count == 1 else f"{name}#{count}", type_)
+
+    def copy(self, column: Column) -> Column:
+        return self.column(label_of(column), column.type)
 
     def count_nodes(self, count: int) -> None:
         self.nodes += count

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from rewriter.resolve.block import Block, Rows
 from rewriter.resolve.dispatch import resolve_rows
+from rewriter.resolve.scope import label_of
 from rewriter.resolve.table_functions import unknown_rows
 from rewriter.sql import place, settings_of
 from rewriter.sql.nodes import operands
@@ -87,7 +88,7 @@ def _in_types(node: Node, types: Sequence[DataType], block: Block) -> Node:
     items = tuple(
         (column, column)
         if column.type == type_
-        else (block.state.column(column.id.partition("#")[0], type_), block.cast(column, type_))
+        else (block.state.column(label_of(column), type_), block.cast(column, type_))
         for column, type_ in zip(node.columns, types, strict=True)
     )
     return node if all(new == old for new, old in items) else Project(node, items)

@@ -11,6 +11,7 @@ from rewriter.resolve.block import Block
 from rewriter.resolve.dispatch import term
 from rewriter.resolve.identifiers import path_of
 from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace
+from rewriter.resolve.scope import label_of
 from rewriter.sql import place, to_sql
 from rewriter.sql.nodes import bare
 from rewriter.tree import Join
@@ -20,6 +21,8 @@ from semantics.relation import JoinKind, Node, Project, Strictness
 from semantics.supertype import common_type
 from semantics.types import Kind
 
+Sides = tuple[Namespace, Namespace]
+
 
 def side_by_side(join: Node, left: Namespace, right: Namespace) -> Namespace:
     return Namespace(
@@ -27,7 +30,17 @@ def side_by_side(join: Node, left: Namespace, right: Namespace) -> Namespace:
     )
 
 
-def nullable(side: Namespace, block: Block) -> Namespace:
+def padded(kind: JoinKind, left: Namespace, right: Namespace, block: Block) -> Sides:
+    """Under join_use_nulls, the side that may be missing is Nullable."""
+    if not block.settings.join_use_nulls:
+        return left, right
+    return (
+        _nullable(left, block) if kind in (JoinKind.RIGHT, JoinKind.FULL) else left,
+        _nullable(right, block) if kind in (JoinKind.LEFT, JoinKind.FULL) else right,
+    )
+
+
+def _nullable(side: Namespace, block: Block) -> Namespace:
     columns = (f.column for f in side.fields if f.column.type.or_null() != f.column.type)
     side = _replaced(side, {column: block.call("toNullable", column) for column in columns}, block)
     refusal = not_implemented("A Tuple that an outer join may leave NULL under join_use_nulls")
@@ -39,7 +52,7 @@ def nullable(side: Namespace, block: Block) -> Namespace:
 
 def _replaced(side: Namespace, values: Mapping[Column, Expr], block: Block) -> Namespace:
     new = {
-        old: block.state.column(old.id.partition("#")[0], value.type)
+        old: block.state.column(label_of(old), value.type)
         for old, value in values.items()
         if value != old
     }
@@ -62,9 +75,10 @@ def join_using(
         try:
             left = _with_key(left, names[0], node, "left", block)
             right = _with_key(right, names[1], None, "right", block)
-            left, right = _in_common_type(left, right, names, block)
+            left, right = _in_common_type(left, right, names, join.kind, block)
         except Error as error:
             raise error.at(*place(node)) from None
+    left, right = padded(join.kind, left, right, block)
     keys = [(_key(left, a), _key(right, b)) for a, b in pairs]
     tests = ["equals"] * len(keys)
     if join.strictness is Strictness.ASOF and tests:
@@ -78,11 +92,12 @@ def join_using(
     join = replace(join, left=left.node, right=right.node, condition=conjunction(conditions))
     namespace, merged = side_by_side(join, left, right), []
     for (_, name), (a, b) in zip(pairs, keys, strict=True):
-        column = b.column if join.kind is JoinKind.RIGHT else a.column
+        is_narrower = a.column.type.kind is Kind.INT and b.column.type.kind is Kind.UINT
+        column = b.column if join.kind is JoinKind.RIGHT or is_narrower else a.column
         if join.kind is JoinKind.FULL:
             namespace, column = _extended(namespace, name, _either(a, b, has_left, block), block)
         merged.append(Field(a.name, column, None))
-    hidden = {name for pair in pairs for name in pair}
+    hidden = {name for name, _ in pairs}
     rest = (replace(f, merged=True) if f.name in hidden else f for f in namespace.fields)
     return replace(namespace, fields=(*merged, *rest))
 
@@ -137,23 +152,19 @@ def _with_key(
 
 
 def _in_common_type(
-    left: Namespace, right: Namespace, names: tuple[str, str], block: Block
-) -> tuple[Namespace, Namespace]:
+    left: Namespace, right: Namespace, names: tuple[str, str], kind: JoinKind, block: Block
+) -> Sides:
     a, b = _key(left, names[0]).column, _key(right, names[1]).column
     if a.type == b.type or a.type.is_opaque or b.type.is_opaque:
         return left, right
     try:
         type_ = common_type((a.type, b.type))
     except Error as error:
-        block.excuse(error)
+        # No type holds both Int64 and UInt64, but what an INNER join keeps fits either.
+        if not (kind is JoinKind.INNER and a.type.is_integer and b.type.is_integer):
+            block.excuse(error)
         return left, right
-    if block.settings.join_use_nulls and (a.type.nullable != b.type.nullable):
-        types = [
-            type_ if column.type.nullable else replace(type_, nullable=False) for column in (a, b)
-        ]
-    else:
-        types = [type_, type_]
     return (
-        _replaced(left, {a: block.cast(a, types[0])}, block),
-        _replaced(right, {b: block.cast(b, types[1])}, block),
+        _replaced(left, {a: block.cast(a, type_)}, block),
+        _replaced(right, {b: block.cast(b, type_)}, block),
     )
