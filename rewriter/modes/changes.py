@@ -1,4 +1,4 @@
-"""What a rewrite does to a query, kept apart from the query so that it can edit a tree or a text."""
+"""What a rewrite does to a query, kept apart from it so as to edit either a tree or a text."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from rewriter.catalog import Table, TableName
 from rewriter.modes.syntax import BODY, children, descendants, is_named, references_to, sources
 from rewriter.resolve import Scope
 from rewriter.sql import parse, place, to_sql
-from rewriter.sql.limits import MAX_NESTING, MAX_NODES
+from rewriter.sql.limits import MAX_NESTING, MAX_NODES, MAX_SOURCES
 from rewriter.statements import SelectStatement
 from semantics.errors import Code, Error
 from semantics.settings import Settings
@@ -61,6 +61,7 @@ def as_written(node: exp.Expr) -> exp.Expr:
 class _Expander:
     scope: Scope
     nodes: int = 0
+    uses: int = 0
     reading: list[int] = field(default_factory=list)  # the CTEs and views that we are inside
 
     def expand(self, root: exp.Expr, names: _Names | None) -> None:
@@ -97,7 +98,8 @@ class _Expander:
     def _attach(
         self, node: exp.Table, body: exp.Expr, definition: exp.Expr, names: _Names | None
     ) -> None:
-        if self.nodes > MAX_NODES or len(self.reading) > MAX_NESTING:
+        self.uses += 1
+        if self.nodes > MAX_NODES or self.uses > MAX_SOURCES or len(self.reading) > MAX_NESTING:
             message = f"The query is too big or too deep once {node.name} is put in its place"
             raise Error(Code.TOO_BIG_AST, message, *place(as_written(node)))
         node.set(BODY, body)

@@ -135,8 +135,8 @@ def treatment_of(use: Use, link: Link, settings: Settings) -> tuple[Treatment, s
     if mode == "global":
         return Treatment.GLOBAL, f"{setting} reads {use.name} once and sends it to every shard"
     if mode == "deny":
-        reason = f"double-distributed IN/JOIN subqueries are denied ({setting})"
-        return Treatment.DENIED, f"{reason}: both {use.name} and the table in FROM are Distributed"
+        both = f"{use.name} and the table in FROM are both Distributed"
+        return Treatment.DENIED, f"double-distributed IN/JOIN is denied by {setting}: {both}"
     if settings.like_21_3 and not use.node.alias and not isinstance(use.node.parent, exp.In):
         reason = (
             f"the Distributed table {use.name} needs an alias under {setting} in ClickHouse 21.3"

@@ -82,10 +82,12 @@ def _take(text: str, stretch: tuple[int, int], edits: list[Edit]) -> tuple[str, 
 
 
 def _removal(select: exp.Select, clause: exp.Expr, text: str) -> Edit:
-    """Takes the blank before a clause with it, unless a comment ends there."""
-    start, end = span(clause)
-    previous = tokenize(Source(text, span(select)[0], start))[-1].end + 1
-    return Edit(start if text[previous:start].strip() else previous, end, "")
+    """Takes the blank before a clause with it, or if a comment ends there, the blank after."""
+    (start, end), (first, last) = span(clause), span(select)
+    previous = tokenize(Source(text, first, start))[-1].end + 1
+    if text[previous:start].strip():
+        return Edit(start, last - len(text[end:last].lstrip()), "")
+    return Edit(previous, end, "")
 
 
 def _aliases(select: exp.Select) -> dict[str, exp.Expr]:

@@ -1,4 +1,4 @@
-"""SQL files on disk. Whatever their line ends, BOM or stray bytes, they are written back as read."""
+"""SQL files on disk. Their line ends, BOM and stray bytes are written back as they were read."""
 
 from __future__ import annotations
 

@@ -1,0 +1,11 @@
+<clickhouse>
+    <remote_servers>
+        <production>
+            <shard><replica><host>ch1</host><port>9000</port></replica></shard>
+            <shard><replica><host>ch2</host><port>9000</port></replica></shard>
+        </production>
+    </remote_servers>
+    <macros>
+        <cluster>production</cluster>
+    </macros>
+</clickhouse>

@@ -1,0 +1,56 @@
+"""Queries for the user's cluster that count the rows which lie where their key does not put them."""
+
+from __future__ import annotations
+
+from rewriter.catalog import TableName
+from rewriter.check.report import printable
+from rewriter.modes.edits import qualified_name
+from rewriter.modes.expansion import parse_query
+from rewriter.placement import stored_placement
+from rewriter.resolve import Scope, resolve
+from rewriter.sql import to_sql
+from rewriter.sql.strings import quote_string
+from rewriter.tree import Scan
+from semantics.types import Kind
+
+
+def placement_sql(table_name: TableName, scope: Scope) -> str | None:
+    """None unless the table is Distributed by a key that says where a row belongs."""
+    table, name = scope.catalog.table(table_name), qualified_name(table_name)
+    if table.distributed is None:
+        return None
+    nodes = resolve(parse_query(f"SELECT * FROM {name}"), scope).root.walk()
+    scan = next(node for node in nodes if isinstance(node, Scan))
+    if not (scan.cluster and scan.sharding_key):
+        return None
+    key, written = scan.sharding_key.type, table.distributed.sharding_key
+    if written is None or len(scan.cluster.sites) < 2 or stored_placement(scan).key is None:
+        return None
+    # A negative key is read as unsigned, at 32 bits if it has no more.
+    unsigned = "toUInt32" if key.kind is Kind.INT and key.bits <= 32 else "toUInt64"
+    # Each shard learns its own number from its own system.clusters, in any release.
+    cluster = f"cluster = {_cluster_name(scan.cluster.name)}"
+    return f"""\
+-- {printable(f"Rows of {table.name} that are not on the shard that {to_sql(written)} names")}
+WITH (
+    SELECT groupArray(shard_num) FROM (
+        SELECT shard_num FROM system.clusters ARRAY JOIN range(shard_weight) AS slot
+        WHERE {cluster} AND replica_num = 1 ORDER BY shard_num)
+) AS _slots
+SELECT count() AS misplaced FROM {name}
+WHERE _slots[{unsigned}({to_sql(written)}) % length(_slots) + 1]
+    NOT IN (SELECT shard_num FROM system.clusters WHERE {cluster} AND is_local);
+"""
+
+
+def _cluster_name(name: str) -> str:
+    before, opened, rest = name.partition("{")
+    macro, closed, after = rest.partition("}")
+    if not (opened and closed):
+        return quote_string(name)
+    value = f"getMacro({quote_string(macro)})"
+    return (
+        f"concat({quote_string(before)}, {value}, {_cluster_name(after)})"
+        if before or after
+        else value
+    )

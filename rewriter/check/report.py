@@ -1,0 +1,112 @@
+"""Findings for people, for programs and for GitHub's annotations."""
+
+from __future__ import annotations
+
+import json
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rewriter.catalog import TableName
+from rewriter.check.finding import Finding
+from rewriter.check.scripts import Checked
+
+CONTEXT = 80  # characters shown on either side of a finding, in a longer line
+
+
+@dataclass(frozen=True)
+class Located:
+    file: str
+    source: str  # its line
+    severity: str
+    finding: Finding
+
+
+def located(results: Iterable[Checked], *, strict: bool) -> list[Located]:
+    found = []
+    for result in results:
+        lines = result.script.text.removeprefix("\ufeff").split("\n") if result.findings else []
+        for finding in result.findings:
+            severity = "warning" if finding.kind.is_warning and not strict else "error"
+            source = lines[min(finding.line, len(lines)) - 1].rstrip("\r")
+            found.append(Located(result.script.name, source, severity, finding))
+    return found
+
+
+def assumption(tables: Iterable[TableName]) -> str:
+    names = ", ".join(map(str, tables))
+    return (
+        f"this assumes that every row of {names} was written through the sharding key; "
+        "--placement-sql tests that, and --untrusted TABLE withdraws it"
+    )
+
+
+def printable(text: str) -> str:
+    """A file's text must not steer the terminal. The length stays, to keep the underline true."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
+
+
+def as_text(findings: Sequence[Located]) -> str:
+    return "".join(f"{printable(line)}\n" for each in findings for line in _text_lines(each))
+
+
+def _text_lines(each: Located) -> Iterator[str]:
+    finding, at = each.finding, each.finding.column - 1
+    yield f"{each.file}:{finding.line}:{finding.column}: {each.severity}[{finding.kind}]: {finding.reason}"
+    before, rest = each.source[:at], each.source[at:]
+    before = f"…{before[-CONTEXT:]}" if len(before) > 2 * CONTEXT else before
+    rest = f"{rest[:CONTEXT]}…" if len(rest) > 2 * CONTEXT else rest
+    yield f"    {before}{rest}"
+    yield f"    {' ' * _width(before)}{'^' * max(1, _width(rest[: finding.length]))}"
+    yield f"    remedy: {finding.remedy}"
+    if finding.trusts:
+        yield f"    note: {assumption(finding.trusts)}"
+    yield ""
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in printable(text))
+    return len(text) + wide - sum(bool(unicodedata.combining(c)) for c in text)
+
+
+def as_json(findings: Sequence[Located]) -> str:
+    items = [
+        {
+            "name": each.finding.kind,
+            "severity": each.severity,
+            "file": each.file,
+            "line": each.finding.line,
+            "column": each.finding.column,
+            "source": each.source.encode(errors="replace").decode(),
+            "reason": each.finding.reason,
+            "remedy": each.finding.remedy,
+            "assumes_placed": [str(name) for name in each.finding.trusts],
+        }
+        for each in findings
+    ]
+    return json.dumps(items, indent=2) + "\n"
+
+
+def as_github(findings: Sequence[Located]) -> str:
+    return "".join(map(_workflow_command, findings))
+
+
+def _workflow_command(each: Located) -> str:
+    finding = each.finding
+    file = _escaped(each.file).replace(":", "%3A").replace(",", "%2C")
+    end = min(finding.column + finding.length - 1, max(len(each.source), finding.column))
+    where = f"file={file},line={finding.line},col={finding.column},endColumn={end}"
+    note = f"\nNote: {assumption(finding.trusts)}" if finding.trusts else ""
+    message = _escaped(f"{finding.reason}\nRemedy: {finding.remedy}{note}")
+    return f"::{each.severity} {where},title={finding.kind}::{printable(message)}\n"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+
+
+FORMATS: dict[str, Callable[[Sequence[Located]], str]] = {
+    "text": as_text,
+    "json": as_json,
+    "github": as_github,
+}
