@@ -1,0 +1,71 @@
+"""`auto` moves only what it must."""
+
+import pytest
+
+TWO_COLUMNS = 40_000 * 16  # what each of these joins reads of a large table
+
+
+def joined(db, left, right, on, kind="INNER"):
+    return db.query(
+        f"SELECT sum(a.amount), sum(b.amount) FROM {left} a {kind} JOIN {right} b ON {on}"
+    )
+
+
+@pytest.mark.parametrize("kind", ["INNER", "LEFT", "RIGHT", "FULL", "LEFT ANY", "RIGHT ANTI"])
+@pytest.mark.parametrize(
+    ("left", "right", "tables_moved"),
+    [
+        ("orders", "payments", 0),
+        ("orders", "clicks", 1),
+        ("clicks", "orders", 1),
+        ("clicks", "views", 2),
+    ],
+)
+def test_equal_tables(shop, left, right, tables_moved, kind):
+    moved = joined(shop, left, right, "a.customer = b.customer", kind).stats.bytes_moved
+    assert tables_moved * TWO_COLUMNS * 0.7 <= moved <= tables_moved * TWO_COLUMNS
+
+
+@pytest.mark.parametrize(
+    "tables",
+    ["orders o JOIN products p", "products p JOIN orders o", "products p RIGHT JOIN orders o"],
+)
+def test_a_small_side_is_copied(shop, tables):
+    result = shop.query(
+        f"SELECT count(), sum(o.amount), max(p.price) FROM {tables} ON o.product = p.id"
+    )
+    assert result.rows() == [(40_000, 1_980_000, 139)]
+    assert 0 < result.stats.bytes_moved < TWO_COLUMNS * 0.02
+
+
+def test_filters_run_before_an_exchange(shop):
+    on = "a.customer = b.customer WHERE a.amount = 1 AND b.amount = 1"
+    assert joined(shop, "clicks", "views", on).stats.bytes_moved < TWO_COLUMNS * 0.04
+
+
+@pytest.mark.parametrize(
+    ("condition", "shards"),
+    [
+        ("a.customer = 5", 1),
+        ("5 = b.customer AND a.amount > 0", 1),
+        ("a.customer IN (1, 5, 2)", 2),
+        ("a.customer = 1 OR a.customer = 2", 2),
+        ("a.customer = 1 OR a.amount = 2", 4),
+        ("a.customer != 1", 4),
+    ],
+)
+def test_a_filter_on_the_key_skips_shards(shop, condition, shards):
+    result = joined(shop, "orders", "payments", f"a.customer = b.customer WHERE {condition}")
+    assert result.stats.shards_used == shards
+
+
+def test_insert_select_moves_rows_only_to_another_key(shop):
+    for name, key in (("by_customer", "customer"), ("by_id", "id")):
+        shop.query(f"CREATE TABLE {name}_local AS orders_local")
+        shop.query(
+            f"CREATE TABLE {name} AS orders_local ENGINE = Distributed(shop, default, {name}_local, {key})"
+        )
+    assert shop.query("INSERT INTO by_customer SELECT * FROM orders").stats.bytes_moved == 0
+    assert shop.query("INSERT INTO by_id SELECT * FROM orders").stats.bytes_moved > 0
+    assert joined(shop, "by_customer", "orders", "a.customer = b.customer").stats.bytes_moved == 0
+    assert joined(shop, "by_id", "views", "a.id = b.id").stats.bytes_moved == 0
