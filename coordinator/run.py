@@ -63,7 +63,7 @@ class StatementRun:
             self.parameters,
             fold=fold,
             describe_file=partial(self.session.files.describe, settings=self.settings),
-            rewrite=rewritten,
+            host=self.session.initiator[0],
             user=self.session.user,
             query_id=self.process.query_id,
         )

@@ -148,8 +148,10 @@ def private_home(home: Path) -> dict[str, str]:
 
 def _write_token(home: Path) -> None:
     """Ray would make one itself, and say so on stderr."""
-    (home / ".ray").mkdir(mode=0o700)
-    (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))
+    token = home / ".ray" / "auth_token"
+    token.parent.mkdir()
+    token.touch(mode=0o600)
+    token.write_text(secrets.token_hex(32))
 
 
 def python_path() -> str:
