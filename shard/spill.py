@@ -147,6 +147,12 @@ class Budget:
         self._memory.release(self.bytes)
         self.bytes = self.rows = 0
 
+    def start_over(self) -> None:
+        """Release in order to fill up again. Arrow's pool would keep the old pages for a second."""
+        if self.bytes > LEAST_BYTES:
+            pa.default_memory_pool().release_unused()
+        self.release()
+
 
 def least_rows(context: Context, bytes_per_row: float) -> int:
     """So many rows are worked on at once whatever the budget, or a tiny one would never finish."""

@@ -59,7 +59,7 @@ class _Blocks:
         return self._next is not None
 
     def fill(self) -> None:
-        self._budget.release()
+        self._budget.start_over()
         while (batch := self._next) is not None:
             size = row_bytes(self._join, batch)
             least = least_rows(self._join.context, size) - self._budget.rows

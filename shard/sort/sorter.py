@@ -61,7 +61,7 @@ class Sorter:
             self._run_rows = max(self._budget.rows, LEAST_BYTES // self._row_bytes, 2)
         blocks = self._sort_held(self._context.settings.max_block_size)
         self._runs.append(self._write(blocks, self._file))
-        self._budget.release()
+        self._budget.start_over()
 
     def seal(self) -> None:
         """No more rows will come: if some are on disk, free the memory of the rest."""
