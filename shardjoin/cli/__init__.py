@@ -52,8 +52,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(words: list[str]) -> int:
     if not words or words[0] not in COMMANDS:
         top = _top_parser()
-        top.parse_args(words)
-        top.error("the command must come first")
+        if not top.parse_args(words).version:
+            top.error(f"give a command first: {', '.join(COMMANDS)}")
+        from importlib.metadata import version
+
+        print(f"shardjoin {version('shardjoin')}")
+        return 0
     name, module = words[0], importlib.import_module(f"{__name__}.{words[0]}")
     description = f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
     parser = argparse.ArgumentParser(prog=f"shardjoin {name}", description=description)
@@ -65,15 +69,13 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _top_parser() -> argparse.ArgumentParser:
-    from importlib.metadata import version
-
     parser = argparse.ArgumentParser(
         prog="shardjoin",
         description="Sharded joins in ClickHouse's SQL.",
         epilog="`shardjoin COMMAND --help` lists a command's options.",
     )
-    parser.add_argument("--version", action="version", version=f"shardjoin {version('shardjoin')}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     return parser

@@ -119,8 +119,7 @@ def _sources(args: argparse.Namespace, held: ExitStack) -> Iterator[Source]:
     paths = [
         path for name in args.files for path in ([Path(name)] if name == "-" else matching(name))
     ]
-    # A file that two patterns match is loaded once.
-    for path in {path.resolve(): path for path in paths}.values():
+    for path in paths:
         name = "standard input" if str(path) == "-" else str(path)
         data: Path | BinaryIO = sys.stdin.buffer if str(path) == "-" else path
         chosen = format or input_format_of(str(path), "Give --format")
@@ -131,11 +130,12 @@ def _sources(args: argparse.Namespace, held: ExitStack) -> Iterator[Source]:
 
 def _saved(pipe: Path | BinaryIO, held: ExitStack) -> Path:
     """--create reads everything twice."""
+    from shardjoin.formats.input.source import open_file
+
     path = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="shardjoin-"))) / "input"
+    source = held.enter_context(open_file(pipe, "rb")) if isinstance(pipe, Path) else pipe
     with path.open("wb") as copy:
-        shutil.copyfileobj(
-            held.enter_context(pipe.open("rb")) if isinstance(pipe, Path) else pipe, copy
-        )
+        shutil.copyfileobj(source, copy)
     return path
 
 

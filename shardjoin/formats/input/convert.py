@@ -20,11 +20,12 @@ from shard.functions.text import to_text
 from shardjoin.formats.arrow import element_names, list_offsets
 from shardjoin.formats.binary import concatenate
 from shardjoin.formats.input.arrow_types import is_list, is_text, natural_type
-from shardjoin.formats.input.options import BadValue, Values
+from shardjoin.formats.input.options import BadValue, Fraction, Values
 from shardjoin.formats.input.text import Spelling, parse_text
 from shardjoin.formats.input.times import store_ticks, store_times
 
 _OUT_OF_RANGE = Code.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE
+_UUID_BYTES = (pa.binary(16), pa.binary_view())  # the second is how Polars holds them
 _SEQUENCES = (list, tuple, np.ndarray)
 
 
@@ -34,7 +35,7 @@ def convert(
     """The values in the type's layout, and where a NULL had to give way to the default."""
     try:
         array = _convert(values, type_, spelling)
-    except pa.ArrowException:
+    except (pa.ArrowException, RecursionError):
         raise BadValue from None
     except Error as error:
         raise BadValue(code=Code(error.code)) from None
@@ -54,8 +55,8 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
         return pa.nulls(len(array), layout(type_))
     if type_.is_string:
         return _strings(array, type_, spelling)
-    if type_.kind is Kind.UUID and array.type in (pa.uuid(), pa.binary(16)):
-        return getattr(array, "storage", array).cast(pa.large_binary())
+    if type_.kind is Kind.UUID and getattr(values, "storage", values).type in _UUID_BYTES:
+        return getattr(array, "storage", array).cast(pa.binary(16)).cast(pa.large_binary())
     if is_text(array.type):
         return parse_text(array.cast(pa.large_binary()), type_, spelling)
     if type_.is_temporal:
@@ -195,8 +196,18 @@ def _as_text(value: object) -> bytes:
     if isinstance(value, bytes):
         return value
     if isinstance(value, bool | list | dict):
-        value = json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
+        value = _as_json(value)
     try:
         return str(value).encode(errors="surrogateescape")
     except UnicodeError:
         raise BadValue("it has half a surrogate pair") from None
+
+
+def _as_json(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_as_json, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{_as_json(str(k))}:{_as_json(v)}' for k, v in value.items())}}}"
+    return (
+        value if isinstance(value, Fraction) else json.dumps(value, ensure_ascii=False, default=str)
+    )

@@ -11,15 +11,16 @@ import pyarrow.compute as pc
 
 from coordinator.files import Header
 from semantics import types
+from semantics.errors import Code, Error
 from semantics.supertype import common_type
 from semantics.types import DataType, Kind
 from shardjoin.formats.input import numbers
 from shardjoin.formats.input.convert import as_arrow, convert
-from shardjoin.formats.input.json import Fraction
 from shardjoin.formats.input.names import simplified
-from shardjoin.formats.input.options import Ambiguous, BadValue, Piece, Values
+from shardjoin.formats.input.options import Ambiguous, BadValue, Fraction, Piece, Values
 from shardjoin.formats.input.text import Spelling, without_null_words
 
+_MAX_DEPTH = 32
 # No leading zero or plus: 007 and +4930123 are names, not numbers.
 _INTEGER = r"^(?:0|-?[1-9]\d*)$"
 # A Float64 keeps 15 digits of a whole number; it is written with up to 17 in all.
@@ -54,6 +55,7 @@ class Guess:
     candidates: list[DataType] = field(default_factory=lambda: list(_CANDIDATES))
     declared: DataType | None = None
     element: Guess | None = None  # for arrays
+    depth: int = 0
     scalars: bool = False  # whether any were seen
     nulls: bool = False
     blanks: bool = False  # NULL in a column of numbers, but not in one of strings
@@ -84,7 +86,9 @@ class Guess:
         present = [value for value in values if value is not None]
         self.nulls |= len(present) < len(values)
         if arrays := [value for value in present if isinstance(value, list)]:
-            self.element = self.element or Guess()
+            if self.depth == _MAX_DEPTH:
+                raise Error(Code.TOO_DEEP_RECURSION, f"Arrays nest deeper than {_MAX_DEPTH}")
+            self.element = self.element or Guess(depth=self.depth + 1)
             self.element.add_objects([item for array in arrays for item in array], spelling)
         scalars = [value for value in present if not isinstance(value, list)]
         texts = as_arrow([str(value).encode(errors="replace") for value in scalars])

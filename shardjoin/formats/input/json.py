@@ -17,15 +17,18 @@ from semantics.types import Kind
 from shard.batch import layout
 from shardjoin.formats.input.encoding import require_utf8
 from shardjoin.formats.input.names import Names
-from shardjoin.formats.input.options import CHUNK_BYTES, MAX_ROW_BYTES, Options, Piece, row_too_long
+from shardjoin.formats.input.options import (
+    CHUNK_BYTES,
+    MAX_ROW_BYTES,
+    Fraction,
+    Options,
+    Piece,
+    row_too_long,
+)
 from shardjoin.formats.registry import Format
 
 _BETWEEN_ROWS = re.compile(r"[\s,;\[\]]*")
 _LONGEST_TOKEN = 12  # a cut inside a literal or an escape is reported at its start
-
-
-class Fraction(str):
-    """A number with a point or an exponent, as written: a Decimal column keeps all its digits."""
 
 
 _DECODER = json.JSONDecoder(parse_float=Fraction, parse_constant=Fraction, strict=False)

@@ -45,6 +45,10 @@ class Piece:
     line_of: Callable[[int], int] | None = None
 
 
+class Fraction(str):
+    """A JSON number with a point or an exponent, as written, so that a Decimal loses no digit."""
+
+
 class BadValue(Exception):
     """Raised for a column as a whole. The caller finds the row, and knows the file."""
 

@@ -17,10 +17,12 @@ TAB_STOP = 8
 # Control characters become their pictures, but for tab, newline and escape.
 _PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\x1b"}
 _PICTURES[0x7F] = 0x2421
+_NO_WIDTH = ("Mn", "Me", "Cf", "Cc", "Cs", "Zl", "Zp")  # Unicode categories
 _MAGNITUDES = (
     *("", "thousand", "million", "billion", "trillion", "quadrillion", "quintillion"),
     *("sextillion", "septillion", "octillion", "nonillion", "decillion", "undecillion"),
     *("duodecillion", "tredecillion", "quattuordecillion", "quindecillion", "sexdecillion"),
+    *("septendecillion", "octodecillion", "novemdecillion", "vigintillion"),
 )
 
 
@@ -52,7 +54,7 @@ def width(line: str, start: int = 0) -> int:
             in_escape = character == "[" or not "@" <= character <= "~"
         elif character == "\t":
             column += TAB_STOP - column % TAB_STOP
-        elif unicodedata.category(character) not in ("Mn", "Me", "Cf", "Cc", "Cs"):
+        elif unicodedata.category(character) not in _NO_WIDTH:
             column += 2 if unicodedata.east_asian_width(character) in "WF" else 1
     return column - start
 
@@ -63,6 +65,8 @@ def number_tip(cell: str, type_: DataType) -> str:
         return ""
     value = float(cell)
     if not math.isfinite(value) or abs(value) <= 1_000_000:
+        return ""
+    if 1e17 <= abs(value) <= 1.844675e19:  # more likely a hash than an amount
         return ""
     power = 0
     while abs(value) >= 1000 and power + 1 < len(_MAGNITUDES):

@@ -75,20 +75,25 @@ def _table(batch: Batch, numbers: Sequence[int], output: Output, compact: bool) 
     ]
     _measure(columns, headings, len(margin))
     widths = [column.heading.width for column in columns]
-    if batch.rows <= 10 and len(columns) >= 5 and sum(widths) >= MAX_PADDING:
+    if batch.rows <= 10 and len(columns) >= 5 and _reads_badly(columns):
         return numbered_rows(batch, output)
 
     lines = [margin + line for line in header(headings, compact)]
     between = [] if compact else [margin + rule("├─┼┤", widths)]
     for row, number in enumerate(numbers):
         if row and number > numbers[row - 1] + 1:
-            gap = "─ " * ((len(rule("├─┼┤", widths)) + 1) // 2)
-            lines += [*between, margin + gap]
+            length = len(rule("├─┼┤", widths))
+            lines += [*between, margin + ("─ " * length)[:length]]
         lines += between if row else []
         lines += _row(columns, row, f"{number}. ".rjust(len(margin)))
     named = batch.rows >= FOOTER_FROM_ROWS
     end = footer(headings, compact) if named else [rule("└─┴┘", widths)]
     return "".join(line + "\n" for line in [*lines, *(margin + line for line in end)])
+
+
+def _reads_badly(columns: Sequence[_Column]) -> bool:
+    wide = sum(column.heading.width for column in columns) >= MAX_PADDING
+    return wide or any(len(cell) > 1 for column in columns for cell in column.cells)
 
 
 def _add_column(
@@ -102,8 +107,7 @@ def _add_column(
         return heading
     if _holds_named_tuple(type_):
         spelled = Json(b"", b"  ")(array, type_, zone).to_pylist()
-        values = [display.decode(cell) for cell in spelled]
-        values = [_hug_brackets(value) for value in values]
+        values = [_hug_brackets(display.decode(cell)) for cell in spelled]
     else:
         values = display.shown(array, type_, zone)
     columns.append(_Column(heading, type_, [value.split("\n") for value in values]))

@@ -19,16 +19,17 @@ def write_vertical(output: Output, _: Format) -> Iterator[bytes]:
     if count > MAX_ROWS:
         yield b"\nShowed first %d.\n" % MAX_ROWS
     if output.totals is not None:
-        yield encode("\n\n" + _headed("Totals:", _rows(output.totals, output)[0]))
+        yield encode("\n\nTotals:\n───────\n" + _rows(output.totals, output)[0])
 
 
 def numbered_rows(batch: Batch, output: Output, before: int = 0) -> str:
     rows = enumerate(_rows(batch, output), before + 1)
-    return "".join("\n" * (n > 1) + _headed(f"Row {n}:", row) for n, row in rows)
+    return "".join("\n" * (n > 1) + _heading(n) + row for n, row in rows)
 
 
-def _headed(heading: str, row: str) -> str:
-    return f"{heading}\n{'─' * len(heading)}\n{row}"
+def _heading(number: int) -> str:
+    rule = "─" * len(f"Row {number + 1}:")  # ClickHouse's grows one row early
+    return f"Row {number}:\n{rule}\n"
 
 
 def _rows(batch: Batch, output: Output) -> list[str]:

@@ -1,0 +1,123 @@
+import random
+
+import pytest
+
+import shardjoin
+from tests.formats.samples import CREATE, INSERT, SELECT
+
+READABLE = [
+    *("TSV", "TSVWithNames", "TSVWithNamesAndTypes", "CSV", "CSVWithNames", "CSVWithNamesAndTypes"),
+    *("JSONEachRow", "Values", "Parquet", "Arrow", "ArrowStream", "Native"),
+]
+SMALL = "CREATE TABLE t (id Int32, s String DEFAULT 'none', n Nullable(Int32) DEFAULT id * 2) ENGINE = Memory"
+
+
+@pytest.mark.parametrize("format", READABLE)
+def test_reads_what_clickhouse_writes(both, db, send, format):
+    _, clickhouse = both
+    db.query(CREATE)
+    sql = f"{SELECT} SETTINGS output_format_json_quote_denormals = 1"
+    send(f"INSERT INTO every FORMAT {format}", clickhouse.output(sql, format))
+    assert db.query(SELECT).format("TSV") == clickhouse.output(SELECT)
+
+
+@pytest.mark.parametrize(
+    ("format", "data"),
+    [
+        ("CSV", '1,,\n2,"",\\N\n3,\\N,"4"\n'),
+        ("CSV", ' 1 , a b ,2\r\n"2", "x, ""y"" " ,3\r\n3,5" pipe,4'),
+        ("CSV", '\ufeff1,"two\nlines",2,\n'),
+        ("CSV", "n,id,s\n1,2,x\n"),
+        ("CSV", "id,s,n\nInt32,String,Nullable(Int32)\n1,x,2\n"),
+        ("CSVWithNames", "id,extra\n1,x\n"),
+        ("CSVWithNames", "id,s,n\n"),
+        ("TSV", "1\t\t\\N\n2\t\\N\t3\n3\ta\\\nb\\\tc\\x41\\q\\\\N\t4\n"),
+        ("TSV", '1\t"quoted"\t2\n'),
+        ("TSVRaw", "1\ta\\tb\t\\N\n"),
+        ("JSONEachRow", '{"id":1}\n{"n":null,"id":2,"s":null}\n'),
+        ("JSONEachRow", '{"id":1,"s":"x","n":null}\n{"id":2,"s":"y","n":3}\n'),
+        ("JSONEachRow", '[{"id":"1","s":1.50},\n {\n"id":2,"s":{"k":[1.50,"a",null]},"other":1}]'),
+        ("JSONEachRow", '{"id":1,"s":true} {"id":2,"s":"\\u00e9\\ud83d\\ude00"}'),
+        ("Values", "(1,'it''s \\'x\\'',NULL) (2, '', -3),\n(3,'(,)',4)"),
+    ],
+)
+def test_reads_as_clickhouse_does(both, db, send, tmp_path, format, data):
+    _, clickhouse = both
+    (tmp_path / "data").write_bytes(data.encode())
+    db.query(SMALL)
+    send(f"INSERT INTO t FORMAT {format}", data.encode())
+    structure = SMALL[SMALL.index("(") + 1 : SMALL.rindex(")")]
+    expected = clickhouse.tsv(f"SELECT * FROM file('{tmp_path}/data', {format}, $${structure}$$)")
+    assert db.query("SELECT * FROM t ORDER BY id").format().decode() == expected
+
+
+@pytest.mark.parametrize(
+    ("format", "data", "message"),
+    [
+        ("CSV", '1,"a\nb",1\n\nx,b,2\n', r"Row 2 \(line 4\), column id: Cannot read 'x' as Int32"),
+        ("CSV", "1,a,1\n3000000000,b,2\n", "Row 2.*column id.*OUT_OF_RANGE"),
+        ("CSV", "1,a,1\n2,b\n", "Line 2: Expected 3 fields, found 2"),
+        ("CSV", '1,a,1\n2,b,"3\n4,c,5\n', "Line 2: A quote is never closed"),
+        ("CSV", '1,"a,1\n2,"b,2\n', "Line 1: A quote is never closed"),
+        ("CSVWithNames", "id,id\n1,2\n", "Column id is given twice"),
+        ("CSVWithNames", "a,b\n1,2\n", "no column a"),
+        ("JSONEachRow", '{"id":1}\n\n{"id":1.5}\n', r"Row 2 \(line 3\), column id"),
+        ("JSONEachRow", '{"id":1}\n{"id":\n', "Line 3: Cannot read JSON"),
+        ("JSONEachRow", '{"id":' + "[" * 100_000, "Nested too deeply"),
+        ("Values", "(1,'a',1),(2,'b')", "Row 2: Expected 3 values, found 2"),
+        ("Values", "(1,'a',1),(now(),'b',2)", "Row 2: Expected a literal, found now"),
+        ("Values", "(1,'a", "Row 1: The row is not finished"),
+        ("Parquet", "id,s\n", "Cannot read the data as Parquet"),
+        ("Native", "\x01\x7f\x02id\x05Int32abc", "ends in the middle"),
+        ("Pretty", "", "Reading the format Pretty is not implemented"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_data_is_placed_and_stores_nothing(db, send, format, data, message):
+    db.query(SMALL)
+    with pytest.raises(shardjoin.Error, match=message):
+        send(f"INSERT INTO t FORMAT {format}", data.encode())
+    assert db.query("SELECT count() FROM t").rows() == [(0,)]
+
+
+@pytest.mark.parametrize("format", ["CSV", "TSV", "JSONEachRow", "Values", "Native"])
+def test_rows_straddle_chunks(db, send, format):
+    text = "concat(repeat('é\"\\\\\\'\\r\\n,', if(number = 7, 400000, number % 90)), 'x')"
+    rows = db.query(f"SELECT number AS id, {text} AS s FROM numbers(6000)")
+    db.query("CREATE TABLE t (id UInt64, s String) ENGINE = Memory")
+    send(f"INSERT INTO t FORMAT {format}", rows.format(format))
+    assert db.query("SELECT * FROM t ORDER BY id").to_arrow().equals(rows.to_arrow())
+
+
+def test_a_late_bad_value_has_its_row(db, send):
+    db.query(SMALL)
+    with pytest.raises(shardjoin.Error, match=r"Row 300001 \(line 300002\), column n"):
+        send("INSERT INTO t FORMAT CSVWithNames", b"id,n\n" + b"123,456\n" * 300_000 + b"1,x\n")
+    assert db.query("SELECT count() FROM t").rows() == [(0,)]
+
+
+@pytest.mark.parametrize(
+    "format", ["CSV", "TSV", "JSONEachRow", "Values", "Native", "Parquet", "ArrowStream"]
+)
+def test_damaged_data_raises_only_our_error(db, send, format):
+    db.script(f"{CREATE}; {INSERT}")
+    sound, chance = db.query(SELECT).format(format), random.Random(format)
+    for _ in range(25):
+        data = bytearray(sound)
+        data[chance.randrange(len(data))] = chance.randrange(256)
+        try:
+            send(f"INSERT INTO every FORMAT {format}", bytes(data))
+        except shardjoin.Error as error:
+            assert error.name != "LOGICAL_ERROR"
+    assert len(db.query(SELECT).rows()) % 3 == 0
+
+
+def test_inline_data_and_a_column_list(db):
+    db.script(
+        f"{SMALL}; INSERT INTO t (s, id) FORMAT CSV\nx,1\ny;z,2\n\nINSERT INTO t (id) VALUES (3)"
+    )
+    assert db.query("SELECT * FROM t ORDER BY id").rows() == [
+        (1, "x", 2),
+        (2, "y;z", 4),
+        (3, "none", 6),
+    ]
