@@ -1,4 +1,4 @@
-"""Queries for the user's cluster that count the rows which lie where their key does not put them."""
+"""Queries for the user's cluster that count the rows which are not where their key puts them."""
 
 from __future__ import annotations
 

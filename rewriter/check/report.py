@@ -52,7 +52,8 @@ def as_text(findings: Sequence[Located]) -> str:
 
 def _text_lines(each: Located) -> Iterator[str]:
     finding, at = each.finding, each.finding.column - 1
-    yield f"{each.file}:{finding.line}:{finding.column}: {each.severity}[{finding.kind}]: {finding.reason}"
+    where = f"{each.file}:{finding.line}:{finding.column}"
+    yield f"{where}: {each.severity}[{finding.kind}]: {finding.reason}"
     before, rest = each.source[:at], each.source[at:]
     before = f"…{before[-CONTEXT:]}" if len(before) > 2 * CONTEXT else before
     rest = f"{rest[:CONTEXT]}…" if len(rest) > 2 * CONTEXT else rest

@@ -97,7 +97,8 @@ class Review:
             if is_inside(rename.node, link.right):
                 steps.append(f"read {rename.to} in place of {_written(rename.node)}")
         if fault.kind is Kind.ASSUMES_COPIES:
-            return f"{' and '.join(steps)}; or, if every shard holds it, pass --replicated {fault.node.name}"
+            flag = f"--replicated {fault.node.name}"
+            return f"{' and '.join(steps)}; or, if every shard holds it, pass {flag}"
         return " and ".join(steps) or "read the Distributed table, with GLOBAL"
 
 
