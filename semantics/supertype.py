@@ -79,7 +79,8 @@ def _common_moment(types: Sequence[DataType]) -> DataType:
     if not clocks:
         return DATE32
     finest = max(clocks, key=lambda t: (t.scale, t.kind is Kind.DATETIME64))
-    return replace(finest, kind=Kind.DATETIME64) if Kind.DATE32 in kinds else finest
+    too_narrow = Kind.DATE32 in kinds and finest.kind is Kind.DATETIME
+    return DataType(Kind.DATETIME64) if too_narrow else finest
 
 
 def _common_decimal(types: Sequence[DataType]) -> DataType | None:

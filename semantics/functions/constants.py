@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from semantics.errors import Code, Error
 from semantics.expr import Literal
-from semantics.functions.text_values import parse_value, value_range
+from semantics.functions.text_values import parse_value, storage_range
 from semantics.supertype import common_type
 from semantics.types import BOOL, FLOAT64, NULL, STRING, DataType, Kind, Value, array_of, tuple_of
 from semantics.zones import DAY, instant_of, offset_at
@@ -64,6 +64,11 @@ def exactly(constant: Literal, type_: DataType, zone: str) -> Literal | None:
         return None
 
 
+def midnight_zone(date: DataType, time: DataType, zone: str) -> str:
+    """The zone in which a date begins when it is compared with a time."""
+    return common_type([date.plain, time.plain]).timezone or zone
+
+
 class _InexactError(Exception):
     pass
 
@@ -113,9 +118,9 @@ def _moment_in(value: int, source: DataType, target: DataType, zone: str) -> int
     days = (Kind.DATE, Kind.DATE32)
     number = Fraction(value, 10**source.scale)
     if source.kind in days and target.kind not in days:
-        number = Fraction(instant_of(value * DAY, target.timezone or zone))
+        number = Fraction(instant_of(value * DAY, midnight_zone(source, target, zone)))
     elif source.kind not in days and target.kind in days:
-        number = (number + offset_at(math.floor(number), source.timezone or zone)) / DAY
+        number = (number + offset_at(math.floor(number), midnight_zone(target, source, zone))) / DAY
     return _whole(number * 10**target.scale, target)
 
 
@@ -153,7 +158,7 @@ def _whole(number: Fraction, target: DataType) -> int:
 
 
 def _in_range(value: int, target: DataType) -> int:
-    lowest, highest = value_range(target)
+    lowest, highest = storage_range(target)
     unnamed = target.kind is Kind.ENUM and all(number != value for _, number in target.members)
     if unnamed or not lowest <= value <= highest:
         raise _InexactError

@@ -34,15 +34,13 @@ _ZONE_HOURS = {"MSK": 3, "MSD": 4}
 
 
 def parse_date(text: str) -> int | None:
-    """Days since 1970. A time after the date is dropped, and February 30 runs on into March."""
+    """Days since 1970, as a cast reads them: February 30 is in March, and month 13 is day 0."""
     found = re.fullmatch(_DATE + r"(?:[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]*)?)?", text)
     if not found:
         return None
     year, month, day = (int(group) for group in found.groups() if group)
-    if year == month == day == 0:
-        return 0
     first = _days(year, month, 1)
-    return first + day - 1 if first is not None and 1 <= day <= 31 else None
+    return first + day - 1 if first is not None and 1 <= day <= 31 else 0
 
 
 def parse_instant(text: str, scale: int, zone: str, month_first: bool = False) -> int | None:

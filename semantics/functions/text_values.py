@@ -42,6 +42,19 @@ def value_range(type_: DataType) -> tuple[int, int]:
     return -half, half - 1
 
 
+def nearest_in_range(value: int, type_: DataType) -> int:
+    lowest, highest = value_range(type_)
+    return min(max(value, lowest), highest)
+
+
+def storage_range(type_: DataType) -> tuple[int, int]:
+    """`value_range`, but arithmetic may take a Decimal as far as the integer that stores it."""
+    if type_.kind is not Kind.DECIMAL:
+        return value_range(type_)
+    half = 1 << {9: 31, 18: 63, 38: 127}[storage_digits(type_)]
+    return -half, half - 1
+
+
 def parse_value(text: bytes, type_: DataType, zone: str) -> Value:
     """The stored value. An integer, date or time may lie outside `value_range`."""
     if type_.kind is Kind.FIXED_STRING and len(text) > type_.length:
@@ -142,6 +155,8 @@ def _unreadable(text: bytes, type_: DataType) -> Error:
         hint = near(shown, dict(type_.members))
         return Error(Code.UNKNOWN_ELEMENT_OF_ENUM, f"Unknown element {shown!r} for enum{hint}")
     code = _CODES.get(type_.kind, Code.CANNOT_PARSE_TEXT)
+    if type_.kind is Kind.FLOAT and _NUMBER.match(shown):  # a number, and then something else
+        code = Code.CANNOT_PARSE_TEXT
     return Error(code, f"Cannot parse string {shown!r} as {type_}")
 
 

@@ -95,7 +95,7 @@ def _compile(expr: Expr) -> Program:
 def _compile_call(call: Call) -> Program:
     function = function_of(call)
     constants = [i for i, p in enumerate(function.parameters[: len(call.args)]) if p.constant]
-    if function.strict and any(_is_null(arg) for arg in call.args):
+    if function.strict and any(_is_null(arg, call.type.nullable) for arg in call.args):
         return _compile(Literal(call.type.default, call.type))
     if function.is_formula:
         apply, broadcasts = _formula(call), True
@@ -110,8 +110,9 @@ def _compile_call(call: Call) -> Program:
 _Apply = Callable[[Sequence[pa.Array], int], pa.Array]
 
 
-def _is_null(expr: Expr) -> bool:
-    return expr.type.kind is Kind.NOTHING or (isinstance(expr, Literal) and expr.value is None)
+def _is_null(expr: Expr, typed_too: bool) -> bool:
+    is_typed_null = isinstance(expr, Literal) and expr.value is None
+    return expr.type.kind is Kind.NOTHING or (typed_too and is_typed_null)
 
 
 def _operand(expr: Expr, one_row: bool) -> Program:
@@ -133,7 +134,8 @@ def _kernel(call: Call, constants: Sequence[int]) -> _Apply:
 
 def _formula(call: Call) -> _Apply:
     body = compile_expr(expand(call))
-    return lambda arrays, rows: body(Batch({str(i): a for i, a in enumerate(arrays)}, rows))
+    ids = [column.id for column in columns_in(expand(call))]
+    return lambda arrays, rows: body(Batch({i: broadcast(arrays[int(i)], rows) for i in ids}, rows))
 
 
 def _skipping_nulls(call: Call, apply: _Apply) -> _Apply:

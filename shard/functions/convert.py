@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from semantics.errors import Code, Error
 from semantics.functions.families.casts import check_convertible
-from semantics.functions.text_values import out_of_range, value_range
-from semantics.supertype import storage_digits
-from semantics.types import STRING, DataType, Kind
+from semantics.functions.text_values import out_of_range, storage_range, value_range
+from semantics.types import INT64, STRING, DataType, Kind
 from semantics.zones import DAY
 from shard.batch import layout, repeat
 from shard.functions import calendar, exact, strings, vectors
@@ -47,8 +46,7 @@ def convert_for_insert(array: pa.Array, source: DataType, target: DataType, zone
 
 def check_decimal(values: Vector, type_: DataType) -> Vector:
     """Raise unless the values fit the integer that stores the type in ClickHouse."""
-    half = 1 << {9: 31, 18: 63, 38: 127}[storage_digits(type_) if type_.precision else 18]
-    if exact.outside(values, -half, half - 1) is not None:
+    if exact.outside(values, *storage_range(type_ if type_.precision else INT64)) is not None:
         raise Error(Code.DECIMAL_OVERFLOW, f"Decimal math overflow in type {type_.plain}")
     return values
 
@@ -163,8 +161,8 @@ class _Conversion:
             return calendar.local_days(values, source, self.zone)
         if source.kind in _DAYS:
             values = calendar.unix_seconds(values, source, target.timezone or self.zone)
-        if target.scale < source.scale:
-            return exact.divide(values, exact.constant(10 ** (source.scale - target.scale)))
+        if target.kind is Kind.DATETIME:
+            return values // 10**source.scale
         return exact.rescale(values, target.scale - source.scale)
 
     def _as_moments(self, counts: Vector) -> Vector:
@@ -188,21 +186,21 @@ class _Conversion:
             return exact.outside(counts, *value_range(target))
         if target.kind in (Kind.DECIMAL, Kind.DATETIME64):
             check_decimal(counts, target)
-        elif self.source.kind is Kind.DECIMAL:
+        elif self.source.kind in (Kind.DECIMAL, Kind.DATETIME64) and target.is_integer:
             return exact.outside(counts, *value_range(target))
         return None
 
     def _refusal(self, array: pa.Array, row: int) -> RowError:
         shown = to_text(array.slice(row, 1), self.source, self.zone)[0].as_py().decode()
         reason = out_of_range(shown, self.target)
-        code = Code(reason.code) if self.policy is Policy.INSERT else Code.CANNOT_CONVERT_TYPE
         if self.target.kind is Kind.ENUM:
             code = Code.UNKNOWN_ELEMENT_OF_ENUM
-        elif (
-            Kind.DECIMAL in (self.source.kind, self.target.kind)
-            and self.policy is not Policy.INSERT
-        ):
+        elif self.policy is Policy.INSERT:
+            code = Code(reason.code)
+        elif {self.source.kind, self.target.kind} & {Kind.DECIMAL, Kind.DATETIME64}:
             code = Code.DECIMAL_OVERFLOW
+        else:
+            code = Code.CANNOT_CONVERT_TYPE
         error = RowError(code, reason.message)
         error.row = row
         return error

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
-from semantics.types import Value
+from semantics.types import DataType, Kind, Value
 from shard.batch import to_values
 from shard.functions.strings import count_per_row, offsets_of
 from shard.functions.vectors import Mask, Vector, indices, numbers, to_bits
@@ -74,6 +74,24 @@ class Lists:
 
     def filter(self, mask: Mask) -> Lists:
         return Lists.sized(count_per_row(self.offsets, mask), self.elements.filter(to_bits(mask)))
+
+
+def comparable(array: pa.Array, type_: DataType) -> pa.Array:
+    """The values in a form that sorts as ClickHouse's do: a UUID's second half comes first."""
+    if not _holds_uuid(type_):
+        return array
+    if type_.kind is Kind.UUID:
+        halves = pc.binary_slice(array, 8, 16), pc.binary_slice(array, 0, 8)
+        return pc.binary_join_element_wise(*halves, pa.scalar(b"", array.type))
+    if type_.kind is Kind.ARRAY:
+        lists = Lists.of(array)
+        return lists.holding(comparable(lists.elements, type_.elements[0]))
+    fields = list(map(comparable, array.flatten(), type_.elements))
+    return pa.StructArray.from_arrays(fields, fields=list(array.type))
+
+
+def _holds_uuid(type_: DataType) -> bool:
+    return type_.kind is Kind.UUID or any(map(_holds_uuid, type_.elements))
 
 
 def ranks(array: pa.Array, descending: bool = False) -> Vector:

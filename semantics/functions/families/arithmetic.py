@@ -11,13 +11,14 @@ from semantics.functions.parameters import (
     INTERVAL,
     MOMENT,
     NUMBER,
+    REAL,
     either,
     several,
 )
 from semantics.functions.registry import Family
 from semantics.supertype import storage_digits
 from semantics.type_parser import decimal_type
-from semantics.types import FLOAT64, INT8, INT32, UINT16, UINT32, DataType, Kind, decimal
+from semantics.types import FLOAT64, INT8, INT32, INT64, UINT16, UINT32, DataType, Kind, decimal
 
 family = Family("Arithmetic")
 
@@ -45,8 +46,10 @@ def _may_divide_by_zero(call: Call) -> bool:
 def _with_decimal(args: Arguments, scale: int) -> DataType | Expr:
     if any(type_.kind is Kind.FLOAT for type_ in args.types):
         return args.call(args.name, *(args.convert(arg, FLOAT64) for arg in args))
-    digits = max(storage_digits(t) for t in args.types if t.kind is Kind.DECIMAL)
-    return decimal_type(digits, scale)
+    decimals = [type_ for type_ in args.types if type_.kind is Kind.DECIMAL]
+    if len(decimals) == 1:
+        return decimals[0]
+    return decimal_type(max(map(storage_digits, decimals)), scale)
 
 
 @family.signature("plus minus", [ANY, ANY], can_fail=gives_decimal)
@@ -54,12 +57,12 @@ def _add(args: Arguments) -> DataType | Expr:
     left, right = args.types
     if left.is_number and right.is_number:
         return _widened(args, max(left.scale, right.scale))
-    if args.name == "plus" and (right.is_temporal or right.is_string) and not left.is_temporal:
-        if left.is_number or left.kind is Kind.INTERVAL:
-            return args.call("plus", args[1], args[0])
+    is_step = left.is_number or left.kind is Kind.INTERVAL
+    if args.name == "plus" and is_step and (right.is_temporal or right.is_string):
+        return args.call("plus", args[1], args[0])
     if right.kind is Kind.INTERVAL and (left.is_temporal or left.is_string):
         verb = "add" if args.name == "plus" else "subtract"
-        return args.call(f"{verb}{right.label}s", args[0], args.convert(args[1], _INT64))
+        return args.call(f"{verb}{right.label}s", args[0], args.convert(args[1], INT64))
     if left.is_temporal and right.is_number and right.kind is not Kind.DECIMAL:
         return left
     if left.kind is Kind.INTERVAL and left == right:
@@ -115,10 +118,8 @@ def _counted(args: Arguments) -> Expr | None:
 
 
 def _quotient(args: Arguments) -> DataType | Expr:
-    if counted := _counted(args):
-        return counted
     if digits := [storage_digits(t) for t in args.types if t.kind is Kind.DECIMAL]:
-        return integer_type(True, 32 if max(digits) == 9 else 64)
+        return integer_type(True, 32 if max(digits) == 9 and args.types[0] != FLOAT64 else 64)
     return integer_type(is_signed(*args.types), args.types[0].bits)
 
 
@@ -134,10 +135,9 @@ def _remainder(args: Arguments) -> DataType | Expr:
     return integer_type(signed, right.bits * (1 + signed))
 
 
-_INT64 = integer_type(True, 64)
 _DIVISION = [either(NUMBER, MOMENT), NUMBER]
-family.define("intDiv", _DIVISION, _quotient, can_fail=_may_divide_by_zero)
-family.define("intDivOrZero", _DIVISION, _quotient)
+family.define("intDiv", [NUMBER, NUMBER], _quotient, can_fail=_may_divide_by_zero)
+family.define("intDivOrZero", [NUMBER, NUMBER], _quotient)
 family.define(
     "modulo", _DIVISION, _remainder, aliases=("mod",), any_case=True, can_fail=_may_divide_by_zero
 )
@@ -181,19 +181,18 @@ def _common_factor(args: Arguments) -> DataType:
 def _extreme(args: Arguments) -> Expr:
     """NULL arguments are passed over."""
     known = [arg for arg in args if arg.type.kind is not Kind.NOTHING] or [args[0]]
-    if {arg.type.kind for arg in known} >= {Kind.FLOAT} and all(a.type.is_number for a in known):
-        if any(arg.type.kind is Kind.DECIMAL or arg.type.bits == 64 for arg in known):
-            known = [args.convert(arg, FLOAT64) for arg in known]
+    kinds = {arg.type.kind for arg in known}
+    if {Kind.DECIMAL, Kind.FLOAT} <= kinds:
+        known = [args.convert(arg, FLOAT64) for arg in known]
+    elif Kind.DECIMAL in kinds and len(args) == 2 and not any(a.type.nullable for a in args):
+        known = [args.cast(arg, args.call("plus", *args).type) for arg in known]
     unified = args.unify(known)
-    return args.build(unified[0].type, *unified)
+    type_ = unified[0].type
+    return args.build(type_.or_null() if len(known) < len(args) else type_, *unified)
 
 
-family.define("min2", [NUMBER, NUMBER], lambda a: a.call("least", *_floats(a)))
-family.define("max2", [NUMBER, NUMBER], lambda a: a.call("greatest", *_floats(a)))
+family.formula("min2", [REAL, REAL], lambda args: args.call("least", *args), any_case=True)
+family.formula("max2", [REAL, REAL], lambda args: args.call("greatest", *args), any_case=True)
 family.define(
     "clamp", [ANY, ANY, ANY], lambda a: a.call("least", a.call("greatest", a[0], a[1]), a[2])
 )
-
-
-def _floats(args: Arguments) -> list[Expr]:
-    return [args.convert(arg, FLOAT64) for arg in args]

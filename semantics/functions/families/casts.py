@@ -31,11 +31,16 @@ from semantics.type_parser import (
     parse_type,
 )
 from semantics.types import STRING, DataType, Kind
+from semantics.zones import load_zone
 
 family = Family("Conversion")
 
 _TYPE = constant(TEXT, "type")
 _SCALE = constant(INTEGER, "scale")
+_YEAR_1900 = -25_567
+# Unlike a cast, toDateTimeOrNull reads only these forms.
+_TIME = r"^(\d{4}\D\d\d\D\d\d(\D\d\d\D\d\d\D\d\d)?|\d{9,10})"
+_PLAIN_TIME = {"DateTime": _TIME + "$", "DateTime64": _TIME + r"(\.\d*)?$"}
 _COUNTED = (Kind.ENUM, Kind.INTERVAL)
 
 
@@ -170,20 +175,36 @@ def _define_conversions(
     name: str, parameters: Sequence[Parameter], target: Callable[[Arguments], DataType]
 ) -> None:
     """toX, toXOrNull, toXOrZero and toXOrDefault."""
+    # toDateOrDefault takes no zone, and toDateTimeOrDefault no scale.
+    defaulted = parameters[1:] if name in ("Date", "Date32", "DateTime") else parameters
 
-    def or_zero(args: Arguments) -> Expr:
-        return _or_default(args, target(args), [])
-
-    def or_default(args: Arguments) -> Expr:
-        return _or_default(args, target(args), args.exprs[1 + len(parameters) :])
+    def plain(args: Arguments) -> Expr:
+        zone = args.text(1) if name in ("Date", "Date32") else ""
+        load_zone(zone or args.zone)
+        return replace(args, zone=zone or args.zone).convert(_zoned(args), target(args))
 
     def or_null(args: Arguments) -> Expr:
-        return _accurate(args, target(args), "accurateCastOrNull")
+        value = _accurate(args, target(args), "accurateCastOrNull")
+        if name not in _PLAIN_TIME:
+            return value
+        return args.call("if", args.call("match", args[0], _PLAIN_TIME[name]), value, None)
 
-    family.define(f"to{name}", [ANY, *parameters], lambda a: a.convert(_zoned(a), target(a)))
+    def or_zero(args: Arguments) -> Expr:
+        return args.call("ifNull", or_null(args), _zero(target(args)))
+
+    def or_default(args: Arguments) -> Expr:
+        count = 1 + len(defaulted)
+        type_ = target(replace(args, exprs=args.exprs[:count]))
+        return _or_default(args, type_, args.exprs[count:] or [_zero(type_)])
+
+    family.define(f"to{name}", [ANY, *parameters], plain)
     family.formula(f"to{name}OrNull", [TEXT, *parameters], or_null)
     family.formula(f"to{name}OrZero", [TEXT, *parameters], or_zero)
-    family.define(f"to{name}OrDefault", [ANY, *parameters, optional(ANY)], or_default, strict=False)
+    family.define(f"to{name}OrDefault", [ANY, *defaulted, optional(ANY)], or_default, strict=False)
+
+
+def _zero(type_: DataType) -> Literal:
+    return Literal(_YEAR_1900 if type_.kind is Kind.DATE32 else type_.default, type_)
 
 
 def _zoned(args: Arguments) -> Expr:

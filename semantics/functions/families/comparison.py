@@ -11,17 +11,17 @@ from dataclasses import replace
 from semantics.errors import Code, Error
 from semantics.expr import Call, Expr, Literal
 from semantics.functions.calls import Arguments
-from semantics.functions.constants import exactly
+from semantics.functions.constants import exactly, literal
 from semantics.functions.parameters import ANY, any_number_of
 from semantics.functions.registry import Family
-from semantics.functions.text_values import parse_value
+from semantics.functions.text_values import nearest_in_range, parse_value
 from semantics.supertype import common_type
-from semantics.type_parser import datetime_type
-from semantics.types import DATE32, NULL, STRING, UINT8, DataType, Kind
+from semantics.types import NULL, STRING, UINT8, DataType, Kind
 
 family = Family("Comparison")
 
 _DAYS = (Kind.DATE, Kind.DATE32)
+_ORDERS = ("less", "lessOrEquals", "greater", "greaterOrEquals")
 
 
 @family.signature("equals notEquals less lessOrEquals greater greaterOrEquals", [ANY, ANY])
@@ -73,25 +73,20 @@ def _constant_for(args: Arguments, constant: Literal, type_: DataType) -> Litera
 
 
 def _read_as(args: Arguments, text: Literal, type_: DataType) -> Literal:
-    """Constant text as a value like those of `type_`, though perhaps out of their range."""
+    """Constant text as a value like those of `type_`. An integer may be out of their range."""
     assert isinstance(text.value, bytes)
+    mismatch = Error(Code.TYPE_MISMATCH, f"Cannot convert string {text} to type {type_}")
+    if type_.kind is Kind.ENUM and args.name not in _ORDERS:
+        return text
     try:
-        if type_.kind in _DAYS and len(text.value) > len("1970-01-01"):
-            raise Error(Code.CANNOT_PARSE_DATE, "A date has no time")
-        if type_.kind is Kind.ENUM and args.name not in _ORDERS:
-            return text
-        if type_.is_temporal:
-            type_ = DATE32 if type_.kind in _DAYS else datetime_type(type_.scale, type_.timezone)
         value = parse_value(text.value, type_, args.zone)
     except Error as error:
-        if error.code == Code.UNKNOWN_ELEMENT_OF_ENUM:
-            raise
-        raise Error(Code.TYPE_MISMATCH, f"Cannot convert string {text} to type {type_}") from None
-    read = args.call("identity", value) if type_.is_integer and isinstance(value, int) else None
-    return read if isinstance(read, Literal) else Literal(value, type_)
-
-
-_ORDERS = ("less", "lessOrEquals", "greater", "greaterOrEquals")
+        raise (mismatch if error.code == Code.CANNOT_PARSE_TEXT else error) from None
+    if type_.kind in _DAYS and len(text.value) > len("1970-01-01"):
+        raise mismatch
+    if type_.is_temporal and isinstance(value, int):
+        return Literal(nearest_in_range(value, type_), type_)
+    return literal(value) if type_.kind in (Kind.INT, Kind.UINT) else Literal(value, type_)
 
 
 def _check_comparable(args: Arguments, left: DataType, right: DataType) -> None:
@@ -167,14 +162,18 @@ def _member(args: Arguments, item: Expr, type_: DataType) -> Expr | None:
         args.call("equals", args[0], item)
         return item
     source = item.type.plain
-    if type_.is_string and source.is_number:
-        return args.cast(item, STRING)
-    if item.value is not None and not source.is_string and source.kind is not type_.kind:
-        if not ((source.is_number and (type_.is_number or type_.is_temporal)) or type_ == NULL):
-            _check_comparable(args, source, type_.plain)
-    if len(source.elements) != len(type_.elements) and not source.is_string and item.value:
-        raise Error(Code.TYPE_MISMATCH, f"An item of type {source} cannot be in a set of {type_}")
-    try:
-        return exactly(item, type_, args.zone)
-    except Error:
-        raise Error(Code.TYPE_MISMATCH, f"Cannot convert {item} to type {type_}") from None
+    if item.value is None or type_.kind is Kind.NOTHING:
+        return exactly(item, type_, args.zone) if item.value is None else None
+    if source.is_string and not type_.is_string:
+        return exactly(_read_as(args, item, type_.plain), type_, args.zone)
+    if (source.is_number and type_.is_string) or (source.is_temporal and type_.kind in _DAYS):
+        return args.cast(item, STRING if type_.is_string else type_)
+    if len(source.elements) != len(type_.elements):
+        raise args.illegal(f"an item of type {source} cannot be in a set of {type_}")
+    if not (source.is_number and type_.is_temporal):
+        _check_comparable(args, source, type_.plain)
+    member = exactly(item, type_, args.zone)
+    if member and isinstance(item.value, float) and type_.scale:
+        # Unlike a comparison, IN truncates a float to a Decimal, which loses 0.29.
+        return member if int(item.value * 10**type_.scale) == member.value else None
+    return member

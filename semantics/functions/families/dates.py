@@ -1,8 +1,7 @@
-"""The parts of dates and times, their text, and the present."""
+"""The parts of dates and times, and their text."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -38,7 +37,6 @@ from semantics.types import (
     DataType,
     Kind,
 )
-from semantics.zones import DAY, offset_at
 
 family = Family("Dates and times")
 
@@ -87,7 +85,7 @@ _define_part("toRelativeWeekNum toRelativeDayNum", MOMENT, UINT32)
 _define_part("toRelativeHourNum toRelativeMinuteNum toRelativeSecondNum", MOMENT, UINT32)
 _define_part("toYYYYMM toYYYYMMDD", MOMENT, UINT32)
 _define_part("toYYYYMMDDhhmmss", MOMENT, UINT64)
-_define_part("toDaysSinceYearZero", MOMENT, UINT32, "TO_DAYS")
+_define_part("toDaysSinceYearZero", of_kind("date", Kind.DATE, Kind.DATE32), UINT32, "TO_DAYS")
 _define_part("toStartOfYear toStartOfISOYear toStartOfQuarter toStartOfMonth", MOMENT, DATE)
 _define_part("toMonday", MOMENT, DATE)
 _define_part("toLastDayOfMonth", MOMENT, DATE, "LAST_DAY")
@@ -105,7 +103,6 @@ def _to_zone(args: Arguments) -> Expr:
     return args.convert(args[0], replace(args.types[0], timezone=zone))
 
 
-family.define("timezone", [], lambda a: literal(a.zone), aliases=("serverTimezone",), any_case=True)
 family.define(
     "timezoneOf",
     [CLOCK],
@@ -173,7 +170,8 @@ def _define_parsers(stem: str, parameters: Sequence[Parameter]) -> None:
 
     def result(args: Arguments) -> DataType:
         scale = args.integer(1, 3) if "64" in stem else None
-        return datetime_type(scale, args.text(len(parameters) - 1))
+        zone = args.text(len(parameters) - 1, "" if "BestEffort" in stem else args.zone)
+        return datetime_type(scale, zone)
 
     family.define(stem, parameters, result, can_fail=True)
     family.define(f"{stem}OrNull", parameters, lambda args: result(args).or_null())
@@ -199,25 +197,3 @@ def _from_digits(args: Arguments) -> Expr:
 
 
 family.formula("YYYYMMDDToDate YYYYMMDDToDate32", [INTEGER], _from_digits, any_case=True)
-
-
-# The present is read when the query is resolved, so every shard sees the same one.
-def _now(args: Arguments) -> Expr:
-    scale = args.integer(0, 3) if args.name == "now64" else None
-    type_ = datetime_type(scale, args.text(scale is not None))
-    return Literal(time.time_ns() // 10 ** (9 - type_.scale), type_)
-
-
-def _today(args: Arguments) -> Expr:
-    now = int(time.time())
-    return Literal((now + offset_at(now, args.zone)) // DAY - (args.name == "yesterday"), DATE)
-
-
-family.define(
-    "now", [ZONE], _now, aliases=("current_timestamp",), any_case=True, deterministic=False
-)
-family.define("now64", [_SCALE, ZONE], _now, any_case=True, deterministic=False)
-family.define(
-    "today", [], _today, aliases=("curdate", "current_date"), any_case=True, deterministic=False
-)
-family.define("yesterday", [], _today, deterministic=False)

@@ -20,11 +20,23 @@ from semantics.types import UINT8, DataType
 family = Family("Other")
 
 
+def _pretty(type_: DataType, indent: str = "\n") -> str:
+    """The type's name, with each element of a named tuple on a line of its own."""
+    if not type_.elements:
+        return str(type_)
+    inner = indent + "    " * bool(type_.names)
+    elements = [_pretty(element, inner) for element in type_.elements]
+    if not type_.names:
+        return f"{type_.kind.value}({', '.join(elements)})"
+    named = zip(type_.names, elements, strict=True)
+    return f"Tuple({','.join(f'{inner}{name} {element}' for name, element in named)})"
+
+
 def _default(type_: DataType) -> Literal:
     return Literal(type_.default, type_)
 
 
-family.define("toTypeName", [ANY], lambda args: literal(str(args[0].type)), strict=False)
+family.define("toTypeName", [ANY], lambda args: literal(_pretty(args[0].type)), strict=False)
 family.define("isNullable", [ANY], lambda args: literal(int(args[0].type.nullable)), strict=False)
 family.define("defaultValueOfArgumentType", [ANY], lambda a: _default(a[0].type), strict=False)
 family.define(

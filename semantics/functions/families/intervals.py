@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from semantics.errors import Code, Error, near
+from semantics.errors import Code, Error, near, not_implemented
 from semantics.expr import Expr, Literal
 from semantics.functions.calls import Arguments
 from semantics.functions.constants import literal
@@ -19,6 +19,7 @@ from semantics.functions.parameters import (
     constant,
     either,
     of_kind,
+    optional,
 )
 from semantics.functions.registry import Family
 from semantics.type_parser import INTERVAL_UNITS, datetime_type
@@ -70,17 +71,15 @@ def _shift(args: Arguments) -> Expr:
 
 
 def _shift_by(args: Arguments) -> Expr:
-    """dateAdd(unit, count, moment), or dateAdd(moment, interval)."""
+    """dateAdd(unit, count, moment), or addDate(moment, interval)."""
     operator = "plus" if "add" in args.name.lower() else "minus"
     if len(args) == 3:
         return args.call(operator, args[2], args.call(f"toInterval{_unit(args)}", args[1]))
-    if args.types[1].kind is not Kind.INTERVAL:
-        raise args.illegal()
     return args.call(operator, *args)
 
 
 _MOVED = either(MOMENT, TEXT)
-_SHIFT = [_MOVED, either(NATIVE, INTERVAL), replace(_MOVED, optional=True)]
+_SHIFT = [_UNIT, NATIVE, _MOVED]
 for _verb in ("Add", "Sub"):
     _aliases = (f"date_{_verb}", f"timestamp{_verb}", f"timestamp_{_verb}")
     family.define(f"date{_verb}", _SHIFT, _shift_by, aliases=_aliases, any_case=True)
@@ -118,10 +117,12 @@ def _start(args: Arguments, moment: Expr, count: int, unit: str, result: DataTyp
 
 @family.signature(
     "toStartOfInterval",
-    [MOMENT, constant(INTERVAL), ZONE],
+    [MOMENT, constant(INTERVAL), optional(constant(either(TEXT, MOMENT), "zone"))],
     aliases=("date_bin", "time_bucket"),
 )
 def _start_of_interval(args: Arguments) -> Expr:
+    if len(args) > 2 and args.types[2].is_temporal:
+        raise not_implemented("toStartOfInterval with an origin")
     moment, step, unit = zoned(args, args[0], 2), args[1], args.types[1].label
     if not (isinstance(step, Literal) and isinstance(step.value, int)):
         raise args.not_constant(1, "interval")

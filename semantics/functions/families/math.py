@@ -82,6 +82,11 @@ def _bitwise(args: Arguments) -> DataType:
 family.define("bitNot", [INTEGER], _same_type)
 family.define("bitCount", [INTEGER], UINT8)
 family.define("bitTest", [INTEGER, INTEGER], UINT8, can_fail=True)
-family.formula(
-    "bitHammingDistance", [INTEGER, INTEGER], lambda a: a.call("bitCount", a.call("bitXor", *a))
-)
+
+
+def _hamming_distance(args: Arguments) -> Expr:
+    alike = args if args.types[0] == args.types[1] else (args.cast(arg, UINT64) for arg in args)
+    return args.call("bitCount", args.call("bitXor", *alike))
+
+
+family.formula("bitHammingDistance", [INTEGER, INTEGER], _hamming_distance)

@@ -13,7 +13,7 @@ from semantics.expr import Call
 from semantics.types import Kind
 from shard.functions import exact
 from shard.functions.convert import check_decimal, to_floats
-from shard.functions.lists import paired_ranks
+from shard.functions.lists import comparable, paired_ranks
 from shard.functions.registry import Result, kernel, numeric
 from shard.functions.vectors import Vector, dtype_of, is_numeric, numbers, to_bits
 
@@ -31,11 +31,7 @@ def _arithmetic(call: Call, left: Vector, right: Vector) -> Vector:
     if call.type.kind is Kind.DECIMAL:
         return check_decimal(_decimal(call, left, right), call.type)
     if call.type.is_temporal:
-        right = (
-            right * float(10**call.type.scale)
-            if right.dtype.kind == "f"
-            else right.astype(np.int64) * 10**call.type.scale
-        ).astype(np.int64)
+        right = right.astype(np.int64) * 10**call.type.scale
     return np.asarray(_UFUNCS[call.name](left, right, dtype=dtype_of(call.type), casting="unsafe"))
 
 
@@ -82,14 +78,16 @@ def _same_width(left: Vector, right: Vector) -> tuple[Vector, Vector]:
 
 @numeric("intDiv intDivOrZero")
 def _quotient(call: Call, left: Vector, right: Vector) -> Vector:
+    if left.dtype.kind != right.dtype.kind and all(arg.type.is_integer for arg in call.args):
+        # ClickHouse reads both as signed where one is, and the divisor as at least as wide.
+        left = left.view(f"i{left.itemsize}")
+        right = right.astype(f"i{max(left.itemsize, right.itemsize)}")
     failed, divisor = _overflows(call, left, right), _divisor(call, right)
     if "f" in (left.dtype.kind, right.dtype.kind):
         return _or_zero(call, _float_quotient(call, left, divisor), failed, right)
     left, divisor = aligned(call, left, divisor)
     if _natural(left) and _natural(divisor):
         return _or_zero(call, np.floor_divide(*_same_width(left, divisor)), failed, right)
-    if call.args[0].type.kind is Kind.UINT and left.itemsize >= divisor.itemsize:
-        left = left.view(f"i{left.itemsize}")  # with a signed divisor ClickHouse reads it so
     return _or_zero(call, exact.divide(left, divisor), failed, right)
 
 
@@ -105,9 +103,12 @@ def _float_quotient(call: Call, left: Vector, right: Vector) -> Vector:
 @numeric("modulo moduloOrZero positiveModulo")
 def _remainder(call: Call, left: Vector, right: Vector) -> Vector:
     if call.type.kind is Kind.FLOAT:
-        return _or_zero(call, np.fmod(left, right, dtype=np.float64), False, right)
+        left, right = left.astype(np.float64), right.astype(np.float64)
+        return np.asarray(left - np.trunc(left / right) * right)  # fmod rounds in another way
     failed = _overflows(call, left, right)
-    left, divisor = aligned(call, left, _divisor(call, right))
+    divisor = _divisor(call, right)
+    if call.args[1].type.kind is Kind.DECIMAL:  # by an integer, ClickHouse divides the bare digits
+        left, divisor = aligned(call, left, divisor)
     if _natural(left) and _natural(divisor):
         left, divisor = _same_width(left, divisor)
         # numpy divides by a constant with multiplications, but has no such way to a remainder.
@@ -150,7 +151,7 @@ def _extreme(call: Call, *arrays: pa.Array) -> Result:
         if is_numeric(left):
             first, second = numbers(left), numbers(right)
         else:
-            first, second = paired_ranks(left, right)
+            first, second = paired_ranks(comparable(left, call.type), comparable(right, call.type))
         better = second < first if call.name == "least" else second > first
         chosen = pc.if_else(to_bits(better | (first != first)), right, left)
         if not (left.null_count or right.null_count):

@@ -26,8 +26,8 @@ def _spans(source: pa.Array, starts: Vector, sizes: Vector, step: int = 1) -> pa
     return shape.holding(vectors.expand(source, starts[shape.rows] + step * shape.positions))
 
 
-def _check_count(sizes: Vector) -> Vector:
-    vectors.check_size(sizes.sum(dtype=np.float64) * 32, "An array", Code.TOO_LARGE_ARRAY_SIZE)
+def _check_count(sizes: Vector, code: Code = Code.TOO_LARGE_ARRAY_SIZE) -> Vector:
+    vectors.check_size(sizes.sum(dtype=np.float64) * 32, "An array", code)
     return sizes.astype(np.int64)
 
 
@@ -55,7 +55,8 @@ def _range(call: Call, *bounds: Vector) -> Result:
     if (span[step == 0] > 0).any():
         raise Error(Code.ARGUMENT_OUT_OF_BOUND, "The step of range must not be zero")
     span, stride = exact.holding(max(map(exact.magnitude, (span, step))), span, step)
-    sizes = _check_count(np.maximum(-(-span // np.where(stride == 0, 1, stride)), 0))
+    counts = -(-span // np.where(stride == 0, 1, stride))
+    sizes = _check_count(np.maximum(counts, 0), Code.ARGUMENT_OUT_OF_BOUND)
     shape = Lists.sized(sizes, pa.nulls(0))
     values = (
         start.astype(np.int64)[shape.rows] + step.astype(np.int64)[shape.rows] * shape.positions

@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semantics.expr import Call
+from semantics.functions.constants import midnight_zone
 from semantics.supertype import common_type
 from semantics.types import STRING, DataType, Kind
 from shard.functions import calendar, strings, vectors
 from shard.functions.convert import convert, to_floats
 from shard.functions.kernels.arithmetic import aligned
-from shard.functions.lists import paired_ranks
+from shard.functions.lists import comparable, paired_ranks
 from shard.functions.registry import Compute, Result, prepared
 from shard.functions.vectors import Mask, Vector, numbers
 
@@ -38,10 +39,7 @@ def _compare(call: Call) -> Callable[[pa.Array, pa.Array], Mask]:
     if left.is_string or right.is_string or left.kind is Kind.UUID:
         return lambda *arrays: _compare_strings(call, *arrays)
     if left.elements or left.kind is Kind.TUPLE:
-        type_ = common_type([left, right])
-        return lambda a, b: relation(
-            *paired_ranks(convert(a, left, type_, call.zone), convert(b, right, type_, call.zone))
-        )
+        return lambda *arrays: relation(*_nested_ranks(call, *arrays))
     if left == right:
         return lambda a, b: np.asarray(relation(numbers(a), numbers(b)), bool)
     return lambda a, b: np.asarray(_compare_numbers(call, numbers(a), numbers(b)), bool)
@@ -59,6 +57,14 @@ def _not_distinct(call: Call) -> Compute:
     return compute
 
 
+def _nested_ranks(call: Call, *arrays: pa.Array) -> tuple[Vector, Vector]:
+    type_ = common_type(arg.type for arg in call.args)
+    alike = (
+        convert(a, arg.type, type_, call.zone) for a, arg in zip(arrays, call.args, strict=True)
+    )
+    return paired_ranks(*(comparable(array, type_) for array in alike))
+
+
 def _compare_strings(call: Call, *arrays: pa.Array) -> Mask:
     types = [arg.type.plain for arg in call.args]
     if types[0] != types[1]:
@@ -66,6 +72,8 @@ def _compare_strings(call: Call, *arrays: pa.Array) -> Mask:
         fixed = any(type_.length for type_ in types)
         texts = (convert(a, t, STRING, call.zone) for a, t in zip(arrays, types, strict=True))
         arrays = tuple(strings.without_padding(text) if fixed else text for text in texts)
+    if call.name.startswith(("less", "greater")):
+        arrays = tuple(map(comparable, arrays, types))
     rows = max(map(len, arrays))
     operands = [array if len(array) == rows else array[0] for array in arrays]
     return vectors.from_bits(pc.call_function(_RELATIONS[call.name][1], operands))
@@ -90,7 +98,7 @@ def _is_rounded(floats: Vector, tied: Vector) -> bool:
 
 
 def _seconds(values: Vector, type_: DataType, other: DataType, call: Call) -> Vector:
-    """A date beside a time is its midnight in that time's zone."""
+    """A date beside a time is its midnight."""
     if type_.kind not in (Kind.DATE, Kind.DATE32):
         return values
-    return calendar.unix_seconds(values, type_, other.timezone or call.zone)
+    return calendar.unix_seconds(values, type_, midnight_zone(type_, other, call.zone))

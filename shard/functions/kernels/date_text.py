@@ -12,7 +12,7 @@ import pyarrow as pa
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Call
 from semantics.functions.text_dates import MONTHS, WEEKDAYS, parse_instant
-from semantics.functions.text_values import value_range
+from semantics.functions.text_values import nearest_in_range
 from semantics.zones import DAY, EPOCH, instant_of
 from shard.functions import calendar, strings
 from shard.functions.kernels.dates import CLOCK_PARTS, DAY_PARTS
@@ -126,8 +126,7 @@ def _checked(call: Call, text: bytes, ticks: int | None) -> int | None:
     if ticks is None and not call.name.endswith("OrNull"):
         shown = text[:100].decode(errors="replace")
         raise Error(Code.CANNOT_PARSE_DATETIME, f"Cannot parse string {shown!r} as a time")
-    lowest, highest = value_range(call.type)
-    return None if ticks is None else min(max(ticks, lowest), highest)
+    return None if ticks is None else nearest_in_range(ticks, call.type)
 
 
 @rowwise(

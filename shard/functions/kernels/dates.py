@@ -135,6 +135,9 @@ def _digits(call: Call, values: Vector) -> Vector:
 @numeric(" ".join(_RELATIVE_SECONDS))
 def _relative(call: Call, values: Vector) -> Vector:
     seconds = calendar.unix_seconds(values, call.args[0].type, call.zone)
+    if call.name == "toRelativeHourNum":  # a zone that is off the hour counts from its own day
+        offset = _offset(call, values)
+        seconds = seconds + np.where(offset % 3600, DAY - offset, 0)
     return np.clip(seconds // _RELATIVE_SECONDS[call.name], *value_range(call.type))
 
 

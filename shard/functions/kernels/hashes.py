@@ -63,7 +63,7 @@ class _Hash:
     def _of_values(self, array: pa.Array, type_: DataType) -> Vector:
         if type_.is_string:
             return self.of_bytes(array)
-        if self.of_numbers and type_.kind not in (Kind.UUID, Kind.DECIMAL):
+        if self.of_numbers and type_.kind not in (Kind.UUID, Kind.DECIMAL, Kind.DATETIME64):
             return self.of_numbers(_bits(array))
         return self.of_bytes(strings.stored_bytes(array, type_))
 

@@ -70,9 +70,12 @@ def _start(call: Call, values: Vector, step: Vector) -> Vector:
 
 def _start_of_time(values: Vector, type_: DataType, zone: str, count: int, unit: str) -> Vector:
     instants, size = calendar.unix_seconds(values, type_, zone), count * SECONDS[unit]
-    if unit != "Hour":
-        return np.asarray(instants // size * size)
     local = calendar.local_seconds(values, type_, zone)
+    if unit == "Second":  # a zone that is off the hour counts from its own midnight
+        elapsed = np.where((local - instants) % 3600, local % DAY, instants)
+        return np.asarray(instants - elapsed % size)
+    if unit == "Minute":
+        return np.asarray(instants // size * size)
     if count == 1:
         return np.asarray(instants - local % size)
     return calendar.to_instants(local - local % DAY % size, type_.timezone or zone)

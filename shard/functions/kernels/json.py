@@ -46,7 +46,9 @@ def _string(node: object) -> bytes:
 def _number(node: object) -> int | float:
     if isinstance(node, str):
         node = _find(node.encode(errors="replace"), ())
-    return node if isinstance(node, int | float) and abs(node) < 1e308 else 0
+    if isinstance(node, bool) or not isinstance(node, int | float):
+        return 0
+    return node if abs(node) < 1e308 else 0
 
 
 def _integer(lowest: int, node: object) -> int:

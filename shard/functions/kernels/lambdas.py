@@ -12,7 +12,7 @@ from semantics.types import DataType, Kind
 from shard.batch import Batch, layout, to_array
 from shard.functions import exact, vectors
 from shard.functions.convert import to_floats
-from shard.functions.lists import Lists, ranks
+from shard.functions.lists import Lists, comparable, ranks
 from shard.functions.registry import Program, Result, form
 from shard.functions.strings import count_per_row
 from shard.functions.vectors import Vector, indices, numbers, truth
@@ -85,20 +85,22 @@ def _find(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     return vectors.scatter(found, places >= 0, call.type)
 
 
-def _order(lists: Lists, keys: pa.Array, descending: bool) -> Vector:
-    return np.lexsort((ranks(keys, descending), lists.rows))
+def _order(call: Call, lists: Lists, keys: pa.Array, descending: bool) -> Vector:
+    return np.lexsort((ranks(comparable(keys, _mapped_type(call)), descending), lists.rows))
 
 
 @_higher_order("arraySort arrayReverseSort")
 def _sort(call: Call, lists: Lists, mapped: pa.Array) -> Result:
-    order = _order(lists, mapped, descending=call.name == "arrayReverseSort")
+    order = _order(call, lists, mapped, descending=call.name == "arrayReverseSort")
     return lists.holding(lists.elements.take(indices(order)))
 
 
 @_higher_order("arrayMin arrayMax")
 def _extreme(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     filled = lists.sizes > 0
-    best = _order(lists, mapped, descending=call.name == "arrayMax")[lists.offsets[:-1][filled]]
+    best = _order(call, lists, mapped, descending=call.name == "arrayMax")[
+        lists.offsets[:-1][filled]
+    ]
     return vectors.scatter(mapped.take(indices(best)), filled, call.type)
 
 
@@ -120,7 +122,10 @@ def _total(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     np.add.at(totals, lists.rows, values)
     if call.name == "arraySum":
         return totals
-    return to_floats(totals, type_) / np.maximum(lists.sizes, 1)
+    counts = np.maximum(lists.sizes, 1)
+    if type_.kind is Kind.DECIMAL:
+        return to_floats(exact.divide(totals, counts), type_)
+    return np.asarray(totals / counts)
 
 
 @_higher_order("arrayCumSum")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
 from semantics.functions.text_dates import parse_instant
-from semantics.functions.text_values import out_of_range, parse_value, value_range
+from semantics.functions.text_values import nearest_in_range, out_of_range, parse_value, value_range
 from semantics.types import DataType, Kind, Value
 from shard.batch import WIDE_DECIMAL, layout, to_array
 from shard.functions import exact, strings, vectors
@@ -140,9 +140,9 @@ def _read_one(text: bytes, type_: DataType, zone: str, reading: Reading) -> Valu
     if lowest <= value <= highest:
         return value
     if type_.is_temporal and reading is not Reading.STRICT:
-        return min(max(value, lowest), highest)
+        return nearest_in_range(value, type_)
     if type_.kind is Kind.DECIMAL and reading is not Reading.STRICT:
-        return value if abs(value) < 10**38 else None
+        return value
     if reading is Reading.WRAPPING and (lowest < 0 or value >= 0):
         return (value - lowest) % (highest - lowest + 1) + lowest
     raise out_of_range(shown, type_)

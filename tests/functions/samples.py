@@ -1,0 +1,126 @@
+"""A table of awkward values, held both here and in ClickHouse.
+
+Each column has a twin whose name ends in `_`, and the rows pair every value with every other.
+"""
+
+from functools import cache
+
+from semantics.expr import Column
+from semantics.functions.text_values import parse_value
+from semantics.type_parser import parse_type
+from semantics.types import array_of, quote
+from shard.batch import Batch, to_array
+
+SIDE = 12
+ROWS = SIDE * SIDE
+_LONG = ", ".join(
+    f"'{('The quick brown fox, ' * 20)[:size]}'"
+    for size in (3, 4, 8, 9, 16, 17, 32, 33, 64, 65, 128, 200)
+)
+_TIMES = "'2021-03-14 01:59:59', '2021-03-14 03:00:00', '2021-11-07 01:30:00', '2020-02-29 23:59:59', '2021-01-03 12:00:00', '2019-12-30 00:00:00', '2000-01-31 04:05:06', '2024-12-31 18:45:01', '2045-07-04 02:30:00'"
+_DAYS = "'2020-02-29', '2021-01-01', '2021-01-03', '2019-12-30', '2000-01-31', '2024-12-31', '2023-01-01', '2021-03-14', '2016-01-04'"
+
+COLUMNS = {
+    "b": ("Bool", "true, false"),
+    "u8": ("UInt8", "0, 1, 2, 7, 25, 128, 255"),
+    "u16": ("UInt16", "0, 1, 300, 32768, 65535"),
+    "u32": ("UInt32", "0, 1, 70000, 1600000000, 4294967295"),
+    "u64": ("UInt64", "0, 1, 15, 9007199254740993, 9223372036854775808, 18446744073709551615"),
+    "i8": ("Int8", "0, 1, -1, -7, 25, 127, -128"),
+    "i16": ("Int16", "0, -1, 250, -350, 32767, -32768"),
+    "i32": ("Int32", "0, 3, -1, 1600000000, 2147483647, -2147483648"),
+    "i64": ("Int64", "0, 1, -1, -25, 9007199254740993, 9223372036854775807, -9223372036854775808"),
+    "f32": ("Float32", "0, 0.1, -1.5, 2.5, 16777216, 3e38, inf, nan"),
+    "f64": ("Float64", "0, -0.0, 0.07, -1.5, 2.5, 1e-7, 123456789012.5, 9007199254740992, 1e21, -inf, nan, 1"),
+    "real": ("Float64", "0, 0.29, -1.5, 2.5, 1.005, -99.99, 1, 100"),
+    "d32": ("Decimal(7, 2)", "0, 0.07, -1.5, 2.5, 1.05, -99.99, 100"),
+    "d64": ("Decimal(15, 2)", "0, 0.07, -1.5, 2.5, 35, -12345.65, 9999999.99"),
+    "d128": ("Decimal(38, 4)", "0, 0.0001, -1.5, 2.5, 123456789012345678901.2345, -98765432109876543210.5"),
+    "huge": ("Decimal(18, 2)", "1, 9999999999999999.99, -9999999999999999.99"),
+    "small": ("Int8", "0, 1, 2, 3, -1, -2, 5, -5, 20, -20"),
+    "nat": ("UInt8", "0, 1, 2, 3, 7"),
+    "nz": ("Int32", "1, 2, 3, -3, 7, 1000, -2147483647"),
+    "unz": ("UInt16", "1, 2, 3, 10, 65535"),
+    "dnz": ("Decimal(9, 2)", "0.03, -1.5, 3, 700"),
+    "n": ("Nullable(Int32)", "NULL, 0, 1, -7, 2147483647"),
+    "nf": ("Nullable(Float64)", "NULL, 0, 1.5, -7"),
+    "nd": ("Nullable(Decimal(15, 2))", "NULL, 0, 1.5, -7"),
+    "s": ("String", r"'', 'a', 'abc', 'Hello, World', '  a b  ', 'aXbXc', 'é€😀z', 'a\nb\t\'\\', '%_', 'abcabc', 'ÄÖß', 'b'"),
+    "raw": ("String", r"'', '\0', 'a\0b', '\xff\xfeabc', 'ab\xc3'"),
+    "long": ("String", _LONG),
+    "ns": ("Nullable(String)", "NULL, '', 'a', 'a,b', '12'"),
+    "lc": ("LowCardinality(String)", "'', 'a', 'abc'"),
+    "lcn": ("LowCardinality(Nullable(String))", "NULL, '', 'a', 'abc'"),
+    "fs": ("FixedString(3)", "'', 'a', 'abc', 'B'"),
+    "digits": ("String", "'0', '1', '+7', '007', '127', '300', '99999999999999999999'"),
+    "numeral": ("String", "'', '1', '-1', '300', '1.5', '-0.259', '1e2', 'x', ' 1', '18446744073709551615', 'inf', '.5'"),
+    "day_text": ("String", "'2020-02-29', '2020-1-2', '20200102', '2020/01/02', '2020-01-02 10:11:12', '1970-01-01'"),
+    "time_text": ("String", "'2020-02-29 10:11:12', '2020-01-02', '2020-01-02T10:11:12Z', '2020-01-02 10:11:12.3456', '2020-01-02 10:11:12+02:00', '1600000000', '03/04/2020 1:02 PM', 'Sat, 18 Aug 2018 07:22:16 GMT', 'Jan 5 2020', '20200102101112', '2021-03-14 02:30:00', '2020-01-02 10:11'"),
+    "junk": ("String", "'', 'x', '2020-02-29', '2020-02-29 10:11:12', 'soon'"),
+    "url": ("String", "'', 'https://www.example.com/a/b.html?x=1&yy=2&y=3#top', 'http://user@sub.example.org:8080', 'example.com/path', '/just/path?y=', 'ftp://example.net/', 'nonsense', '//example.com/a%20b'"),
+    "json": ("String", """'', '{', '1', '{"a":1}', '{"a":"é\\\\n","b":[1,-2.5,{"c":true}]}', '[1,"2",null]', '{"a":-1.5}', '{"a":"12"}', '{"a":null}', '{"a":true}', '{"a":{"c":[]}}'"""),
+    "e": ("Enum8('b' = -1, 'a' = 1, 'it\\'s' = 5)", r"'a', 'b', 'it\'s'"),
+    "id": ("UUID", "'00000000-0000-0000-0000-000000000000', '61f0c404-5cb3-11e7-907b-a6006ad3dba0', '71f0c404-5cb3-11e7-807b-a6006ad3dba0'"),
+    "d": ("Date", f"{_DAYS}, '1970-01-01', '2149-06-06'"),
+    "day": ("Date", _DAYS),
+    "wide_day": ("Date32", f"{_DAYS}, '1900-01-01', '1969-12-31', '2299-06-30'"),
+    "n_day": ("Nullable(Date)", "NULL, '2020-02-29', '1999-12-31'"),
+    "t": ("DateTime", f"{_TIMES}, '1970-01-01 00:00:00', '2106-02-07 06:28:15'"),
+    "t_ny": ("DateTime('America/New_York')", _TIMES),
+    "t64": ("DateTime64(3, 'Asia/Kolkata')", f"{_TIMES}, '2020-02-29 23:59:59.999', '1999-01-01 00:00:00.05'"),
+    "old": ("DateTime64(6)", "'1969-12-31 23:59:59.5', '1925-06-15 12:00:00.000001', '2250-01-01 00:00:00'"),
+    "a": ("Array(Int32)", "[], [1], [1,2,3], [3,1,1,-7,3], [0,0], [2147483647,2147483647]"),
+    "af": ("Array(Float64)", "[], [0.1,0.2,0.3], [1e20,1,-1.5], [2]"),
+    "ad": ("Array(Decimal(9, 2))", "[], [1.5,-0.25], [3]"),
+    "an": ("Array(Nullable(Int32))", "[], [NULL], [1,NULL,1,NULL,NULL], [3,1]"),
+    "words": ("Array(String)", r"[], [''], ['b','a','b'], ['it\'s','abc']"),
+    "aa": ("Array(Array(UInt8))", "[], [[]], [[1,2],[],[1]], [[1],[1]]"),
+    "pair": ("Tuple(x Int32, y String)", "(0,''), (1,'a'), (1,'b'), (-1,'b')"),
+}  # fmt: skip
+
+# In a row of the table, {int} stands for each of these columns in turn.
+GROUPS = {
+    "int": "b u8 u16 u32 u64 i8 i16 i32 i64 n",
+    "few": "u8 u64 i8 i64",
+    "decimal": "d32 d64 d128 nd",
+    "number": "u8 u32 u64 i8 i64 f32 f64 d32 d128 n",
+    "text": "s ns lc lcn fs",
+    "date": "d wide_day n_day",
+    "clock": "t t_ny t64 old",
+    "moment": "d wide_day n_day t t_ny t64 old",
+    "recent": "day t_ny t64",
+    "array": "a an words aa",
+    "any": "b u8 i16 i64 f32 f64 d32 d64 d128 n s ns lc lcn fs e id d wide_day t t64 a words aa pair",
+}
+
+
+@cache
+def sample_columns():
+    names = ((name + twin, type_) for name, (type_, _) in COLUMNS.items() for twin in ("", "_"))
+    return {name: Column(name, parse_type(type_)) for name, type_ in names}
+
+
+@cache
+def sample_batch():
+    """Its arrays are slices, as those of stored parts are."""
+    arrays = {}
+    for name, (_, text) in COLUMNS.items():
+        type_ = sample_columns()[name].type
+        values = parse_value(f"[{text}]".encode(), array_of(type_), "UTC")
+        for twin, step in (("", 1), ("_", SIDE)):
+            picked = [values[row // step % SIDE % len(values)] for row in range(-3, ROWS)]
+            arrays[name + twin] = to_array(picked, type_).slice(3)
+    return Batch(arrays, ROWS)
+
+
+def create_samples(clickhouse):
+    items = ", ".join(
+        f"CAST({quote(f'[{text}]')} AS Array({type_}))"
+        f"[intDiv(number, {step}) % {SIDE} % length(CAST({quote(f'[{text}]')} AS Array({type_}))) + 1] AS {name}{twin}"
+        for name, (type_, text) in COLUMNS.items()
+        for twin, step in (("", 1), ("_", SIDE))
+    )
+    columns = ", ".join(f"{name} {column.type}" for name, column in sample_columns().items())
+    clickhouse.tsv("SET session_timezone = 'UTC', max_threads = 1, compile_expressions = 0")
+    clickhouse.tsv(f"CREATE TABLE samples ({columns}) ENGINE = Memory")
+    clickhouse.tsv(f"INSERT INTO samples SELECT {items} FROM numbers({ROWS})")
