@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -17,6 +17,7 @@ from coordinator.statements import handle
 from coordinator.statements.dispatch import placed
 from rewriter.sql import Source, parse
 from rewriter.statements import Statement
+from semantics.errors import not_implemented
 from semantics.settings import Settings
 from shard.batch import Batch
 from shard.plan import Site
@@ -51,15 +52,23 @@ class Session:
         data: Rows | BinaryIO | None = None,
         *,
         streaming: bool = True,
+        database: str | None = None,
+        on_start: Callable[[Process], None] | None = None,
     ) -> Output:
         """The statement ends when its batches are used up, closed or dropped.
 
         Not `streaming`, a SELECT finishes first, so it can always start again if a node is lost.
+        `database` holds for this statement only. `on_start` gets the handle that cancels it.
         """
         text = source if isinstance(source, str) else source.text
         query_id = query_id or str(uuid.uuid4())
-        process = self.coordinator.processes.start(query_id, text, self.user, self.database)
+        current = database or self.database
+        process = self.coordinator.processes.start(query_id, text, self.user, current)
         with process.working():
+            if on_start:
+                on_start(process)
+            if database:
+                self._require_database(database)
             bound = {**self._parameters, **(parameters or {})}
             applied = changed_settings(self.settings, settings or {})
             statement = parse(source, applied, bound)
@@ -68,7 +77,7 @@ class Session:
                 require_allowed(statement, applied)
             if applied.max_execution_time:
                 process.limit_time(applied.max_execution_time)
-            run = StatementRun(self, process, applied, self.database, bound, data, streaming)
+            run = StatementRun(self, process, applied, current, bound, data, streaming)
             return self._output(statement, run)
 
     def set(self, changes: Mapping[str, object]) -> None:
@@ -84,12 +93,17 @@ class Session:
             self._parameters = {**self._parameters, **parameters}
 
     def use(self, database: str) -> None:
+        self._require_database(database)
+        self.database = database
+
+    def _require_database(self, database: str) -> None:
         with self.coordinator.metastore.snapshot() as snapshot:
             snapshot.catalog.require_database(database)
-        self.database = database
 
     def _output(self, statement: Statement, run: StatementRun) -> Output:
         process = run.process
+        if statement.outfile and statement.outfile.and_stdout:
+            raise not_implemented("INTO OUTFILE … AND STDOUT").at(*statement.place)
         output = handle(statement, run)
         zone = run.settings.session_timezone
         output = replace(output, zone=zone, stats=process.stats, query_id=process.query_id)

@@ -70,7 +70,8 @@ class Shard:
         """The channel's next rows. Bringing the task along, a small query needs no other call."""
         if task:
             self.start(task)
-        work = self._work(channel.attempt, channel.source)
+        if (work := self._work(channel.attempt, channel.source)) is None:
+            raise cancelled()
         request = work.fetch(channel)
         if channel.target != COORDINATOR:
             return request
@@ -82,10 +83,9 @@ class Shard:
         return ready(None)
 
     def deliver(self, channel: Channel, parcel: Parcel) -> Future[bool]:
-        if (channel.attempt, channel.target) in self._ended:
-            return ready(False)
+        """Rows from the coordinator. The answer comes when there is room: are more wanted?"""
         work = self._work(channel.attempt, channel.target)
-        return in_thread(lambda: work.deliver(channel, parcel))
+        return in_thread(lambda: work.deliver(channel, parcel)) if work else ready(False)
 
     def stop(self, attempt: str, site: Site) -> Future[Report]:
         key = attempt, site
@@ -111,12 +111,11 @@ class Shard:
 
         return in_thread(release)
 
-    def _work(self, attempt: str, site: Site) -> Work:
+    def _work(self, attempt: str, site: Site) -> Work | None:
+        """None if the task has ended."""
         with self._lock:
-            if work := self._works.get((attempt, site)):
-                return work
-            if (attempt, site) in self._ended:
-                raise cancelled()
+            if (attempt, site) in self._works or (attempt, site) in self._ended:
+                return self._works.get((attempt, site))
         raise NodeError.lost(self.name, "was restarted during the query")
 
     def _with_report(self, parcel: Parcel, work: Work) -> Parcel:

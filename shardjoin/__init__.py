@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from shardjoin.client import Cluster, Session, connect
     from shardjoin.preview import Decision, Preview, rewrite
     from shardjoin.result import Result, Stream
+    from shardjoin.testing import assert_same_on_one_node
 
 __all__ = [
     "Cluster",
@@ -21,6 +22,7 @@ __all__ = [
     "Result",
     "Session",
     "Stream",
+    "assert_same_on_one_node",
     "connect",
     "rewrite",
 ]
@@ -30,6 +32,7 @@ _MODULES = {
     "client": ("Cluster", "Session", "connect"),
     "preview": ("Decision", "Preview", "rewrite"),
     "result": ("Result", "Stream"),
+    "testing": ("assert_same_on_one_node",),
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

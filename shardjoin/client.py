@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from coordinator import session
 from coordinator.coordinator import Coordinator
+from coordinator.output import Output
 from rewriter.config import Config, ConfigSource, load_config
 from rewriter.sql import Source, quote_identifier, split
 from rewriter.topology import Topology
@@ -45,7 +46,7 @@ class Session:
         query_id: str | None = None,
     ) -> Result:
         """Run one statement. `parameters` gives the values of its `{name:Type}` places."""
-        return self._run(_text(sql), settings, parameters, query_id)
+        return Result(self._execute(_text(sql), settings, parameters, query_id))
 
     def stream(
         self,
@@ -56,7 +57,7 @@ class Session:
         query_id: str | None = None,
     ) -> Stream:
         """Run one statement, and take its rows as Arrow batches while it runs."""
-        return Stream(self._session.execute(_text(sql), settings, parameters, query_id))
+        return Stream(self._execute(_text(sql), settings, parameters, query_id, streaming=True))
 
     def script(
         self,
@@ -65,7 +66,7 @@ class Session:
         parameters: Mapping[str, object] | None = None,
     ) -> list[Result]:
         """Run statements separated by `;`, up to the first that fails."""
-        return [self._run(source, settings, parameters) for source in split(_text(text))]
+        return [Result(self._execute(one, settings, parameters)) for one in split(_text(text))]
 
     def insert(self, table: str, data: Any, settings: Mapping[str, object] | None = None) -> Result:
         """Store an Arrow table or stream, a pandas or Polars frame, or a dict of columns.
@@ -73,18 +74,19 @@ class Session:
         Columns are matched by name. `table` is `name` or `database.name`.
         """
         sql = f"INSERT INTO {self._quoted(_text(table))} FORMAT Native"
-        return Result(self._session.execute(sql, settings, data=as_rows(data)))
+        return Result(self._session.execute(sql, _named(settings), data=as_rows(data)))
 
-    def _run(
+    def _execute(
         self,
         source: Source | str,
         settings: Mapping[str, object] | None,
         parameters: Mapping[str, object] | None,
         query_id: str | None = None,
-    ) -> Result:
-        return Result(
-            self._session.execute(source, settings, parameters, query_id, streaming=False)
-        )
+        *,
+        streaming: bool = False,
+    ) -> Output:
+        settings, parameters, query_id = _named(settings), _named(parameters), _text(query_id or "")
+        return self._session.execute(source, settings, parameters, query_id, streaming=streaming)
 
     def _quoted(self, table: str) -> str:
         """A name is never read as SQL. A dot ends the database's, unless a table has that name."""
@@ -110,7 +112,7 @@ class Cluster(Session):
 
     def session(self, settings: Mapping[str, object] | None = None, shard: int = 1) -> Session:
         """A new session, attached to a shard: a plain table that it names is that shard's."""
-        return Session(self._coordinator.session(LocalFiles(), settings, shard))
+        return Session(self._coordinator.session(LocalFiles(), _named(settings), shard))
 
     def nodes(self) -> list[Node]:
         runtime = self._coordinator.runtime
@@ -143,8 +145,8 @@ def connect(
     loaded = replace(
         loaded,
         topology=_topology(loaded, shards, replicas),
-        path=loaded.path if path is None else Path(path).expanduser(),
-        settings={**loaded.settings, **(settings or {})},
+        path=loaded.path if path is None else _folder(path),
+        settings={**loaded.settings, **_named(settings)},
     )
     return Cluster(Coordinator(loaded, runtime, keep_layout=keep_layout))
 
@@ -167,6 +169,21 @@ def _count(name: str, value: object, default: int) -> int:
     if not isinstance(value, int) or value < 1:
         raise Error(Code.BAD_ARGUMENTS, f"{name} must be a whole number from 1, not {value!r}")
     return value
+
+
+def _folder(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise Error(Code.BAD_ARGUMENTS, f"path must name a folder, not {path!r}")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def _named(values: object) -> Mapping[str, object]:
+    """Settings or parameters."""
+    if values is None:
+        return {}
+    if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
+        raise Error(Code.BAD_ARGUMENTS, f"Expected a dict of values by name, not {values!r:.80}")
+    return values
 
 
 def _text(value: object) -> str:

@@ -48,7 +48,7 @@ class RayRuntime(ActorPeers, Runtime):
         machines = _machines()
         if private:
             _require_no_hosts(config, machines)
-        own = ray.util.get_node_ip_address()
+        own = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
         pinned = config.ray_address or len(set(machines.values())) > 1
         hosts = place_nodes(config, machines, folder) if pinned else dict.fromkeys(folders, own)
         self._private = private  # only then do the nodes' pids mean anything to this process
@@ -108,7 +108,8 @@ class RayRuntime(ActorPeers, Runtime):
 
 
 def _machines() -> dict[str, str]:
-    live = [machine for machine in ray.nodes() if machine["Alive"]]
+    known = ray.nodes()  # type: ignore[no-untyped-call]
+    live = [machine for machine in known if machine["Alive"]]
     keys = ("NodeManagerHostname", "NodeManagerAddress")
     return {machine[key]: machine["NodeManagerAddress"] for key in keys for machine in live}
 

@@ -43,6 +43,7 @@ class Health:
         self._runtime = runtime
         self._nodes = {name: _Node() for name in runtime.nodes}
         self._listeners: list[Callable[[str], object]] = []
+        self.on_beat: set[Callable[[], None]] = set()  # called four times a second; must be quick
         self._lock = threading.RLock()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="health", daemon=True)
@@ -125,6 +126,8 @@ class Health:
                     log.warning("Restarting %s, which has been silent for too long", node)
                     self._runtime.restart(node)
                 self._ask(node)
+            for watcher in self.on_beat.copy():
+                watcher()
 
     def _ask(self, node: str) -> Future[None]:
         """Done once the answer, or the failure, has been taken into account."""
@@ -132,7 +135,7 @@ class Health:
         with self._lock:
             if state.pending:
                 return state.pending
-            state.pending = pending = Future()
+            state.pending = pending = Future[None]()
             heard = partial(self._heard, node, state.doubts)
         beat = self._runtime.ask(node, Shard.beat)
         beat.add_done_callback(lambda _: settle(pending, partial(heard, beat)))

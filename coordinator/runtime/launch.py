@@ -16,7 +16,9 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+from coordinator.runtime.sweeper import Sweeper
 from semantics.errors import Code, Error
 
 log = logging.getLogger("shardjoin.cluster")
@@ -109,21 +111,20 @@ class _Keeper:
 def start_ray(address: str | None, held: ExitStack) -> None:
     """Join the Ray at `address`, or start a private one on loopback, until `held` is closed."""
     variables = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
-    options: dict[str, object] = {"address": address}
+    variables["PYTHONBREAKPOINT"] = os.environ.get("PYTHONBREAKPOINT", "")  # to undo Ray's change
+    options: dict[str, Any] = {"address": address}
     if address is None:
         # Not under TMPDIR: Ray makes sockets here, and their paths must be short.
-        folder = tempfile.TemporaryDirectory(
-            prefix="shardjoin-ray-", dir="/tmp", ignore_cleanup_errors=True
-        )
-        home = Path(held.enter_context(folder))
-        variables |= private_home(home) | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        home = Path(tempfile.mkdtemp(prefix="shardjoin-ray-", dir="/tmp"))
+        sweeper = held.enter_context(Sweeper(home))
         _write_token(home)
+        variables |= private_home(home) | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         options = {"address": "local", "include_dashboard": False, "_temp_dir": str(home)}
         options["num_cpus"] = 2  # nodes ask for none; this is how many workers start at once
     with _environment(variables):
         import ray
         from ray._private import ray_constants, worker
-        from ray._raylet import AuthenticationTokenLoader
+        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
         # Ray reads these two variables when it is first imported, which may have been earlier.
         _set_until_closed(held, ray_constants, "ENABLE_RAY_CLUSTER", address is not None)
@@ -132,7 +133,9 @@ def start_ray(address: str | None, held: ExitStack) -> None:
         _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
         held.callback(AuthenticationTokenLoader.instance().reset_cache)
         held.callback(ray.shutdown, wait_for_processes=True)
-        ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)  # type: ignore[arg-type]
+        ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
+    if address is None:
+        sweeper.watch_agents()
 
 
 def private_home(home: Path) -> dict[str, str]:
@@ -149,7 +152,7 @@ def private_home(home: Path) -> dict[str, str]:
 def _write_token(home: Path) -> None:
     """Ray would make one itself, and say so on stderr."""
     token = home / ".ray" / "auth_token"
-    token.parent.mkdir()
+    token.parent.mkdir(mode=0o700)
     token.touch(mode=0o600)
     token.write_text(secrets.token_hex(32))
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
-from contextlib import closing
 from functools import partial
 from typing import TypeVar
 
@@ -50,15 +50,14 @@ class Attempt:
         self._started: list[Site] = []
         self._failure: Error | None = None
         self._rows_before = process.stats.rows_read
+        self._progress = threading.Lock()
 
     def batches(self) -> Generator[Batch, None, None]:
         work = Work(self._task(COORDINATOR), self._context, self)
         try:
+            self._runtime.health.on_beat.add(self._show_progress)
             self._start(work)
-            with closing(work.batches(self._stages.root, self._process.cancelled)) as batches:
-                for batch in batches:
-                    self._show_progress()
-                    yield batch
+            yield from work.batches(self._stages.root, self._process.cancelled)
         except NodeError as error:
             self._runtime.health.suspect(error.node)
             raise
@@ -80,7 +79,6 @@ class Attempt:
     def check(self) -> None:
         if self._failure:
             raise self._failure
-        self._show_progress()
         for site in self._started:
             if site not in self.reports:
                 self._runtime.health.check(
@@ -106,18 +104,21 @@ class Attempt:
 
     def _deliver(self, work: Work, channel: Channel) -> None:
         """Carry the coordinator's rows to a site, one parcel at a time."""
-        node, wanted = self._nodes[channel.target], True
+        node = self._nodes[channel.target]
         try:
-            while wanted:
+            while True:
                 [parcel] = self._await([work.fetch(channel)], meanwhile=work.flush)
-                [room] = self._await([self._runtime.ask(node, Shard.deliver, channel, parcel)])
-                wanted = room and not parcel.last
+                if channel.target in self.reports:  # it has finished without them
+                    break
+                [wanted] = self._await([self._runtime.ask(node, Shard.deliver, channel, parcel)])
+                if parcel.last or not wanted:
+                    break
             work.close(channel)
         except Exception as error:
             self._failure = self._failure or as_error(error)
 
     def _await(
-        self, futures: Iterable[Future[T]], meanwhile: Callable[[], None] = lambda: None
+        self, futures: Sequence[Future[T]], meanwhile: Callable[[], None] = lambda: None
     ) -> list[T]:
         while True:
             done, pending = wait(futures, POLL_SECONDS, FIRST_EXCEPTION)
@@ -135,16 +136,17 @@ class Attempt:
             self.reports[site] = report
 
     def _show_progress(self) -> None:
-        if self._context.cancelled.is_set():
-            return
         running = {self._nodes[site] for site in self._started if site not in self.reports}
         rows = self._rows_before + rows_read(self._context)
         rows += sum(report.rows_read for report in list(self.reports.values()))
         rows += self._runtime.health.rows_read(self._id, running)
         stats = self._process.stats
-        stats.rows_read = max(stats.rows_read, rows)
+        with self._progress:
+            if not self._context.cancelled.is_set():  # else the final count may be there
+                stats.rows_read = max(stats.rows_read, rows)
 
     def _stop(self, work: Work) -> None:
+        self._runtime.health.on_beat.discard(self._show_progress)
         work.stop()
         stops = {
             site: self._runtime.ask(self._nodes[site], Shard.stop, self._id, site)
@@ -158,4 +160,5 @@ class Attempt:
                 wait([stop], max(0, deadline - time.monotonic()))
             if stop.done() and not stop.exception():
                 self.reports[site] = stop.result()
-        self._process.stats.rows_read = self._rows_before
+        with self._progress:
+            self._process.stats.rows_read = self._rows_before

@@ -63,8 +63,8 @@ def partition(keys: Keys, slots: Indices, targets: int) -> tuple[Indices, Indice
     bounds = np.zeros(targets + 1, np.uint32)
     for target in target_of:
         bounds[target + np.uint32(1)] += 1
-    for target in range(targets):
-        bounds[target + 1] += bounds[target]
+    for number in range(targets):
+        bounds[number + 1] += bounds[number]
     free = bounds.copy()
     rows = np.empty(len(keys), np.uint32)
     for row in range(len(keys)):

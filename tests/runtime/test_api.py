@@ -194,6 +194,18 @@ def test_a_closed_cluster_says_so(db):
     assert [node.alive for node in db.nodes()] == [False, False]
 
 
+def test_a_folder_reopens_with_its_last_layout(tmp_path):
+    shardjoin.connect(shards=3, replicas=2, path=tmp_path, runtime="inline").close()
+    with shardjoin.connect(path=tmp_path, runtime="inline") as db:
+        assert len(db.nodes()) == 6
+
+
+def test_the_example_in_the_manual_runs():
+    example = (ROOT / "docs/python.md").read_text().split("```python")[1].split("```")[0]
+    assert "assert" in example
+    exec(example.replace("shards=2", "shards=2, runtime='inline'"))
+
+
 def test_the_example_config_runs():
     with shardjoin.connect(ROOT / "cluster.yaml", runtime="inline") as db:
         assert [node.name for node in db.nodes()] == ["node1", "node2"]
@@ -205,6 +217,7 @@ def test_the_example_config_runs():
         ("BAD_ARGUMENTS", {"shards": 0}),
         ("BAD_ARGUMENTS", {"replicas": "2"}),
         ("BAD_ARGUMENTS", {"shards": 10**6}),
+        ("BAD_ARGUMENTS", {"path": 5}),
         ("BAD_ARGUMENTS", {"runtime": "inlined"}),
         ("BAD_ARGUMENTS", {"config": ROOT / "cluster.yaml", "shards": 3}),
         ("UNKNOWN_SETTING", {"settings": {"max_thread": 1}}),
@@ -229,5 +242,7 @@ def test_wrong_calls_raise_our_error(db):
     refused("BAD_ARGUMENTS", db.session, shard=0)
     refused("BAD_ARGUMENTS", db.session, shard=3)
     refused("BAD_ARGUMENTS", db.query, b"SELECT 1")
+    refused("BAD_ARGUMENTS", db.query, "SELECT {a:Int8}", parameters=[1])
+    refused("NOT_IMPLEMENTED", db.query, "SELECT 1 INTO OUTFILE 'never.csv' AND STDOUT")
     refused("UNKNOWN_DATABASE", db.query, "USE nope")
     refused("NOT_IMPLEMENTED", db.query, "GRANT ALL ON *.* TO someone")
