@@ -13,7 +13,7 @@ from coordinator.files import Rows, complete_rows
 from coordinator.insert.replay import Replay
 from coordinator.insert.values import ValuesRows
 from coordinator.planner.environment import Batches
-from coordinator.storage.columns import columns_of, defaults_of, stored_columns
+from coordinator.storage.columns import columns_of, defaults_of, fresh_suffix, stored_columns
 from rewriter.catalog import Table
 from rewriter.resolve import Scope
 from rewriter.sql.strings import to_bytes
@@ -76,7 +76,7 @@ def selected_rows(
             Code.NUMBER_OF_COLUMNS_DOESNT_MATCH,
             f"The SELECT gives {len(root.columns)} columns, and {table.name} takes {len(given)}",
         )
-    return _converted(root, dict(zip(given, root.columns, strict=True)), table, "#new", run.scope)
+    return _converted(root, dict(zip(given, root.columns, strict=True)), table, run.scope)
 
 
 def passed_on(rows: NewRows, distributed: Table, local: Table, scope: Scope) -> NewRows:
@@ -88,13 +88,11 @@ def passed_on(rows: NewRows, distributed: Table, local: Table, scope: Scope) -> 
     if lost := [name for name in sent if name not in stored]:
         message = f"{distributed.name} has a column {lost[0]} that {local.name} does not store"
         raise Error(Code.NO_SUCH_COLUMN_IN_TABLE, message)
-    return _converted(rows.root, {n: rows.columns[n] for n in sent}, local, "#local", scope)
+    return _converted(rows.root, {n: rows.columns[n] for n in sent}, local, scope)
 
 
-def _converted(
-    root: Node, given: Mapping[str, Column], table: Table, suffix: str, scope: Scope
-) -> NewRows:
-    columns, zone = columns_of(table, suffix), scope.settings.session_timezone
+def _converted(root: Node, given: Mapping[str, Column], table: Table, scope: Scope) -> NewRows:
+    columns, zone = columns_of(table, fresh_suffix("#new", root)), scope.settings.session_timezone
     defaults = defaults_of(table, columns, given, scope)
     items: dict[Column, Expr] = {}
     for name, source in given.items():

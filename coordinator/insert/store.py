@@ -49,7 +49,7 @@ def store_rows(
         destination = Destination(route.sites, route.key, route.slots, write)
         planned = plan(rows.root, run.environment, destination)
         planned = replace(planned, inputs={**planned.inputs, **rows.inputs})
-        parts = writing.replicated(run.collect(planned, writes=True), route.placements)
+        parts = writing.execute(planned, route.placements)
 
         def appended(state: State) -> State:
             state = create(state) if create else state

@@ -87,12 +87,15 @@ class _Converter:
         brackets = {Kind.ARRAY: exp.Array, Kind.TUPLE: exp.Tuple}.get(type_.kind)
         nested: dict[int, list[Cell]] = {}
         by_type: defaultdict[DataType, dict[int, Value]] = defaultdict(dict)
+        last = None
         for row, cell in enumerate(cells):
             if type(cell) is brackets:
                 nested[row] = [_cell(element) for element in cell.expressions]
-            else:
-                value, source = self._typed(cell, type_)
-                by_type[source][row] = value
+                continue
+            value, source = self._typed(cell, type_)
+            if source is not last:  # hashing a type costs more than all the rest
+                last, group = source, by_type[source]
+            group[row] = value
         arrays = [
             convert_for_insert(to_array(list(values.values()), source), source, type_, self._zone)
             for source, values in by_type.items()
@@ -112,7 +115,7 @@ class _Converter:
             offsets = pa.array(accumulate(map(len, rows), initial=0), pa.int64())
             return pa.LargeListArray.from_arrays(offsets, elements, layout(type_))
         if any(len(row) != len(type_.elements) for row in rows):
-            raise Error(Code.TYPE_MISMATCH, f"The tuple has not the size of {type_}")
+            raise Error(Code.TYPE_MISMATCH, f"A tuple of another size cannot be a {type_}")
         fields = map(self.array, zip(*rows, strict=True), type_.elements)
         return pa.StructArray.from_arrays(list(fields), type=layout(type_))
 

@@ -8,6 +8,7 @@ from rewriter.catalog import ColumnDefinition, Table
 from rewriter.resolve import Scope, resolve_expression
 from semantics.expr import Column, Expr, Literal, columns_in
 from semantics.functions import convert_for_insert
+from semantics.relation import Node
 
 
 def stored_columns(table: Table) -> list[ColumnDefinition]:
@@ -17,6 +18,14 @@ def stored_columns(table: Table) -> list[ColumnDefinition]:
 def columns_of(table: Table, suffix: str = "") -> dict[str, Column]:
     """By name. A suffix keeps their ids apart from those of another step of the plan."""
     return {column.name: Column(column.name + suffix, column.type) for column in table.columns}
+
+
+def fresh_suffix(suffix: str, plan: Node) -> str:
+    """One that ends no column id of the plan, whatever names its user chose."""
+    ids = {column.id for node in plan.walk() for column in node.columns}
+    while any(id_.endswith(suffix) for id_ in ids):
+        suffix += "'"
+    return suffix
 
 
 def defaults_of(

@@ -98,7 +98,7 @@ def merge(table: StoredTable, merged: Sequence[Group], run: StatementRun) -> Non
         parts = {group[0].home: group for group in round_ if group}
         placements = {site: _common_placement(group) for site, group in parts.items()}
         with transaction(tuple(parts), run) as writing:
-            written = _written(_read(table, parts), table, placements, writing, run)
+            written = _written(_read(table, parts), table, placements, writing)
             new = [replace(s, position=parts[s.home][0].position) for s in written]
             _swap(table, parts, new, writing)
 
@@ -128,7 +128,7 @@ def rebalance(table: StoredTable, route: Route, run: StatementRun) -> None:
         route.slots,
     )
     with transaction(route.sites, run) as writing:
-        written = _written(rows, table, route.placements, writing, run)
+        written = _written(rows, table, route.placements, writing)
         position = min(group[0].position for group in parts.values())
         _swap(table, parts, [replace(stored, position=position) for stored in written], writing)
     run.stats.rows_written = run.stats.total_rows
@@ -147,15 +147,11 @@ def _read(table: StoredTable, parts: Mapping[Site, Group]) -> Read:
 
 
 def _written(
-    rows: Node,
-    table: StoredTable,
-    placements: Mapping[Site, str | None],
-    writing: Transaction,
-    run: StatementRun,
+    rows: Node, table: StoredTable, placements: Mapping[Site, str | None], writing: Transaction
 ) -> list[StoredPart]:
     write = writing.write(rows, columns_of(table.definition), table.definition)
     root = Exchange(write, Movement.GATHER, writing.sites, (COORDINATOR,), "the new parts' names")
-    return writing.replicated(run.collect(Plan(root), writes=True), placements)
+    return writing.execute(Plan(root), placements)
 
 
 def _swap(

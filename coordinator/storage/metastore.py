@@ -43,9 +43,7 @@ class Metastore:
         self._id = database.get("id")
         self._state = _fitted_state(database, topology)
         self._commit_lock = threading.Lock()  # guards the database
-        # Guards the rest, and is never held over a write, so readers wait for no disk. It is
-        # reentrant because the garbage collector may close a snapshot at any point.
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()  # guards the rest; never held while a disk or node works
         self._snapshots: set[Snapshot] = set()
         self._retired: dict[str, tuple[str, StoredPart]] = {}  # by name, with the table's id
         self._transactions: set[str] = set()
@@ -166,14 +164,14 @@ class Metastore:
             self._snapshots.discard(snapshot)
             if not self._retired:
                 return
-            states = {snapshot.state for snapshot in self._snapshots.copy()}
+            states = {snapshot.state for snapshot in self._snapshots}
             unread = [
                 stored
-                for name, (table_id, stored) in self._retired.copy().items()
+                for name, (table_id, stored) in self._retired.items()
                 if not any(state.has_part(table_id, name) for state in states)
             ]
             for stored in unread:
-                self._retired.pop(stored.part.name, None)
+                del self._retired[stored.part.name]
         self.replicas.remove(unread)
 
 

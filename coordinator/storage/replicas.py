@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, wait
+from typing import TYPE_CHECKING, TypeVar
 
 from coordinator.storage.state import State, StoredPart
 from semantics.errors import Error
 from semantics.settings import Settings
+from shard.exchange.inbox import POLL_SECONDS
 from shard.failure import NodeError
 from shard.storage.part import Part
 from shard.storage.transfer import fetch
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("shardjoin.storage")
 
+T = TypeVar("T")
+
 
 class Replicas:
     """A node that is down is passed over: `catch_up` does for it, later, all that it missed."""
@@ -30,8 +33,8 @@ class Replicas:
         self._metastore = metastore
         self._runtime = runtime
 
-    def copy(self, parts: Sequence[StoredPart]) -> list[StoredPart]:
-        """Give new parts to the live replicas that lack them."""
+    def copy(self, parts: Sequence[StoredPart], check: Callable[[], None]) -> list[StoredPart]:
+        """Give new parts to the live replicas that lack them. `check` raises to stop waiting."""
         calls = {
             (stored.part.name, node): self._runtime.submit(node, _fetch, stored.part)
             for stored in parts
@@ -41,7 +44,7 @@ class Replicas:
         copies = defaultdict(list)
         for (name, node), call in calls.items():
             try:
-                self._runtime.wait(node, call)
+                self._wait(node, call, check)
                 copies[name].append(node)
             except NodeError as error:
                 if error.node != node:
@@ -51,10 +54,9 @@ class Replicas:
 
     def complete(self, parts: Sequence[StoredPart]) -> None:
         """After a commit: a node that came back just before it has not seen these parts."""
-        for stored in parts:
-            for node in self._live(stored.home):
-                if node not in stored.part.holders and self._copied(stored, node):
-                    self._record(node, {stored.part.name})
+        behind = (n for s in parts for n in self._live(s.home) if n not in s.part.holders)
+        for node in set(behind):
+            self.catch_up(node)
 
     def catch_up(self, node: str) -> list[str]:
         """Remove the parts that the node should not have, and copy to it those that it lacks.
@@ -62,8 +64,8 @@ class Replicas:
         Gives the names of those that no other node could supply.
         """
         try:
-            present = set(self._runtime.call(node, _names))
-            self._runtime.call(node, _remove, self._metastore.unlisted(present))
+            present = set(self._wait(node, self._runtime.submit(node, _names)))
+            self._wait(node, self._runtime.submit(node, _remove, self._metastore.unlisted(present)))
         except Error as error:
             log.warning("%s could not catch up: %s", node, error)
             return []
@@ -87,11 +89,19 @@ class Replicas:
     def _live(self, nodes: Iterable[str]) -> list[str]:
         return [node for node in nodes if self._runtime.health.alive(node)]
 
+    def _wait(self, node: str, call: Future[T], check: Callable[[], None] = lambda: None) -> T:
+        """No longer than the node counts as alive, since it will catch up when it does again."""
+        while not wait([call], POLL_SECONDS).done:
+            check()
+            if not self._runtime.health.alive(node):
+                raise NodeError.lost(node, "has stopped answering")
+        return self._runtime.wait(node, call)
+
     def _tidy(self, nodes: Iterable[str], start: Callable[[str], Future[None]]) -> None:
-        calls: Mapping[str, Future[None]] = {node: start(node) for node in self._live(nodes)}
+        calls = {node: start(node) for node in self._live(nodes)}
         for node, call in calls.items():
             try:
-                self._runtime.wait(node, call)
+                self._wait(node, call)
             except Error as error:
                 log.warning("%s keeps unused parts until it next starts: %s", node, error)
 
@@ -99,7 +109,7 @@ class Replicas:
         if not self._runtime.health.alive(node):
             return False
         try:
-            self._runtime.call(node, _fetch, stored.part)
+            self._wait(node, self._runtime.submit(node, _fetch, stored.part))
         except Error as error:
             log.warning("%s still lacks part %s: %s", node, stored.part.name, error)
             return False

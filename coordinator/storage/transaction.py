@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from coordinator.storage.columns import stored_columns
+from coordinator.planner.environment import Plan
+from coordinator.storage.columns import fresh_suffix, stored_columns
 from coordinator.storage.database import Token, UncertainCommit
 from coordinator.storage.state import State, StoredPart
 from rewriter.catalog import Table
@@ -14,12 +15,14 @@ from rewriter.resolve import resolve_key
 from rewriter.topology import Site
 from semantics.expr import Column, Expr
 from semantics.relation import Node, Project, Sort, SortKey
-from shard.batch import Batch
+from shard.failure import NodeError
 from shard.storage.part import Part
 from shard.storage.write import WRITTEN_PART, Write
 
 if TYPE_CHECKING:
     from coordinator.run import StatementRun
+
+TRIES = 3
 
 
 class Transaction:
@@ -40,25 +43,32 @@ class Transaction:
         keys: dict[Column, SortKey] = {}
         for number, ast in enumerate(table.order_by):
             key = resolve_key(ast, columns, self._run.scope)
-            column = key if isinstance(key, Column) else Column(f"#sort{number}", key.type)
+            suffix = fresh_suffix(f"#{number}", rows)
+            column = key if isinstance(key, Column) else Column(f"sort{suffix}", key.type)
             items[column], keys[column] = key, SortKey(column)
         rows = Project(rows, tuple(items.items()))
         if keys:
             rows = Sort(rows, tuple(keys.values()))
         return Write(rows, str(table.name), fields, self.name)
 
-    def replicated(
-        self, written: Sequence[Batch], placements: Mapping[Site, str | None]
-    ) -> list[StoredPart]:
-        """The parts that the Write steps report, once every live replica has them."""
-        homes = {node: site for site in self.sites for node in site}
-        reports = (text for batch in written for text in batch[WRITTEN_PART].to_pylist())
-        parts = [
-            StoredPart(part, home := homes[part.holders[0]], placements[home])
-            for part in map(Part.from_json, reports)
-        ]
-        parts.sort(key=lambda stored: stored.home)
-        self.offered = self._metastore.replicas.copy(parts)
+    def execute(self, plan: Plan, placements: Mapping[Site, str | None]) -> list[StoredPart]:
+        """Run a plan that ends in Write. Gives its parts once every live replica has them."""
+        run, homes = self._run, {node: site for site in self.sites for node in site}
+        for tries_left in reversed(range(TRIES)):
+            reports = (
+                t for b in run.collect(plan, writes=True) for t in b[WRITTEN_PART].to_pylist()
+            )
+            parts = [
+                StoredPart(part, home := homes[part.holders[0]], placements[home])
+                for part in sorted(map(Part.from_json, reports), key=lambda part: part.holders)
+            ]
+            try:
+                self.offered = self._metastore.replicas.copy(parts, run.process.check)
+                break
+            except NodeError:  # the writer was lost with the only copy
+                run.stats.retries += 1
+                if not tries_left:
+                    raise
         return self.offered
 
     def commit(self, change: Callable[[State], State], token: Token | None = None) -> bool:

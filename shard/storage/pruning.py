@@ -68,7 +68,7 @@ def _comparable(column: Column, item: Expr) -> bool:
     if not isinstance(item, Literal) or not isinstance(item.value, int | bytes):
         return False
     both_integers = column.type.is_integer and item.type.is_integer
-    return both_integers or _unit(column.type) == _unit(item.type)
+    return both_integers or column.type == item.type or _unit(column.type) == _unit(item.type)
 
 
 def _unit(type_: DataType) -> DataType:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 import shutil
 import threading
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -20,6 +20,7 @@ from shard.storage.reader import DamagedPart, Identity, PartFile
 from shard.storage.writer import write_part
 
 MAPPED_PARTS = 1024
+REMEMBERED_TRANSACTIONS = 1024
 LOCK_WAIT_SECONDS = 15  # for the nodes of a killed coordinator to notice and exit
 OWNER_FILE = "owner"
 PART, DRAFT = ".arrow", ".draft"
@@ -37,7 +38,7 @@ class PartStore:
         self._durable = folder.durable
         self._lock = threading.Lock()
         self._mapped: OrderedDict[str, PartFile] = OrderedDict()
-        self._ended: deque[str] = deque(maxlen=1024)  # transactions that may publish no more
+        self._ended: OrderedDict[str, frozenset[str]] = OrderedDict()  # with the parts they kept
         entries = (OWNER_FILE, self._parts.name, self.spill.name)
         self._claim = claim(folder.path, entries, durable=folder.durable, wait=LOCK_WAIT_SECONDS)
         try:
@@ -85,12 +86,6 @@ class PartStore:
         name = f"{transaction}_{secrets.token_hex(4)}"
         with self._draft(name) as draft:
             part = write_part(draft, name, schema, rows)
-            self._flush(draft)
-            with self._lock:
-                if transaction in self._ended:
-                    raise Error(Code.ABORTED, f"Part {name} came after its statement had ended")
-                draft.replace(self._path(name))
-            self._flush(self._parts)
         return replace(part, holders=(self.node,))
 
     def receive(self, part: Part, chunks: Iterable[bytes]) -> None:
@@ -99,9 +94,6 @@ class PartStore:
             with draft.open("wb") as file:
                 file.writelines(chunks)
             PartFile(draft, part, Identity.of(draft)).check_all()
-            self._flush(draft)
-            draft.replace(self._path(part.name))
-            self._flush(self._parts)
 
     def read_chunk(self, name: str, offset: int, size: int) -> bytes:
         try:
@@ -120,7 +112,9 @@ class PartStore:
     def end(self, transaction: str, keep: frozenset[str]) -> None:
         """Remove what a transaction wrote and did not commit, and refuse what is still to come."""
         with self._lock:
-            self._ended.append(transaction)
+            self._ended[transaction] = keep
+            if len(self._ended) > REMEMBERED_TRANSACTIONS:
+                self._ended.popitem(last=False)
         self.remove({path.stem for path in self._parts.glob(f"{transaction}_*{PART}")} - keep)
 
     def _prepare(self, folder: NodeFolder) -> None:
@@ -148,8 +142,17 @@ class PartStore:
         with disk_errors(f"write part {name} on {self.node}"):
             try:
                 yield draft
+                self._publish(draft, name)
             finally:
                 draft.unlink(missing_ok=True)
+
+    def _publish(self, draft: Path, name: str) -> None:
+        self._flush(draft)
+        with self._lock:
+            if name not in self._ended.get(transaction_of(name), [name]):
+                raise Error(Code.ABORTED, f"Part {name} came after its statement had ended")
+            draft.replace(self._path(name))
+        self._flush(self._parts)
 
     def _flush(self, *paths: Path) -> None:
         if self._durable:

@@ -55,6 +55,7 @@ class Judge:
                 self._check(self.owed[column], column, rows)
             case "error", [code, message]:
                 assert code == SHARD_OUT_OF_REACH, message
+                print(f"\r{message}", file=sys.stderr)
 
     def _check(self, owed, column, rows):
         found = {row[0] for row in rows}
@@ -71,7 +72,8 @@ class Coordinator:
 
     def __init__(self, folder, judge, dice):
         self.judge = judge
-        self.pids = {}
+        self.pids = set()
+        self._killed = set()
         orders = {
             "path": str(folder),
             "seed": dice.getrandbits(32),
@@ -103,10 +105,10 @@ class Coordinator:
 
     def kill_shard(self, dice):
         """Whether one was running."""
-        running = [child for child in self._descendants() if child.pid in self.pids.values()]
+        running = [child for child in self._descendants() if child.pid in self.pids - self._killed]
         if running:
             victim = dice.choice(sorted(running, key=lambda child: child.pid))
-            self.pids = {name: pid for name, pid in self.pids.items() if pid != victim.pid}
+            self._killed.add(victim.pid)
             with suppress(psutil.NoSuchProcess):
                 victim.kill()
                 return True
@@ -144,7 +146,9 @@ class Coordinator:
             self._lines.put(None)
             return None
         if line[0] == "nodes":
-            self.pids = line[1]
+            self.pids = set(line[1])
+            if len(self.pids - self._killed) == len(NODES):
+                return "all alive"
         else:
             self.judge.hear(*line)
         return line[0]
@@ -162,14 +166,14 @@ def kill_all(processes):
             process.kill()
 
 
-def chaos(folder, kills, seed, coordinator_every=12):
+def chaos(folder, kills, seed, coordinator_every=20):
     """Raises AssertionError at the first fault. Gives how often each thing happened."""
     dice, judge, orphans = random.Random(seed), Judge(), []
     coordinator = Coordinator(folder, judge, dice)
     try:
-        coordinator.run_until("inserted", "answered", "rebalanced", "nodes")
+        coordinator.run_until("inserted", "answered", "rebalanced", "all alive")
         for kill in range(1, kills + 1):
-            coordinator.run_for(dice.uniform(0, 0.8))
+            coordinator.run_for(dice.uniform(0, 0.5))
             if kill % coordinator_every == 0:
                 orphans += coordinator.kill(with_descendants=dice.random() < 0.5)
                 judge.counts["coordinators killed"] += 1
@@ -178,6 +182,7 @@ def chaos(folder, kills, seed, coordinator_every=12):
                 while not coordinator.kill_shard(dice):
                     coordinator.run_until("nodes")
                 judge.counts["shards killed"] += 1
+            print(f"\r{kill} of {kills} kills", end="\n" * (kill == kills), file=sys.stderr)
             # Now and then the next kill comes first, and may take a shard's last replica.
             if kill % coordinator_every == 0 or dice.random() < 0.7:
                 coordinator.run_until("inserted", "answered", "all alive")

@@ -29,6 +29,7 @@ INSERT INTO customers SETTINGS insert_deduplication_token = 'once' SELECT number
 JOIN = "SELECT batch, count(), sum(e.id), sum(credit) FROM events e JOIN customers c ON e.{} = c.id GROUP BY batch"
 
 _telling = threading.Lock()
+_all_alive = threading.Event()
 
 
 def rows_of(batch):
@@ -93,11 +94,13 @@ def rebalance(db, dice):
 
 
 def report_nodes(db):
-    alive = {node.name: node.pid for node in db.nodes() if node.alive}
+    alive = [node.pid for node in db.nodes() if node.alive]
     tell("nodes", alive)
     if len(alive) == len(NODES):
-        tell("all alive")
-    return len(alive) == len(NODES)
+        _all_alive.set()
+    else:
+        _all_alive.clear()
+    return _all_alive.is_set()
 
 
 def repeat(stop, pause, action):
@@ -105,6 +108,7 @@ def repeat(stop, pause, action):
         try:
             while not stop.wait(pause):
                 action()
+                _all_alive.wait(pause * 10)  # slower while a node restarts, which needs the CPU
         except BaseException:
             traceback.print_exc()
             os._exit(1)
@@ -124,11 +128,11 @@ def main(path, seed, weights, first_batch, in_doubt):
         for batch in in_doubt:
             assert insert(db, batch, in_doubt=True)
         threads = [
-            *(repeat(stop, 0.1, lambda: insert(db, next(batches))) for _ in range(2)),
-            repeat(stop, 0.2, lambda: ask(db, "buyer")),
-            repeat(stop, 0.2, lambda: ask(db, "seller")),
-            repeat(stop, 0.4, lambda: rebalance(db, dice)),
-            repeat(stop, 0.1, lambda: report_nodes(db)),
+            *(repeat(stop, 0.05, lambda: insert(db, next(batches))) for _ in range(2)),
+            repeat(stop, 0.1, lambda: ask(db, "buyer")),
+            repeat(stop, 0.1, lambda: ask(db, "seller")),
+            repeat(stop, 0.15, lambda: rebalance(db, dice)),
+            repeat(stop, 0.03, lambda: report_nodes(db)),
         ]
         sys.stdin.read()
         stop.set()
