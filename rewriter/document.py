@@ -93,7 +93,7 @@ class Entry:
         return int(digits)
 
     def _kind(self) -> str:
-        kinds = {str: "a single value", dict: "a mapping", list: "a list"}
+        kinds: dict[type, str] = {str: "a single value", dict: "a mapping", list: "a list"}
         return kinds.get(type(self.content), "empty")
 
 
@@ -114,7 +114,7 @@ class _Loader(yaml.SafeLoader):
         # The scanner takes time quadratic in the number of open brackets.
         if self.flow_level > MAX_DEPTH:
             raise RecursionError
-        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+        super().fetch_more_tokens()
 
 
 def read_yaml(path: Path) -> Entry:

@@ -264,7 +264,7 @@ def _require(verdict: Verdict) -> None:
 
 def expressions(node: Node) -> list[Expr]:
     if isinstance(node, Project):
-        return [expr for _, expr in node.items]
+        return [expr for column, expr in node.items if expr is not column]
     return [node.condition] if isinstance(node, Filter | Join) and node.condition else []
 
 

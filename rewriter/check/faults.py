@@ -34,7 +34,7 @@ from semantics.settings import Settings
 
 # What these read is decided at run time, or lies outside the schema.
 REMOTE_FUNCTIONS = ("remote", "remoteSecure", "cluster", "clusterAllReplicas", "merge", "view")
-FORWARDING_ENGINES = ("Merge", "Buffer")
+FORWARDING_ENGINES = ("Merge", "Buffer", "MaterializedView")
 
 
 @dataclass(frozen=True)
@@ -195,11 +195,15 @@ class _Finder:
                     return
 
     def _forwarder(self, node: exp.Expr) -> str | None:
+        scope = self.changes.scope
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Anonymous):
-            return f"{node.this.name}()" if node.this.name in REMOTE_FUNCTIONS else None
+            name = node.this.name
+            is_view = (node.db or scope.database, name) in scope.catalog.tables  # with parameters
+            return f"{name}()" if is_view or name in REMOTE_FUNCTIONS else None
         use = self.changes.use(node)
         if use and use.table.engine in FORWARDING_ENGINES:
-            return f"the {use.table.engine} table {use.name}"
+            is_plain = self.prover.layout.role(use) is Role.PLAIN
+            return f"the {use.table.engine} table {use.name}" if is_plain else None
         return None
 
     def _with_role(self, treated: _Treated, role: Role) -> list[Use]:

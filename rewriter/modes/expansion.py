@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from sqlglot import exp
 
 from rewriter.catalog import Table, TableName
-from rewriter.modes.syntax import BODY, children, descendants, is_named, references_to, sources
+from rewriter.modes.syntax import (
+    BODY,
+    ancestors,
+    children,
+    descendants,
+    is_inside,
+    is_named,
+    references_to,
+    sources,
+)
 from rewriter.resolve import Scope
 from rewriter.sql import parse, place, to_sql
 from rewriter.sql.limits import MAX_NESTING, MAX_NODES, MAX_SOURCES
@@ -54,7 +64,22 @@ def views_around(node: exp.Expr) -> list[exp.Table]:
 
 def as_written(node: exp.Expr) -> exp.Expr:
     """The node, or if it is inside a view, the place where the statement names that view."""
-    return (views_around(node) or [node])[-1]
+    views = views_around(node)
+    return views[-1] if views else node
+
+
+def borrowed_aliases(select: exp.Select) -> list[exp.Expr]:
+    """Each `WITH expression AS name` of an outer SELECT that this one evaluates."""
+    visible: dict[str, exp.Expr] = {}
+    for outer in takewhile(lambda node: VIEW_TEXT not in node.meta, ancestors(select)):
+        clause = _with_clause(outer)
+        if clause and clause.parent is not select:
+            visible = {c.alias: c for c in clause.expressions if c.args.get("scalar")} | visible
+    users: list[exp.Expr] = [select]
+    for user in users if visible else ():
+        columns = (n for n in descendants(user, within_select=True) if isinstance(n, exp.Column))
+        users += [visible.pop(c.name) for c in columns if not c.table and c.name in visible]
+    return [alias for alias in users[1:] if not is_inside(select, alias)]
 
 
 @dataclass

@@ -82,7 +82,20 @@ class Layout:
         """Of a Distributed table, or of the local table under one."""
         if scan.cluster is None:
             scan = self._through_owner(scan)
-        return stored_placement(scan, placed=self.placed(scan))
+        placement = stored_placement(scan, placed=self.placed(scan))
+        if self.is_assumed and (rival := self._rival(scan.table)):
+            doubt = f"the rows of {placement.subject} may have been placed by {rival.name.table}"
+            return placement.without_key(f"{doubt}, which shards the same local table otherwise")
+        return placement
+
+    def _rival(self, table: Table) -> Table | None:
+        """Another Distributed table through which rows can be written to the same local one."""
+        ours = table.distributed
+        assert ours
+        for other in self._owners[ours.local]:
+            if other.distributed and other.distributed.sharding_key and other.distributed != ours:
+                return other
+        return None
 
     def _through_owner(self, scan: Scan) -> Scan:
         owner = self.owner(scan.table)
@@ -97,7 +110,7 @@ class Layout:
             scan,
             table=owner,
             cluster=self.scope.topology.cluster(owner.distributed.cluster),
-            sharding_key=usable and resolve_key(usable, columns, self.scope),
+            sharding_key=resolve_key(usable, columns, self.scope) if usable else None,
         )
 
     def _rank(self, table: Table) -> tuple[int, bool]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
 from rewriter.catalog import ColumnDefinition
 from rewriter.modes.changes import Link, Use
-from rewriter.modes.expansion import expanded
+from rewriter.modes.expansion import borrowed_aliases, expanded
 from rewriter.modes.layout import Layout
 from rewriter.modes.syntax import descendants, is_inside, mentioned_names, stars
 from rewriter.modes.visitors import link_at
@@ -43,6 +43,7 @@ class Prover:
     tree: exp.Expr  # expanded
     layout: Layout
     proof: Proof
+    _known: dict[tuple[int, frozenset[int]], Outcomes] = field(default_factory=dict)
 
     @classmethod
     def of(cls, ast: exp.Expr, layout: Layout) -> Prover:
@@ -51,12 +52,15 @@ class Prover:
 
     def outcomes(self, select: exp.Select, in_parts: Collection[Use]) -> Outcomes:
         """If each shard reads its own part of the tables `in_parts`, and all of any other."""
-        nodes = {id(use.node) for use in in_parts}
+        nodes = frozenset(id(use.node) for use in in_parts)
 
         def reading(scan: Scan) -> Placement | None:
             return self.layout.placement(scan) if id(scan.syntax) in nodes else None
 
-        return Outcomes(select, self.proof.outcomes(select, reading))
+        # `check` asks once for a finding and again for its remedy.
+        if (key := (id(select), nodes)) not in self._known:
+            self._known[key] = Outcomes(select, self.proof.outcomes(select, reading))
+        return self._known[key]
 
     def renaming_obstacle(self, use: Use, link: Link) -> str | None:
         """What keeps us from putting the local table in the place of this Distributed one."""
@@ -67,10 +71,11 @@ class Prover:
         local = self.layout.scope.catalog.tables.get(name)
         if local is None or local.distributed or local.view or select is None:
             return f"{use.name} does not point at a table that stores rows"
-        mentioned = mentioned_names(select)
-        inside = SHARD_NUM in mentioned and is_inside(select, link.right)
-        if inside or any(_asks_shard_number(node, use) for node in descendants(select)):
+        if any(_asks_shard_number(node, use, link) for node in descendants(select)):
             return f"{name} has no {SHARD_NUM}"
+        if use.table.columns == local.columns:
+            return None
+        mentioned = mentioned_names(select)
         reads_all = isinstance(use.node.parent, exp.In) or bool(stars(select))
         ours, theirs = (
             _read(t.columns or local.columns, mentioned, reads_all) for t in (use.table, local)
@@ -98,9 +103,14 @@ class Outcomes:
     def _doubts(self, link: Link) -> Iterator[str]:
         if is_inside(link.node, self.select.args.get("limit_by")):
             yield ON_INITIATOR
+        alias = link.node.find_ancestor(exp.CTE, exp.Select)
+        if isinstance(alias, exp.CTE) and _is_lent(alias):
+            yield f"{alias.alias} is evaluated by another SELECT than the one that defines it"
         for node in descendants(link.right):
             if isinstance(node, exp.Anonymous) and node.name in STATEFUL_FUNCTIONS:
                 yield f"{node.name}() would give other values on each shard"
+            elif isinstance(node, exp.WithFill):
+                yield "WITH FILL would add rows on each shard"
             elif isinstance(node, exp.Select) and {"limit", "offset"} & settings_of(node).keys():
                 yield "the settings limit and offset need the rows of all shards"
             elif (inner := link_at(node)) and inner.is_global:
@@ -108,9 +118,15 @@ class Outcomes:
                 yield f"the subquery holds a GLOBAL {inner.word}"
 
 
-def _asks_shard_number(node: exp.Expr, use: Use) -> bool:
-    is_shard_number = isinstance(node, exp.Column) and node.name == SHARD_NUM
-    return is_shard_number and node.text("table") in {use.node.alias, use.node.name} - {""}
+def _is_lent(alias: exp.CTE) -> bool:
+    selects = (node for node in descendants(alias.root()) if isinstance(node, exp.Select))
+    return any(other is alias for select in selects for other in borrowed_aliases(select))
+
+
+def _asks_shard_number(node: exp.Expr, use: Use, link: Link) -> bool:
+    if not isinstance(node, exp.Column) or node.name != SHARD_NUM:
+        return False
+    return is_inside(node, link.right) or node.table in {use.node.alias, use.node.name} - {""}
 
 
 def _read(

@@ -9,7 +9,7 @@ from enum import Enum
 from sqlglot import exp
 
 from rewriter.modes.changes import Action, Changes, Link, Use
-from rewriter.modes.expansion import as_written
+from rewriter.modes.expansion import as_written, borrowed_aliases
 from rewriter.modes.syntax import (
     ancestors,
     descendants,
@@ -79,10 +79,11 @@ class NonGlobalSubqueryVisitor:
     with_global: bool = False
 
     def __iter__(self) -> Iterator[Link]:
-        for node in descendants(self.select, within_select=True):
-            link = link_at(node)
-            if link and (self.with_global or not link.is_global):
-                yield link
+        for root in (*borrowed_aliases(self.select), self.select):
+            for node in descendants(root, within_select=True):
+                link = link_at(node)
+                if link and (self.with_global or not link.is_global):
+                    yield link
 
 
 @dataclass(frozen=True)

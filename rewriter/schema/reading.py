@@ -10,7 +10,7 @@ from rewriter.catalog import Catalog, Table, TableName
 from rewriter.modes.layout import Layout
 from rewriter.resolve import Scope
 from rewriter.schema.replay import replayed, with_database
-from rewriter.sql import Source, parse, split, to_sql
+from rewriter.sql import Source, parse, split
 from rewriter.sql.strings import unescape
 from rewriter.statements import Create, Insert, Statement
 from rewriter.tree import Scan
@@ -37,9 +37,8 @@ class Schema:
         """`scope` is ours, as a file of queries has changed it so far."""
 
         def placed(scan: Scan) -> bool:
-            assert scan.table.distributed
-            local = scan.table.distributed.local
-            return local not in self.untrusted and len(_routes_into(local, scope.catalog)) < 2
+            target = scan.table.distributed
+            return target is not None and target.local not in self.untrusted
 
         return Layout(scope, placed, self.replicated, is_assumed=True)
 
@@ -142,13 +141,3 @@ def _with_implied_tables(catalog: Catalog) -> Catalog:
     }
     catalog = with_database(catalog, *(name.database for name in implied))
     return replace(catalog, tables={**catalog.tables, **implied})
-
-
-def _routes_into(local: TableName, catalog: Catalog) -> set[tuple[str, str]]:
-    """The ways in which Distributed tables may have put rows there: a cluster and a key each."""
-    targets = (table.distributed for table in catalog.tables.values())
-    return {
-        (target.cluster, to_sql(target.sharding_key))
-        for target in targets
-        if target and target.local == local and target.sharding_key
-    }
