@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -47,8 +47,8 @@ class StoredTable:
                 f"{action} {self.definition.name}, a {self.definition.engine} table,"
             )
 
-    def parts_on(self, site: Site) -> list[StoredPart]:
-        return [stored for stored in self.parts.values() if stored.home == site]
+    def parts_on(self, site: Site) -> Sequence[StoredPart]:
+        return self._by_site.get(site, ())
 
     def appended(self, parts: Iterable[StoredPart]) -> StoredTable:
         end = max((stored.position + 1 for stored in self.parts.values()), default=0)
@@ -63,6 +63,13 @@ class StoredTable:
         """Which rows this Distributed table sends to a site. Equal texts mean the same rows."""
         weights = ":".join(map(str, cluster.weights))
         return f"{self._typed_key}, shard {cluster.sites.index(site) + 1} of weights {weights}"
+
+    @cached_property
+    def _by_site(self) -> Mapping[Site, Sequence[StoredPart]]:
+        by_site: dict[Site, list[StoredPart]] = {}
+        for stored in self.parts.values():
+            by_site.setdefault(stored.home, []).append(stored)
+        return by_site
 
     @cached_property
     def _typed_key(self) -> str:

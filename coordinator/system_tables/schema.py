@@ -90,6 +90,8 @@ def _columns(run: StatementRun) -> Rows:
     active=UINT8,
     rows=UINT64,
     bytes_on_disk=UINT64,
+    data_compressed_bytes=UINT64,
+    data_uncompressed_bytes=UINT64,
     shard_num=UINT32,
     replicas=array_of(STRING),
     placement=STRING,
@@ -99,10 +101,11 @@ def _parts(run: StatementRun) -> Rows:
     for table in _in_order(run):
         for stored in table.parts.values():
             part = stored.part
+            size = sum(statistics.bytes for statistics in part.columns.values())
             yield (
                 *(*table.definition.name, part.name, table.definition.engine, 1),
-                *(part.rows, part.size, numbers[stored.home], sorted(part.holders)),
-                stored.placement or "",
+                *(part.rows, part.size, size, size),
+                *(numbers[stored.home], sorted(part.holders), stored.placement or ""),
             )
 
 

@@ -76,8 +76,12 @@ def disk_errors(action: str) -> Iterator[None]:
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         code = Code.NOT_ENOUGH_SPACE if full else Code.CANNOT_OPEN_FILE
-        reason = os.strerror(error.errno) if error.errno else error
-        raise Error(code, f"Cannot {action}: {reason}") from error
+        raise Error(code, f"Cannot {action}: {reason_of(error)}") from error
+
+
+def reason_of(error: OSError) -> str:
+    """Arrow puts a message of its own where Python has the system's."""
+    return os.strerror(error.errno) if error.errno else str(error)
 
 
 def _lock(file: BinaryIO, folder: Path, wait: float) -> None:

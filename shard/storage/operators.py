@@ -83,8 +83,8 @@ def _batches(
     ids, positions = [column.id for column, _ in node.fields], _positions(node, file)
     for number, entry in enumerate(file.entries[first:], first):
         if test is None or _may_match(test, file, entry):
-            # Opened again, since the file may have been cut short while this read was paused.
-            arrays = store.open(part).read(number, positions) if positions else []
+            file = file if file.is_unchanged() else store.open(part)
+            arrays = file.read(number, positions) if positions else []
             yield number, Batch(dict(zip(ids, arrays, strict=True)), entry.rows)
 
 

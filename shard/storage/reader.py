@@ -41,11 +41,11 @@ def map_file(path: Path) -> pa.Buffer:
 
 
 class PartFile:
-    """A mapped part. Touching a mapping past the end of its file would kill the process, so
-    the store compares `identity` with the file's before it hands one out."""
+    """A mapped part. Ask `is_unchanged` before each read: touching a mapping past the end of a
+    file that was cut short would kill the process."""
 
-    def __init__(self, path: Path, part: Part, identity: Identity) -> None:
-        self.identity = identity
+    def __init__(self, path: Path, part: Part) -> None:
+        self._identity = Identity.of(path)
         self._path, self._name = path, part.name
         self._checked: set[Extent] = set()
         self._file = map_file(path)
@@ -58,11 +58,17 @@ class PartFile:
         self.schema = reader.schema
         self.positions = {name: position for position, name in enumerate(self.schema.names)}
 
+    def is_unchanged(self) -> bool:
+        try:
+            return Identity.of(self._path) == self._identity
+        except OSError:
+            return False
+
     def read(self, number: int, positions: Sequence[int]) -> list[pa.Array]:
         """Some columns of one batch."""
         extents = self.entries[number].extents
-        self._check(extents[0], *(extents[position + 1] for position in positions))
-        message = self._file[extents[0].start : extents[-1].stop]
+        self._check(extents[0], *[extents[position + 1] for position in positions])
+        message = self._file.slice(extents[0].start, extents[-1].stop - extents[0].start)
         batch = pa.ipc.read_record_batch(message, self.schema)
         return [batch.column(position) for position in positions]
 
@@ -73,7 +79,7 @@ class PartFile:
     def _check(self, *extents: Extent) -> None:
         for extent in extents:
             if extent not in self._checked:
-                settled = abs(time.time_ns() - self.identity.changed_ns) > CLOCK_TICK_NS
+                settled = abs(time.time_ns() - self._identity.changed_ns) > CLOCK_TICK_NS
                 if not extent.is_intact(self._file):
                     raise self._damaged(
                         f"bytes {extent.start} to {extent.stop} fail their checksum"

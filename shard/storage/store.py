@@ -14,9 +14,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from semantics.errors import Code, Error
-from shard.storage.folder import VERSION_FILE, NodeFolder, claim, disk_errors, sync
+from shard.storage.folder import VERSION_FILE, NodeFolder, claim, disk_errors, reason_of, sync
 from shard.storage.part import Part
-from shard.storage.reader import DamagedPart, Identity, PartFile
+from shard.storage.reader import DamagedPart, PartFile
 from shard.storage.writer import write_part
 
 MAPPED_PARTS = 1024
@@ -66,15 +66,12 @@ class PartStore:
         return [path.stem for path in self._parts.glob(f"*{PART}")]
 
     def open(self, part: Part) -> PartFile:
-        path = self._path(part.name)
-        try:
-            identity = Identity.of(path)
-            with self._lock:
-                file = self._mapped.get(part.name)
-            if file is None or file.identity != identity:
-                file = PartFile(path, part, identity)
-        except OSError as error:
-            raise self._missing(part.name, error) from error
+        file = self._mapped.get(part.name)
+        if file is None or not file.is_unchanged():
+            try:
+                file = PartFile(self._path(part.name), part)
+            except OSError as error:
+                raise self._missing(part.name, error) from error
         with self._lock:
             self._mapped[part.name] = file
             self._mapped.move_to_end(part.name)
@@ -93,7 +90,7 @@ class PartStore:
         with self._draft(part.name) as draft:
             with draft.open("wb") as file:
                 file.writelines(chunks)
-            PartFile(draft, part, Identity.of(draft)).check_all()
+            PartFile(draft, part).check_all()
 
     def read_chunk(self, name: str, offset: int, size: int) -> bytes:
         try:
@@ -162,5 +159,5 @@ class PartStore:
         return self._parts / f"{name}{PART}"
 
     def _missing(self, name: str, error: OSError) -> DamagedPart:
-        message = f"Part {name} cannot be read from {self._path(name)}: {error.strerror}"
+        message = f"Part {name} cannot be read from {self._path(name)}: {reason_of(error)}"
         return DamagedPart(Code.NO_FILE_IN_DATA_PART, message)
