@@ -19,7 +19,7 @@ lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/lint-imports
 
 fuzz: .venv/installed-test
-	FUZZ_EXAMPLES=$(EXAMPLES) FUZZ_SEED=$(SEED) $(BIN)/pytest -q tests/differential --hypothesis-show-statistics
+	FUZZ_EXAMPLES=$(EXAMPLES) FUZZ_SEED=$(SEED) $(BIN)/pytest -q -s tests/differential
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -12,7 +12,7 @@ from functools import cached_property
 from rewriter.keys import Equality, stored_alike, underlying_column
 from rewriter.topology import Site
 from rewriter.tree import Opaque, Scan
-from semantics.expr import Call, Column, Expr, Literal, substitute, transform, walk
+from semantics.expr import Call, Column, Expr, Literal, columns_in, substitute, transform, walk
 from semantics.functions import is_deterministic
 from semantics.types import UINT64, Kind
 
@@ -91,7 +91,9 @@ def stored_placement(scan: Scan, *, placed: bool = True) -> Placement:
         return unknown.without_key(
             f"the sharding key of {name} has a function or type unknown here"
         )
-    text = str(substitute(key, {column: Column(n, column.type) for column, n in scan.fields}))
+    stored = dict(scan.fields)
+    names = {c: replace(c, id=stored.get(c) or _bare(c.id)) for c in columns_in(key)}
+    text = str(substitute(key, names))
     if not is_deterministic(key):
         return unknown.without_key(f"{name} is sharded by {text}, so a row may lie on any shard")
     if not placed:

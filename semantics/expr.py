@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from decimal import Decimal
 
-from semantics.types import UINT8, DataType, Value, quote
+from semantics.types import UINT8, DataType, Kind, Value, quote
 
 
 class Expr:
@@ -49,6 +51,10 @@ class Literal(Expr):
         return hash(repr(self.value))
 
     def __str__(self) -> str:
+        if isinstance(self.value, int) and self.type.kind in (Kind.DATE, Kind.DATE32):
+            return f"'{date(1970, 1, 1) + timedelta(self.value)}'"
+        if isinstance(self.value, int) and self.type.kind is Kind.DECIMAL:
+            return f"{Decimal(f'{self.value}e-{self.type.scale}'):f}"
         return _show(self.value)
 
 

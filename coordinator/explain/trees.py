@@ -27,7 +27,7 @@ def syntax_tree(node: exp.Expr) -> Step:
     if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc | exp.CombinedAggFunc):
         return Step("Function", node.name, children)
     name = "SelectQuery" if isinstance(node, exp.Select) else type(node).__name__
-    return Step(name, " ".join(word for word in words if word != "is_string"), children)
+    return Step(name, " ".join(word for word in words if word not in ("", "is_string")), children)
 
 
 def plan_tree(
@@ -47,8 +47,8 @@ def plan_tree(
 
 
 def pipeline_tree(node: Node, sites: tuple[Site, ...] = (COORDINATOR,)) -> Step:
-    """`× n` is the number of sites that run an operator, and `a → b` its streams in and out."""
-    copies = f" × {len(sites)}" if len(sites) > 1 else ""
+    """`a → b` counts an operator's streams in and out, on each site that runs it."""
+    copies = f" on {len(sites)} shards" if len(sites) > 1 else ""
     name, description = describe(node)
     if isinstance(node, Exchange):
         receiver = "MergingSortedTransform" if node.order else "Exchange"
@@ -58,15 +58,15 @@ def pipeline_tree(node: Node, sites: tuple[Site, ...] = (COORDINATOR,)) -> Step:
     if isinstance(node, JoinRows):
         return _join_pipeline(node, children, copies)
     if not children:
-        return Step(f"{name}{copies} 0 → 1", description)
+        return Step(f"{name} 0 → 1{copies}", description)
     return Step(_TRANSFORMS.get(name, f"{name}Transform") + copies, children=children)
 
 
 def _join_pipeline(node: JoinRows, sides: tuple[Step, ...], copies: str) -> Step:
     if node.presorted:
-        return Step(f"MergeJoinTransform{copies} 2 → 1", children=sides)
+        return Step(f"MergeJoinTransform 2 → 1{copies}", children=sides)
     if node.algorithm is Algorithm.MERGE:
         sorts = tuple(Step(f"MergeSortingTransform{copies}", children=(s,)) for s in sides)
-        return Step(f"MergeJoinTransform{copies} 2 → 1", children=sorts)
+        return Step(f"MergeJoinTransform 2 → 1{copies}", children=sorts)
     build = Step(f"FillingRightJoinSide{copies}", children=sides[1:])
-    return Step(f"JoiningTransform{copies} 2 → 1", children=(sides[0], build))
+    return Step(f"JoiningTransform 2 → 1{copies}", children=(sides[0], build))

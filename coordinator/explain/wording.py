@@ -104,7 +104,8 @@ def _aggregate(node: Aggregate) -> tuple[str, str]:
 
 def _item(column: Column, expr: Expr) -> str:
     text = str(expr)
-    return text if column.id.partition("#")[0] == text else f"{text} AS {column}"
+    is_own_name = column == expr if isinstance(expr, Column) else column.id.startswith(text)
+    return text if is_own_name else f"{text} AS {column}"
 
 
 def _clause(word: str, value: object) -> str:

@@ -29,6 +29,7 @@ from shard.storage.part import ColumnStatistics
 
 _UNKNOWN_ROWS = 1e6  # a file, or numbers() without end
 _UNKNOWN_SHARE = 0.25  # of rows that pass a condition of which nothing is known
+_UNKNOWN_DOMAIN = 10  # a function that is compared with a constant seldom has many values
 _BELOW = {"less": True, "lessOrEquals": True, "greater": False, "greaterOrEquals": False}
 
 
@@ -53,7 +54,11 @@ class Estimate:
         width = expr.type.bits / 8 or (8 if expr.type.is_number or expr.type.is_temporal else 24)
         if isinstance(expr, Column):
             return Spread(self.unfiltered_rows, width)
-        return Spread(self.domain(columns_in(expr)), width)
+        domain = self.domain(columns_in(expr))
+        match expr:
+            case Call("modulo", (_, Literal(int(divisor)))):
+                domain = min(domain, abs(divisor) or 1)
+        return Spread(min(domain, 256**width), width)
 
     def domain(self, exprs: Iterable[Expr]) -> float:
         combinations = math.prod(self.spread(expr).domain for expr in exprs)
@@ -172,6 +177,8 @@ def _share(condition: Expr, rows: Estimate) -> float:
             return max(0.05, 1 - _share(negated, rows))
         case "equals" | "in", (tested, *items):
             domain = max(rows.spread(tested).domain, rows.spread(items[0]).domain if items else 1)
+            if not any(map(underlying_column, condition.args)):
+                domain = min(domain, _UNKNOWN_DOMAIN)
             return min(1.0, len(items) / max(domain, 1))
         case "notEquals" | "notIn" | "notLike" | "isNotNull", _:
             return 0.9

@@ -40,6 +40,7 @@ def _is_semi(join: LogicalJoin) -> bool:
 class _Chain:
     top: LogicalJoin
     planning: Planning
+    inner: LogicalJoin | None = None  # any of the inner joins: they differ only in conditions
     inputs: list[Placed] = field(default_factory=list)
     conditions: list[Expr] = field(default_factory=list)
     # Columns that are all equal. Within one of `inputs`, that has been tested already.
@@ -51,6 +52,7 @@ class _Chain:
         if not (isinstance(node, LogicalJoin) and self._belongs(node)):
             self.inputs.append(place(node))
             return
+        self.inner = node if node.is_inner else self.inner
         self.take_apart(node.left, place)
         if node.is_inner:
             self.take_apart(node.right, place)
@@ -59,9 +61,11 @@ class _Chain:
             self.tests.append((node, place(node.right)))
 
     def _belongs(self, join: LogicalJoin) -> bool:
-        same_settings = join.settings == self.top.settings
-        shows_match = not join.is_inner and not set(join.columns) <= set(join.left.columns)
-        return is_reorderable(join) and same_settings and (join is self.top or not shows_match)
+        if not is_reorderable(join):
+            return False
+        if join.is_inner:
+            return self.inner is None or join.settings == self.inner.settings
+        return join is self.top or set(join.columns) <= set(join.left.columns)
 
     def joined(self) -> Placed:
         self.classes = equal_columns(filter(_equates_plain_columns, self.conditions))
@@ -111,8 +115,9 @@ class _Chain:
         self.conditions = [c for c in self.conditions if c not in within]
         position = self.inputs.index(left)
         self.inputs = [rows for rows in self.inputs if rows is not left and rows is not right]
-        inner = replace(self.top, kind=JoinKind.INNER, strictness=Strictness.ALL)
-        self.inputs.insert(position, self._run(replace(inner, conditions=conditions), left, right))
+        assert self.inner
+        joined = self._run(replace(self.inner, conditions=conditions), left, right)
+        self.inputs.insert(position, joined)
 
     def _run(self, join: LogicalJoin, left: Placed, right: Placed) -> Placed:
         both = left.node.columns + right.node.columns

@@ -29,6 +29,9 @@ def exact_join(join: LogicalJoin, left: Placed, right: Placed, planning: Plannin
     left, right, matching = with_key_columns(join, left, right, planning)
     ours, theirs, note = bring_together(join, left, right, matching.equalities, planning)
     result = _joined(join, ours, theirs, matching, planning)
+    if join.strictness in (Strictness.ALL, Strictness.ASOF):
+        subject = f"{left.placement.subject} ⋈ {right.placement.subject}"
+        result = replace(result, placement=replace(result.placement, subject=subject))
     if note and not result.on_coordinator:
         planning.notes[result.node] = f"in place: {note}"
     return result

@@ -103,11 +103,16 @@ class Preparation:
         of_right = [c for c in nested if c not in of_left]
         if not columns_of(of_right) <= on_right:
             raise not_implemented("A subquery in ON that is tested against both sides of a join")
-        side, join = self._right_side(node.left, node.right, node.is_global)
+        maker = self if node.syntax else self._for_sets()
+        side, join = maker._right_side(node.left, node.right, node.is_global)
         left, of_left = self._lift(node.left, self.node(node.left), of_left)
         right, of_right = side._lift(None, side.node(node.right), of_right)
         joined = join(left, right, node.kind, node.strictness, (*plain, *of_left, *of_right))
         return keep(joined, node.columns)
+
+    def _for_sets(self) -> Preparation:
+        """IN, EXISTS and INTERSECT are no joins to the user, so no join_algorithm refuses them."""
+        return replace(self, settings=replace(self.settings, join_algorithm="auto"))
 
     def _right_side(
         self, left: Node | None, right: Node, is_global: bool
@@ -135,7 +140,7 @@ class Preparation:
     ) -> tuple[Lookup, Callable[[Node, Strictness], Node]]:
         is_global = isinstance(subquery, In) and subquery.is_global
         bound_to = source if isinstance(subquery, In) else None
-        side, join = self._right_side(bound_to, subquery.query, is_global)
+        side, join = self._for_sets()._right_side(bound_to, subquery.query, is_global)
         found = lookup(subquery, side.node(subquery.query), self.planning)
         return found, lambda left, how: join(left, found.rows, JoinKind.LEFT, how, found.conditions)
 

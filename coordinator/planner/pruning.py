@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from coordinator.planner.logical import LogicalJoin, columns_of, keep
 from rewriter.tree import FileScan, Scan
-from semantics.expr import AggregateCall, Column, columns_in
+from semantics.expr import AggregateCall, Column, columns_in, substitute
 from semantics.relation import (
     Aggregate,
     ArrayJoin,
@@ -73,6 +73,9 @@ def _at_least(node: Node, needed: frozenset[Column]) -> Node:
 def _project(node: Project, needed: frozenset[Column]) -> Node:
     items = tuple(item for item in node.items if item[0] in needed)
     rows = _at_least(node.input, columns_of(expr for _, expr in items))
+    if isinstance(rows, Project) and all(isinstance(expr, Column) for _, expr in rows.items):
+        sources = dict(rows.items)
+        rows, items = rows.input, tuple((c, substitute(expr, sources)) for c, expr in items)
     passes_all = all(column == expr for column, expr in items) and len(items) == len(rows.columns)
     return rows if passes_all else Project(rows, items)
 

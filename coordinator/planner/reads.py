@@ -11,6 +11,7 @@ from typing import Any
 from coordinator.planner.moves import Placed, at, whole_on
 from coordinator.planner.planning import Planning
 from coordinator.planner.predicates import disjuncts
+from rewriter.catalog import Table
 from rewriter.keys import stored_alike
 from rewriter.placement import Key, Placement, stored_placement
 from rewriter.topology import Site
@@ -45,9 +46,10 @@ def read(
         placement = Placement(name, own, doubt=f"each shard reads its own {name}")
     parts = {site: stored.parts.get(site, ()) for site in placement.sites}
     ordered = _in_key_order(scan, parts)
+    storing = _storing_table(scan, planning)
     node = Read(
-        str(scan.table.name),
-        _storing_engine(scan, planning),
+        str(storing.name),
+        storing.engine,
         tuple(field for field in scan.fields if field[1] != SHARD_NUM),
         ordered[1] if ordered else parts,
         condition,
@@ -74,9 +76,9 @@ def _external(scan: Scan | FileScan, planning: Planning) -> Placed | None:
     return at(COORDINATOR, Input(name, scan.columns), subject)
 
 
-def _storing_engine(scan: Scan, planning: Planning) -> str:
+def _storing_table(scan: Scan, planning: Planning) -> Table:
     distributed, tables = scan.table.distributed, planning.environment.catalog.tables
-    return (tables.get(distributed.local, scan.table) if distributed else scan.table).engine
+    return tables.get(distributed.local, scan.table) if distributed else scan.table
 
 
 def _narrowed(placement: Placement, condition: Expr | None) -> Placement:

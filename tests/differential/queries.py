@@ -5,6 +5,7 @@ of them can stand wherever another can.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 
 from hypothesis import strategies as st
@@ -65,10 +66,10 @@ class _Writer:
         self.serial = count()
 
     def pick(self, *options):
-        return options[self.draw(st.integers(0, len(options) - 1))]
+        return options[self.draw(_position(len(options)))]
 
     def chance(self, one_in):
-        return self.draw(st.integers(1, one_in)) == one_in
+        return self.draw(_position(one_in)) == one_in - 1
 
     def number(self, scope):
         """Sharding keys come up most."""
@@ -80,7 +81,7 @@ class _Writer:
 
     def select(self, depth, joins):
         source, scope = self.joined(depth, joins)
-        conditions = [self.condition(scope, depth) for _ in range(self.pick(0, 0, 1, 1, 2))]
+        conditions = [self.condition(scope, depth) for _ in range(self.pick(0, 0, 0, 1, 1, 1, 2))]
         rest = f"FROM {source}" + (f" WHERE {' AND '.join(conditions)}" if conditions else "")
         return self.pick(self.plain, self.plain, self.plain, self.grouped)(scope, rest, depth)
 
@@ -206,6 +207,11 @@ class _Writer:
         where = f" WHERE {self.condition(inner, depth - 1)}" if self.chance(3) else ""
         operator = "GLOBAL " * self.chance(10) + self.pick("IN", "IN", "NOT IN")
         return f"({tested}) {operator} (SELECT {items} FROM {source}{where})"
+
+
+@cache
+def _position(length):
+    return st.sampled_from(range(length))
 
 
 def _named(items):

@@ -28,7 +28,7 @@ class Table:
 
     def statements(self):
         yield f"CREATE TABLE {self.name}_local ({self.structure}) ENGINE = MergeTree ORDER BY {self.order_by}"
-        yield f"CREATE TABLE {self.name} AS {self.name}_local ENGINE = Distributed(test, default, {self.name}_local, {self.sharding_key})"
+        yield f"CREATE TABLE {self.name} AS {self.name}_local ENGINE = Distributed(test, currentDatabase(), {self.name}_local, {self.sharding_key})"
         for suffix, rows in self.inserts:
             yield f"INSERT INTO {self.name}{suffix} VALUES {rows}"
 
@@ -47,7 +47,7 @@ def tables(draw, stray_rows=True):
     made = []
     for name in NAMES:
         key_type = draw(st.sampled_from(KEY_TYPES))
-        count = draw(st.sampled_from((6, 3, 10, 1, 24, 0)))
+        count = random.choice((0, 1, 3, 6, 8, 10, 10, 12, 12, 16, 16, 24))
         rows = _rows(random, count, key_type, sparse)
         cut = draw(st.sampled_from((count, count, count // 2)))
         second = draw(st.sampled_from(("", "", "_local"))) if stray_rows else ""

@@ -4,18 +4,18 @@
 """
 
 import os
+from collections import Counter
 from contextlib import ExitStack
 from functools import cache
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, note, reject, seed, settings
+from hypothesis import HealthCheck, Phase, given, note, seed, settings
 from hypothesis import strategies as st
 
 import shardjoin
 from coordinator.planner import merges
 from tests.differential.queries import queries
 from tests.differential.tables import tables
-from tests.support.cases import wipe
 from tests.support.clickhouse import ClickHouseError
 from tests.test_cases import SPILLING
 
@@ -26,6 +26,9 @@ MEANINGS = st.fixed_dictionaries(
 METHODS = st.sampled_from(
     ({}, {"join_algorithm": "hash"}, {"join_algorithm": "prefer_partial_merge"}, SPILLING)
 )
+SHARDS = st.sampled_from((2, 3, 4, 5, 1))
+TRIALS = st.tuples(queries(), MEANINGS, METHODS)
+QUERIES_FOR_A_LAYOUT = 5  # making the tables takes longer than a query
 # The oracle runs each query as written: its optimiser has faults of its own.
 AS_WRITTEN = "query_plan_enable_optimizations = 0, enable_join_runtime_filters = 0, max_threads = 1"
 
@@ -39,27 +42,40 @@ def cluster_of():
 def test_generated_queries(cluster_of, clickhouse, monkeypatch):
     monkeypatch.setattr(merges, "MANY_GROUPS", 4)  # so that small tables take both ways to merge
     clickhouse.tsv(f"SET {AS_WRITTEN}")
+    tally = Counter()
 
     @seed(int(os.environ.get("FUZZ_SEED", "0")))
     @settings(
-        max_examples=EXAMPLES,
+        max_examples=EXAMPLES // QUERIES_FOR_A_LAYOUT,
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),
         phases=(Phase.generate, Phase.shrink),
         report_multiple_bugs=False,
     )
-    @given(st.sampled_from((2, 3, 4, 5, 1)), tables(), queries(), MEANINGS, METHODS)
-    def agrees(shards, tables, query, meaning, method):
-        try:
-            expected = one_node_answer(clickhouse, tables, query, meaning)
-        except ClickHouseError:
-            reject()
-        script = ";\n".join(statement for table in tables for statement in table.statements())
-        note(f"{script};\n{query.text()};")
-        assert sharded_answer(cluster_of(shards), script, query, meaning | method) == expected
+    @given(SHARDS, tables(), st.tuples(*[TRIALS] * QUERIES_FOR_A_LAYOUT))
+    def agrees(shards, tables, trials):
+        db = cluster_of(shards)
+        note(load(db, tables))
+        for query, meaning, method in trials:
+            note(f"{query.text()}; -- {meaning | method}")
+            try:
+                expected = one_node_answer(clickhouse, tables, query, meaning)
+            except ClickHouseError:
+                tally["refused by ClickHouse"] += 1
+                continue
+            assert sharded_answer(db, query, meaning | method) == expected
+            tally["agreed, with rows" if expected else "agreed, empty"] += 1
 
     agrees()
+    print(dict(tally))
+    assert tally["agreed, with rows"] > EXAMPLES / 3
+
+
+def load(db, tables):
+    script = "".join(f"{statement};\n" for table in tables for statement in table.statements())
+    db.script(f"DROP DATABASE IF EXISTS fuzz; CREATE DATABASE fuzz; USE fuzz; {script}")
+    return script
 
 
 def one_node_answer(clickhouse, tables, query, meaning):
@@ -67,9 +83,7 @@ def one_node_answer(clickhouse, tables, query, meaning):
     return _lines(clickhouse.tsv(query.text(table.on_one_node() for table in tables)), query)
 
 
-def sharded_answer(db, script, query, settings):
-    wipe(db)
-    db.script(script)
+def sharded_answer(db, query, settings):
     return _lines(db.query(query.text(), settings=settings).format("TSV").decode(), query)
 
 

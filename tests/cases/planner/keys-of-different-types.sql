@@ -1,0 +1,21 @@
+-- Keys match by value, whatever their types and wherever each table's own key put them.
+CREATE TABLE a_local (k Int64, u UInt64, f Float64, d Date, s String, n Nullable(Int32)) ENGINE = MergeTree ORDER BY k;
+CREATE TABLE a AS a_local ENGINE = Distributed('test', 'default', 'a_local', k);
+CREATE TABLE b_local (k Int32, u UInt64, f Float32, t DateTime, s FixedString(2), m Decimal(9, 2), e Enum8('x' = 1, 'y' = 2)) ENGINE = MergeTree ORDER BY k;
+CREATE TABLE b AS b_local ENGINE = Distributed('test', 'default', 'b_local', u);
+INSERT INTO a VALUES (-1, 18446744073709551615, 0.5, '2024-01-01', 'x', NULL), (0, 0, nan, '2024-01-02', 'yy', 0), (1, 1, 1, '2024-01-03', '', 1), (2, 5, -0., '2024-01-02', 'y', 2), (3, 2, 2, '2024-01-05', 'x', NULL);
+INSERT INTO b VALUES (-1, 18446744073709551615, 0.5, '2024-01-01 00:00:00', 'x', 1, 'x'), (1, 1, nan, '2024-01-02 00:00:01', 'yy', 2.5, 'y'), (2, 2, 0, '2024-01-02 00:00:00', 'zz', 2, 'y'), (2, 3, 2, '2024-01-05 00:00:00', '', -1, 'x');
+SELECT a.k, b.u FROM a FULL JOIN b ON a.k = b.u ORDER BY a.k, b.u;
+SELECT a.u, b.k FROM a JOIN b ON a.u = b.k ORDER BY ALL;
+SELECT a.k, b.k FROM a JOIN b ON a.f = b.f ORDER BY ALL;
+SELECT a.k, b.u FROM a LEFT JOIN b ON a.d = b.t ORDER BY ALL;
+SELECT a.k, b.u FROM a JOIN b ON a.s = b.s ORDER BY ALL;
+SELECT a.k, b.u FROM a RIGHT JOIN b ON a.n = b.m ORDER BY ALL;
+SELECT a.k, b.u FROM a JOIN b ON a.s = b.e ORDER BY ALL;
+SELECT a.k, b.u FROM a JOIN b ON (a.k, a.n) = (b.k, b.k) ORDER BY ALL;
+SELECT a.k, b.u FROM a JOIN b ON [a.k] = [b.k] ORDER BY ALL;
+SELECT k, u IN (SELECT k FROM b), k IN (SELECT u FROM b), f IN (SELECT f FROM b), s IN (SELECT toString(e) FROM b), toString(k) IN (SELECT k FROM b) FROM a ORDER BY k;
+SELECT k, d IN (SELECT t FROM b), n IN (SELECT NULL), NULL IN (SELECT k FROM b) FROM a ORDER BY k;
+SELECT u, t IN (SELECT d FROM a), e IN (SELECT s FROM a) FROM b ORDER BY u;
+SELECT k FROM a WHERE k IN (-1, 18446744073709551615, 2.0, 2.5) ORDER BY k;
+SELECT k FROM b WHERE u = -1 OR u = 18446744073709551615;
