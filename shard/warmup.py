@@ -10,4 +10,4 @@ from shard.exchange.routing import partition, unsigned
 
 def warm_up() -> None:
     """Loading any kernel, even from the cache, makes numba import and index all that it knows."""
-    partition(unsigned(pa.array([0], pa.uint64())), np.zeros(1, np.uint32), 1)
+    partition(unsigned(pa.array([0], pa.uint64())), np.zeros(1, np.int32), 1)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from semantics.expr import Column
 from semantics.functions import call
+from semantics.types import Kind
 from shard.batch import Batch
 from shard.context import Context, StepStats
 from shard.functions import evaluate
@@ -24,6 +25,8 @@ from shard.spill import SpillFile
 MAX_ROWS = 1 << 23  # resuming sorts their fingerprints in memory
 RECENT_BYTES = 1 << 20  # rows are kept as they are up to this, so a small result costs nothing
 RECENT_BATCHES = 64
+
+_AS_TEXT = (Kind.ARRAY, Kind.TUPLE, Kind.DECIMAL)
 
 
 class DifferentRows(Exception):
@@ -63,8 +66,10 @@ class Ledger:
         self._recent.clear()
 
     def _hash(self, batch: Batch) -> pa.Array:
+        """The hash alone would confuse NULL with 0, and an array with its reverse."""
         nulls = [call("isNull", column) for column in self._columns if column.type.nullable]
-        return evaluate(call("_shuffleHash", *self._columns, *nulls), batch)
+        values = [call("toString", c) if c.type.kind in _AS_TEXT else c for c in self._columns]
+        return evaluate(call("_shuffleHash", *values, *nulls), batch)
 
     def _new_rows(self, attempt: Iterator[Batch]) -> Iterator[Batch]:
         self._write_recent()

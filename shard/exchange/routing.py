@@ -7,17 +7,20 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numba import njit
 from numpy.typing import NDArray
 
 from semantics.expr import Literal
 from shard.batch import Batch
 from shard.functions import evaluate
+from shard.keys.jit import kernel
+from shard.keys.take import take_rows
+from shard.keys.views import Rows
 from shard.plan import Exchange, Site
 
 Keys: TypeAlias = NDArray[np.uint64]
-Indices: TypeAlias = NDArray[np.uint32]
+
+# With so few counters, each increment would wait for the last: a pass for each is faster.
+FEW_TARGETS = 3
 
 
 def route(exchange: Exchange, batches: Iterable[Batch]) -> Iterator[tuple[Site, Batch]]:
@@ -25,7 +28,7 @@ def route(exchange: Exchange, batches: Iterable[Batch]) -> Iterator[tuple[Site, 
     if key is None or len(targets) == 1:
         yield from ((target, batch) for batch in batches for target in targets)
         return
-    slots = np.array(exchange.slots, np.uint32)
+    slots = np.array(exchange.slots, np.int32)
     for batch in batches:
         keys = unsigned(evaluate(key, batch), constant=isinstance(key, Literal))
         rows, bounds = partition(keys, slots, len(targets))
@@ -33,7 +36,7 @@ def route(exchange: Exchange, batches: Iterable[Batch]) -> Iterator[tuple[Site, 
             if end - start == batch.rows:
                 yield target, batch
             elif end > start:
-                yield target, _take(batch, pa.array(rows[start:end]))
+                yield target, take_rows(batch, rows[start:end])
 
 
 def unsigned(array: pa.Array, *, constant: bool = False) -> Keys:
@@ -48,8 +51,8 @@ def unsigned(array: pa.Array, *, constant: bool = False) -> Keys:
     return keys
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
-def partition(keys: Keys, slots: Indices, targets: int) -> tuple[Indices, Indices]:
+@kernel
+def partition(keys: Keys, slots: Rows, targets: int) -> tuple[Rows, Rows]:
     """Row numbers grouped by target, each group in the order given, and where the groups start."""
     width = np.uint64(len(slots))
     mask = width - np.uint64(1)
@@ -60,20 +63,31 @@ def partition(keys: Keys, slots: Indices, targets: int) -> tuple[Indices, Indice
     else:
         for row in range(len(keys)):
             target_of[row] = slots[keys[row] % width]
-    bounds = np.zeros(targets + 1, np.uint32)
-    for target in target_of:
-        bounds[target + np.uint32(1)] += 1
-    for number in range(targets):
-        bounds[number + 1] += bounds[number]
-    free = bounds.copy()
-    rows = np.empty(len(keys), np.uint32)
-    for row in range(len(keys)):
-        target = target_of[row]
-        rows[free[target]] = row
-        free[target] += 1
+    rows, bounds = np.empty(len(keys) + 1, np.int32), np.zeros(targets + 1, np.int32)
+    if targets <= FEW_TARGETS:
+        _group_by_scanning(target_of, rows, bounds)
+    else:
+        _group_by_counting(target_of, rows, bounds)
     return rows, bounds
 
 
-def _take(batch: Batch, rows: pa.Array) -> Batch:
-    arrays = {id_: pc.take(array, rows, boundscheck=False) for id_, array in batch.arrays.items()}
-    return Batch(arrays, len(rows))
+@kernel
+def _group_by_scanning(target_of: NDArray[np.uint32], rows: Rows, bounds: Rows) -> None:
+    found = np.uint64(0)
+    for target in range(len(bounds) - 1):
+        for row in range(len(target_of)):
+            rows[found] = row  # overwritten unless it matches, so there is no branch to miss
+            found += np.uint64(target_of[row] == target)
+        bounds[target + 1] = found
+
+
+@kernel
+def _group_by_counting(target_of: NDArray[np.uint32], rows: Rows, bounds: Rows) -> None:
+    for target in target_of:
+        bounds[target + np.uint32(1)] += 1
+    for number in range(1, len(bounds)):
+        bounds[number] += bounds[number - 1]
+    free = bounds.copy()
+    for row in range(len(target_of)):
+        rows[np.uint32(free[target_of[row]])] = row
+        free[target_of[row]] += 1

@@ -17,7 +17,9 @@ from shard.context import Context, Memory
 
 COLUMNS = (Column("n", INT64.or_null()), Column("s", STRING), Column("a", array_of(INT64)))
 ROWS = st.tuples(
-    st.sampled_from([None, 0, 1]), st.sampled_from([b"", b"x"]), st.sampled_from([(), (0,), (0, 0)])
+    st.sampled_from([None, 0, 1]),
+    st.sampled_from([b"", b"x"]),
+    st.sampled_from([(), (0, 1), (1, 0)]),
 )
 
 
