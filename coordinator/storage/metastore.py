@@ -75,9 +75,8 @@ class Metastore:
 
     def node_folder(self, node: str, pinned: Path | None = None) -> NodeFolder:
         self._pinned[node] = str(pinned or "")
-        return NodeFolder(
-            pinned or self.folder / NODES_FOLDER / node, node, self._id, self._durable
-        )
+        path = pinned or self.folder / NODES_FOLDER / node
+        return NodeFolder(path, node, self._id, self._durable)
 
     def start(self, runtime: Runtime) -> None:
         """Once the nodes are up: bring their files in line with the list, now and on restart."""
@@ -110,8 +109,10 @@ class Metastore:
             try:
                 self._database.save(self._state, state, token)
                 self._advance(state)
-            except KeyboardInterrupt:
-                # It may have come just after SQLite's commit, so only the file knows.
+            except Error:
+                raise
+            except BaseException:
+                # An interrupt may have come just after SQLite's commit: only the file knows.
                 self._advance(self._database.load(system_catalog()))
                 raise
         return True
@@ -142,6 +143,8 @@ class Metastore:
     def _admit(self, node: str) -> None:
         """A part may be lost, and its table then dropped. One that was only left behind may not."""
         lacking, pinned = self.replicas.catch_up(node), self._pinned[node]
+        if lacking is None:
+            return
         with self._commit_lock:
             last = self._database.get(f"path of {node}")
             if lacking and pinned != last:

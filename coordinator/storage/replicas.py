@@ -58,17 +58,17 @@ class Replicas:
         for node in set(behind):
             self.catch_up(node)
 
-    def catch_up(self, node: str) -> list[str]:
+    def catch_up(self, node: str) -> list[str] | None:
         """Remove the parts that the node should not have, and copy to it those that it lacks.
 
-        Gives the names of those that no other node could supply.
+        Gives the names of those that no other node could supply; None if the node gave no answer.
         """
         try:
             present = set(self._wait(node, self._runtime.submit(node, _names)))
             self._wait(node, self._runtime.submit(node, _remove, self._metastore.unlisted(present)))
         except Error as error:
             log.warning("%s could not catch up: %s", node, error)
-            return []
+            return None
         with self._metastore.snapshot() as snapshot:
             owed = {s.part.name: s for _, s in snapshot.state.parts() if node in s.home}
             present |= {n for n, s in owed.items() if n not in present and self._copied(s, node)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from rewriter.resolve import resolve_key
 from rewriter.topology import Site
 from semantics.expr import Column, Expr
 from semantics.relation import Node, Project, Sort, SortKey
+from shard.batch import Batch
 from shard.failure import NodeError
 from shard.storage.part import Part
 from shard.storage.write import WRITTEN_PART, Write
@@ -53,20 +54,13 @@ class Transaction:
 
     def execute(self, plan: Plan, placements: Mapping[Site, str | None]) -> list[StoredPart]:
         """Run a plan that ends in Write. Gives its parts once every live replica has them."""
-        run, homes = self._run, {node: site for site in self.sites for node in site}
         for tries_left in reversed(range(TRIES)):
-            reports = (
-                t for b in run.collect(plan, writes=True) for t in b[WRITTEN_PART].to_pylist()
-            )
-            parts = [
-                StoredPart(part, home := homes[part.holders[0]], placements[home])
-                for part in sorted(map(Part.from_json, reports), key=lambda part: part.holders)
-            ]
+            parts = self._reported(self._run.collect(plan, writes=True), placements)
             try:
-                self.offered = self._metastore.replicas.copy(parts, run.process.check)
+                self.offered = self._metastore.replicas.copy(parts, self._run.process.check)
                 break
             except NodeError:  # the writer was lost with the only copy
-                run.stats.retries += 1
+                self._run.stats.retries += 1
                 if not tries_left:
                     raise
         return self.offered
@@ -75,6 +69,18 @@ class Transaction:
         self._run.process.check()
         self.committed = self._metastore.commit(change, token)
         return self.committed
+
+    def _reported(
+        self, reports: Sequence[Batch], placements: Mapping[Site, str | None]
+    ) -> list[StoredPart]:
+        texts = (text for batch in reports for text in batch[WRITTEN_PART].to_pylist())
+        by_writer = {part.holders[0]: part for part in map(Part.from_json, texts)}
+        return [
+            StoredPart(by_writer[node], site, placements[site])
+            for site in self.sites
+            for node in site
+            if node in by_writer
+        ]
 
 
 @contextmanager

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import time
 
 import pytest
 
 from coordinator.insert import replay
+from coordinator.storage import replicas
 from semantics.types import INT64
 from shard.batch import Batch, to_array
+from shard.failure import NodeError
 from shardjoin import Error
 from tests.storage.folders import SCHEMA, connect, files, fill, value
 
@@ -96,6 +99,20 @@ def test_a_replica_that_was_down_gets_what_it_missed_and_drops_what_went(tmp_pat
         db.query("SYSTEM SYNC REPLICA t_local")
         assert copies(tmp_path, "a") == copies(tmp_path, "b")
         assert value(db, "SELECT replicas FROM system.parts") == ["a", "b"]
+
+
+def test_an_insert_is_written_again_if_its_only_copy_is_lost(tmp_path, monkeypatch):
+    def lose_the_writer(shard, part):
+        monkeypatch.undo()
+        raise NodeError.lost(part.holders[0], "was killed")
+
+    with filled(tmp_path, ["a", "b"]) as db:
+        monkeypatch.setattr(replicas, "_fetch", lose_the_writer)
+        assert db.insert("t", {"id": [1000], "v": [""]}).stats.retries == 1
+        while not all(node.alive for node in db.nodes()):
+            time.sleep(0.05)
+        assert value(db, TOTAL) == EXPECTED + 1000
+        assert copies(tmp_path, "a") == copies(tmp_path, "b") and len(files(tmp_path)) == 4
 
 
 def sixths(*numbers):
