@@ -11,6 +11,8 @@ from typing import TypeAlias
 from sqlglot import exp
 
 from rewriter.catalog import TableName
+from semantics.errors import Error
+from semantics.settings import Settings
 
 SettingValue: TypeAlias = bool | int | float | str | None  # None: `name = DEFAULT`
 Place: TypeAlias = tuple[int | None, int | None]  # line and column, as `Error.at` takes them
@@ -44,6 +46,16 @@ class Statement:
     format: str | None = None  # of the result; for an INSERT, of the data
     outfile: File | None = None
     place: Place = (None, None)
+    setting_places: Mapping[str, Place] = field(default_factory=dict)
+
+    def updated(self, settings: Settings, changes: Mapping[str, SettingValue]) -> Settings:
+        """`Settings.updated`, with a mistake placed where the statement has that setting."""
+        for name, value in changes.items():
+            try:
+                settings.updated({name: value})
+            except Error as error:
+                raise error.at(*self.setting_places.get(name, self.place)) from None
+        return settings.updated(changes)
 
 
 @dataclass(frozen=True)
@@ -125,7 +137,7 @@ class CreateTable(Create):
     like: Name | None = None  # AS other
     query: exp.Expr | None = None  # AS SELECT
     empty: bool = False  # EMPTY AS SELECT: the query gives the columns and no rows
-    temporary: bool = False
+    variant: str = ""  # TEMPORARY, ATTACH, CLONE or nothing
     comment: str = ""
 
 
@@ -300,3 +312,4 @@ class Other(Statement):
     """A statement that ClickHouse has and we do not, such as GRANT. It is not read further."""
 
     feature: str
+    query: exp.Expr | None = None  # that of INSERT INTO FUNCTION

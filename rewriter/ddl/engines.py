@@ -16,7 +16,7 @@ from semantics.expr import Column, columns_in
 from semantics.functions import is_deterministic
 from semantics.types import Kind
 
-MERGE_TREES = ("MergeTree", "ReplicatedMergeTree", "SharedMergeTree")
+_MERGE_TREES = ("MergeTree", "ReplicatedMergeTree", "SharedMergeTree")
 _MOST_ARGUMENTS = {"MergeTree": 0, "ReplicatedMergeTree": 2, "SharedMergeTree": 2}
 _MOST_ARGUMENTS |= {"Memory": 0, "Log": 0, "TinyLog": 0, "StripeLog": 0, "Distributed": 5}
 _IN_CLICKHOUSE = (
@@ -83,7 +83,7 @@ def check_engine(engine: Engine) -> None:
     if len(engine.args) > _MOST_ARGUMENTS[name]:
         message = f"Engine {name} cannot take {len(engine.args)} arguments"
         raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, message)
-    if engine.keys and name not in MERGE_TREES:
+    if engine.keys and name not in _MERGE_TREES:
         raise Error(Code.BAD_ARGUMENTS, f"Engine {name} takes no {next(iter(engine.keys))}")
     if engine.ttl:
         raise not_implemented("TTL")

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from rewriter.catalog import ColumnDefinition, Table, TableName
 from rewriter.ddl.columns import define_columns, definition, result_columns
-from rewriter.ddl.engines import MERGE_TREES, check_engine, check_keys, sorting_key, target_of
+from rewriter.ddl.engines import check_engine, check_keys, sorting_key, target_of
 from rewriter.ddl.text import table_sql, view_sql
 from rewriter.resolve import Scope, refusal, resolve
 from rewriter.resolve.namespace import ANY_COLUMN
@@ -61,19 +61,21 @@ def make_table(statement: CreateTable, name: TableName, scope: Scope) -> Table:
 
 
 def _refuse_clauses(statement: CreateTable) -> None:
-    if statement.temporary:
-        raise not_implemented("CREATE TEMPORARY TABLE")
+    if statement.variant:
+        raise not_implemented(f"A table made with {statement.variant}")
     if any(element.upper().startswith("CONSTRAINT") for element in statement.elements):
         raise not_implemented("CONSTRAINT")
 
 
 def _inheriting(statement: CreateTable, model: Table) -> CreateTable:
     """`AS other` takes the other's engine if it names none, and between MergeTrees its keys."""
+    if statement.engine and not statement.engine.name.endswith("MergeTree"):
+        return statement
     original = parse(model.ddl, _ANY_SIZE) if model.ddl else None
     if not isinstance(original, CreateTable) or original.engine is None:
         return statement
     engine = statement.engine or replace(original.engine, place=statement.place)
-    if not (engine.name.endswith(MERGE_TREES) and original.engine.name.endswith(MERGE_TREES)):
+    if not original.engine.name.endswith("MergeTree"):
         return replace(statement, engine=engine)
     engine = replace(engine, keys=engine.keys or original.engine.keys)
     return replace(statement, engine=engine, elements=original.elements)
@@ -119,12 +121,23 @@ def make_view(statement: CreateView, name: TableName, scope: Scope) -> Table:
         raise not_implemented("CREATE MATERIALIZED VIEW")
     if statement.query.find(exp.Placeholder) and not scope.lenient:
         raise not_implemented("A view with parameters")
-    columns = _query_columns(statement.query, scope)
-    columns = define_columns(statement.columns, scope) or columns
+    query, declared = statement.query, statement.columns
+    if declared and not any(column.type for column in declared):
+        query, declared = _renaming(query, [column.name for column in declared]), ()
+    columns = _query_columns(query, scope)
+    columns = define_columns(declared, scope) or columns
     if statement.materialized:  # reading one reads the rows that it has stored
         return Table(name, columns, "MaterializedView")
-    view = Table(name, columns, "View", view=_qualified(statement.query, scope))
+    view = Table(name, columns, "View", view=_qualified(query, scope))
     return replace(view, ddl=view_sql(view))
+
+
+def _renaming(query: exp.Expr, names: list[str]) -> exp.Expr:
+    """The query of `CREATE VIEW v (a, b)`."""
+    columns = [exp.Identifier(this=name, quoted=False) for name in names]
+    alias = exp.TableAlias(this=exp.to_identifier("renamed"), columns=columns)
+    source = exp.From(this=exp.Subquery(this=query.copy(), alias=alias))
+    return exp.Select(expressions=[exp.Star()], from_=source)
 
 
 def _qualified(query: exp.Expr, scope: Scope) -> exp.Expr:

@@ -10,7 +10,7 @@ from rewriter.resolve.block import Aggregation, Block, Ordering, Over, Term
 from rewriter.resolve.dispatch import names_of, resolve_term, term
 from rewriter.resolve.matchers import terms
 from rewriter.resolve.scope import LAMBDA_PREFIX, label_of
-from rewriter.sql import to_sql
+from rewriter.sql import place, to_sql
 from rewriter.tree import Opaque
 from semantics.errors import Code, Error, near, not_implemented
 from semantics.expr import AggregateCall, Column, Expr, columns_in
@@ -77,7 +77,7 @@ def _function(node: exp.Expr, block: Block) -> tuple[Aggregation, Term]:
     """The call, and a term that has its name and its type or refusal."""
     name, distinct = node.name, bool(node.args.get("distinct"))
     is_count = name.lower().startswith("count") and not distinct
-    args = terms((n for n in node.expressions if not (is_count and n.is_star)), block)
+    args = terms((n for n in node.expressions if not (is_count and isinstance(n, exp.Star))), block)
     exprs = tuple(arg.expr for arg in args)
     for expr in exprs:
         reject_parameters(expr, name)
@@ -162,7 +162,9 @@ def _direction(item: exp.Expr) -> str:
 def ordering(item: exp.Expr, expr: Expr) -> Ordering:
     for part, feature in (("collate", "COLLATE"), ("with_fill", "WITH FILL")):
         if item.args.get(part):
-            expr = Opaque((expr,), UNKNOWN, not_implemented(f"ORDER BY … {feature}"))
+            expr = Opaque(
+                (expr,), UNKNOWN, not_implemented(f"ORDER BY … {feature}").at(*place(item))
+            )
     return Ordering(expr, bool(item.args.get("desc")), bool(item.args.get("nulls_first")))
 
 

@@ -16,7 +16,7 @@ from rewriter.sql.nodes import bare
 from rewriter.tree import Opaque
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Column, Expr, Lambda
-from semantics.functions import can_fail, lambda_parameter_types, lookup
+from semantics.functions import can_fail, lambda_parameter_types, lookup, unknown_function
 from semantics.functions.aggregates import is_aggregate
 from semantics.types import UNKNOWN, DataType, Kind
 
@@ -53,15 +53,27 @@ def _call(node: exp.Anonymous, block: Block) -> Term:
 
 
 def _scalar(name: str, args: list[Term], shown: str, block: Block) -> Term:
-    function, result = lookup(name), applied(name, args, block, shown)
+    function = lookup(name)
+    if function is None:
+        refused = Opaque(tuple(arg.expr for arg in args), UNKNOWN, _unknown(name, block), name)
+        return Term.over(refused, shown, args)
+    result = applied(name, args, block, shown)
     expr = result.expr
-    if function and not (function.deterministic or block.bound or can_fail(expr)):
+    if not (function.deterministic or block.bound or can_fail(expr)):
         block.draws.add(expr)
     is_new = not isinstance(expr, Opaque) and not any(arg.expr.type.is_opaque for arg in args)
     if expr.type.is_opaque and is_new:
         error = not_implemented(f"Type {expr.type}")
         return result._replace(expr=Opaque(tuple(arg.expr for arg in args), UNKNOWN, error))
     return result
+
+
+def _unknown(name: str, block: Block) -> Error:
+    """Finding a near name is slow, and only one refusal of a statement is ever shown."""
+    if block.scope.lenient:
+        return not_implemented(f"Function {name}")
+    block.state.unknown_function = block.state.unknown_function or unknown_function(name)
+    return block.state.unknown_function
 
 
 def _not_an_aggregate(name: str, is_known: bool) -> Error:
@@ -94,11 +106,12 @@ def _arguments(function: str, nodes: list[exp.Expr], block: Block) -> list[Term]
     if first is None or not isinstance(source := named or first, exp.Lambda):
         return terms(nodes, block)
     rest = terms(nodes[1:], block)
+    types = (UNKNOWN,) * len(source.expressions)
     try:
-        types = lambda_parameter_types(function, [arg.expr for arg in rest])
+        if lookup(function):
+            types = lambda_parameter_types(function, [arg.expr for arg in rest])
     except Error as error:
         block.excuse(error, *(arg.expr for arg in rest))
-        types = (UNKNOWN,) * len(source.expressions)
     made = _lambda(source, types, block)
     return [made._replace(name=first.name) if named else made, *rest]
 

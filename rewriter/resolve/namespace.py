@@ -91,7 +91,13 @@ class Namespace:
 
     def _is_shared(self, field: Field, qualifier: Path) -> bool:
         if self.prefers_left and field.source is self.sources[0]:
-            return False
+            bare = self.named((), field.name) if field.merged and not qualifier else []
+            # After RIGHT JOIN … USING, the bare name is the right side's key.
+            return any(
+                f.merged and f is not field and f.column == bare[0].column
+                for f in self.fields
+                if bare
+            )
         others = self.named(qualifier, field.name) if qualifier else self._by_name[field.name]
         return any(other.source not in (field.source, None) for other in others)
 

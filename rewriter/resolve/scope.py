@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sqlglot import exp
-
 from rewriter.catalog import Catalog
 from rewriter.sql import limits
 from rewriter.topology import Topology
+from semantics.errors import Error
 from semantics.expr import Column, Expr
 from semantics.relation import Node
 from semantics.settings import Settings
@@ -34,7 +33,6 @@ class Scope:
     parameters: Mapping[str, object] = field(default_factory=dict)
     fold: Callable[[Expr], Expr] | None = None  # computes constants, such as a LIMIT
     describe_file: Callable[[str, str | None], Sequence[tuple[str, DataType]]] | None = None
-    rewrite: Callable[[exp.Expr, Scope], exp.Expr] | None = None  # applied to a view's query
     lenient: bool = False  # for SQL that ClickHouse will run: let pass whatever it might accept
     user: str = "default"
     query_id: str = ""
@@ -49,6 +47,7 @@ class Resolution:
     scope: Scope
     ids: dict[str, int] = field(default_factory=dict)
     outer_reads: dict[Node, frozenset[Column]] = field(default_factory=dict)  # by subquery
+    unknown_function: Error | None = None
     subqueries: int = 0
     sources: int = 0
     nodes: int = 0

@@ -18,7 +18,7 @@ from semantics.expr import Column, Expr
 from semantics.functions import literal
 from semantics.functions.aggregates import aggregate
 from semantics.relation import Aggregate, ArrayJoin, Node, Project
-from semantics.types import NULL, UINT8, UNKNOWN, DataType, Kind, tuple_of
+from semantics.types import UINT8, UNKNOWN, DataType, Kind, tuple_of
 
 
 def _subquery(node: exp.Expr, block: Block) -> tuple[Rows, frozenset[Column], str]:
@@ -160,7 +160,6 @@ def _in_rows(
     block.state.outer_reads[query] = reads
     null_is_value = block.settings.transform_null_in
     type_ = UINT8.or_null() if left.type.nullable and not null_is_value else UINT8
-    type_ = NULL if left.type == NULL and not null_is_value else type_
     if len(args) != width:
         if not (rows.is_open or left.type.is_opaque):
             message = f"IN has {len(args)} columns on its left and {width} on its right"

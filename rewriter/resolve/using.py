@@ -92,14 +92,19 @@ def join_using(
     join = replace(join, left=left.node, right=right.node, condition=conjunction(conditions))
     namespace, merged = side_by_side(join, left, right), []
     for (_, name), (a, b) in zip(pairs, keys, strict=True):
-        is_narrower = a.column.type.kind is Kind.INT and b.column.type.kind is Kind.UINT
-        column = b.column if join.kind is JoinKind.RIGHT or is_narrower else a.column
+        column = b.column if join.kind is JoinKind.RIGHT or _is_narrower(b, a) else a.column
         if join.kind is JoinKind.FULL:
             namespace, column = _extended(namespace, name, _either(a, b, has_left, block), block)
         merged.append(Field(a.name, column, None))
     hidden = {name for name, _ in pairs}
     rest = (replace(f, merged=True) if f.name in hidden else f for f in namespace.fields)
     return replace(namespace, fields=(*merged, *rest))
+
+
+def _is_narrower(a: Field, b: Field) -> bool:
+    """Keys differ in type only where one is signed and the other a UInt64."""
+    first, second = a.column.type, b.column.type
+    return (first.bits, first.kind is Kind.INT) < (second.bits, second.kind is Kind.INT)
 
 
 def _either(left: Field, right: Field, has_left: Column | None, block: Block) -> Expr:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from rewriter.sql.grammar.cursor import STRINGS
 from rewriter.sql.grammar.operands import UNITS, Operands, cast_node
 from rewriter.sql.grammar.operators import Level
 from rewriter.sql.nodes import call_node
@@ -28,9 +27,9 @@ _FRAMES = ("ROWS", "RANGE", "GROUPS")
 class Calls(Operands):
     def function(self) -> exp.Expr:
         start, word = self._curr.start, self.word()
-        if word == "EXISTS" and self.sees_subquery(1):
+        if word == "EXISTS":
             self._advance()
-            return exp.Exists(this=self.operand())
+            return exp.Exists(this=self.subquery())
         name = self.name()
         name_span = (start, self._prev.end + 1)
         self.expect("(")
@@ -54,15 +53,8 @@ class Calls(Operands):
         return exp.Anonymous(this=name, expressions=args, distinct=distinct, params=parameters)
 
     def _arguments(self) -> tuple[bool, list[exp.Expr]]:
-        if self.word() in ("SELECT", "WITH"):
-            start = self._curr.start
-            subquery = self.mark(exp.Subquery(this=self.query()), start)
-            self.expect(")")
-            return False, [subquery]
-        is_quantified = self.word(1) not in (",", ")", "") or self._next.token_type in STRINGS
-        quantifier = (
-            self.take_one(("DISTINCT", "ALL")) if is_quantified or self.sees_name(1) else ""
-        )
+        is_name = self.word(1) in (",", ")")  # of a column called `all` or `distinct`
+        quantifier = "" if is_name else self.take_one(("DISTINCT", "ALL"))
         return quantifier == "DISTINCT", _gather_lambda(self.enclosed(self.aliased))
 
     def _modified(self, node: exp.Expr) -> exp.Expr:

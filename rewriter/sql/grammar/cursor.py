@@ -49,6 +49,8 @@ class Cursor(ClickHouseParser):
         self._line_starts = list(accumulate(lengths, initial=source.start))
         self._line_starts[0] -= source.column - 1
         self._nesting = 0
+        self.setting_places: dict[str, Place] = {}
+        self.not_intervals: set[int] = set()  # the tokens where `interval` proved to be a name
         self._advance(0)
 
     def word(self, ahead: int = 0) -> str:
@@ -197,7 +199,7 @@ class Cursor(ClickHouseParser):
         while self.take_one(_TYPE_WORDS):
             pass
         if self.word() == "(":
-            self._skip_one()
+            self.skip_one()
             self.take_one(("SIGNED", "UNSIGNED"))
         return self.text_since(first)
 
@@ -205,10 +207,10 @@ class Cursor(ClickHouseParser):
         """Pass over a clause that we keep as text: to a stop, a closing bracket or the end."""
         first = self._index
         while self._curr and self.word() not in stops and self.word() not in (")", "]"):
-            self._skip_one()
+            self.skip_one()
         return self.text_since(first)
 
-    def _skip_one(self) -> None:
+    def skip_one(self) -> None:
         depth = 0
         while self._curr:
             depth += (self.word() in ("(", "[")) - (self.word() in (")", "]"))

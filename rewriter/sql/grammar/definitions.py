@@ -31,10 +31,9 @@ class Definitions(Columns):
         return s.Other(feature)
 
     def create(self) -> s.Statement:
-        or_replace = self.expect_one(("CREATE", "REPLACE")) == "REPLACE" or self.take(
-            "OR", "REPLACE"
-        )
-        temporary = self.take("TEMPORARY")
+        verb = self.expect_one(("CREATE", "REPLACE", "ATTACH"))
+        or_replace = verb == "REPLACE" or self.take("OR", "REPLACE")
+        variant = verb if verb == "ATTACH" else self.take_one(("TEMPORARY",))
         self._skip_security()
         materialized = self.take("MATERIALIZED")
         kind = self.take_one(("TABLE", "VIEW", "DATABASE", "DICTIONARY"))
@@ -52,9 +51,7 @@ class Definitions(Columns):
         if kind == "VIEW":
             created = self._view(name, materialized)
         else:
-            created = (
-                self._dictionary(name) if kind == "DICTIONARY" else self._table(name, temporary)
-            )
+            created = self._dictionary(name) if kind == "DICTIONARY" else self._table(name, variant)
         return replace(created, or_replace=or_replace, if_not_exists=if_not_exists, cluster=cluster)
 
     def _skip_security(self) -> None:
@@ -72,20 +69,25 @@ class Definitions(Columns):
         self.comment()
         return s.CreateDatabase(name, engine.name if engine else None, cluster=cluster)
 
-    def _table(self, name: s.Name, temporary: bool) -> s.CreateTable:
-        table = s.CreateTable(name, temporary=temporary)
+    def _table(self, name: s.Name, variant: str) -> s.CreateTable:
+        table = s.CreateTable(name, variant=variant)
+        if self.take("CLONE"):
+            table = replace(table, variant="CLONE")
         primary_key = None
         if self.word() == "(" and not self.sees_query():
             table, primary_key = self._elements(table)
-        if self.word() == "AS" and self.sees_name(1) and self.word(1) not in ("SELECT", "WITH"):
+        if self._sees_like():
             table = self._like(table)
         table = replace(table, engine=self._engine(primary_key) or table.engine)
         table = replace(table, comment=self.comment(), empty=self.take("EMPTY"))
-        if self.word() == "AS" and self.sees_name(1) and self.word(1) not in ("SELECT", "WITH"):
+        if self._sees_like():
             table = self._like(table)
         elif self.take("AS"):
             table = replace(table, query=self.query())
         return replace(table, comment=table.comment or self.comment())
+
+    def _sees_like(self) -> bool:
+        return self.word() == "AS" and self.sees_name(1) and self.word(1) not in ("SELECT", "WITH")
 
     def _like(self, table: s.CreateTable) -> s.CreateTable:
         self.expect("AS")

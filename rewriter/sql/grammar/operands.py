@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
@@ -135,6 +133,11 @@ class Operands(Operators):
         self.expect(")")
         return exp.Paren(this=first)
 
+    def subquery(self) -> exp.Subquery:
+        start = self._curr.start
+        self.expect("(")
+        return self.mark(self._close_subquery(self.query()), start)
+
     def _close_subquery(self, query: exp.Expr) -> exp.Subquery:
         self.expect(")")
         return exp.Subquery(this=query)
@@ -197,14 +200,10 @@ class Operands(Operators):
         self.expect("END")
         return exp.Case(this=subject, ifs=branches, default=default)
 
-    @cached_property
-    def _not_intervals(self) -> set[int]:
-        """Where `interval` proved to be a name. Trying each place once keeps nesting cheap."""
-        return set()
-
     def _try_interval(self) -> exp.Expr | None:
+        """Each place is tried once, or nested attempts would take exponential time."""
         index = self._index
-        if index in self._not_intervals:
+        if index in self.not_intervals:
             return None
         try:
             return self._interval()
@@ -212,7 +211,7 @@ class Operands(Operators):
             is_name = self._words[index + 1] in ("-", "+", "(", "[") or self._index == index + 2
             if error.code != Code.SYNTAX_ERROR or not is_name or not self._words[index + 1]:
                 raise
-        self._not_intervals.add(index)
+        self.not_intervals.add(index)
         self._retreat(index)
         return None
 

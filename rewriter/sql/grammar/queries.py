@@ -47,7 +47,7 @@ class Queries(Tables):
     def _select(self) -> exp.Select:
         start, select = self._curr.start, exp.Select()
         if self.take("WITH"):
-            select.set("with_", self.mark(self._with(), start))
+            select.set("with_", self.mark(self.with_clause(), start))
         self._from(select)
         self.expect("SELECT")
         self._projection(select)
@@ -66,7 +66,7 @@ class Queries(Tables):
             select.set("settings", self.assignments())
         return self.mark(select, start)
 
-    def _with(self) -> exp.With:
+    def with_clause(self) -> exp.With:
         recursive = self.word(1) != "AS" and self.take("RECURSIVE")
         items = [self._with_item()]
         while self.take(",") and self.word() != "SELECT":
@@ -212,7 +212,8 @@ class Queries(Tables):
         return self.listed(self.assignment)
 
     def assignment(self) -> exp.Expr:
-        start, name = self._curr.start, exp.var(self.dotted_name())
+        start, place, name = self._curr.start, self.here(), exp.var(self.dotted_name())
+        self.setting_places[name.name] = place
         value = self._setting_value() if self.take("=") else exp.true()
         return self.mark(exp.EQ(this=name, expression=value), start)
 

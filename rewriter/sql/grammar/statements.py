@@ -26,7 +26,7 @@ class Grammar(Commands):
         if not isinstance(statement, s.Insert):
             statement = self._output(statement)
         self.expect_end()
-        return replace(statement, place=place)
+        return replace(statement, place=place, setting_places=self.setting_places)
 
     def whole_expression(self) -> exp.Expr:
         node = self.expr()
@@ -46,10 +46,13 @@ class Grammar(Commands):
         return tree
 
     def _body(self) -> s.Statement:
+        if self.word() == "WITH" and "INSERT" in self._words and (insert := self._with_insert()):
+            return insert
         if self.sees_query():
             query = self.query()
             return s.SelectStatement(query, settings=settings_of(query))
-        if self.word() in ("CREATE", "REPLACE"):
+        has_definition = self.sees("ATTACH", "TABLE") and "ENGINE" in self._words
+        if self.word() in ("CREATE", "REPLACE") or has_definition:
             return self.create()
         if self.word() in _OTHERS:
             return self.other(self.word())
@@ -116,16 +119,42 @@ class Grammar(Commands):
         explained = self._body()
         return s.Explain(kind or "PLAN", options, explained, settings=explained.settings)
 
+    def _with_insert(self) -> s.Statement | None:
+        """`WITH … INSERT INTO t SELECT …`, whose WITH is that SELECT's."""
+        first, start = self._index, self._curr.start
+        self.expect("WITH")
+        clause = self.mark(self.with_clause(), start)
+        if not self.take("INSERT"):
+            self._retreat(first)
+            return None
+        insert = self._insert()
+        select = insert.query if isinstance(insert, s.Insert | s.Other) else None
+        while isinstance(select, exp.SetOperation | exp.Subquery):
+            select = select.this
+        if select is None or select.args.get("with_"):
+            raise self.error("Syntax error: WITH before INSERT needs a SELECT that has no WITH")
+        select.set("with_", clause)
+        return insert
+
+    def _unsupported_insert(self, feature: str) -> s.Other:
+        """Its query can still be checked."""
+        while self._curr and not self.sees_query():
+            self.skip_one()
+        query = self.query() if self._curr else None
+        return replace(self.other(feature), query=query)
+
     def _insert(self) -> s.Statement:
         """Inline data is not among the tokens: `parse` adds it."""
         self.expect("INTO")
         if self.sees_name(1) and self.word(1) not in ("VALUES", "FORMAT", "SELECT"):
             self.take("TABLE")
         if self.word() == "FUNCTION" and self.word(2) == "(":
-            return self.other("INSERT INTO FUNCTION")
+            self._advance()
+            self.table_function()
+            return self._unsupported_insert("INSERT INTO FUNCTION")
         name = self.qualified_name()
         if self.sees("(", "*") or self.sees("(", "COLUMNS", "("):
-            return self.other("A pattern in INSERT's list of columns")
+            return self._unsupported_insert("A pattern in INSERT's list of columns")
         has_columns = self.word() == "(" and not self.sees_query()
         columns = tuple(self.bracketed(self.dotted_name)) if has_columns else None
         infile = self._file() if self.take("FROM", "INFILE") else None

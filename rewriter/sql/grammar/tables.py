@@ -20,13 +20,6 @@ class Tables(Calls):
             return self.mark(exp.Table(this=self.identifier(), db=first), start)
         return self.mark(exp.Table(this=first), start)
 
-    def subquery(self) -> exp.Subquery:
-        start = self._curr.start
-        self.expect("(")
-        query = self.query()
-        self.expect(")")
-        return self.mark(exp.Subquery(this=query), start)
-
     def table(self) -> exp.Expr:
         """A table, subquery or table function, with its alias, FINAL and SAMPLE."""
         start = self._curr.start

@@ -1,0 +1,31 @@
+-- TOTALS, ROLLUP, CUBE and GROUPING SETS.
+CREATE TABLE a_local (id Int64, x Int32, s String, arr Array(UInt8), t Tuple(p UInt8, q String), n Nullable(Int32)) ENGINE = MergeTree ORDER BY id;
+CREATE TABLE a AS a_local ENGINE = Distributed(test, default, a_local, id);
+INSERT INTO a VALUES (1,10,'a',[1,2],(1,'q'),NULL), (2,20,'b',[],(2,'r'),5), (5,20,'b',[3],(2,'r'),11);
+CREATE TABLE b_local (id Int32, x Int32, age UInt8) ENGINE = MergeTree ORDER BY id;
+CREATE TABLE b AS b_local ENGINE = Distributed(test, default, b_local, id);
+INSERT INTO b VALUES (1,11,7), (3,33,9);
+CREATE TABLE users_local (id UInt32, name String, country LowCardinality(String), age Nullable(UInt8), signup Date, tags Array(String), plan Enum8('free'=1,'pro'=2)) ENGINE = MergeTree ORDER BY id;
+CREATE TABLE users AS users_local ENGINE = Distributed(test, default, users_local, id);
+INSERT INTO users VALUES (1,'Ann','DE',31,'2024-01-05',['a','b'],'pro'), (2,'Bob','US',NULL,'2024-02-11',[],'free'), (3,'Cy','US',25,'2024-02-20',['b'],'free'), (4,'Di','FR',47,'2023-12-31',['c','a'],'pro'), (0,'Zed','DE',25,'2024-03-01',[],'free');
+CREATE TABLE orders_local (id UInt64, user_id UInt32, amount Decimal(10,2), qty Int16, status String, ts DateTime, coupon Nullable(String)) ENGINE = MergeTree ORDER BY id;
+CREATE TABLE orders AS orders_local ENGINE = Distributed(test, default, orders_local, id);
+INSERT INTO orders VALUES (1,1,10.50,1,'paid','2024-01-06 10:00:00',NULL), (2,1,99.99,3,'paid','2024-02-01 12:30:00','X'), (3,2,5,2,'new','2024-02-12 00:00:01',NULL), (4,3,42.10,1,'refund','2024-02-21 23:59:59','Y'), (5,9,7.25,5,'paid','2024-03-03 08:00:00','X'), (6,1,0.01,-1,'new','2024-03-04 08:00:00',NULL);
+
+SELECT x, count() FROM a GROUP BY x WITH TOTALS HAVING x > 10 ORDER BY ALL;
+SELECT x, s, count(), grouping(x,s), grouping(s) FROM a GROUP BY ROLLUP(x,s) ORDER BY ALL;
+SELECT x, s, count() FROM a GROUP BY CUBE(x,s) ORDER BY ALL;
+SELECT x, x+1, count(), toString(x) FROM a GROUP BY x WITH ROLLUP ORDER BY ALL SETTINGS group_by_use_nulls=1;
+SELECT count() WITH TOTALS;
+SELECT 5 AS k, count() FROM a GROUP BY k WITH TOTALS;
+SELECT age, count() FROM b GROUP BY age WITH TOTALS ORDER BY age LIMIT 1;
+SELECT count() FROM b GROUP BY GROUPING SETS ((), (x)) ORDER BY ALL;
+SELECT count() FROM b WHERE 0 GROUP BY ROLLUP(x);
+SELECT count(), avg(age) FROM b WHERE 0 GROUP BY GROUPING SETS ((), (x));
+SELECT count() FROM b GROUP BY x WITH ROLLUP WITH TOTALS ORDER BY ALL;
+SELECT 5 k, count() FROM b GROUP BY k WITH ROLLUP;
+SELECT x, id, count(), avg(age) FROM b GROUP BY GROUPING SETS ((), (x), (x,id), id) ORDER BY ALL;
+SELECT country, uniqExact(user_id), avg(amount), round(avg(qty),2) FROM orders INNER JOIN users ON users.id = orders.user_id GROUP BY country WITH TOTALS ORDER BY country;
+SELECT status, country, sum(amount) FROM orders o JOIN users u ON u.id = user_id GROUP BY ROLLUP(status, country) ORDER BY status, country;
+SELECT plan, country, count() FROM users GROUP BY CUBE(plan, country) ORDER BY ALL;
+SELECT status, if(grouping(status)=1,'all',status) s, count() FROM orders GROUP BY ROLLUP(status) ORDER BY s;
