@@ -28,6 +28,7 @@ SAME = {
     "month first": dated("1/31/2020", "2/3/2020"),
     "month names": dated("31-Jan-2020", '"February 3, 2020"'),
     "year first": dated("2020/1/31", "2020-02-03 00:00:00"),
+    "spaced thousands": "id;name;born;price\n1;Zoë;31.01.2020;1\u00a0234,5\n2;Bob;03.02.2020;0,25\n",
     "thousands": CLEAN.replace("1234.5", '"1,234.50"'),
 }
 SETTLED = {
@@ -89,6 +90,7 @@ def test_a_refusal_names_the_option_that_settles_it(load, sql, either_way, varia
         ("t.csv", 'id,x\n1,"1,234"\n', "--decimal-point ,", "1.234"),
         ("t.csv", "id;x;a,b\n1;c;d,e\n", "--delimiter ;", "c"),
         ("t.csv", "id,x,2020\n1,5,6\n", "--format CSVWithNames", "5"),
+        ("t.csv", "id,x\nTotal,5\n", "--format CSVWithNames", "5"),
         ("t.tsv", "id\tx\n1\tC:\\Users\\new\n", "--format TSVRawWithNames", "C:\\\\Users\\\\new"),
         ("t.tsv", 'id\tx\n1\t"a, b"\n', "--format CSVWithNames --delimiter tab", "a, b"),
     ],
@@ -121,6 +123,10 @@ def test_an_unknown_column_is_refused_and_a_missing_one_noted(load, sql, table):
         in load("id,prize\n1,2\n", "--skip-unknown-columns").err
     )
     assert sql("SELECT * FROM t") == "1\t\t1970-01-01\t0\n"
+    assert (
+        "t.tsv: price is empty in 1 of 2 rows"
+        in load("id\tprice\n1\t\n  \n2\t3\n", name="t.tsv").err
+    )
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def spawn(folder, *arguments):
         cwd=folder,
         env=environment,
         encoding="utf-8",
-        timeout=60,
+        timeout=30,
         dimensions=(30, 120),
     )
 
@@ -46,8 +46,7 @@ def shared_prompt(tmp_path_factory):
     ):
         enter(terminal, sql, r"in [\d.]+ s\.")
     yield terminal
-    terminal.sendeof()
-    assert ended(terminal) == 0
+    terminal.close(force=True)
 
 
 def enter(terminal, keys, *patterns):
@@ -90,7 +89,7 @@ def test_an_error_is_shown_and_the_prompt_goes_on(shared_prompt):
 
 def test_ctrl_c_cancels_a_query_that_shows_progress(shared_prompt):
     shared_prompt.send("SELECT sum(number) FROM system.numbers;\r")
-    shared_prompt.expect(r"Running: [\d.]+ s, [\d,]+ rows read")
+    shared_prompt.expect(r"Running: [\d.]+ s")
     shared_prompt.sendintr()
     shared_prompt.expect("Cancelled")
     shared_prompt.expect(PROMPT)

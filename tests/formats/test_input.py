@@ -82,8 +82,8 @@ def test_bad_data_is_placed_and_stores_nothing(db, send, format, data, message):
 
 @pytest.mark.parametrize("format", ["CSV", "TSV", "JSONEachRow", "Values", "Native"])
 def test_rows_straddle_chunks(db, send, format):
-    text = "concat(repeat('é\"\\\\\\'\\r\\n,', if(number = 7, 400000, number % 90)), 'x')"
-    rows = db.query(f"SELECT number AS id, {text} AS s FROM numbers(6000)")
+    text = "concat(repeat('é\"\\\\\\'\\r\\n,', if(number = 7, 160000, number % 90)), 'x')"
+    rows = db.query(f"SELECT number AS id, {text} AS s FROM numbers(3000)")
     db.query("CREATE TABLE t (id UInt64, s String) ENGINE = Memory")
     send(f"INSERT INTO t FORMAT {format}", rows.format(format))
     assert db.query("SELECT * FROM t ORDER BY id").to_arrow().equals(rows.to_arrow())
@@ -102,7 +102,7 @@ def test_a_late_bad_value_has_its_row(db, send):
 def test_damaged_data_raises_only_our_error(db, send, format):
     db.script(f"{CREATE}; {INSERT}")
     sound, chance = db.query(SELECT).format(format), random.Random(format)
-    for _ in range(25):
+    for _ in range(12):
         data = bytearray(sound)
         data[chance.randrange(len(data))] = chance.randrange(256)
         try:

@@ -28,7 +28,11 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 def day_comes_first(texts: pa.Array) -> bool | None:
     """Whether 13/01/2024 or 01/13/2024 is the way of this column, if a value shows it."""
-    parts = pc.extract_regex(texts, r"^\s*(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]\d{4}")
+    pattern = r"^\s*(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]\d{4}"
+    candidates = texts.filter(
+        pc.match_substring_regex(texts, pattern)
+    )  # far quicker than extracting
+    parts = pc.extract_regex(candidates, pattern)
     first, second = (pc.max(part.cast(pa.int8())).as_py() or 0 for part in parts.flatten())
     return first > 12 if max(first, second) > 12 else None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -19,7 +18,7 @@ from semantics.expr import Column
 from semantics.types import DataType, Kind
 from shardjoin.formats.arrow import element_names
 from shardjoin.formats.binary import contents, scalar
-from shardjoin.formats.input.encoding import require_utf8
+from shardjoin.formats.input import doubts
 from shardjoin.formats.input.layout import Layout, find_layout
 from shardjoin.formats.input.names import Names, match
 from shardjoin.formats.input.options import CHUNK_BYTES, Options, Piece
@@ -28,7 +27,6 @@ from shardjoin.formats.output.lines import csv_fields
 from shardjoin.formats.registry import Format
 
 _NULL = b"\\N"
-_FOREIGN_ESCAPE = re.compile(rb"(?<!\\)(?:\\\\)*+\\[^'ntr0bfN]")
 
 
 def read_delimited(
@@ -36,25 +34,31 @@ def read_delimited(
 ) -> Iterator[Piece]:
     head = (stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)).removeprefix(codecs.BOM_UTF8)
     if options.tidy:
-        require_utf8(head, 1, final=False)
-    fields = columns and [
-        f for c in columns for f in (csv_fields(c) if format.family == "CSV" else [c])
-    ]
-    layout = find_layout(
-        head if head.endswith(b"\n") or not head else head + b"\n", format, fields, options
-    )
-    if layout.names and columns and fields:
-        whole = set(map(Names(columns).find, layout.names))  # a tuple may be one field after all
-        fields = [f for c in columns for f in ([c] if c.id in whole else csv_fields(c))]
-    parser = _Parser.of(layout, fields, options)
+        doubts.require_utf8(head, 1, final=False)
+    last_break = b"\n" if head and not head.endswith(b"\n") else b""
+    layout = find_layout(head + last_break, format, _fields(columns, format, ()), options)
+    parser = _Parser.of(layout, _fields(columns, format, layout.names or ()), options)
     if columns is None:
         declared = dict(zip(parser.positions, layout.types, strict=False)) if layout.types else None
         empty = {name: pa.array([], pa.large_binary()) for name in parser.positions}
         yield Piece(empty, 0, types=declared, delimiter=layout.dialect.delimiter.decode())
-    line = count_lines(head[: layout.start]) + 1
+    last, line = None, count_lines(head[: layout.start]) + 1
     for chunk, first_line in chunks(head[layout.start :], stream, layout.dialect, line):
         piece = parser.parse(chunk, first_line)
+        last = piece if piece.rows else last
         yield replace(piece, values=_with_tuples(piece.values, columns or ()))
+    if options.guess_format and last:
+        doubts.require_no_total(last, format.name + "WithNames" * bool(layout.names))
+
+
+def _fields(
+    columns: Sequence[Column] | None, format: Format, header: Sequence[str]
+) -> Sequence[Column] | None:
+    """In CSV a tuple has a field for each element, unless the header names it as a whole."""
+    if columns is None or format.family != "CSV":
+        return columns
+    whole = set(map(Names(columns).find, header))
+    return [field for c in columns for field in ([c] if c.id in whole else csv_fields(c))]
 
 
 def _with_tuples(values: Mapping[str, pa.Array], columns: Sequence[Column]) -> dict[str, pa.Array]:
@@ -104,7 +108,10 @@ class _Parser:
         return self.options.tidy or self.layout.width > 1
 
     def parse(self, chunk: bytes, line: int) -> Piece:
-        self._check(chunk, line)
+        if self.options.tidy:
+            doubts.require_utf8(chunk, line)
+        if self.options.guess_format and self.layout.dialect.escapes:
+            doubts.require_clickhouse_escapes(chunk, line)
         try:
             arrays, nulls = self._split(chunk)
         except pa.ArrowInvalid:
@@ -122,17 +129,6 @@ class _Parser:
             values[name] = pc.if_else(nulls[position], None, texts) if nulls else texts
         delimiter = self.layout.dialect.delimiter.decode()
         return Piece(values, len(arrays[0]), omitted, delimiter=delimiter, line_of=line_of)
-
-    def _check(self, chunk: bytes, line: int) -> None:
-        if self.options.tidy:
-            require_utf8(chunk, line)
-        unsure = self.options.guess_format and self.layout.dialect.escapes and b"\\" in chunk
-        if found := _FOREIGN_ESCAPE.search(chunk) if unsure else None:
-            raise Error(
-                Code.CANNOT_PARSE_ESCAPE_SEQUENCE,
-                f"Line {line + count_lines(chunk[: found.start()])}: A backslash may be itself or "
-                "start an escape. Give --format TSVRawWithNames or --format TSVWithNames",
-            )
 
     def _split(self, chunk: bytes) -> tuple[list[pa.Array], list[pa.Array]]:
         """Each field's text, NULL where it is empty; and where it says NULL, if any does."""

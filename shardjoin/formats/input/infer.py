@@ -14,6 +14,7 @@ from semantics import types
 from semantics.errors import Code, Error
 from semantics.supertype import common_type
 from semantics.types import DataType, Kind
+from shardjoin.formats.binary import contents
 from shardjoin.formats.input import numbers
 from shardjoin.formats.input.convert import as_arrow, convert
 from shardjoin.formats.input.names import simplified
@@ -72,13 +73,15 @@ class Guess:
             found.or_null() if always_nullable or self.nulls or (typed and self.blanks) else found
         )
 
-    def add_texts(self, texts: pa.Array, spelling: Spelling, numbers_: pa.Array | None) -> None:
-        """`numbers_` is the same texts as ClickHouse would spell them, if they may be numbers."""
+    def add_texts(self, texts: pa.Array, spelling: Spelling, plain: pa.Array | None) -> None:
+        """`plain` is the same texts as ClickHouse would spell them, if they may be numbers."""
         self.scalars |= texts.null_count < len(texts)
-        kept = []
+        kept: list[DataType] = []
         for type_ in self.candidates:
-            values = numbers_ if type_.is_number and type_.kind is not Kind.BOOL else texts
-            if values is not None and _fits(values, type_, spelling):
+            values = plain if type_.is_number and type_.kind is not Kind.BOOL else texts
+            if values is None:
+                continue
+            if (kept and _follows(kept[0], type_, values)) or _fits(values, type_, spelling):
                 kept.append(type_)
         self.candidates = kept
 
@@ -97,6 +100,17 @@ class Guess:
         if any(type(value) is str for value in scalars):
             self.candidates = [type_ for type_ in self.candidates if type_.is_temporal]
         self.add_texts(texts, spelling, texts if numeric else None)
+
+
+def _follows(fitting: DataType, wider: DataType, texts: pa.Array) -> bool:
+    """Whether one type's holding the texts shows that a later candidate does, with no parsing."""
+    if fitting == types.INT64 and wider == types.UINT64:
+        return b"-" not in contents(texts)
+    if fitting == types.INT64 and wider == types.FLOAT64:
+        return bool((pc.max(pc.binary_length(texts)).as_py() or 0) <= 15)
+    if fitting in (types.DATE, types.DATETIME):
+        return wider.kind in (Kind.DATE32, Kind.DATETIME64)
+    return False
 
 
 def _fits(texts: pa.Array, type_: DataType, spelling: Spelling) -> bool:
@@ -148,7 +162,7 @@ def _learn(spelling: Spelling, piece: Piece) -> Spelling:
     spelling = replace(spelling, semicolons=piece.delimiter == ";")
     if spelling.decimal_point:
         return spelling
-    columns = (without_null_words(texts) for texts in piece.values.values())
+    columns = (without_null_words(t) for t in piece.values.values() if numbers.has_marks(t))
     learned = spelling.learn((t, types.FLOAT64) for t in columns if numbers.look_like_numbers(t))
     return spelling if learned.decimal_point == piece.delimiter == "," else learned
 
@@ -176,7 +190,7 @@ def _add(guess: Guess, values: Values, piece: Piece, name: str, spelling: Spelli
 def _as_numbers(texts: pa.Array, spelling: Spelling) -> pa.Array | None:
     if not spelling.tidy:
         return texts
-    if numbers.any_match(texts, r"\d \d"):
+    if numbers.any_match(texts, r"\d \d") and not numbers.any_match(texts, "[.,]"):
         return None  # more often a phone number or a postcode than thousands set apart
     try:
         return numbers.plain_numbers(texts, spelling.decimal_point, not spelling.semicolons)

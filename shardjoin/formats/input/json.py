@@ -15,7 +15,7 @@ from semantics.errors import Code, Error
 from semantics.expr import Column
 from semantics.types import Kind
 from shard.batch import layout
-from shardjoin.formats.input.encoding import require_utf8
+from shardjoin.formats.input.doubts import require_utf8
 from shardjoin.formats.input.names import Names
 from shardjoin.formats.input.options import (
     CHUNK_BYTES,

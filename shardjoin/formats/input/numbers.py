@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 from shardjoin.formats.binary import contents
 from shardjoin.formats.input.options import Ambiguous, BadValue
 
-_SIGN = "[-+−]?"
-_GAP = "[ '’\u00a0\u202f]"
+# Alternatives, not classes: these patterns are also matched against bytes.
+_SIGN = r"(?:-|\+|−)?"
+_GAP = "(?: |'|’|\u00a0|\u202f)"
 _EITHER_WAY = rf"^{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}$"
 
 
@@ -37,14 +38,14 @@ def look_like_numbers(texts: pa.Array) -> bool:
 
 def decimal_point_in(texts: pa.Array) -> str | None:
     """The mark that the first telling value has: 1.5 and 1,234,567 tell, 1.234 does not."""
-    if not _has_marks(texts):
+    if not has_marks(texts):
         return None
     point, comma = _matches(texts, _shape(".")), _matches(texts, _shape(","))
     telling = pc.index(pc.xor(point, comma), True).as_py()
     return None if telling < 0 else "." if point[telling].as_py() else ","
 
 
-def _has_marks(texts: pa.Array) -> bool:
+def has_marks(texts: pa.Array) -> bool:
     data = contents(texts)
     return b"." in data or b"," in data
 

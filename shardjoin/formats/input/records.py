@@ -28,7 +28,7 @@ class Record:
 
     @property
     def is_blank(self) -> bool:
-        return not any(self.fields)
+        return not any(self.fields) or (len(self.fields) == 1 and self.fields[0].isspace())
 
 
 @dataclass(frozen=True)

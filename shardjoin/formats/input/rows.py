@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -55,10 +56,22 @@ class FileRows:
 
     def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
         for source in self.sources:
+            rows, missing = 0, Counter[str]()
             with self._pieces(source, columns) as pieces:
                 for block in to_blocks(pieces, columns, Spelling.of(self.options, zone)):
+                    rows += block.batch.rows
+                    missing.update({id_: mask.true_count for id_, mask in block.omitted.items()})
                     self.on_rows(block.batch.rows)
                     yield block
+            if not rows:
+                self.options.notify(f"{source.name}: no rows")
+            for column in columns:
+                # A missing number that turns into 0 looks like any other.
+                if missing[column.id] and not (column.type.nullable or column.type.is_string):
+                    count = f"{missing[column.id]:,} of {rows:,} rows"
+                    self.options.notify(
+                        f"{source.name}: {column} is empty in {count}; the default is stored"
+                    )
 
     def describe(self, always_nullable: bool) -> Header:
         inference = Inference(always_nullable)

@@ -76,7 +76,7 @@ def _table(batch: Batch, numbers: Sequence[int], output: Output, compact: bool) 
     _measure(columns, headings, len(margin))
     widths = [column.heading.width for column in columns]
     if batch.rows <= 10 and len(columns) >= 5 and _reads_badly(columns):
-        return numbered_rows(batch, output)
+        return numbered_rows(batch, output, show=_shown)
 
     lines = [margin + line for line in header(headings, compact)]
     between = [] if compact else [margin + rule("├─┼┤", widths)]
@@ -105,13 +105,16 @@ def _add_column(
         parts = zip(type_.names, type_.elements, array.flatten(), strict=True)
         heading.parts = [_add_column(columns, *part, zone) for part in parts]
         return heading
-    if _holds_named_tuple(type_):
-        spelled = Json(b"", b"  ")(array, type_, zone).to_pylist()
-        values = [_hug_brackets(display.decode(cell)) for cell in spelled]
-    else:
-        values = display.shown(array, type_, zone)
-    columns.append(_Column(heading, type_, [value.split("\n") for value in values]))
+    cells = [value.split("\n") for value in _shown(array, type_, zone)]
+    columns.append(_Column(heading, type_, cells))
     return heading
+
+
+def _shown(array: pa.Array, type_: DataType, zone: str) -> list[str]:
+    if not _holds_named_tuple(type_):
+        return display.shown(array, type_, zone)
+    values = map(display.decode, Json(b"", b"  ")(array, type_, zone).to_pylist())
+    return [_hug_brackets(value) for value in values]
 
 
 def _holds_named_tuple(type_: DataType) -> bool:
@@ -120,7 +123,7 @@ def _holds_named_tuple(type_: DataType) -> bool:
 
 def _hug_brackets(value: str) -> str:
     """An indented array of objects, with each brace beside its bracket or comma."""
-    if value == "[]":
+    if not value.startswith("[\n"):
         return value
     lines = [line[2:] for line in value.split("\n")[1:-1]]
     return "[" + "\n".join(lines).replace("\n},\n{", "\n},{") + "]"

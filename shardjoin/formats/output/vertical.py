@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import pyarrow as pa
 
 from coordinator.output import Output
+from semantics.types import DataType
 from shard.batch import Batch
 from shardjoin.formats.arrow import columns_of
 from shardjoin.formats.output.display import MAX_ROWS, encode, number_tip, shown, title, width
 from shardjoin.formats.registry import Format
+
+Show: TypeAlias = Callable[[pa.Array, DataType, str], list[str]]
 
 
 def write_vertical(output: Output, _: Format) -> Iterator[bytes]:
@@ -22,8 +28,8 @@ def write_vertical(output: Output, _: Format) -> Iterator[bytes]:
         yield encode("\n\nTotals:\n───────\n" + _rows(output.totals, output)[0])
 
 
-def numbered_rows(batch: Batch, output: Output, before: int = 0) -> str:
-    rows = enumerate(_rows(batch, output), before + 1)
+def numbered_rows(batch: Batch, output: Output, before: int = 0, show: Show = shown) -> str:
+    rows = enumerate(_rows(batch, output, show), before + 1)
     return "".join("\n" * (n > 1) + _heading(n) + row for n, row in rows)
 
 
@@ -32,14 +38,14 @@ def _heading(number: int) -> str:
     return f"Row {number}:\n{rule}\n"
 
 
-def _rows(batch: Batch, output: Output) -> list[str]:
+def _rows(batch: Batch, output: Output, show: Show = shown) -> list[str]:
     names = [title(name) for name in output.names]
     widest = max(map(width, names))
     arrays = columns_of(batch, len(names))
     columns = [
         [
             f"{name}: {' ' * (widest - width(name))}{cell}{number_tip(cell, type_)}\n"
-            for cell in shown(array, type_, output.zone)
+            for cell in show(array, type_, output.zone)
         ]
         for name, type_, array in zip(names, output.types, arrays, strict=True)
     ]
