@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from rewriter import statements
 from rewriter.statements import Explain, Statement
@@ -22,8 +23,10 @@ _READS = (
 )
 
 
-def changed_settings(settings: Settings, changes: Mapping[str, object]) -> Settings:
-    changed = settings.updated(changes)
+def changed_settings(
+    settings: Settings, changes: Mapping[str, Any], written_in: Statement | None = None
+) -> Settings:
+    changed = written_in.updated(settings, changes) if written_in else settings.updated(changes)
     if settings.readonly:
         for name in changes if settings.readonly == 1 else changes.keys() & {"readonly"}:
             if getattr(changed, name, None) != getattr(settings, name, None):

@@ -16,7 +16,7 @@ from coordinator.run import StatementRun
 from coordinator.statements import handle
 from coordinator.statements.dispatch import placed
 from rewriter.sql import Source, parse
-from rewriter.statements import Statement
+from rewriter.statements import Set, Statement
 from semantics.errors import not_implemented
 from semantics.settings import Settings
 from shard.batch import Batch
@@ -73,15 +73,16 @@ class Session:
             applied = changed_settings(self.settings, settings or {})
             statement = parse(source, applied, bound)
             with placed(statement):
-                applied = changed_settings(applied, statement.settings)
+                applied = changed_settings(applied, statement.settings, statement)
                 require_allowed(statement, applied)
             if applied.max_execution_time:
                 process.limit_time(applied.max_execution_time)
             run = StatementRun(self, process, applied, current, bound, data, streaming)
             return self._output(statement, run)
 
-    def set(self, changes: Mapping[str, object]) -> None:
+    def set(self, statement: Set) -> None:
         """Change settings, and with `param_name` the value of a query parameter."""
+        changes = statement.changes
         parameters = {
             name.removeprefix(PARAMETER_PREFIX): value
             for name, value in changes.items()
@@ -89,7 +90,7 @@ class Session:
         }
         settings = {n: value for n, value in changes.items() if not n.startswith(PARAMETER_PREFIX)}
         with self._lock:
-            self.settings = changed_settings(self.settings, settings)
+            self.settings = changed_settings(self.settings, settings, statement)
             self._parameters = {**self._parameters, **parameters}
 
     def use(self, database: str) -> None:

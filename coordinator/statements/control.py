@@ -19,7 +19,7 @@ KILL_COLUMNS = ("query_id", "user", "query")
 @handle.register
 def _set(statement: Set, run: StatementRun) -> Output:
     with placed(statement):
-        run.session.set(statement.changes)
+        run.session.set(statement)
     return Output()
 
 
