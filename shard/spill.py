@@ -48,6 +48,9 @@ class SpillFile:
     def append(self, batch: Batch) -> None:
         self._context.check()
         record = batch.to_arrow()
+        if self._schema is not None and not record.schema.equals(self._schema):
+            # A message does not name its columns, and batches may list theirs in any order.
+            record = pa.record_batch(record.select(self._schema.names).columns, schema=self._schema)
         message = record.serialize()
         with self._reporting_failure():
             if self._file is None:

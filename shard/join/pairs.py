@@ -168,8 +168,8 @@ def _candidates(
             lowest = -1
             for key in range(starts.shape[0]):
                 if len(taken):
-                    at = np.int64(starts[key, row])
-                    starts[key, row] = _next_free(at, ends[key, row], rows, taken, skips)
+                    at, end = starts[key, row], ends[key, row]
+                    starts[key, row] = _next_free(at, end, rows, taken, skips)
                 if starts[key, row] < ends[key, row]:
                     candidate = rows[starts[key, row]]
                     lowest = candidate if lowest < 0 else min(lowest, candidate)

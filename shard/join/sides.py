@@ -66,7 +66,7 @@ class Side:
         self.source = source
         self.output = tuple(column for column in node.output if column in own)
         self.residual = tuple(own & columns_in(node.residual)) if node.residual else ()
-        self.asof = node.asof and (node.asof.left if is_left else node.asof.right)
+        self.asof = (node.asof.left if is_left else node.asof.right) if node.asof else None
         self._context = join.context
         self._kept = (*self.output, *self.residual, *filter(None, [self.asof]))
         self._keys = {k: [p.left if is_left else p.right for p in k.parts] for k in join.keys}

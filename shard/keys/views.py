@@ -48,7 +48,7 @@ def read_only(array: _Array) -> _Array:
     return array
 
 
-def view(buffer: pa.Buffer | None, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]:
+def view(buffer: pa.Buffer, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]:
     if not count:
         return read_only(np.empty(0, dtype))
     return read_only(np.frombuffer(buffer, dtype, count, start * np.dtype(dtype).itemsize))

@@ -44,6 +44,6 @@ def to_ordered_words(array: pa.Array, direction: Direction) -> Words:
     numbers = values(array)
     with np.errstate(invalid="ignore"):
         magnitude = np.abs(numbers, dtype=np.float64).view(np.int64)
-        words = np.where((numbers < 0) != direction.descending, -magnitude, magnitude)
+        words: Words = np.where((numbers < 0) != direction.descending, -magnitude, magnitude)
     words[np.isnan(numbers)] = LOWEST if direction.nulls_first else HIGHEST
     return read_only(words)

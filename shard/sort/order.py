@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from semantics.relation import SortKey
-from semantics.types import DataType, Kind
 from shard.batch import Batch
+from shard.functions.lists import comparable
 from shard.keys.encode import encode_ordered
 from shard.keys.take import take_rows
 from shard.keys.views import Rows, from_strings, from_values
@@ -48,7 +47,7 @@ def _sorted_rows(batch: Batch, keys: Sequence[SortKey], check: Callable[[], None
 
 
 def _order_key(batch: Batch, keys: Sequence[SortKey], nullable: bool) -> pa.Array:
-    arrays = [_comparable(batch[key.column], key.column.type) for key in keys]
+    arrays = [comparable(batch[key.column], key.column.type) for key in keys]
     directions = [Direction(key.descending, key.nulls_first) for key in keys]
     if len(keys) == 1 and not nullable:
         if isinstance(arrays[0], pa.Int64Array | pa.LargeBinaryArray) and not keys[0].descending:
@@ -56,21 +55,3 @@ def _order_key(batch: Batch, keys: Sequence[SortKey], nullable: bool) -> pa.Arra
         if fits_word(arrays[0].type):
             return from_values(to_ordered_words(arrays[0], directions[0]))
     return from_strings(encode_ordered(arrays, directions))
-
-
-def _comparable(array: pa.Array, type_: DataType) -> pa.Array:
-    """ClickHouse orders UUIDs by their second half first."""
-    if not _holds_uuid(type_):
-        return array
-    if type_.kind is Kind.UUID:
-        halves = pc.binary_slice(array, 8, 16), pc.binary_slice(array, 0, 8)
-        return pc.binary_join_element_wise(*halves, pa.scalar(b"", array.type))
-    if type_.kind is Kind.ARRAY:
-        elements = _comparable(array.values, type_.elements[0])
-        return pa.LargeListArray.from_arrays(array.offsets, elements)
-    fields = list(map(_comparable, array.flatten(), type_.elements))
-    return pa.StructArray.from_arrays(fields, fields=list(array.type))
-
-
-def _holds_uuid(type_: DataType) -> bool:
-    return type_.kind is Kind.UUID or any(map(_holds_uuid, type_.elements))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from shard.keys.compare import leading_bytes
 from shard.keys.jit import inline, kernel, prefetch
@@ -148,7 +149,9 @@ def _sort_ranges(
 
 
 @inline
-def _distribute(keys: Words, rows: Rows, ends: Rows, to_keys: Words, to_rows: Rows) -> int:
+def _distribute(
+    keys: Words, rows: Rows, ends: NDArray[np.uint32], to_keys: Words, to_rows: Rows
+) -> int:
     """Gives the number of buckets, with their `ends`; or 0 if the keys are in order already."""
     low, high, descents = keys[0], keys[0], 0
     for i in range(len(keys) - 1):
