@@ -139,7 +139,7 @@ class _Finder:
     ) -> Iterator[Fault]:
         link, sharded = treated.link, self._with_role(treated, Role.SHARDED)
         if not outcome.copied:
-            yield self._repeats(treated, outcome)
+            yield from self._repeats(treated, outcome)
         elif sharded and outcome.in_place and not prefers_global(settings):
             obstacles = (self.prover.renaming_obstacle(use, link) for use in sharded)
             if not any(obstacles) and not self._with_role(treated, Role.PLAIN):
@@ -160,7 +160,7 @@ class _Finder:
                 Kind.MAY_LOSE_ROWS, link, in_parts[0].node, f"{own}, and {outcome.in_place.reason}"
             )
         elif not outcome.in_place and not outcome.copied:
-            yield self._repeats(treated, outcome)
+            yield from self._repeats(treated, outcome)
         if whole := [use for use in treated.having(Treatment.WHOLE) if use.is_sharded]:
             yield Fault(Kind.READS_EVERY_SHARD, link, whole[0].node, treated.uses[whole[0]][1])
         if plain := self._with_role(treated, Role.PLAIN):
@@ -173,10 +173,12 @@ class _Finder:
             assert use.table.distributed
             self.changes.rename(use.node, use.table.distributed.local)
 
-    def _repeats(self, treated: _Treated, outcome: Outcome) -> Fault:
+    def _repeats(self, treated: _Treated, outcome: Outcome) -> Iterator[Fault]:
+        if not isinstance(treated.link.node, exp.Join):
+            return  # a correlated IN, which is reported as unchecked
         node = next((use.node for use in treated.uses), treated.link.right)
         reason = f"every shard joins against the whole right side: {outcome.copied.reason}"
-        return Fault(Kind.REPEATS_ROWS, treated.link, node, reason)
+        yield Fault(Kind.REPEATS_ROWS, treated.link, node, reason)
 
     def _one_part_only(self, link: Link, source: exp.Expr) -> Iterator[Fault]:
         use = self.changes.use(source)

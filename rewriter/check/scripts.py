@@ -46,10 +46,8 @@ class _Query:
 
 def check_script(script: Script, schema: Schema, *, with_trust: bool = False) -> Checked:
     silencers = Silencers(script.text)
-    queries, errors = _read(script.text, schema, silencers)
-    findings = [Finding.unchecked(error) for error in errors]
-    findings = [f for f in findings if not silencers(f.kind, f.line)] + silencers.mistakes
-    checked = Checked(script, queries=len(queries))
+    queries, errors = _read(script.text, schema.scope_for(script), schema, silencers)
+    checked, findings = Checked(script, queries=len(queries)), list(silencers.mistakes)
     for query in queries:
         try:
             findings += query.review.findings()
@@ -57,7 +55,8 @@ def check_script(script: Script, schema: Schema, *, with_trust: bool = False) ->
                 scope = query.review.prover.layout.scope
                 checked.trusted |= dict.fromkeys(query.review.trusted(), scope)
         except Error as error:
-            findings.append(Finding.unchecked(error.at(query.source.line, query.source.column)))
+            errors.append(error.at(query.source.line, query.source.column))
+    findings += [f for f in map(Finding.unchecked, errors) if not silencers(f.kind, f.line)]
     once = {(f.line, f.column, f.kind.is_warning, f.kind): f for f in reversed(findings)}
     checked.findings = [once[key] for key in sorted(once)]
     return checked
@@ -78,7 +77,7 @@ def fix_script(script: Script, schema: Schema) -> Fixed:
     text, trusted = script.text, set[TableName]()
     for _ in range(MAX_PASSES):
         edits: list[Edit] = []
-        for query in _read(text, schema, Silencers(text))[0]:
+        for query in _read(text, schema.scope_for(script), schema, Silencers(text))[0]:
             if found := _sound_edits(query):
                 edits += found
                 trusted.update(query.review.trusted())
@@ -88,8 +87,10 @@ def fix_script(script: Script, schema: Schema) -> Fixed:
     return Fixed(replace(script, text=text), trusted)
 
 
-def _read(text: str, schema: Schema, silencers: Silencers) -> tuple[list[_Query], list[Error]]:
-    queries, errors, scope = [], [], schema.scope
+def _read(
+    text: str, scope: Scope, schema: Schema, silencers: Silencers
+) -> tuple[list[_Query], list[Error]]:
+    queries, errors = [], []
     for source in split(text):
         try:
             statement = parse(source, scope.settings)

@@ -10,7 +10,7 @@ from rewriter.catalog import TableName
 from rewriter.modes.changes import Action, Changes, Link, Use
 from rewriter.modes.layout import Role
 from rewriter.modes.prover import Prover
-from rewriter.modes.syntax import descendants, is_inside, sources
+from rewriter.modes.syntax import descendants, sources
 from rewriter.modes.visitors import (
     NonGlobalSubqueryVisitor,
     NonGlobalTableVisitor,
@@ -119,9 +119,8 @@ class Auto:
         if own.action is Action.INITIATOR and isinstance(link.node, exp.Join):
             return own
         reason = f"the whole SELECT moves to the initiator, because {forced.reason}"
-        if is_inside(link.node, select.args.get("prewhere")) and any(
-            not self._is(use, Role.SHARED) for use in NonGlobalTableVisitor(link, self.changes)
-        ):  # PREWHERE goes to the shards with its table
+        uses = NonGlobalTableVisitor(link, self.changes)
+        if _may_serve_prewhere(link, select) and not all(self._is(u, Role.SHARED) for u in uses):
             return Choice(Action.GLOBAL, reason)
         return own if own.action is Action.INITIATOR else Choice(Action.INITIATOR, reason)
 
@@ -170,3 +169,9 @@ def reads_sharded_table(select: exp.Select, changes: Changes) -> bool:
     """Whether a subquery, CTE or view in FROM brings rows from all over the cluster."""
     inside = (node for source in sources(select)[:1] for node in descendants(source))
     return any((use := changes.use(node)) and use.is_sharded for node in inside)
+
+
+def _may_serve_prewhere(link: Link, select: exp.Select) -> bool:
+    """PREWHERE goes to the shards with its table, and takes along the aliases that it uses."""
+    holder = link.node.find_ancestor(exp.PreWhere, exp.Alias, exp.CTE, exp.Select)
+    return bool(select.args.get("prewhere")) and not isinstance(holder, exp.Select)

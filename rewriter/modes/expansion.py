@@ -15,6 +15,7 @@ from rewriter.modes.syntax import (
     descendants,
     is_inside,
     is_named,
+    is_query_definition,
     references_to,
     sources,
 )
@@ -108,7 +109,7 @@ class _Expander:
                     continue
                 # Inside itself, the name of a CTE that is not recursive means a table.
                 is_open = id(cte) in self.reading
-                if not is_open and isinstance(cte.this, exp.Subquery):
+                if not is_open and is_query_definition(cte):
                     self._attach(node, cte.this.copy(), cte, names)
                 if not is_open or names.clause.args.get("recursive"):
                     node.meta[NOT_A_TABLE] = True

@@ -63,7 +63,7 @@ class _Editor:
                     self._uses_of_cte[span(node.args[BODY])[0]].append(node)
 
     def statement_edits(self) -> list[Edit]:
-        return self._with_ctes(self._edits_in(None), span(self.tree))
+        return self._with_ctes(self._edits_in(None), (0, len(self.script)))
 
     def _edits_in(self, use: exp.Table | None) -> list[Edit]:
         """The edits to one use's body, or with no use to the statement's own part."""

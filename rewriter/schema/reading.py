@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -32,6 +32,14 @@ class Schema:
     mistakes: tuple[tuple[Script, Error], ...] = ()
     untrusted: frozenset[TableName] = frozenset()  # local tables whose rows may lie on any shard
     replicated: frozenset[TableName] = frozenset()
+    earlier: Mapping[str, Catalog] = field(default_factory=dict)  # what each file's text met
+
+    def scope_for(self, script: Script) -> Scope:
+        """A migration that is itself checked may name tables that are gone by now."""
+        now = self.scope.catalog
+        then = self.earlier.get(script.text, Catalog())
+        catalog = Catalog(then.databases | now.databases, {**then.tables, **now.tables})
+        return replace(self.scope, catalog=catalog)
 
     def layout(self, scope: Scope) -> Layout:
         """`scope` is ours, as a file of queries has changed it so far."""
@@ -55,11 +63,13 @@ class Schema:
 def read_schema(scripts: Iterable[Script], scope: Scope) -> Schema:
     """One bad statement does not hide the others."""
     reader = _Reader(with_database(scope.catalog, scope.database))
+    earlier = {}
     for script in scripts:
+        earlier[script.text] = reader.catalog
         reader.read(script, scope)
     reader.retry()
-    catalog = _with_implied_tables(reader.catalog)
-    return Schema(replace(scope, catalog=catalog), tuple(reader.mistakes), frozenset(reader.filled))
+    scope = replace(scope, catalog=_with_implied_tables(reader.catalog))
+    return Schema(scope, tuple(reader.mistakes), frozenset(reader.filled), earlier=earlier)
 
 
 @dataclass

@@ -5,13 +5,14 @@ A real server has already taken these statements, so we ask less of them than it
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sqlglot import exp
 
 from rewriter import ddl
 from rewriter import statements as s
-from rewriter.catalog import Catalog, ColumnDefinition, Table
+from rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
 from rewriter.resolve import Scope
 
 
@@ -21,8 +22,8 @@ def queries_in(statement: s.Statement) -> list[exp.Expr]:
             return []
         case s.SelectStatement(ast=query) | s.Describe(subject=exp.Expr() as query):
             return [query]
-        case s.Insert(query=found) | s.CreateTable(query=found) | s.CreateView(query=found):
-            return [found] if found else []
+        case s.Insert() | s.CreateTable() | s.CreateView() | s.Other():
+            return [statement.query] if statement.query else []
         case s.Explain():
             return queries_in(statement.statement)
         case s.Alter():
@@ -60,14 +61,14 @@ def _catalog_after(statement: s.Statement, scope: Scope) -> Catalog:
             catalog = with_database(catalog, statement.name.database)
             statement = replace(statement, or_replace=not statement.if_not_exists)
         case s.Drop():
-            dropped = {name.qualified(scope.database) for name in statement.names}
-            tables = {name: table for name, table in catalog.tables.items() if name not in dropped}
-            return replace(catalog, tables=tables)
+            return _without(catalog, (name.qualified(scope.database) for name in statement.names))
         case s.DropDatabase():
-            tables = {n: t for n, t in catalog.tables.items() if n.database != statement.name}
-            return replace(catalog, tables=tables)
+            return _without(catalog, (n for n in catalog.tables if n.database == statement.name))
         case s.Rename():
-            catalog = with_database(catalog, *(to.database for _, to in statement.pairs))
+            old, new = ({p[n].qualified(scope.database) for p in statement.pairs} for n in (0, 1))
+            catalog = with_database(catalog, *(name.database for name in new))
+            if not statement.exchange and old <= catalog.tables.keys():
+                catalog = _without(catalog, new - old)
         case s.RenameDatabase():
             pass
         case s.Alter():
@@ -75,6 +76,11 @@ def _catalog_after(statement: s.Statement, scope: Scope) -> Catalog:
         case _:
             return catalog
     return ddl.apply(catalog, statement, replace(scope, catalog=catalog))
+
+
+def _without(catalog: Catalog, names: Iterable[TableName]) -> Catalog:
+    gone = set(names)
+    return replace(catalog, tables={n: t for n, t in catalog.tables.items() if n not in gone})
 
 
 def _altered(statement: s.Alter, scope: Scope) -> Catalog:

@@ -50,6 +50,15 @@ def test_migrations(check, files, expected):
     assert (run.status, run.out) == (0, expected)
 
 
+def test_migrations_can_be_checked_against_the_schema_that_they_make(check):
+    Path("1.sql").write_text(table("a") + table("old", "v"))
+    Path("2.sql").write_text(f"RENAME TABLE old TO b; CREATE VIEW v AS {QUERY}")
+    Path("3.sql").write_text("SELECT * FROM v")
+    assert check("", ".", schema=".").names == ["refused", "refused"]
+    assert check("", ".", "--fix", schema=".").names == []
+    assert Path("2.sql").read_text().endswith(GLOBAL)
+
+
 @pytest.mark.parametrize("output_format", ["TSV", "TSVRaw"])
 def test_what_show_create_table_prints(check, clickhouse, output_format):
     clickhouse.tsv("CREATE DATABASE shop")
