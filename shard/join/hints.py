@@ -12,7 +12,7 @@ from semantics.relation import Filter, Node, Project
 from semantics.types import UINT8
 from shard.batch import Batch, layout
 from shard.context import Context
-from shard.join.sides import Join
+from shard.join.sides import Join, Packing
 from shard.keys.words import LOWEST
 from shard.plan import Read
 
@@ -20,7 +20,7 @@ from shard.plan import Read
 def narrowed(join: Join, right: Batch) -> tuple[Node, Context]:
     """The left side, free to skip batches that can match nothing, and a context to run it in."""
     key, source, context = join.keys[0], join.node.left, join.context
-    if join.rules.keep_left or len(join.keys) > 1 or not key.verbatim:
+    if join.rules.keep_left or len(join.keys) > 1 or key.packing is not Packing.NONE:
         return source, context
     path = _path_to_read(source, key.parts[0].left)
     if not path or not pa.types.is_integer(layout(key.parts[0].left.type)):

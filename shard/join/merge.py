@@ -13,7 +13,7 @@ from shard.batch import Batch
 from shard.join.asof import closest_first
 from shard.join.blocks import join_in_blocks
 from shard.join.probe import Probe
-from shard.join.sides import Join
+from shard.join.sides import Join, Packing
 from shard.join.tables.ordered import OrderedKeys
 from shard.keys.encode import behind_hash
 from shard.keys.search import KeyValue, Side, is_text, position, value_at
@@ -22,7 +22,7 @@ from shard.sort.sorter import Sorter
 
 def is_presorted(join: Join) -> bool:
     """Whether the order that the sides come in is that of the join's own key."""
-    if not join.node.presorted or join.node.asof or not join.keys[0].verbatim:
+    if not join.node.presorted or join.node.asof or join.keys[0].packing is not Packing.NONE:
         return False
     key = join.node.keys[0]
     return not {key.left.type.kind, key.right.type.kind} & {Kind.FLOAT, Kind.UUID}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,10 +18,17 @@ from shard.dispatch import run
 from shard.join.gather import unmatched
 from shard.join.rules import rules_of
 from shard.keys.encode import encode
-from shard.keys.views import Flags, from_strings, from_values, values
-from shard.keys.words import fits_word, to_words
+from shard.keys.views import Flags, from_strings, from_values
+from shard.keys.words import fits_word, packed_in_word, side_by_side, to_words
 from shard.plan import JoinKey, JoinRows
 from shard.spill import Budget
+
+
+class Packing(Enum):
+    NONE = auto()  # one number or string
+    WORD = auto()  # numbers of 64 bits in all
+    WORDS = auto()  # more numbers than that
+    ENCODED = auto()  # anything else
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Key:
 
     parts: tuple[JoinKey, ...]
     column: Column
-    verbatim: bool  # one integer, float or string, which needs no packing
+    packing: Packing
 
     @classmethod
     def of(cls, parts: tuple[JoinKey, ...], number: int) -> Key:
@@ -42,22 +49,28 @@ class Key:
             part.null_safe and (part.left.type.nullable or part.right.type.nullable)
             for part in parts
         )
-        is_word = all(map(fits_word, layouts)) and sum(t.byte_width for t in layouts) <= 8
-        is_text = layouts == [pa.large_binary()]
-        column = Column(f"\0key {number}", INT64 if is_word and not null_is_value else STRING)
-        return cls(parts, column, len(parts) == 1 and (is_word or is_text) and not null_is_value)
+        numbers = all(map(fits_word, layouts))
+        if null_is_value or not (numbers or layouts == [pa.large_binary()]):
+            packing = Packing.ENCODED
+        elif len(parts) == 1:
+            packing = Packing.NONE
+        else:
+            packing = Packing.WORD if sum(t.byte_width for t in layouts) <= 8 else Packing.WORDS
+        is_word = numbers and packing in (Packing.NONE, Packing.WORD)
+        return cls(parts, Column(f"\0key {number}", INT64 if is_word else STRING), packing)
 
     def compute(self, arrays: Sequence[pa.Array], rows: int) -> pa.Array:
-        if self.verbatim:
-            as_it_is = arrays[0].type in (pa.int64(), pa.large_binary())
-            return arrays[0] if as_it_is else from_values(to_words(arrays[0]))
-        if self.column.type == STRING:
-            return from_strings(encode(arrays))
-        packed = np.zeros(rows, np.uint64)
-        for array in arrays:
-            packed <<= array.type.bit_width
-            packed |= values(array).view(f"u{array.type.byte_width}")
-        return from_values(packed.view(np.int64))
+        """The key. It need not be NULL where one of the arrays is."""
+        match self.packing:
+            case Packing.NONE if isinstance(arrays[0], pa.Int64Array | pa.LargeBinaryArray):
+                return arrays[0]
+            case Packing.NONE:
+                return from_values(to_words(arrays[0]))
+            case Packing.WORD:
+                return from_values(packed_in_word(arrays, rows))
+            case Packing.WORDS:
+                return from_strings(side_by_side(arrays))
+        return from_strings(encode(arrays))
 
 
 class Side:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from shard.keys.views import Words, allocate, read_only, values
+from shard.keys.views import Strings, Words, allocate, filled, read_only, values
 
 LOWEST, HIGHEST = np.int64(-(2**63)), np.int64(2**63 - 1)
 
@@ -35,6 +36,23 @@ def to_words(array: pa.Array) -> Words:
     else:
         words[:] = numbers
     return read_only(words)
+
+
+def packed_in_word(arrays: Sequence[pa.Array], rows: int) -> Words:
+    """The bits of numbers that have at most 64 together."""
+    packed = filled(rows, 0, np.uint64)
+    for array in arrays:
+        packed <<= array.type.bit_width
+        packed |= values(array).view(f"u{array.type.byte_width}")
+    return packed.view(np.int64)
+
+
+def side_by_side(arrays: Sequence[pa.Array]) -> Strings:
+    """Each row's words as one string: quicker than `encode`, which allows for NULL."""
+    words = allocate(len(arrays[0]) * len(arrays), np.int64)
+    for number, array in enumerate(arrays):
+        words[number :: len(arrays)] = to_words(array)
+    return Strings(np.arange(0, words.nbytes + 1, 8 * len(arrays)), words.view(np.uint8))
 
 
 def to_ordered_words(array: pa.Array, direction: Direction) -> Words:

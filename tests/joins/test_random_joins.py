@@ -1,5 +1,6 @@
 """Every algorithm gives the rows of the naive join, on seeded random tables."""
 
+import os
 import random
 from collections import Counter
 from dataclasses import replace
@@ -13,7 +14,7 @@ from shard.plan import Algorithm, Asof, JoinKey, JoinRows
 from tests.joins.naive import COMPARISONS, naive_join
 from tests.joins.support import TYPES, WIDE, bits, make_context, random_value, run_rows, table
 
-EXAMPLES = 12  # of each kind of join with each shape of condition
+EXAMPLES = int(os.environ.get("JOIN_EXAMPLES", 12))  # of each kind of join with each shape of ON
 KINDS = [
     (Strictness[strictness], JoinKind[kind])
     for strictness, kinds in {
