@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import cycle
 
 from sqlglot import exp
 
@@ -16,11 +17,12 @@ from rewriter.tree import Opaque
 from semantics.errors import Code, Error, near, not_implemented
 from semantics.expr import Literal
 from semantics.functions import literal
-from semantics.functions.text_values import parse_value
+from semantics.functions.text_values import nearest_in_range, parse_value
 from semantics.type_parser import parse_type
 from semantics.types import DataType, Kind, Value, quote
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CLOCKS = (Kind.DATETIME, Kind.DATETIME64)
 
 
 class Escaped(str):
@@ -88,6 +90,18 @@ def _value(given: object, type_: DataType, zone: str) -> Value:
         return None
     if isinstance(given, list | tuple | set | frozenset | range):
         return _elements(list(given), type_, zone)
+    return _in_range(_scalar(given, type_, zone), type_)
+
+
+def _in_range(value: Value, type_: DataType) -> Value:
+    if isinstance(value, tuple):
+        return tuple(map(_in_range, value, cycle(type_.elements)))
+    if isinstance(value, int) and value != nearest_in_range(value, type_):
+        raise Error(Code.BAD_QUERY_PARAMETER, "it is out of range")
+    return value
+
+
+def _scalar(given: object, type_: DataType, zone: str) -> Value:
     if isinstance(given, datetime) and given.tzinfo and type_.kind in _CLOCKS:
         return int((given - _EPOCH) // timedelta(microseconds=1) * 10**type_.scale // 10**6)
     return parse_value(to_bytes(_text(given, type_)), type_.plain, zone)
@@ -113,6 +127,3 @@ def _text(given: object, type_: DataType) -> str:
         case dict():
             raise Error(Code.BAD_QUERY_PARAMETER, "it is a dict")
     return str(given)
-
-
-_CLOCKS = (Kind.DATETIME, Kind.DATETIME64)

@@ -99,8 +99,8 @@ def membership(node: exp.Expr, block: Block, *, negated: bool) -> Term:
 
 
 def _named_value(table: exp.Table, block: Block) -> list[Term] | None:
-    """The alias or column that a name after IN stands for, if it is no table or subquery."""
-    if table.args.get("body") or find_cte(table, block) or _aliased_query(table, block):
+    """The alias or column that a name after IN stands for, if it is no table."""
+    if table.args.get("body") or find_cte(table, block):
         return None
     found = lookup(path_of(table), block)
     is_guess = found and isinstance(found.expr, Opaque) and _is_table(table, block)
@@ -109,15 +109,6 @@ def _named_value(table: exp.Table, block: Block) -> list[Term] | None:
 
 def _is_table(table: exp.Table, block: Block) -> bool:
     return (table.db or block.scope.database, table.name) in block.scope.catalog.tables
-
-
-def _aliased_query(table: exp.Expr, block: Block) -> exp.Expr | None:
-    """`WITH (SELECT …) AS name`, which after IN is a set and not a scalar."""
-    for owner in () if table.args.get("db") else block.outwards():
-        if table.name in owner.aliases and table.name not in owner.expanding:
-            value = owner.aliases[table.name]
-            return value if isinstance(value, exp.Subquery) else None
-    return None
 
 
 def _in_list(left: Term, items: list[Term], negated: bool, shown: str, block: Block) -> Term:
@@ -133,14 +124,13 @@ def _in_list(left: Term, items: list[Term], negated: bool, shown: str, block: Bl
 
 
 def _in_query(left: Expr, right: exp.Expr, node: exp.Expr, block: Block) -> tuple[Expr, str]:
-    query = _aliased_query(right, block) if isinstance(right, exp.Table) else None
-    if isinstance(right, exp.Table) and not query:
+    if isinstance(right, exp.Table):
         try:
             rows = all_rows(right, block.subquery(correlated=False))
         except Error as error:
             raise _unknown_name(error).at(*place(right)) from None
         return _in_rows(left, rows, frozenset(), node, block), ".".join(path_of(right))
-    rows, reads, name = _subquery(right.args.get("body") or query or right, block)
+    rows, reads, name = _subquery(right, block)
     return _in_rows(left, rows, reads, node, block), name
 
 

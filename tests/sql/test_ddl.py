@@ -12,7 +12,7 @@ from semantics.errors import Error
 from semantics.settings import Settings
 
 SCHEMA = """
-CREATE DATABASE `my db`;
+CREATE DATABASE `my-db`;
 CREATE TABLE t (
     id Int64, `a``b` Enum('x', 'it''s') COMMENT 'c\\n', next DEFAULT id + 1, m Int8 MATERIALIZED 1,
     twice ALIAS next * 2, s VARCHAR(9) NULL CODEC(ZSTD(3)), n Nested(k UInt8), p Tuple(`x y` Int8, z Date),
@@ -21,7 +21,7 @@ CREATE TABLE t (
 CREATE TABLE copy AS t;
 CREATE TABLE made ENGINE = Memory AS SELECT id + 1, s AS `select` FROM t;
 CREATE VIEW v AS WITH c AS (SELECT id FROM t) SELECT id, 'é\\xff' AS s FROM c WHERE id IN c;
-RENAME TABLE copy TO `my db`.`a copy`;
+RENAME TABLE copy TO `my-db`.`a copy`;
 """
 DISTRIBUTED = "CREATE TABLE d ENGINE = Distributed(test, currentDatabase(), t, cityHash64(id))"
 
@@ -37,9 +37,13 @@ def test_columns_are_those_of_clickhouse(db, clickhouse):
     for source in split(SCHEMA):
         db.query(source.text)
         clickhouse.tsv(source.text)
-    for table in ("t", "made", "v", "`my db`.`a copy`"):
+    for table in ("t", "made", "v", "`my-db`.`a copy`"):
         ours = [row[:5] for row in db.query(f"DESCRIBE {table}").rows()]
-        theirs = json.loads(clickhouse.output(f"DESCRIBE {table}", "JSONCompact"))["data"]
+        theirs = json.loads(
+            clickhouse.output(
+                f"DESCRIBE {table} SETTINGS print_pretty_type_names = 0", "JSONCompact"
+            )
+        )["data"]
         assert ours == [tuple(row[:5]) for row in theirs]
 
 
@@ -48,7 +52,7 @@ def test_a_definition_makes_its_table_again():
     for table in catalog.tables.values():
         assert ddl.restore(table.ddl) == table
     again = applied(
-        "CREATE DATABASE `my db`;" + ";".join(table.ddl for table in catalog.tables.values())
+        "CREATE DATABASE `my-db`;" + ";".join(table.ddl for table in catalog.tables.values())
     )
     assert [table.ddl for table in again.tables.values()] == [
         table.ddl for table in catalog.tables.values()

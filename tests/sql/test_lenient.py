@@ -1,32 +1,15 @@
 """SQL that only ClickHouse can run still resolves, and hides none of its tables."""
 
-from pathlib import Path
-
 import pytest
 from sqlglot import exp
 
-from rewriter.catalog import Catalog
-from rewriter.resolve import Scope, resolve
-from rewriter.schema.replay import replayed
-from rewriter.sql import parse, split
-from rewriter.topology import Topology
+from rewriter.resolve import resolve
+from rewriter.sql import parse
 from rewriter.tree import Join, Scan, Subquery
 from semantics.expr import walk
 from semantics.relation import Filter, Project
-from semantics.settings import Settings
 from semantics.types import quote
-
-
-def statements(name):
-    return split((Path(__file__).parent / name).read_text("utf-8"))
-
-
-@pytest.fixture(scope="module")
-def scope():
-    scope = Scope(Catalog(), Topology(), "default", Settings(), lenient=True)
-    for source in statements("schema.sql"):
-        scope = replayed(parse(source), scope)
-    return scope
+from tests.sql.samples import lenient_scope, samples
 
 
 def scans(root):
@@ -42,11 +25,12 @@ def scans(root):
 
 
 def test_clickhouse_parses_the_samples(clickhouse):
-    for source in (*statements("schema.sql"), *statements("queries.sql")):
+    for source in (*samples("schema.sql"), *samples("queries.sql")):
         assert clickhouse.tsv(f"SELECT formatQuery({quote(source.text)})")
 
 
-def test_the_schema_is_followed(scope):
+def test_the_schema_is_followed():
+    scope = lenient_scope()
     events = scope.catalog.tables["shop", "events"]
     types = {column.name: str(column.type) for column in events.columns}
     assert (events.distributed.cluster, events.distributed.local) == (
@@ -61,10 +45,9 @@ def test_the_schema_is_followed(scope):
     ]
 
 
-@pytest.mark.parametrize(
-    "source", statements("queries.sql"), ids=lambda source: f"line {source.line}"
-)
-def test_every_table_is_found(scope, source):
+@pytest.mark.parametrize("source", samples("queries.sql"), ids=lambda source: f"line {source.line}")
+def test_every_table_is_found(source):
+    scope = lenient_scope()
     ast = parse(source).ast
     known = (
         (table, scope.catalog.tables.get((table.db or "default", table.name)))

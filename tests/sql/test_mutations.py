@@ -5,11 +5,15 @@ SHARDJOIN_MUTATIONS sets how many statements are tried for each case, SHARDJOIN_
 
 import os
 import random
+from contextlib import suppress
 
 import pytest
 
 import shardjoin
-from rewriter.sql import Source, tokenize
+from rewriter.resolve import resolve
+from rewriter.schema.replay import queries_in, replayed
+from rewriter.sql import Source, parse, to_sql, tokenize
+from tests.sql.samples import lenient_scope, samples
 from tests.support.cases import CASES, statements
 
 COUNT = int(os.environ.get("SHARDJOIN_MUTATIONS", "120"))
@@ -113,3 +117,23 @@ def test_only_our_errors_come_out(case, db):
         except Exception as error:
             faults.append((sql, error))
     assert not faults, "\n".join(f"{sql}\n    {error!r}" for sql, error in faults)
+
+
+@pytest.mark.parametrize("name", ["schema.sql", "queries.sql", "syntax.sql"])
+def test_the_rewriter_takes_any_text(name):
+    rng = random.Random(f"{SEED} {name}")
+    corpus = [words_of(source.text) for source in samples(name)]
+    vocabulary = [word for words in corpus for word in words]
+    schema = lenient_scope()
+    for _ in range(COUNT):
+        sql = mutated(rng.choice(corpus), vocabulary, rng)
+        try:
+            statement = parse(sql)
+        except shardjoin.Error:
+            continue
+        with suppress(shardjoin.Error):
+            replayed(statement, schema)
+        for query in queries_in(statement):
+            assert to_sql(parse(to_sql(query)).ast) == to_sql(query), sql
+            with suppress(shardjoin.Error):
+                resolve(query, schema)

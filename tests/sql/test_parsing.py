@@ -1,5 +1,4 @@
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from sqlglot import exp
@@ -7,14 +6,11 @@ from sqlglot import exp
 from rewriter import statements as s
 from rewriter.sql import parse, place, span, split, to_sql
 from semantics.errors import Error
-
-SYNTAX = [
-    source.text for source in split((Path(__file__).parent / "syntax.sql").read_text("utf-8"))
-]
+from tests.sql.samples import samples
 
 
 def test_printing_keeps_the_meaning(clickhouse):
-    for sql in SYNTAX:
+    for sql in (source.text for source in samples("syntax.sql")):
         for pretty in (False, True):
             printed = to_sql(parse(sql).ast, pretty)
             assert clickhouse.tsv(f"EXPLAIN AST {printed}") == clickhouse.tsv(f"EXPLAIN AST {sql}")

@@ -23,7 +23,6 @@ _LISTINGS = {
 
 class Commands(Definitions):
     def drop(self) -> s.Statement:
-        self.take("TEMPORARY")
         kind = self.take_one((*_OBJECTS, "DATABASE"))
         if not kind:
             return self.other(f"DROP {self.name().upper()}")
@@ -47,7 +46,6 @@ class Commands(Definitions):
     def truncate(self) -> s.Statement:
         if self.word() in ("DATABASE", "ALL", "TABLES") and self.sees_name(1):
             return self.other(f"TRUNCATE {self.word()}")
-        self.take("TEMPORARY")
         self.take("TABLE")
         if_exists = self.take("IF", "EXISTS")
         truncate = s.Truncate(self.qualified_name(), if_exists, self.on_cluster())
@@ -77,7 +75,6 @@ class Commands(Definitions):
         return first, self.qualified_name()
 
     def alter(self) -> s.Statement:
-        self.take("TEMPORARY")
         if not self.take("TABLE"):
             return self.other(f"ALTER {self.name().upper()}")
         name, cluster = self.qualified_name(), self.on_cluster()
@@ -103,7 +100,6 @@ class Commands(Definitions):
         return s.Use(self.name())
 
     def exists(self) -> s.Statement:
-        self.take("TEMPORARY")
         kind = self.take_one((*_OBJECTS, "DATABASE")) if self.sees_name(1) else ""
         if kind == "DATABASE":
             return s.ExistsDatabase(self.name())

@@ -208,8 +208,9 @@ class Operands(Operators):
         try:
             return self._interval()
         except Error as error:
-            is_name = self._words[index + 1] in ("-", "+", "(", "[") or self._index == index + 2
-            if error.code != Code.SYNTAX_ERROR or not is_name or not self._words[index + 1]:
+            following = self._words[index + 1]
+            is_name = following in ("-", "+", "(", "[") or following.isidentifier()
+            if error.code != Code.SYNTAX_ERROR or not is_name:
                 raise
         self.not_intervals.add(index)
         self._retreat(index)

@@ -54,6 +54,8 @@ class Grammar(Commands):
         has_definition = self.sees("ATTACH", "TABLE") and "ENGINE" in self._words
         if self.word() in ("CREATE", "REPLACE") or has_definition:
             return self.create()
+        if self.word(1) == "TEMPORARY" and self.word(2) in ("TABLE", "TABLES"):
+            return self.other("A temporary table")
         if self.word() in _OTHERS:
             return self.other(self.word())
         rules = {
