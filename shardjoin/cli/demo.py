@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Mapping
+import threading
+import webbrowser
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +15,7 @@ from rich.filesize import decimal as size
 from rich.progress import track
 
 from shardjoin.cli.common import FAILED, at_least, stopping_cleanly
+from shardjoin.cli.serve import add_port_flag, wait_for_signal
 from shardjoin.client import Cluster, connect
 from shardjoin.preview import rewrite
 
@@ -33,6 +37,22 @@ BARE = _HEADLINE.format("all_t")
 SUBQUERY = _HEADLINE.format("(select id, age from all_t t)")
 OFF_KEY = "select count() from all_t a inner join all_t b on a.age = b.id"
 _ROWS_IN_AN_INSERT = 1_000_000
+
+_JOIN = """\
+SELECT a.age, count(), sum(b.age)
+FROM all_t a
+JOIN all_t b ON {}
+GROUP BY a.age
+ORDER BY a.age"""
+_IN = "SELECT count()\nFROM all_t\nWHERE age IN (SELECT id FROM all_t WHERE id < 10)"
+_RIGHT = "SELECT count()\nFROM all_t a\nRIGHT JOIN all_t b ON a.id + 10 = b.id"
+EXAMPLES = (  # of the page: a title, a query and a mode
+    ("Join on the sharding key", _JOIN.format("a.id = b.id"), "auto"),
+    ("Join off the key", _JOIN.format("a.age = b.id"), "auto"),
+    ("local loses rows", _JOIN.format("a.age = b.id"), "local"),
+    ("global repeats rows", _RIGHT, "global"),
+    ("IN across shards", _IN, "auto"),
+)
 
 
 @dataclass(frozen=True)
@@ -58,24 +78,54 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rows", metavar="N", type=at_least(100), default=10_000_000)
     parser.add_argument("--shards", metavar="N", type=at_least(2), default=2)
     parser.add_argument("--runtime", choices=("ray", "inline"), default="ray")
+    parser.add_argument(
+        "--serve", action="store_true", help="open the page on the demo's data instead"
+    )
+    parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    add_port_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     out = Console(highlight=False, markup=False, soft_wrap=True)
     status = Console(stderr=True)
-    status.print(f"Starting {args.shards} shards…", highlight=False)
-    with stopping_cleanly(), connect(shards=args.shards, runtime=args.runtime) as db:
-        _load(db, args.rows, status)
+    if args.serve:
+        return _serve(args, status)
+    with _loaded(args, status) as db:
         agree = _on_the_key(db, args, out)
         exact = _off_the_key(db, args, out)
     return 0 if agree and exact else FAILED
 
 
-def _load(db: Cluster, rows: int, status: Console) -> None:
-    db.script(SCHEMA)
-    starts = range(0, rows, _ROWS_IN_AN_INSERT)
-    for start in track(starts, f"Loading {rows:,} rows", console=status):
-        db.query(FILL, parameters={"start": start, "count": min(_ROWS_IN_AN_INSERT, rows - start)})
+def _serve(args: argparse.Namespace, status: Console) -> int:
+    from shardjoin.server.listener import bind
+    from shardjoin.server.options import Options
+    from shardjoin.server.play import Example
+    from shardjoin.server.running import serving
+
+    examples = [Example(*example) for example in EXAMPLES]
+    with (
+        bind(Options(port=args.port)) as listener,
+        _loaded(args, status) as db,
+        serving(db._coordinator, listener, examples) as stopped,
+    ):
+        page = f"{listener.url}/play"
+        status.print(f"The page is at {page}\nCtrl-C stops it.", highlight=False, markup=False)
+        if not args.no_browser:  # for some browsers, `open` returns only when they are closed
+            threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
+        wait_for_signal(stopped)
+    return 0
+
+
+@contextmanager
+def _loaded(args: argparse.Namespace, status: Console) -> Iterator[Cluster]:
+    status.print(f"Starting {args.shards} shards…", highlight=False)
+    with stopping_cleanly(), connect(shards=args.shards, runtime=args.runtime) as db:
+        db.script(SCHEMA)
+        starts = range(0, args.rows, _ROWS_IN_AN_INSERT)
+        for start in track(starts, f"Loading {args.rows:,} rows", console=status):
+            count = min(_ROWS_IN_AN_INSERT, args.rows - start)
+            db.query(FILL, parameters={"start": start, "count": count})
+        yield db
 
 
 def _on_the_key(db: Cluster, args: argparse.Namespace, out: Console) -> bool:

@@ -1,0 +1,66 @@
+"""Content-Encoding, both ways, through Arrow's codecs."""
+
+from __future__ import annotations
+
+import io
+from typing import BinaryIO, cast
+
+import pyarrow as pa
+
+from semantics.errors import not_implemented
+
+_CODECS = {"lz4": "lz4", "zstd": "zstd", "gzip": "gzip", "br": "brotli"}  # the quickest first
+_READ_ONLY = {"deflate": "gzip", "x-gzip": "gzip", "bz2": "bz2"}  # gzip's reader takes zlib too
+
+
+def decompressed(stream: BinaryIO, encoding: str) -> BinaryIO:
+    """Reads every frame: clickhouse-connect makes one of each block."""
+    if encoding in ("", "identity"):
+        return stream
+    if (codec := (_CODECS | _READ_ONLY).get(encoding)) is None:
+        raise not_implemented(f"Content-Encoding {encoding[:100]!r}")
+    return cast(BinaryIO, pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec))
+
+
+def choose_encoding(accept_encoding: str) -> str | None:
+    offers = (offer.partition(";") for offer in accept_encoding.lower().replace(" ", "").split(","))
+    accepted = {name for name, _, weight in offers if weight.rstrip("0.") != "q="}
+    return next((name for name in _CODECS if name in accepted), None)
+
+
+class Compressor:
+    """Makes one frame, of which each piece can be decoded as soon as it arrives."""
+
+    def __init__(self, encoding: str | None) -> None:
+        self._sink = _Sink()
+        self._stream = encoding and pa.CompressedOutputStream(self._sink, _CODECS[encoding])
+
+    def compress(self, data: bytes) -> bytes:
+        if self._stream is None:
+            return data
+        self._stream.write(data)
+        self._stream.flush()
+        return self._sink.take()
+
+    def finish(self) -> bytes:
+        if self._stream is not None:
+            self._stream.close()
+        return self._sink.take()
+
+
+class _Sink(io.RawIOBase):
+    """What was written can still be taken after closing, which writes the frame's end."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self._pieces.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)

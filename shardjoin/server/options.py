@@ -1,0 +1,35 @@
+"""What a server is told: the `server` section of cluster.yaml, and its flags."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coordinator.files import Files
+from semantics.errors import Code, Error
+from shardjoin.formats.files import LocalFiles, NoFiles
+
+
+@dataclass(frozen=True)
+class Options:
+    host: str = "127.0.0.1"
+    port: int = 8123
+    allowed_hosts: tuple[str, ...] = ()  # other names by which clients may call this server
+    password: str = field(default="", repr=False)
+    files: Path | None = None
+    tls_certificate: Path | None = None
+    tls_key: Path | None = None
+    max_body_bytes: int = 1 << 30  # after decompression
+    max_sessions: int = 1000
+    max_concurrent_queries: int = 100
+
+    def __post_init__(self) -> None:
+        if self.files and not self.files.is_dir():
+            message = f"server.files is {self.files}, which is not a folder"
+            raise Error(Code.INVALID_CONFIG_PARAMETER, message)
+        if self.tls_key and not self.tls_certificate:
+            raise Error(Code.INVALID_CONFIG_PARAMETER, "A TLS key needs its certificate")
+
+    @property
+    def reachable_files(self) -> Files:
+        return LocalFiles(self.files) if self.files else NoFiles()

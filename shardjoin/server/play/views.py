@@ -1,0 +1,146 @@
+"""What the page shows besides results: the tables, a query's rewrite, and its plan."""
+
+from __future__ import annotations
+
+import json
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial
+
+from coordinator.explain.wording import site_name
+from coordinator.planner import fold
+from coordinator.storage.state import State, StoredTable
+from rewriter.modes import all_changes
+from rewriter.modes.changes import Decision
+from rewriter.modes.edits import Edit, apply_edits
+from rewriter.modes.layout import Layout
+from rewriter.modes.prover import Prover
+from rewriter.modes.text_edits import text_edits
+from rewriter.resolve import Scope
+from rewriter.schema import scope_of
+from rewriter.sql import Source, parse, quote_identifier, split, to_sql
+from rewriter.sql.strings import from_bytes
+from rewriter.statements import SelectStatement
+from rewriter.topology import Site
+from semantics.errors import Code, Error
+from shardjoin.server.call import Call
+
+
+def overview(call: Call) -> dict[str, object]:
+    coordinator = call.session.coordinator
+    sites = coordinator.topology.sites
+    with coordinator.metastore.snapshot() as snapshot:
+        state = snapshot.state
+    names = sorted(name for name in state.tables if name.database != "system")
+    return {
+        "mode": call.settings.distributed_product_mode,
+        "shards": [site_name(site) for site in sites],
+        "tables": [_table(state.tables[name], state, sites) for name in names],
+    }
+
+
+def statements(call: Call, script: str) -> object:
+    return [
+        {
+            "sql": script[source.start : source.end],
+            "line": source.line,
+            "column": source.column,
+            "isQuery": _is_query(source),
+        }
+        for source in split(script)
+    ]
+
+
+def rewrite(call: Call, sql: str) -> object:
+    """By what is stored now: `auto` does not trust a sharding key that some rows went past."""
+    session, parameters = call.session, call.fields.parameters
+    statement = parse(sql, call.settings, parameters)
+    if not isinstance(statement, SelectStatement):
+        raise Error(Code.BAD_ARGUMENTS, "Only a SELECT is rewritten")
+    with session.coordinator.metastore.snapshot() as snapshot:
+        scope = Scope(
+            snapshot.catalog,
+            session.coordinator.topology,
+            session.database,
+            call.settings,
+            parameters,
+            fold=fold,
+            describe_file=partial(session.files.describe, settings=call.settings),
+            lenient=True,  # the run reports mistakes
+        )
+        layout = Layout(scope_of(statement, scope), lambda scan: snapshot.stored(scan).placed)
+        prover = Prover.of(statement.ast, layout)
+        changes = all_changes(prover)
+        edits = text_edits(prover.tree, changes, sql)
+    decisions = sorted(changes.decisions.values(), key=partial(_offset, sql))
+    return {
+        "pieces": list(_pieces(sql, edits, decisions)),
+        "decisions": [asdict(decision) for decision in decisions],
+    }
+
+
+def plan(call: Call, sql: str) -> object:
+    return _explained(call, f"EXPLAIN PLAN json = 1 {sql}")
+
+
+def measured_plan(call: Call, sql: str) -> object:
+    return _explained(call, f"EXPLAIN ANALYZE json = 1 {sql}")
+
+
+def _explained(call: Call, sql: str) -> object:
+    with closing(call.execute(sql)) as output:
+        (batch,) = output.batches
+    return json.loads(from_bytes(batch.arrays["0"][0].as_py()))[0]["Plan"]
+
+
+def _table(table: StoredTable, state: State, sites: Sequence[Site]) -> dict[str, object]:
+    definition, target = table.definition, table.definition.distributed
+    local = state.tables.get(target.local) if target else table
+    parts = [local.parts_on(site) for site in sites] if local and local.holds_rows else []
+    shown = definition.name[1:] if definition.name.database == "default" else definition.name
+    return {
+        "name": ".".join(map(quote_identifier, shown)),
+        "engine": definition.engine,
+        "key": to_sql(target.sharding_key) if target and target.sharding_key else None,
+        "columns": [[column.name, str(column.type)] for column in definition.columns],
+        "rows": [sum(stored.part.rows for stored in here) for here in parts],
+    }
+
+
+def _is_query(source: Source) -> bool:
+    """A mistake is left for the statement's own run to report."""
+    try:
+        return source.data_start is None and type(parse(source)) is SelectStatement
+    except Error:
+        return False
+
+
+def _pieces(sql: str, edits: list[Edit], decisions: list[Decision]) -> Iterator[dict[str, object]]:
+    """The two texts side by side: what they share, what differs, and where each decision falls."""
+    after, at, at_after = apply_edits(sql, edits), 0, 0
+    marks = deque(enumerate(_offset(sql, decision) for decision in decisions))
+
+    def taken(text: str) -> str:
+        """With the space that `apply_edits` may have put before it."""
+        nonlocal at_after
+        start = at_after
+        at_after += len(text) + (not after.startswith(text, start))
+        return after[start:at_after]
+
+    for edit in [*sorted(edits, key=lambda edit: edit[:2]), Edit(len(sql), len(sql), "")]:
+        while marks and marks[0][1] <= edit.start:
+            number, offset = marks.popleft()
+            yield {"before": sql[at:offset], "after": taken(sql[at:offset])}
+            yield {"decision": number}
+            at = max(at, offset)
+        yield {"before": sql[at : edit.start], "after": taken(sql[at : edit.start])}
+        yield {"before": sql[edit.start : edit.end], "after": taken(edit.text), "changed": True}
+        at = edit.end
+
+
+def _offset(sql: str, decision: Decision) -> int:
+    if decision.line is None or decision.column is None:
+        return len(sql)
+    return len(sql) - len(sql.split("\n", decision.line - 1)[-1]) + decision.column - 1
