@@ -2,9 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLES ?= 20000
+KILLS ?= 200
 SEED ?= 1
+BENCHMARKS ?= joins joins.limits reporting latency load server check
 
-.PHONY: demo test lint fuzz chaos soak hosts bench docs constraints
+.PHONY: demo test lint fuzz chaos soak hosts bench
 
 demo: .venv/installed
 	$(BIN)/shardjoin demo
@@ -20,6 +22,19 @@ lint: .venv/installed-test .venv/installed-lint
 
 fuzz: .venv/installed-test
 	FUZZ_EXAMPLES=$(EXAMPLES) FUZZ_SEED=$(SEED) $(BIN)/pytest -q -s tests/differential
+
+chaos: .venv/installed-test
+	$(BIN)/python -m tests.storage.chaos --kills $(KILLS) --seed $(SEED)
+
+soak: .venv/installed-test
+	SOAK_QUERIES=5000 $(BIN)/pytest -q -s tests/runtime/test_soak.py
+
+# Needs root: it builds three machines out of network namespaces.
+hosts: .venv/installed-test
+	$(BIN)/pytest -q -m hosts
+
+bench: .venv/installed-test .venv/installed-bench
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -123,7 +123,8 @@ class DataType:
             case Kind.ENUM:
                 return [f"{quote(name)} = {number}" for name, number in self.members]
             case Kind.TUPLE if self.names:
-                return [f"{n} {e}" for n, e in zip(self.names, self.elements, strict=True)]
+                named = zip(self.names, self.elements, strict=True)
+                return [f"{_as_name(name)} {element}" for name, element in named]
         return [*map(str, self.elements), *zone]
 
 
@@ -137,6 +138,13 @@ _ESCAPES = str.maketrans(
 def quote(text: str) -> str:
     """Text as a SQL string literal."""
     return f"'{text.translate(_ESCAPES)}'"
+
+
+def _as_name(name: str) -> str:
+    if name.isascii() and name.isidentifier():
+        return name
+    escaped = name.replace("\\", "\\\\").replace("`", "\\`")
+    return f"`{escaped}`"
 
 
 def array_of(element: DataType) -> DataType:

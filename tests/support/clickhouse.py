@@ -30,7 +30,7 @@ class ClickHouse:
     def reset(self):
         self._session.close()
         self._session = _connect()
-        for database in self.tsv("SHOW DATABASES").split():
+        for database in self.tsv("SHOW DATABASES").splitlines():
             if database.lower() not in ("default", "system", "information_schema"):
                 self.tsv(f"DROP DATABASE `{database}`")
         for table in self.tsv("SHOW TABLES FROM default").splitlines():
