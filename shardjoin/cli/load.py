@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import re
 import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -38,7 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     reading.add_argument(
         "--delimiter", metavar="CHAR", type=_delimiter, help="one character, or tab"
     )
-    reading.add_argument("--date-format", metavar="FORMAT", help="as for strptime: %%d/%%m/%%Y")
+    reading.add_argument(
+        "--date-format", metavar="FORMAT", type=_date_format, help="as for strptime: %%d/%%m/%%Y"
+    )
     reading.add_argument("--decimal-point", choices=(".", ","), metavar="CHAR", help=". or ,")
     reading.add_argument(
         "--skip-rows", metavar="N", type=common.at_least(0), help="lines above the header"
@@ -54,6 +58,14 @@ def _delimiter(text: str) -> str:
     if len(character) != 1 or not character.isascii() or character in '"\r\n':
         raise argparse.ArgumentTypeError(f"expected one ASCII character, or tab, not {text!r}")
     return character
+
+
+def _date_format(text: str) -> str:
+    try:
+        datetime.strptime(datetime.now(UTC).strftime(text), text)
+    except (ValueError, re.error):
+        raise argparse.ArgumentTypeError(f"strptime cannot use {text!r}") from None
+    return text
 
 
 def run(args: argparse.Namespace) -> int:
@@ -149,11 +161,12 @@ def _cluster(args: argparse.Namespace) -> Iterator[Cluster]:
     args.path = common.named_folder(args)
     new = args.path is None and not common.DEFAULT_FOLDER.exists()
     args.path = args.path or common.DEFAULT_FOLDER
-    db = common.connect(args)
-    try:
-        with db:
+    with common.connect(args) as db:
+        try:
             yield db
-    except BaseException:
-        if new:
-            shutil.rmtree(common.DEFAULT_FOLDER, ignore_errors=True)
-        raise
+        except BaseException:
+            # Or `sql` would keep its tables there from now on. Another load may have come first.
+            if new and not db.query("SHOW TABLES").rows():
+                db.close()
+                shutil.rmtree(common.DEFAULT_FOLDER, ignore_errors=True)
+            raise

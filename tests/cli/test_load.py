@@ -90,6 +90,9 @@ def test_a_refusal_names_the_option_that_settles_it(load, sql, either_way, varia
         ("t.csv", 'id,x\n1,"1,234"\n', "--decimal-point ,", "1.234"),
         ("t.csv", "id;x;a,b\n1;c;d,e\n", "--delimiter ;", "c"),
         ("t.csv", "id,x,2020\n1,5,6\n", "--format CSVWithNames", "5"),
+        ("t.csv", "id,x\nid,x\n", "--format CSVWithNames", "x"),
+        ("t.csv", "People\nid,x\na,b\n", "--skip-rows 1", "b"),
+        ("t.csv", "id,x\n1,a\n".encode("utf-16-le"), "--encoding utf-16-le", "a"),
         ("t.csv", "id,x\nTotal,5\n", "--format CSVWithNames", "5"),
         ("t.tsv", "id\tx\n1\tC:\\Users\\new\n", "--format TSVRawWithNames", "C:\\\\Users\\\\new"),
         ("t.tsv", 'id\tx\n1\t"a, b"\n', "--format CSVWithNames --delimiter tab", "a, b"),
@@ -206,7 +209,13 @@ def test_a_bad_value_in_the_last_file_stores_nothing(shardjoin, sql, folder, tab
 
 
 @pytest.mark.parametrize(
-    ("data", "key"), [("id,x\n1,01/02/2024\n", "id"), (CLEAN, "idd"), (CLEAN, "id); DROP TABLE (x")]
+    ("data", "key"),
+    [
+        ("id,x\n1,01/02/2024\n", "id"),
+        (",,\n\n", "id"),
+        (CLEAN, "idd"),
+        (CLEAN, "id); DROP TABLE (x"),
+    ],
 )
 def test_a_failed_create_leaves_nothing(load, shardjoin, folder, data, key):
     assert load(data, f"--create --shard-by '{key}'").status == 1

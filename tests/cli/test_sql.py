@@ -63,6 +63,7 @@ def test_a_script_in_another_encoding(shardjoin, folder):
         ("load t", 2),
         ("load t a.csv --shard-by id", 2),
         ("load t a.csv --encoding rot13", 2),
+        ("load t a.csv --date-format %d%d", 2),
         ("load t missing.csv", 1),
         ("load t . --format CSV --create", 1),
         ("sql missing.sql", 1),

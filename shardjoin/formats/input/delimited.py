@@ -34,7 +34,7 @@ def read_delimited(
 ) -> Iterator[Piece]:
     head = (stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)).removeprefix(codecs.BOM_UTF8)
     if options.tidy:
-        doubts.require_utf8(head, 1, final=False)
+        doubts.require_text(head)
     last_break = b"\n" if head and not head.endswith(b"\n") else b""
     layout = find_layout(head + last_break, format, _fields(columns, format, ()), options)
     parser = _Parser.of(layout, _fields(columns, format, layout.names or ()), options)
@@ -42,13 +42,18 @@ def read_delimited(
         declared = dict(zip(parser.positions, layout.types, strict=False)) if layout.types else None
         empty = {name: pa.array([], pa.large_binary()) for name in parser.positions}
         yield Piece(empty, 0, types=declared, delimiter=layout.dialect.delimiter.decode())
+    with_names = format.name + "WithNames" * bool(layout.names)
     last, line = None, count_lines(head[: layout.start]) + 1
     for chunk, first_line in chunks(head[layout.start :], stream, layout.dialect, line):
+        if not layout.width:
+            continue  # nothing but empty rows
+        if options.guess_format and layout.width > 1:
+            doubts.require_one_header(chunk, first_line, layout.header, with_names)
         piece = parser.parse(chunk, first_line)
         last = piece if piece.rows else last
         yield replace(piece, values=_with_tuples(piece.values, columns or ()))
     if options.guess_format and last:
-        doubts.require_no_total(last, format.name + "WithNames" * bool(layout.names))
+        doubts.require_no_total(last, with_names)
 
 
 def _fields(

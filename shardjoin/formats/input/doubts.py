@@ -13,6 +13,14 @@ _FOREIGN_ESCAPE = re.compile(rb"(?<!\\)(?:\\\\)*+\\[^'ntr0bfN]")
 _TOTAL = re.compile(rb"\s*(?:(?:grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
+def require_text(head: bytes) -> None:
+    """UTF-16 with no BOM may be valid UTF-8, but no header has a zero byte."""
+    require_utf8(head, 1, final=False)
+    if b"\0" in head[:2]:
+        message = "The text starts with a zero byte. Give --encoding, such as utf-16-le"
+        raise Error(Code.INCORRECT_DATA, message)
+
+
 def require_utf8(data: bytes, line: int, final: bool = True) -> None:
     """`data` starts on `line`. Unless it is `final`, it may end inside a character."""
     try:
@@ -32,6 +40,16 @@ def require_clickhouse_escapes(data: bytes, line: int) -> None:
             Code.CANNOT_PARSE_ESCAPE_SEQUENCE,
             f"Line {line + count_lines(data[: found.start()])}: A backslash may be itself or "
             "start an escape. Give --format TSVRawWithNames or --format TSVWithNames",
+        )
+
+
+def require_one_header(data: bytes, line: int, header: bytes, format_name: str) -> None:
+    """Files that were joined end to end each bring theirs."""
+    if header and (at := (b"\n" + data).find(b"\n" + header)) >= 0:
+        raise Error(
+            Code.INCORRECT_DATA,
+            f"Line {line + count_lines(data[:at])}: The header is repeated. "
+            f"Remove it, or give --format {format_name} to load it as a row",
         )
 
 

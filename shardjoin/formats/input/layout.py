@@ -31,6 +31,7 @@ class Layout:
     width: int
     names: list[str] | None = None
     types: list[DataType] | None = None
+    header: bytes = b""  # as it is written
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def find_layout(
     names = sample.rows[header]
     types = _types(sample.rows[header + 1 : header + 2], format)
     end = sample.records[header + (types is not None)].end
-    return Layout(sample.dialect, end, len(names), names, types)
+    written = head[sample.records[header].start : sample.records[header].end]
+    return Layout(sample.dialect, end, len(names), names, types, written)
 
 
 def _ambiguous(message: str) -> Error:
@@ -158,43 +160,56 @@ def _by_looks(
     index = _after_titles(rows) if options.tidy and options.skip_rows is None else 0
     if format.header_rows:
         return index
-    if options.tidy and not options.guess_format:
+    if not options.tidy:
+        headed = columns is None and (_heads(rows[0], rows[1:]) or _types(rows[1:2], format))
+        return 0 if headed else None
+    if not options.guess_format:
         return None
     if columns is not None:
-        if options.tidy and not any(map(_DATUM.fullmatch, rows[0])):
-            raise _ambiguous(
-                f"The first row ({', '.join(rows[0])[:200]}) names none of the columns "
-                f"({', '.join(column.id for column in columns[:20])}). To take the columns in "
-                f"order, give --format {format.family}, and --skip-rows for any rows above the data"
-            )
+        _require_data(rows[0], format, columns)
         return None
-    if not options.tidy:
-        return 0 if _heads(rows[0], rows[1:]) or _types(rows[1:2], format) else None
-    if any(map(_DATUM.fullmatch, rows[index])):
+    _require_header(rows[index], format)
+    if options.skip_rows is None and not _types(rows[index + 1 : index + 2], format):
+        _require_only_header(sample, index)
+    return index
+
+
+def _require_data(row: Sequence[str], format: Format, columns: Sequence[Column]) -> None:
+    if not any(map(_DATUM.fullmatch, row)):
         raise _ambiguous(
-            f"This may be a header or not: {', '.join(rows[index])[:200]}. Give --format "
+            f"The first row ({', '.join(row)[:200]}) names none of the columns "
+            f"({', '.join(column.id for column in columns[:20])}). To take the columns in "
+            f"order, give --format {format.family}, and --skip-rows for any rows above the data"
+        )
+
+
+def _require_header(row: Sequence[str], format: Format) -> None:
+    if any(map(_DATUM.fullmatch, row)):
+        raise _ambiguous(
+            f"This may be a header or not: {', '.join(row)[:200]}. Give --format "
             f"{format.family}WithNames if it is, --format {format.family} if it is data, "
             "or --skip-rows if it is a title"
         )
-    unsure = index and not _heads(rows[index], rows[index + 1 :])
-    second = _heads(rows[index + 1], rows[index + 2 :]) if len(rows) > index + 2 else False
-    if options.skip_rows is None and (unsure or second) and not _types(rows[1:2], format):
+
+
+def _require_only_header(sample: _Sample, index: int) -> None:
+    """What stands above it may be the header of one column, and so may the row under it."""
+    rows, records = sample.rows, sample.records
+    set_apart = not index or records[index - 1].end < records[index].start
+    sure = set_apart or _heads(rows[index], rows[index + 1 :])
+    if not sure or (len(rows) > index + 2 and _heads(rows[index + 1], rows[index + 2 :])):
         raise _ambiguous(
             "More than one of the first rows may be the header. "
             "Give --skip-rows with the number of lines above it"
         )
-    return index
 
 
 def _after_titles(rows: Sequence[Sequence[str]]) -> int:
     """Titles are much shorter than the rows under them."""
-    usual = Counter(map(_filled, rows)).most_common()
-    width = max(filled for filled, count in usual if count == usual[0][1])
-    return next(
-        n
-        for n, row in enumerate(rows)
-        if len(row) >= width and _filled(row) * 2 > width - (not width)
-    )
+    counts = Counter(map(_filled, rows))
+    usual = max(counts, key=lambda filled: (counts[filled], filled))
+    full = (n for n, row in enumerate(rows) if len(row) >= usual and _filled(row) * 2 > usual)
+    return next(full, 0)
 
 
 def _heads(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
