@@ -35,7 +35,8 @@ def common_type(types: Iterable[DataType]) -> DataType:
         found = found.or_null() if found.or_null().nullable else None
     if found is None:
         names = ", ".join(map(str, distinct))
-        raise Error(Code.NO_COMMON_TYPE, f"There is no supertype for types {names}")
+        message = f"There is no supertype for types {names}; cast them to one type"
+        raise Error(Code.NO_COMMON_TYPE, message)
     if distinct and all(t.low_cardinality for t in distinct):
         return replace(found, low_cardinality=True)
     return found

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
-from semantics.errors import Code, Error
+from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Call, Column, Expr, Lambda, Literal, walk
 from semantics.functions.constants import literal
 from semantics.functions.parameters import LAMBDA, Parameter
@@ -123,6 +123,13 @@ def common_type_of(exprs: Sequence[Expr]) -> DataType:
     return common_type(INT64 if signed and _fits_int64(expr) else expr.type for expr in exprs)
 
 
+def nullable(type_: DataType) -> DataType:
+    """For a result that must be able to be NULL."""
+    if type_.elements:
+        raise not_implemented(f"Nullable({type_})")
+    return type_.or_null()
+
+
 def expand(formula: Call) -> Expr:
     """What a formula computes, over columns that are named by its arguments' positions."""
     return _expand(Arguments(function_of(formula), formula.args, formula.zone))
@@ -204,7 +211,8 @@ def _check(args: Arguments, index: int, parameter: Parameter) -> Expr:
 def _wrapped(
     result: DataType, args: Sequence[Expr], strict: bool, low_cardinality: bool
 ) -> DataType:
-    if strict and any(arg.type.nullable and not isinstance(arg, Lambda) for arg in args):
+    has_null = strict and any(arg.type.nullable and not isinstance(arg, Lambda) for arg in args)
+    if has_null or result.kind is Kind.NOTHING:
         result = result.or_null()
     if low_cardinality and any(arg.type.low_cardinality for arg in args):
         varying = [arg for arg in args if not is_constant(arg)]

@@ -9,7 +9,7 @@ from semantics.errors import Code, Error, near
 from semantics.functions.text_dates import parse_date, parse_instant
 from semantics.scanner import Scanner
 from semantics.supertype import storage_digits
-from semantics.types import DataType, Kind, Value
+from semantics.types import DataType, Kind, Value, decimal
 from semantics.zones import DAY
 
 FIRST_DAY, LAST_DAY = -719_528, 2_932_896  # of Date32: the years 0 and 9999
@@ -51,7 +51,9 @@ def storage_range(type_: DataType) -> tuple[int, int]:
     """`value_range`, but arithmetic may take a Decimal as far as the integer that stores it."""
     if type_.kind is not Kind.DECIMAL:
         return value_range(type_)
-    half = 1 << {9: 31, 18: 63, 38: 127}[storage_digits(type_)]
+    if storage_digits(type_) == 38:  # all that Arrow's decimals hold
+        return value_range(decimal(38, 0))
+    half = 1 << (31 if storage_digits(type_) == 9 else 63)
     return -half, half - 1
 
 

@@ -58,7 +58,7 @@ def by_day(days: Vector, compute: Callable[[Vector], Vector]) -> Vector:
     first, last = int(days.min()), int(days.max())
     if last - first >= len(days):
         return compute(days.astype(np.int64))
-    return compute(np.arange(first, last + 1)).take(np.subtract(days, first, dtype=np.intp))
+    return compute(np.arange(first, last + 1)).take(days - days.dtype.type(first), mode="wrap")
 
 
 def months_of(days: Vector) -> Vector:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -104,7 +104,23 @@ def _compile_call(call: Call) -> Program:
     if function.strict and any(arg.type.nullable for arg in call.args):
         apply = _skipping_nulls(call, apply)
     operands = [_operand(arg, broadcasts or i in constants) for i, arg in enumerate(call.args)]
-    return lambda batch: apply([operand(batch) for operand in operands], batch.rows)
+    if not any(_may_be_large(arg) for arg in call.args):
+        return lambda batch: apply([operand(batch) for operand in operands], batch.rows)
+    return lambda batch: apply(list(_within_limit(call, operands, batch)), batch.rows)
+
+
+def _may_be_large(expr: Expr) -> bool:
+    return not isinstance(expr, Column) and (expr.type.is_string or bool(expr.type.elements))
+
+
+def _within_limit(call: Call, operands: Sequence[Program], batch: Batch) -> Iterator[pa.Array]:
+    """Stops strings and arrays that grow from call to call, or that add up over many arguments."""
+    total = 0
+    for operand in operands:
+        array = operand(batch)
+        total += array.nbytes
+        vectors.check_size(total, f"The arguments of {call.name}")
+        yield array
 
 
 _Apply = Callable[[Sequence[pa.Array], int], pa.Array]

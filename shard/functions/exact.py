@@ -14,10 +14,11 @@ def constant(value: int) -> Vector:
 
 
 def magnitude(values: Vector) -> int:
-    """The greatest absolute value."""
+    """A bound on the absolute values, less than twice the greatest."""
     if len(values) < 2:
         return abs(int(values[0])) if len(values) else 0
-    return max(int(values.max()), -int(values.min()))
+    bits = int(np.bitwise_or.reduce(values))  # one quick pass, which serves if none is negative
+    return bits if bits >= 0 else max(int(values.max()), -int(values.min()))
 
 
 def holding(bound: int, *vectors: Vector) -> list[Vector]:
@@ -44,15 +45,16 @@ def multiply(left: Vector, right: Vector) -> Vector:
 def divide(left: Vector, right: Vector) -> Vector:
     """Truncates towards zero. No divisor may be zero."""
     left, right = holding(max(magnitude(left), magnitude(right)), left, right)
-    quotient = abs(left) // abs(right)
-    return np.where((left < 0) != (right < 0), -quotient, quotient)
+    negative = (left < 0) != (right < 0)
+    if not negative.any():
+        return np.asarray(left // right)
+    return np.asarray(abs(left) // abs(right) * (1 - 2 * negative.view(np.int8)))
 
 
 def remainder(left: Vector, right: Vector) -> Vector:
     """Has the dividend's sign."""
     left, right = holding(max(magnitude(left), magnitude(right)), left, right)
-    rest = abs(left) % abs(right)
-    return np.where(left < 0, -rest, rest)
+    return np.asarray(left - divide(left, right) * right)
 
 
 def rescale(values: Vector, digits: int) -> Vector:

@@ -1,84 +1,90 @@
-"""Matches a pattern of fixed pieces, such as LIKE '%a%b%', in one pass over all the strings."""
+"""Searches many strings for a constant. Large arrays take numba kernels; small ones need none."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
-from numba import njit
+import pyarrow.compute as pc
 
 from shard.functions import strings
-from shard.functions.vectors import Mask, Vector
+from shard.functions.regex import escape, regex
+from shard.functions.vectors import Mask, Vector, from_bits, indices, numbers
 
-_compiled = njit(nogil=True, cache=True)
-_BLOCK = 256
+MIN_COMPILED_ROWS = 4096
 
 
-def match_pieces(array: pa.Array, pieces: list[bytes]) -> Mask:
-    """Whether each string is two or more pieces in order, with anything between them."""
-    pieces = [pieces[0], *filter(None, pieces[1:-1]), pieces[-1]]
+def equals(array: pa.Array, text: bytes) -> Mask:
+    if len(array) < MIN_COMPILED_ROWS:
+        return from_bits(pc.equal(array, pa.scalar(text, strings.BYTES)))
+    return _has_affix(array, text, longest=len(text), at_end=False)
+
+
+def has_affix(array: pa.Array, text: bytes, at_end: bool) -> Mask:
+    if len(array) < MIN_COMPILED_ROWS:
+        return from_bits((pc.ends_with if at_end else pc.starts_with)(array, text))
+    return _has_affix(array, text, longest=1 << 62, at_end=at_end)
+
+
+def find(array: pa.Array, text: bytes) -> Vector:
+    """The first place of the text in each string, from 0, or -1."""
+    if len(array) < MIN_COMPILED_ROWS or not text:
+        return numbers(pc.find_substring(array, text))
+    return _find_from(array, text, np.zeros(len(array), np.int64))
+
+
+def has_pieces(array: pa.Array, pieces: Sequence[bytes]) -> Mask:
+    """Whether each string is the pieces in order, with anything between them."""
+    if len(pieces) == 1:
+        return equals(array, pieces[0])
+    if len(array) < MIN_COMPILED_ROWS:
+        return regex(b"^%b$" % rb"\C*".join(map(escape, pieces))).matches(array)
+    head, *inner, tail = pieces
+    found = has_affix(array, head, at_end=False) if head else np.ones(len(array), np.bool_)
+    if tail:
+        found &= has_affix(array, tail, at_end=True)
+    inner = [piece for piece in inner if piece]
+    if inner:
+        return _has_inner(array, found, np.full(len(array), len(head)), inner, len(tail))
+    return found & (strings.lengths(array) >= len(head + tail)) if head and tail else found
+
+
+def _has_inner(
+    array: pa.Array, found: Mask, starts: Vector, pieces: list[bytes], tail: int
+) -> Mask:
+    """Each piece is sought only in the rows that had those before it."""
+    result, rows = np.zeros(len(array), np.bool_), np.arange(len(array))
+    for piece in pieces:
+        if not found.all():
+            kept = np.flatnonzero(found)
+            array, rows, starts = array.take(indices(kept)), rows[kept], starts[kept]
+        places = _find_from(array, piece, starts)
+        found, starts = places >= 0, places + len(piece)
+    if tail:
+        found &= starts + tail <= strings.lengths(array)
+    result[rows] = found
+    return result
+
+
+def _views(array: pa.Array, text: bytes) -> tuple[Vector, Vector, Vector]:
+    """All read-only, so that one signature of each kernel serves."""
     offsets, data = strings.parts(array)
-    pattern = np.frombuffer(b"".join(pieces), np.uint8)
-    bounds = strings.offsets_of(np.array(list(map(len, pieces))))
-    data.flags.writeable = False  # so that one signature serves
-    found = np.zeros(len(array), np.bool_)
-    _match(offsets.copy(), data, pattern, bounds, found)
+    offsets.flags.writeable = data.flags.writeable = False
+    return offsets, data, np.frombuffer(text, np.uint8)
+
+
+def _has_affix(array: pa.Array, text: bytes, longest: int, at_end: bool) -> Mask:
+    from shard.functions.substring_kernels import match_affix  # numba is slow to import
+
+    found = np.empty(len(array), np.bool_)
+    match_affix(*_views(array, text), longest, at_end, found)
     return found
 
 
-@_compiled
-def _is_at(data: Vector, at: int, piece: Vector) -> bool:
-    i = 0
-    while i < len(piece) and data[at + i] == piece[i]:
-        i += 1
-    return i == len(piece)
+def _find_from(array: pa.Array, text: bytes, starts: Vector) -> Vector:
+    from shard.functions.substring_kernels import find_from
 
-
-@_compiled
-def _find(data: Vector, start: int, end: int, piece: Vector) -> int:
-    """The first place of a piece between `start` and `end`, or -1."""
-    last = len(piece) - 1
-    middle = last // 2
-    for block in range(start, end - last, _BLOCK):
-        count = min(_BLOCK, end - last - block)
-        heads, middles, tails = data[block:], data[block + middle :], data[block + last :]
-        # This loop has no branch, so it is compiled to vector instructions.
-        hits = False
-        for i in range(count):
-            hits |= (
-                (heads[i] == piece[0]) & (middles[i] == piece[middle]) & (tails[i] == piece[last])
-            )
-        if hits:
-            for i in range(count):
-                if (heads[i] == piece[0]) & (tails[i] == piece[last]) and _is_at(heads, i, piece):
-                    return block + i
-    return -1
-
-
-@_compiled
-def _matches_row(data: Vector, start: int, end: int, pattern: Vector, bounds: Vector) -> bool:
-    head, tail = pattern[: bounds[1]], pattern[bounds[-2] :]
-    if end - start < len(pattern):
-        return False
-    if not (_is_at(data, start, head) and _is_at(data, end - len(tail), tail)):
-        return False
-    at = start + len(head)
-    for i in range(1, len(bounds) - 2):
-        at = _find(data, at, end - len(tail), pattern[bounds[i] : bounds[i + 1]])
-        if at < 0:
-            return False
-        at += bounds[i + 1] - bounds[i]
-    return True
-
-
-@_compiled
-def _match(offsets: Vector, data: Vector, pattern: Vector, bounds: Vector, found: Mask) -> None:
-    row = 0
-    while row < len(found):
-        if len(bounds) > 3:  # skip to the next row that may hold the first inner piece
-            at = _find(data, offsets[row], len(data), pattern[bounds[1] : bounds[2]])
-            if at < 0:
-                return
-            while offsets[row + 1] <= at:
-                row += 1
-        found[row] = _matches_row(data, offsets[row], offsets[row + 1], pattern, bounds)
-        row += 1
+    places = np.full(len(array), -1)
+    find_from(*_views(array, text), starts, places)
+    return places

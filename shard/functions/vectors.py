@@ -51,6 +51,12 @@ def numbers(array: pa.Array) -> Vector:
     return (high.astype(object) << 64) + low.view(np.uint64).astype(object)
 
 
+def unsigned(array: pa.Array) -> Vector:
+    """The bits of numbers of any kind."""
+    values = numbers(array)
+    return values.view(f"u{values.itemsize}")
+
+
 def from_numbers(values: Vector, arrow_type: pa.DataType) -> pa.Array:
     """Integers wrap to the type's width."""
     if arrow_type == WIDE_DECIMAL:
@@ -126,15 +132,36 @@ def with_validity(array: pa.Array, valid: Mask) -> pa.Array:
     return pa.Array.from_buffers(array.type, len(array), [bitmap, *array.buffers()[1:]])
 
 
+def select(mask: Mask, chosen: pa.Array, other: pa.Array) -> pa.Array:
+    """`chosen` where the mask is true. Either may be a constant of one row."""
+    if not is_numeric(chosen):
+        sides = (side if len(side) == len(mask) else side[0] for side in (chosen, other))
+        return pc.if_else(to_bits(mask), *sides)
+    # By arithmetic, since a branch on a random mask is mispredicted at every other row.
+    first, second = (unsigned(side) for side in (chosen, other))
+    picked = (first - second) * mask
+    picked += second
+    result = pa.Array.from_buffers(chosen.type, len(mask), [None, pa.py_buffer(picked)], 0)
+    if chosen.null_count or other.null_count:
+        return with_validity(result, mask & validity(chosen) | ~mask & validity(other))
+    return result
+
+
 def fill_nulls(array: pa.Array, type_: DataType) -> pa.Array:
     """The default of a type that is not Nullable in place of each NULL."""
     if not array.null_count or type_.default is None:
         return array
-    return pc.fill_null(array, to_array([type_.default], type_)[0])
+    values = without_nulls(array) if is_numeric(array) else array
+    return select(validity(array), values, to_array([type_.default], type_))
 
 
 def scatter(array: pa.Array, mask: Mask, type_: DataType) -> pa.Array:
     """The values at the places where `mask` is true, and the type's default at the others."""
+    if is_numeric(array) and not array.null_count:
+        values = np.full(len(mask), type_.default or 0, _DTYPES[array.type])
+        values[np.flatnonzero(mask)] = numbers(array)
+        result = from_numbers(values, array.type)
+        return with_validity(result, mask) if type_.nullable else result
     places = with_validity(indices(np.cumsum(mask) - 1), mask)
     return fill_nulls(array.take(places), type_)
 

@@ -5,11 +5,17 @@ Each column has a twin whose name ends in `_`, and the rows pair every value wit
 
 from functools import cache
 
+from rewriter.catalog import Catalog
+from rewriter.resolve import Scope, resolve_expression
+from rewriter.sql.parsing import parse_expression
 from semantics.expr import Column
 from semantics.functions.text_values import parse_value
+from semantics.settings import Settings
 from semantics.type_parser import parse_type
 from semantics.types import array_of, quote
-from shard.batch import Batch, to_array
+from shard.batch import Batch, layout, to_array
+from shard.functions import evaluate
+from shard.functions.text import to_quoted_text
 
 SIDE = 12
 ROWS = SIDE * SIDE
@@ -111,6 +117,18 @@ def sample_batch():
             picked = [values[row // step % SIDE % len(values)] for row in range(-3, ROWS)]
             arrays[name + twin] = to_array(picked, type_).slice(3)
     return Batch(arrays, ROWS)
+
+
+def resolved(sql):
+    scope = Scope(Catalog(), None, "default", Settings())
+    return resolve_expression(parse_expression(sql), sample_columns(), scope)
+
+
+def written(expr, batch):
+    array = evaluate(expr, batch)
+    assert (array.type, len(array)) == (layout(expr.type), batch.rows)
+    assert expr.type.nullable or not array.null_count
+    return to_quoted_text(array, expr.type, "UTC").to_pylist()
 
 
 def create_samples(clickhouse):

@@ -7,17 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from rewriter.catalog import Catalog
-from rewriter.resolve import Scope, resolve_expression
-from rewriter.sql.parsing import parse_expression
 from semantics.errors import Error
 from semantics.expr import Literal, columns_in, substitute
 from semantics.functions import all_functions, call
-from semantics.settings import Settings
-from shard.batch import layout, to_values
-from shard.functions import evaluate
-from shard.functions.text import to_quoted_text
-from tests.functions.samples import GROUPS, create_samples, sample_batch, sample_columns
+from shard.batch import to_values
+from tests.functions.samples import GROUPS, create_samples, resolved, sample_batch, written
 from tests.support.clickhouse import ClickHouseError, empty_clickhouse
 
 # A group's name or alternatives, in braces; format's own {} and {0} are neither.
@@ -47,18 +41,6 @@ def spelled_out(template):
 
 
 CALLS = read_calls()
-
-
-def resolved(sql):
-    scope = Scope(Catalog(), None, "default", Settings())
-    return resolve_expression(parse_expression(sql), sample_columns(), scope)
-
-
-def written(expr, batch):
-    array = evaluate(expr, batch)
-    assert (array.type, len(array)) == (layout(expr.type), batch.rows)
-    assert expr.type.nullable or not array.null_count
-    return to_quoted_text(array, expr.type, "UTC").to_pylist()
 
 
 def ours(sql):

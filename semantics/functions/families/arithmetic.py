@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from semantics.errors import Code, Error
+from functools import partial, reduce
+
+from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Call, Expr, Literal
 from semantics.functions.calls import Arguments
 from semantics.functions.parameters import (
@@ -65,8 +67,14 @@ def _add(args: Arguments) -> DataType | Expr:
         return args.call(f"{verb}{right.label}s", args[0], args.convert(args[1], INT64))
     if left.is_temporal and right.is_number and right.kind is not Kind.DECIMAL:
         return left
-    if left.kind is Kind.INTERVAL and left == right:
-        return left
+    if left.kind is right.kind is Kind.INTERVAL:
+        second = args[1] if args.name == "plus" else args.call("negate", args[1])
+        return left if left == right else args.call("tuple", args[0], second)
+    if left.is_temporal and right.kind is Kind.TUPLE:  # of intervals
+        steps = (args.call("tupleElement", args[1], i + 1) for i in range(len(right.elements)))
+        return reduce(partial(args.call, args.name), steps, args[0])
+    if left.elements and right.elements:
+        raise not_implemented(f"Function {args.name} of arrays or tuples")
     if args.name == "minus" and left.is_temporal and right.is_temporal:
         return _elapsed(args)
     raise args.illegal()
@@ -118,8 +126,8 @@ def _counted(args: Arguments) -> Expr | None:
 
 
 def _quotient(args: Arguments) -> DataType | Expr:
-    if digits := [storage_digits(t) for t in args.types if t.kind is Kind.DECIMAL]:
-        return integer_type(True, 32 if max(digits) == 9 and args.types[0] != FLOAT64 else 64)
+    if args.types[0].kind is Kind.DECIMAL:
+        return INT32 if storage_digits(args.types[0]) == 9 else INT64
     return integer_type(is_signed(*args.types), args.types[0].bits)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from semantics.errors import Code, Error
 from semantics.expr import Call, Column, Expr, Lambda, Literal
-from semantics.functions.calls import Arguments, common_type_of
+from semantics.functions.calls import Arguments, common_type_of, nullable
 from semantics.functions.constants import exactly
 from semantics.functions.parameters import (
     ANY,
@@ -76,10 +76,12 @@ family.define(
     [],
     lambda args: Literal((), array_of(parse_type(args.name.removeprefix("emptyArray")))),
 )
-family.define(
-    "arrayElement", [ARRAY, INTEGER], lambda args: _element(args[0]), keeps_low_cardinality=False
-)
-family.define("arrayElementOrNull", [ARRAY, INTEGER], lambda args: _element(args[0]).or_null())
+
+
+@family.signature("arrayElement arrayElementOrNull", [ARRAY, INTEGER], keeps_low_cardinality=False)
+def _element_at(args: Arguments) -> DataType:
+    element = _element(args[0])
+    return nullable(element) if args.name.endswith("OrNull") else element
 
 
 @family.signature("range", [INTEGER, optional(INTEGER), optional(INTEGER)], can_fail=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from semantics.errors import Code, Error
-from semantics.expr import Call, Expr, Literal
+from semantics.expr import Call, Column, Expr, Lambda, Literal
 from semantics.functions.calls import Arguments, common_type_of
-from semantics.functions.parameters import ANY, CONDITION, any_number_of, several
+from semantics.functions.parameters import ANY, CONDITION, LAMBDA, any_number_of, several
 from semantics.functions.registry import Family
 from semantics.types import BOOL, NULL, UINT8, DataType, Kind
 
@@ -40,8 +40,13 @@ def _choose(args: Arguments) -> Expr:
         raise args.illegal("a condition must be a number")
     type_ = replace(common_type_of([*args.exprs[1::2], args[-1]]), low_cardinality=False)
     last = len(args) - 1
-    exprs = (args.cast(arg, type_) if i % 2 or i == last else arg for i, arg in enumerate(args))
+    exprs = (_branch(args, a, type_) if i % 2 or i == last else a for i, a in enumerate(args))
     return args.build(type_, *exprs)
+
+
+def _branch(args: Arguments, expr: Expr, type_: DataType) -> Expr:
+    keeps_zeros = expr.type.length and not type_.length  # which a cast to String would drop
+    return args.cast(args.call("concat", expr, "") if keeps_zeros else expr, type_)
 
 
 family.define(
@@ -60,11 +65,16 @@ family.define(
 @family.signature("caseWithExpression", [ANY, ANY, ANY, several(ANY)], strict=False)
 def _case(args: Arguments) -> Expr:
     subject, *rest = args
+    if subject.children:  # it is evaluated once, however many values it is compared with
+        name = Column("λcase", subject.type)
+        body = args.call(args.name, name, *rest)
+        return Call("_let", (Lambda((name,), body, body.type), subject), body.type)
     for i in range(0, len(rest) - 1, 2):
         rest[i] = args.call("equals", subject, rest[i])
     return args.call("multiIf", *rest)
 
 
+family.define("_let", [LAMBDA, ANY], lambda args: args[0].type, strict=False)
 family.define(
     "isNull isNotNull", [ANY], UINT8, any_case=True, strict=False, keeps_low_cardinality=False
 )

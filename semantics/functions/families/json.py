@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from semantics.functions.parameters import INTEGER, TEXT, any_number_of, either
 from semantics.functions.registry import Family
 from semantics.types import FLOAT64, INT64, STRING, UINT8, UINT64, array_of
 
 family = Family("JSON")
 
+_define = partial(family.define, keeps_low_cardinality=False)
 _PATH = [TEXT, any_number_of(either(TEXT, INTEGER))]
-family.define("isValidJSON", [TEXT], UINT8)
-family.define("JSONHas JSONExtractBool", _PATH, UINT8)
-family.define("JSONLength JSONExtractUInt", _PATH, UINT64)
-family.define("JSONExtractInt", _PATH, INT64)
-family.define("JSONExtractFloat", _PATH, FLOAT64)
-family.define("JSONExtractString JSONExtractRaw", _PATH, STRING)
-family.define("JSONExtractKeys JSONExtractArrayRaw", _PATH, array_of(STRING))
+_define("isValidJSON", [TEXT], UINT8)
+_define("JSONHas JSONExtractBool", _PATH, UINT8)
+_define("JSONLength JSONExtractUInt", _PATH, UINT64)
+_define("JSONExtractInt", _PATH, INT64)
+_define("JSONExtractFloat", _PATH, FLOAT64)
+_define("JSONExtractString JSONExtractRaw", _PATH, STRING)
+_define("JSONExtractKeys JSONExtractArrayRaw", _PATH, array_of(STRING))

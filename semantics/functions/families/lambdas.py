@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from semantics.errors import Code, Error
 from semantics.expr import Expr, Lambda
-from semantics.functions.calls import Arguments
+from semantics.functions.calls import Arguments, nullable
 from semantics.functions.parameters import ARRAY, CONDITION, LAMBDA, optional, several
 from semantics.functions.registry import Family, Signature, lookup, unknown_function
 from semantics.types import (
@@ -91,7 +91,7 @@ def _sorted(args: Arguments) -> DataType:
 _define("arrayMap", True, lambda args: array_of(_mapped(args)))
 _define("arrayFilter", True, _tested)
 _define("arrayFirst arrayLast", True, lambda args: _tested(args).elements[0])
-_define("arrayFirstOrNull arrayLastOrNull", True, lambda a: _tested(a).elements[0].or_null())
+_define("arrayFirstOrNull arrayLastOrNull", True, lambda a: nullable(_tested(a).elements[0]))
 _define("arrayFirstIndex arrayLastIndex", True, _checked(_tested, UINT32))
 _define("arrayCount", False, _checked(_tested, UINT64))
 _define("arrayExists arrayAll", False, _checked(_tested, UINT8))

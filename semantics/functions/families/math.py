@@ -7,7 +7,7 @@ import math
 from semantics.expr import Expr
 from semantics.functions.calls import Arguments
 from semantics.functions.constants import literal
-from semantics.functions.families.arithmetic import integer_type, is_signed
+from semantics.functions.families.arithmetic import gives_decimal, integer_type, is_signed
 from semantics.functions.parameters import (
     ARRAY,
     INTEGER,
@@ -41,21 +41,32 @@ family.formula(
     lambda a: a.call("divide", 1, a.call("plus", 1, a.call("exp", a.call("negate", a[0])))),
 )
 family.formula(
-    "ifNotFinite", [NATIVE, NATIVE], lambda a: a.call("if", a.call("isFinite", a[0]), *a)
+    "ifNotFinite",
+    [NATIVE, NATIVE],
+    lambda args: args.call(
+        "if", args.call("not", args.call("isFinite", args[0])), args[1], args[0]
+    ),
+    strict=False,
 )
 
 family = Family("Rounding")
 
 
-def _same_type(args: Arguments) -> DataType:
-    return UINT8 if args.types[0].kind is Kind.BOOL else args.types[0]
-
-
-_ROUNDING = [NUMBER, optional(INTEGER)]
-family.define("round floor", _ROUNDING, _same_type, any_case=True)
-family.define("ceil", _ROUNDING, _same_type, aliases=("ceiling",), any_case=True)
-family.define("trunc", _ROUNDING, _same_type, aliases=("truncate",), any_case=True)
-family.define("roundBankers", _ROUNDING, _same_type)
+for _name, _aliases in {
+    "round": (),
+    "roundBankers": (),
+    "floor": (),
+    "ceil": ("ceiling",),
+    "trunc": ("truncate",),
+}.items():
+    family.define(
+        _name,
+        [NUMBER, optional(INTEGER)],
+        lambda args: args.types[0],
+        aliases=_aliases,
+        any_case=True,
+        can_fail=gives_decimal,
+    )
 
 
 @family.signature("roundDown", [NUMBER, constant(ARRAY)], can_fail=True)
@@ -79,7 +90,7 @@ def _bitwise(args: Arguments) -> DataType:
     return integer_type(is_signed(*args.types), max(type_.bits for type_ in args.types))
 
 
-family.define("bitNot", [INTEGER], _same_type)
+family.define("bitNot", [INTEGER], _bitwise)
 family.define("bitCount", [INTEGER], UINT8)
 family.define("bitTest", [INTEGER, INTEGER], UINT8, can_fail=True)
 

@@ -25,17 +25,13 @@ def hash_bytes(kernel: Callable[[Vector, Vector, Vector], None], array: pa.Array
     return hashes
 
 
-def avalanche(keys: Vector) -> Vector:
-    """MurmurHash3's finaliser. It overwrites its argument."""
+def int_hash64(keys: Vector) -> Vector:
+    keys = keys ^ _U(0x4CF2D2BAAE6DA887)
     for multiplier in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
         keys ^= keys >> _U(33)
         keys *= _U(multiplier)
     keys ^= keys >> _U(33)
     return keys
-
-
-def int_hash64(keys: Vector) -> Vector:
-    return avalanche(keys ^ _U(0x4CF2D2BAAE6DA887))
 
 
 def int_hash32(keys: Vector) -> Vector:

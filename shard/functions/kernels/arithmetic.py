@@ -15,7 +15,7 @@ from shard.functions import exact
 from shard.functions.convert import check_decimal, to_floats
 from shard.functions.lists import comparable, paired_ranks
 from shard.functions.registry import Result, kernel, numeric
-from shard.functions.vectors import Vector, dtype_of, is_numeric, numbers, to_bits
+from shard.functions.vectors import Vector, dtype_of, is_numeric, numbers, select
 
 _UFUNCS = {"plus": np.add, "minus": np.subtract, "multiply": np.multiply, "divide": np.divide}
 
@@ -153,7 +153,7 @@ def _extreme(call: Call, *arrays: pa.Array) -> Result:
         else:
             first, second = paired_ranks(comparable(left, call.type), comparable(right, call.type))
         better = second < first if call.name == "least" else second > first
-        chosen = pc.if_else(to_bits(better | (first != first)), right, left)
+        chosen = select(better | (first != first), right, left)
         if not (left.null_count or right.null_count):
             return chosen
         return pc.if_else(

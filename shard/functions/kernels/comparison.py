@@ -13,7 +13,7 @@ from semantics.expr import Call
 from semantics.functions.constants import midnight_zone
 from semantics.supertype import common_type
 from semantics.types import STRING, DataType, Kind
-from shard.functions import calendar, strings, vectors
+from shard.functions import calendar, strings, substrings, vectors
 from shard.functions.convert import convert, to_floats
 from shard.functions.kernels.arithmetic import aligned
 from shard.functions.lists import comparable, paired_ranks
@@ -74,6 +74,10 @@ def _compare_strings(call: Call, *arrays: pa.Array) -> Mask:
         arrays = tuple(strings.without_padding(text) if fixed else text for text in texts)
     if call.name.startswith(("less", "greater")):
         arrays = tuple(map(comparable, arrays, types))
+    elif min(map(len, arrays)) == 1:
+        text, array = sorted(arrays, key=len)
+        found = substrings.equals(array, text[0].as_py() or b"")
+        return ~found if call.name == "notEquals" else found
     rows = max(map(len, arrays))
     operands = [array if len(array) == rows else array[0] for array in arrays]
     return vectors.from_bits(pc.call_function(_RELATIONS[call.name][1], operands))

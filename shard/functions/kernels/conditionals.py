@@ -1,4 +1,4 @@
-"""Logic, conditionals and NULL. An argument that can fail sees only the rows that reach it."""
+"""Logic, conditionals and NULL. An argument fails only for the rows that reach it."""
 
 from __future__ import annotations
 
@@ -7,30 +7,48 @@ from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from semantics.expr import Call, Expr
-from semantics.functions import can_fail
-from shard.batch import Batch
+from semantics.errors import Error
+from semantics.expr import Call, Expr, Lambda, Literal, columns_in
+from semantics.functions import can_fail, is_deterministic
+from shard.batch import Batch, to_array
 from shard.functions import vectors
 from shard.functions.compiler import on_rows
 from shard.functions.registry import Program, Result, form, kernel, numeric
 from shard.functions.vectors import Mask, Vector, numbers
 
 _Compile = Callable[[Expr], Program]
-# Gives a value for every row, but a meaningful one only where the mask is true.
+# Gives a value for every row, but a meaningful one only where the mask is true; a constant
+# gives one row.
 _Guarded = Callable[[Batch, Mask], pa.Array]
+
+
+_SPARSE = 8  # when fewer than one row in so many is wanted, costly work is done on those alone
 
 
 def _guarded(expr: Expr, compile_: _Compile) -> _Guarded:
     program = compile_(expr)
-    if not can_fail(expr):
+    if isinstance(expr, Literal):
+        value = to_array([expr.value], expr.type)
+        return lambda batch, wanted: value
+    costly = bool(expr.children) and any(
+        c.type.is_string or c.type.elements for c in columns_in(expr)
+    )
+    if not (costly or can_fail(expr)):
         return lambda batch, wanted: program(batch)
     partial = on_rows(expr, program)
+    hopeful = is_deterministic(expr)
 
     def run(batch: Batch, wanted: Mask) -> pa.Array:
-        if wanted.all():
+        nonlocal hopeful
+        count = np.count_nonzero(wanted)
+        if count == batch.rows:
             return program(batch)
+        if hopeful and count * _SPARSE > batch.rows:
+            try:  # it is quicker to compute every row than to pick some, and few ever fail
+                return program(batch)
+            except Error:
+                hopeful = False
         return vectors.scatter(partial(batch, wanted), wanted, expr.type)
 
     return run
@@ -84,10 +102,18 @@ def _choose(call: Call, compile_: _Compile) -> Callable[[Batch], Result]:
                 remaining = remaining & ~holds
         result = otherwise(batch, remaining) if remaining.any() else chosen.pop()[1]
         for holds, values in chosen:
-            result = pc.if_else(vectors.to_bits(holds), values, result)
+            result = vectors.select(holds, values, result)
         return result
 
     return run
+
+
+@form("_let")
+def _let(call: Call, compile_: _Compile) -> Callable[[Batch], Result]:
+    function = call.args[0]
+    assert isinstance(function, Lambda)
+    name, value, body = function.parameters[0].id, compile_(call.args[1]), compile_(function.body)
+    return lambda batch: body(Batch(batch.arrays | {name: value(batch)}, batch.rows))
 
 
 @kernel("isNull isNotNull")
@@ -101,6 +127,11 @@ def _assume_not_null(call: Call, array: pa.Array) -> Result:
     return vectors.fill_nulls(array, call.type)
 
 
-@kernel("coalesce ifNull")
+@kernel("coalesce ifNull", broadcasts=True)
 def _coalesce(call: Call, *arrays: pa.Array) -> Result:
-    return pc.coalesce(*arrays)
+    def first(array: pa.Array, other: pa.Array) -> pa.Array:
+        if array.null_count in (0, len(array)):
+            return other if array.null_count else array
+        return vectors.select(vectors.validity(array), array, other)
+
+    return reduce(first, arrays)

@@ -109,7 +109,8 @@ def _day_part(call: Call, values: Vector, *options: Vector) -> Vector:
             part = _WEEK_PARTS[call.name](days, integer_of(call, 1) & 15)
         return np.clip(part, *value_range(call.type)).astype(dtype_of(call.type))
 
-    return calendar.by_day(calendar.local_days(values, call.args[0].type, call.zone), compute)
+    days = calendar.local_days(values, call.args[0].type, call.zone)
+    return calendar.by_day(days, compute)
 
 
 @numeric(" ".join(CLOCK_PARTS))

@@ -15,11 +15,12 @@ from semantics.errors import not_implemented
 from semantics.expr import Call
 from semantics.types import UINT64, DataType, Kind
 from shard.functions import strings, vectors
-from shard.functions.hashing import avalanche, city_pair, hash_bytes, int_hash32, int_hash64
+from shard.functions.hashing import city_pair, hash_bytes, int_hash32, int_hash64
 from shard.functions.lists import Lists
 from shard.functions.registry import Result, kernel, numeric, rowwise
 from shard.functions.vectors import Vector, numbers
 
+_NULL_HASH = 0xC58AD2DA03D9A871  # inside an array or a tuple
 _SHUFFLE_SEED = np.uint64(0x51A2D7015EEDC0DF)
 
 
@@ -39,12 +40,13 @@ class _Hash:
 
     def of_row(self, state: Vector | None, array: pa.Array, type_: DataType) -> Vector:
         for field, field_type in _flattened(array, type_):
-            if field.null_count:
-                raise not_implemented("A hash of NULL inside an array or a tuple")
             if field_type.kind is Kind.ARRAY:
                 state = self._of_lists(state, Lists.of(field), field_type.elements[0])
             else:
-                state = self.combine(state, self._of_values(field, field_type))
+                hashes = self._of_values(field, field_type)
+                if field.null_count:
+                    hashes[~vectors.validity(field)] = _NULL_HASH & (1 << self.bits) - 1
+                state = self.combine(state, hashes)
         if state is None:
             raise not_implemented("A hash of an empty tuple")
         return state
@@ -61,8 +63,11 @@ class _Hash:
         return state
 
     def _of_values(self, array: pa.Array, type_: DataType) -> Vector:
+        if type_.kind is Kind.NOTHING:
+            return np.zeros(len(array), np.uint64)
         if type_.is_string:
             return self.of_bytes(array)
+        array = vectors.fill_nulls(array, type_.plain)
         if self.of_numbers and type_.kind not in (Kind.UUID, Kind.DECIMAL, Kind.DATETIME64):
             return self.of_numbers(_bits(array))
         return self.of_bytes(strings.stored_bytes(array, type_))
@@ -77,8 +82,7 @@ def _flattened(array: pa.Array, type_: DataType) -> Iterator[tuple[pa.Array, Dat
 
 
 def _bits(array: pa.Array) -> Vector:
-    values = numbers(array)
-    return values.view(f"u{values.itemsize}").astype(np.uint64, copy=False)
+    return vectors.unsigned(array).astype(np.uint64, copy=False)
 
 
 def _compiled(module: str, name: str) -> Callable[[pa.Array], Vector]:
@@ -90,7 +94,7 @@ def _half_md5(array: pa.Array) -> Vector:
     def half(value: bytes) -> int:
         return int.from_bytes(hashlib.md5(value, usedforsecurity=False).digest()[:8])
 
-    return numbers(vectors.map_rows(half, [array], UINT64))
+    return numbers(vectors.map_rows(half, [vectors.without_nulls(array)], UINT64)).copy()
 
 
 def _xor32(state: Vector, hashes: Vector) -> Vector:
@@ -144,12 +148,14 @@ def _shuffle_hash(call: Call, *arrays: pa.Array) -> Result:
 
 
 def _scrambled(arrays: Sequence[pa.Array], rows: int) -> Vector:
-    state = np.full(rows, _SHUFFLE_SEED)
+    from shard.functions.hashing.scramble import absorb
+
+    states = np.full(rows, _SHUFFLE_SEED)
     for array in arrays:
-        keys = _key(array)
-        state += keys * vectors.validity(array) if array.null_count else keys
-        avalanche(state)
-    return state
+        keys = _key(array) * vectors.validity(array) if array.null_count else _key(array)
+        keys.flags.writeable = False  # so that one signature serves
+        absorb(states, keys)
+    return states
 
 
 def _key(array: pa.Array) -> Vector:

@@ -12,6 +12,7 @@ from semantics.errors import Code, Error
 from semantics.expr import Call
 from semantics.types import Kind
 from shard.functions import exact
+from shard.functions.convert import check_decimal
 from shard.functions.lists import Lists
 from shard.functions.registry import Result, kernel, numeric
 from shard.functions.vectors import Vector, dtype_of, numbers
@@ -98,7 +99,8 @@ def _round_integers(call: Call, values: Vector, places: int) -> Vector:
         "round": lambda: (twice > unit) | ((twice == unit) & (values > 0)),
         "roundBankers": lambda: (twice > unit) | ((twice == unit) & (below % 2 == 1)),
     }
-    return np.asarray((below + ups[call.name]()) * unit)
+    rounded: Vector = (below + ups[call.name]()) * unit
+    return check_decimal(rounded, call.type) if call.type.kind is Kind.DECIMAL else rounded
 
 
 @kernel("roundDown")

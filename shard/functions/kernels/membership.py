@@ -14,9 +14,9 @@ from semantics import functions
 from semantics.expr import Call, Column, Expr, Literal
 from semantics.types import DataType, Kind, Value
 from shard.batch import Batch, to_array, to_values
-from shard.functions import vectors
+from shard.functions import strings, substrings, vectors
 from shard.functions.registry import Program, Result, form
-from shard.functions.vectors import Mask, Vector, numbers
+from shard.functions.vectors import Mask, unsigned
 
 Test = Callable[[pa.Array], Mask]
 
@@ -61,7 +61,7 @@ def set_of(members: Sequence[Value], type_: DataType) -> Test:
         known = frozenset(members)
         return lambda array: np.array([value in known for value in to_values(array)], bool)
     present = pc.unique(to_array([member for member in members if member is not None], type_))
-    test = _numbers(present) if vectors.is_numeric(present) and len(present) else _hashed(present)
+    test = _numbers(present) if vectors.is_numeric(present) and len(present) else _others(present)
     has_null = None in members
 
     def contains(array: pa.Array) -> Mask:
@@ -71,34 +71,33 @@ def set_of(members: Sequence[Value], type_: DataType) -> Test:
     return contains
 
 
-def _hashed(members: pa.Array) -> Test:
+def _others(members: pa.Array) -> Test:
+    if members.type == strings.BYTES and 0 < len(members) <= _FEW // 2:
+        texts = members.to_pylist()
+        return lambda array: reduce(np.logical_or, (substrings.equals(array, t) for t in texts))
     options = pc.SetLookupOptions(members)
     return lambda array: vectors.from_bits(pc.is_in(array, options=options))
 
 
-def _bits(array: pa.Array) -> Vector:
-    """Floats match by their bits, as join keys do."""
-    values = numbers(array)
-    return values.view(f"u{values.itemsize}")
-
-
 def _numbers(array: pa.Array) -> Test:
-    members = np.sort(_bits(array))
+    members = np.sort(unsigned(array))  # floats match by their bits, as join keys do
     if len(members) <= _FEW:
-        return lambda values: reduce(np.logical_or, map(_bits(values).__eq__, members))
+        return lambda values: reduce(np.logical_or, map(unsigned(values).__eq__, members))
     lowest, span = members[0], int(members[-1]) - int(members[0]) + 1
     if span <= _DENSE_SPAN:
         table = np.zeros(span + 1, bool)
         table[members - lowest] = True
         beyond = np.uint64(span)
-        return lambda values: table.take(np.minimum(_bits(values) - lowest, beyond).view(np.int64))
+        return lambda values: table.take(
+            np.minimum(unsigned(values) - lowest, beyond).view(np.int64)
+        )
     # A sparse table of hashes turns most values away, and a search settles the others.
     shift = np.uint64(64 - min(len(members).bit_length() + 6, 26))
     table = np.zeros(1 << 64 - int(shift), bool)
     table[members * _GOLDEN >> shift] = True
 
     def contains(values: pa.Array) -> Mask:
-        keys = _bits(values)
+        keys = unsigned(values)
         found: Mask = table.take((keys * _GOLDEN >> shift).view(np.int64))
         candidates = keys[found]
         found[found] = members[np.searchsorted(members[:-1], candidates)] == candidates

@@ -13,13 +13,13 @@ from semantics.errors import Code, Error
 from semantics.expr import Call, Literal
 from semantics.types import UINT64
 from shard.batch import layout
-from shard.functions import strings, vectors
+from shard.functions import strings, substrings, vectors
 from shard.functions.lists import Lists, ranks
 from shard.functions.regex import Regex, escape, regex
 from shard.functions.registry import Compute, Result, integer_of, kernel, prepared, text_of
 from shard.functions.strings import BYTES
 from shard.functions.text import to_text
-from shard.functions.vectors import Mask, from_bits, indices, numbers
+from shard.functions.vectors import Mask, indices
 
 _Search = Callable[..., Result]
 _TOKENS = {
@@ -83,19 +83,8 @@ def _like(call: Call, array: pa.Array, pattern: bytes) -> Mask:
         expression = (b"^%b$" % expression).removeprefix(rb"^\C*").removesuffix(rb"\C*$")
         found = regex(expression, ignore_case).matches(array)
     else:
-        found = _has_pieces(array, [part[0] for part in parts])
+        found = substrings.has_pieces(array, [part[0] for part in parts])
     return ~found if call.name.startswith("not") else found
-
-
-def _has_pieces(array: pa.Array, pieces: list[bytes]) -> Mask:
-    """Whether each string is the pieces in order, with anything between them."""
-    if len(pieces) == 1:
-        return from_bits(pc.equal(array, pa.scalar(pieces[0], BYTES)))
-    if len(pieces) == 2 and not all(pieces):
-        return from_bits((pc.starts_with if pieces[0] else pc.ends_with)(array, b"".join(pieces)))
-    from shard.functions.substrings import match_pieces  # numba is slow to import
-
-    return match_pieces(array, pieces)
 
 
 @_by_pattern("match")
@@ -107,7 +96,7 @@ def _match(call: Call, array: pa.Array, pattern: bytes) -> Mask:
 def _affix(call: Call, array: pa.Array, affix: pa.Array) -> Result:
     starts = call.name == "startsWith"
     if len(affix) == 1:
-        return (pc.starts_with if starts else pc.ends_with)(array, affix[0].as_py())
+        return substrings.has_affix(array, affix[0].as_py(), at_end=not starts)
     offsets, data = strings.parts(vectors.broadcast(array, len(affix)))
     sizes = np.minimum(np.diff(offsets), strings.lengths(affix))
     first = offsets[:-1] if starts else offsets[1:] - sizes
@@ -118,7 +107,7 @@ def _affix(call: Call, array: pa.Array, affix: pa.Array) -> Result:
 def _position(call: Call, array: pa.Array, needle: pa.Array, *start: pa.Array) -> Result:
     by_byte = call.name == "position" or strings.is_ascii(array)
     if by_byte and len(needle) == 1 and not start:
-        return numbers(pc.find_substring(array, needle[0].as_py())) + 1
+        return substrings.find(array, needle[0].as_py()) + 1
 
     def find(text: bytes, part: bytes, first: int = 1) -> int:
         if by_byte:
@@ -184,7 +173,7 @@ def _replace(call: Call, array: pa.Array, old: bytes, new: bytes) -> Result:
 
 @_by_pattern("replaceRegexpOne replaceRegexpAll")
 def _replace_matches(call: Call, array: pa.Array, pattern: bytes, new: bytes) -> Result:
-    return regex(pattern).replace(array, new, once="One" in call.name)
+    return regex(pattern).replace(array, new, once="One" in call.name) if pattern else array
 
 
 def _limited(pieces: Lists, limit: int) -> pa.Array:

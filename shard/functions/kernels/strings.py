@@ -148,7 +148,7 @@ def _repeated(array: pa.Array, counts: Vector) -> pa.Array:
         message = f"Too many times to repeat ({counts.max()}), the most is {MAX_REPEATS}"
         raise Error(Code.TOO_LARGE_STRING_SIZE, message)
     sizes = strings.lengths(array) * counts
-    check_size(sizes.sum(), "A repeated string", Code.TOO_LARGE_STRING_SIZE)
+    check_size(sizes.sum(), "A repeated string")
     counts = np.broadcast_to(counts, len(sizes))
     return pc.binary_repeat(array if len(array) > 1 else array[0], indices(counts))
 

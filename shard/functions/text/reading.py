@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from enum import Enum, auto
 
 import numpy as np
@@ -15,7 +16,7 @@ from semantics.functions.text_values import nearest_in_range, out_of_range, pars
 from semantics.types import DataType, Kind, Value
 from shard.batch import WIDE_DECIMAL, layout, to_array
 from shard.functions import exact, strings, vectors
-from shard.functions.calendar import to_instants
+from shard.functions.calendar import has_clock, to_instants
 from shard.functions.vectors import Vector, numbers
 
 
@@ -56,22 +57,25 @@ def read(array: pa.Array, type_: DataType, zone: str, reading: Reading) -> pa.Ar
         return array
     if array.null_count == len(array):
         return pa.nulls(len(array), layout(type_))
-    usual = _usual_rows(array, type_)
-    if usual is not None:
+    for usual in _usual_rows(array, type_):
         with contextlib.suppress(pa.ArrowInvalid, OverflowError):
             return _read_split(array, usual, type_, zone, reading)
     return _read_each(array, type_, zone, reading)
 
 
-def _usual_rows(array: pa.Array, type_: DataType) -> vectors.Mask | None:
+def _usual_rows(array: pa.Array, type_: DataType) -> Iterator[vectors.Mask]:
+    """Guesses at the rows that Arrow can read, the cheaper first. Arrow refuses a wrong one."""
+    offsets, data = strings.parts(array)
+    sizes, valid = np.diff(offsets), vectors.validity(array)
     if type_.kind is Kind.FIXED_STRING:
-        return np.asarray(strings.lengths(array) <= type_.length) & vectors.validity(array)
+        yield valid & (sizes <= type_.length)
     if type_.kind not in _USUAL:
-        return None
-    data = strings.parts(array)[1]
-    if type_.is_integer and len(data) and ord("-") <= data.min() <= data.max() <= ord("9"):
-        return np.asarray(strings.lengths(array) > 0) & vectors.validity(array)
-    return vectors.from_bits(pc.match_substring_regex(array, f"^{_USUAL[type_.kind]}$"))
+        return
+    if type_.is_temporal:
+        yield valid & (sizes == (19 if has_clock(type_) else 10))
+    elif type_.is_number and ord("-") <= data.min(initial=57) and data.max(initial=0) <= ord("9"):
+        yield valid & (sizes > 0) & (sizes <= 20)
+    yield vectors.from_bits(pc.match_substring_regex(array, f"^{_USUAL[type_.kind]}$"))
 
 
 def _read_split(
@@ -88,7 +92,10 @@ def _read_usual(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     text = strings.as_text(array)
     match type_.kind:
         case Kind.INT | Kind.UINT | Kind.FLOAT:
-            return text.cast(layout(type_))
+            result = text.cast(layout(type_))
+            if type_.kind is Kind.FLOAT and np.isinf(numbers(result)).any():
+                raise OverflowError
+            return result
         case Kind.FIXED_STRING:
             vectors.check_size(len(array) * type_.length, f"A {type_}")
             return pc.ascii_rpad(text, type_.length, "\0").view(strings.BYTES)
@@ -131,10 +138,12 @@ def _read_each(array: pa.Array, type_: DataType, zone: str, reading: Reading) ->
 
 def _read_one(text: bytes, type_: DataType, zone: str, reading: Reading) -> Value:
     value = parse_value(text, type_, zone)
+    shown = text.decode(errors="replace")
+    if isinstance(value, float) and reading is Reading.STRICT and _overflows(value, shown, type_):
+        raise out_of_range(shown, type_)
     if not isinstance(value, int):
         return value
     lowest, highest = value_range(type_)
-    shown = text.decode(errors="replace")
     if reading is Reading.STRICT and type_.is_temporal and _is_no_day(shown, type_):
         raise Error(Code.CANNOT_PARSE_DATE, f"There is no day {shown[:100]}")
     if lowest <= value <= highest:
@@ -146,6 +155,11 @@ def _read_one(text: bytes, type_: DataType, zone: str, reading: Reading) -> Valu
     if reading is Reading.WRAPPING and (lowest < 0 or value >= 0):
         return (value - lowest) % (highest - lowest + 1) + lowest
     raise out_of_range(shown, type_)
+
+
+def _overflows(value: float, text: str, type_: DataType) -> bool:
+    with np.errstate(over="ignore"):
+        return bool(np.isinf(vectors.dtype_of(type_).type(value))) and "inf" not in text.lower()
 
 
 def _is_no_day(text: str, type_: DataType) -> bool:

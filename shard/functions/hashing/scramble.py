@@ -1,0 +1,20 @@
+"""The step of the hash that sends rows to shards."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+
+from shard.functions.vectors import Vector
+
+U = np.uint64
+
+
+@njit(nogil=True, cache=True)
+def absorb(states: Vector, keys: Vector) -> None:
+    """Mixes a key into each state, with SplitMix64's finaliser."""
+    for row in range(len(states)):
+        state = states[row] + keys[row]
+        state = (state ^ state >> U(30)) * U(0xBF58476D1CE4E5B9)
+        state = (state ^ state >> U(27)) * U(0x94D049BB133111EB)
+        states[row] = state ^ state >> U(31)
