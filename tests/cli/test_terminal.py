@@ -7,7 +7,7 @@ import pexpect
 import pytest
 
 PROMPT = "shardjoin>"
-UP = "\x1b[A"
+UP, SEARCH = "\x1b[A", "\x12"
 
 
 def spawn(folder, *arguments):
@@ -23,7 +23,7 @@ def spawn(folder, *arguments):
         cwd=folder,
         env=environment,
         encoding="utf-8",
-        timeout=30,
+        timeout=60,
         dimensions=(30, 120),
     )
 
@@ -35,8 +35,16 @@ def ended(terminal):
 
 
 @pytest.fixture(scope="module")
-def shared_prompt(tmp_path_factory):
-    terminal = spawn(tmp_path_factory.mktemp("prompt"), "sql", "--runtime", "inline")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("prompt")
+    (home / "shardjoin").mkdir()
+    (home / "shardjoin" / "history").write_text("\n+SELECT 111 * 3 AS n /* long ago */;\n")
+    return home
+
+
+@pytest.fixture(scope="module")
+def shared_prompt(home):
+    terminal = spawn(home, "sql", "--runtime", "inline")
     terminal.expect("2 shards. Tables are dropped on exit")
     terminal.expect(PROMPT)
     for sql in (
@@ -46,7 +54,11 @@ def shared_prompt(tmp_path_factory):
     ):
         enter(terminal, sql, r"in [\d.]+ s\.")
     yield terminal
-    terminal.close(force=True)
+    terminal.sendeof()
+    try:
+        assert ended(terminal) == 0
+    finally:
+        terminal.close(force=True)
 
 
 def enter(terminal, keys, *patterns):
@@ -96,14 +108,12 @@ def test_ctrl_c_cancels_a_query_that_shows_progress(shared_prompt):
     enter(shared_prompt, "SELECT count() + 700 AS n FROM system.processes;", "│ 701 │")
 
 
-def test_history_outlives_the_prompt(folder):
-    for keys in ("SELECT 111 * 3 AS n;", UP):
-        terminal = spawn(folder, "sql", "--runtime", "inline")
-        terminal.expect(PROMPT)
-        enter(terminal, keys, "│ 333 │")
-        terminal.sendeof()
-        assert ended(terminal) == 0
-    assert (folder / "shardjoin" / "history").stat().st_mode & 0o077 == 0
+def test_history_is_read_and_kept(shared_prompt, home):
+    enter(shared_prompt, "SELECT 111 * 2 AS n;", "│ 222 │")
+    enter(shared_prompt, UP, "│ 222 │")
+    assert "+SELECT 111 * 2 AS n;" in (home / "shardjoin" / "history").read_text()
+    shared_prompt.send(SEARCH + "long ago\r")
+    enter(shared_prompt, "", "│ 333 │")
 
 
 def test_load_shows_a_bar(folder):

@@ -31,7 +31,10 @@ def test_reads_what_clickhouse_writes(both, db, send, format):
         ("CSV", "id,s,n\nInt32,String,Nullable(Int32)\n1,x,2\n"),
         ("CSVWithNames", "id,extra\n1,x\n"),
         ("CSVWithNames", "id,s,n\n"),
-        ("TSV", "1\t\t\\N\n2\t\\N\t3\n3\ta\\\nb\\\tc\\x41\\q\\\\N\t4\n"),
+        (
+            "TSV",
+            "1\t\t\\N\n2\t\\N\t3\n3\ta\\\nb\\\tc\\x41\\q\\\\N\t4\n4\té\\n\\0\\\\t\t5\n5\t\\01\\\\\t6\n",
+        ),
         ("TSV", '1\t"quoted"\t2\n'),
         ("TSVRaw", "1\ta\\tb\t\\N\n"),
         ("JSONEachRow", '{"id":1}\n{"n":null,"id":2,"s":null}\n'),

@@ -121,12 +121,15 @@ def bad_quote(line: int) -> Error:
 
 
 _ESCAPE = re.compile(rb"\\(?:x([0-9A-Fa-f]{2})|(.))", re.DOTALL)
+_UNLIKE_PYTHONS = re.compile(rb"\\(?![\\'bfnrt]|0(?![0-7]))")
 _LETTERS = dict(zip(b"abefnrtv0", b"\a\b\x1b\f\n\r\t\v\0", strict=True))
 
 
 def unescape(text: bytes) -> bytes:
     """As ClickHouse does, which keeps the backslash before a character that needs none."""
-    return _ESCAPE.sub(_unescaped, text)
+    if _UNLIKE_PYTHONS.search(text):
+        return _ESCAPE.sub(_unescaped, text)
+    return text.decode("unicode_escape").encode("latin-1")
 
 
 def _unescaped(found: re.Match[bytes]) -> bytes:
