@@ -14,6 +14,7 @@ from coordinator.readonly import changed_settings
 from coordinator.runtime.base import Runtime
 from coordinator.runtime.inline import InlineRuntime
 from coordinator.runtime.launch import running_ray
+from coordinator.runtime.sweeper import Sweeper
 from coordinator.scheduler.execution import Scheduler
 from coordinator.session import Session
 from coordinator.storage.metastore import Metastore
@@ -74,6 +75,8 @@ class Coordinator:
         }
         if runtime == "inline":
             return InlineRuntime(folders, self.settings)
+        if config.path is None:
+            held.enter_context(Sweeper(metastore.folder))
         private = held.enter_context(running_ray(config.ray_address))
         from coordinator.runtime.distributed import RayRuntime  # only now may Ray be imported
 

@@ -49,7 +49,7 @@ class RayRuntime(ActorPeers, Runtime):
         if private:
             _require_no_hosts(config, machines)
         own = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
-        pinned = config.ray_address or len(set(machines.values())) > 1
+        pinned = not private and (config.ray_address or len(set(machines.values())) > 1)
         hosts = place_nodes(config, machines, folder) if pinned else dict.fromkeys(folders, own)
         self._private = private  # only then do the nodes' pids mean anything to this process
         neighbours = Counter(hosts.values())

@@ -35,6 +35,7 @@ _current: _Keeper | None = None
 def running_ray(address: str | None) -> Iterator[bool]:
     """Share this process's Ray, starting it if need be. Gives whether it is our private one."""
     global _current
+    address = _checked(address)
     with _changed:
         if _current and _current.address != address:
             if _current.users:
@@ -55,6 +56,15 @@ def running_ray(address: str | None) -> Iterator[bool]:
         with _changed:
             keeper.users -= 1
             _changed.notify_all()
+
+
+def _checked(address: str | None) -> str | None:
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address  # as Ray reads it
+    if address and "://" in address:
+        message = f"Ray Client ({address}) is not supported: run on a machine of the Ray cluster"
+        raise Error(Code.INVALID_CONFIG_PARAMETER, f"{message}, with the head's host:port")
+    return None if address == "local" else address  # Ray would start one, with no precautions
 
 
 def _caller_has_ray() -> bool:

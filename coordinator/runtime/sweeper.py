@@ -1,7 +1,7 @@
-"""Cleans up after a private Ray, even when this process is killed.
+"""Removes a temporary folder, and the last of a private Ray, even if this process is killed.
 
-The kernel ends Ray's main processes with ours, and its workers follow. Its two agents would stay
-for over a minute, trying to report the death, and its logs for ever.
+The kernel ends Ray's main processes with ours, and its workers follow. But its two agents would
+stay for over a minute, trying to report the death.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Self
 
-# Its input ends when we die. The pause is for the other processes to stop writing their logs.
+# Its input ends when we die. The pause is for the other processes to stop writing.
 _SCRIPT = 'read agents; read _; kill -9 $agents; sleep 1; rm -rf "$1"'
 
 

@@ -220,6 +220,7 @@ def test_the_example_config_runs():
         ("BAD_ARGUMENTS", {"path": 5}),
         ("BAD_ARGUMENTS", {"runtime": "inlined"}),
         ("BAD_ARGUMENTS", {"config": ROOT / "cluster.yaml", "shards": 3}),
+        ("INVALID_CONFIG_PARAMETER", {"config": {"ray": {"address": "ray://127.0.0.1:1"}}}),
         ("UNKNOWN_SETTING", {"settings": {"max_thread": 1}}),
         (
             "INVALID_CONFIG_PARAMETER",

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import shardjoin
+from coordinator.runtime import health
 from tests.runtime.support import (
     MOVING_JOIN,
     create_tables,
@@ -55,6 +56,19 @@ def hung(db, *names):
             os.kill(stopped, signal.SIGCONT)
 
 
+def pretend_silence(db, name, seconds):
+    state = db._coordinator.runtime.health._nodes[name]
+    eventually(lambda: state.missed > 1)  # no answer is still on its way
+    state.missed = int(seconds / health.BEAT_SECONDS)
+
+
+def test_a_node_that_stays_hung_is_restarted(db):
+    before = pid(db, "a2")
+    os.kill(before, signal.SIGSTOP)
+    pretend_silence(db, "a2", health.RESTART_SECONDS - 0.5)
+    eventually(lambda: any(n.name == "a2" and n.alive and n.pid != before for n in db.nodes()))
+
+
 def test_a_dead_node_is_restarted_and_catches_up(db, capfd):
     db.script("CREATE TABLE n (x Int64) ENGINE = MergeTree ORDER BY x")
     before = pid(db, "a2")
@@ -94,7 +108,7 @@ def test_a_stream_that_cannot_be_resumed_says_so(db):
     stream = db.stream(STREAMED.replace("SELECT a.id,", "SELECT rand64(), a.id,", 1))
     next(stream)
     with hung(db, "a1"):
-        db._coordinator.runtime.health._nodes["a1"].missed = 10**3 + 1  # as if long silent
+        pretend_silence(db, "a1", 60)
         error = refused("ALL_CONNECTION_TRIES_FAILED", list, stream)
     assert "rows that had been sent" in error.message
 

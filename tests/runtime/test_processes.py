@@ -107,7 +107,7 @@ def test_ctrl_c_cancels_a_query_and_the_clients_death_ends_everything(tmp_path, 
         program.wait(timeout=60)
         eventually(lambda: all_gone(children), seconds=30)
         assert not folder.exists()
-        assert last == signal.SIGKILL or not list(tmp_path.iterdir())
+        assert not list(tmp_path.iterdir())
 
 
 def test_clusters_share_one_ray_which_ends_after_the_last():
