@@ -10,10 +10,10 @@ from rewriter.resolve.block import Aggregation, Block, Ordering, Over, Term
 from rewriter.resolve.dispatch import names_of, resolve_term, term
 from rewriter.resolve.matchers import terms
 from rewriter.resolve.scope import LAMBDA_PREFIX, label_of
-from rewriter.sql import place, to_sql
+from rewriter.sql import limits, place, to_sql
 from rewriter.tree import Opaque
 from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import AggregateCall, Column, Expr, columns_in
+from semantics.expr import AggregateCall, Column, Expr, columns_in, walk
 from semantics.functions import lookup
 from semantics.functions.aggregates import aggregate, is_aggregate, is_window_only
 from semantics.relation import Frame
@@ -27,7 +27,7 @@ def aggregate_term(node: exp.Expr, block: Block) -> Term:
     for arg in function.args:
         reject_aggregates(arg, "inside another aggregate function", block)
     if function not in block.aggregates:
-        block.aggregates[function] = block.state.column(called.name, called.expr.type)
+        block.aggregates[function] = _new_column("Aggregate", called.name, called.expr.type, block)
     return _as_column(block.aggregates[function], called)
 
 
@@ -36,7 +36,7 @@ def grouping_term(args: list[Term], block: Block) -> Term:
     if not 0 < len(keys) <= 64:
         raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "grouping takes 1 to 64 arguments")
     if keys not in block.groupings:
-        block.groupings[keys] = block.state.column(name, UINT64)
+        block.groupings[keys] = _new_column("Aggregate", name, UINT64, block)
     return Term(block.groupings[keys], name)
 
 
@@ -47,12 +47,11 @@ def call_over(function: Aggregation, args: Iterable[Column], type_: DataType) ->
 
 
 def reject_aggregates(expr: Expr, where: str, block: Block) -> None:
-    _reject(expr, (*block.aggregates.values(), *block.groupings.values()), "Aggregate", where)
-    reject_windows(expr, where, block)
+    _reject(expr, ("Aggregate", "Window"), where, block)
 
 
 def reject_windows(expr: Expr, where: str, block: Block) -> None:
-    _reject(expr, tuple(block.windows.values()), "Window", where)
+    _reject(expr, ("Window",), where, block)
 
 
 def reject_parameters(expr: Expr, function: str) -> None:
@@ -60,10 +59,18 @@ def reject_parameters(expr: Expr, function: str) -> None:
         raise Error(Code.UNKNOWN_IDENTIFIER, f"{function} cannot read a lambda's parameter")
 
 
-def _reject(expr: Expr, calls: tuple[Column, ...], kind: str, where: str) -> None:
-    if calls and (found := columns_in(expr).intersection(calls)):
-        name = min(map(label_of, found))
-        raise Error(Code.ILLEGAL_AGGREGATION, f"{kind} function {name} is found {where}")
+def _reject(expr: Expr, kinds: tuple[str, ...], where: str, block: Block) -> None:
+    for node in walk(expr) if block.call_kinds else ():
+        if isinstance(node, Column) and (kind := block.call_kinds.get(node)) in kinds:
+            raise Error(
+                Code.ILLEGAL_AGGREGATION, f"{kind} function {label_of(node)} is found {where}"
+            )
+
+
+def _new_column(kind: str, name: str, type_: DataType, block: Block) -> Column:
+    column = block.state.column(name, type_)
+    block.call_kinds[column] = kind
+    return column
 
 
 def _as_column(column: Column, called: Term) -> Term:
@@ -114,7 +121,7 @@ def _windowed(node: exp.Window, block: Block) -> Term:
         raise Error(Code.BAD_ARGUMENTS, "The window of ntile needs ORDER BY")
     called = called._replace(name=f"{called.name} OVER {shown}")
     if (function, over) not in block.windows:
-        block.windows[function, over] = block.state.column(called.name, called.expr.type)
+        block.windows[function, over] = _new_column("Window", called.name, called.expr.type, block)
     return _as_column(block.windows[function, over], called)
 
 
@@ -146,6 +153,8 @@ def _named_window(name: str, block: Block, within: tuple[str, ...]) -> Over:
     if name not in block.named_windows or name in within:
         message = f"Window {name} is not defined{near(name, block.named_windows.keys() - {name})}"
         raise Error(Code.BAD_ARGUMENTS, message)
+    if len(within) > limits.MAX_NESTING:
+        raise limits.too_deep("A window", limits.MAX_NESTING)
     return _over(block.named_windows[name], block, (*within, name))[0]
 
 

@@ -96,6 +96,7 @@ class Block:
     aggregates: dict[Aggregation, Column] = field(default_factory=dict)
     windows: dict[tuple[Aggregation, Over], Column] = field(default_factory=dict)
     groupings: dict[tuple[Expr, ...], Column] = field(default_factory=dict)
+    call_kinds: dict[Column, str] = field(default_factory=dict)  # "Aggregate" or "Window"
     unrolled: dict[Expr, Column] = field(default_factory=dict)  # arrayJoin( )
     draws: set[Expr] = field(default_factory=set)  # rand( ) and its kin
     computed: dict[Expr, Column] = field(default_factory=dict)

@@ -8,10 +8,10 @@ from itertools import product
 
 from sqlglot import exp
 
-from rewriter.resolve.aggregates import call_over, reject_aggregates
+from rewriter.resolve.aggregates import reject_aggregates
 from rewriter.resolve.block import Block, Term
 from rewriter.resolve.ordering import key_exprs
-from rewriter.resolve.pipeline import Pipeline
+from rewriter.resolve.pipeline import Calls, Pipeline
 from rewriter.resolve.regrouping import Regrouping
 from rewriter.sql import limits, place
 from semantics.errors import Code, Error, not_implemented
@@ -30,8 +30,6 @@ from semantics.relation import (
 )
 from semantics.types import UINT8, UINT64, array_of
 
-Calls = tuple[tuple[Column, AggregateCall], ...]
-
 
 @dataclass(frozen=True)
 class Grouping:
@@ -46,6 +44,7 @@ def grouping_of(group: exp.Expr | None, selected: Sequence[Term], block: Block) 
     get = group.args.get
     try:
         sets = [_keys(s.expressions, selected, block) for s in get("grouping_sets") or ()]
+        _check_count(len(sets))
         if sets and (get("rollup") or get("cube")):
             raise not_implemented("GROUPING SETS with ROLLUP or CUBE")
         if sets:
@@ -71,8 +70,7 @@ def _keys(nodes: list[exp.Expr], selected: Sequence[Term], block: Block) -> tupl
 
 def _ungrouped(expr: Expr, block: Block) -> Iterator[Expr]:
     """For GROUP BY ALL: the largest parts that hold no aggregate."""
-    calls = (*block.aggregates.values(), *block.groupings.values(), *block.windows.values())
-    if columns_in(expr).isdisjoint(calls):
+    if block.call_kinds.keys().isdisjoint(columns_in(expr)):
         if not is_constant(expr) and not isinstance(expr, Lambda):
             yield expr
     elif not isinstance(expr, Lambda):
@@ -81,26 +79,26 @@ def _ungrouped(expr: Expr, block: Block) -> Iterator[Expr]:
 
 
 def _subtotals(keys: tuple[Expr, ...], group: exp.Expr) -> tuple[frozenset[Expr], ...] | None:
-    if group.args.get("cube"):
-        if 2 ** len(keys) > limits.MAX_GROUPING_SETS:
-            raise limits.too_big("grouping sets", limits.MAX_GROUPING_SETS)
+    is_cube, is_rollup = group.args.get("cube"), group.args.get("rollup")
+    _check_count(2 ** len(keys) if is_cube else len(keys) * bool(is_rollup))
+    if is_cube:
         choices = product(*(((key,), ()) for key in keys))
         return tuple(frozenset(key for part in choice for key in part) for choice in choices)
-    if group.args.get("rollup"):
+    if is_rollup:
         return tuple(frozenset(keys[:count]) for count in range(len(keys), -1, -1))
     return None
+
+
+def _check_count(sets: int) -> None:
+    if sets > limits.MAX_GROUPING_SETS:
+        raise limits.too_big("grouping sets", limits.MAX_GROUPING_SETS)
 
 
 def group(pipeline: Pipeline, grouping: Grouping, *, totals: bool = False) -> None:
     """Aggregate. For WITH TOTALS, make one group of all rows, with defaults for its keys."""
     block = pipeline.block
-    args = [arg for function in block.aggregates for arg in function.args]
-    columns = pipeline.columns([*grouping.keys, *args])
-    keys: dict[Expr, Column] = dict(zip(grouping.keys, columns, strict=False))
-    calls = tuple(
-        (column, call_over(function, pipeline.columns(function.args), column.type))
-        for function, column in block.aggregates.items()
-    )
+    keys = dict(zip(grouping.keys, pipeline.columns(grouping.keys), strict=True))
+    calls = pipeline.calls(list(block.aggregates.items()))
     before = frozenset(pipeline.node.columns)
     values: dict[Expr, Expr]
     if totals:

@@ -139,9 +139,11 @@ def _except(change: exp.Expr, matches: list[_Match], block: Block) -> list[_Matc
     if len(change.expressions) == 1 and change.expressions[0].is_string:
         pattern = _pattern(change.expressions[0])
         return [match for match in matches if not pattern.search(match.column_name)]
-    if not all(isinstance(item, exp.Column) for item in change.expressions):
-        raise Error(Code.SYNTAX_ERROR, "EXCEPT takes names of columns, or one pattern")
-    names = [".".join(path_of(item)) for item in change.expressions]
+    if not all(isinstance(item, exp.Column) and not item.table for item in change.expressions):
+        raise Error(
+            Code.SYNTAX_ERROR, "EXCEPT takes names of columns without a table, or one pattern"
+        )
+    names = [item.name for item in change.expressions]
     _check_strict(change, names, matches)
     return [match for match in matches if match.column_name not in names]
 

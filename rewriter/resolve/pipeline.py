@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 from sqlglot import exp
 
@@ -11,9 +12,11 @@ from rewriter.resolve.block import Aggregation, Block, Ordering, Over
 from rewriter.sql import place
 from rewriter.tree import Opaque, Subquery
 from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr, columns_in, transform, walk
+from semantics.expr import AggregateCall, Call, Column, Expr, columns_in, transform, walk
 from semantics.relation import ArrayJoin, Filter, Frame, Node, Project, SortKey, Window
 from semantics.types import Kind
+
+Calls = tuple[tuple[Column, AggregateCall], ...]
 
 
 class Pipeline:
@@ -72,16 +75,20 @@ class Pipeline:
             keys.setdefault(column, SortKey(column, key.descending, key.nulls_first))
         return tuple(keys.values())
 
+    def calls(self, functions: Sequence[tuple[Aggregation, Column]]) -> Calls:
+        """The functions over columns, with the column that each gives."""
+        args = iter(self.columns([arg for function, _ in functions for arg in function.args]))
+        return tuple(
+            (column, call_over(function, islice(args, len(function.args)), column.type))
+            for function, column in functions
+        )
+
     def add_windows(self) -> None:
         by_window: dict[Over, list[tuple[Aggregation, Column]]] = {}
         for (function, over), column in self.block.windows.items():
             by_window.setdefault(over, []).append((function, column))
         for over, functions in by_window.items():
-            self.columns([arg for function, _ in functions for arg in function.args])
-            calls = tuple(
-                (column, call_over(function, self.columns(function.args), column.type))
-                for function, column in functions
-            )
+            calls = self.calls(functions)
             partition = tuple(dict.fromkeys(self.columns(over.partition)))
             order = self.sort_keys(over.order)
             self.node = Window(self.node, partition, order, over.frame or Frame(), calls)

@@ -16,7 +16,7 @@ from rewriter.sql import place, to_sql
 from rewriter.sql.nodes import bare
 from rewriter.tree import Join
 from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import TRUE, Column, Expr, conjunction
+from semantics.expr import TRUE, Call, Column, Expr, columns_in, conjunction, conjuncts
 from semantics.relation import JoinKind, Node, Project, Strictness
 from semantics.supertype import common_type
 from semantics.types import Kind
@@ -148,12 +148,25 @@ def _with_key(
         block.see(side)
         side, column = _extended(side, name, term(node.this, block).expr, block)
         return replace(side, fields=(Field(name, column, None), *side.fields))
-    if side.named((), name):
+    if found := side.named((), name):
+        if not _are_equal([field.column for field in found], side.node):
+            side.find((), name)  # raises if they are in different tables
         return side
     if unknown := side.named((), ANY_COLUMN):
         return replace(side, fields=(*side.fields, replace(unknown[0], name=name)))
     hint = near(name, (field.name for field in side.fields))
     raise Error(Code.UNKNOWN_IDENTIFIER, f"The {which} side of USING has no column {name}{hint}")
+
+
+def _are_equal(columns: list[Column], node: Node) -> bool:
+    """Whether the joins so far equate each column with one before it."""
+    joins = (below for below in node.walk() if isinstance(below, Join)) if columns[1:] else ()
+    tests = (test for join in joins for test in conjuncts(join.condition))
+    pairs = [columns_in(test) for test in tests if isinstance(test, Call) and test.name == "equals"]
+    return all(
+        any({column, earlier} in pairs for earlier in columns[:position])
+        for position, column in enumerate(columns[1:], 1)
+    )
 
 
 def _in_common_type(

@@ -91,6 +91,11 @@ PAST = {
     ),
     "recursive lambda": ("WITH v -> f(v) AS f SELECT f(1)", "TOO_DEEP_AST"),
     "intervals that are names": (f"SELECT {nest('interval (@)', '1', 60)}", "UNKNOWN_FUNCTION"),
+    "chain of windows": (
+        "SELECT rank() OVER w0 FROM t WINDOW "
+        + ", ".join(f"w{n} AS (w{n + 1})" for n in range(300)),
+        "TOO_DEEP_AST",
+    ),
     "wide CUBE": (
         f"SELECT 1 FROM t GROUP BY CUBE({', '.join(f'x + {n}' for n in range(30))})",
         "TOO_BIG_AST",

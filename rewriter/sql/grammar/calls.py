@@ -78,16 +78,17 @@ class Calls(Operands):
         if word == "CAST":
             node = self._cast_call()
         elif word == "EXTRACT" and self.word() in _FIELDS and self.word(1) == "FROM":
-            function = _FIELDS[self.word()]
-            self._advance(2)
-            node = call_node(function, self.aliased())
+            field = self.take_one(_FIELDS)
+            self.expect("FROM")
+            from_sunday = [exp.Literal.number(2)] if field == "DOW" else []
+            node = call_node(_FIELDS[field], self.aliased(), *from_sunday)
         elif word in _TRIM_NAMES:
             node = self._trim(_TRIM_NAMES[word])
         elif word in _DATE_ARITHMETIC:
             node = self._date_arithmetic(_DATE_ARITHMETIC[word])
-        elif word == "SUBSTRING":
-            node = call_node("substring", self.aliased())
-            while self.take_one((",", "FROM", "FOR")):
+        elif word in ("SUBSTRING", "OVERLAY"):
+            node = call_node(word.lower(), self.aliased())
+            while self.take_one((",", "PLACING", "FROM", "FOR")):
                 node.append("expressions", self.aliased())
         elif word == "POSITION":
             node = self._position()
@@ -126,9 +127,10 @@ class Calls(Operands):
         return call_node(function, *args[1:], call_node(f"toInterval{unit}", args[0]))
 
     def _position(self) -> exp.Expr:
-        first = self.expr(Level.COMPARISON)
+        start, first = self._curr.start, self.expr(Level.COMPARISON)
         if self.take("IN"):
             return call_node("position", self.aliased(), first)
+        first = self.continued(first, start)
         if alias := self.alias(bare=False):
             first = exp.Alias(this=first, alias=alias)
         self.expect(",")

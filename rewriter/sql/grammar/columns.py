@@ -54,10 +54,13 @@ class Columns(Queries):
         return text
 
     def action(self) -> s.Action:
-        if self.take("("):
-            action = self.nested(self.action)
+        is_wrapped = self.take("(")
+        action = self._action()
+        if is_wrapped:
             self.expect(")")
-            return action
+        return action
+
+    def _action(self) -> s.Action:
         if self.take("ADD", "COLUMN"):
             if_not_exists = self.take("IF", "NOT", "EXISTS")
             return s.AddColumn(self.column_declaration(), *self._position_in_table(), if_not_exists)

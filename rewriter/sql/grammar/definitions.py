@@ -76,20 +76,20 @@ class Definitions(Columns):
         primary_key = None
         if self.word() == "(" and not self.sees_query():
             table, primary_key = self._elements(table)
-        if self._sees_like():
-            table = self._like(table)
+        if self._sees_other():
+            table = self._as_other(table)
         table = replace(table, engine=self._engine(primary_key) or table.engine)
         table = replace(table, comment=self.comment(), empty=self.take("EMPTY"))
-        if self._sees_like():
-            table = self._like(table)
+        if self._sees_other():
+            table = self._as_other(table)
         elif self.take("AS"):
             table = replace(table, query=self.query())
         return replace(table, comment=table.comment or self.comment())
 
-    def _sees_like(self) -> bool:
+    def _sees_other(self) -> bool:
         return self.word() == "AS" and self.sees_name(1) and self.word(1) not in ("SELECT", "WITH")
 
-    def _like(self, table: s.CreateTable) -> s.CreateTable:
+    def _as_other(self, table: s.CreateTable) -> s.CreateTable:
         self.expect("AS")
         if self.word(1) != "(":
             return replace(table, like=self.qualified_name())

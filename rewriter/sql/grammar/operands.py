@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
+
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
@@ -39,14 +41,14 @@ def cast_node(operand: exp.Expr, type_text: str) -> exp.Cast:
 
 
 class Operands(Operators):
-    def function(self) -> exp.Expr:
-        raise NotImplementedError
+    @abstractmethod
+    def function(self) -> exp.Expr: ...
 
-    def query(self, first: exp.Expr | None = None) -> exp.Expr:
-        raise NotImplementedError
+    @abstractmethod
+    def query(self, first: exp.Expr | None = None) -> exp.Expr: ...
 
-    def transformed(self, columns: exp.Expr) -> exp.Expr:
-        raise NotImplementedError
+    @abstractmethod
+    def transformed(self, columns: exp.Expr) -> exp.Expr: ...
 
     def operand(self) -> exp.Expr:
         start = self._curr.start
@@ -168,6 +170,8 @@ class Operands(Operators):
     def _member(self, node: exp.Expr) -> exp.Expr:
         """`.name` or `.1`. The tokenizer reads `.1.2` and `.1.name` as one token."""
         token = self._curr
+        if node.is_number:
+            raise self.error("Syntax error: a number has no elements")
         if sign := self.take_one((":", "^")):  # a JSON path's type, or its sub-object
             return exp.Dot(this=node, expression=exp.var(sign + self.type_text()))
         if not self.word()[:1].isdigit():

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from enum import IntEnum
 
 from sqlglot import exp
 
-from rewriter.sql.grammar.cursor import Cursor
+from rewriter.sql.grammar.cursor import STRINGS, Cursor
 from rewriter.sql.nodes import bare, call_node
 
 
@@ -57,8 +58,8 @@ _QUANTIFIERS: dict[str, type[exp.Expr]] = {"ANY": exp.Any, "SOME": exp.Any, "ALL
 
 
 class Operators(Cursor):
-    def operand(self) -> exp.Expr:
-        raise NotImplementedError
+    @abstractmethod
+    def operand(self) -> exp.Expr: ...
 
     def sees_subquery(self, ahead: int = 0) -> bool:
         return self.word(ahead) == "(" and self.word(ahead + 1) in ("SELECT", "WITH")
@@ -75,7 +76,10 @@ class Operators(Cursor):
 
     def _operations(self, floor: int) -> exp.Expr:
         start = self._curr.start
-        node = self._prefixed()
+        return self.continued(self._prefixed(), start, floor)
+
+    def continued(self, node: exp.Expr, start: int, floor: int = 0) -> exp.Expr:
+        """The expression that begins with `node`."""
         while (level := self._next_level()) > floor:
             node = self.mark(self._operation(node, level), start)
         return node
@@ -109,10 +113,8 @@ class Operators(Cursor):
                 node = self.membership(left, self.expr(level), is_global, negated)
                 (node.this if negated else node).meta["operator"] = words
                 return node
-            case "LIKE":
-                return exp.Like(this=left, expression=self.expr(level), negate=negated)
-            case "ILIKE":
-                return exp.ILike(this=left, expression=self.expr(level), negate=negated)
+            case "LIKE" | "ILIKE" as word:
+                return self._like(left, word, negated)
             case "REGEXP":
                 matches = call_node("match", left, self.expr(level))
                 return call_node("not", matches) if negated else matches
@@ -134,6 +136,16 @@ class Operators(Cursor):
             quantifier = _QUANTIFIERS[self.take_one(_QUANTIFIERS)]
             return self.mark(quantifier(this=self.operand()), start)
         return self.expr(level)
+
+    def _like(self, left: exp.Expr, word: str, negated: bool) -> exp.Expr:
+        pattern = self.expr(Level.COMPARISON)
+        if self.word() == "ESCAPE" and self._next.token_type in STRINGS:
+            self._advance()
+            like = call_node(word.lower(), left, pattern, exp.Literal.string(self.string()))
+            return call_node("not", like) if negated else like
+        return (exp.Like if word == "LIKE" else exp.ILike)(
+            this=left, expression=pattern, negate=negated
+        )
 
     def _is(self, left: exp.Expr) -> exp.Expr:
         negated = self.take("NOT")
