@@ -15,7 +15,6 @@ from rewriter.modes.prover import Prover
 from rewriter.modes.syntax import (
     BODY,
     descendants,
-    is_inside,
     nested_selects,
     outermost_selects,
     sources,
@@ -86,16 +85,19 @@ class _Finder:
         else:
             treated = [self._treat(link, settings) for link in links]
             once = [each.link for each in treated if each.is_global]
-            on_shards = [link for link in links if link not in once]
+            on_shards = [each.link for each in treated if not each.is_global]
             unchecked = {fault.link for fault in beyond}
             yield from (
                 f for f in self._judge(select, treated, settings) if f.link not in unchecked
             )
         for link in once:
             yield from self._one_part_only(link, link.right)
+        serves = {id(s): link for link in once for s in nested_selects(link.right)}
+        sent = {id(s) for link in on_shards for s in nested_selects(link.right)}
         for inner in nested_selects(select):
-            under = next((link for link in once + on_shards if is_inside(inner, link.right)), above)
-            yield from self.visit(inner, None if under in on_shards else under)
+            yield from self.visit(
+                inner, None if id(inner) in sent else serves.get(id(inner), above)
+            )
 
     def correlated(self) -> Iterator[Fault]:
         for subquery in self.prover.proof.correlated_subqueries():

@@ -93,9 +93,9 @@ class Review:
             steps.append(f"move the join to the initiator with FROM {wrapped}")
         if id(link.node) in changes.toggled:
             steps.append("drop GLOBAL" if link.is_global else f"write GLOBAL {link.word}")
-        for rename in changes.renames.values():
-            if is_inside(rename.node, link.right):
-                steps.append(f"read {rename.to} in place of {_written(rename.node)}")
+        for node in (link.right, *descendants(link.right)):
+            if rename := changes.renames.get(id(node)):
+                steps.append(f"read {rename.to} in place of {_written(node)}")
         if fault.kind is Kind.ASSUMES_COPIES:
             flag = f"--replicated {fault.node.name}"
             return f"{' and '.join(steps)}; or, if every shard holds it, pass {flag}"

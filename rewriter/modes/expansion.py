@@ -146,7 +146,8 @@ class _Expander:
 
 def _with_clause(node: exp.Expr) -> exp.Expr | None:
     """The WITH of the first branch of a UNION holds for the others too."""
-    if isinstance(node, exp.SetOperation):
+    is_nested = isinstance(node.parent, exp.SetOperation) and node.arg_key == "this"
+    if isinstance(node, exp.SetOperation) and not is_nested:
         while isinstance(node, exp.SetOperation | exp.Subquery):
             node = node.this
     clause: exp.Expr | None = node.args.get("with_")

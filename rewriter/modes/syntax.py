@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 from sqlglot import exp
 
@@ -43,7 +44,7 @@ def ancestors(node: exp.Expr) -> Iterator[exp.Expr]:
 
 
 def is_inside(node: exp.Expr, outer: exp.Expr | None) -> bool:
-    return node is outer or any(ancestor is outer for ancestor in ancestors(node))
+    return outer is not None and any(step is outer for step in chain([node], ancestors(node)))
 
 
 def references_to(node: exp.Expr) -> list[exp.Table]:

@@ -14,7 +14,6 @@ from rewriter.modes.syntax import (
     ancestors,
     descendants,
     is_array_join,
-    is_inside,
     nested_selects,
     outermost_selects,
     sources,
@@ -50,8 +49,8 @@ class InJoinSubqueriesPreprocessor:
         while stack:
             select = stack.pop()
             settled = self.visit_select(select)
-            inner = nested_selects(select)[::-1]
-            stack += [s for s in inner if not any(is_inside(s, right) for right in settled)]
+            passed = {id(inner) for right in settled for inner in nested_selects(right)}
+            stack += [inner for inner in nested_selects(select)[::-1] if id(inner) not in passed]
 
     def visit_select(self, select: exp.Select) -> list[exp.Expr]:
         settings = settings_for(select, self.changes.scope)
