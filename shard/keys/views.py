@@ -51,7 +51,7 @@ def read_only(array: _Array) -> _Array:
 def view(buffer: pa.Buffer, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]:
     if not count:
         return read_only(np.empty(0, dtype))
-    return read_only(np.frombuffer(buffer, dtype, count, start * np.dtype(dtype).itemsize))
+    return read_only(np.frombuffer(buffer, dtype, start + count)[start:])
 
 
 def values(array: pa.Array) -> NDArray[Any]:

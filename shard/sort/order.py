@@ -16,6 +16,8 @@ from shard.keys.views import Rows, from_strings, from_values
 from shard.keys.words import Direction, fits_word, to_ordered_words
 from shard.sort.radix import sorted_order
 
+_IN_ORDER = (pa.Int64Array, pa.LargeBinaryArray)
+
 
 def order_key(batch: Batch, keys: Sequence[SortKey]) -> pa.Array:
     """One int64 or large_binary that ascends in the keys' order, alike in every batch."""
@@ -47,11 +49,12 @@ def _sorted_rows(batch: Batch, keys: Sequence[SortKey], check: Callable[[], None
 
 
 def _order_key(batch: Batch, keys: Sequence[SortKey], nullable: bool) -> pa.Array:
+    if len(keys) == 1 and not nullable:
+        key, array = keys[0], comparable(batch[keys[0].column], keys[0].column.type)
+        if isinstance(array, _IN_ORDER) and not key.descending:
+            return array
+        if fits_word(array.type):
+            return from_values(to_ordered_words(array, Direction(key.descending, key.nulls_first)))
     arrays = [comparable(batch[key.column], key.column.type) for key in keys]
     directions = [Direction(key.descending, key.nulls_first) for key in keys]
-    if len(keys) == 1 and not nullable:
-        if isinstance(arrays[0], pa.Int64Array | pa.LargeBinaryArray) and not keys[0].descending:
-            return arrays[0]
-        if fits_word(arrays[0].type):
-            return from_values(to_ordered_words(arrays[0], directions[0]))
     return from_strings(encode_ordered(arrays, directions))
