@@ -54,7 +54,6 @@ def result_columns(query: Query, scope: Scope) -> tuple[ColumnDefinition, ...]:
     for name, column in zip(query.names, query.root.columns, strict=True):
         if name in columns and not scope.lenient:
             raise _repeated(name)
-        require_storable(name, column.type, scope)
         columns[name] = ColumnDefinition(name, column.type)
     return tuple(columns.values())
 

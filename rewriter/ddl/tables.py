@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from rewriter.catalog import ColumnDefinition, Table, TableName
-from rewriter.ddl.columns import define_columns, definition, result_columns
+from rewriter.ddl.columns import define_columns, definition, require_storable, result_columns
 from rewriter.ddl.engines import check_engine, check_keys, sorting_key, target_of
 from rewriter.ddl.text import table_sql, view_sql
 from rewriter.resolve import Scope, refusal, resolve
@@ -91,6 +91,8 @@ def _columns(
         columns = define_columns(statement.columns, scope)
     elif statement.query:
         columns = _query_columns(statement.query, scope)
+        for column in columns:
+            require_storable(column.name, column.type, scope)
     else:
         columns = model.columns if model else ()
     if not columns and not scope.lenient:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,9 +13,11 @@ from rewriter.resolve.identifiers import lookup, path_of
 from rewriter.resolve.namespace import ANY_COLUMN, Field, Path
 from rewriter.sql import place
 from rewriter.sql.nodes import call_node
-from semantics.errors import Code, Error, near
+from rewriter.tree import Opaque
+from semantics.errors import Code, Error, near, not_implemented
+from semantics.expr import Literal
 from semantics.functions import literal
-from semantics.types import Kind
+from semantics.types import UNKNOWN, Kind
 
 _ARGUMENT = "\0"  # what APPLY calls each column; no name that a user writes holds it
 
@@ -26,7 +27,7 @@ class _Match(NamedTuple):
     term: Term
 
 
-def is_matcher(node: exp.Expr) -> bool:
+def _is_matcher(node: exp.Expr) -> bool:
     return isinstance(node, exp.Star | exp.Columns) or (
         isinstance(node, exp.Column) and node.is_star
     )
@@ -36,14 +37,13 @@ def terms(nodes: Iterable[exp.Expr], block: Block) -> list[Term]:
     """A list of expressions, in which a matcher stands for its columns."""
     found = []
     for node in nodes:
-        if _is_untuple(node.unalias()):
-            found += _untuple(node, block)
-            continue
-        if not is_matcher(node):
-            found.append(term(node, block))
-            continue
         try:
-            found += [match.term for match in _expand(node, block)]
+            if _is_untuple(node.unalias()):
+                found += _untuple(node, block)
+            elif _is_matcher(node):
+                found += [match.term for match in _expand(node, block)]
+            else:
+                found.append(term(node, block))
         except Error as error:
             raise error.at(*place(node)) from None
     return found
@@ -121,24 +121,29 @@ def _elements(whole: Term, block: Block) -> list[_Match]:
 
 def _listed(node: exp.Expr, block: Block) -> list[_Match]:
     if len(node.expressions) == 1 and node.expressions[0].is_string:
-        pattern = _pattern(node.expressions[0])
-        found = _star((), block)
-        return [m for m in found if m.column_name == ANY_COLUMN or pattern.search(m.column_name)]
+        return _by_pattern(node.expressions[0].name, True, _star((), block), block)
     return [_Match(item.name, term(item, block)) for item in node.expressions]
 
 
-def _pattern(node: exp.Expr) -> re.Pattern[str]:
-    try:
-        return re.compile(node.name)
-    except (re.error, OverflowError) as error:
-        message = f"Cannot compile the pattern {node.name}: {error}"
-        raise Error(Code.CANNOT_COMPILE_REGEXP, message) from None
+def _by_pattern(pattern: str, wanted: bool, matches: list[_Match], block: Block) -> list[_Match]:
+    """Patterns are RE2's, which only the kernels have. Without them, the columns are unknown."""
+    if block.scope.fold is None:
+        error = not_implemented("A pattern of column names")
+        unknown = Opaque(tuple(match.term.expr for match in matches), UNKNOWN, error)
+        return [_Match(ANY_COLUMN, Term(unknown, ANY_COLUMN))]
+
+    def is_kept(name: str) -> bool:
+        found = block.call("match", literal(name), literal(pattern))
+        if not isinstance(found, Literal):
+            raise Error(Code.CANNOT_COMPILE_REGEXP, f"Cannot compile the pattern {pattern}")
+        return name == ANY_COLUMN or bool(found.value) == wanted
+
+    return [match for match in matches if is_kept(match.column_name)]
 
 
 def _except(change: exp.Expr, matches: list[_Match], block: Block) -> list[_Match]:
     if len(change.expressions) == 1 and change.expressions[0].is_string:
-        pattern = _pattern(change.expressions[0])
-        return [match for match in matches if not pattern.search(match.column_name)]
+        return _by_pattern(change.expressions[0].name, False, matches, block)
     if not all(isinstance(item, exp.Column) and not item.table for item in change.expressions):
         raise Error(
             Code.SYNTAX_ERROR, "EXCEPT takes names of columns without a table, or one pattern"

@@ -41,6 +41,7 @@ class Field:
     source: Source | None  # None for a key that USING merged, and for an ARRAY JOIN's alias
     in_star: bool = True
     merged: bool = False  # by USING, after which only a qualified name finds it
+    displaced: bool = False  # by RIGHT JOIN … USING, whose bare key is the other side's
     shadowed: bool = False  # by an ARRAY JOIN's alias; `*` and a qualified name still find it
     refusal: Error | None = None  # why it cannot be read
 
@@ -91,13 +92,7 @@ class Namespace:
 
     def _is_shared(self, field: Field, qualifier: Path) -> bool:
         if self.prefers_left and field.source is self.sources[0]:
-            bare = self.named((), field.name) if field.merged and not qualifier else []
-            # After RIGHT JOIN … USING, the bare name is the right side's key.
-            return any(
-                f.merged and f is not field and f.column == bare[0].column
-                for f in self.fields
-                if bare
-            )
+            return field.displaced and not qualifier
         others = self.named(qualifier, field.name) if qualifier else self._by_name[field.name]
         return any(other.source not in (field.source, None) for other in others)
 

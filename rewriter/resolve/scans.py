@@ -12,43 +12,48 @@ from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Source
 from rewriter.resolve.standalone import default_values, resolve_key
 from rewriter.tree import SHARD_NUM, Scan, Unsupported
 from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr, substitute
+from semantics.expr import Column, Expr
 from semantics.relation import Node, Project
 from semantics.types import UINT32, UNKNOWN
 
 
 def scan(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
-    scope, label = block.scope, syntax.alias or table.name.table
-    cluster = scope.topology.cluster(table.distributed.cluster) if table.distributed else None
+    scope, target, label = block.scope, table.distributed, syntax.alias or table.name.table
+    cluster = scope.topology.cluster(target.cluster) if target else None
     source = Source(syntax.alias, table.name, cluster)
     local = _storing_table(table, block)
-    types = {c.name: c.type for c in local.columns if c.is_stored}
-    names = [c.name for c in table.columns if c.name in types] if table.columns else list(types)
-    if any(c.default_kind == "ALIAS" for c in local.columns):
-        names = list(types)
-    stored = {name: block.state.column(f"{label}.{name}", types[name]) for name in names}
-    block.state.count_nodes(len(stored) // 4)
+    stored = {c.name: block.state.column(f"{label}.{c.name}", c.type) for c in _read(table, local)}
     virtual = {}
     if cluster and SHARD_NUM not in stored:
         virtual[SHARD_NUM] = block.state.column(f"{label}.{SHARD_NUM}", UINT32)
-
     values = _declared_values(table, local, stored, block)
     node: Node = Scan(
         table,
         syntax.alias or None,
         tuple((column, name) for name, column in (stored | virtual).items()),
         cluster,
-        _sharding_key(table, values, block),
+        resolve_key(target.sharding_key, values, scope) if target and target.sharding_key else None,
         _sort_key(local, stored, block),
         syntax,
     )
-    target = scope.catalog.tables.get(table.distributed.local) if table.distributed else None
-    if target and (target.distributed or target.view):
-        error = not_implemented(f"A Distributed table over a {target.engine} table")
+    below = scope.catalog.tables.get(target.local) if target else None
+    if below and (below.distributed or below.view):
+        error = not_implemented(f"A Distributed table over a {below.engine} table")
         node = Unsupported((node,), node.columns, error)
     node, fields = _fields(node, table.columns or local.columns, values, source, block)
     fields += [Field(name, column, source, in_star=False) for name, column in virtual.items()]
     return Namespace(node, tuple(fields), (source,))
+
+
+def _has_aliases(table: Table) -> bool:
+    return any(column.default_kind == "ALIAS" for column in table.columns)
+
+
+def _read(table: Table, local: Table) -> list[ColumnDefinition]:
+    """The stored columns that the table shows, or that an ALIAS may need."""
+    shown = {column.name for column in table.columns}
+    takes_all = not shown or _has_aliases(local)
+    return [c for c in local.columns if c.is_stored and (takes_all or c.name in shown)]
 
 
 def _storing_table(table: Table, block: Block) -> Table:
@@ -66,30 +71,16 @@ def _declared_values(
     table: Table, local: Table, stored: dict[str, Column], block: Block
 ) -> dict[str, Expr]:
     """A Distributed table's columns are its local table's, cast to the types that it declares."""
-    values: dict[str, Expr] = dict(stored)
-    if any(column.default_kind == "ALIAS" for column in local.columns):
-        computed = default_values(local.columns, stored, block.scope)
-        values |= {c.name: value for c, value in computed if c.default_kind == "ALIAS"}
+    values = _with_aliases(local, dict(stored), block)
     if not table.columns:
         return values
     values = {c.name: block.cast(values[c.name], c.type) for c in table.columns if c.name in values}
-    if any(c.default_kind == "ALIAS" and c.name not in values for c in table.columns):
-        given = {name: Column(name, value.type) for name, value in values.items()}
-        real = {column: values[name] for name, column in given.items()}
-        computed = default_values(table.columns, given, block.scope)
-        values |= {c.name: substitute(e, real) for c, e in computed if c.default_kind == "ALIAS"}
-    return values
+    return _with_aliases(table, values, block)
 
 
-def _sharding_key(table: Table, values: dict[str, Expr], block: Block) -> Expr | None:
-    if table.distributed is None or table.distributed.sharding_key is None:
-        return None
-    if all(isinstance(value, Column) for value in values.values()):
-        columns = {name: value for name, value in values.items() if isinstance(value, Column)}
-        return resolve_key(table.distributed.sharding_key, columns, block.scope)
-    columns = {name: Column(name, value.type) for name, value in values.items()}
-    key = resolve_key(table.distributed.sharding_key, columns, block.scope)
-    return substitute(key, {column: values[name] for name, column in columns.items()})
+def _with_aliases(table: Table, values: dict[str, Expr], block: Block) -> dict[str, Expr]:
+    computed = default_values(table.columns, values, block.scope) if _has_aliases(table) else ()
+    return values | {column.name: e for column, e in computed if column.default_kind == "ALIAS"}
 
 
 def _sort_key(local: Table, stored: dict[str, Column], block: Block) -> tuple[Expr, ...]:
@@ -125,14 +116,15 @@ def _fields(
             fields.append(Field(name, node.columns[0], source, in_star, refusal=refusal))
             continue
         if not isinstance(value, Column) or definition.default_kind == "ALIAS":
-            computed.append(
-                (block.state.column(f"{source.qualifiers[-1]}.{name}", definition.type), value)
-            )
-            value = computed[-1][0]
+            column = block.state.column(f"{source.qualifiers[-1]}.{name}", definition.type)
+            computed.append((column, value))
+            value = column
         fields.append(Field(name, value, source, in_star))
     if not definitions:
         column = block.state.column(ANY_COLUMN, UNKNOWN)
         error = not_implemented("A table whose columns are not known")
         node = Unsupported((node,), (*node.columns, column), error)
         fields.append(Field(ANY_COLUMN, column, source, refusal=error))
-    return Project(node, (*((c, c) for c in node.columns), *computed)) if computed else node, fields
+    if computed:
+        node = Project(node, (*((c, c) for c in node.columns), *computed))
+    return node, fields

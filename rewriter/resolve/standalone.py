@@ -26,11 +26,17 @@ from semantics.types import UNKNOWN
 _KEY_SETTINGS = Settings()
 
 
-def resolve_expression(ast: exp.Expr, columns: Mapping[str, Column], scope: Scope) -> Expr:
+def resolve_expression(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope) -> Expr:
     """No planner follows, so unless the scope is lenient, what cannot run is refused here."""
     block = Block(Resolution(scope), scope.settings)
     source = Source()
-    fields = tuple(Field(name, column, source) for name, column in columns.items())
+    computed = {
+        Column(f"\0{n}", e.type): e for n, e in columns.items() if not isinstance(e, Column)
+    }
+    fields = tuple(
+        Field(name, e if isinstance(e, Column) else Column(f"\0{name}", e.type), source)
+        for name, e in columns.items()
+    )
     block.see(Namespace(Values((), ()), fields, (source,)))
     try:
         expr = term(ast, block).expr
@@ -44,10 +50,10 @@ def resolve_expression(ast: exp.Expr, columns: Mapping[str, Column], scope: Scop
         if not scope.lenient:
             raise error.at(*place(ast)) from None
         return Opaque((), UNKNOWN, error)
-    return expr
+    return substitute(expr, computed) if computed else expr
 
 
-def resolve_key(ast: exp.Expr, columns: Mapping[str, Column], scope: Scope) -> Expr:
+def resolve_key(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope) -> Expr:
     """A sharding or sorting key, which must not depend on who reads it, or when."""
     for node in ast.find_all(exp.Anonymous):
         if is_context_function(node.name):
@@ -61,21 +67,19 @@ def resolve_key(ast: exp.Expr, columns: Mapping[str, Column], scope: Scope) -> E
 
 
 def default_values(
-    definitions: tuple[ColumnDefinition, ...], given: Mapping[str, Column], scope: Scope
+    definitions: tuple[ColumnDefinition, ...], given: Mapping[str, Expr], scope: Scope
 ) -> Iterator[tuple[ColumnDefinition, Expr]]:
     """Each column that is not given, over those that are, and after any that it depends on."""
-    stand_ins = {c.name: given.get(c.name) or Column(f"\0{c.name}", c.type) for c in definitions}
-    block = Block(Resolution(scope), scope.settings)
-    known: dict[Column, Expr] = {}
+    block, known = Block(Resolution(scope), scope.settings), dict(given)
     for column in in_dependency_order(definitions):
         if column.name in given:
             continue
         value: Expr = Literal(column.type.default, column.type)
         if column.default is not None:
-            value = substitute(resolve_expression(column.default, stand_ins, scope), known)
+            value = resolve_expression(column.default, known, scope)
             block.state.count_nodes(sum(1 for _ in walk(value)))
             value = _stored(value, column, block)
-        known[stand_ins[column.name]] = value
+        known[column.name] = value
         yield column, value
 
 

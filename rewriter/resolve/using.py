@@ -97,7 +97,11 @@ def join_using(
             namespace, column = _extended(namespace, name, _either(a, b, has_left, block), block)
         merged.append(Field(a.name, column, None))
     hidden = {name for name, _ in pairs}
-    rest = (replace(f, merged=True) if f.name in hidden else f for f in namespace.fields)
+    is_right = join.kind is JoinKind.RIGHT
+    rest = (
+        replace(f, merged=True, displaced=is_right) if f.name in hidden else f
+        for f in namespace.fields
+    )
     return replace(namespace, fields=(*merged, *rest))
 
 

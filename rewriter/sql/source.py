@@ -54,8 +54,8 @@ def sources(script: str, *, data_to_end: bool) -> Iterator[Source]:
         data_start, data_format = _inline_data(script, start)
         if data_start is None or data_format == "VALUES":
             end = _statement_end(script, start)
-        elif script.startswith(";", end := _skip_spaces(script, data_start)):
-            pass
+        elif script.startswith(";", _skip_spaces(script, data_start)):
+            end = _skip_spaces(script, data_start)
         else:
             end = len(script) if data_to_end else _data_end(script, data_start, data_format)
         if end > start:

@@ -11,6 +11,7 @@ SELECT day, count() AS n FROM shop.events GROUP BY day WITH TOTALS ORDER BY toSt
 WITH RECURSIVE chain AS (SELECT id FROM users UNION ALL SELECT id + 1 FROM chain WHERE id < 5) SELECT * FROM chain;
 SELECT windowFunnel(3600)(toDateTime(at), kind = 'view', kind = 'buy'), sumMap([1], [2]), quantilesTDigestIf(0.5)(size, size > 0), myAggregate(size) FROM shop.events GROUP BY user;
 SELECT * FROM users AS a PASTE JOIN users AS b;
+SELECT anything FROM (SELECT COLUMNS('^i') FROM users) WHERE anything IN (SELECT * EXCEPT 'a' FROM users);
 SELECT * FROM by_id(id = 1);
 SELECT a, b FROM renamed WHERE a IN (SELECT id FROM named);
 SELECT id FROM users UNION ALL SELECT name FROM users;

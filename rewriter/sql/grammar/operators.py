@@ -57,6 +57,10 @@ _LEVELS = {word: level for word, (level, _) in _BINARY.items()} | {
 _QUANTIFIERS: dict[str, type[exp.Expr]] = {"ANY": exp.Any, "SOME": exp.Any, "ALL": exp.All}
 
 
+def _negation(node: exp.Expr) -> exp.Expr:
+    return exp.Paren(this=exp.Not(this=node))
+
+
 class Operators(Cursor):
     @abstractmethod
     def operand(self) -> exp.Expr: ...
@@ -117,7 +121,7 @@ class Operators(Cursor):
                 return self._like(left, word, negated)
             case "REGEXP":
                 matches = call_node("match", left, self.expr(level))
-                return call_node("not", matches) if negated else matches
+                return _negation(matches) if negated else matches
             case "BETWEEN":
                 low = self.expr(Level.NOT)
                 self.expect("AND")
@@ -142,7 +146,7 @@ class Operators(Cursor):
         if self.word() == "ESCAPE" and self._next.token_type in STRINGS:
             self._advance()
             like = call_node(word.lower(), left, pattern, exp.Literal.string(self.string()))
-            return call_node("not", like) if negated else like
+            return _negation(like) if negated else like
         return (exp.Like if word == "LIKE" else exp.ILike)(
             this=left, expression=pattern, negate=negated
         )
