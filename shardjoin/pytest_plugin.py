@@ -29,7 +29,7 @@ def shardjoin_cluster(request: pytest.FixtureRequest, _shardjoin_pool: Pool) -> 
     try:
         layout, settings = _wanted(request.node)
     except TypeError as error:
-        pytest.fail(str(error), pytrace=False)
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
     with _shardjoin_pool.lend(Layout(**layout), settings) as cluster:
         yield cluster
 
@@ -48,11 +48,15 @@ def _shardjoin_pool(request: pytest.FixtureRequest) -> Iterator[Pool]:
     from semantics.errors import Error
     from shardjoin.testing.pool import Layout, Pool
 
+    layouts: dict[Layout, None] = {}
+    for item in request.session.items:
+        if "shardjoin_cluster" in getattr(item, "fixturenames", ()):
+            with suppress(TypeError):  # here and below: a wrong marker fails its own test, later
+                layouts[Layout(**_wanted(item)[0])] = None
     with closing(Pool()) as pool:
-        for item in request.session.items:
-            if "shardjoin_cluster" in getattr(item, "fixturenames", ()):
-                with suppress(TypeError, Error):  # a wrong marker fails its own test, later
-                    pool.prepare(Layout(**_wanted(item)[0]))
+        for layout in layouts:
+            with suppress(TypeError, Error):
+                pool.prepare(layout)
         yield pool
 
 

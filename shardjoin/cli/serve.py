@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import os
 import sys
 from concurrent.futures import Future, wait
@@ -52,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
     with bind(_options(args)) as listener:
         from shardjoin.server.running import serving
 
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")  # faults, lost nodes
         if not listener.is_loopback and not listener.tls:
             _say("Warning: without --tls-certificate, the password and data travel unencrypted.")
         with (

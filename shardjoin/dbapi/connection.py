@@ -129,7 +129,7 @@ class Cursor(Iterator[tuple[Any, ...]]):
 
     def close(self) -> None:
         self._closed = True
-        self._rows = None
+        self._forget()
 
     def _forget(self) -> None:
         self.description: list[Column] | None = None

@@ -33,7 +33,9 @@ class Compressor:
 
     def __init__(self, encoding: str | None) -> None:
         self._sink = _Sink()
-        self._stream = encoding and pa.CompressedOutputStream(self._sink, _CODECS[encoding])
+        self._stream = (
+            pa.CompressedOutputStream(self._sink, _CODECS[encoding]) if encoding else None
+        )
 
     def compress(self, data: bytes) -> bytes:
         if self._stream is None:

@@ -13,11 +13,12 @@ from coordinator.processes import Process
 from semantics.errors import Code, Error
 
 IDLE_SECONDS = 300  # that a client may keep its statement waiting, to send or to read
+_DRAIN_SECONDS = 2
 _CHUNKS_AHEAD = 8
 
 
 class Connection:
-    """`listen`, `cancel` and `close` belong to the event loop, and the rest to other threads."""
+    """The coroutines, `cancel` and `close` are the event loop's, and the rest other threads'."""
 
     def __init__(self, receive: Receive, send: Send) -> None:
         self._receive, self._send = receive, send
@@ -27,16 +28,25 @@ class Connection:
         self._closed: futures.Future[None] = futures.Future()
         self._process: Process | None = None
         self._reason: Error | None = None
+        self._has_more = True
 
     async def listen(self) -> None:
         """Pass on the body as fast as it is read, then wait for the client to hang up."""
         while (message := await self._receive())["type"] == "http.request":
+            self._has_more = message["more_body"]
             if message["body"]:
                 await self._room.acquire()
                 self._chunks.put(message["body"])
-            if not message.get("more_body"):
+            if not self._has_more:
                 self._chunks.put(None)
         self.close()
+
+    async def drain(self) -> None:
+        """Discard the rest of the body: closing on unread data would reset the connection."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                while self._has_more:
+                    self._has_more = (await self._receive()).get("more_body", False)
 
     def cancel(self, reason: Error) -> None:
         self._reason = self._reason or reason

@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from coordinator.files import Files
 from semantics.errors import Code, Error
-from shardjoin.formats.files import LocalFiles, NoFiles
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,3 @@ class Options:
             raise Error(Code.INVALID_CONFIG_PARAMETER, message)
         if self.tls_key and not self.tls_certificate:
             raise Error(Code.INVALID_CONFIG_PARAMETER, "A TLS key needs its certificate")
-
-    @property
-    def reachable_files(self) -> Files:
-        return LocalFiles(self.files) if self.files else NoFiles()

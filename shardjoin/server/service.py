@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from coordinator.coordinator import Coordinator
 from rewriter.sql.strings import from_bytes
 from semantics.errors import Code, Error
+from shardjoin.formats.files import LocalFiles, NoFiles
 from shardjoin.server.access import Access
 from shardjoin.server.body import form_fields, open_body
 from shardjoin.server.call import Call, Fields
@@ -34,8 +35,8 @@ class Service:
     def __init__(self, coordinator: Coordinator, options: Options, access: Access) -> None:
         self._options = options
         self._access = access
-        create = partial(coordinator.session, options.reachable_files)
-        self._sessions = Sessions(create, options.max_sessions)
+        files = LocalFiles(options.files) if options.files else NoFiles()
+        self._sessions = Sessions(partial(coordinator.session, files), options.max_sessions)
         self._threads = ThreadPoolExecutor(options.max_concurrent_queries + _SPARE_THREADS, "http")
         self._running: set[Connection] = set()
         self._spare: set[Connection] = set()
@@ -51,6 +52,8 @@ class Service:
         except Exception as exception:
             rest = error_response(exception)
         try:
+            if request.headers.get("connection", "").lower() == "close":
+                await connection.drain()  # uvicorn does so only for one that is kept alive
             if not connection.is_closed:
                 await rest(request.scope, request.receive, send)
         finally:

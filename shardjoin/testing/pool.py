@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,7 +47,8 @@ class Pool:
     def lend(self, layout: Layout, settings: Mapping[str, object]) -> Iterator[Cluster]:
         applied = Settings().updated(settings)
         idle = self._take(layout)
-        coordinator = idle.cluster._coordinator
+        # The nodes and tables are shared. What a borrower keeps cannot reach them afterwards.
+        coordinator = copy.copy(idle.cluster._coordinator)
         coordinator.settings, coordinator.processes = applied, Processes()
         try:
             with _Lent(coordinator) as cluster:
@@ -80,10 +82,9 @@ class _Lent(Cluster):
     def __init__(self, coordinator: Coordinator) -> None:
         Session.__init__(self, coordinator.session(LocalFiles()))
         self._coordinator = coordinator
-        self._processes = coordinator.processes
 
     def close(self) -> None:
-        self._processes.close()
+        self._coordinator.processes.close()
 
 
 def _start(layout: Layout) -> _Idle:

@@ -87,7 +87,8 @@ def command(*words, folder, **variables):
         try:
             said = ""
             while not (found := re.search(r"://127\.0\.0\.1:(\d+)", said)):
-                assert (more := process.stdout.readline()), said
+                more = process.stdout.readline()
+                assert more, said
                 said += more
             yield process, Server(int(found[1])), said
         finally:

@@ -160,6 +160,7 @@ def test_the_limit_on_a_body(serve):
     row = b"1\t" + b"a" * 97 + b"\n"
     for way in (
         {"body": row * 20001},
+        {"body": row * 200000, "headers": {"Connection": "close"}},
         {"body": iter([row * 10000] * 3)},
         {"body": gzip.compress(row * 20001), "headers": {"Content-Encoding": "gzip"}},
     ):

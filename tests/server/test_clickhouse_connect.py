@@ -137,7 +137,7 @@ def test_an_insert_that_the_client_breaks_off_stores_nothing(client):
 
 def test_external_data_is_refused_by_name(client):
     data = ExternalData(file_name="x.csv", data=b"1\n", fmt="CSV", structure="id Int8")
-    with pytest.raises(DatabaseError, match="External data.*NOT_IMPLEMENTED"):
+    with pytest.raises(DatabaseError, match=r"External data.*NOT_IMPLEMENTED"):
         client.query("SELECT * FROM x", external_data=data)
 
 

@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -27,7 +30,7 @@ def _page():
         browser = playwright.chromium.launch(
             executable_path=CHROMIUM, args=[*FLAGS.split(), NO_NAMES]
         )
-        page = browser.new_page(viewport={"width": 1360, "height": 860})
+        page = browser.new_page(viewport={"width": 1360, "height": 762})
         page.set_default_timeout(60_000)
         yield page
         browser.close()
@@ -84,8 +87,8 @@ def test_each_mode_of_a_join(page):
         page.get_by_role("radio", name="global").check()
         finished(page)
         expect(page.locator("#rewrite ins")).to_have_text("GLOBAL")
-        expect(page.locator("#plan .costly .name")).to_have_text("broadcast")
-        expect(page.locator("#plan .costly .figures")).to_have_text("200,000 rows · 1.2 MB")
+        expect(page.locator("#plan .costly .name")).to_have_text("Exchange: broadcast")
+        expect(page.locator("#plan .costly .carried")).to_have_text("200,000 rows · 1.2 MB")
 
         page.get_by_role("radio", name="deny").check()
         finished(page)
@@ -162,13 +165,19 @@ def test_the_page_asks_for_the_password(page, serve):
     expect(page.locator("#tables")).to_contain_text("all_t")
 
 
-def test_a_page_of_another_origin_runs_nothing(page, server, serve):
-    other = f"{serve().url}/other"
-    page.route(other, lambda route: route.fulfill(content_type="text/html", body="<p>"))
-    page.goto(other)
-    send = """url => Promise.allSettled([
-        fetch(`${url}/?query_id=foreign`, {method: "POST", mode: "no-cors", body: "DROP TABLE all_t"}),
-        fetch(`${url}/?query_id=foreign&query=SELECT+1`, {mode: "no-cors", referrerPolicy: "no-referrer"}),
-    ])"""
-    page.evaluate(send, server.url)
-    assert server.text("SELECT count() FROM system.query_log WHERE query_id = 'foreign'") == "0\n"
+def test_a_page_of_another_origin_runs_nothing(page, server, tmp_path):
+    (tmp_path / "index.html").write_text(f"""
+        <form method="post" action="{server.url}/?query=DROP+TABLE+all_t"><button>form</button></form>
+        <a rel="noreferrer" href="{server.url}/?query=SELECT+1">link</a>""")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as other:
+        threading.Thread(target=other.serve_forever, args=[0.05]).start()
+        try:
+            for way in ("button", "a"):
+                page.goto(f"http://127.0.0.1:{other.server_port}/")
+                page.click(way)
+                expect(page.locator("body")).to_contain_text("another origin cannot run SQL")
+        finally:
+            other.shutdown()
+    assert server.text("EXISTS all_t") == "1\n"

@@ -12,6 +12,13 @@ const CHARACTERS = 36; // that fit on a line
 const isExchange = (step) => step["Node Type"] === "Exchange";
 const total = (step, field) => sum(step.Shards.map((shard) => shard[field]));
 
+// The description, less the shards of a read and the algorithm of a join.
+export function subject(step) {
+  const description = step.Description ?? "";
+  if (step["Node Type"].startsWith("ReadFrom")) return description.replace(/ on .*?:/, ":");
+  return description.replace(/; algorithm.*/, "");
+}
+
 export function showPlan(root) {
   const boxes = [];
   const top = place(root, 1, { leaves: 0 }, boxes);
@@ -42,11 +49,11 @@ function place(step, y, columns, boxes) {
 // Each line is its class, the text on its left and the text on its right.
 function linesOf(step) {
   const rows = step.Shards ? count(total(step, "Rows"), "row") : "";
-  const description = step.Description ?? "";
+  const description = subject(step);
   if (isExchange(step)) {
     const [movement] = description.split(/[ :]/);
-    const carried = step.Shards && `${rows} · ${size(total(step, "Bytes Moved"))}`;
-    return [["name", movement, carried], ...wrapped(step.Reason ?? description)];
+    const carried = step.Shards ? [["carried", `${rows} · ${size(total(step, "Bytes Moved"))}`]] : [];
+    return [["name", `Exchange: ${movement}`], ...carried, ...wrapped(step.Reason ?? description)];
   }
   const name = step["Node Type"].replace(/^ReadFrom.*Tree/, "Read");
   const detail = name === "Expression" || !description ? [] : [["detail", shortened(description)]];

@@ -1,6 +1,7 @@
 // Rows per shard as bars: those that each table stores, and those that a query read and joined.
 
 import { count, element, fill, hint, sum } from "./dom.js";
+import { subject } from "./plan.js";
 
 function bars(shards, rows, most = Math.max(...rows)) {
   const line = (shard, n) => {
@@ -39,8 +40,7 @@ export function showShards(root, shards) {
   const most = Math.max(...busy.flatMap(rowsOf));
   const entry = (step) => {
     const title = step["Node Type"] === "Join" ? "Joined" : "Read";
-    const subject = step.Description.replace(/ on .*?:/, ":").split(";")[0];
-    const caption = element("figcaption", { title: step.Description }, element("b", {}, title), ` ${subject}`);
+    const caption = element("figcaption", { title: step.Description }, element("b", {}, title), ` ${subject(step)}`);
     return element("figure", {}, caption, bars(shards, rowsOf(step), most));
   };
   const why = root.Shards ? "No shard read a row." : "Known only for a query that ran to its end.";
