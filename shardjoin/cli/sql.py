@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--url",
         help="a running server, instead of a cluster of its own; "
-        "the password is taken from SHARDJOIN_PASSWORD",
+        f"the password is taken from {common.PASSWORD_VARIABLE}",
     )
     common.add_cluster_flags(parser)
 

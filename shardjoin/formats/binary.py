@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+
+from shard.functions import strings
 
 
 def scalar(text: bytes) -> pa.Scalar:
@@ -15,28 +15,14 @@ def scalar(text: bytes) -> pa.Scalar:
 
 
 def concatenate(*parts: pa.Array | bytes) -> pa.Array:
-    """Row by row. At least one part is a column; NULL in any gives NULL."""
+    """Row by row. Unlike SQL's concat it has no limit: what is stored can be written out."""
     columns = (scalar(part) if isinstance(part, bytes) else part for part in parts)
     return pc.binary_join_element_wise(*columns, scalar(b""))
 
 
-def offsets(array: pa.Array) -> NDArray[np.int64]:
-    """Where each value of a large_binary array starts, and where the last one ends."""
-    return np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, array.offset * 8)
-
-
 def contents(array: pa.Array) -> bytes:
     """All values of a large_binary array, end to end."""
-    if not len(array) or array.buffers()[2] is None:
-        return b""
-    bounds = offsets(array)
-    return bytes(array.buffers()[2][bounds[0] : bounds[-1]].to_pybytes())
-
-
-def from_parts(bounds: NDArray[np.int64], data: object) -> pa.Array:
-    """The inverse of `offsets` and `contents`."""
-    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
+    return strings.parts(array)[1].tobytes()
 
 
 def replace_all(array: pa.Array, replacements: Mapping[bytes, bytes]) -> pa.Array:

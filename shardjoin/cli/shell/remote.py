@@ -6,6 +6,7 @@ import base64
 import json
 import os
 import re
+import sys
 import uuid
 from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
@@ -16,10 +17,9 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from coordinator.stats import Stats
 from rewriter.sql import Source
 from semantics.errors import Code, Error
-from shardjoin.cli.common import UsageError
+from shardjoin.cli.common import PASSWORD_VARIABLE, UsageError
 from shardjoin.cli.shell.backend import Request
 
-PASSWORD_VARIABLE = "SHARDJOIN_PASSWORD"
 _BLOCK_BYTES = 1 << 16
 _CONNECT_SECONDS = 10
 _SESSION_SECONDS = 3600
@@ -144,5 +144,8 @@ def _read_summary(response: HTTPResponse, request: Request) -> None:
             rows_written=int(summary.get("written_rows", 0)),
             bytes_moved=int(summary.get("bytes_moved", 0)),
         )
+        if skipped := int(summary.get("shards_skipped", 0)):
+            shards = f"{skipped} shard{'s' * (skipped > 1)}"
+            print(f"Warning: the result lacks the rows of {shards} out of reach", file=sys.stderr)
         if response.getheader("X-ClickHouse-Format"):
             request.result_rows = int(summary.get("result_rows", 0))

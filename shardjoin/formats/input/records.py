@@ -11,12 +11,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from rewriter.sql import strings
 from semantics.errors import Code, Error
 from shardjoin.formats.input.options import CHUNK_BYTES, MAX_ROW_BYTES, row_too_long
 
 NEWLINE = re.compile(rb"\r\n|\n|\r")
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 _ESCAPED_BREAK = re.compile(rb"\\[\\\n\t]")
+_UNLIKE_PYTHONS = re.compile(rb"\\(?![\\'bfnrt]|0(?![0-7]))")
 _AS_LETTERS = {b"\\\\": b"\\\\", b"\\\n": b"\\n", b"\\\t": b"\\t"}
 
 
@@ -120,24 +122,8 @@ def bad_quote(line: int) -> Error:
     return Error(Code.CANNOT_PARSE_INPUT_ASSERTION_FAILED, message)
 
 
-_ESCAPE = re.compile(rb"\\(?:x([0-9A-Fa-f]{2})|(.))", re.DOTALL)
-_UNLIKE_PYTHONS = re.compile(rb"\\(?![\\'bfnrt]|0(?![0-7]))")
-_LETTERS = dict(zip(b"abefnrtv0", b"\a\b\x1b\f\n\r\t\v\0", strict=True))
-
-
-def unescape(text: bytes) -> bytes:
-    """As ClickHouse does, which keeps the backslash before a character that needs none."""
-    if _UNLIKE_PYTHONS.search(text):
-        return _ESCAPE.sub(_unescaped, text)
+def unescape(text: bytes, quote: str = "") -> bytes:
+    """As in SQL, where `quote` is also escaped by doubling. Python's codec is quicker."""
+    if _UNLIKE_PYTHONS.search(text) or (quote and 2 * quote.encode() in text):
+        return strings.to_bytes(strings.unescape(strings.from_bytes(text), quote))
     return text.decode("unicode_escape").encode("latin-1")
-
-
-def _unescaped(found: re.Match[bytes]) -> bytes:
-    if found[1]:
-        return bytes([int(found[1], 16)])
-    code = found[2][0]
-    if code in _LETTERS:
-        return bytes([_LETTERS[code]])
-    if found[2] == b"N":
-        return b""
-    return found[2] if code in b"\\'\"`/=" or code < 32 else found[0]

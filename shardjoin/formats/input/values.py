@@ -54,7 +54,7 @@ def _rows(data: bytes, before: int, width: int) -> tuple[list[list[Any]], bytes]
         elif len(stack) == 1 or kind == "open":
             raise _malformed(before + len(rows), "Expected a row of values in parentheses")
         elif kind == "string":
-            stack[-1].append(_string(token["string"]))
+            stack[-1].append(unescape(token["string"], "'"))
         elif kind == "word":
             stack[-1].append(None if token["word"].lower() == b"null" else token["word"])
         else:
@@ -67,12 +67,6 @@ def _rows(data: bytes, before: int, width: int) -> tuple[list[list[Any]], bytes]
         found = data[position : position + 40].lstrip(b", \n").decode(errors="replace")
         raise _malformed(before + len(rows), f"Expected a literal, found {found}")
     return rows, data[end:]
-
-
-def _string(text: bytes) -> bytes:
-    if b"''" in text:
-        text = re.sub(rb"(\\.)|''", lambda found: found[1] or b"\\'", text, flags=re.DOTALL)
-    return unescape(text) if b"\\" in text else text
 
 
 def _malformed(before: int, reason: str) -> Error:

@@ -16,7 +16,7 @@ from semantics.type_parser import parse_type
 from semantics.types import DataType, Kind
 from shard.batch import layout as engine_layout
 from shard.batch import repeat
-from shardjoin.formats import binary
+from shard.functions.strings import from_parts
 from shardjoin.formats.arrow import Flavour, export_array
 from shardjoin.formats.input.names import match
 from shardjoin.formats.input.options import BATCH_ROWS, CHUNK_BYTES, Options, Piece
@@ -138,7 +138,7 @@ class _Reader:
             bounds = np.zeros(min(rows, len(source)) + 1, np.int64)
             target = np.empty(len(source), np.uint8)
             count, used = unpack_strings(source, bounds[1:], target)
-            parts.append(binary.from_parts(bounds[: count + 1], target))
+            parts.append(from_parts(bounds[: count + 1], target))
             self._held, rows = self._held[used:], rows - count
             held = len(self._held)
             if rows and not self.fill(2 * held + 1) and len(self._held) == held:

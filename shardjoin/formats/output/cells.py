@@ -42,14 +42,10 @@ def raw(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
 
 
 def escaped(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
-    return _escape(array, type_, zone).fill_null(scalar(b"\\N"))
-
-
-def quoted(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
-    cells = _escape(array, type_, zone)
-    if is_textual(type_):
-        cells = concatenate(b"'", cells, b"'")
-    return cells.fill_null(scalar(b"NULL"))
+    cells = text(array, type_, zone)
+    if type_.is_string or type_.kind is Kind.ENUM:
+        cells = replace_all(cells, _ESCAPES)
+    return cells.fill_null(scalar(b"\\N"))
 
 
 def csv(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
@@ -57,11 +53,6 @@ def csv(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     if is_textual(type_) or type_.kind in (Kind.ARRAY, Kind.TUPLE):
         cells = concatenate(b'"', replace_all(cells, {b'"': b'""'}), b'"')
     return cells.fill_null(scalar(b"\\N"))
-
-
-def _escape(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
-    cells = text(array, type_, zone)
-    return replace_all(cells, _ESCAPES) if type_.is_string or type_.kind is Kind.ENUM else cells
 
 
 def spell(batch: Batch, output: Output, spelling: Spelling) -> list[pa.Array]:

@@ -10,6 +10,7 @@ from coordinator.output import Output
 from semantics.expr import Column
 from semantics.types import DataType, Kind
 from shard.batch import Batch
+from shard.functions.text import to_quoted_text
 from shardjoin.formats.arrow import columns_of, element_names
 from shardjoin.formats.binary import contents
 from shardjoin.formats.output import cells
@@ -71,6 +72,6 @@ def write_markdown(output: Output, _: Format) -> Iterator[bytes]:
 def write_values(output: Output, _: Format) -> Iterator[bytes]:
     first = True
     for batch in output.batches:
-        rows = contents(join_cells(spell(batch, output, cells.quoted), b",(", b",", b")"))
+        rows = contents(join_cells(spell(batch, output, to_quoted_text), b",(", b",", b")"))
         yield rows[1:] if first else rows
         first = first and not rows
