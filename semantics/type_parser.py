@@ -10,6 +10,7 @@ from typing import TypeVar
 from semantics import types
 from semantics.errors import Code, Error, near
 from semantics.scanner import Scanner
+from semantics.type_names import ALIASES, NOT_STORED
 from semantics.types import DataType, Kind, array_of, decimal, opaque
 from semantics.zones import load_zone
 
@@ -31,62 +32,7 @@ _SIMPLE = {
         *(DataType(Kind.INTERVAL, label=unit) for unit in INTERVAL_UNITS),
     )
 }
-_NOT_STORED = [
-    "AggregateFunction",
-    "BFloat16",
-    "Decimal256",
-    "Dynamic",
-    "Geometry",
-    "IPv4",
-    "IPv6",
-    "Int128",
-    "Int256",
-    "JSON",
-    "LineString",
-    "Map",
-    "MultiLineString",
-    "MultiPoint",
-    "MultiPolygon",
-    "Nested",
-    "Point",
-    "Polygon",
-    "QBit",
-    "Ring",
-    "SimpleAggregateFunction",
-    "Time",
-    "Time64",
-    "UInt128",
-    "UInt256",
-    "Variant",
-]
-# The names that may be written in any case.
-_SPELLINGS = {
-    "Bool": "BOOL, BOOLEAN",
-    "Int8": "TINYINT, TINYINT SIGNED, INT1, INT1 SIGNED, BYTE",
-    "Int16": "SMALLINT, SMALLINT SIGNED",
-    "Int32": "INT, INT SIGNED, INTEGER, INTEGER SIGNED, MEDIUMINT, MEDIUMINT SIGNED",
-    "Int64": "BIGINT, BIGINT SIGNED, SIGNED",
-    "UInt8": "TINYINT UNSIGNED, INT1 UNSIGNED",
-    "UInt16": "SMALLINT UNSIGNED, YEAR",
-    "UInt32": "INT UNSIGNED, INTEGER UNSIGNED, MEDIUMINT UNSIGNED",
-    "UInt64": "BIGINT UNSIGNED, UNSIGNED, BIT, SET",
-    "Float32": "FLOAT, REAL, SINGLE",
-    "Float64": "DOUBLE, DOUBLE PRECISION",
-    "Decimal": "DECIMAL, DEC, NUMERIC, FIXED",
-    "String": "TEXT, TINYTEXT, MEDIUMTEXT, LONGTEXT, BLOB, TINYBLOB, MEDIUMBLOB, LONGBLOB, CLOB, "
-    "BYTEA, VARCHAR, VARCHAR2, NVARCHAR, VARBINARY, BINARY VARYING, BINARY LARGE OBJECT, "
-    "CHAR, CHAR VARYING, CHAR LARGE OBJECT, NCHAR, NCHAR VARYING, NCHAR LARGE OBJECT, "
-    "CHARACTER, CHARACTER VARYING, CHARACTER LARGE OBJECT, NATIONAL CHAR, NATIONAL CHAR VARYING, "
-    "NATIONAL CHARACTER, NATIONAL CHARACTER VARYING, NATIONAL CHARACTER LARGE OBJECT",
-    "FixedString": "BINARY",
-    "DateTime": "DATETIME, DATETIME32, TIMESTAMP",
-    "IPv4": "INET4",
-    "IPv6": "INET6",
-    **{name: name.upper() for name in ("Date", "Date32", "DateTime64", "Enum", "JSON", "Time")},
-    **{f"Decimal{bits}": f"DECIMAL{bits}" for bits in (32, 64, 128, 256)},
-}
-_ALIASES = {alias: name for name, text in _SPELLINGS.items() for alias in text.split(", ")}
-_SECOND_WORDS = frozenset(word for alias in _ALIASES for word in alias.split()[1:])
+_SECOND_WORDS = frozenset(word for alias in ALIASES for word in alias.split()[1:])
 
 
 @lru_cache(maxsize=1024)
@@ -131,10 +77,10 @@ def _type(scanner: Scanner, depth: int) -> DataType:
     name = _name(scanner)
     if name in _WITH_ARGUMENTS:
         return _WITH_ARGUMENTS[name](scanner, depth + 1)
-    if name in _NOT_STORED:
+    if name in NOT_STORED:
         return opaque(name + _skip_arguments(scanner))
     if name not in _SIMPLE:
-        known = [*_ALIASES, *_SIMPLE, *_WITH_ARGUMENTS]
+        known = [*ALIASES, *_SIMPLE, *_WITH_ARGUMENTS]
         raise Error(Code.UNKNOWN_TYPE, f"Unknown data type family: {name}{near(name, known)}")
     _list(scanner, partial(_integer, scanner))  # VARCHAR(255), INT(11): the width means nothing
     _more_words(scanner)
@@ -146,12 +92,12 @@ def _name(scanner: Scanner) -> str:
     if not name:
         raise scanner.error("expected a type")
     start = scanner.at
-    width = _skip_arguments(scanner) if name.upper() in _ALIASES else ""
+    width = _skip_arguments(scanner) if name.upper() in ALIASES else ""
     words = _more_words(scanner)
     if width:  # INT(11) UNSIGNED: the width is read later
         scanner.at = start
     name = " ".join([name, *words])
-    return _ALIASES.get(name.upper(), name)
+    return ALIASES.get(name.upper(), name)
 
 
 def _more_words(scanner: Scanner) -> list[str]:
@@ -237,7 +183,7 @@ def _field(scanner: Scanner, depth: int) -> tuple[str, DataType]:
         return scanner.quoted(quote), _type(scanner, depth)
     start = scanner.at
     name, following = scanner.word(), scanner.word()
-    named = bool(following) and f"{name} {following}".upper() not in _ALIASES
+    named = bool(following) and f"{name} {following}".upper() not in ALIASES
     scanner.at = start + len(name) * named
     return name if named else "", _type(scanner, depth)
 

@@ -13,13 +13,9 @@ from semantics.supertype import common_type
 from semantics.types import BOOL, FLOAT64, NULL, STRING, DataType, Kind, Value, array_of, tuple_of
 from semantics.zones import DAY, instant_of, offset_at
 
-_UNSIGNED, _SIGNED = (
-    [
-        DataType(kind, 8 if size <= 1 else 16 if size == 2 else 32 if size <= 4 else 64)
-        for size in range(9)
-    ]
-    for kind in (Kind.UINT, Kind.INT)
-)
+# By the number of bytes that a value needs.
+_UNSIGNED = [DataType(Kind.UINT, bits) for bits in (8, 8, 16, 32, 32, 64, 64, 64, 64)]
+_SIGNED = [DataType(Kind.INT, type_.bits) for type_ in _UNSIGNED]
 
 
 def literal(value: object) -> Literal:

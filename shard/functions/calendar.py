@@ -58,7 +58,8 @@ def by_day(days: Vector, compute: Callable[[Vector], Vector]) -> Vector:
     first, last = int(days.min()), int(days.max())
     if last - first >= len(days):
         return compute(days.astype(np.int64))
-    return compute(np.arange(first, last + 1)).take(days - days.dtype.type(first), mode="wrap")
+    places: Vector = days - days.dtype.type(first)
+    return np.take(compute(np.arange(first, last + 1)), places, mode="wrap")
 
 
 def months_of(days: Vector) -> Vector:

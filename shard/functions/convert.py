@@ -46,7 +46,7 @@ def convert_for_insert(array: pa.Array, source: DataType, target: DataType, zone
 
 def check_decimal(values: Vector, type_: DataType) -> Vector:
     """Raise unless the values fit the integer that stores the type in ClickHouse."""
-    if exact.outside(values, *storage_range(type_ if type_.precision else INT64)) is not None:
+    if exact.outside(values, *storage_range(INT64 if type_.is_temporal else type_)) is not None:
         raise Error(Code.DECIMAL_OVERFLOW, f"Decimal math overflow in type {type_.plain}")
     return values
 
@@ -162,7 +162,7 @@ class _Conversion:
         if source.kind in _DAYS:
             values = calendar.unix_seconds(values, source, target.timezone or self.zone)
         if target.kind is Kind.DATETIME:
-            return values // 10**source.scale
+            return np.asarray(values // 10**source.scale)
         return exact.rescale(values, target.scale - source.scale)
 
     def _as_moments(self, counts: Vector) -> Vector:

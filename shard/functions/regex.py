@@ -6,6 +6,7 @@ import secrets
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,7 +17,7 @@ from shard.functions.strings import BYTES
 from shard.functions.vectors import Mask
 
 _MAX_GROUP = 9  # that a replacement can name
-_EMPTY = pa.array([b""], BYTES)
+_EMPTY = strings.from_matrix(np.zeros((1, 0), np.uint8))
 
 
 @dataclass(frozen=True)

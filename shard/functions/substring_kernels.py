@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from shard.functions.vectors import Mask, Vector
+from shard.keys.jit import kernel
 
 U = np.uint64
-_compiled = njit(nogil=True, cache=True, error_model="numpy")
 _BLOCK = 4096
 
 
-@_compiled
+@kernel
 def match_affix(
     offsets: Vector, data: Vector, text: Vector, longest: int, at_end: bool, found: Mask
 ) -> None:
@@ -39,7 +38,7 @@ def match_affix(
         found[candidate] = different == 0
 
 
-@_compiled
+@kernel
 def find_from(offsets: Vector, data: Vector, text: Vector, starts: Vector, places: Vector) -> None:
     """Scans the bytes of all the strings as one, marking where three bytes of the text agree."""
     size, row = len(text), 0

@@ -48,7 +48,7 @@ def numbers(array: pa.Array) -> Vector:
     low, high = words[::2], words[1::2]
     if np.array_equal(low >> 63, high):
         return low
-    return (high.astype(object) << 64) + low.view(np.uint64).astype(object)
+    return np.asarray((high.astype(object) << 64) + low.view(np.uint64).astype(object))
 
 
 def unsigned(array: pa.Array) -> Vector:
@@ -179,7 +179,7 @@ def _row_bytes(array: pa.Array) -> Vector:
     if pa.types.is_large_list(array.type):
         totals = np.append(0, np.cumsum(_row_bytes(array.flatten())))
         offsets = numbers(array.offsets)
-        return np.diff(totals[offsets - offsets[0]]) + 8
+        return np.asarray(np.diff(totals[offsets - offsets[0]]) + 8)
     fields = array.flatten() if pa.types.is_struct(array.type) else []
     return sum(map(_row_bytes, fields), np.full(len(array), 8))
 

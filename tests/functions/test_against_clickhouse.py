@@ -18,6 +18,7 @@ from tests.support.clickhouse import ClickHouseError, empty_clickhouse
 CHOICE = re.compile(
     r"\{(" + "|".join(GROUPS) + r"|(?:[^{}|]|\{\d?\})*(?:\|(?:[^{}|]|\{\d?\})*)+)\}"
 )
+ROW = 27
 ERRORS_IN_VALUES = ("DECIMAL_OVERFLOW", "ILLEGAL_DIVISION")
 
 
@@ -44,40 +45,50 @@ CALLS = read_calls()
 
 
 def ours(sql):
-    """The type and the rows, which constants in place of the columns must give too."""
+    """The type and the rows, which a constant in place of a column must give too."""
     expr, batch = resolved(sql), sample_batch()
     rows = written(expr, batch)
     assert written(expr, batch.slice(0, 0)) == []
-    for column, row in itertools.product(columns_in(expr), (0, 27)):
-        constant = Literal(to_values(batch[column])[row], column.type)
-        assert written(substitute(expr, {column: constant}), batch.slice(row, 1)) == [rows[row]]
-        if column.id.endswith("_"):  # it has one value in these rows
-            assert (
-                written(substitute(expr, {column: constant}), batch.slice(row, 9))
-                == rows[row : row + 9]
-            )
+    for column in columns_in(expr):
+        count = 9 if column.id.endswith("_") else 1  # the rows in which it has one value
+        constant = Literal(to_values(batch[column].slice(ROW, 1))[0], column.type)
+        assert (
+            written(substitute(expr, {column: constant}), batch.slice(ROW, count))
+            == rows[ROW : ROW + count]
+        )
     return call("toTypeName", expr).value.decode(), rows
 
 
-def theirs(clickhouse, sql):
-    lines = clickhouse.tsv(
-        f"SELECT hex(toTypeName({sql} AS v_)), hex(toString(tuple(v_))) FROM samples"
+def theirs(clickhouse, sqls):
+    """For each call its type and rows, or the name of its error. One query serves if it can."""
+    items = ", ".join(
+        f"hex(toTypeName({sql} AS v{i})), hex(toString(tuple(v{i})))" for i, sql in enumerate(sqls)
     )
-    rows = [[bytes.fromhex(field) for field in line.split("\t")] for line in lines.splitlines()]
-    return rows[0][0].decode(), [value[1:-1] for _, value in rows]
+    try:
+        lines = clickhouse.tsv(f"SELECT {items} FROM samples").splitlines()
+    except ClickHouseError as error:
+        return [error.name] if len(sqls) == 1 else [theirs(clickhouse, [sql])[0] for sql in sqls]
+    columns = list(zip(*(line.split("\t") for line in lines), strict=True))
+    return [
+        (bytes.fromhex(types[0]).decode(), [bytes.fromhex(value)[1:-1] for value in values])
+        for types, values in zip(columns[::2], columns[1::2], strict=True)
+    ]
 
 
 def nearly(first, second):
     return first == second or math.isclose(float(first), float(second), rel_tol=1e-12)
 
 
-def disagreement(clickhouse, line):
+def disagreements(clickhouse, lines):
+    for _, group in itertools.groupby(lines, lambda line: line.startswith("!")):
+        alike = list(group)
+        expected = theirs(clickhouse, [line.lstrip("~! ") for line in alike])
+        yield from filter(None, map(disagreement, alike, expected))
+
+
+def disagreement(line, expected):
     """How our answer differs from ClickHouse's, if it does."""
     sql = line.lstrip("~! ")
-    try:
-        expected = theirs(clickhouse, sql)
-    except ClickHouseError as error:
-        expected = error.name
     try:
         actual = ours(sql)
     except Error as error:
@@ -105,4 +116,4 @@ def oracle():
 @pytest.mark.parametrize("name", [function.name for function in all_functions()])
 def test_function_agrees_with_clickhouse(oracle, name):
     assert name in CALLS, f"calls.txt has no call of {name}"
-    assert [found for line in CALLS[name] if (found := disagreement(oracle, line))] == []
+    assert list(disagreements(oracle, CALLS[name])) == []

@@ -12,6 +12,7 @@ from shard.batch import Batch, to_array, to_values
 from shard.functions import convert_for_insert, evaluate
 from shard.functions.registry import FORMS, KERNELS
 from shard.functions.text import RowError, from_text, to_text
+from tests.functions import manual
 from tests.functions.samples import COLUMNS, resolved, sample_batch, sample_columns
 
 
@@ -142,3 +143,7 @@ def test_shuffle_hash_depends_on_the_value_alone(name):
 def test_shuffle_hash_spreads_the_keys_of_one_shard():
     hashes = np.array(shuffle_hashes(list(range(0, 16_000, 4)), INT64), np.uint64)
     assert np.bincount((hashes % 4).astype(int)).min() > 900
+
+
+def test_the_manual_lists_the_registered_functions():
+    assert manual.PAGE.read_text() == manual.current_page(), "run python -m tests.functions.manual"

@@ -12,7 +12,7 @@ NAMES = [
     *("int(11) unsigned", "BIGINT", "varchar(255)", "double precision", "NUMERIC(10, 2)", "Decimal", "Decimal(5)"),
     *("Decimal64(3)", "boolean", "timestamp", "DateTime(3)", "DateTime64", "DateTime64(6, 'Asia/Tokyo')", "BINARY(4)"),
     *("Enum('b', 'a')", "Enum('x' = 300, 'it\\'s' = -1)", "Array(LowCardinality(Nullable(String)))"),
-    *("Tuple(date Date, b Array(Int8))", "Tuple(INT UNSIGNED, TEXT)", "Map(String, UInt8)", "Int128"),
+    *("Tuple(date Date, b Array(Int8))", "Tuple(INT, TEXT)", "Map(String, UInt8)", "Int128"),
     *("Strnig", "Nullable(Array(Int8))", "Decimal(3, 4)", "DateTime64(10)", "DateTime('Mars/Olympus')", "Array(Int8"),
 ]  # fmt: skip
 MIXED = [

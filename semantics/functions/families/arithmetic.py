@@ -145,7 +145,12 @@ def _remainder(args: Arguments) -> DataType | Expr:
 
 _DIVISION = [either(NUMBER, MOMENT), NUMBER]
 family.define("intDiv", [NUMBER, NUMBER], _quotient, can_fail=_may_divide_by_zero)
-family.define("intDivOrZero", [NUMBER, NUMBER], _quotient)
+family.define(
+    "intDivOrZero",
+    [NUMBER, NUMBER],
+    _quotient,
+    can_fail=lambda call: any(arg.type.kind is Kind.DECIMAL for arg in call.args),
+)
 family.define(
     "modulo", _DIVISION, _remainder, aliases=("mod",), any_case=True, can_fail=_may_divide_by_zero
 )

@@ -139,7 +139,13 @@ def _membership(args: Arguments) -> Expr:
     type_ = replace(needle.type, low_cardinality=False)
     members = (_member(args, item, type_ if matches_null else type_.plain) for item in items)
     result = UINT8.or_null() if needle.type.nullable and not matches_null else UINT8
-    return args.build(result, needle, *filter(None, members))
+    kept = (m for m in members if m and (matches_null or not _has_null_field(m)))
+    return args.build(result, needle, *kept)
+
+
+def _has_null_field(item: Expr) -> bool:
+    fields = item.value if isinstance(item, Literal) and item.type.kind is Kind.TUPLE else ()
+    return isinstance(fields, tuple) and None in fields
 
 
 def _items(args: Arguments) -> tuple[Expr, ...]:

@@ -43,9 +43,7 @@ family.formula(
 family.formula(
     "ifNotFinite",
     [NATIVE, NATIVE],
-    lambda args: args.call(
-        "if", args.call("not", args.call("isFinite", args[0])), args[1], args[0]
-    ),
+    lambda args: args.call("if", args.call("isFinite", args[0]), *args),
     strict=False,
 )
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from shard.functions.vectors import Vector
+from shard.keys.jit import kernel
 
 U = np.uint64
-_compiled = njit(nogil=True, cache=True)
 
 K0, K1 = U(0xC3A5C85C97CB3127), U(0xB492B66FBE98F273)
 K2, K3 = U(0x9AE16A3B2F90404F), U(0xC949D7C7509E6557)
@@ -16,22 +15,22 @@ PAIR = U(0x9DDFEA08EB382D69)
 LOW32, LOW8 = U(0xFFFFFFFF), U(0xFF)
 
 
-@_compiled
+@kernel
 def _rotate(value: U, bits: U) -> U:
     return value >> bits | value << (U(64) - bits)
 
 
-@_compiled
+@kernel
 def _mix(value: U) -> U:
     return value ^ value >> U(47)
 
 
-@_compiled
+@kernel
 def _pair(low: U, high: U) -> U:
     return _mix((high ^ _mix((low ^ high) * PAIR)) * PAIR) * PAIR
 
 
-@_compiled
+@kernel
 def _up_to_32(w: Vector, at: int, end: int) -> U:
     size = U(end - at)
     if size > 16:
@@ -48,7 +47,7 @@ def _up_to_32(w: Vector, at: int, end: int) -> U:
     return K2
 
 
-@_compiled
+@kernel
 def _lane(a: U, z: U, second: U, third: U) -> tuple[U, U]:
     b = _rotate(a + z, U(52))
     c = _rotate(a, U(37)) + _rotate(a + second, U(7))
@@ -56,21 +55,21 @@ def _lane(a: U, z: U, second: U, third: U) -> tuple[U, U]:
     return a + z, b + _rotate(a, U(31)) + c
 
 
-@_compiled
+@kernel
 def _up_to_64(w: Vector, at: int, end: int) -> U:
     v = _lane(w[at] + (U(end - at) + w[end - 16]) * K0, w[at + 24], w[at + 8], w[at + 16])
     u = _lane(w[at + 16] + w[end - 32], w[end - 8], w[end - 24], w[end - 16])
     return _mix(_mix((v[0] + u[1]) * K2 + (u[0] + v[1]) * K0) * K0 + v[1]) * K2
 
 
-@_compiled
+@kernel
 def _weak(w: Vector, at: int, a: U, b: U) -> tuple[U, U]:
     a += w[at]
     total = a + w[at + 8] + w[at + 16]
     return total + w[at + 24], _rotate(b + a + w[at + 24], U(21)) + _rotate(total, U(44)) + a
 
 
-@_compiled
+@kernel
 def _long(w: Vector, start: int, end: int) -> U:
     size = U(end - start)
     x, y, z = w[start], w[end - 16] ^ K1, w[end - 56] ^ K0
@@ -86,7 +85,7 @@ def _long(w: Vector, start: int, end: int) -> U:
     return _pair(_pair(v[0], u[0]) + _mix(y) * K1 + z, _pair(v[1], u[1]) + x)
 
 
-@_compiled
+@kernel
 def city64(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
         at, end = offsets[row], offsets[row + 1]

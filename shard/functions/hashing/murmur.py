@@ -3,35 +3,34 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from shard.functions.vectors import Vector
+from shard.keys.jit import kernel
 
 U = np.uint64
-_compiled = njit(nogil=True, cache=True)
 
 LOW32 = U(0xFFFFFFFF)
 M32, M64 = U(0x5BD1E995), U(0xC6A4A7935BD1E995)
 C1, C2 = U(0x87C37B91114253D5), U(0x4CF5AD432745937F)
 
 
-@_compiled
+@kernel
 def _first(words: Vector, at: int, count: int) -> U:
     """The first `count` bytes from `at`, up to eight."""
     return U(words[at] if count >= 8 else words[at] & ((U(1) << U(8 * max(count, 0))) - U(1)))
 
 
-@_compiled
+@kernel
 def _rotate(value: U, bits: U) -> U:
     return value << bits | value >> (U(64) - bits)
 
 
-@_compiled
+@kernel
 def _rotate32(value: U, bits: U) -> U:
     return (value << bits | (value & LOW32) >> (U(32) - bits)) & LOW32
 
 
-@_compiled
+@kernel
 def murmur2_32(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
         at, end = offsets[row], offsets[row + 1]
@@ -46,7 +45,7 @@ def murmur2_32(offsets: Vector, words: Vector, hashes: Vector) -> None:
         hashes[row] = h ^ h >> U(15)
 
 
-@_compiled
+@kernel
 def murmur2_64(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
         at, end = offsets[row], offsets[row + 1]
@@ -61,7 +60,7 @@ def murmur2_64(offsets: Vector, words: Vector, hashes: Vector) -> None:
         hashes[row] = h ^ h >> U(47)
 
 
-@_compiled
+@kernel
 def murmur3_32(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
         start, end, h = offsets[row], offsets[row + 1], U(0)
@@ -76,14 +75,14 @@ def murmur3_32(offsets: Vector, words: Vector, hashes: Vector) -> None:
         hashes[row] = h ^ h >> U(16)
 
 
-@_compiled
+@kernel
 def _finish(h: U) -> U:
     h = (h ^ h >> U(33)) * U(0xFF51AFD7ED558CCD)
     h = (h ^ h >> U(33)) * U(0xC4CEB9FE1A85EC53)
     return h ^ h >> U(33)
 
 
-@_compiled
+@kernel
 def murmur3_64(offsets: Vector, words: Vector, hashes: Vector) -> None:
     """The two halves of the 128-bit hash, XORed."""
     for row in range(len(hashes)):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from shard.functions.vectors import Vector
+from shard.keys.jit import kernel
 
 U = np.uint64
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def absorb(states: Vector, keys: Vector) -> None:
     """Mixes a key into each state, with SplitMix64's finaliser."""
     for row in range(len(states)):

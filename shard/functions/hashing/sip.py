@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from shard.functions.vectors import Vector
+from shard.keys.jit import kernel
 
 U = np.uint64
-_compiled = njit(nogil=True, cache=True)
 
 _KEYS = tuple(
     U(int.from_bytes(key)) for key in (b"somepseu", b"dorandom", b"lygenera", b"tedbytes")
 )
 
 
-@_compiled
+@kernel
 def _rotate(value: U, bits: U) -> U:
     return value << bits | value >> (U(64) - bits)
 
 
-@_compiled
+@kernel
 def _two_rounds(a: U, b: U, c: U, d: U) -> tuple[U, U, U, U]:
     for _ in range(2):
         a, c = a + b, c + d
@@ -31,7 +30,7 @@ def _two_rounds(a: U, b: U, c: U, d: U) -> tuple[U, U, U, U]:
     return a, b, c, d
 
 
-@_compiled
+@kernel
 def sip64(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
         start, end = offsets[row], offsets[row + 1]

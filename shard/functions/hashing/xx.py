@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from shard.functions.vectors import Vector
+from shard.keys.jit import kernel
 
 U = np.uint64
-_compiled = njit(nogil=True, cache=True)
 
 P1, P2, P3 = U(0x9E3779B185EBCA87), U(0xC2B2AE3D27D4EB4F), U(0x165667B19E3779F9)
 P4, P5 = U(0x85EBCA77C2B2AE63), U(0x27D4EB2F165667C5)
@@ -16,17 +15,17 @@ Q1, Q2, Q3, Q4, Q5 = U(2654435761), U(2246822519), U(3266489917), U(668265263), 
 LOW32, LOW8 = U(0xFFFFFFFF), U(0xFF)
 
 
-@_compiled
+@kernel
 def _rotate(value: U, bits: U) -> U:
     return value << bits | value >> (U(64) - bits)
 
 
-@_compiled
+@kernel
 def _round(state: U, word: U) -> U:
     return _rotate(state + word * P2, U(31)) * P1
 
 
-@_compiled
+@kernel
 def xx64(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
         at, end, h = offsets[row], offsets[row + 1], P5
@@ -53,18 +52,18 @@ def xx64(offsets: Vector, words: Vector, hashes: Vector) -> None:
         hashes[row] = h ^ h >> U(32)
 
 
-@_compiled
+@kernel
 def _rotate32(value: U, bits: U) -> U:
     """Of the low 32 bits. Sums and products never carry the others down into them."""
     return value << bits | (value & LOW32) >> (U(32) - bits)
 
 
-@_compiled
+@kernel
 def _round32(state: U, word: U) -> U:
     return _rotate32(state + word * Q2, U(13)) * Q1
 
 
-@_compiled
+@kernel
 def xx32(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
         at, end, h = offsets[row], offsets[row + 1], Q5

@@ -86,9 +86,13 @@ def _quotient(call: Call, left: Vector, right: Vector) -> Vector:
     if "f" in (left.dtype.kind, right.dtype.kind):
         return _or_zero(call, _float_quotient(call, left, divisor), failed, right)
     left, divisor = aligned(call, left, divisor)
-    if _natural(left) and _natural(divisor):
-        return _or_zero(call, np.floor_divide(*_same_width(left, divisor)), failed, right)
-    return _or_zero(call, exact.divide(left, divisor), failed, right)
+    if any(arg.type.kind is Kind.DECIMAL for arg in call.args):
+        quotient = check_decimal(exact.divide(left, divisor), call.type)
+    elif _natural(left) and _natural(divisor):
+        quotient = np.floor_divide(*_same_width(left, divisor))
+    else:
+        quotient = exact.divide(left, divisor)
+    return _or_zero(call, quotient, failed, right)
 
 
 def _float_quotient(call: Call, left: Vector, right: Vector) -> Vector:
@@ -106,9 +110,7 @@ def _remainder(call: Call, left: Vector, right: Vector) -> Vector:
         left, right = left.astype(np.float64), right.astype(np.float64)
         return np.asarray(left - np.trunc(left / right) * right)  # fmod rounds in another way
     failed = _overflows(call, left, right)
-    divisor = _divisor(call, right)
-    if call.args[1].type.kind is Kind.DECIMAL:  # by an integer, ClickHouse divides the bare digits
-        left, divisor = aligned(call, left, divisor)
+    divisor = _divisor(call, right)  # ClickHouse divides Decimals' bare digits, whatever the scales
     if _natural(left) and _natural(divisor):
         left, divisor = _same_width(left, divisor)
         # numpy divides by a constant with multiplications, but has no such way to a remainder.

@@ -37,7 +37,7 @@ class _Moments:
     @property
     def weekday(self) -> Vector:
         """From Monday as 0."""
-        return (self.local // DAY + 3) % 7
+        return np.asarray((self.local // DAY + 3) % 7)
 
 
 _Writer = Callable[[_Moments], pa.Array]

@@ -20,7 +20,7 @@ _Part = Callable[[Vector], Vector]
 
 
 def _year(days: Vector) -> Vector:
-    return months_of(days) // 12 + 1970
+    return np.asarray(months_of(days) // 12 + 1970)
 
 
 def _new_year(year: Vector) -> Vector:
@@ -28,7 +28,7 @@ def _new_year(year: Vector) -> Vector:
 
 
 def _month(days: Vector) -> Vector:
-    return months_of(days) % 12 + 1
+    return np.asarray(months_of(days) % 12 + 1)
 
 
 def _day_of_month(days: Vector) -> Vector:
@@ -139,7 +139,8 @@ def _relative(call: Call, values: Vector) -> Vector:
     if call.name == "toRelativeHourNum":  # a zone that is off the hour counts from its own day
         offset = _offset(call, values)
         seconds = seconds + np.where(offset % 3600, DAY - offset, 0)
-    return np.clip(seconds // _RELATIVE_SECONDS[call.name], *value_range(call.type))
+    units: Vector = seconds // _RELATIVE_SECONDS[call.name]
+    return np.clip(units, *value_range(call.type))
 
 
 @numeric("timezoneOffset")

@@ -92,7 +92,7 @@ def _round_integers(call: Call, values: Vector, places: int) -> Vector:
     (values,) = exact.holding(exact.magnitude(values) + 2 * unit, values)
     below = values // unit
     twice = 2 * (values - below * unit)
-    ups = {
+    ups: dict[str, Callable[[], object]] = {
         "floor": lambda: False,
         "ceil": lambda: twice > 0,
         "trunc": lambda: (twice > 0) & (values < 0),

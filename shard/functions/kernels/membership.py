@@ -108,7 +108,7 @@ def _numbers(array: pa.Array) -> Test:
 
 def _tuples(members: Sequence[Value], type_: DataType) -> Test:
     """Each field narrows down the rows, and the few that remain are looked up whole."""
-    rows = [member for member in members if isinstance(member, tuple) and None not in member]
+    rows = [member for member in members if isinstance(member, tuple)]
     tests = [set_of([row[i] for row in rows], field) for i, field in enumerate(type_.elements)]
     known = frozenset(rows)
 
