@@ -55,6 +55,8 @@ def _top(
             if worst is not None:
                 compare = pc.less if len(node.keys) == 1 else pc.less_equal
                 batch = batch.filter(compare(order_key(batch, node.keys[:1]), worst))
+                if not batch.rows:
+                    continue
             held.append(batch)
             if budget.rows + batch.rows >= 2 * limit:
                 whole = Batch.concat(held)
