@@ -43,6 +43,8 @@ class Shard:
         self._ended: dict[tuple[str, Site], Future[Report]] = {}
 
     def beat(self) -> Future[Heartbeat]:
+        """A sign of life, and the clock for what cannot wait until the next call."""
+        self._resources.give_back_when_due()
         rows: dict[str, int] = {}
         for (attempt, _), work in list(self._works.items()):
             work.flush()
@@ -96,7 +98,9 @@ class Shard:
             if len(self._ended) > REMEMBERED_TASKS:
                 del self._ended[next(iter(self._ended))]
         if work:
+            memory, was_cancelled = work.context.memory, not work.is_idle
             work.stop()
+            then(report, lambda _: self._resources.note_end(memory, cancelled=was_cancelled))
         return report
 
     def close(self) -> Future[None]:

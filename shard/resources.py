@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+
 from semantics.settings import Settings
 from shard.context import Memory
+from shard.peers import in_thread
 
 MAX_THREADS = 64
 # The rest is for batches in flight, Ray's object store and the page cache.
 USABLE_MEMORY = 0.6
 # A plan may hold a few build sides, a grouping and a sort at once.
 SPILL_AT = 0.25
+# Freed memory is kept so long for the next query, which would have to fault it in again.
+KEEP_SECONDS = 5
+LARGE_BYTES = 16 << 20
 
 
 class Resources:
@@ -22,6 +30,7 @@ class Resources:
         self.share = int(_machine_memory() * USABLE_MEMORY / neighbours)
         self._memory = Memory(self.share, self.share, "the node's share of the machine")
         self._threads = max(1, cores() // neighbours)
+        self._give_back_at = math.inf
 
     def memory(self, settings: Settings) -> Memory:
         node = self._memory
@@ -32,6 +41,25 @@ class Resources:
 
     def threads(self, settings: Settings) -> int:
         return min(settings.max_threads or self._threads, MAX_THREADS)
+
+    def note_end(self, memory: Memory, *, cancelled: bool) -> None:
+        """A large query that is cancelled may have been so for its memory: that is not kept."""
+        now = time.monotonic()
+        if self._give_back_at > now:
+            urgent = cancelled and memory.peak > LARGE_BYTES
+            self._give_back_at = now if urgent else now + KEEP_SECONDS
+
+    def give_back_when_due(self) -> None:
+        """An idle allocator returns its free pages to the system only when it is told to."""
+        if self._give_back_at <= time.monotonic():
+            self._give_back_at = math.inf
+            in_thread(_give_back)
+
+
+def _give_back() -> None:
+    pa.allocate_buffer(1)  # mimalloc ignores a thread that has never allocated
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()  # numpy's too
 
 
 def cores() -> int:

@@ -40,6 +40,8 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())
 if not TYPE_CHECKING:
 
     def __getattr__(name):
+        if name in ("dbapi", "testing"):
+            return importlib.import_module(f"{__name__}.{name}")
         for module, names in _MODULES.items():
             if name in names:
                 return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -137,7 +137,9 @@ def start_ray(address: str | None, held: ExitStack) -> None:
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
         # Ray reads these two variables when it is first imported, which may have been earlier.
-        _set_until_closed(held, ray_constants, "ENABLE_RAY_CLUSTER", address is not None)
+        # A client that joins a cluster takes its machine's address from there, and with the first
+        # one off it does not look for a route to the internet instead.
+        _set_until_closed(held, ray_constants, "ENABLE_RAY_CLUSTER", False)
         _set_until_closed(held, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
         # Ray would announce a node's death on stdout, amid the results.
         _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
@@ -156,6 +158,7 @@ def private_home(home: Path) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),  # numba
         "PYTHONPATH": python_path(),
+        "RAY_worker_niceness": "0",  # by default any other busy process starves the nodes
     }
 
 

@@ -20,12 +20,12 @@ from shard.peers import settle
 from shard.plan import Site
 from shard.spill import SpillFile
 
-OUTBOX_BYTES = 16 << 20  # shared among the targets
+OUTBOX_BYTES = 16 << 20  # for all the queues from one source, and for all those to one target
 MAX_QUEUE_BYTES = 8 << 20  # a parcel of half this size makes a call's own cost negligible
 MIN_QUEUE_BYTES = 256 << 10
 BATCH_OVERHEAD = 512  # so that batches with no columns fill a queue too
 LINGER_SECONDS = 0.1  # how long rows wait for a parcel to fill
-PATIENCE_SECONDS = 0.25  # how long a full queue may hold up the others before it overflows
+PATIENCE_SECONDS = 1  # how long a full queue may hold up the others before it overflows
 
 
 @dataclass
@@ -49,9 +49,11 @@ class Outbox:
     a queue that stays full overflows to disk.
     """
 
-    def __init__(self, targets: Sequence[Site], context: Context, stats: StepStats) -> None:
+    def __init__(
+        self, targets: Sequence[Site], sources: int, context: Context, stats: StepStats
+    ) -> None:
         self._queues = {target: _Queue(SpillFile(context, stats)) for target in targets}
-        self._capacity = _capacity(context, len(targets))
+        self._capacity = _capacity(context, max(len(targets), sources))
         self._block_rows = context.settings.max_block_size
         self._changed = threading.Condition()
         self._answers: list[partial[None]] = []
@@ -163,8 +165,8 @@ def _read_back(file: SpillFile, numbers: range) -> Parcel:
     return Parcel(tuple(file.read(numbers)), last=False)
 
 
-def _capacity(context: Context, targets: int) -> int:
+def _capacity(context: Context, queues: int) -> int:
     """Rows in flight are not counted against a query's limits, so they stay well below them."""
     join_limit = context.settings.max_bytes_in_join // 4 or OUTBOX_BYTES
     total = min(OUTBOX_BYTES, context.memory.limit // 16, join_limit)
-    return max(MIN_QUEUE_BYTES, min(MAX_QUEUE_BYTES, total // max(targets, 1)))
+    return max(MIN_QUEUE_BYTES, min(MAX_QUEUE_BYTES, total // max(queues, 1)))

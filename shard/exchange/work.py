@@ -42,13 +42,10 @@ class Work:
         self._running = 0
         self._stopping = False
         self._inboxes = {number: self._inbox(number) for number in task.senders}
-        self._outboxes = {
-            stage.number: Outbox(stage.consumers, context, context.stats[stage.exchange])
-            for stage in task.stages
-        }
+        self._outboxes = {stage.number: self._outbox(stage) for stage in task.stages}
         # The coordinator cannot be called, so it delivers its rows here to be fetched.
         self._deliveries = {
-            number: Outbox([task.site], context, StepStats())
+            number: Outbox([task.site], 1, context, StepStats())
             for number, sources in task.senders.items()
             if COORDINATOR in sources and task.site != COORDINATOR
         }
@@ -117,6 +114,10 @@ class Work:
             if node in self.task.numbers:  # an operator may run steps of its own making
                 steps[self.task.numbers[node]].add(stats)
         return Report(dict(steps), rows_read(self.context), self.context.memory.peak)
+
+    def _outbox(self, stage: Stage) -> Outbox:
+        stats = self.context.stats[stage.exchange]
+        return Outbox(stage.consumers, len(stage.exchange.sources), self.context, stats)
 
     def _inbox(self, number: int) -> Inbox:
         task = self.task
