@@ -121,9 +121,7 @@ def _array(node: exp.Array, block: Block) -> Term:
 
 @resolve_term.register
 def _subscript(node: exp.Bracket, block: Block) -> Term:
-    return applied(
-        "arrayElement", [term(node.this, block), term(node.expressions[0], block)], block
-    )
+    return applied("arrayElement", [term(n, block) for n in (node.this, *node.expressions)], block)
 
 
 @resolve_term.register

@@ -22,6 +22,13 @@ class ShardJoin(ClickHouse):
         COMMANDS: ClassVar = set()
         COMMENTS: ClassVar = ["--", "//", "# ", "#!", ("/*", "*/")]
         HEX_STRINGS: ClassVar = [("0x", ""), ("0X", ""), ("x'", "'"), ("X'", "'")]
+        QUOTES: ClassVar = ["'", ("‘", "’")]
+        IDENTIFIERS: ClassVar = ['"', "`", ("“", "”")]
+        SINGLE_TOKENS: ClassVar = ClickHouse.Tokenizer.SINGLE_TOKENS | {
+            "‘": TokenType.UNKNOWN,
+            "“": TokenType.UNKNOWN,
+            "−": TokenType.DASH,
+        }
         HEREDOC_TAG_IS_IDENTIFIER = True
         VAR_SINGLE_TOKENS: ClassVar = {"$"}
 
@@ -42,6 +49,8 @@ def tokenize(source: Source) -> list[Token]:
         is_quoted = token.token_type in (TokenType.STRING, TokenType.IDENTIFIER)
         if is_quoted and text[token.start] in "'\"`":
             token.text = unquote(text[token.start : token.end + 1])
+        elif token.token_type is TokenType.DASH:
+            token.text = "-"
         token.start += source.start
         token.end += source.start
     return tokens

@@ -7,7 +7,8 @@ from string import ascii_letters, digits, hexdigits
 from semantics.errors import Code, Error
 from semantics.types import quote
 
-OPENERS = ("'", '"', "`", "--", "//", "#", "/*", "$")
+OPENERS = ("'", '"', "`", "--", "//", "#", "/*", "$", "‘", "“")
+_TYPOGRAPHIC = {"‘": "’", "“": "”"}  # as a word processor leaves them; ClickHouse reads these too
 WORD_CHARACTERS = frozenset(ascii_letters + digits + "_$")
 
 _ESCAPES = {"a": "\a", "b": "\b", "e": "\x1b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
@@ -76,6 +77,8 @@ def skip(text: str, start: int) -> int:
     char = text[start]
     if char in "'\"`":
         return _quoted_end(text, start)
+    if char in _TYPOGRAPHIC:
+        return text.find(_TYPOGRAPHIC[char], start) + 1 or len(text) + 1
     if text.startswith("/*", start):
         return _block_comment_end(text, start)
     if _starts_line_comment(text, start):

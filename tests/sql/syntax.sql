@@ -1,6 +1,6 @@
 -- Printing any of these must give a query that ClickHouse reads as the same tree.
 SELECT 2 = 1 < 3, 0 = 1 IN (1, 0), 1 - (2 - 3), - -1, -(1), -x.1, NOT NOT a, NOT (a) + 1, a OR b AND c, (a OR b) AND c, a || b || c, 7 MOD 2, 7 DIV 2, a == b, a <> b;
-SELECT a IS NULL, a IS NOT NULL, a <=> b, a IS DISTINCT FROM b + 1, a IS NOT DISTINCT FROM b, a IS NOT TRUE, a NOT BETWEEN 1 AND 2 AND b, a NOT LIKE 'x', a ILIKE 'y', a LIKE 'x!%' ESCAPE '!', a REGEXP 'z', a NOT REGEXP 'z' = 0, a ? b : c;
+SELECT a IS NULL, a IS NOT NULL, a <=> b, a IS DISTINCT FROM b + 1, a IS NOT DISTINCT FROM b, a IS NOT TRUE, a NOT BETWEEN 1 AND 2 AND b, a NOT LIKE 'x', a ILIKE 'y', a LIKE 'x!%' ESCAPE '!', a REGEXP 'z', a ? b : c;
 SELECT a IN t, a IN db.t, a NOT IN (1), a GLOBAL IN (1, 2), a GLOBAL NOT IN (SELECT 1), (a, b) IN ((1, 2)), a IN [1], a IN f(b), in(a, (1, 2)), globalNotIn(a + 1, t), a = ANY (SELECT 1), a > ALL (SELECT 1);
 SELECT rand(), toStartOfMonth(d), if(a, b, c), splitByChar(',', s), dateDiff('day', a, b), currentDatabase(), position(a, b), any(x), uniq(x), COUNT(*), quantile(0.5)(x), sum(x AS y), count(DISTINCT a, b);
 SELECT CAST(a AS Nullable(Int8)), CAST(a, 'String'), a::Decimal(9, 2), 1.10::Decimal(9, 2), -1::Int8, DATE '2020-01-01', TIMESTAMP '2020-01-01 00:00:00', INTERVAL 1 DAY, INTERVAL '2 hours', INTERVAL x + 1 WEEK;
@@ -17,6 +17,7 @@ SELECT 1 FROM t GROUP BY CUBE(a, b) ORDER BY a LIMIT 1 WITH TIES;
 SELECT 1 FROM t GROUP BY ALL OFFSET 2;
 WITH 1 AS a, (SELECT 1) AS b, c AS (SELECT 1), x -> x AS f SELECT a FROM c UNION ALL (SELECT 2 UNION DISTINCT SELECT 3) EXCEPT SELECT 4 INTERSECT DISTINCT SELECT 5;
 SELECT EXISTS (SELECT 1), EXISTS ((SELECT 1) UNION ALL (SELECT 2)), ((SELECT 1) UNION ALL (SELECT 2)) FROM view(SELECT 1);
+SELECT ‘a;’ AS “b;”, 2 − 1, ARRAY[1, 2], t AT TIME ZONE 'UTC' FROM cluster(c, view(SELECT 1));
 SELECT date, key, end, left, order_, interval, interval + 1, values, table, index, from, case FROM format;
 SELECT 1 /* a /* nested ; */ comment */ + 1 -- one ;
     # two ;

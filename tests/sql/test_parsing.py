@@ -53,7 +53,7 @@ def test_nodes_know_their_place_in_the_script():
         ("SELECT 1 /* open", 1, 10, "unclosed"),
         ("SELECT 1 #x", 1, 10, "'#'"),
         ("SELECT 1e", 1, 8, "a number"),
-        ("SELECT ‘a’", 1, 8, "‘a’"),
+        ("SELECT «a»", 1, 8, "«a»"),
         ("SELECT 1 FROM t JOIN u", 1, 23, "ON or USING"),
         ("SELECT 1 FROM t a GLOBAL LOCAL JOIN u ON 1", 1, 26, "JOIN"),
         ("SELECT INTERVAL 1 FORTNIGHT", 1, 19, "a unit of time"),

@@ -10,7 +10,7 @@ from rewriter.sql.grammar.queries import Queries
 
 _DEFAULT_KINDS = ("DEFAULT", "MATERIALIZED", "ALIAS", "EPHEMERAL")
 _ENDS = (",", "AFTER", "FIRST", "SETTINGS", "PRIMARY", "COMMENT", "CODEC", "TTL")
-_NO_TYPE = frozenset((*_DEFAULT_KINDS, *_ENDS, "REMOVE", "MODIFY", "RESET"))
+_NO_TYPE = frozenset((*_DEFAULT_KINDS, *_ENDS, "REMOVE", "MODIFY", "RESET", "ADD"))
 _ACTION_WORDS = frozenset(
     {"ADD", "DROP", "MODIFY", "RENAME", "CLEAR", "COMMENT", "MATERIALIZE", "ATTACH", "DETACH"}
     | {"REPLACE", "MOVE", "FREEZE", "UNFREEZE", "FETCH", "UPDATE", "DELETE", "REMOVE", "RESET"}
@@ -87,7 +87,7 @@ class Columns(Queries):
             while changed := self._column_property(column):
                 column = changed
         removed = self.name().upper() if self.take("REMOVE") else ""
-        if self.word() in ("MODIFY", "RESET"):
+        if self.word() in ("MODIFY", "RESET", "ADD"):
             self._rest_of_action()
         return s.ModifyColumn(column, *self._position_in_table(), if_exists, removed)
 

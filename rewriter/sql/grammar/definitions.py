@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from rewriter import statements as s
 from rewriter.sql.grammar.columns import Columns
+from rewriter.sql.grammar.cursor import STRINGS
 from rewriter.sql.nodes import bare, setting_values
 
 _KEYS = (("ORDER", "BY"), ("PARTITION", "BY"), ("PRIMARY", "KEY"), ("SAMPLE", "BY"))
@@ -144,11 +145,19 @@ class Definitions(Columns):
             if words := next((words for words in _KEYS if self.take(*words)), None):
                 keys[" ".join(words)] = self._key()
             elif self.take("TTL"):
-                engine = replace(engine, ttl=self.text_until(_AFTER_TTL))
+                engine = replace(engine, ttl=self._ttl())
             elif self.take("SETTINGS"):
                 engine = replace(engine, settings=setting_values(self.assignments()))
             else:
                 return engine if keys or self._index > first else None
+
+    def _ttl(self) -> str:
+        first = self._index
+        self.text_until(_AFTER_TTL)
+        while self.word() == "COMMENT" and self._next.token_type not in STRINGS:  # a column
+            self._advance()
+            self.text_until(_AFTER_TTL)
+        return self.text_since(first)
 
     def _key(self) -> exp.Expr:
         """A sorting key may hold DESC, which no expression can."""

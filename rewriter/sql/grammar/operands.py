@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS
-from rewriter.sql.grammar.operators import Operators
+from rewriter.sql.grammar.operators import Level, Operators
 from rewriter.sql.nodes import call_node, number
 from rewriter.sql.strings import from_bytes
 from semantics.errors import Code, Error
@@ -54,12 +54,10 @@ class Operands(Operators):
         start = self._curr.start
         node = self.mark(self.literal() or self._compound(), start)
         while word := self.take_one(("[", ".", "::")):
-            if word == "[":
-                node = exp.Bracket(this=node, expressions=[self.aliased()])
-                self.expect("]")
-            else:
-                node = self._member(node) if word == "." else self._cast(node)
+            node = {"[": self._subscript, ".": self._member, "::": self._cast}[word](node)
             self.mark(node, start)
+        if self.take("AT", "TIME", "ZONE"):
+            return self.mark(call_node("toTimeZone", node, self.expr(Level.SIGN)), start)
         return node
 
     def literal(self) -> exp.Expr | None:
@@ -102,7 +100,7 @@ class Operands(Operators):
         if self.take("*"):
             return self.transformed(exp.Star())
         if word == "{" and not self.sees_name():
-            return self._placeholder()
+            return self._placeholder() if self.sees_name(1) else self._map()
         if word in _TYPED_STRINGS and self._next.token_type in STRINGS:
             self._advance()
             return call_node(_TYPED_STRINGS[word], exp.Literal.string(self.string()))
@@ -152,6 +150,17 @@ class Operands(Operators):
         self.expect("}")
         return node
 
+    def _map(self) -> exp.Expr:
+        """`{'a': 1}`, as VALUES may write one."""
+
+        def entry() -> tuple[exp.Expr, exp.Expr]:
+            key = self.expr()
+            self.expect(":")
+            return key, self.expr()
+
+        self.expect("{")
+        return call_node("map", *(part for pair in self.enclosed(entry, "}") for part in pair))
+
     def _column(self) -> exp.Expr:
         parts: list[exp.Expr] = [self.identifier()]
         while len(parts) < len(_NAME_PARTS) and self._sees_name_part():
@@ -166,6 +175,15 @@ class Operands(Operators):
     def _sees_name_part(self) -> bool:
         is_name = self.sees_name(1) and "." not in self.word(1)
         return self.word() == "." and (is_name or self.word(1) == "*")
+
+    def _subscript(self, node: exp.Expr) -> exp.Expr:
+        """`a[1]`; `a[]` in a JSON path; or `ARRAY[1, 2]`."""
+        items = self.enclosed(self.aliased, "]")
+        if len(items) < 2:
+            return exp.Bracket(this=node, expressions=items)
+        if not isinstance(node, exp.Column) or node.name.upper() != "ARRAY":
+            raise self.error("Syntax error: a subscript is one expression")
+        return exp.Array(expressions=items)
 
     def _member(self, node: exp.Expr) -> exp.Expr:
         """`.name` or `.1`. The tokenizer reads `.1.2` and `.1.name` as one token."""

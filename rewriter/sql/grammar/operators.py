@@ -57,13 +57,15 @@ _LEVELS = {word: level for word, (level, _) in _BINARY.items()} | {
 _QUANTIFIERS: dict[str, type[exp.Expr]] = {"ANY": exp.Any, "SOME": exp.Any, "ALL": exp.All}
 
 
-def _negation(node: exp.Expr) -> exp.Expr:
-    return exp.Paren(this=exp.Not(this=node))
-
-
 class Operators(Cursor):
     @abstractmethod
     def operand(self) -> exp.Expr: ...
+
+    def sees_query(self) -> bool:
+        ahead = 0
+        while self.word(ahead) == "(":
+            ahead += 1
+        return self.word(ahead) in ("SELECT", "WITH", "FROM")
 
     def sees_subquery(self, ahead: int = 0) -> bool:
         return self.word(ahead) == "(" and self.word(ahead + 1) in ("SELECT", "WITH")
@@ -103,7 +105,7 @@ class Operators(Cursor):
             return Level.COMPARISON * (self.word(1) == "IN" or self.sees("GLOBAL", "NOT", "IN"))
         if word == "NOT":
             word = self.word(1)
-            return _LEVELS[word] if word in ("IN", "LIKE", "ILIKE", "REGEXP", "BETWEEN") else 0
+            return _LEVELS[word] if word in ("IN", "LIKE", "ILIKE", "BETWEEN") else 0
         return _LEVELS.get(word, 0)
 
     def _operation(self, left: exp.Expr, level: int) -> exp.Expr:
@@ -120,8 +122,7 @@ class Operators(Cursor):
             case "LIKE" | "ILIKE" as word:
                 return self._like(left, word, negated)
             case "REGEXP":
-                matches = call_node("match", left, self.expr(level))
-                return _negation(matches) if negated else matches
+                return call_node("match", left, self.expr(level))
             case "BETWEEN":
                 low = self.expr(Level.NOT)
                 self.expect("AND")
@@ -146,7 +147,7 @@ class Operators(Cursor):
         if self.word() == "ESCAPE" and self._next.token_type in STRINGS:
             self._advance()
             like = call_node(word.lower(), left, pattern, exp.Literal.string(self.string()))
-            return _negation(like) if negated else like
+            return exp.Paren(this=exp.Not(this=like)) if negated else like
         return (exp.Like if word == "LIKE" else exp.ILike)(
             this=left, expression=pattern, negate=negated
         )

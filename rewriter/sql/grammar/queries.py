@@ -14,12 +14,6 @@ _ROWS = ("ROW", "ROWS")
 
 
 class Queries(Tables):
-    def sees_query(self) -> bool:
-        ahead = 0
-        while self.word(ahead) == "(":
-            ahead += 1
-        return self.word(ahead) in ("SELECT", "WITH", "FROM")
-
     def query(self, first: exp.Expr | None = None) -> exp.Expr:
         """UNION and EXCEPT group from the left; INTERSECT binds tighter."""
         return self.nested(self._unions, first)

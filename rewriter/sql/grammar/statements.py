@@ -111,6 +111,8 @@ class Grammar(Commands):
     def _set(self) -> s.Statement:
         if self.word() in ("ROLE", "DEFAULT", "TRANSACTION") and self.word(1) != "=":
             return self.other(f"SET {self.word()}")
+        if self.take("TIME", "ZONE"):
+            return s.Set({"session_timezone": self.string()})
         return s.Set(setting_values(self.assignments()))
 
     def _explain(self) -> s.Statement:
@@ -163,6 +165,8 @@ class Grammar(Commands):
         insert = s.Insert(name, columns, infile=infile, settings=self._settings_clause())
         if not infile and self.sees_query():
             query = self.query()
+            if self.word() == "FORMAT":
+                return replace(self.other("INSERT … SELECT … FORMAT"), query=query)
             settings = {**insert.settings, **settings_of(query)}
             return self._settings(replace(insert, query=query, settings=settings))
         if self.take("FORMAT"):

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from rewriter.sql.grammar.calls import Calls
 from rewriter.sql.nodes import call_node
+from semantics.errors import not_implemented
 
 _SIDES = ("INNER", "LEFT", "RIGHT", "FULL")
 _KINDS = ("ALL", "ANY", "SEMI", "ANTI", "ONLY", "ASOF", "CROSS", "PASTE", "ARRAY")
@@ -42,6 +43,8 @@ class Tables(Calls):
         if self.take("(", "VALUES"):
             rows = call_node("values", *self.enclosed(self.expr))
             return self.mark(exp.Table(this=self.mark(rows, start)), start)
+        if self.word() == "(" and not self.sees_query() and "JOIN" in self._words[self._index :]:
+            raise not_implemented("A join in parentheses").at(*self.here())
         if self.word() == "(":
             return self.subquery()
         if self.sees_name() and self.word(1) == "(":
@@ -57,6 +60,8 @@ class Tables(Calls):
         start = self._curr.start
         if self.word() in ("SELECT", "WITH"):
             return self.mark(exp.Subquery(this=self.query(), bare=True), start)
+        if self.sees("VIEW", "("):
+            return self.nested(self.table_function)
         if self.word() == "SETTINGS" and self.word(2) == "=":
             return exp.var(self.text_until(()))
         return self.expr()

@@ -25,5 +25,10 @@ SELECT tag, i FROM users LEFT ARRAY JOIN tags AS tag, arrayEnumerate(tags) AS i 
 SELECT user_id, arraySort(groupArray(qty)) q, arrayMap(x -> x * count(), q), arraySum(q) FROM orders GROUP BY user_id ORDER BY user_id;
 SELECT arrayFilter(t -> t IN ('a', 'c'), tags), arrayExists(t -> t = name, tags) FROM users ORDER BY id;
 SELECT arrayMap(t -> (SELECT max(id) FROM b), tags) FROM users ORDER BY id;
+SELECT tags, tag FROM users ARRAY JOIN tags AS tag WHERE tag = 'a' ORDER BY id;
+SELECT tag FROM users u ARRAY JOIN u.tags AS tag JOIN b ON b.id = u.id ORDER BY tag;
+SELECT tag FROM b JOIN users u ON b.id = u.id ARRAY JOIN tags AS tag ORDER BY tag;
+SELECT n FROM users ARRAY JOIN [1,2] AS n WHERE id = 1 ORDER BY ALL;
+SELECT e.1, e.2 FROM b ARRAY JOIN [(id, x)] AS e ORDER BY ALL;
 
 SELECT * FROM b ARRAY JOIN x; -- { serverError TYPE_MISMATCH }

@@ -53,6 +53,22 @@ SELECT cityHash64(*) FROM b ORDER BY ALL;
 select date, time, year, day, timestamp, values, table, index, order_, user, format from (select 1 date, 2 time, 3 year, 4 day, 5 timestamp, 6 values, 7 table, 8 index, 9 order_, 10 user, 11 as format);
 SELECT ALL id FROM b ORDER BY ALL;
 SELECT 1 AS k, * FROM (SELECT k);
+SELECT arrayJoin(arrayJoin([[1,2],[3]])) ORDER BY ALL;
+SELECT t.1 FROM (SELECT arrayJoin([(1,'a'),(2,'b')]) t) ORDER BY ALL;
+SELECT n.number FROM numbers(2) n ORDER BY ALL;
+SELECT * FROM values('a Nullable(String), b Array(Int8)', (NULL, [1]), ('x', [])) ORDER BY ALL;
+SELECT * FROM VALUES((1, NULL), (2, 'a')) ORDER BY ALL;
+SELECT * FROM system.one;
+SELECT one.dummy FROM system.one;
+SELECT 1 WHERE 0;
+SELECT 1 WHERE NULL;
+SELECT 1 WHERE 0.5;
+SELECT 1 AS a WHERE a;
+SELECT toTypeName(1 IN (1)), toTypeName(NULL = 1), toTypeName(NOT NULL), toTypeName(true AND true), toTypeName(true OR 1), toTypeName(NOT true), toTypeName(1 = 1), toTypeName(true IN (1));
+SELECT current_date() = today(), CURRENT_TIMESTAMP > 0, currentUser();
+SELECT [1,2][1], [[1]][1][1], (1,2).2, -[1][1], 'a' IN ['a'];
+SELECT 1.e1, 1.5E+1, 0X1f, 1e-400, 0777, -9223372036854775808, -9223372036854775809;
+SELECT a FROM (SELECT 1 a) b WHERE b.a IN (b.a);
 
 SELECT * FROM (SELECT 1 x, 2 x); -- { serverError MULTIPLE_EXPRESSIONS_FOR_ALIAS }
 SELECT {p:UInt8}; -- { serverError UNKNOWN_QUERY_PARAMETER }
@@ -80,3 +96,12 @@ SELECT id FROM users WHERE id = 'x'; -- { serverError TYPE_MISMATCH }
 SELECT cast(1 AS Foo); -- { serverError UNKNOWN_TYPE }
 SELECT 1 SETTINGS nosuch=1; -- { serverError UNKNOWN_SETTING }
 SELECT name AS NAME, Name FROM users; -- { serverError UNKNOWN_IDENTIFIER }
+SELECT u.name FROM users AS u final; -- { serverError ILLEGAL_FINAL }
+SELECT id FROM users WHERE name = "Ann"; -- { serverError UNKNOWN_IDENTIFIER }
+SELECT toString(id) AS id FROM users WHERE id = 1; -- { serverError NO_COMMON_TYPE }
+SELECT numbers.number FROM numbers(2); -- { serverError UNKNOWN_IDENTIFIER }
+SELECT * FROM values('a Int8', 300); -- { serverError ARGUMENT_OUT_OF_BOUND }
+SELECT 'a' 'b'; -- { serverError SYNTAX_ERROR }
+SELECT 1 AS 'a'; -- { serverError SYNTAX_ERROR }
+SELECT date '2024-01-01' + INTERVAL '1' day * 2; -- { serverError ILLEGAL_TYPE_OF_ARGUMENT }
+SELECT 1 xor 0; -- { serverError SYNTAX_ERROR }

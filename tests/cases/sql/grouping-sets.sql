@@ -29,3 +29,10 @@ SELECT country, uniqExact(user_id), avg(amount), round(avg(qty),2) FROM orders I
 SELECT status, country, sum(amount) FROM orders o JOIN users u ON u.id = user_id GROUP BY ROLLUP(status, country) ORDER BY status, country;
 SELECT plan, country, count() FROM users GROUP BY CUBE(plan, country) ORDER BY ALL;
 SELECT status, if(grouping(status)=1,'all',status) s, count() FROM orders GROUP BY ROLLUP(status) ORDER BY s;
+SELECT id % 2, count() FROM users GROUP BY id % 2 WITH TOTALS ORDER BY 1;
+SELECT id % 2 k, max(name), avg(id) FROM users GROUP BY k WITH TOTALS HAVING min(id) > 0 ORDER BY 1;
+SELECT age, count() FROM users GROUP BY age WITH TOTALS ORDER BY age;
+SELECT plan, count() FROM users GROUP BY plan WITH ROLLUP ORDER BY 2, 1;
+SELECT country, age, count() FROM users GROUP BY GROUPING SETS ((country), (age)) ORDER BY ALL SETTINGS group_by_use_nulls=1;
+SELECT upper(country) u, count() FROM users GROUP BY ROLLUP(u) ORDER BY ALL SETTINGS group_by_use_nulls=1;
+SELECT country, grouping(country) FROM users GROUP BY country ORDER BY 1;

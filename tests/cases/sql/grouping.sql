@@ -49,6 +49,29 @@ SELECT id + 1 AS k, sum(x) FROM b GROUP BY k HAVING k > 2;
 SELECT id + 1 AS id, sum(x) FROM b GROUP BY id HAVING id > 2;
 SELECT id + 1 AS id, sum(x) FROM b GROUP BY b.id ORDER BY ALL;
 SELECT max(x) AS x FROM b GROUP BY id ORDER BY x;
+SELECT o.user_id AS user_id, count() FROM orders o JOIN users u ON u.id = o.user_id GROUP BY user_id ORDER BY user_id;
+SELECT toDate(ts) AS ts, count() FROM orders GROUP BY ts ORDER BY ts;
+SELECT sum(qty) AS qty, qty * 2 FROM orders;
+SELECT sum(qty) qty, count() FROM orders GROUP BY status HAVING qty > 1 ORDER BY qty;
+SELECT status, sum(amount) AS amount FROM orders GROUP BY status ORDER BY amount;
+SELECT round(sum(amount) / count(), 2) AS avg FROM orders;
+SELECT count() c, c / (SELECT count() FROM users) FROM orders;
+SELECT count() FROM users u, orders o, b WHERE u.id = o.user_id AND b.id = u.id;
+SELECT min(age), max(age), sum(age), avg(age), count(age), any(name), groupArray(id) FROM users WHERE 0;
+SELECT 1, count() FROM users WHERE 0;
+SELECT count() FROM users GROUP BY 'a';
+SELECT count() FROM users WHERE 0 GROUP BY 'a';
+SELECT count(), 1 + 1 AS k FROM users GROUP BY k;
+SELECT count() FROM users GROUP BY ALL;
+SELECT 'k', country, count() FROM users GROUP BY ALL ORDER BY ALL;
+SELECT count(DISTINCT id % 2), uniq(id, name) FROM users;
+SELECT arrayJoin(tags) t, count() FROM users GROUP BY t ORDER BY t;
+SELECT count(arrayJoin(tags)) FROM users;
+SELECT count() FROM numbers(3) a, numbers(3) b WHERE a.number < b.number;
+SELECT count() FROM system.one a, system.one b;
+SELECT 1 HAVING 0;
+SELECT count() FROM users WHERE NOT id BETWEEN 1 AND 2 AND NOT name LIKE 'Z%';
+SELECT count(*), count(* ), sum(*) FROM (SELECT 1);
 
 SELECT id, sum(x) FROM b GROUP BY 2; -- { serverError ILLEGAL_AGGREGATION }
 SELECT sum(x) AS x, avg(x) FROM b; -- { serverError ILLEGAL_AGGREGATION }

@@ -60,6 +60,29 @@ SELECT users.name, orders.* EXCEPT (ts, coupon) FROM users, orders WHERE users.i
 SELECT dateDiff('day', signup, toDate(min(ts))) d, name FROM users u JOIN orders o ON o.user_id = u.id GROUP BY name, signup ORDER BY name;
 SELECT u.id id, o.id FROM users u JOIN orders o ON id = o.user_id ORDER BY o.id;
 SELECT 1 FROM users u JOIN orders o ON u.id = o.user_id OR u.age = o.qty;
+SELECT u.id AS id, o.id AS oid FROM users u JOIN orders o ON u.id = o.user_id ORDER BY id, oid;
+SELECT user_id AS id, name FROM orders JOIN users USING (id) ORDER BY ALL;
+SELECT * FROM (SELECT * FROM users u JOIN orders o ON u.id = o.user_id) t ORDER BY t.`o.id`;
+SELECT o.id FROM (SELECT * FROM users u JOIN orders o ON u.id = o.user_id) ORDER BY 1;
+SELECT id FROM (SELECT u.id FROM users u JOIN orders o ON u.id = o.user_id) ORDER BY 1;
+SELECT o.id FROM users u JOIN orders o ON u.id = o.user_id ORDER BY id, o.id;
+SELECT count() FROM users u JOIN orders o ON u.id = user_id JOIN b ON b.id = u.id JOIN c ON c.id = b.id WHERE z > 1;
+SELECT count() FROM users u JOIN b USING id LEFT JOIN c USING id RIGHT JOIN a USING id;
+SELECT id, u.id, c.id FROM users u LEFT JOIN c USING id RIGHT JOIN a USING id ORDER BY id;
+SELECT id, u.id, c.id FROM users u FULL JOIN c USING id FULL JOIN a USING id ORDER BY id SETTINGS join_use_nulls=1;
+SELECT u.id, b.id FROM users u CROSS JOIN b WHERE u.id > b.id ORDER BY ALL;
+SELECT u.id, b.id FROM users u LEFT JOIN b ON u.id = b.id ORDER BY ALL SETTINGS join_default_strictness='ANY';
+SELECT u.id, b.id FROM users u LEFT SEMI JOIN b ON u.id = b.id ORDER BY ALL SETTINGS join_use_nulls=1;
+SELECT u.id, b.id FROM users u LEFT ANTI JOIN b ON u.id = b.id ORDER BY ALL SETTINGS join_use_nulls=1;
+SELECT u.country, u.tags, u.plan, b.id FROM users u RIGHT JOIN b ON u.id = b.id + 9 ORDER BY ALL SETTINGS join_use_nulls=1;
+SELECT u.country, u.tags, u.plan, b.id FROM users u RIGHT JOIN b ON u.id = b.id + 9 ORDER BY ALL;
+SELECT count() FROM users u JOIN orders o ON u.age IS NOT DISTINCT FROM o.qty;
+SELECT count() FROM users u JOIN orders o ON (u.id, u.name) = (o.user_id, 'Ann');
+SELECT count() FROM users u JOIN orders o ON u.id = o.user_id AND NULL;
+SELECT * FROM values('a Int8', 1, 2) v JOIN b ON v.a = b.id;
+SELECT users.* FROM users JOIN b USING id ORDER BY id;
+SELECT * EXCEPT (id) FROM users u JOIN b USING id ORDER BY name;
+SELECT * REPLACE (age + 1 AS age) FROM b JOIN c USING id ORDER BY id;
 
 SELECT id FROM b JOIN c USING id JOIN c d ON d.id = c.id; -- { serverError AMBIGUOUS_IDENTIFIER }
 SELECT count() FROM b, numbers(1); -- { serverError ALIAS_REQUIRED }
@@ -73,3 +96,15 @@ SELECT * FROM b JOIN c ON sum(b.id) = 1; -- { serverError ILLEGAL_AGGREGATION }
 SELECT * FROM b JOIN c ON b.id = c.id WHERE sum(x) > 1; -- { serverError ILLEGAL_AGGREGATION }
 SELECT name, count() FROM users u JOIN orders o ON u.id=o.user_id GROUP BY u.id; -- { serverError NOT_AN_AGGREGATE }
 SELECT id FROM users JOIN orders ON users.id = user_id JOIN b ON b.id = users.id; -- { serverError AMBIGUOUS_IDENTIFIER }
+SELECT id FROM (SELECT o.id FROM users u JOIN orders o ON u.id = o.user_id) ORDER BY 1; -- { serverError UNKNOWN_IDENTIFIER }
+SELECT t.id FROM (SELECT o.id FROM users u JOIN orders o ON u.id = o.user_id) t ORDER BY 1; -- { serverError UNKNOWN_IDENTIFIER }
+SELECT t.id FROM (SELECT u.id, o.qty FROM users u JOIN orders o ON u.id = o.user_id JOIN b ON b.id = u.id) t ORDER BY 1; -- { serverError UNKNOWN_IDENTIFIER }
+SELECT id FROM (SELECT u.id, o.qty FROM users u JOIN orders o ON u.id = o.user_id JOIN b ON b.id = u.id) t ORDER BY 1; -- { serverError UNKNOWN_IDENTIFIER }
+SELECT u.id, o.qty FROM users u JOIN orders o ON u.id = o.user_id JOIN b ON b.id = u.id ORDER BY id; -- { serverError AMBIGUOUS_IDENTIFIER }
+SELECT name, o.id FROM users u JOIN orders o ON u.id = user_id JOIN b ON b.id = u.id WHERE age > 1; -- { serverError AMBIGUOUS_IDENTIFIER }
+SELECT count() FROM users u JOIN orders o ON id = user_id JOIN b ON b.id = u.id; -- { serverError AMBIGUOUS_IDENTIFIER }
+SELECT count() FROM users JOIN orders ON users.id = orders.user_id JOIN b USING (id); -- { serverError AMBIGUOUS_IDENTIFIER }
+SELECT count() FROM orders JOIN users ON users.id = orders.user_id JOIN b USING (id); -- { serverError AMBIGUOUS_IDENTIFIER }
+SELECT u.id, b.id FROM users u LEFT JOIN b ON u.id = b.id SETTINGS join_default_strictness=''; -- { serverError EXPECTED_ALL_OR_ANY }
+SELECT * FROM users u JOIN orders o ON u.name = o.id; -- { serverError NO_COMMON_TYPE }
+SELECT count() FROM users u JOIN orders o USING (name); -- { serverError UNKNOWN_IDENTIFIER }

@@ -49,9 +49,32 @@ SELECT 1 AS a, a + 1 AS b, b + 1 AS c ORDER BY c;
 SELECT id, name FROM users WHERE (id, name) > (2, 'A') ORDER BY id;
 SELECT * FROM b ORDER BY id LIMIT 1 OFFSET 1 SETTINGS max_threads=1;
 SELECT id FROM b ORDER BY x + 1 AS y, y;
+SELECT toDate(ts) AS d FROM orders WHERE d >= '2024-02-01' ORDER BY ts;
+SELECT id FROM users WHERE id IN (1, 2.0, 3.5, -1, 300000000000) ORDER BY id;
+SELECT id FROM users WHERE age NOT IN (25) ORDER BY id;
+SELECT name FROM users ORDER BY 1 DESC LIMIT 2 OFFSET 1;
+SELECT name FROM users ORDER BY 'a', id;
+SELECT name FROM users ORDER BY NULL, id;
+SELECT name FROM users ORDER BY -id;
+SELECT name FROM users ORDER BY id LIMIT 18446744073709551615 OFFSET 3;
+SELECT name FROM users ORDER BY id OFFSET 3;
+SELECT * FROM users ORDER BY tags, id;
+SELECT country, name FROM users ORDER BY country, name LIMIT 1 OFFSET 1 BY country LIMIT 1;
+SELECT DISTINCT country FROM users ORDER BY country LIMIT 1, 1;
+SELECT DISTINCT 1, 1;
+SELECT id FROM users WHERE arrayJoin(tags) = 'a' ORDER BY id;
+SELECT number AS n FROM numbers(5) WHERE n % 2 ORDER BY n DESC;
+SELECT 1 ORDER BY 1 LIMIT 1;
+SELECT ts::Date, ts::Date + 1, amount::Float64 / 2, -amount::Int32, qty::String || 'x' FROM orders ORDER BY id;
+SELECT extract(month FROM ts), extract(hour FROM ts), extract(week FROM ts), extract(quarter FROM ts), extract(epoch FROM ts), extract(dow FROM ts), extract(doy FROM ts) FROM orders ORDER BY id;
+SELECT timestampdiff(hour, ts, toDateTime('2024-04-01')), timestamp_add(ts, INTERVAL 1 hour), dateAdd(month, 1, ts), date_trunc('month', ts), toStartOfInterval(ts, INTERVAL 15 minute) FROM orders ORDER BY id;
+SELECT substr(name, 2), mid(name, 1, 1), position(name, 'n', 3), position(lower(name) || 'x', 'x'), position(id > 1 ? 'a' : 'b', 'a') FROM users ORDER BY id;
+SELECT columns(id, name) FROM users ORDER BY id;
+SELECT extract(dow FROM ts), extract(isodow FROM ts), position(id > 1 ? 'a' : 'b', 'a'), position('a' IN status) FROM orders ORDER BY id;
 
 SELECT id FROM b ORDER BY 3; -- { serverError BAD_ARGUMENTS }
 SELECT id FROM b LIMIT 1 WITH TIES; -- { serverError WITH_TIES_WITHOUT_ORDER_BY }
 SELECT 2=1<3, 0=1 IN (1,0), 1 IS DISTINCT FROM 1 = 0, 1 <=> 1 = 1, -x::Int8, - t.1, NOT x IN (1), NOT x LIKE 'a', 1 IN (1) IS NULL, 1 = 1 BETWEEN 0 AND 1, NOT 1 BETWEEN 0 AND 2, 1 IS NULL = 0, 1 IS NOT NULL + 1, -2 * 3, 2 - -1, 1 + 2 * 3 % 4 FROM (SELECT 1 x, (1,2) t) WHERE 0; -- { serverError ILLEGAL_TYPE_OF_ARGUMENT }
 SELECT id FROM users ORDER BY id LIMIT 'a'; -- { serverError INVALID_LIMIT_EXPRESSION }
 SELECT id FROM users ORDER BY id LIMIT id; -- { serverError INVALID_LIMIT_EXPRESSION }
+SELECT * EXCEPT (u.id) FROM users u ORDER BY name; -- { serverError SYNTAX_ERROR }

@@ -67,6 +67,19 @@ WITH 2 AS n SELECT id FROM c ORDER BY id LIMIT n;
 WITH w AS (SELECT id FROM b) SELECT id FROM c WHERE id IN w ORDER BY id;
 WITH w AS (SELECT id FROM b) SELECT w.id, v.id FROM w, w v ORDER BY ALL;
 SELECT q.id FROM (SELECT id FROM b) q WHERE q.id IN (SELECT q.id FROM c q WHERE z > 100);
+SELECT name FROM users u WHERE u.id IN (SELECT o.user_id FROM orders o GROUP BY o.user_id HAVING sum(o.amount) > 20) ORDER BY name;
+SELECT * FROM users u WHERE id IN (SELECT user_id FROM orders WHERE orders.qty > 1) ORDER BY id;
+SELECT x.id, y.n FROM (SELECT id FROM users) x LEFT JOIN (SELECT user_id, count() n FROM orders GROUP BY user_id) y ON x.id = y.user_id ORDER BY x.id;
+SELECT count() FROM users u JOIN (SELECT 1.5 AS id) o USING id;
+SELECT count() FROM users u JOIN (SELECT toDateTime('2024-01-05') signup) o USING signup;
+SELECT count() FROM users u JOIN (SELECT 'pro' plan) o USING plan;
+SELECT id FROM users WHERE age IN (SELECT age FROM users WHERE id = 2) ORDER BY id SETTINGS transform_null_in=1;
+SELECT id FROM users WHERE (id IN (SELECT id FROM b)) != (id IN (SELECT id FROM c)) ORDER BY id;
+SELECT countIf(id IN (SELECT id FROM b)), sum(id NOT IN (SELECT id FROM b)) FROM users;
+SELECT country, count() FROM users GROUP BY country HAVING count() IN (SELECT id FROM b) ORDER BY 1;
+SELECT id FROM users ORDER BY id IN (SELECT id FROM b), id;
+SELECT id FROM users WHERE id = (SELECT max(id) FROM b WHERE id < (SELECT max(id) FROM c));
+SELECT (SELECT id, name FROM users WHERE id = 1) AS t, t.1, t.name;
 
 SELECT * FROM (SELECT 1 x) JOIN (SELECT 1 x) USING x; -- { serverError ALIAS_REQUIRED }
 SELECT * FROM (SELECT 1 x) l JOIN (SELECT 1 x) USING x; -- { serverError ALIAS_REQUIRED }
@@ -74,4 +87,8 @@ SELECT x FROM (SELECT 1 x) l JOIN (SELECT 1 x) USING x; -- { serverError ALIAS_R
 SELECT y FROM (SELECT 1 x), (SELECT 2 y); -- { serverError ALIAS_REQUIRED }
 SELECT x IN (SELECT 1,2) FROM b; -- { serverError NUMBER_OF_COLUMNS_DOESNT_MATCH }
 SELECT * FROM (SELECT toInt64(1) k) l LEFT JOIN (SELECT toUInt64(1) k) r USING k; -- { serverError NO_COMMON_TYPE }
+WITH (SELECT id FROM b) AS m SELECT id FROM c WHERE id IN m; -- { serverError INCORRECT_RESULT_OF_SCALAR_SUBQUERY }
 SELECT (SELECT id FROM users); -- { serverError INCORRECT_RESULT_OF_SCALAR_SUBQUERY }
+WITH t AS (SELECT o.id, u.name FROM users u JOIN orders o ON u.id = o.user_id) SELECT id, name FROM t ORDER BY 1; -- { serverError UNKNOWN_IDENTIFIER }
+SELECT count() FROM users u JOIN (SELECT 'a' AS id) o USING id; -- { serverError NO_COMMON_TYPE }
+SELECT id FROM users WHERE EXISTS (SELECT 1 FROM b WHERE b.id = users.id AND EXISTS (SELECT 1 FROM c WHERE c.id = b.id AND c.z > users.id)) ORDER BY id; -- { serverError NOT_IMPLEMENTED }

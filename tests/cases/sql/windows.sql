@@ -25,7 +25,16 @@ SELECT id, count() OVER (ORDER BY id RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING) 
 SELECT id, first_value(age) OVER w, last_value(age) RESPECT NULLS OVER w, ntile(2) OVER (ORDER BY id) FROM users WINDOW w AS (ORDER BY id) ORDER BY id;
 SELECT id FROM users ORDER BY row_number() OVER (ORDER BY id DESC);
 SELECT id, count() OVER w2 FROM users WINDOW w AS (PARTITION BY country), w2 AS (w ORDER BY id) ORDER BY id;
+SELECT name, count() OVER (PARTITION BY country), count() OVER (PARTITION BY plan), max(id) OVER () - id FROM users ORDER BY name;
+SELECT country, count(), sum(count()) OVER (ORDER BY country) FROM users GROUP BY country ORDER BY country;
+SELECT DISTINCT country, count() OVER (PARTITION BY country) FROM users ORDER BY 1;
+SELECT id, lead(name) OVER (ORDER BY id), lag(age, 2) OVER (ORDER BY id), lag(id, 1, -1) OVER (ORDER BY id) FROM users ORDER BY id;
+SELECT id, uniqExact(country) OVER (ORDER BY id), count(DISTINCT country) OVER (ORDER BY id), groupArray(id) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) FROM users ORDER BY id;
+SELECT id, row_number() OVER (ORDER BY 1) > 0 FROM users ORDER BY id;
+SELECT id FROM users QUALIFY rank() OVER (PARTITION BY country ORDER BY id) = 1 ORDER BY id;
+SELECT id, row_number() OVER (ORDER BY id) rn FROM users QUALIFY rn < 3 ORDER BY id;
 
 SELECT x FROM b WHERE row_number() OVER () > 1; -- { serverError ILLEGAL_AGGREGATION }
 SELECT abs(x) OVER () FROM b; -- { serverError UNKNOWN_AGGREGATE_FUNCTION }
 SELECT count() OVER nosuch FROM users; -- { serverError BAD_ARGUMENTS }
+SELECT id, row_number() OVER (ORDER BY id) rn FROM users WHERE rn < 3; -- { serverError ILLEGAL_AGGREGATION }
