@@ -11,7 +11,7 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from rewriter.modes.auto import Auto
-from rewriter.modes.changes import Changes, Decision
+from rewriter.modes.changes import Changes
 from rewriter.modes.edits import apply_edits
 from rewriter.modes.expansion import expanded, parse_query, table_named
 from rewriter.modes.layout import Layout
@@ -41,10 +41,6 @@ def explain_syntax(ast: exp.Expr, scope: Scope, placed: Callable[[Scan], bool]) 
     prover = Prover.of(parse_query(text), Layout(scope, placed))
     edits = text_edits(prover.tree, all_changes(prover), text)
     return to_sql(parse_query(without_auto(apply_edits(text, edits))), pretty=True)
-
-
-def decisions(ast: exp.Expr, scope: Scope, placed: Callable[[Scan], bool]) -> list[Decision]:
-    return list(all_changes(Prover.of(ast, Layout(scope, placed))).decisions.values())
 
 
 def all_changes(prover: Prover) -> Changes:

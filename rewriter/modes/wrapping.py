@@ -21,20 +21,10 @@ from rewriter.modes.syntax import (
 from rewriter.sql import Source, place, quote_identifier, span, tokenize
 from semantics.errors import not_implemented
 
-VIRTUAL_COLUMNS = [
-    "_shard_num",
-    "_table",
-    "_database",
-    "_part",
-    "_part_index",
-    "_part_offset",
-    "_part_uuid",
-    "_partition_id",
-    "_partition_value",
-    "_sample_factor",
-    "_block_number",
-    "_block_offset",
-]
+VIRTUAL_COLUMNS = (
+    *("_shard_num", "_table", "_database", "_part", "_part_index", "_part_offset", "_part_uuid"),
+    *("_partition_id", "_partition_value", "_sample_factor", "_block_number", "_block_offset"),
+)
 
 
 def wrap_edits(select: exp.Select, changes: Changes, text: str, edits: list[Edit]) -> list[Edit]:
@@ -46,10 +36,10 @@ def wrap_edits(select: exp.Select, changes: Changes, text: str, edits: list[Edit
         edits = edits + qualifier_edits(stale_qualifiers(use.node, changes.scope), alias)
         if alias_for(node) != source_name(node):  # PREWHERE must know the new name too
             edits.append(Edit(*span(node), f"{text[slice(*span(node))]} AS {alias}"))
-    hidden = _hidden_columns(select, use.table)
+    clause, prewhere = select.args["from_"], _prewhere_of(select, use.table, changes)
+    hidden = _hidden_columns(select, use.table, prewhere)
     edits = edits + list(_star_edits(select, hidden, changes, text))
     head = f"(SELECT {', '.join(['*', *map(quote_identifier, hidden)])} FROM "
-    clause, prewhere = select.args["from_"], _prewhere_of(select, use.table)
 
     is_bare = not (prewhere or node.args.get("sample") or isinstance(clause.this, exp.Final))
     if is_bare and node.alias:
@@ -63,16 +53,17 @@ def wrap_edits(select: exp.Select, changes: Changes, text: str, edits: list[Edit
     return [*rest, Edit(*stretch, f"{head}{inner}) AS {alias}")]
 
 
-def _prewhere_of(select: exp.Select, table: Table) -> exp.Expr | None:
+def _prewhere_of(select: exp.Select, table: Table, changes: Changes) -> exp.Expr | None:
     """The PREWHERE, unless it filters one of the joined tables."""
     clause: exp.Expr | None = select.args.get("prewhere")
     if clause is None:
         return None
-    others = set(map(source_name, sources(select)[1:])) - {source_name(sources(select)[0])}
-    own = {*(column.name for column in table.columns), *VIRTUAL_COLUMNS, *_aliases(select)}
-    columns = [n for n in descendants(clause, within_select=True) if isinstance(n, exp.Column)]
-    is_ours = any(c.table not in others and own & {p.name for p in c.parts} for c in columns)
-    return clause if is_ours or not columns else None
+    first, *others = sources(select)
+    qualifiers = set(map(source_name, others)) - {source_name(first)}
+    names = {c.name for use in map(changes.use, others) if use for c in use.table.columns}
+    names -= {*(column.name for column in table.columns), *_aliases(select)}
+    columns = (n for n in descendants(clause, within_select=True) if isinstance(n, exp.Column))
+    return None if any(c.table in qualifiers or c.name in names for c in columns) else clause
 
 
 def _take(text: str, stretch: tuple[int, int], edits: list[Edit]) -> tuple[str, list[Edit]]:
@@ -119,12 +110,14 @@ def _is_lambda_parameter(column: exp.Column) -> bool:
     return function is not None
 
 
-def _hidden_columns(select: exp.Select, table: Table) -> list[str]:
-    """The columns in use that `*` would leave behind."""
+def _hidden_columns(select: exp.Select, table: Table, prewhere: exp.Expr | None) -> list[str]:
+    """The names in use that `*` would leave behind in the subquery."""
     mentioned, declared = mentioned_names(select), {column.name for column in table.columns}
-    hidden = [c.name for c in table.columns if c.default_kind in HIDDEN_KINDS[:2]]
+    hidden = [c.name for c in table.columns if c.default_kind in ("MATERIALIZED", "ALIAS")]
     hidden += [name for name in VIRTUAL_COLUMNS if name not in declared]
-    return [name for name in hidden if name in mentioned]
+    inside = descendants(prewhere, within_select=True) if prewhere else ()
+    hidden += [node.alias for node in inside if isinstance(node, exp.Alias)]
+    return [name for name in dict.fromkeys(hidden) if name in mentioned]
 
 
 def _star_edits(
@@ -132,16 +125,18 @@ def _star_edits(
 ) -> Iterator[Edit]:
     """Outside the subquery those are ordinary columns, which `*` would now show."""
     first, *others = sources(select)
-    left_out = f" EXCEPT ({', '.join(map(quote_identifier, hidden))})"
-    for star, qualifier in stars(select) if hidden else ():
-        if qualifier and qualifier not in (source_name(first), first.name):
+    using = {key.name for join in joins(select) for key in join.args.get("using") or ()}
+    for star, qualifier in stars(select):
+        gained = [name for name in hidden if qualifier or name not in using]  # * shows the keys
+        if not gained or qualifier not in ("", source_name(first), first.name):
             continue
+        left_out = f" EXCEPT ({', '.join(map(quote_identifier, gained))})"
         before = span(star.parent.args["table"])[1] if star.parent and qualifier else span(star)[0]
         end = text.index("*", before) + 1
-        if qualifier or not any(_may_have(other, hidden, changes) for other in others):
+        if qualifier or not any(_may_have(other, gained, changes) for other in others):
             yield Edit(end, end, left_out)
-        elif any(star.args.values()) or any(join.args.get("using") for join in joins(select)):
-            feature = f"Keeping {hidden[0]} out of a * that covers another column of that name"
+        elif any(star.args.values()) or using:
+            feature = f"Keeping {gained[0]} out of a * that covers another column of that name"
             raise not_implemented(feature).at(*place(star))
         else:
             each = [f"{quote_identifier(alias_for(s) or '')}.*" for s in (first, *others)]
@@ -151,9 +146,8 @@ def _star_edits(
 def _may_have(source: exp.Expr, names: list[str], changes: Changes) -> bool:
     for node in (source, *descendants(source)):
         use = changes.use(node)
-        own = (
-            [c.name for c in use.table.columns if c.default_kind not in HIDDEN_KINDS] if use else []
-        )
+        columns = use.table.columns if use else ()
+        own = (column.name for column in columns if column.default_kind not in HIDDEN_KINDS)
         if {*own, node.output_name} & set(names):
             return True
     return False

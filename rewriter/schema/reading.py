@@ -122,19 +122,18 @@ def _statements(text: str) -> Iterator[Source]:
         starts, at = [source.start], source.start
         while (at := source.script.find("\nCREATE ", at, source.end) + 1) > 0:
             starts.append(at)
-        if len(starts) == 1 or _is_one_statement(source):
-            yield source
-        else:
-            yield from (source.part(*stretch) for stretch in pairwise([*starts, source.end]))
+        parts = [source.part(*stretch) for stretch in pairwise([*starts, source.end])]
+        is_whole = len(parts) == 1 or (not all(map(_parses, parts)) and _parses(source))
+        yield from [source] if is_whole else parts
 
 
 def _unescaped(line: str) -> str:
     """In TabSeparated, the client's format for a pipe, a statement is one line of escapes."""
-    is_escaped = line.startswith("CREATE ") and "\\n" in line.partition("'")[0]
+    is_escaped = line.startswith("CREATE ") and "\\" in line.partition("'")[0]
     return unescape(line).replace("\n", " ") if is_escaped else line
 
 
-def _is_one_statement(source: Source) -> bool:
+def _parses(source: Source) -> bool:
     try:
         parse(source)
     except Error:

@@ -39,6 +39,7 @@ def both(name, action):
         ({"b.sql": table("b").splitlines()[1], "b_local.sql": table("b").splitlines()[0]}, LOCAL),
         ({"1.sql": "CREATE TABLE b (k UInt64, v IPv6) ENGINE = Distributed('{cluster}', default, b_local, k)"}, LOCAL),
         ({"1.sql": "CREATE DICTIONARY b (k UInt64, v String) PRIMARY KEY k SOURCE(NULL()) LAYOUT(FLAT()) LIFETIME(0)"}, QUERY),
+        ({"1.sql": "CREATE FUNCTION f AS x -> x\n" + table("b").replace(";", "").replace("'", "\\'")}, LOCAL),
         ({"1.sql": table("c") + "CREATE VIEW b AS SELECT 1; ALTER TABLE b MODIFY QUERY SELECT * FROM c"}, GLOBAL),
     ],
 )  # fmt: skip
