@@ -115,7 +115,7 @@ def _chdb(algorithm: str, data: Data) -> Iterator[Loaded]:
     from chdb.session import Session
 
     workload = data.workload
-    with tempfile.TemporaryDirectory() as folder, Session(folder) as db:
+    with tempfile.TemporaryDirectory() as folder, Session(folder) as db:  # type: ignore[no-untyped-call]
         for name in "ab":
             db.query(
                 f"CREATE TABLE {name} (id {workload.id_type}, age Int32) "
