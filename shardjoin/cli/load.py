@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from shardjoin.formats.input.options import Options
     from shardjoin.formats.input.source import Source
 
+# What a shard may hold while it sorts new rows. A query's own default is far higher.
+_SORT_BYTES = 64 << 20
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", metavar="TABLE", help="name, or database.name")
@@ -98,8 +101,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _insert(db: Cluster, table: str, rows: object) -> int:
+    sort = db._session.settings.max_bytes_before_external_sort or _SORT_BYTES
     try:
-        return db.insert(table, rows).stats.rows_written
+        return db.insert(table, rows, {"max_bytes_before_external_sort": sort}).stats.rows_written
     except Error as error:
         if error.code == Code.UNKNOWN_TABLE:
             error.message += ". --create --shard-by COLUMN makes a table from the file"
