@@ -16,15 +16,13 @@ from shardjoin.cli import common
 if TYPE_CHECKING:
     from shardjoin.server.options import Options
 
-PASSWORD_VARIABLE = "SHARDJOIN_PASSWORD"
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--host",
         default="127.0.0.1",
-        help=f"the address to listen on; any but loopback needs {PASSWORD_VARIABLE} or the "
-        "config's server.password (default: %(default)s)",
+        help=f"the address to listen on; any but loopback needs {common.PASSWORD_VARIABLE} "
+        "or the config's server.password (default: %(default)s)",
     )
     add_port_flag(parser)
     parser.add_argument(
@@ -83,7 +81,7 @@ def _options(args: argparse.Namespace) -> Options:
 
     configured: dict[str, Any] = dict(load_config(args.config).server) if args.config else {}
     given = {
-        "password": os.environ.pop(PASSWORD_VARIABLE, None),  # so that no node inherits it
+        "password": os.environ.pop(common.PASSWORD_VARIABLE, None),  # no node inherits it
         "tls_certificate": args.tls_certificate,
         "tls_key": args.tls_key,
     }

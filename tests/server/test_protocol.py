@@ -171,3 +171,13 @@ def test_the_sql_command_talks_to_a_server(serve, capsys, monkeypatch):
     assert status == 1 and "(line 2, column 10). (UNKNOWN_IDENTIFIER)" in err
     status, out, err = run("SELECT number, intDiv(1, 400000 - number) FROM numbers(500000)")
     assert status == 1 and "ILLEGAL_DIVISION" in err and "exception" not in out
+
+
+def test_the_sql_command_warns_of_skipped_shards(server, capsys, monkeypatch):
+    def skip_a_shard(_, process):
+        process.stats.shards_skipped = ("node2",)
+
+    monkeypatch.setattr(connection.Connection, "attach", skip_a_shard)
+    monkeypatch.setattr("sys.stdin", None)
+    assert main(["sql", "--url", server.url, "-q", "EXISTS all_t"]) == 0
+    assert "Warning" in capsys.readouterr().err

@@ -96,8 +96,9 @@ function setBusy(isBusy) {
   }
 }
 
+// Outside the page's session, which a run may be holding.
 async function refresh() {
-  const overview = await view("overview", "", { askPassword });
+  const overview = await view("overview", "", { settings: { session_id: "" }, askPassword });
   shards = overview.shards;
   showTables(overview);
   return overview;
