@@ -14,7 +14,7 @@ SPILLING = {
 ALL = sorted(CASES.rglob("*.sql"))
 CONFIGURED = [case for case in ALL if case.with_name("cluster.yaml").exists()]
 ANY_CLUSTER = [case for case in ALL if case not in CONFIGURED]
-JOINS = [case for case in ANY_CLUSTER if case.parent.name in ("answers", "planner")]
+JOINS = [case for case in ANY_CLUSTER if case.parent.name in ("answers", "joins", "planner")]
 
 
 def each(cases):

@@ -127,13 +127,12 @@ def _usable_keys(
 
 
 def _needs_second_look(key: Equality) -> bool:
-    """Whether equal key columns can come from values that are not equal."""
+    """Whether values that differ can round to the same Float64 key."""
     types = key.left.type, key.right.type
-    rounds = {t.kind is Kind.FLOAT for t in types} == {True, False}
-    rounds = rounds and any(
+    has_float = any(t.kind is Kind.FLOAT for t in types)
+    return has_float and any(
         t.kind is Kind.DECIMAL or (t.is_integer and t.bits == 64) for t in types
     )
-    return rounds or (not key.null_safe and any(e.nullable for t in types for e in t.elements))
 
 
 def _alternatives(

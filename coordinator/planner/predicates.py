@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from coordinator.planner.constants import fold, is_false, is_true
-from rewriter.keys import as_equality, reads_only
+from rewriter.keys import reads_only
 from semantics.expr import (
     Call,
     Column,
@@ -54,10 +54,6 @@ def rejects_fillers(condition: Expr, side: Collection[Column]) -> bool:
 
 
 def _parts(condition: Expr) -> list[Expr]:
-    pair = as_equality(condition)
-    if pair and not pair.null_safe and _is_tuple(pair.left) and _is_tuple(pair.right):
-        items = zip(pair.left.children, pair.right.children, strict=True)
-        return simplified(call("equals", left, right) for left, right in items)
     branches = [conjuncts(branch) for branch in disjuncts(condition)]
     if len(branches) < 2:
         return [condition]
@@ -68,7 +64,3 @@ def _parts(condition: Expr) -> list[Expr]:
     rests = [conjunction(c for c in branch if c not in shared) for branch in branches]
     found = [rest for rest in rests if rest is not None]
     return [*shared, call("or", *found)] if len(found) == len(rests) else shared
-
-
-def _is_tuple(expr: Expr) -> bool:
-    return isinstance(expr, Call) and expr.name == "tuple"

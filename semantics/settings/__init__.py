@@ -85,7 +85,7 @@ class Description(NamedTuple):
 
 
 def describe(settings: Settings) -> list[Description]:
-    """The rows of system.settings: ours, then ClickHouse's that are accepted and do nothing."""
+    """The rows of system.settings: ours, then ClickHouse's, which do nothing or cannot change."""
     ours = [
         Description(
             name,
@@ -96,10 +96,12 @@ def describe(settings: Settings) -> list[Description]:
         )
         for name, default in _DEFAULTS.items()
     ]
-    accepted = (pair for pair in clickhouse_defaults().items() if only_tunes(pair[0]))
-    return ours + [
-        Description(n, d, False, d, "Ignored") for n, d in accepted if n not in _DEFAULTS
+    others = [
+        Description(name, default, False, default, "Ignored" if only_tunes(name) else "Fixed")
+        for name, default in clickhouse_defaults().items()
+        if name not in _DEFAULTS
     ]
+    return ours + others
 
 
 def _require_harmless(name: str, value: object) -> None:
