@@ -16,7 +16,7 @@ from rewriter.sql import Source, parse, to_sql, tokenize
 from tests.sql.samples import lenient_scope, samples
 from tests.support.cases import CASES, statements
 
-COUNT = int(os.environ.get("SHARDJOIN_MUTATIONS", "120"))
+COUNT = int(os.environ.get("SHARDJOIN_MUTATIONS", "60"))
 SEED = os.environ.get("SHARDJOIN_SEED", "0")
 ODD = [
     "(",

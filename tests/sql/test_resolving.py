@@ -23,10 +23,10 @@ def users(db):
 @pytest.mark.parametrize("case", sorted((CASES / "sql").glob("*.sql")), ids=lambda case: case.stem)
 def test_names_and_types_are_those_of_clickhouse(case, db, clickhouse):
     for sql, error in statements(case):
-        if sql.startswith(("CREATE", "SET")):
+        if sql.startswith(("CREATE", "INSERT")):
             db.query(sql)
             clickhouse.tsv(sql.partition(" ENGINE = Distributed")[0])
-        elif not error and not sql.startswith("INSERT"):
+        elif not error:
             header = db.query(sql).format("TSVWithNamesAndTypes").split(b"\n")[:2]
             theirs = clickhouse.output(sql, "TSVWithNamesAndTypes").split(b"\n")
             assert header[0] in theirs, sql
