@@ -116,9 +116,9 @@ def _may_be_large(expr: Expr) -> bool:
 def _within_limit(call: Call, operands: Sequence[Program], batch: Batch) -> Iterator[pa.Array]:
     """Stops strings and arrays that grow from call to call, or that add up over many arguments."""
     total = 0
-    for operand in operands:
+    for arg, operand in zip(call.args, operands, strict=True):
         array = operand(batch)
-        total += array.nbytes
+        total += array.nbytes if _may_be_large(arg) else 0
         vectors.check_size(total, f"The arguments of {call.name}")
         yield array
 

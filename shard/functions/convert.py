@@ -41,7 +41,8 @@ def convert(
 def convert_for_insert(array: pa.Array, source: DataType, target: DataType, zone: str) -> pa.Array:
     """Raises a RowError for a value out of the column's range."""
     check_convertible(source, target)
-    return convert(array, source, target, zone, Policy.INSERT)
+    with np.errstate(over="ignore"):
+        return convert(array, source, target, zone, Policy.INSERT)
 
 
 def check_decimal(values: Vector, type_: DataType) -> Vector:

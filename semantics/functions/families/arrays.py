@@ -154,6 +154,11 @@ family.formula("arrayPopFront", [ARRAY], lambda args: args.call("arraySlice", ar
 family.formula(
     "arrayRemove", [ARRAY, ANY], lambda a: _filtered(a, a[0], "isDistinctFrom", a[1]), strict=False
 )
+family.define(
+    "arrayUnion",
+    [several(ARRAY)],
+    lambda a: a.call("arrayCompact", a.call("arraySort", a.call("arrayConcat", *a))),
+)
 family.define("arraySlice", [ARRAY, INTEGER, optional(INTEGER)], _same_type, strict=False)
 family.define("arrayReverse arrayCompact", [ARRAY], _same_type)
 family.define("arrayDistinct", [ARRAY], lambda args: array_of(args.types[0].elements[0].plain))

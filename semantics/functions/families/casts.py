@@ -246,6 +246,7 @@ _define_conversions("DateTime", [_ZONE_OR_SCALE, ZONE], _datetime)
 _define_conversions("DateTime64", [optional(_SCALE), ZONE], _datetime)
 
 family.define("date", [ANY], lambda a: a.call("toDate", *a), any_case=True)
+family.define("toDateTime32", [ANY, ZONE], lambda a: a.call("toDateTime", *a))
 family.define("toBool", [ANY], lambda a: a.convert(a[0], types.BOOL))
 family.define("toString", [ANY, ZONE], lambda a: a.convert(_zoned(a), STRING))
 family.define(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from semantics.functions.parameters import (
     ANY,
+    INTEGER,
     NATIVE,
     TEXT,
     Parameter,
@@ -13,7 +14,7 @@ from semantics.functions.parameters import (
     several,
 )
 from semantics.functions.registry import Family
-from semantics.types import FLOAT64, UINT32, UINT64, UUID, DataType, Kind
+from semantics.types import FLOAT64, INT32, UINT32, UINT64, UUID, DataType, Kind
 
 family = Family("Hashes")
 
@@ -27,6 +28,7 @@ family.define("intHash64", [_COUNTED], UINT64)
 family.define("cityHash64 sipHash64 xxHash64 halfMD5", [several(ANY)], UINT64)
 family.define("murmurHash2_64 murmurHash3_64", [several(ANY)], UINT64)
 family.define("xxHash32 murmurHash2_32 murmurHash3_32", [several(ANY)], UINT32)
+family.define("jumpConsistentHash", [INTEGER, constant(INTEGER, "buckets")], INT32)
 family.define("CRC32", [TEXT], UINT32, any_case=True)
 for _name, _length in {"MD5": 16, "SHA1": 20, "SHA224": 28, "SHA256": 32, "SHA512": 64}.items():
     family.define(_name, [TEXT], DataType(Kind.FIXED_STRING, length=_length), any_case=True)

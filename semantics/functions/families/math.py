@@ -34,6 +34,7 @@ family.define("isNaN", [NATIVE], UINT8, aliases=("is_nan",))
 family.define("isFinite", [NATIVE], UINT8, aliases=("is_finite",))
 family.define("isInfinite", [NATIVE], UINT8, aliases=("is_infinite",))
 family.define("factorial", [INTEGER], UINT64, any_case=True, can_fail=True)
+family.define("roundToExp2", [INTEGER], lambda args: args.types[0])
 family.define("intExp2 intExp10", [INTEGER], UINT64)
 family.formula(
     "sigmoid",

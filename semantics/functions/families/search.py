@@ -58,6 +58,10 @@ def _affix(args: Arguments) -> DataType | Expr:
     return args.call("equals", args.call("arraySlice", args[0], start, size), args[1])
 
 
+family.define(
+    "startsWithUTF8 endsWithUTF8", [TEXT, TEXT], lambda a: a.call(a.name.removesuffix("UTF8"), *a)
+)
+
 _POSITION = [LABEL, _NEEDLE, optional(replace(INTEGER, name="start"))]
 family.define("position", _POSITION, UINT64, any_case=True)
 family.define("positionUTF8", _POSITION, UINT64)
@@ -119,6 +123,7 @@ family = Family("Splitting strings")
 _SEPARATOR = constant(TEXT, "separator")
 family.define("splitByString splitByRegexp", [_SEPARATOR, TEXT, _LIMIT], _STRINGS)
 family.define("splitByWhitespace splitByNonAlpha", [TEXT, _LIMIT], _STRINGS)
+family.define("tokens", [TEXT], _STRINGS)
 family.define("alphaTokens", [TEXT, _LIMIT], _STRINGS, aliases=("splitByAlpha",))
 
 

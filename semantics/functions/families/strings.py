@@ -24,7 +24,7 @@ from semantics.functions.parameters import (
     several,
 )
 from semantics.functions.registry import Family
-from semantics.types import INT32, STRING, UINT8, UINT64, DataType, Kind
+from semantics.types import INT32, STRING, UINT8, UINT32, UINT64, DataType, Kind
 
 family = Family("Strings")
 
@@ -147,13 +147,18 @@ family.formula(
 
 family = Family("Encoding")
 
+family.define("IPv4NumToString", [of_kind("unsigned integer", Kind.UINT)], STRING)
+family.define("IPv4StringToNum", [TEXT], UINT32, can_fail=True)
+family.define("bar", [REAL, REAL, REAL, optional(constant(REAL, "width"))], STRING, can_fail=True)
 family.define("hex bin", [either(TEXT, NUMBER, MOMENT, _UUID)], STRING, any_case=True)
 family.define("unhex", [TEXT], STRING, any_case=True, can_fail=True)
 family.define("base64Encode", [TEXT], STRING, aliases=("TO_BASE64", "to_base64"))
 family.define("base64Decode", [TEXT], STRING, aliases=("FROM_BASE64", "from_base64"), can_fail=True)
 family.define("tryBase64Decode encodeURLComponent decodeURLComponent", [TEXT], STRING)
 family.define("formatReadableSize formatReadableDecimalSize formatReadableQuantity", [REAL], STRING)
-family.define("toDecimalString", [NUMBER, constant(INTEGER, "scale")], STRING, any_case=True)
+family.define(
+    "toDecimalString", [NUMBER, constant(INTEGER, "scale")], STRING, any_case=True, can_fail=True
+)
 family.define("UUIDStringToNum", [TEXT], DataType(Kind.FIXED_STRING, length=16), can_fail=True)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import binascii
 from decimal import ROUND_HALF_UP, Context, Decimal
+from ipaddress import IPv4Address
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import numpy as np
@@ -17,7 +18,7 @@ from semantics.types import UUID, Kind
 from shard.functions import strings
 from shard.functions.registry import Result, kernel, rowwise
 from shard.functions.text import from_text, to_text
-from shard.functions.vectors import check_size
+from shard.functions.vectors import check_size, indices, numbers
 
 _UNITS = {
     "formatReadableSize": (1024, [" B", *(f" {prefix}iB" for prefix in "KMGTPEZY")]),
@@ -35,6 +36,7 @@ _UNITS = {
     ),
 }
 _MAX_PLACES = 77
+_MAX_BAR = 1000
 
 
 @kernel("hex bin")
@@ -114,3 +116,27 @@ def _uuid_bytes(call: Call, array: pa.Array) -> Result:
 @kernel("UUIDNumToString")
 def _uuid_text(call: Call, array: pa.Array) -> Result:
     return to_text(array, UUID, call.zone)
+
+
+@kernel("IPv4NumToString")
+def _address_text(call: Call, array: pa.Array) -> Result:
+    values = numbers(array).astype(np.int64)
+    octets = (strings.digits(indices(values >> shift & 255)) for shift in (24, 16, 8, 0))
+    return strings.join(*[piece for octet in octets for piece in (b".", octet)][1:])
+
+
+@rowwise("IPv4StringToNum")
+def _address_number(call: Call, value: bytes) -> int:
+    try:
+        return int(IPv4Address(value.decode()))
+    except ValueError:
+        raise Error(Code.CANNOT_PARSE_TEXT, f"{value[:100]!r} is not an IPv4 address") from None
+
+
+@rowwise("bar")
+def _bar(call: Call, value: float, low: float, high: float, width: float = 80) -> bytes:
+    if not 1 <= width <= _MAX_BAR:
+        raise Error(Code.ARGUMENT_OUT_OF_BOUND, f"The width of a bar must be from 1 to {_MAX_BAR}")
+    share = 0 if not value > low else 1 if value >= high else (value - low) / (high - low)
+    blocks, eighths = divmod(int(np.nan_to_num(share * width) * 8), 8)
+    return ("█" * blocks + " ▏▎▍▌▋▊▉"[eighths].strip()).encode()

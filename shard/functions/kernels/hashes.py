@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import not_implemented
+from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Call
 from semantics.types import UINT64, DataType, Kind
 from shard.functions import strings, vectors
@@ -130,6 +130,22 @@ def _hash(call: Call, *arrays: pa.Array) -> Result:
 def _int_hash(call: Call, values: Vector) -> Vector:
     keys = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
     return int_hash32(keys) if call.name == "intHash32" else int_hash64(keys)
+
+
+@numeric("jumpConsistentHash")
+def _jump(call: Call, values: Vector, buckets: Vector) -> Vector:
+    """Lamping and Veach's: each key jumps to ever later buckets, and keeps the last that exists."""
+    if not 0 < int(buckets[0]) < 1 << 31:
+        raise Error(Code.BAD_ARGUMENTS, "The number of buckets must be a positive Int32")
+    result = np.zeros(len(values), np.int64)
+    rows, keys = np.arange(len(values)), values.astype(np.uint64)
+    while len(rows):
+        keys = keys * np.uint64(2862933555777941757) + np.uint64(1)
+        targets = (result[rows] + 1) * (2.0**31 / ((keys >> np.uint64(33)) + 1.0))
+        exists = targets < buckets[0]
+        rows, keys = rows[exists], keys[exists]
+        result[rows] = targets[exists]
+    return result
 
 
 @rowwise("CRC32")

@@ -63,6 +63,12 @@ def _integer_power(call: Call, exponents: Vector) -> Vector:
     return np.where(exponents < 0, np.uint64(0), powers[np.clip(exponents, 0, 64)])
 
 
+@numeric("roundToExp2")
+def _power_of_two(call: Call, values: Vector) -> Vector:
+    powers = np.array([0, *(1 << n for n in range(64))], np.uint64)
+    return powers[np.searchsorted(powers[1:], np.maximum(values, 0).astype(np.uint64), "right")]
+
+
 @numeric("round roundBankers floor ceil trunc")
 def _round(call: Call, values: Vector, places: Vector | None = None) -> Vector:
     round_to = _round_floats if call.type.kind is Kind.FLOAT else _round_integers

@@ -25,6 +25,7 @@ _Search = Callable[..., Result]
 _TOKENS = {
     "splitByWhitespace": rb"[^\s\x0b]+",
     "splitByNonAlpha": rb"[^\s\x0b[:punct:]]+",
+    "tokens": rb"[a-zA-Z0-9\x80-\xff]+",
     "alphaTokens": rb"[a-zA-Z]+",
 }
 

@@ -37,13 +37,20 @@ def to_quoted_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     """As a value is written inside an array, or in SQL."""
     text = to_text(array, type_, zone)
     if type_.is_string or type_.kind is Kind.ENUM:
-        present = np.bincount(strings.parts(text)[1], minlength=128)
-        for character, escape in _ESCAPES.items():
-            if present[ord(character)]:
-                text = pc.replace_substring(text, character, escape)
+        text = _escaped(text)
     if type_.is_string or type_.is_temporal or type_.kind in (Kind.ENUM, Kind.UUID):
         text = join(b"'", text, b"'")
     return pc.fill_null(text, b"NULL") if text.null_count else text
+
+
+def _escaped(text: pa.Array) -> pa.Array:
+    data = strings.parts(text)[1]
+    counts = {character: np.count_nonzero(data == ord(character)) for character in _ESCAPES}
+    # Escapes double with each array or tuple around a string, so they are stopped early.
+    vectors.check_size(len(data) + 32 * sum(counts.values()), "Escaping text")
+    for character in filter(counts.get, _ESCAPES):
+        text = pc.replace_substring(text, character, _ESCAPES[character])
+    return text
 
 
 def _write(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
