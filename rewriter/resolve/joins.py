@@ -11,6 +11,7 @@ from rewriter.resolve.aggregates import reject_aggregates
 from rewriter.resolve.array_join import array_join
 from rewriter.resolve.block import Block
 from rewriter.resolve.dispatch import term
+from rewriter.resolve.join_keys import join_condition
 from rewriter.resolve.namespace import Namespace
 from rewriter.resolve.pipeline import Pipeline, as_condition
 from rewriter.resolve.table_functions import one
@@ -132,7 +133,7 @@ def _unsupported(syntax: exp.Join, kind: JoinKind, strictness: Strictness) -> st
 
 def _on(join: Join, on: exp.Expr, namespace: Namespace, block: Block) -> Join:
     block.see(namespace)
-    condition = term(on, block).expr
+    condition = join_condition(on, join, block)
     reject_aggregates(condition, "in JOIN ON", block)
     if not columns_in(condition).isdisjoint(block.unrolled.values()):
         error = Error(Code.INVALID_JOIN_ON_EXPRESSION, "JOIN ON cannot hold arrayJoin")

@@ -10,6 +10,7 @@ from sqlglot import exp
 from rewriter.resolve.block import Block
 from rewriter.resolve.dispatch import term
 from rewriter.resolve.identifiers import path_of
+from rewriter.resolve.join_keys import equal_keys
 from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace
 from rewriter.resolve.scope import label_of
 from rewriter.sql import place, to_sql
@@ -80,12 +81,9 @@ def join_using(
             raise error.at(*place(node)) from None
     left, right = padded(join.kind, left, right, block)
     keys = [(_key(left, a), _key(right, b)) for a, b in pairs]
-    tests = ["equals"] * len(keys)
-    if join.strictness is Strictness.ASOF and tests:
-        tests[-1] = "greaterOrEquals"
-    conditions = [
-        block.call(test, a.expr, b.expr) for test, (a, b) in zip(tests, keys, strict=True)
-    ]
+    conditions = [equal_keys(a.expr, b.expr, block) for a, b in keys]
+    if join.strictness is Strictness.ASOF and keys:
+        conditions[-1] = block.call("greaterOrEquals", *(key.expr for key in keys[-1]))
     has_left = None
     if join.kind is JoinKind.FULL and not all(a.column.type.nullable for a, _ in keys):
         left, has_left = _extended(left, "has_left", TRUE, block)

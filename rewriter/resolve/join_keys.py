@@ -1,0 +1,73 @@
+"""The ON clause. Inside a tuple that is a key of the join, and only there, NULL matches NULL."""
+
+from __future__ import annotations
+
+from itertools import permutations
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from rewriter.resolve.block import Block
+from rewriter.resolve.dispatch import term
+from rewriter.sql import place
+from rewriter.sql.nodes import bare, operands
+from rewriter.tree import Join
+from semantics.errors import Error
+from semantics.expr import Expr, columns_in
+from semantics.types import Kind
+
+
+class _Test(NamedTuple):
+    plain: Expr
+    keyed: Expr | None = None  # its form if the join takes its keys from it
+    is_choice: bool = False  # an OR, which gives keys only where nothing else does
+
+
+def equal_keys(a: Expr, b: Expr, block: Block) -> Expr:
+    are_tuples = a.type.kind is b.type.kind is Kind.TUPLE
+    return block.call("isNotDistinctFrom" if are_tuples else "equals", a, b)
+
+
+def join_condition(on: exp.Expr, join: Join, block: Block) -> Expr:
+    test = _test(on, join, block)
+    return test.keyed or test.plain
+
+
+def _test(node: exp.Expr, join: Join, block: Block) -> _Test:
+    node = bare(node)
+    try:
+        if isinstance(node, exp.And | exp.Or):
+            return _connected(
+                node.key, [_test(part, join, block) for part in operands(node)], block
+            )
+        if sides := _equated(node):
+            a, b = (term(side, block).expr for side in sides)
+            keyed = equal_keys(a, b, block) if _is_between_sides(a, b, join) else None
+            return _Test(block.call("equals", a, b), keyed)
+    except Error as error:
+        raise error.at(*place(node)) from None
+    return _Test(term(node, block).expr)
+
+
+def _connected(function: str, parts: list[_Test], block: Block) -> _Test:
+    plain = block.call(function, *(part.plain for part in parts))
+    keyed = [part for part in parts if part.keyed]
+    if not keyed or (function == "or" and len(keyed) < len(parts)):
+        return _Test(plain)
+    is_choice = function == "or" or all(part.is_choice for part in keyed)
+    chosen = (p.keyed if p.keyed and (is_choice or not p.is_choice) else p.plain for p in parts)
+    return _Test(plain, block.call(function, *chosen), is_choice)
+
+
+def _equated(node: exp.Expr) -> list[exp.Expr]:
+    if isinstance(node, exp.EQ) and not isinstance(node.expression, exp.Any | exp.All):
+        return operands(node)
+    is_call = isinstance(node, exp.Anonymous) and node.name == "equals"
+    return node.expressions if is_call and len(node.expressions) == 2 else []
+
+
+def _is_between_sides(a: Expr, b: Expr, join: Join) -> bool:
+    return any(
+        x and y and x.issubset(join.left.columns) and y.issubset(join.right.columns)
+        for x, y in permutations((columns_in(a), columns_in(b)))
+    )
