@@ -47,7 +47,7 @@ def _escaped(text: pa.Array) -> pa.Array:
     data = strings.parts(text)[1]
     counts = {character: np.count_nonzero(data == ord(character)) for character in _ESCAPES}
     # Escapes double with each array or tuple around a string, so they are stopped early.
-    vectors.check_size(len(data) + 32 * sum(counts.values()), "Escaping text")
+    vectors.check_size(len(data) + 32 * int(sum(counts.values())), "Escaping text")
     for character in filter(counts.get, _ESCAPES):
         text = pc.replace_substring(text, character, _ESCAPES[character])
     return text
