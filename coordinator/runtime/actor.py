@@ -23,6 +23,7 @@ from ray.exceptions import (
     RayTaskError,
 )
 
+from coordinator.runtime.launch import ray_connection
 from semantics.errors import Code, Error
 from shard.failure import NodeError, as_error
 from shard.node import Shard
@@ -75,6 +76,12 @@ class ActorPeers(Peers):
     def __init__(self, cluster: str) -> None:
         self.cluster = cluster  # the Ray namespace of its actors
         self.actors: dict[str, Any] = {}
+        self._connection = ray_connection()
+
+    @property
+    def has_ray(self) -> bool:
+        """Once the caller has shut Ray down, any call would start another with no precautions."""
+        return ray.is_initialized() and ray_connection() is self._connection
 
     def ask(
         self,
@@ -84,11 +91,13 @@ class ActorPeers(Peers):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> Future[T]:
+        if not self.has_ray:
+            return failed(Error(Code.ABORTED, "Ray has been shut down"))
         # Ray's own pickler would take several times as long over a plan's many small objects.
         call = pickle.dumps((method, args, kwargs), pickle.HIGHEST_PROTOCOL)
         try:
             reference = self._actor(node).ask.remote(call)
-        except RayError as error:
+        except Exception as error:
             return failed(_translated(node, error))
         answer: Future[T] = Future()
         reference.future().add_done_callback(partial(_pass_on, node, answer))

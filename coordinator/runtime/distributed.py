@@ -64,7 +64,8 @@ class RayRuntime(ActorPeers, Runtime):
             raise
 
     def restart(self, node: str) -> None:
-        ray.kill(self.actors[node], no_restart=False)
+        if self.has_ray:
+            ray.kill(self.actors[node], no_restart=False)
 
     def has_exited(self, node: str, pid: int) -> bool:
         return self._private and not _signal(pid, 0)
@@ -72,7 +73,7 @@ class RayRuntime(ActorPeers, Runtime):
     def close(self) -> None:
         alive = [node for node in self.actors if self.health.alive(node)]
         self.health.close()
-        if not ray.is_initialized():  # the caller has shut down its own Ray, and our actors
+        if not self.has_ray:
             return
         wait([self.ask(node, Shard.close) for node in alive], CLOSE_SECONDS)
         for actor in self.actors.values():

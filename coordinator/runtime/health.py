@@ -117,17 +117,25 @@ class Health:
 
     def _watch(self) -> None:
         while not self._closed.wait(BEAT_SECONDS):
-            for node, state in self._nodes.items():
-                if not self.alive(node) or state.pending:
-                    state.missed += 1
-                if state.alive and self.silence(node) >= SUSPECT_SECONDS:
-                    self.suspect(node)
-                if state.missed and self.silence(node) % RESTART_SECONDS == 0:
-                    log.warning("Restarting %s, which has been silent for too long", node)
-                    self._runtime.restart(node)
-                self._ask(node)
-            for watcher in self.on_beat.copy():
-                watcher()
+            for chore in (
+                *(partial(self._beat, node) for node in self._nodes),
+                *self.on_beat.copy(),
+            ):
+                try:
+                    chore()
+                except Exception:  # every timeout depends on this thread
+                    log.exception("A check on the nodes failed")
+
+    def _beat(self, node: str) -> None:
+        state = self._nodes[node]
+        if not self.alive(node) or state.pending:
+            state.missed += 1
+        if state.alive and self.silence(node) >= SUSPECT_SECONDS:
+            self.suspect(node)
+        if state.missed and self.silence(node) % RESTART_SECONDS == 0:
+            log.warning("Restarting %s, which has been silent for too long", node)
+            self._runtime.restart(node)
+        self._ask(node)
 
     def _ask(self, node: str) -> Future[None]:
         """Done once the answer, or the failure, has been taken into account."""

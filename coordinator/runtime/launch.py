@@ -12,7 +12,7 @@ import site
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -37,12 +37,14 @@ def running_ray(address: str | None) -> Iterator[bool]:
     global _current
     address = _checked(address)
     with _changed:
+        if _current and _current.was_shut_down():
+            _current.dismiss()
         if _current and _current.address != address:
             if _current.users:
                 message = "A process can use one Ray at a time, and a cluster is open on another"
                 raise Error(Code.INVALID_CONFIG_PARAMETER, message)
             _current.dismiss()
-        if _current is None and not _caller_has_ray():
+        if _current is None and ray_connection() is None:
             _current = _Keeper(address)
         if keeper := _current:
             keeper.users += 1
@@ -67,8 +69,9 @@ def _checked(address: str | None) -> str | None:
     return None if address == "local" else address  # Ray would start one, with no precautions
 
 
-def _caller_has_ray() -> bool:
-    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+def ray_connection() -> object | None:
+    """What stands for this process's present Ray, whoever started it."""
+    return getattr(sys.modules.get("ray._private.worker"), "_global_node", None)
 
 
 class _Keeper:
@@ -78,9 +81,14 @@ class _Keeper:
         self.address = address
         self.users = 0
         self.started: Future[None] = Future()
+        self._connection: object | None = None
         self._dismissed = False
         self._owner = os.getpid()
         threading.Thread(target=self._keep, name="ray", daemon=True).start()
+
+    def was_shut_down(self) -> bool:
+        """By the caller, who may since have started another."""
+        return self.started.done() and ray_connection() is not self._connection
 
     def dismiss(self) -> None:
         if os.getpid() == self._owner:
@@ -93,12 +101,13 @@ class _Keeper:
         global _current
         with ExitStack() as held:
             try:
-                start_ray(self.address, held)
+                start_ray(self.address, held, is_ours=lambda: not self.was_shut_down())
             except Exception as error:
                 where = f"reach Ray at {self.address}" if self.address else "start Ray"
                 failure = Error(Code.NETWORK_ERROR, f"Cannot {where}: {error}")
                 held.callback(self.started.set_exception, failure)
             else:
+                self._connection = ray_connection()
                 atexit.register(self.dismiss)
                 held.callback(atexit.unregister, self.dismiss)
                 self.started.set_result(None)
@@ -118,7 +127,7 @@ class _Keeper:
                 return
 
 
-def start_ray(address: str | None, held: ExitStack) -> None:
+def start_ray(address: str | None, held: ExitStack, is_ours: Callable[[], bool]) -> None:
     """Join the Ray at `address`, or start a private one on loopback, until `held` is closed."""
     variables = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
     variables["PYTHONBREAKPOINT"] = os.environ.get("PYTHONBREAKPOINT", "")  # to undo Ray's change
@@ -144,7 +153,7 @@ def start_ray(address: str | None, held: ExitStack) -> None:
         # Ray would announce a node's death on stdout, amid the results.
         _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
         held.callback(AuthenticationTokenLoader.instance().reset_cache)
-        held.callback(ray.shutdown, wait_for_processes=True)
+        held.callback(lambda: ray.shutdown(wait_for_processes=True) if is_ours() else None)
         ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
     if address is None:
         sweeper.watch_agents()
