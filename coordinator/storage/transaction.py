@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from coordinator.planner.environment import Plan
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from coordinator.run import StatementRun
 
 TRIES = 3
+SORT_BYTES = 256 << 20  # on each site, so that a load of any size takes bounded memory
 
 
 class Transaction:
@@ -54,6 +56,9 @@ class Transaction:
 
     def execute(self, plan: Plan, placements: Mapping[Site, str | None]) -> list[StoredPart]:
         """Run a plan that ends in Write. Gives its parts once every live replica has them."""
+        settings = self._run.settings
+        if not (settings.max_bytes_before_external_sort or settings.max_memory_usage):
+            self._run.settings = replace(settings, max_bytes_before_external_sort=SORT_BYTES)
         for tries_left in reversed(range(TRIES)):
             parts = self._reported(self._run.collect(plan, writes=True), placements)
             try:

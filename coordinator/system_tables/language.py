@@ -29,8 +29,10 @@ def _one(run: StatementRun) -> Rows:
     default=STRING,
 )
 def _settings(run: StatementRun) -> Rows:
-    fixed = run.session.settings.readonly == 1
-    return [(s.name, s.value, s.changed, fixed, s.type, s.default) for s in describe(run.settings)]
+    locked = run.session.settings.readonly == 1
+    for setting in describe(run.settings):
+        readonly = locked or setting.type == "Fixed"  # a client sends no setting that is marked so
+        yield setting.name, setting.value, setting.changed, readonly, setting.type, setting.default
 
 
 @system_table("functions", name=STRING, is_aggregate=UINT8, case_insensitive=UINT8, alias_to=STRING)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from coordinator.storage import transaction
 from coordinator.storage.merges import FEWEST_MERGED, due
 from coordinator.storage.state import StoredPart
 from shard.storage.part import Part
@@ -70,9 +71,10 @@ def test_optimize_makes_one_sorted_part_for_each_shard_and_placement(db):
     assert [id for (id,) in db.query("SELECT id FROM t_local").rows()] == [*range(0, 20, 2), 21, 23]
 
 
-def test_one_insert_gives_one_sorted_part_even_when_it_spills(db):
+def test_one_insert_gives_one_sorted_part_even_when_it_spills(db, monkeypatch):
+    monkeypatch.setattr(transaction, "SORT_BYTES", 100_000)
     db.query("CREATE TABLE s (a UInt8, b UInt64) ENGINE = MergeTree ORDER BY (a % 7, b)")
-    settings = {"max_bytes_before_external_sort": 100_000, "max_block_size": 5000}
+    settings = {"max_block_size": 5000}
     assert db.query(
         "INSERT INTO s SELECT number % 200, intHash64(number) FROM numbers(70000)", settings
     ).stats.bytes_spilled

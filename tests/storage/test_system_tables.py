@@ -52,6 +52,9 @@ def test_settings_and_functions(db):
     assert db.query("SELECT name, value, default FROM system.settings WHERE changed").rows() == [
         ("join_use_nulls", "1", "0")
     ]
+    assert db.query("SELECT DISTINCT type FROM system.settings WHERE readonly").rows() == [
+        ("Fixed",)
+    ]
     functions = "SELECT name, is_aggregate FROM system.functions WHERE name IN ('sum', 'cityHash64') ORDER BY name"
     assert db.query(functions).rows() == [("cityHash64", 0), ("sum", 1)]
 
