@@ -38,7 +38,9 @@ def test_every_way_in_and_out(client):
     assert result.result_rows == list(zip(*columns.values(), strict=True))
     assert (result.summary["result_rows"], result.summary["bytes_moved"]) == ("6", "0")
     assert client.query_df(sql).to_numpy().T.tolist() == list(columns.values())
-    assert [c.to_pylist() for c in client.query_arrow(sql).columns] == list(columns.values())
+    assert [c.to_pylist() for c in client.query_arrow(sql, use_strings=True).columns] == list(
+        columns.values()
+    )
     assert client.query_np("SELECT id FROM all_t").sum() == 21
     assert client.command("SELECT count() FROM all_t") == 6
     assert client.query("SELECT * FROM all_t LIMIT 0").column_names == ("id", "name")
