@@ -12,7 +12,7 @@ from coordinator.planner.predicates import disjuncts
 from rewriter.keys import Equality, reads_only, split_keys, stored_alike
 from semantics.errors import Code, Error
 from semantics.expr import Call, Column, Expr, conjunction, conjuncts
-from semantics.functions import call, cast, is_deterministic
+from semantics.functions import cast, is_deterministic
 from semantics.relation import Node, Project, Strictness
 from semantics.supertype import common_type
 from semantics.types import FLOAT64, DataType, Kind, decimal
@@ -182,6 +182,4 @@ def _has_uint64(*types: DataType) -> bool:
 def _converted(expr: Expr, type_: DataType) -> Expr:
     if expr.type.plain == type_:
         return expr
-    if expr.type.kind is Kind.NOTHING:
-        expr = call("toNullable", expr)
     return cast(expr, type_.or_null() if expr.type.nullable else type_)

@@ -10,7 +10,7 @@ from coordinator.planner.moves import Placed, broadcast, gather, hash_key, repar
 from coordinator.planner.planning import Planning
 from rewriter.flow import all_sites, may_copy_right
 from rewriter.keys import Equality
-from rewriter.placement import Key, Placement, colocated, covering_keys, mirrored
+from rewriter.placement import Placement, colocated, covering_keys, mirrored
 from rewriter.topology import Site
 from semantics.errors import not_implemented
 from semantics.expr import Column
@@ -134,20 +134,17 @@ class _Options:
     def _repartitioned(
         self, left: Placed, right: Placed, keys: Sequence[Equality], sites: tuple[Site, ...]
     ) -> tuple[Side, Side]:
-        pairs = {k.left: k.right for k in keys if isinstance(k.left, Column)}
+        pairs = dict(_columns(key) for key in keys)
         # Integers of different types must hash alike; wrapping keeps equal values equal.
         shared = [
-            ours if ours.type.plain == theirs.type.plain else replace(ours, type=INT64)
-            for ours, theirs in pairs.items()
+            a if a.type.plain == b.type.plain else replace(a, type=INT64) for a, b in pairs.items()
         ]
         key = hash_key(shared, sites)
         reason = f"{self.problem}; both sides move by the join key"
-
-        def moved(rows: Placed, columns: Sequence[object], key: Key = key) -> Side:
-            own = [column for column in columns if isinstance(column, Column)]
-            return Side.of(repartition(rows, key, own, reason, self.planning))
-
-        return moved(left, list(pairs)), moved(right, list(pairs.values()))
+        return (
+            Side.of(repartition(left, key, list(pairs), reason, self.planning)),
+            Side.of(repartition(right, key, list(pairs.values()), reason, self.planning)),
+        )
 
     def _size(self, rows: Placed) -> float:
         return self.planning.estimates.bytes(rows.node)
@@ -161,7 +158,12 @@ def _routable(still: Placement, keys: Sequence[Equality]) -> list[Column] | None
     for key, held in zip(covering, still.key.columns, strict=True):
         if key.null_safe and key.right.type.nullable and not held.parameter.type.nullable:
             return None
-    return [key.right for key in covering if isinstance(key.right, Column)]
+    return [_columns(key)[1] for key in covering]
+
+
+def _columns(key: Equality) -> tuple[Column, Column]:
+    assert isinstance(key.left, Column) and isinstance(key.right, Column)
+    return key.left, key.right
 
 
 def _leaving(sources: Sequence[Site], targets: Sequence[Site]) -> float:

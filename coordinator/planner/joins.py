@@ -21,6 +21,7 @@ _ALGORITHMS = {
     **dict.fromkeys(("hash", "parallel_hash", "prefer_partial_merge"), Algorithm.HASH),
 }
 _MERGING = ("partial_merge", "full_sorting_merge", "prefer_partial_merge")
+_TABLE_BYTES_FOR_A_ROW = 44
 _MUCH_SMALLER = 0.8  # estimates are rough, so a near tie keeps the order written
 
 
@@ -58,18 +59,12 @@ def _joined(
 ) -> Placed:
     sides = replace(join, left=left.node, right=right.node)
     placement = after_join(sides, left.placement, right.placement, matching.equalities)
-    copies = len(placement.sites)
     kind = join.kind
-    if _may_mirror(join, right.node, matching):
-        sizes = [
-            planning.estimates.bytes(s.node) * (1 if s.placement else copies) for s in (left, right)
-        ]
-        if sizes[0] < sizes[1] * _MUCH_SMALLER:
-            left, right, kind, matching = right, left, kind.mirrored, matching.mirrored()
+    sizes = [_table_bytes(side, len(placement.sites), planning) for side in (left, right)]
+    if sizes[0] < sizes[1] * _MUCH_SMALLER and _may_mirror(join, right.node, matching):
+        left, right, kind, matching = right, left, kind.mirrored, matching.mirrored()
     algorithm = _algorithm(join.settings, matching)
-    in_order = [(key.left, key.right, False) for key in matching.keys] == [
-        (left.ascending, right.ascending, any(key.null_safe for key in matching.keys))
-    ]
+    in_order = _in_key_order(left, right, matching)
     probe, build, matching = widened(left.node, right.node, matching, planning)
     node = JoinRows(
         probe,
@@ -87,6 +82,17 @@ def _joined(
         presorted=in_order and algorithm is not Algorithm.HASH,
     )
     return Placed(node, placement)
+
+
+def _in_key_order(left: Side, right: Side, matching: Matching) -> bool:
+    return [(key.left, key.right) for key in matching.keys] == [(left.ascending, right.ascending)]
+
+
+def _table_bytes(side: Side, sites: int, planning: Planning) -> float:
+    """Of the hash tables on all sites, if they are built on this side."""
+    estimates = planning.estimates
+    size = estimates.bytes(side.node) + estimates.of(side.node).rows * _TABLE_BYTES_FOR_A_ROW
+    return size if side.placement else size * sites
 
 
 def _may_mirror(join: LogicalJoin, right: Node, matching: Matching) -> bool:

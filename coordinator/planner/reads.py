@@ -56,6 +56,8 @@ def read(
         next((column for column, stored_as in scan.fields if stored_as == SHARD_NUM), None),
         scan.cluster.sites if scan.cluster else own,
     )
+    if scan.alias and any(other.subject == name for other in planning.origins.values()):
+        placement = replace(placement, subject=f"{name} AS {scan.alias}")
     planning.origins[node] = placement
     rows = Placed(node, placement, ordered[0] if ordered else None)
     if node.columns == scan.columns:
