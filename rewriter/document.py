@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import yaml
 
+from rewriter.disk import read_bytes
 from semantics.errors import Code, Error, near
 
 MAX_DEPTH = 50
@@ -95,18 +96,6 @@ class Entry:
     def _kind(self) -> str:
         kinds: dict[type, str] = {str: "a single value", dict: "a mapping", list: "a list"}
         return kinds.get(type(self.content), "empty")
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        siblings = (other.name for other in path.parent.glob("*"))
-        message = f"File {path} does not exist{near(path.name, siblings)}"
-        raise Error(Code.FILE_DOESNT_EXIST, message) from None
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise Error(Code.CANNOT_OPEN_FILE, f"Cannot read {path}: {reason}") from None
 
 
 class _Loader(yaml.SafeLoader):

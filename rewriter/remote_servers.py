@@ -8,7 +8,8 @@ from pathlib import Path
 from xml.parsers import expat
 
 from rewriter.config import Config, ConfigSource, load_config, weighted_cluster
-from rewriter.document import MAX_DEPTH, Entry, read_bytes, read_yaml
+from rewriter.disk import read_bytes
+from rewriter.document import MAX_DEPTH, Entry, read_yaml
 from rewriter.topology import Cluster, Site, Topology
 from semantics.errors import Code, Error
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from semantics.errors import Code, Error
+from semantics.quoting import quoted_end, unquote
 
 MAX_DEPTH = 64
-_ESCAPED = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "0": "\0"}
 _ENDS_A_WORD = frozenset(" \t\r\n,()[]='\"`")
-_HEX_DIGITS = frozenset("0123456789abcdefABCDEF")
 
 
 class Scanner:
@@ -44,12 +43,11 @@ class Scanner:
 
     def quoted(self, quote: str = "'") -> str:
         self.expect(quote)
-        characters = []
-        while (character := self._next()) != quote or self.text.startswith(quote, self.at):
-            if character == quote:
-                self.at += 1
-            characters.append(self._escape() if character == "\\" else character)
-        return "".join(characters)
+        start, end = self.at - 1, quoted_end(self.text, self.at - 1)
+        self.at = min(end, len(self.text))
+        if end > len(self.text):
+            raise self.error("expected a closing quote")
+        return unquote(self.text[start:end])
 
     def check_depth(self, depth: int) -> None:
         if depth > MAX_DEPTH:
@@ -58,16 +56,3 @@ class Scanner:
     def error(self, reason: str) -> Error:
         place = f"at position {self.at + 1} of {self.text[:100]!r}"
         return Error(self._code, f"Cannot parse {self._subject}: {reason} {place}")
-
-    def _next(self) -> str:
-        if self.at >= len(self.text):
-            raise self.error("expected a closing quote")
-        self.at += 1
-        return self.text[self.at - 1]
-
-    def _escape(self) -> str:
-        character, digits = self._next(), self.text[self.at : self.at + 2]
-        if character == "x" and len(digits) == 2 and _HEX_DIGITS.issuperset(digits):
-            self.at += 2
-            return bytes.fromhex(digits).decode(errors="surrogateescape")
-        return _ESCAPED.get(character, character)

@@ -10,7 +10,8 @@ from rewriter.sql import parse_expression, quote_identifier, to_sql
 from rewriter.topology import Topology
 from semantics.errors import Code, Error
 from semantics.expr import Column
-from semantics.types import DataType, Kind, quote
+from semantics.quoting import quote
+from semantics.types import DataType, Kind
 from shardjoin.client import Cluster
 from shardjoin.formats.input.names import Names
 

@@ -9,8 +9,8 @@ from rewriter.modes.expansion import parse_query
 from rewriter.placement import stored_placement
 from rewriter.resolve import Scope, resolve
 from rewriter.sql import to_sql
-from rewriter.sql.strings import quote_string
 from rewriter.tree import Scan
+from semantics.quoting import quote
 from semantics.types import Kind
 
 
@@ -47,10 +47,6 @@ def _cluster_name(name: str) -> str:
     before, opened, rest = name.partition("{")
     macro, closed, after = rest.partition("}")
     if not (opened and closed):
-        return quote_string(name)
-    value = f"getMacro({quote_string(macro)})"
-    return (
-        f"concat({quote_string(before)}, {value}, {_cluster_name(after)})"
-        if before or after
-        else value
-    )
+        return quote(name)
+    value = f"getMacro({quote(macro)})"
+    return f"concat({quote(before)}, {value}, {_cluster_name(after)})" if before or after else value

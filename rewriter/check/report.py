@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rewriter.catalog import TableName
 from rewriter.check.finding import Finding
 from rewriter.check.scripts import Checked
+from semantics.wording import width
 
 CONTEXT = 80  # characters shown on either side of a finding, in a longer line
 
@@ -58,16 +58,12 @@ def _text_lines(each: Located) -> Iterator[str]:
     before = f"…{before[-CONTEXT:]}" if len(before) > 2 * CONTEXT else before
     rest = f"{rest[:CONTEXT]}…" if len(rest) > 2 * CONTEXT else rest
     yield f"    {before}{rest}"
-    yield f"    {' ' * _width(before)}{'^' * max(1, _width(rest[: finding.length]))}"
+    indent, length = (width(printable(text)) for text in (before, rest[: finding.length]))
+    yield f"    {' ' * indent}{'^' * max(1, length)}"
     yield f"    remedy: {finding.remedy}"
     if finding.trusts:
         yield f"    note: {assumption(finding.trusts)}"
     yield ""
-
-
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in printable(text))
-    return len(text) + wide - sum(bool(unicodedata.combining(c)) for c in text)
 
 
 def as_json(findings: Sequence[Located]) -> str:

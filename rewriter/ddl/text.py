@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from rewriter.catalog import ColumnDefinition, Table, TableName
 from rewriter.sql import quote_identifier, to_sql
-from rewriter.sql.strings import backquote, quote_string
 from rewriter.statements import Engine, SettingValue
+from semantics.quoting import backquote, quote
 
 _KEY_ORDER = ("PARTITION BY", "PRIMARY KEY", "ORDER BY", "SAMPLE BY")
 
@@ -20,7 +20,7 @@ def table_sql(table: Table, elements: Sequence[str], engine: Engine, comment: st
     lines = [f"CREATE TABLE {name_sql(table.name)}", *_column_list(table.columns, elements)]
     args = [to_sql(arg) for arg in engine.args]
     if target := table.distributed:
-        args[:3] = map(quote_string, (target.cluster, *target.local))
+        args[:3] = map(quote, (target.cluster, *target.local))
     lines.append(f"ENGINE = {engine.name}" + (f"({', '.join(args)})" if args else ""))
     lines += [
         f"{clause} {to_sql(engine.keys[clause])}" for clause in _KEY_ORDER if clause in engine.keys
@@ -33,7 +33,7 @@ def table_sql(table: Table, elements: Sequence[str], engine: Engine, comment: st
         )
         lines.append(f"SETTINGS {', '.join(pairs)}")
     if comment:
-        lines.append(f"COMMENT {quote_string(comment)}")
+        lines.append(f"COMMENT {quote(comment)}")
     return "\n".join(lines)
 
 
@@ -59,7 +59,7 @@ def _column(column: ColumnDefinition) -> str:
         str(column.type),
         column.default_kind,
         to_sql(column.default) if column.default else "",
-        column.comment and f"COMMENT {quote_string(column.comment)}",
+        column.comment and f"COMMENT {quote(column.comment)}",
         column.codec and f"CODEC({column.codec})",
     )
     return " ".join(filter(None, parts))
@@ -68,4 +68,4 @@ def _column(column: ColumnDefinition) -> str:
 def _value(value: SettingValue) -> str:
     if value is None:
         return "DEFAULT"
-    return quote_string(value) if isinstance(value, str) else str(value).lower()
+    return quote(value) if isinstance(value, str) else str(value).lower()

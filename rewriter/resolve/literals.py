@@ -12,14 +12,14 @@ from sqlglot import exp
 from rewriter.resolve.block import Block, Term
 from rewriter.resolve.dispatch import resolve_term
 from rewriter.sql.nodes import number
-from rewriter.sql.strings import from_bytes, quote_string, to_bytes, unescape
 from rewriter.tree import Opaque
 from semantics.errors import Code, Error, near, not_implemented
 from semantics.expr import Literal
 from semantics.functions import literal
 from semantics.functions.text_values import nearest_in_range, parse_value
+from semantics.quoting import from_bytes, quote, to_bytes, unescape
 from semantics.type_parser import parse_type
-from semantics.types import DataType, Kind, Value, quote
+from semantics.types import DataType, Kind, Value
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CLOCKS = (Kind.DATETIME, Kind.DATETIME64)
@@ -32,7 +32,7 @@ class Escaped(str):
 @resolve_term.register
 def _literal(node: exp.Literal, block: Block) -> Term:
     if node.is_string:
-        return Term(literal(node.name), quote_string(node.name))
+        return Term(literal(node.name), quote(node.name))
     return number_term(number(node.name))
 
 

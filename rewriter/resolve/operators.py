@@ -14,8 +14,9 @@ from rewriter.sql.nodes import number, operands
 from rewriter.tree import Opaque
 from semantics.errors import not_implemented
 from semantics.functions import literal
+from semantics.quoting import quote
 from semantics.type_parser import parse_type
-from semantics.types import UNKNOWN, quote
+from semantics.types import UNKNOWN
 
 _FUNCTIONS: dict[type[exp.Expr], str] = {
     exp.Add: "plus",

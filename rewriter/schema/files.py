@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from rewriter.document import read_bytes
+from rewriter.disk import read_bytes, replacing
 from rewriter.schema.reading import Script
-from rewriter.sql.strings import from_bytes, to_bytes
 from semantics.errors import Code, Error
+from semantics.quoting import from_bytes, to_bytes
 
 SUFFIXES = (".sql", ".ddl")
 
@@ -45,24 +41,11 @@ def script_of(name: str, data: bytes) -> Script:
 
 
 def replace_file(path: Path, text: str) -> None:
-    """Atomically, through any link, keeping the file's mode and owner."""
-    target, temporary = path.resolve(), ""
     try:
-        target.open("ab").close()  # a file that may not be written may not be replaced
-        handle, temporary = tempfile.mkstemp(dir=target.parent, prefix=".shardjoin-")
-        with os.fdopen(handle, "wb") as file:
-            file.write(to_bytes(text))
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(target, temporary)
-        with suppress(OSError, AttributeError):
-            os.chown(temporary, target.stat().st_uid, target.stat().st_gid)
-        Path(temporary).replace(target)
+        with replacing(path) as draft:
+            draft.write_bytes(to_bytes(text))
     except OSError as error:
         raise Error(Code.CANNOT_OPEN_FILE, f"Cannot write {path}: {error.strerror}") from None
-    finally:
-        if temporary:
-            Path(temporary).unlink(missing_ok=True)
 
 
 def _files_in(folder: Path) -> list[Path]:

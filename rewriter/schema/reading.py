@@ -11,10 +11,10 @@ from rewriter.modes.layout import Layout
 from rewriter.resolve import Scope
 from rewriter.schema.replay import replayed, with_database
 from rewriter.sql import Source, parse, split
-from rewriter.sql.strings import unescape
 from rewriter.statements import Create, Insert, Statement
 from rewriter.tree import Scan
 from semantics.errors import Code, Error, near
+from semantics.quoting import unescape
 
 # Where dbmate, goose and sql-migrate start the part of a file that undoes it.
 ROLLBACK_MARKS = ("-- migrate:down", "-- +goose down", "-- +migrate down")

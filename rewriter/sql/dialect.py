@@ -9,8 +9,9 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from rewriter.sql.source import Source
-from rewriter.sql.strings import skip_blank, unquote
+from rewriter.sql.strings import skip_blank
 from semantics.errors import Code, Error
+from semantics.quoting import unquote
 
 _OPERATORS = ("<=>", "<=", ">=", "<>", "!=", "==", "||", "::", "->")
 

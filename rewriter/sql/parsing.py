@@ -10,10 +10,10 @@ from sqlglot import exp
 
 from rewriter.sql.grammar.statements import Grammar
 from rewriter.sql.source import Source, sources
-from rewriter.sql.strings import to_bytes
 from rewriter.sql.values import read_rows
 from rewriter.statements import ColumnDeclaration, Insert, Statement
 from semantics.errors import Code, Error
+from semantics.quoting import to_bytes
 from semantics.settings import Settings
 
 

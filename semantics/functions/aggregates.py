@@ -11,6 +11,7 @@ from semantics.errors import Code, Error, near
 from semantics.expr import AggregateCall, Column, Literal
 from semantics.functions import aggregate_types as rule
 from semantics.types import FLOAT64, NULL, UINT8, UINT64, UNKNOWN, DataType, Kind, array_of
+from semantics.wording import counted
 
 _MANY = 255
 
@@ -226,7 +227,7 @@ def _check_count(name: str, what: str, count: int, allowed: tuple[int, int]) -> 
         wanted = fewest if count < fewest else most
         raise Error(
             Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH,
-            f"Function {name} takes {bound}{wanted} {what}{'s' * (wanted != 1)}, not {count}",
+            f"Function {name} takes {bound}{counted(wanted, what)}, not {count}",
         )
 
 

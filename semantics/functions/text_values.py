@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from semantics.errors import Code, Error, near
 from semantics.functions.text_dates import parse_date, parse_instant
+from semantics.quoting import from_bytes, to_bytes
 from semantics.scanner import Scanner
 from semantics.supertype import storage_digits
 from semantics.types import DataType, Kind, Value, decimal
@@ -63,7 +64,7 @@ def parse_value(text: bytes, type_: DataType, zone: str) -> Value:
         raise Error(Code.TOO_LARGE_STRING_SIZE, f"String too long for type {type_}")
     if type_.is_string:
         return text.ljust(type_.length, b"\0")
-    string = text.decode(errors="surrogateescape")
+    string = from_bytes(text)
     if type_.kind in (Kind.ARRAY, Kind.TUPLE):
         scanner = Scanner(string, Code.CANNOT_PARSE_INPUT_ASSERTION_FAILED, str(type_))
         value = _nested(scanner, type_, zone)
@@ -145,7 +146,7 @@ def _element(scanner: Scanner, type_: DataType, zone: str) -> Value:
         return type_.default
     if not quoted and type_.is_string:
         raise scanner.error("expected a string in single quotes")
-    value = parse_value(text.encode(errors="surrogateescape"), type_.plain, zone)
+    value = parse_value(to_bytes(text), type_.plain, zone)
     if isinstance(value, int) and not value_range(type_)[0] <= value <= value_range(type_)[1]:
         raise out_of_range(text, type_)
     return value

@@ -8,23 +8,20 @@ import pyarrow.compute as pc
 
 from semantics.types import DataType, Kind
 from shard.functions.vectors import Mask, Vector, check_size, indices
+from shard.keys import views
 
 BYTES = pa.large_binary()
 
 
 def parts(array: pa.Array) -> tuple[Vector, Vector]:
     """Offsets that start from 0, and the bytes that they span."""
-    if not len(array):
-        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    _, offsets_buffer, data_buffer = array.buffers()
-    offsets = np.frombuffer(offsets_buffer, np.int64, len(array) + 1, array.offset * 8)
-    data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
-    return offsets - offsets[0] if offsets[0] else offsets, data
+    offsets, data = views.strings(array)
+    return offsets - offsets[0] if offsets[0] else offsets, data[offsets[0] :]
 
 
 def from_parts(offsets: Vector, data: Vector) -> pa.Array:
-    buffers = [np.ascontiguousarray(offsets, np.int64), np.ascontiguousarray(data)]
-    return pa.Array.from_buffers(BYTES, len(offsets) - 1, [None, *map(pa.py_buffer, buffers)], 0)
+    contiguous = np.ascontiguousarray(offsets, np.int64), np.ascontiguousarray(data)
+    return views.from_strings(views.Strings(*contiguous))
 
 
 def from_matrix(matrix: Vector) -> pa.Array:
@@ -97,7 +94,7 @@ def stored_bytes(array: pa.Array, type_: DataType) -> pa.Array:
     if type_.kind is Kind.DECIMAL and type_.precision <= 9:
         array = array.cast(pa.int32(), safe=False)
     width = array.type.byte_width
-    data = np.frombuffer(array.buffers()[1], np.uint8, len(array) * width, array.offset * width)
+    data = views.view(array.buffers()[1], np.uint8, array.offset * width, len(array) * width)
     return from_matrix(data.reshape(-1, width))
 
 

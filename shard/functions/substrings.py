@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from shard.functions import strings
 from shard.functions.regex import escape, regex
 from shard.functions.vectors import Mask, Vector, from_bits, indices, numbers
+from shard.keys.views import read_only
 
 MIN_COMPILED_ROWS = 4096
 
@@ -70,8 +71,7 @@ def _has_inner(
 def _views(array: pa.Array, text: bytes) -> tuple[Vector, Vector, Vector]:
     """All read-only, so that one signature of each kernel serves."""
     offsets, data = strings.parts(array)
-    offsets.flags.writeable = data.flags.writeable = False
-    return offsets, data, np.frombuffer(text, np.uint8)
+    return read_only(offsets), data, np.frombuffer(text, np.uint8)
 
 
 def _has_affix(array: pa.Array, text: bytes, longest: int, at_end: bool) -> Mask:

@@ -1,4 +1,4 @@
-"""Between Arrow arrays and numpy, without copies wherever the layout allows."""
+"""Numbers, masks and NULLs as kernels compute with them, with no copy where the layout allows."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from semantics.errors import Code, Error
 from semantics.types import DataType, Value
 from shard.batch import WIDE_DECIMAL, layout, to_array, to_values
+from shard.keys import views
 
 Vector: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -39,12 +40,11 @@ def is_numeric(array: pa.Array) -> bool:
 
 def numbers(array: pa.Array) -> Vector:
     """The values, whatever lies under a NULL. A wide Decimal is int64 if it can be, else object."""
-    dtype = _DTYPES.get(array.type)
-    if dtype is not None and len(array):
-        return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+    if is_numeric(array):
+        return views.values(array)
     if not len(array) or array.type == pa.null():
-        return np.zeros(len(array), dtype or np.uint8)
-    words = np.frombuffer(array.buffers()[1], np.int64, 2 * len(array), array.offset * 16)
+        return np.zeros(len(array), np.uint8)
+    words = views.view(array.buffers()[1], np.int64, 2 * array.offset, 2 * len(array))
     low, high = words[::2], words[1::2]
     if np.array_equal(low >> 63, high):
         return low

@@ -15,6 +15,7 @@ from rewriter.check.scripts import Checked, Fixed, check_script, fix_script, sch
 from rewriter.schema import Schema, Script
 from rewriter.schema.files import read_script, replace_file, sql_files
 from semantics.errors import Code, Error
+from semantics.wording import counted
 from shardjoin.cli.common import FAILED, UsageError
 from shardjoin.cli.offline import STDIN, add_schema_flags, load_schema, read_stdin, write_exactly
 
@@ -82,8 +83,8 @@ def _report(results: list[Checked], args: argparse.Namespace, *, to_stderr: bool
         write_exactly(FORMATS[args.format](findings))
     errors = sum(each.severity == "error" for each in findings)
     queries = sum(result.queries for result in results)
-    counts = f"{_counted(errors, 'error')}, {_counted(len(findings) - errors, 'warning')}"
-    _note(f"Checked {_counted(queries, 'query', 'queries')}: {counts}.")
+    counts = f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"
+    _note(f"Checked {counted(queries, 'query', 'queries')}: {counts}.")
     return FAILED if errors else 0
 
 
@@ -128,10 +129,6 @@ def _print_placement_sql(args: argparse.Namespace, schema: Schema) -> int:
     unchecked = [each for each in found if each.finding.kind is Kind.UNCHECKED]
     sys.stderr.write(FORMATS[args.format](unchecked) if unchecked else "")
     return FAILED if unchecked else 0
-
-
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
 
 
 def _note(text: str) -> None:

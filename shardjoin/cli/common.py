@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import signal
 import sys
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rewriter.disk import read_bytes
 from semantics.errors import Code, Error
+from semantics.wording import width
 
 if TYPE_CHECKING:
     from shardjoin.client import Cluster
@@ -130,16 +131,9 @@ def stopping_cleanly() -> Iterator[None]:
 
 def read_sql(name: str, encoding: str = "utf-8") -> str:
     """A file, or for `-` standard input, with plain line ends."""
+    data = sys.stdin.buffer.read() if name == "-" else read_bytes(Path(name))
     try:
-        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
         text = data.decode(encoding)
-    except OSError as error:
-        code = (
-            Code.FILE_DOESNT_EXIST
-            if isinstance(error, FileNotFoundError)
-            else Code.CANNOT_OPEN_FILE
-        )
-        raise Error(code, f"Cannot read {name}: {error.strerror}") from None
     except UnicodeError:
         message = f"{name} is not {encoding} text. Give --encoding, such as cp1252 or utf-16"
         raise Error(Code.INCORRECT_DATA, message) from None
@@ -160,6 +154,6 @@ def report(error: Error, text: str | None = None, origin: str | None = None) -> 
     start = max(0, error.column - _SHOWN_CHARACTERS // 2) if len(line) > _SHOWN_CHARACTERS else 0
     shown = "".join(c if c.isprintable() else " " for c in line[start : start + _SHOWN_CHARACTERS])
     before = shown[: error.column - 1 - start]
-    indent = " " * sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in before)
+    indent = " " * width(before)
     margin = " " * len(str(error.line))
     print(f"{error.line} | {shown}\n{margin} | {indent}^", file=sys.stderr)

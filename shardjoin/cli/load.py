@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from semantics.errors import Code, Error
+from semantics.wording import counted
 from shardjoin.cli import common
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
         count = _insert(db, args.table, rows)
         seconds, folder = time.perf_counter() - started, db._coordinator.config.path
     files = sources[0].name if len(sources) == 1 else f"{len(sources)} files"
-    loaded = f"Loaded {count:,} row{'s' * (count != 1)} from {files} into {args.table}"
+    loaded = f"Loaded {counted(count, 'row')} from {files} into {args.table}"
     print(f"{loaded} in {seconds:.2f} s. The tables are in {folder}.", file=sys.stderr)
     return 0
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from rewriter.modes.text_edits import MODE_SETTING
 from rewriter.schema import Schema, Script, read_schema
 from rewriter.schema.files import schema_scripts, script_of
-from rewriter.sql.strings import to_bytes
 from semantics.errors import Error
+from semantics.quoting import to_bytes
 from semantics.settings import MODES
 from shardjoin.cli.common import UsageError, add_layout_flags
 from shardjoin.preview import offline_scope

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from semantics.wording import counted
 from shardjoin.cli import common
 from shardjoin.cli.shell.backend import Backend
 from shardjoin.cli.shell.runner import Runner
@@ -80,5 +81,5 @@ def _backend(args: argparse.Namespace) -> Iterator[tuple[Backend, str]]:
         coordinator = db._coordinator
         path, shards = coordinator.config.path, len(coordinator.topology.sites)
         where = f"kept in {path}" if path else "dropped on exit; --path keeps them"
-        description = f"{shards} shard{'s' * (shards != 1)}. Tables are {where}."
+        description = f"{counted(shards, 'shard')}. Tables are {where}."
         yield LocalBackend(db._session, dict(args.parameters)), description

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +13,7 @@ import pyarrow as pa
 
 from coordinator.files import Block, Header, Rows
 from coordinator.output import Output
+from rewriter.disk import replacing
 from semantics.errors import Code, Error
 from semantics.expr import Column
 from semantics.settings import Settings
@@ -138,7 +137,8 @@ def _save(path: Path, chunks: Iterable[bytes], mode: str, codec: str | None) -> 
         if mode == "APPEND" or (path.exists() and not path.is_file()):
             _append(path, chunks, codec)
         else:
-            _replace(Path(os.path.realpath(path)), chunks, codec)
+            with replacing(path) as draft:
+                _write(draft.open("wb"), chunks, codec)
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror or error}"
         raise Error(Code.CANNOT_WRITE_TO_FILE_DESCRIPTOR, message) from None
@@ -155,17 +155,6 @@ def _append(path: Path, chunks: Iterable[bytes], codec: str | None) -> None:
         elif path.is_file():
             path.unlink()
         raise
-
-
-def _replace(path: Path, chunks: Iterable[bytes], codec: str | None) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        _write(draft.open("xb"), chunks, codec)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _write(file: BinaryIO, chunks: Iterable[bytes], codec: str | None) -> None:

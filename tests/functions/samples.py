@@ -10,9 +10,10 @@ from rewriter.resolve import Scope, resolve_expression
 from rewriter.sql.parsing import parse_expression
 from semantics.expr import Column
 from semantics.functions.text_values import parse_value
+from semantics.quoting import quote
 from semantics.settings import Settings
 from semantics.type_parser import parse_type
-from semantics.types import array_of, quote
+from semantics.types import array_of
 from shard.batch import Batch, layout, to_array
 from shard.functions import evaluate
 from shard.functions.text import to_quoted_text

@@ -3,9 +3,9 @@ import itertools
 import pytest
 
 from semantics.errors import Error
+from semantics.quoting import quote
 from semantics.supertype import common_type
 from semantics.type_parser import parse_type
-from semantics.types import quote
 from tests.support.clickhouse import ClickHouseError
 
 NAMES = [

@@ -7,8 +7,8 @@ from rewriter.resolve import resolve
 from rewriter.sql import parse
 from rewriter.tree import Join, Scan, Subquery
 from semantics.expr import walk
+from semantics.quoting import quote
 from semantics.relation import Filter, Project
-from semantics.types import quote
 from tests.sql.samples import lenient_scope, samples
 
 

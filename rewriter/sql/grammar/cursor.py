@@ -14,9 +14,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 from rewriter.sql import limits
 from rewriter.sql.dialect import DIALECT, tokenize
 from rewriter.sql.source import Source
-from rewriter.sql.strings import WORD_CHARACTERS, quote_identifier, quote_string
+from rewriter.sql.strings import WORD_CHARACTERS, quote_identifier
 from rewriter.statements import Place
 from semantics.errors import Code, Error
+from semantics.quoting import quote
 
 T = TypeVar("T")
 NodeT = TypeVar("NodeT", bound=exp.Expr)
@@ -230,7 +231,7 @@ class Cursor(ClickHouseParser):
                 parts.append(quote_identifier(token.text))
             else:
                 is_string = not word and token.token_type in STRINGS
-                parts.append(quote_string(token.text) if is_string else self.raw(token))
+                parts.append(quote(token.text) if is_string else self.raw(token))
         return "".join(parts)
 
     def _is_spaced(self, index: int) -> bool:

@@ -10,8 +10,8 @@ from sqlglot.tokenizer_core import TokenType
 from rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS
 from rewriter.sql.grammar.operators import Level, Operators
 from rewriter.sql.nodes import call_node, number
-from rewriter.sql.strings import from_bytes
 from semantics.errors import Code, Error
+from semantics.quoting import from_bytes
 
 _UNITS = {
     "Nanosecond": ("NS",),

@@ -8,7 +8,8 @@ from sqlglot import exp
 from sqlglot.generator import Generator
 
 from rewriter.sql.nodes import in_function, operands
-from rewriter.sql.strings import backquote, quote_identifier, quote_string
+from rewriter.sql.strings import quote_identifier
+from semantics.quoting import backquote, quote
 
 
 def spaced(*words: object) -> str:
@@ -97,7 +98,7 @@ class ExpressionPrinter(Generator):
     # Operands
 
     def literal_sql(self, expression: exp.Literal) -> str:
-        return quote_string(expression.name) if expression.is_string else expression.name
+        return quote(expression.name) if expression.is_string else expression.name
 
     def boolean_sql(self, expression: exp.Boolean) -> str:
         return "true" if expression.this else "false"

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
 from semantics.expr import Call, Literal
+from semantics.quoting import from_bytes
 from semantics.types import UINT64
 from shard.batch import layout
 from shard.functions import strings, substrings, vectors
@@ -113,7 +114,7 @@ def _position(call: Call, array: pa.Array, needle: pa.Array, *start: pa.Array) -
     def find(text: bytes, part: bytes, first: int = 1) -> int:
         if by_byte:
             return text.find(part, max(first, 1) - 1) + 1
-        whole, sought = (value.decode(errors="surrogateescape") for value in (text, part))
+        whole, sought = (from_bytes(value) for value in (text, part))
         return whole.find(sought, max(first, 1) - 1) + 1
 
     return vectors.map_rows(find, [array, needle, *start], UINT64)

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
 from semantics.expr import Call
+from semantics.quoting import from_bytes, to_bytes
 from semantics.types import STRING, Kind
 from shard.functions import strings, vectors
 from shard.functions.lists import Lists, as_counts, slice_bounds
@@ -49,8 +50,8 @@ def _unicode_case(call: Call, array: pa.Array) -> Result:
         return pc.call_function(f"ascii_{name}", [as_text(array)])
 
     def change(value: bytes) -> bytes:
-        text: str = getattr(value.decode(errors="surrogateescape"), name)()
-        return text.encode(errors="surrogateescape")
+        text: str = getattr(from_bytes(value), name)()
+        return to_bytes(text)
 
     return vectors.map_rows(change, [array], STRING)
 
@@ -71,7 +72,7 @@ def _reverse(call: Call, array: pa.Array) -> Result:
 
 @rowwise("reverseUTF8")
 def _reverse_characters(call: Call, value: bytes) -> bytes:
-    return value.decode(errors="surrogateescape")[::-1].encode(errors="surrogateescape")
+    return to_bytes(from_bytes(value)[::-1])
 
 
 @rowwise("isValidUTF8")

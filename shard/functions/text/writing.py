@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semantics.quoting import ESCAPES, to_bytes
 from semantics.types import DataType, Kind
 from shard.batch import WIDE_DECIMAL
 from shard.functions import exact, strings, vectors
@@ -15,12 +16,6 @@ from shard.functions.calendar import local_seconds
 from shard.functions.lists import Lists
 from shard.functions.strings import BYTES, as_text, digits, join
 from shard.functions.vectors import Vector, indices, numbers
-
-_ESCAPES = {b"\\": b"\\\\", b"'": b"\\'", b"\n": b"\\n", b"\t": b"\\t", b"\r": b"\\r"} | {
-    b"\0": b"\\0",
-    b"\b": b"\\b",
-    b"\f": b"\\f",
-}
 
 
 def to_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
@@ -33,23 +28,28 @@ def to_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     return vectors.with_validity(text, vectors.validity(array)) if array.null_count else text
 
 
+def is_textual(type_: DataType) -> bool:
+    """Whether its values go in quotes, in SQL and in JSON."""
+    return type_.is_string or type_.is_temporal or type_.kind in (Kind.ENUM, Kind.UUID)
+
+
 def to_quoted_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     """As a value is written inside an array, or in SQL."""
     text = to_text(array, type_, zone)
     if type_.is_string or type_.kind is Kind.ENUM:
         text = _escaped(text)
-    if type_.is_string or type_.is_temporal or type_.kind in (Kind.ENUM, Kind.UUID):
+    if is_textual(type_):
         text = join(b"'", text, b"'")
     return pc.fill_null(text, b"NULL") if text.null_count else text
 
 
 def _escaped(text: pa.Array) -> pa.Array:
     data = strings.parts(text)[1]
-    counts = {character: np.count_nonzero(data == ord(character)) for character in _ESCAPES}
+    counts = {character: np.count_nonzero(data == ord(character)) for character in ESCAPES}
     # Escapes double with each array or tuple around a string, so they are stopped early.
     vectors.check_size(len(data) + 32 * int(sum(counts.values())), "Escaping text")
-    for character in filter(counts.get, _ESCAPES):
-        text = pc.replace_substring(text, character, _ESCAPES[character])
+    for character in filter(counts.get, ESCAPES):
+        text = pc.replace_substring(text, character, ESCAPES[character])
     return text
 
 
@@ -64,7 +64,7 @@ def _write(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
         case Kind.ENUM:
             names, values = zip(*type_.members, strict=True)
             places = np.searchsorted(values[:-1], numbers(array))
-            return pa.array([n.encode(errors="surrogateescape") for n in names], BYTES).take(places)
+            return pa.array([to_bytes(n) for n in names], BYTES).take(places)
         case Kind.UUID:
             text = strings.hexadecimal(strings.parts(array)[1], b"0123456789abcdef")
             return strings.from_matrix(np.insert(text.reshape(-1, 32), [8, 12, 16, 20], 45, axis=1))

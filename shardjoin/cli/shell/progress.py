@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 from coordinator.stats import Stats
+from semantics.wording import counted
 from shardjoin.cli.shell.backend import Request
 
 _QUIET_SECONDS = 0.3  # most statements end sooner, and show nothing
@@ -47,11 +48,11 @@ class ProgressLine:
 def _progress(stats: Stats, seconds: float) -> str:
     parts = [f"{seconds:.1f} s"]
     if stats.rows_read:
-        parts.append(f"{_rows(stats.rows_read)} read")
+        parts.append(f"{counted(stats.rows_read, 'row')} read")
     if stats.total_rows:
         parts.append(f"{min(stats.rows_read / stats.total_rows, 1):.0%}")
     if stats.rows_written:
-        parts.append(f"{_rows(stats.rows_written)} written")
+        parts.append(f"{counted(stats.rows_written, 'row')} written")
     if stats.bytes_moved:
         parts.append(f"{_size(stats.bytes_moved)} moved")
     return f"Running: {', '.join(parts)}"
@@ -60,18 +61,16 @@ def _progress(stats: Stats, seconds: float) -> str:
 def closing_line(request: Request, seconds: float) -> str:
     stats = request.stats
     if request.result_rows is not None:
-        outcome = _rows(request.result_rows)
+        outcome = counted(request.result_rows, "row")
     else:
-        outcome = f"{_rows(stats.rows_written)} written" if stats.rows_written else "Done"
+        outcome = f"{counted(stats.rows_written, 'row')} written" if stats.rows_written else "Done"
     if request.result_rows is None and not (stats.rows_read or stats.rows_written):
         return f"{outcome} in {seconds:.3f} s."
     spilled = f", {_size(stats.bytes_spilled)} spilled" * bool(stats.bytes_spilled)
-    work = f"{_rows(stats.rows_read)} read, {_size(stats.bytes_moved)} moved between shards"
+    work = (
+        f"{counted(stats.rows_read, 'row')} read, {_size(stats.bytes_moved)} moved between shards"
+    )
     return f"{outcome} in {seconds:.3f} s. {work}{spilled}."
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
 
 
 def _size(count: int) -> str:

@@ -17,6 +17,8 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from coordinator.stats import Stats
 from rewriter.sql import Source
 from semantics.errors import Code, Error
+from semantics.quoting import to_bytes
+from semantics.wording import counted
 from shardjoin.cli.common import PASSWORD_VARIABLE, UsageError
 from shardjoin.cli.shell.backend import Request
 
@@ -61,7 +63,7 @@ class RemoteBackend:
             query["query"] = sql
         try:
             with closing(self._connect()) as connection:
-                body = request.data or sql.encode(errors="surrogateescape")
+                body = request.data or to_bytes(sql)
                 response = self._post(connection, query, body)
                 if response.status != 200:
                     raise _error(response.read(_BLOCK_BYTES), source, f"HTTP {response.status}")
@@ -145,7 +147,7 @@ def _read_summary(response: HTTPResponse, request: Request) -> None:
             bytes_moved=int(summary.get("bytes_moved", 0)),
         )
         if skipped := int(summary.get("shards_skipped", 0)):
-            shards = f"{skipped} shard{'s' * (skipped > 1)}"
+            shards = counted(skipped, "shard")
             print(f"Warning: the result lacks the rows of {shards} out of reach", file=sys.stderr)
         if response.getheader("X-ClickHouse-Format"):
             request.result_rows = int(summary.get("result_rows", 0))

@@ -10,7 +10,8 @@ import pyarrow as pa
 from coordinator.files import Block
 from semantics.errors import Code, Error
 from semantics.expr import Column
-from semantics.types import DataType, Kind, quote
+from semantics.quoting import quote
+from semantics.types import DataType, Kind
 from shard.batch import Batch
 from shardjoin.formats.input.arrow_types import is_text
 from shardjoin.formats.input.convert import convert

@@ -10,6 +10,7 @@ from datetime import date, datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semantics.zones import DAY, EPOCH
 from shardjoin.formats.arrow import TIME_UNITS
 from shardjoin.formats.input.options import Ambiguous, BadValue
 
@@ -23,15 +24,13 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)",
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})", re.ASCII)
 _SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?[- ][A-Za-z]{3}[- ]\d\d")
 _MONTH_NAMED = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_EPOCH = date(1970, 1, 1).toordinal()
 
 
 def day_comes_first(texts: pa.Array) -> bool | None:
     """Whether 13/01/2024 or 01/13/2024 is the way of this column, if a value shows it."""
     pattern = r"^\s*(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]\d{4}"
-    candidates = texts.filter(
-        pc.match_substring_regex(texts, pattern)
-    )  # far quicker than extracting
+    # Matching is far quicker than extracting.
+    candidates = texts.filter(pc.match_substring_regex(texts, pattern))
     parts = pc.extract_regex(candidates, pattern)
     first, second = (pc.max(part.cast(pa.int8())).as_py() or 0 for part in parts.flatten())
     return first > 12 if max(first, second) > 12 else None
@@ -55,7 +54,7 @@ def parse_times(
     parts = dict(zip(matched.type.names, matched.flatten(), strict=True))
     days = _each_distinct(parts["day"], lambda day: _days(day, date_format, day_first), pa.int64())
     unix_seconds, unix_fraction = unix.flatten()
-    seconds = pc.add(pc.multiply(days, 86400), _seconds_of_day(parts))
+    seconds = pc.add(pc.multiply(days, DAY), _seconds_of_day(parts))
     seconds = pc.coalesce(seconds, _number(unix_seconds))
     digits = TIME_UNITS[unit]
     fraction = pc.utf8_rpad(pc.coalesce(parts["fraction"], unix_fraction), digits, "0")
@@ -95,7 +94,7 @@ def _as_iso(text: str, date_format: str) -> str:
 
 def _days(text: str, date_format: str | None, day_first: bool | None) -> int:
     try:
-        return _date(text, date_format, day_first).toordinal() - _EPOCH
+        return (_date(text, date_format, day_first) - EPOCH.date()).days
     except ValueError:
         raise BadValue(f"it is no date of the form {date_format}" if date_format else "") from None
 

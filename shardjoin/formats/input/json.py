@@ -13,6 +13,7 @@ import pyarrow.json
 
 from semantics.errors import Code, Error
 from semantics.expr import Column
+from semantics.quoting import from_bytes, to_bytes
 from semantics.types import Kind
 from shard.batch import layout
 from shardjoin.formats.input.doubts import require_utf8
@@ -87,7 +88,7 @@ def _json_type(column: Column) -> pa.DataType:
 
 def _decode(data: bytes, line: int, final: bool) -> tuple[list[dict[str, Any]], list[int], int]:
     """The whole objects at the start, the line of each, and how many bytes they take."""
-    text = data.decode(errors="surrogateescape")
+    text = from_bytes(data)
     objects, lines, counted, end = [], [], 0, 0
     while (start := _skip(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start
@@ -105,7 +106,7 @@ def _decode(data: bytes, line: int, final: bool) -> tuple[list[dict[str, Any]], 
         objects.append(value)
         lines.append(line)
         end = after
-    return objects, lines, len(text[:start].encode(errors="surrogateescape"))
+    return objects, lines, len(to_bytes(text[:start]))
 
 
 def _skip(text: str, position: int) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from rewriter.sql import strings
+from semantics import quoting
 from semantics.errors import Code, Error
 from shardjoin.formats.input.options import CHUNK_BYTES, MAX_ROW_BYTES, row_too_long
 
@@ -125,5 +125,5 @@ def bad_quote(line: int) -> Error:
 def unescape(text: bytes, quote: str = "") -> bytes:
     """As in SQL, where `quote` is also escaped by doubling. Python's codec is quicker."""
     if _UNLIKE_PYTHONS.search(text) or (quote and 2 * quote.encode() in text):
-        return strings.to_bytes(strings.unescape(strings.from_bytes(text), quote))
+        return quoting.to_bytes(quoting.unescape(quoting.from_bytes(text), quote))
     return text.decode("unicode_escape").encode("latin-1")

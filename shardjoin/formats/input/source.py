@@ -15,7 +15,8 @@ from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
-from semantics.errors import Code, Error, near
+from rewriter.disk import missing_file
+from semantics.errors import Code, Error
 from shardjoin.formats.registry import Format
 
 
@@ -104,5 +105,4 @@ def matching(pattern: str, folder: Path = Path()) -> list[Path]:
         return found
     if any(character in pattern for character in "*?["):
         raise Error(Code.FILE_DOESNT_EXIST, f"No file matches {pattern}")
-    siblings = (sibling.name for sibling in path.parent.glob("*"))
-    raise Error(Code.FILE_DOESNT_EXIST, f"File {pattern} does not exist{near(path.name, siblings)}")
+    raise missing_file(pattern, path)

@@ -17,8 +17,6 @@ from shardjoin.formats.input.options import BadValue, Options
 from shardjoin.formats.input.times import store_times
 
 NULL_WORDS = ("", "NULL", "null", "Null", "None", "NA", "N/A", "n/a", "#N/A")
-_FALSE = ("false", "0", "no", "n", "f", "off")
-_TRUE = ("true", "1", "yes", "y", "t", "on")
 
 
 @dataclass(frozen=True)
@@ -55,23 +53,13 @@ def parse_text(texts: pa.Array, type_: DataType, spelling: Spelling) -> pa.Array
         strings = texts.cast(pa.large_string())
         times, in_utc = dates.parse_times(strings, unit, spelling.date_format, spelling.day_first)
         return store_times(times, type_, spelling.zone, in_utc)
-    if type_.kind is Kind.BOOL:
-        return _parse_bools(texts)
-    if type_.is_number and spelling.tidy:
+    if type_.is_number and type_.kind is not Kind.BOOL and spelling.tidy:
         texts = _tidy_numbers(texts.cast(pa.large_string()), type_, spelling).cast(texts.type)
     return from_text(texts, type_.plain.or_null(), spelling.zone)
 
 
 def without_null_words(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(texts, pa.array(NULL_WORDS, texts.type)), None, texts)
-
-
-def _parse_bools(texts: pa.Array) -> pa.Array:
-    words = pc.ascii_lower(texts.cast(pa.large_string()))
-    found = pc.index_in(words, pa.array(_FALSE + _TRUE, words.type))
-    if found.null_count > texts.null_count:
-        raise BadValue
-    return pc.greater_equal(found, len(_FALSE)).cast(pa.uint8())
 
 
 def _tidy_numbers(texts: pa.Array, type_: DataType, spelling: Spelling) -> pa.Array:

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from datetime import date
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from semantics.errors import Code
+from semantics.functions.text_values import value_range
 from semantics.types import DataType, Kind
+from semantics.zones import DAY
 from shard.batch import layout
 from shardjoin.formats.arrow import TIME_UNITS
 from shardjoin.formats.input.options import BadValue
-
-DAY = 86400
-_FIRST, _LAST = ((day - date(1970, 1, 1)).days for day in (date(1900, 1, 1), date(2299, 12, 31)))
-_DAYS = {Kind.DATE: (0, 0xFFFF), Kind.DATE32: (_FIRST, _LAST)}
 
 
 def store_times(
@@ -23,7 +19,7 @@ def store_times(
 ) -> pa.Array:
     """Naive timestamps are on the column's clock, but for those that `in_utc` marks."""
     digits = TIME_UNITS[times.type.unit]
-    if type_.kind in _DAYS:
+    if type_.kind in (Kind.DATE, Kind.DATE32):
         ticks = (pc.local_timestamp(times) if times.type.tz else times).view(pa.int64())
         if pc.any(pc.not_equal(pc.remainder(ticks, DAY * 10**digits), 0)).as_py():
             raise BadValue("it has a time of day")
@@ -46,10 +42,7 @@ def store_times(
 
 def store_ticks(ticks: pa.Array, type_: DataType) -> pa.Array:
     """Days for a date, else the type's fractions of a second."""
-    if type_.kind is Kind.DATETIME64:
-        low, high = _FIRST * DAY * 10**type_.scale, (_LAST + 1) * DAY * 10**type_.scale - 1
-    else:
-        low, high = _DAYS.get(type_.kind, (0, 0xFFFFFFFF))
+    low, high = value_range(type_)
     least, most = pc.min_max(ticks).as_py().values()
     if least is not None and (least < low or most > high):
         raise BadValue("it is out of range", Code.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coordinator.output import Output
+from semantics.quoting import to_bytes
 from semantics.types import DataType, Kind
 from shard.batch import to_array
 from shardjoin.formats import binary
@@ -40,7 +41,7 @@ def _varint(number: int) -> bytes:
 
 
 def _string(text: str) -> bytes:
-    encoded = text.encode(errors="surrogateescape")
+    encoded = to_bytes(text)
     return _varint(len(encoded)) + encoded
 
 

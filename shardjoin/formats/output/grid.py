@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from shardjoin.formats.output.display import width
+from semantics.wording import width
 
 # By whether a rule arrives from the left, goes on to the right, and meets an upright from above.
 _HEAVY_JOINTS = {(True, True, True): "╋", (True, True, False): "┳", (False, True, True): "┣"}

@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coordinator.output import Output
+from semantics.quoting import from_bytes
 from semantics.types import DataType, Kind
 from shard.batch import Batch
+from shard.functions.text import is_textual, to_text
 from shardjoin.formats.arrow import list_offsets
 from shardjoin.formats.binary import concatenate, contents, replace_all, scalar
-from shardjoin.formats.output.cells import is_textual, join_cells, spell, spell_names, text
+from shardjoin.formats.output.cells import join_cells, spell, spell_names
 from shardjoin.formats.registry import Format
 
 _ESCAPES = {b"\\": b"\\\\", b'"': b'\\"', b"/": b"\\/"}
@@ -36,7 +38,7 @@ class Json:
             return self._array(array, type_.elements[0], zone)
         if type_.kind is Kind.TUPLE:
             return self._tuple(array, type_, zone)
-        cells = text(array, type_, zone)
+        cells = to_text(array, type_, zone)
         if is_textual(type_):
             cells = concatenate(b'"', replace_all(cells, _ESCAPES), b'"')
         elif type_.kind is Kind.FLOAT:
@@ -100,7 +102,7 @@ def write_document(output: Output, format: Format) -> Iterator[bytes]:
         if part.isascii():
             yield part
         else:
-            yield _NOT_UTF8.sub("\ufffd", part.decode(errors="surrogateescape")).encode()
+            yield _NOT_UTF8.sub("\ufffd", from_bytes(part)).encode()
 
 
 def _document(output: Output, compact: bool) -> Iterator[bytes]:

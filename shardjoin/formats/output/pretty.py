@@ -9,12 +9,14 @@ from itertools import zip_longest
 import pyarrow as pa
 
 from coordinator.output import Output
+from semantics.quoting import to_bytes
 from semantics.types import DataType, Kind
+from semantics.wording import width
 from shard.batch import Batch
 from shardjoin.formats.arrow import columns_of
 from shardjoin.formats.output import display
 from shardjoin.formats.output.cells import aligns_right
-from shardjoin.formats.output.display import MAX_ROWS, width
+from shardjoin.formats.output.display import MAX_ROWS
 from shardjoin.formats.output.grid import Heading, footer, header, rule
 from shardjoin.formats.output.json import Json
 from shardjoin.formats.output.vertical import numbered_rows
@@ -39,11 +41,11 @@ def write_pretty(output: Output, format: Format) -> Iterator[bytes]:
     kept, count = _first_and_last(output.batches)
     if kept is not None:
         numbers = [*range(1, count + 1)] if count <= MAX_ROWS else _numbers_of_ends(count)
-        yield display.encode(_table(kept, numbers, output, compact))
+        yield to_bytes(_table(kept, numbers, output, compact))
     if count >= MAX_ROWS:
         yield b"Showed %d out of %d rows.\n" % (MAX_ROWS, count)
     if output.totals is not None:
-        yield display.encode("\nTotals:\n" + _table(output.totals, [1], output, compact))
+        yield to_bytes("\nTotals:\n" + _table(output.totals, [1], output, compact))
 
 
 def _first_and_last(batches: Iterator[Batch]) -> tuple[Batch | None, int]:

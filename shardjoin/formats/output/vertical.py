@@ -8,10 +8,12 @@ from typing import TypeAlias
 import pyarrow as pa
 
 from coordinator.output import Output
+from semantics.quoting import to_bytes
 from semantics.types import DataType
+from semantics.wording import width
 from shard.batch import Batch
 from shardjoin.formats.arrow import columns_of
-from shardjoin.formats.output.display import MAX_ROWS, encode, number_tip, shown, title, width
+from shardjoin.formats.output.display import MAX_ROWS, number_tip, shown, title
 from shardjoin.formats.registry import Format
 
 Show: TypeAlias = Callable[[pa.Array, DataType, str], list[str]]
@@ -20,12 +22,12 @@ Show: TypeAlias = Callable[[pa.Array, DataType, str], list[str]]
 def write_vertical(output: Output, _: Format) -> Iterator[bytes]:
     count = 0
     for batch in output.batches:
-        yield encode(numbered_rows(batch.slice(0, MAX_ROWS - count), output, count))
+        yield to_bytes(numbered_rows(batch.slice(0, MAX_ROWS - count), output, count))
         count += batch.rows
     if count > MAX_ROWS:
         yield b"\nShowed first %d.\n" % MAX_ROWS
     if output.totals is not None:
-        yield encode("\n\nTotals:\n───────\n" + _rows(output.totals, output)[0])
+        yield to_bytes("\n\nTotals:\n───────\n" + _rows(output.totals, output)[0])
 
 
 def numbered_rows(batch: Batch, output: Output, before: int = 0, show: Show = shown) -> str:

@@ -1,0 +1,30 @@
+"""Counts and widths, for text that people read."""
+
+from __future__ import annotations
+
+import unicodedata
+
+TAB_STOP = 8
+_NO_WIDTH = ("Mn", "Me", "Cf", "Cc", "Cs", "Zl", "Zp")  # Unicode categories
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
+def width(line: str, start: int = 0) -> int:
+    """How many columns of a terminal the line takes, when it begins at column `start`."""
+    if line.isascii() and line.isprintable():
+        return len(line)
+    column, in_escape = start, False
+    for character in line:
+        if character == "\x1b":
+            in_escape = True
+        elif in_escape:
+            in_escape = character == "[" or not "@" <= character <= "~"
+        elif character == "\t":
+            column += TAB_STOP - column % TAB_STOP
+        elif unicodedata.category(character) not in _NO_WIDTH:
+            column += 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    return column - start
