@@ -20,11 +20,6 @@ JOIN = "SELECT a.age, sum(b.age) FROM all_t a JOIN all_t b ON a.id = b.id GROUP 
 POINT = "SELECT age FROM all_t WHERE id = {}"
 
 
-class Bare:
-    def nothing(self) -> None:
-        pass
-
-
 def load(path: str, rows: int) -> None:
     with shardjoin.connect(shards=2, path=path) as db:
         db.script(f"""
@@ -49,6 +44,10 @@ def first_query(path: str, rows: int) -> tuple[float, float]:
 def point_query(path: str, rows: int) -> dict[str, float]:
     with shardjoin.connect(shards=2, path=path) as db:
         import ray  # only after connect, which starts it safely
+
+        class Bare:  # local, so that Ray sends it whole
+            def nothing(self) -> None:
+                pass
 
         actors = [ray.remote(Bare).options(num_cpus=0).remote() for _ in range(2)]
         ids = [number * 7919 % rows for number in range(ROUNDS)]

@@ -117,10 +117,8 @@ class Health:
 
     def _watch(self) -> None:
         while not self._closed.wait(BEAT_SECONDS):
-            for chore in (
-                *(partial(self._beat, node) for node in self._nodes),
-                *self.on_beat.copy(),
-            ):
+            beats: list[Callable[[], None]] = [partial(self._beat, node) for node in self._nodes]
+            for chore in beats + list(self.on_beat):
                 try:
                     chore()
                 except Exception:  # every timeout depends on this thread
