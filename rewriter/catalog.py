@@ -33,6 +33,11 @@ class ColumnDefinition:
     def is_stored(self) -> bool:
         return self.default_kind not in ("ALIAS", "EPHEMERAL")
 
+    @property
+    def in_star(self) -> bool:
+        """Whether `*` shows it."""
+        return self.default_kind in ("", "DEFAULT")
+
 
 @dataclass(frozen=True)
 class Distributed:

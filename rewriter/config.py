@@ -95,7 +95,7 @@ def _node_name(entry: Entry) -> str:
 
 
 def _nodes(entry: Entry, topology: Topology, folder: Path) -> dict[str, NodeConfig]:
-    known = [node for site in topology.sites for node in site]
+    known = topology.nodes
     nodes = {}
     for name, node in (entry.fields(*known) if known else entry.items()).items():
         if name in entry.items():

@@ -49,6 +49,10 @@ class Topology:
         named = (site for cluster in self.clusters.values() for site in cluster.sites)
         return tuple(dict.fromkeys((*named, *self.anonymous)))
 
+    @cached_property
+    def nodes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(node for site in self.sites for node in site))
+
     def cluster(self, name: str) -> Cluster:
         for macro, value in self.macros.items():
             name = name.replace(f"{{{macro}}}", value)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 
-from semantics.types import UINT8, DataType, Kind, Value, quote
+from semantics.quoting import quote
+from semantics.types import UINT8, DataType, Kind, Value
 
 
 class Expr:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import TypeAlias
 
+from semantics.quoting import backquote, quote
+
 # A value as it is stored: dates, times, enums and Bool are their numbers, a Decimal is its
 # unscaled integer, strings and UUIDs are bytes, and arrays and tuples are tuples.
 Value: TypeAlias = "int | float | bytes | tuple[Value, ...] | None"
@@ -76,6 +78,11 @@ class DataType:
             return replace(self, nullable=False, low_cardinality=False)
         return self
 
+    @property
+    def element_names(self) -> tuple[str, ...]:
+        """A tuple's elements go by their numbers if they have no names."""
+        return self.names or tuple(str(n + 1) for n in range(len(self.elements)))
+
     def or_null(self) -> DataType:
         """Nullable, where ClickHouse allows that."""
         if self.nullable or self.kind in (Kind.ARRAY, Kind.TUPLE):
@@ -129,22 +136,10 @@ class DataType:
 
 
 _SIZED = (Kind.INT, Kind.UINT, Kind.FLOAT, Kind.ENUM)
-_ESCAPES = str.maketrans(
-    {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\t": "\\t", "\r": "\\r", "\0": "\\0"}
-    | {"\b": "\\b", "\f": "\\f"}
-)
-
-
-def quote(text: str) -> str:
-    """Text as a SQL string literal."""
-    return f"'{text.translate(_ESCAPES)}'"
 
 
 def _as_name(name: str) -> str:
-    if name.isascii() and name.isidentifier():
-        return name
-    escaped = name.replace("\\", "\\\\").replace("`", "\\`")
-    return f"`{escaped}`"
+    return name if name.isascii() and name.isidentifier() else backquote(name)
 
 
 def array_of(element: DataType) -> DataType:

@@ -1,4 +1,4 @@
-"""Counts and widths, for text that people read."""
+"""Text for people to read: counts, and what a terminal makes of a line."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ _NO_WIDTH = ("Mn", "Me", "Cf", "Cc", "Cs", "Zl", "Zp")  # Unicode categories
 def counted(count: int, one: str, many: str = "") -> str:
     """`1 row`, `2,000 rows`."""
     return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
+def printable(text: str) -> str:
+    """A file's text must not steer the terminal. The length stays, to keep the underline true."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
 def width(line: str, start: int = 0) -> int:

@@ -85,8 +85,7 @@ def offline_scope(
 
 def preview(sql: str, schema: Schema) -> Preview:
     for script, error in schema.mistakes:
-        message = f"In {script.name}: {error.message}"
-        raise Error(Code(error.code), message, error.line, error.column)
+        raise error.reworded(f"In {script.name}: {error.message}")
     sources = split(sql)
     if not sources:
         raise Error(Code.SYNTAX_ERROR, "Empty query", 1, 1)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from rewriter.catalog import TableName
-from rewriter.check.report import printable
-from rewriter.modes.edits import qualified_name
 from rewriter.modes.expansion import parse_query
 from rewriter.placement import stored_placement
 from rewriter.resolve import Scope, resolve
-from rewriter.sql import to_sql
+from rewriter.sql import qualified_name, to_sql
 from rewriter.tree import Scan
 from semantics.quoting import quote
 from semantics.types import Kind
+from semantics.wording import printable
 
 
 def placement_sql(table_name: TableName, scope: Scope) -> str | None:

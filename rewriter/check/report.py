@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from rewriter.catalog import TableName
 from rewriter.check.finding import Finding
 from rewriter.check.scripts import Checked
-from semantics.wording import width
+from semantics.wording import printable, width
 
 CONTEXT = 80  # characters shown on either side of a finding, in a longer line
 
@@ -39,11 +39,6 @@ def assumption(tables: Iterable[TableName]) -> str:
         f"this assumes that every row of {names} was written through the sharding key; "
         "--placement-sql tests that, and --untrusted TABLE withdraws it"
     )
-
-
-def printable(text: str) -> str:
-    """A file's text must not steer the terminal. The length stays, to keep the underline true."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
 def as_text(findings: Sequence[Located]) -> str:

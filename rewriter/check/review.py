@@ -20,6 +20,7 @@ from rewriter.modes.syntax import ancestors, descendants, is_inside, references_
 from rewriter.modes.text_edits import text_edits
 from rewriter.modes.visitors import InJoinSubqueriesPreprocessor, link_at
 from rewriter.sql import place, span
+from rewriter.sql.nodes import written_name
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,13 @@ class Review:
         steps = []
         if choice and choice.action is Action.INITIATOR and (select := link.node.parent_select):
             left = sources(select)[0]
-            wrapped = f"(SELECT * FROM {_written(left)}) AS {alias_for(left)}"
+            wrapped = f"(SELECT * FROM {written_name(left)}) AS {alias_for(left)}"
             steps.append(f"move the join to the initiator with FROM {wrapped}")
         if id(link.node) in changes.toggled:
             steps.append("drop GLOBAL" if link.is_global else f"write GLOBAL {link.word}")
         for node in (link.right, *descendants(link.right)):
             if rename := changes.renames.get(id(node)):
-                steps.append(f"read {rename.to} in place of {_written(node)}")
+                steps.append(f"read {rename.to} in place of {written_name(node)}")
         if fault.kind is Kind.ASSUMES_COPIES:
             flag = f"--replicated {fault.node.name}"
             return f"{' and '.join(steps)}; or, if every shard holds it, pass {flag}"
@@ -106,7 +107,3 @@ def _shown_at(fault: Fault) -> exp.Expr:
     """A table that comes in through a CTE or view is shown where the JOIN or IN names that."""
     references = (r for r in references_to(fault.node) if is_inside(r, fault.link.right))
     return as_written([fault.node, *references][-1])
-
-
-def _written(table: exp.Expr) -> str:
-    return ".".join(filter(None, (table.text("db"), table.name)))

@@ -14,6 +14,7 @@ from rewriter.resolve import Scope, refusal, resolve
 from rewriter.resolve.namespace import ANY_COLUMN
 from rewriter.resolve.tables import is_recursive
 from rewriter.sql import parse, settings_of
+from rewriter.sql.nodes import first_select
 from rewriter.statements import CreateTable, CreateView, Engine
 from semantics.errors import Code, Error, not_implemented
 from semantics.settings import Settings
@@ -159,10 +160,7 @@ def _names_cte(table: exp.Table) -> bool:
     node: exp.Expr | None = table
     while node := node and node.parent:
         inside += [node] * isinstance(node, exp.CTE)
-        first = node
-        while isinstance(first, exp.SetOperation | exp.Subquery):
-            first = first.this
-        clause = first.args.get("with_")
+        clause = first_select(node).args.get("with_")
         for cte in clause.expressions if clause else ():
             is_own = any(cte is outer for outer in inside) and not is_recursive(cte)
             if cte.alias == table.name and not cte.args.get("scalar") and not is_own:

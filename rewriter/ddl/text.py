@@ -5,19 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rewriter.catalog import ColumnDefinition, Table, TableName
-from rewriter.sql import quote_identifier, to_sql
+from rewriter.sql import qualified_name, quote_identifier, to_sql
 from rewriter.statements import Engine, SettingValue
 from semantics.quoting import backquote, quote
 
 _KEY_ORDER = ("PARTITION BY", "PRIMARY KEY", "ORDER BY", "SAMPLE BY")
 
 
-def name_sql(name: TableName) -> str:
-    return ".".join(map(quote_identifier, name))
-
-
 def table_sql(table: Table, elements: Sequence[str], engine: Engine, comment: str) -> str:
-    lines = [f"CREATE TABLE {name_sql(table.name)}", *_column_list(table.columns, elements)]
+    lines = [f"CREATE TABLE {qualified_name(table.name)}", *_column_list(table.columns, elements)]
     args = [to_sql(arg) for arg in engine.args]
     if target := table.distributed:
         args[:3] = map(quote, (target.cluster, *target.local))
@@ -40,12 +36,14 @@ def table_sql(table: Table, elements: Sequence[str], engine: Engine, comment: st
 def view_sql(view: Table) -> str:
     assert view.view is not None
     query = f"AS {to_sql(view.view, pretty=True)}"
-    return "\n".join([f"CREATE VIEW {name_sql(view.name)}", *_column_list(view.columns, ()), query])
+    return "\n".join(
+        [f"CREATE VIEW {qualified_name(view.name)}", *_column_list(view.columns, ()), query]
+    )
 
 
 def renamed_sql(table: Table, name: TableName) -> str:
     first_line, _, rest = table.ddl.partition("\n")
-    return f"{first_line.removesuffix(name_sql(table.name))}{name_sql(name)}\n{rest}"
+    return f"{first_line.removesuffix(qualified_name(table.name))}{qualified_name(name)}\n{rest}"
 
 
 def _column_list(columns: Sequence[ColumnDefinition], elements: Sequence[str]) -> list[str]:

@@ -12,6 +12,7 @@ from rewriter.modes.expansion import as_written, table_named, views_around
 from rewriter.modes.syntax import descendants, is_inside, is_named, source_name, sources
 from rewriter.resolve import Scope
 from rewriter.sql import place
+from rewriter.sql.nodes import written_name
 
 
 class Action(StrEnum):
@@ -114,11 +115,8 @@ class Changes:
         """An inner SELECT has the last word about a table, unless it leaves the table alone."""
         if use.shards and not (action is Action.UNCHANGED and id(use.node) in self.decisions):
             line, column = place(as_written(use.node))
-            written = ".".join(filter(None, (use.node.db, use.node.name)))
-            alias = use.node.alias or None
-            self.decisions[id(use.node)] = Decision(
-                written, alias, line, column, action.value, reason
-            )
+            name, alias = written_name(use.node), use.node.alias or None
+            self.decisions[id(use.node)] = Decision(name, alias, line, column, action.value, reason)
 
 
 def alias_for(node: exp.Expr) -> str | None:

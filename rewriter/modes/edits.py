@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from rewriter.catalog import TableName
 from rewriter.sql import quote_identifier, span
 
 
@@ -26,10 +25,6 @@ def apply_edits(text: str, edits: Iterable[Edit], within: tuple[int, int] | None
         pieces += [text[at : edit.start], edit.text]
         at = edit.end
     return "".join(_kept_apart([*pieces, text[at:end]]))
-
-
-def qualified_name(name: TableName) -> str:
-    return f"{quote_identifier(name.database)}.{quote_identifier(name.table)}"
 
 
 def name_edits(

@@ -22,6 +22,7 @@ from rewriter.modes.syntax import (
 from rewriter.resolve import Scope
 from rewriter.sql import parse, place, to_sql
 from rewriter.sql.limits import MAX_NESTING, MAX_NODES, MAX_SOURCES
+from rewriter.sql.nodes import first_select
 from rewriter.statements import SelectStatement
 from semantics.errors import Code, Error
 from semantics.settings import Settings
@@ -145,10 +146,8 @@ class _Expander:
 
 
 def _with_clause(node: exp.Expr) -> exp.Expr | None:
-    """The WITH of the first branch of a UNION holds for the others too."""
     is_nested = isinstance(node.parent, exp.SetOperation) and node.arg_key == "this"
     if isinstance(node, exp.SetOperation) and not is_nested:
-        while isinstance(node, exp.SetOperation | exp.Subquery):
-            node = node.this
+        node = first_select(node)
     clause: exp.Expr | None = node.args.get("with_")
     return clause

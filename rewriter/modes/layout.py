@@ -17,28 +17,11 @@ from rewriter.resolve import Scope, resolve_key
 from rewriter.tree import Scan
 
 # Their rows come from a source outside the node, or cannot be sent to another.
-SHARED_ENGINES = frozenset(
-    [
-        "Dictionary",
-        "Join",
-        "Set",
-        "KeeperMap",
-        "MySQL",
-        "PostgreSQL",
-        "MongoDB",
-        "Redis",
-        "ODBC",
-        "JDBC",
-        "URL",
-        "S3",
-        "HDFS",
-        "AzureBlobStorage",
-        "Iceberg",
-        "IcebergS3",
-        "DeltaLake",
-        "Hudi",
-    ]
-)
+SHARED_ENGINES = {
+    *("Dictionary", "Join", "Set", "KeeperMap", "MySQL", "PostgreSQL", "MongoDB", "Redis", "ODBC"),
+    *("JDBC", "URL", "S3", "HDFS", "AzureBlobStorage", "Iceberg", "IcebergS3", "DeltaLake"),
+    *("Hudi",),
+}
 
 
 class Role(Enum):

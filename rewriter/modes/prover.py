@@ -19,23 +19,12 @@ from rewriter.resolve import resolve
 from rewriter.sql import settings_of
 from rewriter.tree import SHARD_NUM, Scan
 
-HIDDEN_KINDS = ("MATERIALIZED", "ALIAS", "EPHEMERAL")  # the columns that `*` leaves out
 # Their values depend on the rows that came before, or on the node that computes them.
-STATEFUL_FUNCTIONS = frozenset(
-    [
-        "rowNumberInAllBlocks",
-        "rowNumberInBlock",
-        "blockNumber",
-        "blockSize",
-        "neighbor",
-        "runningAccumulate",
-        "runningDifference",
-        "runningDifferenceStartingWithFirstValue",
-        "runningConcurrency",
-        "shardNum",
-        "shardCount",
-    ]
-)
+STATEFUL_FUNCTIONS = {
+    *("rowNumberInAllBlocks", "rowNumberInBlock", "blockNumber", "blockSize", "neighbor"),
+    *("runningAccumulate", "runningDifference", "runningDifferenceStartingWithFirstValue"),
+    *("runningConcurrency", "shardNum", "shardCount"),
+}
 
 
 @dataclass(frozen=True)
@@ -133,5 +122,5 @@ def _read(
     columns: tuple[ColumnDefinition, ...], mentioned: set[str], reads_all: bool
 ) -> tuple[list[str], dict[str, str]]:
     """The columns of `*` in order, and the types of all that a query may read."""
-    starred = [c.name for c in columns if reads_all and c.default_kind not in HIDDEN_KINDS]
+    starred = [c.name for c in columns if reads_all and c.in_star]
     return starred, {c.name: str(c.type) for c in columns if c.name in {*mentioned, *starred}}

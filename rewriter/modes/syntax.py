@@ -7,6 +7,8 @@ from itertools import chain
 
 from sqlglot import exp
 
+from rewriter.sql.nodes import without_final
+
 BODY = "body"  # the argument under which a use of a CTE or view holds its own copy of the query
 
 
@@ -66,11 +68,6 @@ def sources(select: exp.Select) -> list[exp.Expr]:
     """What FROM and each JOIN read, without FINAL."""
     clauses = [select.args["from_"], *joins(select)] if select.args.get("from_") else []
     return [without_final(clause.this) for clause in clauses]
-
-
-def without_final(source: exp.Expr) -> exp.Expr:
-    inner: exp.Expr = source.this if isinstance(source, exp.Final) else source
-    return inner
 
 
 def is_named(node: exp.Expr) -> bool:

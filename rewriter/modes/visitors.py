@@ -17,10 +17,10 @@ from rewriter.modes.syntax import (
     nested_selects,
     outermost_selects,
     sources,
-    without_final,
 )
 from rewriter.resolve import Scope
 from rewriter.sql import place, settings_of
+from rewriter.sql.nodes import without_final
 from semantics.errors import Code, Error
 from semantics.settings import Settings
 

@@ -9,7 +9,6 @@ from sqlglot import exp
 from rewriter.catalog import Table
 from rewriter.modes.changes import Changes, alias_for, stale_qualifiers
 from rewriter.modes.edits import Edit, apply_edits, qualifier_edits
-from rewriter.modes.prover import HIDDEN_KINDS
 from rewriter.modes.syntax import (
     descendants,
     joins,
@@ -147,7 +146,7 @@ def _may_have(source: exp.Expr, names: list[str], changes: Changes) -> bool:
     for node in (source, *descendants(source)):
         use = changes.use(node)
         columns = use.table.columns if use else ()
-        own = (column.name for column in columns if column.default_kind not in HIDDEN_KINDS)
+        own = (column.name for column in columns if column.in_star)
         if {*own, node.output_name} & set(names):
             return True
     return False

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from rewriter.resolve.aggregates import aggregate_term, grouping_term, reject_parameters
 from rewriter.resolve.block import Block, Term
-from rewriter.resolve.constants import context_constant
+from rewriter.resolve.constants import context_constant, require_count
 from rewriter.resolve.dispatch import applied, names_of, resolve_term, term
 from rewriter.resolve.matchers import terms
 from rewriter.resolve.scope import LAMBDA_PREFIX
@@ -84,8 +84,7 @@ def _not_an_aggregate(name: str, is_known: bool) -> Error:
 
 
 def _unroll(args: Sequence[Expr], shown: str, block: Block) -> Expr:
-    if len(args) != 1:
-        raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "Function arrayJoin takes one argument")
+    require_count("arrayJoin", args, 1, 1)
     array = args[0]
     if array.type.kind not in (Kind.ARRAY, Kind.OPAQUE):
         message = f"The argument of arrayJoin must be an Array, not {array.type}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import fields
 
 from rewriter.resolve.block import Block
@@ -14,6 +14,7 @@ from semantics.expr import Expr, Literal
 from semantics.functions import literal
 from semantics.type_parser import datetime_type
 from semantics.types import DATE, UINT32
+from semantics.wording import counted
 from semantics.zones import DAY, offset_at
 
 CLICKHOUSE_VERSION = "26.11.1.1"  # the release whose behaviour we follow; clients choose by it
@@ -84,10 +85,10 @@ def context_constant(name: str, args: Sequence[Expr], block: Block) -> Expr | No
     """None for any other function."""
     lower = name.lower()
     if lower in ("now", "current_timestamp"):
-        _require_count(name, args, 1)
+        require_count(name, args, 0, 1)
         return _now(None, args, block)
     if lower == "now64":
-        _require_count(name, args, 2)
+        require_count(name, args, 0, 2)
         scale = block.constant(args[0], "the scale of now64").value if args else 3
         if not isinstance(scale, int):
             raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, "The scale of now64 must be an integer")
@@ -99,7 +100,7 @@ def context_constant(name: str, args: Sequence[Expr], block: Block) -> Expr | No
         return literal(getattr(block.settings, setting))
     if lower not in _BY_LOWER_NAME:
         return None
-    _require_count(name, args, 0)
+    require_count(name, args, 0, 0)
     return _BY_LOWER_NAME[lower](block)
 
 
@@ -115,9 +116,9 @@ def constant_text(expr: Expr, what: str, block: Block) -> str:
     return value.decode(errors="replace")
 
 
-def _require_count(name: str, args: Sequence[Expr], most: int) -> None:
-    if len(args) > most:
-        message = f"Function {name} cannot take {len(args)} arguments"
+def require_count(name: str, args: Sized, fewest: int, most: int) -> None:
+    if not fewest <= len(args) <= most:
+        message = f"Function {name} cannot take {counted(len(args), 'argument')}"
         raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, message)
 
 

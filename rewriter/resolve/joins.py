@@ -18,6 +18,7 @@ from rewriter.resolve.table_functions import one
 from rewriter.resolve.tables import namespace_of, read
 from rewriter.resolve.using import join_using, padded, side_by_side
 from rewriter.sql import place, to_sql
+from rewriter.sql.nodes import without_final
 from rewriter.tree import Join, Unsupported
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import columns_in
@@ -28,9 +29,8 @@ def from_clause(select: exp.Expr, block: Block) -> Namespace:
     clause, joins = select.args.get("from_"), select.args.get("joins") or []
     nodes = [clause.this] if clause else []
     nodes += [join.this for join in joins if join.kind != "ARRAY"]
-    tables = [read(node, block) for node in nodes] or [
-        namespace_of(one(block), "", ("system", "one"))
-    ]
+    tables = [read(node, block) for node in nodes]
+    tables = tables or [namespace_of(one(block), "", ("system", "one"))]
     _check_aliases(nodes, block)
     if prewhere := select.args.get("prewhere"):
         tables = _prewhere(prewhere, nodes, tables, block)
@@ -50,7 +50,7 @@ def from_clause(select: exp.Expr, block: Block) -> Namespace:
 def _check_aliases(nodes: Sequence[exp.Expr], block: Block) -> None:
     seen = set()
     for node in nodes if len(nodes) > 1 else ():
-        table = node.this if isinstance(node, exp.Final) else node
+        table = without_final(node)
         if table.alias in seen:
             message = f"Multiple table expressions with same alias {table.alias}"
             raise Error(Code.MULTIPLE_EXPRESSIONS_FOR_ALIAS, message, *place(table))
@@ -119,9 +119,8 @@ def _kind(syntax: exp.Join, block: Block) -> tuple[JoinKind, Strictness]:
     if not word:
         message = "Expected ANY or ALL before JOIN, because join_default_strictness is empty"
         raise Error(Code.EXPECTED_ALL_OR_ANY, message)
-    return JoinKind(syntax.side or ("LEFT" if word in ("SEMI", "ANTI") else "INNER")), Strictness(
-        word
-    )
+    side = syntax.side or ("LEFT" if word in ("SEMI", "ANTI") else "INNER")
+    return JoinKind(side), Strictness(word)
 
 
 def _unsupported(syntax: exp.Join, kind: JoinKind, strictness: Strictness) -> str:

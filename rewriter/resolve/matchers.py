@@ -17,6 +17,7 @@ from rewriter.tree import Opaque
 from semantics.errors import Code, Error, near, not_implemented
 from semantics.expr import Literal
 from semantics.functions import literal
+from semantics.quoting import quote
 from semantics.types import UNKNOWN, Kind
 
 _ARGUMENT = "\0"  # what APPLY calls each column; no name that a user writes holds it
@@ -57,7 +58,9 @@ def _untuple(node: exp.Expr, block: Block) -> list[Term]:
     whole = term(node.unalias().expressions[0], block)
     return [
         element._replace(
-            name=f"{node.alias}.{name}" if node.alias else f"tupleElement({whole.name}, '{name}')"
+            name=f"{node.alias}.{name}"
+            if node.alias
+            else f"tupleElement({whole.name}, {quote(name)})"
         )
         for name, element in _elements(whole, block)
     ]
@@ -111,7 +114,7 @@ def _elements(whole: Term, block: Block) -> list[_Match]:
         error = Error(Code.UNSUPPORTED_METHOD, f"untuple takes a Tuple, not {type_}")
         return [_Match(ANY_COLUMN, Term(block.excuse(error, whole.expr), ANY_COLUMN))]
     block.state.count_nodes(whole.size * len(type_.elements))
-    names = type_.names or [str(n + 1) for n in range(len(type_.elements))]
+    names = type_.element_names
     elements = (block.call("tupleElement", whole.expr, literal(n + 1)) for n in range(len(names)))
     return [
         _Match(name, Term.over(element, f"{whole.name}.{name}", [whole]))

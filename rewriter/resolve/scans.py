@@ -109,17 +109,16 @@ def _fields(
         name, value = definition.name, values.get(definition.name)
         if definition.default_kind == "EPHEMERAL":
             continue
-        in_star = definition.default_kind in ("", "DEFAULT")
         if value is None:
             message = f"The local table of {'.'.join(source.name)} has no column {name}"
             refusal = Error(Code.UNKNOWN_IDENTIFIER, message)
-            fields.append(Field(name, node.columns[0], source, in_star, refusal=refusal))
+            fields.append(Field(name, node.columns[0], source, definition.in_star, refusal=refusal))
             continue
         if not isinstance(value, Column) or definition.default_kind == "ALIAS":
             column = block.state.column(f"{source.qualifiers[-1]}.{name}", definition.type)
             computed.append((column, value))
             value = column
-        fields.append(Field(name, value, source, in_star))
+        fields.append(Field(name, value, source, definition.in_star))
     if not definitions:
         column = block.state.column(ANY_COLUMN, UNKNOWN)
         error = not_implemented("A table whose columns are not known")

@@ -11,7 +11,7 @@ from rewriter.resolve.dispatch import resolve_rows
 from rewriter.resolve.scope import label_of
 from rewriter.resolve.table_functions import unknown_rows
 from rewriter.sql import place, settings_of
-from rewriter.sql.nodes import operands
+from rewriter.sql.nodes import first_select, operands
 from rewriter.tree import Join, Unsupported
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import conjunction
@@ -43,10 +43,8 @@ def _set_operation(node: exp.SetOperation, block: Block) -> Rows:
 
 def _with_first_ctes(first: exp.Expr, block: Block) -> Block:
     """The WITH of the first SELECT reaches the others."""
-    while isinstance(first, exp.SetOperation | exp.Subquery):
-        first = first.this
     later = block.child(correlated=True)
-    later.define_with(first.args.get("with_"))
+    later.define_with(first_select(first).args.get("with_"))
     return later
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from sqlglot import exp
 
 from rewriter.resolve.block import Block, Rows
-from rewriter.resolve.constants import constant_text
+from rewriter.resolve.constants import constant_text, require_count
 from rewriter.resolve.dispatch import resolve_rows, term
 from rewriter.resolve.namespace import ANY_COLUMN
 from rewriter.sql import parse_columns, place
@@ -72,12 +72,6 @@ def _unknown(name: str) -> Error:
     return Error(Code.UNKNOWN_FUNCTION, f"Unknown table function {name}{near(name, _FUNCTIONS)}")
 
 
-def _require_count(name: str, args: list[exp.Expr], fewest: int, most: int) -> None:
-    if not fewest <= len(args) <= most:
-        message = f"Table function {name} cannot take {len(args)} arguments"
-        raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, message)
-
-
 def _counts(args: list[exp.Expr], block: Block) -> list[int]:
     counts = []
     for arg in args:
@@ -90,7 +84,7 @@ def _counts(args: list[exp.Expr], block: Block) -> list[int]:
 
 
 def _numbers(args: list[exp.Expr], block: Block) -> Rows:
-    _require_count("numbers", args, 0, 3)
+    require_count("numbers", args, 0, 3)
     counts = _counts(args, block)
     if len(counts) < 2:
         return counting(block, 0, *counts)
@@ -101,7 +95,7 @@ def _numbers(args: list[exp.Expr], block: Block) -> Rows:
 
 
 def _series(args: list[exp.Expr], block: Block) -> Rows:
-    _require_count("generate_series", args, 2, 3)
+    require_count("generate_series", args, 2, 3)
     start, last, step = (*_counts(args, block), 1)[:3]
     if step == 0:
         raise Error(Code.BAD_ARGUMENTS, "The step of generate_series must be positive")
@@ -110,7 +104,7 @@ def _series(args: list[exp.Expr], block: Block) -> Rows:
 
 
 def _zeros(args: list[exp.Expr], block: Block) -> Rows:
-    _require_count("zeros", args, 0, 1)
+    require_count("zeros", args, 0, 1)
     item = block.state.column("zero", UINT8), Literal(0, UINT8)
     return Rows(Project(counting(block, 0, *_counts(args, block)).node, (item,)), ("zero",))
 
@@ -136,7 +130,7 @@ def _structure(text: str) -> Structure:
 
 
 def _values(args: list[exp.Expr], block: Block) -> Rows:
-    _require_count("values", args, 1, len(args))
+    require_count("values", args, 1, len(args))
     structure = _leading_structure(args)
     constants = [
         block.constant(term(arg, block).expr, "a row of values") for arg in args[bool(structure) :]
@@ -186,7 +180,7 @@ def _converted(cell: Literal, type_: DataType, block: Block) -> Value:
 
 
 def _file(args: list[exp.Expr], block: Block) -> Rows:
-    _require_count("file", args, 1, 4)
+    require_count("file", args, 1, 4)
     if len(args) == 4:
         raise not_implemented("file() with a compression method")
     path, *rest = (_word(arg, block) for arg in args)

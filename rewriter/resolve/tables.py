@@ -13,6 +13,7 @@ from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path, Sourc
 from rewriter.resolve.scans import scan
 from rewriter.resolve.table_functions import counting, one, table_function, unknown_rows
 from rewriter.sql import place
+from rewriter.sql.nodes import without_final
 from rewriter.tree import Unsupported
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import Expr
@@ -24,7 +25,7 @@ _SYSTEM_DATABASES = ("system", "information_schema", "INFORMATION_SCHEMA")
 
 
 def read(node: exp.Expr, block: Block) -> Namespace:
-    table = node.this if isinstance(node, exp.Final) else node
+    table = without_final(node)
     try:
         block.state.count_source()
         namespace = _renamed(_read(table, block), table)

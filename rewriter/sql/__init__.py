@@ -5,7 +5,7 @@ from rewriter.sql.nodes import place, settings_of, span
 from rewriter.sql.parsing import parse, parse_columns, parse_expression
 from rewriter.sql.printing import to_sql
 from rewriter.sql.source import Source, split
-from rewriter.sql.strings import quote_identifier
+from rewriter.sql.strings import qualified_name, quote_identifier
 
 __all__ = [
     "Source",
@@ -13,6 +13,7 @@ __all__ = [
     "parse_columns",
     "parse_expression",
     "place",
+    "qualified_name",
     "quote_identifier",
     "settings_of",
     "span",

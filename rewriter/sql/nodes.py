@@ -38,6 +38,23 @@ def bare(node: exp.Expr) -> exp.Expr:
     return node
 
 
+def without_final(source: exp.Expr) -> exp.Expr:
+    inner: exp.Expr = source.this if isinstance(source, exp.Final) else source
+    return inner
+
+
+def first_select(query: exp.Expr) -> exp.Expr:
+    """The leftmost branch of a UNION, whose WITH holds for the others too."""
+    while isinstance(query, exp.SetOperation | exp.Subquery):
+        query = query.this
+    return query
+
+
+def written_name(table: exp.Expr) -> str:
+    """`table` or `database.table`, as the query has it."""
+    return ".".join(filter(None, (table.text("db"), table.name)))
+
+
 def in_function(node: exp.Expr, negated: bool) -> str:
     """The name of the function that an IN stands for."""
     if node.args.get("is_global"):

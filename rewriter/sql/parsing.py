@@ -9,7 +9,7 @@ from itertools import islice
 from sqlglot import exp
 
 from rewriter.sql.grammar.statements import Grammar
-from rewriter.sql.source import Source, sources
+from rewriter.sql.source import Source, data_after, sources
 from rewriter.sql.values import read_rows
 from rewriter.statements import ColumnDeclaration, Insert, Statement
 from semantics.errors import Code, Error
@@ -71,6 +71,4 @@ def _with_data(
         if not rows:
             return insert
         return replace(insert, rows=rows, row_place=lambda n: source.place(offsets[n]), format=None)
-    # Data starts on the same line or the next, where it may itself start with a space.
-    data = source.script[start : source.end].lstrip(" \t").removeprefix("\r").removeprefix("\n")
-    return replace(insert, data=data or None)
+    return replace(insert, data=data_after(source.script, start, source.end) or None)

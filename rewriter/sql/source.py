@@ -64,6 +64,11 @@ def sources(script: str, *, data_to_end: bool) -> Iterator[Source]:
         at = end + 1
 
 
+def data_after(script: str, start: int, end: int | None = None) -> str:
+    """An INSERT's data starts on the same line or the next, where it may start with a space."""
+    return script[start:end].lstrip(" \t").removeprefix("\r").removeprefix("\n")
+
+
 def _statement_end(script: str, at: int) -> int:
     """The first `;` outside quotes and comments."""
     while at < len(script):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from string import ascii_letters, digits
 
+from rewriter.catalog import TableName
 from semantics.quoting import backquote, quoted_end
 from semantics.quoting import from_bytes as from_bytes
 from semantics.quoting import to_bytes as to_bytes
@@ -25,6 +26,10 @@ def quote_identifier(name: str) -> str:
     """The name as SQL, in backquotes only if it needs them."""
     is_bare = name.isascii() and name.isidentifier() and name.upper() not in _KEYWORDS
     return name if is_bare else backquote(name)
+
+
+def qualified_name(name: TableName) -> str:
+    return ".".join(map(quote_identifier, name))
 
 
 def skip(text: str, start: int) -> int:

@@ -15,6 +15,15 @@ from semantics.zones import DAY
 
 FIRST_DAY, LAST_DAY = -719_528, 2_932_896  # of Date32: the years 0 and 9999
 
+PARSE_CODES = {
+    Kind.FLOAT: Code.CANNOT_PARSE_NUMBER,
+    Kind.BOOL: Code.CANNOT_PARSE_BOOL,
+    Kind.UUID: Code.CANNOT_PARSE_UUID,
+    Kind.DATE: Code.CANNOT_PARSE_DATE,
+    Kind.DATE32: Code.CANNOT_PARSE_DATE,
+    Kind.DATETIME: Code.CANNOT_PARSE_DATETIME,
+    Kind.DATETIME64: Code.CANNOT_PARSE_DATETIME,
+}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,400}")
 _NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:[eE]([+-]?[0-9]{1,4}))?")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]{32}")
@@ -157,18 +166,7 @@ def _unreadable(text: bytes, type_: DataType) -> Error:
     if type_.kind is Kind.ENUM:
         hint = near(shown, dict(type_.members))
         return Error(Code.UNKNOWN_ELEMENT_OF_ENUM, f"Unknown element {shown!r} for enum{hint}")
-    code = _CODES.get(type_.kind, Code.CANNOT_PARSE_TEXT)
+    code = PARSE_CODES.get(type_.kind, Code.CANNOT_PARSE_TEXT)
     if type_.kind is Kind.FLOAT and _NUMBER.match(shown):  # a number, and then something else
         code = Code.CANNOT_PARSE_TEXT
     return Error(code, f"Cannot parse string {shown!r} as {type_}")
-
-
-_CODES = {
-    Kind.FLOAT: Code.CANNOT_PARSE_NUMBER,
-    Kind.BOOL: Code.CANNOT_PARSE_BOOL,
-    Kind.UUID: Code.CANNOT_PARSE_UUID,
-    Kind.DATE: Code.CANNOT_PARSE_DATE,
-    Kind.DATE32: Code.CANNOT_PARSE_DATE,
-    Kind.DATETIME: Code.CANNOT_PARSE_DATETIME,
-    Kind.DATETIME64: Code.CANNOT_PARSE_DATETIME,
-}

@@ -96,7 +96,7 @@ class _Conversion:
         try:
             return convert(array, source, target, self.zone, self.policy)
         except RowError as error:  # its row counts elements
-            raise Error(Code(error.code), error.message) from None
+            raise error.reworded(error.message) from None
 
     def _read(self, text: pa.Array) -> pa.Array:
         reading = Reading.LENIENT if self.policy is Policy.OR_NULL else Reading.STRICT

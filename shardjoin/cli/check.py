@@ -10,12 +10,12 @@ from pathlib import Path
 
 from rewriter.check.finding import Finding, Kind
 from rewriter.check.misplaced import placement_sql
-from rewriter.check.report import FORMATS, assumption, located, printable
+from rewriter.check.report import FORMATS, assumption, located
 from rewriter.check.scripts import Checked, Fixed, check_script, fix_script, schema_findings
 from rewriter.schema import Schema, Script
 from rewriter.schema.files import read_script, replace_file, sql_files
 from semantics.errors import Code, Error
-from semantics.wording import counted
+from semantics.wording import counted, printable
 from shardjoin.cli.common import FAILED, UsageError
 from shardjoin.cli.offline import STDIN, add_schema_flags, load_schema, read_stdin, write_exactly
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from rewriter.disk import read_bytes
 from semantics.errors import Code, Error
-from semantics.wording import width
+from semantics.wording import printable, width
 
 if TYPE_CHECKING:
     from shardjoin.client import Cluster
@@ -152,7 +152,7 @@ def report(error: Error, text: str | None = None, origin: str | None = None) -> 
         print(f" --> {origin}:{error.line}:{error.column}", file=sys.stderr)
     line = lines[error.line - 1].rstrip("\r")
     start = max(0, error.column - _SHOWN_CHARACTERS // 2) if len(line) > _SHOWN_CHARACTERS else 0
-    shown = "".join(c if c.isprintable() else " " for c in line[start : start + _SHOWN_CHARACTERS])
+    shown = printable(line[start : start + _SHOWN_CHARACTERS])
     before = shown[: error.column - 1 - start]
     indent = " " * width(before)
     margin = " " * len(str(error.line))

@@ -6,10 +6,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from rewriter.check.report import printable
 from rewriter.schema import Script
 from rewriter.schema.files import read_script
 from semantics.errors import Code, Error
+from semantics.wording import printable
 from shardjoin.cli.common import FAILED, UsageError, report
 from shardjoin.cli.offline import add_schema_flags, load_schema, read_stdin, write_exactly
 from shardjoin.preview import preview

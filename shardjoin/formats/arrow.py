@@ -88,7 +88,7 @@ def export_array(
         case Kind.TUPLE if type_.elements:
             pairs = zip(array.flatten(), type_.elements, strict=True)
             fields = [export_array(field, element, zone, flavour) for field, element in pairs]
-            return pa.StructArray.from_arrays(fields, element_names(type_))
+            return pa.StructArray.from_arrays(fields, type_.element_names)
     return array
 
 
@@ -96,10 +96,6 @@ def list_offsets(array: pa.Array) -> pa.Array:
     """The offsets of a list array into its `flatten()`."""
     lengths = pc.list_value_length(array).cast(pa.int64()).fill_null(0)
     return pa.concat_arrays([pa.array([0], pa.int64()), pc.cumulative_sum(lengths)])
-
-
-def element_names(type_: DataType) -> Sequence[str]:
-    return type_.names or [str(number + 1) for number in range(len(type_.elements))]
 
 
 def _strings(array: pa.Array, flavour: Flavour) -> pa.Array:

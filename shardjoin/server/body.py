@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from starlette.datastructures import Headers
 
-from rewriter.sql.source import sources
-from rewriter.sql.strings import from_bytes, to_bytes
+from rewriter.sql.source import data_after, sources
 from semantics.errors import Code, Error, not_implemented
+from semantics.quoting import from_bytes, to_bytes
 from shardjoin.server.compression import decompressed
 from shardjoin.server.connection import Connection
 
@@ -53,7 +53,7 @@ def statement_and_data(start: str, body: BinaryIO, max_size: int) -> tuple[str, 
     elif source.terminated:
         return text, io.BytesIO()
     sql = text[: source.data_start]
-    data = head[len(to_bytes(sql)) :].lstrip(b" \t").removeprefix(b"\r").removeprefix(b"\n")
+    data = to_bytes(data_after(from_bytes(head), source.data_start))
     return sql, _stream(_continued(data, body))
 
 
@@ -80,10 +80,8 @@ def _form_field(part: Message | str) -> tuple[str, str]:
     assert isinstance(part, Message)
     if part.get_filename() is not None:
         raise not_implemented("External data, a table sent with its query,")
-    name, value = (
-        part.get_param("name", header="content-disposition"),
-        part.get_payload(decode=True),
-    )
+    name = part.get_param("name", header="content-disposition")
+    value = part.get_payload(decode=True)
     if name is None or not isinstance(value, bytes):
         raise Error(Code.BAD_ARGUMENTS, "Each part of a form must be a field with a name")
     return collapse_rfc2231_value(name), from_bytes(value)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import io
 from typing import BinaryIO, cast
 
 import pyarrow as pa
 
 from semantics.errors import not_implemented
+from shardjoin.formats.output.sink import Sink
 
 _CODECS = {"lz4": "lz4", "zstd": "zstd", "gzip": "gzip", "br": "brotli"}  # the quickest first
 _READ_ONLY = {"deflate": "gzip", "x-gzip": "gzip", "bz2": "bz2"}  # gzip's reader takes zlib too
@@ -32,7 +32,7 @@ class Compressor:
     """Makes one frame, of which each piece can be decoded as soon as it arrives."""
 
     def __init__(self, encoding: str | None) -> None:
-        self._sink = _Sink()
+        self._sink = Sink()
         self._stream = (
             pa.CompressedOutputStream(self._sink, _CODECS[encoding]) if encoding else None
         )
@@ -42,27 +42,9 @@ class Compressor:
             return data
         self._stream.write(data)
         self._stream.flush()
-        return self._sink.take()
+        return self._sink.drain()
 
     def finish(self) -> bytes:
         if self._stream is not None:
             self._stream.close()
-        return self._sink.take()
-
-
-class _Sink(io.RawIOBase):
-    """What was written can still be taken after closing, which writes the frame's end."""
-
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: bytes) -> int:  # type: ignore[override]
-        self._pieces.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
+        return self._sink.drain()

@@ -15,8 +15,8 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from coordinator.coordinator import Coordinator
-from rewriter.sql.strings import from_bytes
 from semantics.errors import Code, Error
+from semantics.quoting import from_bytes
 from shardjoin.formats.files import LocalFiles, NoFiles
 from shardjoin.server.access import Access
 from shardjoin.server.body import form_fields, open_body

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from semantics.errors import Code, Error
+from semantics.wording import counted
 
 if TYPE_CHECKING:
     from shardjoin.client import Session
@@ -48,7 +49,7 @@ def assert_same_on_one_node(
 
 
 def _differences(sharded: Result, whole: Result) -> Iterator[str]:
-    got, expected = _counted(sharded.rows()), _counted(whole.rows())
+    got, expected = _multiset(sharded.rows()), _multiset(whole.rows())
     lost, surplus = _without_near_pairs(expected - got, got - expected)
     if lost or surplus:
         yield f"Rows: {got.total():,} on the cluster, {expected.total():,} on one node"
@@ -56,21 +57,21 @@ def _differences(sharded: Result, whole: Result) -> Iterator[str]:
     yield from _section("Lost", lost)
     yield from _section("Repeated", repeated)
     yield from _section("Not on one node", surplus - repeated)
-    ours, theirs = (_counted([each.totals] if each.totals else []) for each in (sharded, whole))
+    ours, theirs = (_multiset([each.totals] if each.totals else []) for each in (sharded, whole))
     if any(_without_near_pairs(ours, theirs)):
         yield f"Totals: {sharded.totals} on the cluster, {whole.totals} on one node"
 
 
 def _section(title: str, rows: Counter[Row]) -> Iterator[str]:
     if rows:
-        yield f"{title}, {rows.total():,} row{'s' * (rows.total() != 1)}:"
+        yield f"{title}, {counted(rows.total(), 'row')}:"
     for row, count in rows.most_common(SHOWN_ROWS):
         yield f"  {row}" + f" × {count:,}" * (count > 1)
     if len(rows) > SHOWN_ROWS:
         yield f"  and {len(rows) - SHOWN_ROWS:,} others"
 
 
-def _counted(rows: Sequence[Row]) -> Counter[Row]:
+def _multiset(rows: Sequence[Row]) -> Counter[Row]:
     return Counter(map(_hashable, rows))
 
 
@@ -110,13 +111,13 @@ def _by_shape(rows: Counter[Row]) -> defaultdict[Hashable, list[tuple[list[float
     return groups
 
 
-def _shape(value: Any, floats: list[float]) -> Hashable:
+def _shape(value: Hashable, floats: list[float]) -> Hashable:
     if isinstance(value, tuple):
         return tuple(_shape(item, floats) for item in value)
     if isinstance(value, float) and math.isfinite(value):
         floats.append(value)
         return float
-    return value  # type: ignore[no-any-return]
+    return value
 
 
 def _is_near(a: float, b: float) -> bool:

@@ -13,8 +13,7 @@ from coordinator.session import Session
 from coordinator.storage.columns import stored_columns
 from rewriter.catalog import Catalog, ColumnDefinition, Table
 from rewriter.config import Config
-from rewriter.modes.edits import qualified_name
-from rewriter.sql import quote_identifier
+from rewriter.sql import qualified_name, quote_identifier
 from rewriter.topology import Site, Topology
 from semantics.expr import Column
 from shard.batch import Batch

@@ -1,11 +1,8 @@
-import io
 import shlex
-import sys
-from types import SimpleNamespace
 
 import pytest
 
-from shardjoin.cli import main
+from tests.cli.command import run_command
 
 
 @pytest.fixture
@@ -15,17 +12,11 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def shardjoin(folder, capsys, monkeypatch):
+def shardjoin(folder, capsysbinary, monkeypatch):
     """Runs a command line in this process, in an empty folder."""
 
     def run(line, stdin=b""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        try:
-            status = main(shlex.split(line))
-        except SystemExit as exit:
-            status = exit.code
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=status, out=out, err=err)
+        return run_command(shlex.split(line), stdin, capsysbinary, monkeypatch)
 
     return run
 

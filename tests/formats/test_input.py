@@ -54,6 +54,14 @@ def test_reads_as_clickhouse_does(both, db, send, tmp_path, format, data):
     assert db.query("SELECT * FROM t ORDER BY id").format().decode() == expected
 
 
+def test_a_file_may_hold_whatever_values_may(db, send):
+    db.query("CREATE TABLE t (day Date32, at DateTime64(3), flag Bool) ENGINE = Memory")
+    rows = "1801-01-01\t2400-01-01 00:00:00.000\t{}\n9999-12-31\t1800-01-01 00:00:00.000\t{}\n"
+    send("INSERT INTO t FORMAT TSV", rows.format("enabled", "No").encode())
+    stored = db.query("SELECT * FROM t ORDER BY day").format().decode()
+    assert stored == rows.format("true", "false")
+
+
 @pytest.mark.parametrize(
     ("format", "data", "message"),
     [

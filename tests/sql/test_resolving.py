@@ -61,6 +61,15 @@ def test_names_and_types_are_those_of_clickhouse(case, db, clickhouse):
         ("SELECT 1, id::Int256 FROM users", "NOT_IMPLEMENTED", 11, "Int256"),
         ("SELECT 1 FROM users ORDER BY name COLLATE 'en'", "NOT_IMPLEMENTED", 30, "COLLATE"),
         ("SELECT 1 FROM users LIMIT -1", "NOT_IMPLEMENTED", 21, "negative"),
+        ("SELECT * FROM (EXPLAIN SELECT 1) JOIN users ON 1", "NOT_IMPLEMENTED", 16, "EXPLAIN"),
+        ("SELECT (EXPLAIN SELECT 1)", "NOT_IMPLEMENTED", 9, "EXPLAIN"),
+        ("DROP TABLE a PARALLEL WITH DROP TABLE b", "NOT_IMPLEMENTED", 14, "PARALLEL WITH"),
+        (
+            "CREATE VIEW a AS SELECT 1 PARALLEL WITH DROP TABLE b",
+            "NOT_IMPLEMENTED",
+            27,
+            "PARALLEL WITH",
+        ),
         ("SELECT 1 FROM users a PASTE JOIN users b", "NOT_IMPLEMENTED", 23, "PASTE JOIN"),
         (
             "SELECT b.at FROM users a LEFT JOIN users b ON 0 SETTINGS join_use_nulls = 1",

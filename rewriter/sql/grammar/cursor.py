@@ -187,7 +187,8 @@ class Cursor(ClickHouseParser):
         return self.name() if self.sees_name() else self.string()
 
     def alias(self, *, bare: bool) -> exp.Identifier | None:
-        if self.take("AS") or (bare and self.sees_name() and self.word() not in CLAUSE_WORDS):
+        is_clause = self.word() in CLAUSE_WORDS or self.sees("PARALLEL", "WITH")
+        if self.take("AS") or (bare and self.sees_name() and not is_clause):
             return self.identifier()
         return None
 

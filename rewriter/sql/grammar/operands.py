@@ -121,7 +121,8 @@ class Operands(Operators):
         return self._index + ahead < self._tokens_size and not is_clause
 
     def _parenthesized(self) -> exp.Expr:
-        if self.word() in ("SELECT", "WITH") or (self.word() == "FROM" and self.sees_name(1)):
+        is_query = self.word() in ("SELECT", "WITH") or self.sees("EXPLAIN", "SELECT")
+        if is_query or (self.word() == "FROM" and self.sees_name(1)):
             return self._close_subquery(self.query())
         if self.take(")"):
             return exp.Tuple(expressions=[])

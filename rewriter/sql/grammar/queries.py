@@ -7,6 +7,7 @@ from sqlglot import exp
 from rewriter.sql.grammar.cursor import CLAUSE_WORDS
 from rewriter.sql.grammar.operators import Level
 from rewriter.sql.grammar.tables import Tables
+from semantics.errors import not_implemented
 
 _SET_OPERATIONS = {"UNION": exp.Union, "EXCEPT": exp.Except}
 _DISTINCT = {"DISTINCT": True, "ALL": False, "": None}
@@ -40,6 +41,8 @@ class Queries(Tables):
 
     def _select(self) -> exp.Select:
         start, select = self._curr.start, exp.Select()
+        if self.word() == "EXPLAIN":
+            raise not_implemented("EXPLAIN inside a query").at(*self.here())
         if self.take("WITH"):
             select.set("with_", self.mark(self.with_clause(), start))
         self._from(select)

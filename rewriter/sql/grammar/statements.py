@@ -9,8 +9,12 @@ from sqlglot import exp
 from rewriter import statements as s
 from rewriter.sql import limits
 from rewriter.sql.grammar.commands import Commands
-from rewriter.sql.nodes import setting_values, settings_of
-from semantics.errors import near
+from rewriter.sql.nodes import (
+    first_select,
+    setting_values,
+    settings_of,
+)
+from semantics.errors import near, not_implemented
 
 _EXPLAIN_KINDS = ("AST", "SYNTAX", "PLAN", "PIPELINE", "ANALYZE", "ESTIMATE")
 _OTHERS = frozenset(
@@ -25,6 +29,8 @@ class Grammar(Commands):
         statement = self._body()
         if not isinstance(statement, s.Insert):
             statement = self._output(statement)
+        if self.sees("PARALLEL", "WITH"):
+            raise not_implemented("PARALLEL WITH").at(*self.here())
         self.expect_end()
         return replace(statement, place=place, setting_places=self.setting_places)
 
@@ -132,9 +138,8 @@ class Grammar(Commands):
             self._retreat(first)
             return None
         insert = self._insert()
-        select = insert.query if isinstance(insert, s.Insert | s.Other) else None
-        while isinstance(select, exp.SetOperation | exp.Subquery):
-            select = select.this
+        query = insert.query if isinstance(insert, s.Insert | s.Other) else None
+        select = query and first_select(query)
         if select is None or select.args.get("with_"):
             raise self.error("Syntax error: WITH before INSERT needs a SELECT that has no WITH")
         select.set("with_", clause)

@@ -43,7 +43,8 @@ class Tables(Calls):
         if self.take("(", "VALUES"):
             rows = call_node("values", *self.enclosed(self.expr))
             return self.mark(exp.Table(this=self.mark(rows, start)), start)
-        if self.word() == "(" and not self.sees_query() and "JOIN" in self._words[self._index :]:
+        is_query = self.sees_query() or self.word(1) == "EXPLAIN"
+        if self.word() == "(" and not is_query and "JOIN" in self._words[self._index :]:
             raise not_implemented("A join in parentheses").at(*self.here())
         if self.word() == "(":
             return self.subquery()

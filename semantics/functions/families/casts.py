@@ -122,7 +122,7 @@ def convert_for_insert(expr: Expr, type_: DataType, column: str, zone: str = "UT
     try:
         check_convertible(expr.type, type_)
     except Error as error:
-        raise Error(Code(error.code), f"{error.message} for column {column}") from None
+        raise error.reworded(f"{error.message} for column {column}") from None
     return Call("_convertForInsert", (expr, literal(column)), type_, zone)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from semantics.errors import Code, Error
+from semantics.errors import Error
 from semantics.expr import Call
 from shard.functions.convert import Policy, convert
 from shard.functions.registry import Result, kernel, text_of
@@ -27,4 +27,4 @@ def _for_insert(call: Call, array: pa.Array, column: pa.Array) -> Result:
         return convert(array, call.args[0].type, call.type, call.zone, Policy.INSERT)
     except Error as error:
         name = text_of(call, 1).decode(errors="replace")
-        raise Error(Code(error.code), f"{error.message} for column {name}") from None
+        raise error.reworded(f"{error.message} for column {name}") from None

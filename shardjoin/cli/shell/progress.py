@@ -8,6 +8,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from rich import filesize
+
 from coordinator.stats import Stats
 from semantics.wording import counted
 from shardjoin.cli.shell.backend import Request
@@ -54,7 +56,7 @@ def _progress(stats: Stats, seconds: float) -> str:
     if stats.rows_written:
         parts.append(f"{counted(stats.rows_written, 'row')} written")
     if stats.bytes_moved:
-        parts.append(f"{_size(stats.bytes_moved)} moved")
+        parts.append(f"{filesize.decimal(stats.bytes_moved)} moved")
     return f"Running: {', '.join(parts)}"
 
 
@@ -66,15 +68,6 @@ def closing_line(request: Request, seconds: float) -> str:
         outcome = f"{counted(stats.rows_written, 'row')} written" if stats.rows_written else "Done"
     if request.result_rows is None and not (stats.rows_read or stats.rows_written):
         return f"{outcome} in {seconds:.3f} s."
-    spilled = f", {_size(stats.bytes_spilled)} spilled" * bool(stats.bytes_spilled)
-    work = (
-        f"{counted(stats.rows_read, 'row')} read, {_size(stats.bytes_moved)} moved between shards"
-    )
-    return f"{outcome} in {seconds:.3f} s. {work}{spilled}."
-
-
-def _size(count: int) -> str:
-    if count < 1000:
-        return f"{count} bytes"
-    power = min((len(str(count)) - 1) // 3, 4)
-    return f"{count / 1000**power:.1f} {' kMGT'[power]}B"
+    spilled = f", {filesize.decimal(stats.bytes_spilled)} spilled" * bool(stats.bytes_spilled)
+    read, moved = counted(stats.rows_read, "row"), filesize.decimal(stats.bytes_moved)
+    return f"{outcome} in {seconds:.3f} s. {read} read, {moved} moved between shards{spilled}."

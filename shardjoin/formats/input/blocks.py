@@ -8,23 +8,17 @@ from dataclasses import replace
 import pyarrow as pa
 
 from coordinator.files import Block
+from coordinator.insert.culprit import first_failure
 from semantics.errors import Code, Error
 from semantics.expr import Column
+from semantics.functions.text_values import PARSE_CODES
 from semantics.quoting import quote
-from semantics.types import DataType, Kind
+from semantics.types import DataType
 from shard.batch import Batch
 from shardjoin.formats.input.arrow_types import is_text
 from shardjoin.formats.input.convert import convert
-from shardjoin.formats.input.options import BadValue, Piece, Values
+from shardjoin.formats.input.options import BadValue, Piece
 from shardjoin.formats.input.text import Spelling
-
-_CODES = {
-    Kind.DATE: Code.CANNOT_PARSE_DATE,
-    Kind.DATE32: Code.CANNOT_PARSE_DATE,
-    Kind.DATETIME: Code.CANNOT_PARSE_DATETIME,
-    Kind.DATETIME64: Code.CANNOT_PARSE_DATETIME,
-    Kind.BOOL: Code.CANNOT_PARSE_BOOL,
-}
 
 
 def to_blocks(
@@ -65,31 +59,15 @@ def _refusal(
     piece: Piece, before: int, column: Column, spelling: Spelling, failure: BadValue
 ) -> Error:
     values = piece.values[column.id]
-    row, failure = _first_bad(values, column.type, spelling, failure)
+    found = first_failure(
+        lambda rows: convert(values[rows], column.type, spelling), len(values), BadValue
+    )
+    row, failure = found or (0, failure)
     line = f" (line {piece.line_of(row)})" if piece.line_of else ""
     reason = f": {failure.reason}" if failure.reason else ""
     message = f"Cannot read {_shown(values[row])} as {column.type}{reason}"
-    code = failure.code or _CODES.get(column.type.kind, Code.CANNOT_PARSE_TEXT)
+    code = failure.code or PARSE_CODES.get(column.type.kind, Code.CANNOT_PARSE_TEXT)
     return Error(code, f"Row {before + row + 1}{line}, column {column.id}: {message}")
-
-
-def _first_bad(
-    values: Values, type_: DataType, spelling: Spelling, failure: BadValue
-) -> tuple[int, BadValue]:
-    """By halving: conversions work on whole columns, and say only that they failed."""
-    start, end = 0, len(values)
-    while True:
-        middle = (start + end + 1) // 2
-        try:
-            convert(values[start:middle], type_, spelling)
-        except BadValue as narrower:
-            if middle - start == 1:
-                return start, narrower
-            end = middle
-        else:
-            if middle == end:
-                return start, failure
-            start = middle
 
 
 def _shown(value: object) -> str:

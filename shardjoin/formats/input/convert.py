@@ -17,7 +17,7 @@ from semantics.errors import Code, Error
 from semantics.types import DataType, Kind
 from shard.batch import WIDE_DECIMAL, layout, repeat
 from shard.functions.text import to_text
-from shardjoin.formats.arrow import element_names, list_offsets
+from shardjoin.formats.arrow import list_offsets
 from shardjoin.formats.binary import concatenate
 from shardjoin.formats.input.arrow_types import is_list, is_text, natural_type
 from shardjoin.formats.input.options import BadValue, Fraction, Values
@@ -174,8 +174,8 @@ def _elements(value: Any, type_: DataType) -> list[Any]:
     is_tuple = type_.kind is Kind.TUPLE
     if value is None:
         return [None] * len(type_.elements) * is_tuple
-    if is_tuple and isinstance(value, Mapping) and set(value) <= set(element_names(type_)):
-        return [value.get(name) for name in element_names(type_)]
+    if is_tuple and isinstance(value, Mapping) and set(value) <= set(type_.element_names):
+        return [value.get(name) for name in type_.element_names]
     if not isinstance(value, _SEQUENCES) or (is_tuple and len(value) != len(type_.elements)):
         raise BadValue(code=Code.TYPE_MISMATCH)
     return list(value)

@@ -16,7 +16,6 @@ import pyarrow.csv
 from semantics.errors import Code, Error
 from semantics.expr import Column
 from semantics.types import DataType, Kind
-from shardjoin.formats.arrow import element_names
 from shardjoin.formats.binary import contents, scalar
 from shardjoin.formats.input import doubts
 from shardjoin.formats.input.layout import Layout, find_layout
@@ -72,7 +71,7 @@ def _with_tuples(values: Mapping[str, pa.Array], columns: Sequence[Column]) -> d
     def assemble(name: str, type_: DataType) -> pa.Array | None:
         if name in values or type_.kind is not Kind.TUPLE:
             return values.get(name)
-        names = element_names(type_)
+        names = type_.element_names
         parts = [assemble(f"{name}.{n}", t) for n, t in zip(names, type_.elements, strict=True)]
         if all(part is None for part in parts):
             return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +11,7 @@ from coordinator.output import Output
 from semantics.types import Kind
 from shard.batch import Batch, to_array
 from shardjoin.formats.arrow import Flavour, columns_of, export_array
+from shardjoin.formats.output.sink import Sink
 from shardjoin.formats.registry import Format
 
 # Small batches are put together first: a row group of a few rows reads slowly.
@@ -29,7 +29,7 @@ def write_columnar(output: Output, format: Format) -> Iterator[bytes]:
         )
         for name, type_ in zip(output.names, output.types, strict=True)
     )
-    sink = _Sink()
+    sink = Sink()
     with _writer(format, sink, schema) as writer:
         for batch in _grouped(output.batches) if flavour is Flavour.PARQUET else output.batches:
             pairs = zip(columns_of(batch, len(schema)), output.types, strict=True)
@@ -39,7 +39,7 @@ def write_columnar(output: Output, format: Format) -> Iterator[bytes]:
     yield sink.drain()
 
 
-def _writer(format: Format, sink: _Sink, schema: pa.Schema) -> Any:
+def _writer(format: Format, sink: Sink, schema: pa.Schema) -> Any:
     if format.family == "Parquet":
         from pyarrow.parquet import ParquetWriter
 
@@ -58,13 +58,3 @@ def _grouped(batches: Iterator[Batch]) -> Iterator[Batch]:
             group, rows, size = [], 0, 0
     if rows:
         yield Batch.concat(group)
-
-
-class _Sink(io.BytesIO):
-    """Holds only what was written since it was last drained. Arrow counts positions itself."""
-
-    def drain(self) -> bytes:
-        data = self.getvalue()
-        self.seek(0)
-        self.truncate()
-        return data

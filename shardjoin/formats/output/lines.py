@@ -11,7 +11,7 @@ from semantics.expr import Column
 from semantics.types import DataType, Kind
 from shard.batch import Batch
 from shard.functions.text import to_quoted_text
-from shardjoin.formats.arrow import columns_of, element_names
+from shardjoin.formats.arrow import columns_of
 from shardjoin.formats.binary import contents
 from shardjoin.formats.output import cells
 from shardjoin.formats.output.cells import join_cells, spell, spell_names
@@ -51,7 +51,7 @@ def csv_fields(column: Column) -> list[Column]:
     """CSV gives each element of a tuple a field of its own."""
     if column.type.kind is not Kind.TUPLE or not column.type.elements:
         return [column]
-    named = zip(element_names(column.type), column.type.elements, strict=True)
+    named = zip(column.type.element_names, column.type.elements, strict=True)
     return [leaf for name, type_ in named for leaf in csv_fields(Column(f"{column}.{name}", type_))]
 
 

@@ -21,10 +21,10 @@ from rewriter.modes.text_edits import text_edits
 from rewriter.resolve import Scope
 from rewriter.schema import scope_of
 from rewriter.sql import Source, parse, quote_identifier, split, to_sql
-from rewriter.sql.strings import from_bytes
 from rewriter.statements import SelectStatement
 from rewriter.topology import Site
 from semantics.errors import Code, Error
+from semantics.quoting import from_bytes
 from shardjoin.server.call import Call
 
 
