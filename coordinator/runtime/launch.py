@@ -14,7 +14,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -154,9 +154,8 @@ def start_ray(address: str | None, held: ExitStack, is_ours: Callable[[], bool])
         _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
         held.callback(AuthenticationTokenLoader.instance().reset_cache)
         held.callback(lambda: ray.shutdown(wait_for_processes=True) if is_ours() else None)
-        ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
-    if address is None:
-        sweeper.watch_agents()
+        with sweeper.watching_agents() if address is None else nullcontext():
+            ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
 
 
 def private_home(home: Path) -> dict[str, str]:

@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import shutil
 import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 # Its input ends when we die. The pause is for the other processes to stop writing.
-_SCRIPT = 'read agents; read _; kill -9 $agents; sleep 1; rm -rf "$1"'
+_SCRIPT = 'while read pid; do agents="$agents $pid"; done; kill -9 $agents; sleep 1; rm -rf "$1"'
 
 
 class Sweeper:
@@ -35,14 +38,37 @@ class Sweeper:
             self._shell.kill()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def watch_agents(self) -> None:
-        """Once Ray is up. The agents live as long as it does, so their pids cannot go stale."""
-        import psutil  # type: ignore[import-untyped]  # Ray brings its own copy
-        from ray._private import ray_constants, worker
+    @contextmanager
+    def watching_agents(self) -> Iterator[None]:
+        """Around Ray's start, amid which we may die too. Agents live as long as Ray does."""
+        started = threading.Event()
 
-        node: Any = worker._global_node
-        [raylet] = node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
-        children = psutil.Process(raylet.process.pid).children()
-        agents = (child for child in children if "agent" in " ".join(child.cmdline()).lower())
+        def watch() -> None:
+            while not started.wait(0.1):
+                self._note_agents()
+
+        watcher = threading.Thread(target=watch, name="sweeper", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            started.set()
+            watcher.join()
+        self._note_agents()
+
+    def _note_agents(self) -> None:
+        import psutil  # type: ignore[import-untyped]  # Ray brings its own copy
+
         assert self._shell.stdin is not None
-        self._shell.stdin.write(f"{' '.join(str(agent.pid) for agent in agents)}\n".encode())
+        with suppress(psutil.Error):  # a process ended while we looked
+            for raylet in psutil.Process().children():
+                for child in raylet.children() if raylet.name() == "raylet" else ():
+                    if _is_agent(child.cmdline()):
+                        self._shell.stdin.write(b"%d\n" % child.pid)
+
+
+def _is_agent(command: list[str]) -> bool:
+    """By its script, or by the title that it takes. Workers' options also mention agents."""
+    return any(
+        word.strip().endswith(("agent.py", "agent/main.py", "Agent")) for word in command[:3]
+    )
