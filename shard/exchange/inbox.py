@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Future, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from typing import Protocol
 
 from shard.batch import Batch
@@ -15,16 +15,16 @@ from shard.sort import merge_sorted
 POLL_SECONDS = 0.05  # how soon a thread that waits sees that its query was stopped
 
 
-class Link(Protocol):
-    """The way to the sources of channels."""
+class Sources(Protocol):
+    """The sending ends of a site's channels, wherever they are."""
 
     def fetch(self, channel: Channel) -> Future[Parcel]: ...
 
     def close(self, channel: Channel) -> None:
         """No more of its rows are wanted."""
 
-    def check(self) -> None:
-        """Raise if a fetch may never be answered."""
+    def wait(self, fetches: Sequence[Future[Parcel]], context: Context) -> None:
+        """Until one is answered, or `context` may have been cancelled. Raise if none will be."""
 
 
 class Inbox:
@@ -35,32 +35,34 @@ class Inbox:
         self._relayed = relayed
         self._fetches: dict[Channel, Future[Parcel]] = {}
 
-    def receive(self, link: Link, exchange: Exchange, context: Context) -> Iterator[Batch]:
+    def receive(self, sources: Sources, exchange: Exchange, context: Context) -> Iterator[Batch]:
         channels, stats = list(self._open), context.stats[exchange]
         try:
-            self._fetches = {channel: link.fetch(channel) for channel in channels}
+            self._fetches = {channel: sources.fetch(channel) for channel in channels}
             if exchange.order and len(channels) > 1:
-                streams = [self._batches(link, [channel], stats, context) for channel in channels]
+                streams = [
+                    self._batches(sources, [channel], stats, context) for channel in channels
+                ]
                 yield from merge_sorted(streams, exchange.order, context)
             else:
                 # A small result then comes in the order of its sources, the same each time.
                 wait(self._fetches.values(), POLL_SECONDS, FIRST_EXCEPTION)
-                yield from self._batches(link, channels, stats, context)
+                yield from self._batches(sources, channels, stats, context)
         finally:
-            self.close(link)
+            self.close(sources)
 
-    def close(self, link: Link) -> None:
+    def close(self, sources: Sources) -> None:
         channels, self._open = self._open, []
         for channel in channels:
             fetch = self._fetches.pop(channel, None)
             if not (fetch and fetch.done() and (fetch.exception() or fetch.result().last)):
-                link.close(channel)
+                sources.close(channel)
 
     def _batches(
-        self, link: Link, channels: list[Channel], stats: StepStats, context: Context
+        self, sources: Sources, channels: list[Channel], stats: StepStats, context: Context
     ) -> Iterator[Batch]:
         while channels:
-            channel = self._next_arrival(link, channels, context)
+            channel = self._next_arrival(sources, channels, context)
             parcel = self._fetches[channel].result()
             channels.remove(channel)
             if parcel.last:
@@ -68,19 +70,18 @@ class Inbox:
                 del self._fetches[channel]
             else:
                 channels.append(channel)  # behind the others, so that no source is starved
-                self._fetches[channel] = link.fetch(channel)
+                self._fetches[channel] = sources.fetch(channel)
             if self._is_between_shards(channel):
                 stats.bytes_moved += sum(batch.nbytes for batch in parcel.batches)
             yield from parcel.batches
 
-    def _next_arrival(self, link: Link, channels: list[Channel], context: Context) -> Channel:
+    def _next_arrival(self, sources: Sources, channels: list[Channel], context: Context) -> Channel:
         while True:
             context.check()
             for channel in channels:
                 if self._fetches[channel].done():
                     return channel
-            link.check()
-            wait([self._fetches[channel] for channel in channels], POLL_SECONDS, FIRST_COMPLETED)
+            sources.wait([self._fetches[channel] for channel in channels], context)
 
     def _is_between_shards(self, channel: Channel) -> bool:
         if channel.target in (channel.source, COORDINATOR):

@@ -5,17 +5,18 @@ from __future__ import annotations
 import shutil
 import threading
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Mapping
-from concurrent.futures import Future
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import replace
+from typing import Any, Protocol
 
 from semantics.errors import Error
 from semantics.relation import Node, Numbers
 from shard.batch import Batch
 from shard.context import Context, StepStats
 from shard.dispatch import operate, run
-from shard.exchange.inbox import Inbox, Link
+from shard.exchange.inbox import POLL_SECONDS, Inbox
 from shard.exchange.messages import Channel, Parcel, Report, Stage, Task
 from shard.exchange.outbox import Outbox
 from shard.exchange.routing import route
@@ -29,6 +30,17 @@ def _receive(node: Exchange, context: Context) -> Iterator[Batch]:
     return context.receive(node, context)
 
 
+class Link(Protocol):
+    """The way to the other sites."""
+
+    def fetch(self, channel: Channel) -> Future[Parcel]: ...
+
+    def close(self, channel: Channel) -> None: ...
+
+    def check(self) -> None:
+        """Raise if a fetch may never be answered."""
+
+
 class Work:
     """A stage starts when its rows are first fetched, and stops when none are wanted."""
 
@@ -40,7 +52,7 @@ class Work:
         self._lock = threading.Lock()
         self._unstarted = {stage.number: stage for stage in task.stages}
         self._running = 0
-        self._stopping = False
+        self._stopping: Future[None] = Future()
         self._inboxes = {number: self._inbox(number) for number in task.senders}
         self._outboxes = {stage.number: self._outbox(stage) for stage in task.stages}
         # The coordinator cannot be called, so it delivers its rows here to be fetched.
@@ -81,8 +93,13 @@ class Work:
             stage = None if outbox.is_open else self._unstarted.pop(channel.exchange, None)
         return self._close_inputs(stage) if stage else None
 
-    def check(self) -> None:
-        self._link.check()
+    def wait(self, fetches: Sequence[Future[Parcel]], context: Context) -> None:
+        """Only the root polls: a plan may have a thousand stages, and `stop` wakes them all."""
+        is_root = context.cancelled is not self.context.cancelled
+        if is_root:
+            self._link.check()
+        awaited: list[Future[Any]] = [*fetches, self._stopping]
+        wait(awaited, POLL_SECONDS if is_root else None, FIRST_COMPLETED)
 
     def deliver(self, channel: Channel, parcel: Parcel) -> bool:
         """Take rows from the coordinator, blocking until there is room. Are more wanted?"""
@@ -100,10 +117,10 @@ class Work:
 
     def stop(self) -> None:
         with self._lock:
-            self._stopping = True
             self._running += 1  # so that the last to leave cleans up, whoever that is
             self._unstarted.clear()
-        self.context.cancelled.set()
+            self.context.cancelled.set()
+            self._stopping.set_result(None)
         for outbox in (*self._outboxes.values(), *self._deliveries.values()):
             outbox.end(cancelled())
         self._leave()
@@ -147,13 +164,13 @@ class Work:
     def _close_inputs(self, stage: Stage) -> None:
         """Also those that it never read, or their producers would keep rows for it."""
         for number in stage.receives:
-            if number in self._inboxes and not self._stopping:
+            if number in self._inboxes and not self._stopping.done():
                 self._inboxes[number].close(self)
 
     def _leave(self) -> None:
         with self._lock:
             self._running -= 1
-            last = self._stopping and not self._running
+            last = self._stopping.done() and not self._running
         if last:
             shutil.rmtree(self.context.spill_folder, ignore_errors=True)
             self.context.memory.close()
