@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import timedelta
 from decimal import Decimal
 
 from semantics.quoting import quote
 from semantics.types import UINT8, DataType, Kind, Value
+from semantics.zones import EPOCH
 
 
 class Expr:
@@ -53,7 +55,8 @@ class Literal(Expr):
 
     def __str__(self) -> str:
         if isinstance(self.value, int) and self.type.kind in (Kind.DATE, Kind.DATE32):
-            return f"'{date(1970, 1, 1) + timedelta(self.value)}'"
+            with suppress(OverflowError):  # Python has no year 0
+                return f"'{EPOCH.date() + timedelta(self.value)}'"
         if isinstance(self.value, int) and self.type.kind is Kind.DECIMAL:
             return f"{Decimal(f'{self.value}e-{self.type.scale}'):f}"
         return _show(self.value)

@@ -131,14 +131,15 @@ class DataType:
                 return [f"{quote(name)} = {number}" for name, number in self.members]
             case Kind.TUPLE if self.names:
                 named = zip(self.names, self.elements, strict=True)
-                return [f"{_as_name(name)} {element}" for name, element in named]
+                return [f"{element_name_text(name)} {element}" for name, element in named]
         return [*map(str, self.elements), *zone]
 
 
 _SIZED = (Kind.INT, Kind.UINT, Kind.FLOAT, Kind.ENUM)
 
 
-def _as_name(name: str) -> str:
+def element_name_text(name: str) -> str:
+    """As a named Tuple's type shows it."""
     return name if name.isascii() and name.isidentifier() else backquote(name)
 
 

@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Sequence
 
 TAB_STOP = 8
+_STEMS = (
+    *("m", "b", "tr", "quadr", "quint", "sext", "sept", "oct", "non", "dec", "undec", "duodec"),
+    *("tredec", "quattuordec", "quindec", "sexdec", "septendec", "octodec", "novemdec", "vigint"),
+)
+QUANTITIES = ("", " thousand", *(f" {stem}illion" for stem in _STEMS))
 _NO_WIDTH = ("Mn", "Me", "Cf", "Cc", "Cs", "Zl", "Zp")  # Unicode categories
 
 
 def counted(count: int, one: str, many: str = "") -> str:
     """`1 row`, `2,000 rows`."""
     return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
+def in_units(value: float, base: int, units: Sequence[str]) -> str:
+    """`12.35 million`. Each of `units` is `base` times the one before."""
+    power = 0
+    while abs(value) >= base and power + 1 < len(units):
+        value, power = value / base, power + 1
+    return f"{value:.2f}{units[power]}"
 
 
 def printable(text: str) -> str:

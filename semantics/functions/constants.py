@@ -9,6 +9,7 @@ from fractions import Fraction
 from semantics.errors import Code, Error
 from semantics.expr import Literal
 from semantics.functions.text_values import parse_value, storage_range
+from semantics.quoting import to_bytes
 from semantics.supertype import common_type
 from semantics.types import BOOL, FLOAT64, NULL, STRING, DataType, Kind, Value, array_of, tuple_of
 from semantics.zones import DAY, instant_of, offset_at
@@ -34,7 +35,7 @@ def literal(value: object) -> Literal:
         case int() | float():
             return Literal(float(value), FLOAT64)
         case str():
-            return Literal(value.encode(errors="surrogateescape"), STRING)
+            return Literal(to_bytes(value), STRING)
         case bytes():
             return Literal(value, STRING)
         case tuple():
@@ -81,7 +82,7 @@ def _value_in(constant: Literal, target: DataType, zone: str) -> Value:
         return value
     if source.kind is Kind.ENUM and (target.is_string or target.kind is Kind.ENUM):
         name = next(name for name, number in source.members if number == value)
-        return _text_in(name.encode(), target, zone)
+        return _text_in(to_bytes(name), target, zone)
     if isinstance(value, int) and source.is_temporal and target.is_temporal:
         return _moment_in(value, source, target, zone)
     if isinstance(value, int | float) and source.kind is not Kind.INTERVAL:
@@ -104,7 +105,7 @@ def _text_in(text: bytes, target: DataType, zone: str) -> Value:
         text = text.rstrip(b"\0")
         if len(text) > target.length:
             raise _InexactError
-    if target.kind is Kind.ENUM and all(name.encode() != text for name, _ in target.members):
+    if target.kind is Kind.ENUM and all(to_bytes(name) != text for name, _ in target.members):
         raise _InexactError
     value = parse_value(text, target.plain, zone)
     return _in_range(value, target) if isinstance(value, int) else value

@@ -11,7 +11,7 @@ import pyarrow as pa
 from semantics.errors import Code, Error
 from semantics.functions.families.casts import check_convertible
 from semantics.functions.text_values import out_of_range, storage_range, value_range
-from semantics.types import INT64, STRING, DataType, Kind
+from semantics.types import INT64, DataType, Kind
 from semantics.zones import DAY
 from shard.batch import layout, repeat
 from shard.functions import calendar, exact, strings, vectors
@@ -103,11 +103,7 @@ class _Conversion:
         if self.policy is Policy.CAST:
             nulls = self.target.nullable and self.source.is_string
             reading = Reading.LENIENT if nulls else Reading.WRAPPING
-        return (
-            text
-            if self.target.plain == STRING
-            else read(text, self.target.plain, self.zone, reading)
-        )
+        return read(text, self.target.plain, self.zone, reading)
 
     def _numbers(self, filled: pa.Array, array: pa.Array) -> pa.Array:
         values, target = numbers(filled), self.target

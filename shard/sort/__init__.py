@@ -2,6 +2,6 @@
 
 from shard.sort import operator
 from shard.sort.merge import merge_sorted
-from shard.sort.order import argsort, sort_batch
+from shard.sort.order import argsort
 
-__all__ = ["argsort", "merge_sorted", "operator", "sort_batch"]
+__all__ = ["argsort", "merge_sorted", "operator"]

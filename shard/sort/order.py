@@ -31,14 +31,10 @@ def argsort(
     return from_values(_sorted_rows(batch, keys, check))
 
 
-def sort_batch(batch: Batch, keys: Sequence[SortKey]) -> Batch:
-    return take_rows(batch, _sorted_rows(batch, keys, lambda: None))
-
-
 def sorted_blocks(
     batch: Batch, keys: Sequence[SortKey], rows: int, check: Callable[[], None]
 ) -> Iterator[Batch]:
-    """`sort_batch` in batches of so many rows, each gathered when it is asked for."""
+    """The rows in order, in batches of `rows` that are each gathered when asked for."""
     order = _sorted_rows(batch, keys, check)
     return (take_rows(batch, order[start : start + rows]) for start in range(0, batch.rows, rows))
 

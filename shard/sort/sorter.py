@@ -8,6 +8,7 @@ from itertools import pairwise
 import pyarrow.compute as pc
 
 from semantics.relation import SortKey
+from semantics.wording import counted
 from shard.batch import Batch
 from shard.context import Context, StepStats
 from shard.keys.search import value_at
@@ -73,7 +74,7 @@ class Sorter:
         self.seal()
         if not self._runs:
             return self._sort_held(self._context.settings.max_block_size)
-        self.method = f"{len(self._runs)} spilled run{'s' * (len(self._runs) > 1)}"
+        self.method = counted(len(self._runs), "spilled run")
         while len(self._runs) > _FAN_IN:
             self._merge_pass()
         return self._merge(self._runs)

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
-from semantics.types import DataType, Kind
+from semantics.quoting import to_bytes
+from semantics.types import STRING, DataType, Kind
 from shard.batch import Batch, to_array
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def export_array(
             found = pc.index_in(array, pa.array(numbers, array.type))
             if found.null_count > array.null_count:
                 raise Error(Code.UNKNOWN_ELEMENT_OF_ENUM, f"A value is no element of {type_}")
-            return pa.array(names).take(found)
+            return _strings(to_array(list(map(to_bytes, names)), STRING), flavour).take(found)
         case Kind.DATE | Kind.DATE32:
             return array.cast(pa.int32()).view(pa.date32())
         case Kind.DATETIME if flavour is Flavour.ARROW:
@@ -136,7 +137,11 @@ def python_values(array: pa.Array) -> list[object]:
     if pa.types.is_timestamp(type_) and type_.unit == "ns":
         array = pc.floor_temporal(array.view(pa.timestamp("ns")), unit="microsecond").view(type_)
         array = array.cast(pa.timestamp("us", type_.tz))  # as fine as `datetime` goes
-    return list(array.to_pylist())
+    try:
+        return list(array.to_pylist())
+    except OverflowError:
+        message = "Python has no date outside the years 1 to 9999: use toString, or to_arrow()"
+        raise Error(Code.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE, message) from None
 
 
 def _text_or_bytes(value: bytes | None) -> str | bytes | None:

@@ -167,3 +167,16 @@ def test_columns_go_by_name_and_the_rest_get_defaults(db):
     )
     db.insert("t", pd.DataFrame({"c": [0, 2], "b": [5, None], "a": [1, 2]}, index=[7, 9]))
     assert db.query("SELECT * FROM t ORDER BY a").rows() == [(1, 5, 0, ""), (2, 3, 2, "")]
+
+
+def test_the_year_0_has_no_python_value(db):
+    sql = "SELECT toDate32(-719528) + number FROM numbers(1)"
+    assert db.query(sql).format() == b"0000-01-01\n"
+    assert db.query(f"EXPLAIN {sql}").rows()
+    with pytest.raises(shardjoin.Error, match="years 1 to 9999"):
+        db.query(sql).rows()
+
+
+def test_an_enum_whose_name_is_not_utf_8(db):
+    result = db.query(r"SELECT CAST(1 AS Enum8('\xff' = 1)) AS e, e IN ('\xff')")
+    assert result.rows() == [(b"\xff", 1)]

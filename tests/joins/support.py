@@ -1,13 +1,10 @@
-"""Small random tables, and a way to run one operator over them."""
+"""Small random tables."""
 
 import math
 import struct
 
-import shard.execute
-import shard.join
 from semantics.expr import Column
 from semantics.relation import Values
-from semantics.settings import Settings
 from semantics.types import (
     FLOAT32,
     FLOAT64,
@@ -24,8 +21,6 @@ from semantics.types import (
     decimal,
     tuple_of,
 )
-from shard.batch import to_values
-from shard.context import Context, Memory
 
 WIDE = decimal(38, 2)
 TYPES = [
@@ -72,31 +67,3 @@ def bits(value):
 def table(name, types, rows):
     header = tuple(Column(f"{name}{number}", type_) for number, type_ in enumerate(types))
     return Values(header, tuple(map(tuple, rows)))
-
-
-def make_context(folder, threads=1, limit=1 << 40, spill_at=1 << 40, **settings):
-    return Context(Settings(**settings), Memory(limit, spill_at), folder, threads=threads)
-
-
-def run_batches(node, context):
-    batches = list(shard.execute.run(node, context))
-    assert context.memory.used == 0
-    for batch in batches:
-        assert batch.rows <= context.settings.max_block_size
-        assert set(batch.arrays) == {column.id for column in node.columns}
-        for array in batch.arrays.values():
-            assert len(array) == batch.rows
-            array.validate(full=True)
-    return batches
-
-
-def rows_of(batches, columns):
-    rows = []
-    for batch in batches:
-        values = [to_values(batch[column]) for column in columns]
-        rows += zip(*values, strict=True) if values else [()] * batch.rows
-    return rows
-
-
-def run_rows(node, context):
-    return rows_of(run_batches(node, context), node.columns)

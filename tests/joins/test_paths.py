@@ -17,7 +17,7 @@ from shard.batch import Batch, layout
 from shard.join import probe
 from shard.join.tables import text
 from shard.plan import Algorithm, Input, JoinKey, JoinRows
-from tests.joins.support import make_context, run_batches, run_rows
+from tests.operators.plans import make_context, run_batches, run_rows
 
 SPARSE = 1_000_003  # keys so far apart need a hash table
 

@@ -12,7 +12,8 @@ from semantics.relation import JoinKind, Strictness
 from semantics.types import FLOAT64, INT32, INT64, STRING, UINT64
 from shard.plan import Algorithm, Asof, JoinKey, JoinRows
 from tests.joins.naive import COMPARISONS, naive_join
-from tests.joins.support import TYPES, WIDE, bits, make_context, random_value, run_rows, table
+from tests.joins.support import TYPES, WIDE, bits, random_value, table
+from tests.operators.plans import make_context, run_rows
 
 EXAMPLES = int(os.environ.get("JOIN_EXAMPLES", 12))  # of each kind of join with each shape of ON
 KINDS = [

@@ -16,16 +16,8 @@ from semantics.relation import Sort, SortKey
 from semantics.types import INT32, INT64, STRING, Kind
 from shard.batch import Batch
 from shard.sort import argsort, merge_sorted
-from tests.joins.support import (
-    TYPES,
-    bits,
-    make_context,
-    random_value,
-    rows_of,
-    run_batches,
-    run_rows,
-    table,
-)
+from tests.joins.support import TYPES, bits, random_value, table
+from tests.operators.plans import make_context, rows_of, run_batches, run_rows
 
 
 def compare(a, b, type_, key):

@@ -3,7 +3,7 @@ import pyarrow as pa
 from shard.batch import Batch
 from shard.context import StepStats
 from shard.spill import SpillFile
-from tests.joins.support import make_context
+from tests.operators.plans import make_context
 
 
 def test_batches_come_back_whatever_the_order_of_their_columns(tmp_path):

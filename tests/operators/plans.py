@@ -1,7 +1,6 @@
-"""Runs plans on rows that ClickHouse made, so that both answer about the same data."""
+"""Runs plans with no cluster, also on rows that ClickHouse made, so that both have the same data."""
 
 import math
-from dataclasses import replace
 from decimal import Decimal
 
 import pyarrow as pa
@@ -18,16 +17,32 @@ from shard.execute import run
 PLENTY = 1 << 40
 
 
-def context_in(folder, memory=PLENTY, **settings):
-    return Context(replace(Settings(), **settings), Memory(memory, memory // 2), folder)
+def make_context(folder, threads=1, limit=PLENTY, spill_at=PLENTY, **settings):
+    return Context(Settings(**settings), Memory(limit, spill_at), folder, threads=threads)
 
 
-def rows_of(node, context):
-    rows = []
-    for batch in run(node, context):
-        rows += zip(*(to_values(batch[column]) for column in node.columns), strict=True)
+def run_batches(node, context):
+    batches = list(run(node, context))
     assert context.memory.used == 0
+    for batch in batches:
+        assert batch.rows <= context.settings.max_block_size
+        assert set(batch.arrays) == {column.id for column in node.columns}
+        for array in batch.arrays.values():
+            assert len(array) == batch.rows
+            array.validate(full=True)
+    return batches
+
+
+def rows_of(batches, columns):
+    rows = []
+    for batch in batches:
+        values = [to_values(batch[column]) for column in columns]
+        rows += zip(*values, strict=True) if values else [()] * batch.rows
     return rows
+
+
+def run_rows(node, context):
+    return rows_of(run_batches(node, context), node.columns)
 
 
 def select(clickhouse, items, rest):

@@ -9,7 +9,7 @@ from semantics.expr import Column, Literal
 from semantics.functions.aggregates import aggregate, all_aggregates, is_aggregate
 from semantics.relation import Aggregate, Phase, Union, Values
 from semantics.types import FLOAT32, FLOAT64, INT32, STRING, UINT8
-from tests.operators.plans import context_in, rows_of, same, select
+from tests.operators.plans import make_context, run_rows, same, select
 from tests.support.clickhouse import ClickHouseError, empty_clickhouse
 
 # Group 0 has only NULLs where they are allowed, and group 4 has one row.
@@ -137,7 +137,7 @@ def test_agrees_with_clickhouse(function, oracle, table, tmp_path):
             (divided(whole), {"max_block_size": 13}),
             (divided(whole), {"max_block_size": 13, "max_bytes_before_external_group_by": 1}),
         ]:
-            found = sorted(rows_of(node, context_in(tmp_path, **settings)), key=lambda r: r[:1])
+            found = sorted(run_rows(node, make_context(tmp_path, **settings)), key=lambda r: r[:1])
             check(calls, [row[len(keys) :] for row in found], expected)
 
 
@@ -155,7 +155,7 @@ def test_a_weighted_average_keeps_fractions(tmp_path):
     table = Values((Column("x", FLOAT64), Column("w", INT32)), ((1.5, 1), (3.25, 2)))
     call = aggregate("avgWeighted", table.header)
     node = Aggregate(table, (), ((Column("y", call.type), call),))
-    assert rows_of(node, context_in(tmp_path)) == [(8 / 3,)]
+    assert run_rows(node, make_context(tmp_path)) == [(8 / 3,)]
 
 
 def test_aliases_are_clickhouses(oracle):
@@ -192,4 +192,4 @@ def test_what_we_lack_is_known_and_refused_by_name(name, table, tmp_path):
     assert is_aggregate(name)
     call = build(table, name, (), "i8")
     with pytest.raises(Error, match=f"{name} is not implemented"):
-        rows_of(Aggregate(table, (), ((Column("x", call.type), call),)), context_in(tmp_path))
+        run_rows(Aggregate(table, (), ((Column("x", call.type), call),)), make_context(tmp_path))

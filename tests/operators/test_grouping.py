@@ -12,7 +12,7 @@ from semantics.functions.aggregates import aggregate
 from semantics.relation import Aggregate, Numbers, Phase, Values
 from semantics.type_parser import parse_type
 from semantics.types import UINT64
-from tests.operators.plans import context_in, rows_of
+from tests.operators.plans import make_context, run_rows
 
 DIRECT, PACKED, BYTES = "direct table", "hash table of packed keys", "hash table"
 COUNT = ((Column("n", UINT64), aggregate("count", [])),)
@@ -84,18 +84,20 @@ def counted(rows):
 
 @pytest.mark.parametrize("name", KEYS)
 def test_groups_come_in_first_seen_order(name, tmp_path):
-    table, context = keyed(name), context_in(tmp_path, max_block_size=200)
+    table, context = keyed(name), make_context(tmp_path, max_block_size=200)
     node = Aggregate(table, table.header, COUNT)
-    assert counted(rows_of(node, context)) == list(Counter(map(repr, table.rows)).items())
+    assert counted(run_rows(node, context)) == list(Counter(map(repr, table.rows)).items())
     assert context.stats[node].method == KEYS[name][2]
 
 
 @pytest.mark.parametrize("name", KEYS)
 def test_spilled_groups_are_the_same(name, tmp_path):
     table = keyed(name)
-    context = context_in(tmp_path, max_block_size=700, max_bytes_before_external_group_by=1)
+    context = make_context(tmp_path, max_block_size=700, max_bytes_before_external_group_by=1)
     node = Aggregate(table, table.header, COUNT)
-    assert sorted(counted(rows_of(node, context))) == sorted(Counter(map(repr, table.rows)).items())
+    assert sorted(counted(run_rows(node, context))) == sorted(
+        Counter(map(repr, table.rows)).items()
+    )
     assert context.stats[node].bytes_spilled
 
 
@@ -103,26 +105,28 @@ def test_spilled_groups_are_the_same(name, tmp_path):
 @pytest.mark.parametrize("name", ["sparse", "lengthening", "floats"])
 def test_distinct_keeps_the_order_even_on_disk(name, limit, tmp_path):
     table = keyed(name)
-    context = context_in(tmp_path, max_block_size=300, max_bytes_before_external_group_by=limit)
+    context = make_context(tmp_path, max_block_size=300, max_bytes_before_external_group_by=limit)
     partial = Aggregate(table, table.header, (), Phase.PARTIAL)
     for node in (
         replace(partial, phase=Phase.WHOLE),
         Aggregate(partial, table.header, (), Phase.FINAL),
     ):
-        assert list(map(repr, rows_of(node, context))) == list(dict.fromkeys(map(repr, table.rows)))
+        assert list(map(repr, run_rows(node, context))) == list(
+            dict.fromkeys(map(repr, table.rows))
+        )
 
 
 def test_buckets_that_are_too_large_are_parted_again(tmp_path):
-    context = context_in(tmp_path, max_block_size=1000, max_bytes_before_external_group_by=1)
+    context = make_context(tmp_path, max_block_size=1000, max_bytes_before_external_group_by=1)
     node = Aggregate(Numbers(X, 0, 35_000, 10**9), (X,), COUNT)
-    assert sorted(rows_of(node, context)) == [(i * 10**9, 1) for i in range(35_000)]
+    assert sorted(run_rows(node, context)) == [(i * 10**9, 1) for i in range(35_000)]
     assert context.stats[node].bytes_spilled > 2 * 16 * 35_000
 
 
 def test_grouping_spills_to_stay_within_the_querys_memory(tmp_path):
-    context = context_in(tmp_path, memory=2_000_000, max_block_size=2000)
+    context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=2000)
     node = Aggregate(Numbers(X, 0, 100_000, 10**9), (X,), COUNT)
-    assert len(rows_of(node, context)) == 100_000
+    assert len(run_rows(node, context)) == 100_000
     assert context.stats[node].bytes_spilled
 
 
@@ -130,16 +134,16 @@ def test_grouping_spills_to_stay_within_the_querys_memory(tmp_path):
 def test_one_large_state_counts_towards_memory(name, tmp_path):
     call = aggregate(name, [X])
     node = Aggregate(Numbers(X, 0, 10**6), (), ((Column("y", call.type), call),))
-    context = context_in(tmp_path, memory=2_000_000, max_block_size=2000)
+    context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=2000)
     with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
-        rows_of(node, context)
+        run_rows(node, context)
     assert context.memory.used == 0
 
 
 def test_partial_gives_up_grouping_rows_that_all_differ(tmp_path):
     rows = tuple((row if row < 100 else 0,) for row in range(1000))
     partial = Aggregate(Values((X,), rows), (X,), COUNT, Phase.PARTIAL)
-    context = context_in(tmp_path, max_block_size=100, max_bytes_before_external_group_by=1)
-    found = rows_of(Aggregate(partial, (X,), COUNT, Phase.FINAL), context)
+    context = make_context(tmp_path, max_block_size=100, max_bytes_before_external_group_by=1)
+    found = run_rows(Aggregate(partial, (X,), COUNT, Phase.FINAL), context)
     assert dict(found) == Counter(row for (row,) in rows)
     assert context.stats[partial].rows == 1000

@@ -23,18 +23,18 @@ from semantics.types import INT8, STRING, UINT64, array_of
 from shard.batch import Batch, to_array
 from shard.execute import run
 from shard.plan import Input
-from tests.operators.plans import context_in, rows_of
+from tests.operators.plans import make_context, run_rows
 
 X, Y = Column("x", UINT64), Column("y", UINT64)
 
 
 @pytest.fixture(params=[1, 3, 100])
 def context(request, tmp_path):
-    return context_in(tmp_path, max_block_size=request.param)
+    return make_context(tmp_path, max_block_size=request.param)
 
 
 def column_of(node, context):
-    return [row[-1] for row in rows_of(node, context)]
+    return [row[-1] for row in run_rows(node, context)]
 
 
 def test_numbers_wrap(context):
@@ -81,7 +81,7 @@ def test_limit_closes_its_input_before_its_last_rows_are_used(context):
 def test_limit_with_ties(count, rows, context):
     x = Column("x", UINT64.or_null())
     table = Values((x,), tuple((value,) for value in (1, 2, 2, 2, 2, None, None)))
-    assert rows_of(Limit(table, count, ties=(x,)), context) == list(table.rows[:rows])
+    assert run_rows(Limit(table, count, ties=(x,)), context) == list(table.rows[:rows])
 
 
 def test_limit_by(context):
@@ -92,27 +92,30 @@ def test_limit_by(context):
 
 def test_union_goes_by_position(context):
     swapped = Values((Y, X), ((3, 4),))
-    assert rows_of(Union((Values((X, Y), ((1, 2),)), swapped), (X, Y)), context) == [(1, 2), (3, 4)]
+    assert run_rows(Union((Values((X, Y), ((1, 2),)), swapped), (X, Y)), context) == [
+        (1, 2),
+        (3, 4),
+    ]
 
 
 def test_expand(context):
     node = Expand(Values((X,), ((5,),)), ((Y, X),), ((Y,), ()), Column("set", UINT64))
-    assert rows_of(node, context) == [(5, 5, 0), (5, 0, 1)]
+    assert run_rows(node, context) == [(5, 5, 0), (5, 0, 1)]
 
 
 def test_array_join(context):
     a, b = Column("a", array_of(INT8)), Column("b", array_of(STRING))
     items = ((Column("i", INT8), a), (Column("s", STRING), b))
     table = Values((a, b), (((), ()), ((1, 2), (b"p", b"q")), ((), ()), ((3,), (b"r",))))
-    unrolled = [row[2:] for row in rows_of(ArrayJoin(table, items, keep_empty=True), context)]
+    unrolled = [row[2:] for row in run_rows(ArrayJoin(table, items, keep_empty=True), context)]
     assert unrolled == [(0, b""), (1, b"p"), (2, b"q"), (0, b""), (3, b"r")]
     assert column_of(ArrayJoin(table, items), context) == [b"p", b"q", b"r"]
     with pytest.raises(Error, match="SIZES_OF_ARRAYS_DONT_MATCH"):
-        rows_of(ArrayJoin(Values((a, b), (((1,), ()),)), items), context)
+        run_rows(ArrayJoin(Values((a, b), (((1,), ()),)), items), context)
 
 
 @pytest.mark.parametrize("every", [1, 2, 7, 50])
 def test_filter_drops_zero_and_null(every, context):
     x = Column("x", UINT64.or_null())
     rows = tuple((1 if row % every else row % 3 and None, row) for row in range(100))
-    assert rows_of(Filter(Values((x, Y), rows), x), context) == [row for row in rows if row[0]]
+    assert run_rows(Filter(Values((x, Y), rows), x), context) == [row for row in rows if row[0]]

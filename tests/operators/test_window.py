@@ -7,7 +7,7 @@ from semantics.expr import Column, Literal
 from semantics.functions.aggregates import aggregate, all_aggregates
 from semantics.relation import Frame, Numbers, Sort, SortKey, Window
 from semantics.types import FLOAT64, UINT64
-from tests.operators.plans import context_in, rows_of, same, select
+from tests.operators.plans import make_context, run_rows, same, select
 from tests.support.clickhouse import empty_clickhouse
 
 COLUMNS = {
@@ -99,7 +99,7 @@ def check(oracle, table, folder, functions, partition, order, frame=None):
     items = {f"_{i}": f"{sql} OVER ({over})" for i, sql in enumerate(functions)}
     expected = select(oracle, items, f"FROM (SELECT {source} {FROM}) ORDER BY id")
     node = window_over(table, functions, partition, order, frame)
-    rows = sorted(rows_of(node, context_in(folder, max_block_size=10)), key=lambda row: row[0])
+    rows = sorted(run_rows(node, make_context(folder, max_block_size=10)), key=lambda row: row[0])
     for position, (column, _) in enumerate(node.calls):
         ours = [row[len(COLUMNS) + position] for row in rows]
         theirs = [row[position] for row in expected.rows]
@@ -144,7 +144,7 @@ def test_ranks_and_neighbours(partition, oracle, table, tmp_path):
 )
 def test_refusals(function, order, frame, code, table, tmp_path):
     with pytest.raises(Error) as refusal:
-        rows_of(window_over(table, [function], [], order, frame), context_in(tmp_path))
+        run_rows(window_over(table, [function], [], order, frame), make_context(tmp_path))
     assert refusal.value.code == code
 
 
@@ -155,7 +155,7 @@ def test_wide_frames_over_many_rows(tmp_path):
     calls.append(aggregate("quantile", [x], [Literal(0.25, FLOAT64)]))
     outputs = tuple((Column(call.name, call.type), call) for call in calls)
     node = Window(Numbers(x, 0, rows), (), (SortKey(x),), Frame(True, 1 - width, 0), outputs)
-    last, frame = rows_of(node, context_in(tmp_path))[-1], range(rows - width, rows)
+    last, frame = run_rows(node, make_context(tmp_path))[-1], range(rows - width, rows)
     spread, quartile = (width**2 - 1) / 12, frame[0] + (width - 1) / 4
     assert same(last, (rows - 1, frame[0], sum(frame), width, spread, quartile))
 
@@ -163,12 +163,12 @@ def test_wide_frames_over_many_rows(tmp_path):
 def test_only_the_open_partition_counts_towards_memory(tmp_path):
     x, call = Column("x", UINT64), aggregate("row_number", [])
     outputs = ((Column("n", UINT64), call),)
-    context = context_in(tmp_path, memory=200_000, max_block_size=1000)
+    context = make_context(tmp_path, limit=200_000, spill_at=100_000, max_block_size=1000)
     assert (
-        len(rows_of(Window(Numbers(x, 0, 50_000), (x,), (), Frame(), outputs), context)) == 50_000
+        len(run_rows(Window(Numbers(x, 0, 50_000), (x,), (), Frame(), outputs), context)) == 50_000
     )
     with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
-        rows_of(Window(Numbers(x, 0, 50_000), (), (), Frame(), outputs), context)
+        run_rows(Window(Numbers(x, 0, 50_000), (), (), Frame(), outputs), context)
 
 
 @pytest.mark.parametrize("frame", [Frame(), Frame(end=None)], ids=["running", "whole"])
@@ -179,4 +179,4 @@ def test_arrays_over_frames_count_towards_memory(frame, tmp_path):
         Numbers(x, 0, 100_000), (), (SortKey(x),), frame, ((Column("a", call.type), call),)
     )
     with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
-        rows_of(node, context_in(tmp_path, memory=30_000_000))
+        run_rows(node, make_context(tmp_path, limit=30_000_000, spill_at=15_000_000))

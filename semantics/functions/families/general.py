@@ -15,7 +15,7 @@ from semantics.functions.parameters import (
 )
 from semantics.functions.registry import Family
 from semantics.type_parser import parse_type
-from semantics.types import UINT8, DataType
+from semantics.types import UINT8, DataType, element_name_text
 
 family = Family("Other")
 
@@ -28,7 +28,7 @@ def _pretty(type_: DataType, indent: str = "\n") -> str:
     elements = [_pretty(element, inner) for element in type_.elements]
     if not type_.names:
         return f"{type_.kind.value}({', '.join(elements)})"
-    named = zip(type_.names, elements, strict=True)
+    named = zip(map(element_name_text, type_.names), elements, strict=True)
     return f"Tuple({','.join(f'{inner}{name} {element}' for name, element in named)})"
 
 

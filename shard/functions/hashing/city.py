@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
-
+from shard.functions.hashing.bits import LOW8, LOW32, U
 from shard.functions.vectors import Vector
 from shard.keys.jit import kernel
-
-U = np.uint64
 
 K0, K1 = U(0xC3A5C85C97CB3127), U(0xB492B66FBE98F273)
 K2, K3 = U(0x9AE16A3B2F90404F), U(0xC949D7C7509E6557)
 PAIR = U(0x9DDFEA08EB382D69)
-LOW32, LOW8 = U(0xFFFFFFFF), U(0xFF)
 
 
 @kernel

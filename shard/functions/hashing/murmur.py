@@ -2,32 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
+from shard.functions.hashing.bits import LOW32, U, first_bytes, rotate_left, rotate_left32
 from shard.functions.vectors import Vector
 from shard.keys.jit import kernel
 
-U = np.uint64
-
-LOW32 = U(0xFFFFFFFF)
 M32, M64 = U(0x5BD1E995), U(0xC6A4A7935BD1E995)
 C1, C2 = U(0x87C37B91114253D5), U(0x4CF5AD432745937F)
-
-
-@kernel
-def _first(words: Vector, at: int, count: int) -> U:
-    """The first `count` bytes from `at`, up to eight."""
-    return U(words[at] if count >= 8 else words[at] & ((U(1) << U(8 * max(count, 0))) - U(1)))
-
-
-@kernel
-def _rotate(value: U, bits: U) -> U:
-    return value << bits | value >> (U(64) - bits)
-
-
-@kernel
-def _rotate32(value: U, bits: U) -> U:
-    return (value << bits | (value & LOW32) >> (U(32) - bits)) & LOW32
 
 
 @kernel
@@ -40,7 +20,7 @@ def murmur2_32(offsets: Vector, words: Vector, hashes: Vector) -> None:
             h = h * M32 ^ (k ^ k >> U(24)) * M32
             at += 4
         if end > at:
-            h = (h ^ _first(words, at, end - at)) * M32
+            h = (h ^ first_bytes(words, at, end - at)) * M32
         h = (h ^ (h & LOW32) >> U(13)) * M32 & LOW32
         hashes[row] = h ^ h >> U(15)
 
@@ -55,7 +35,7 @@ def murmur2_64(offsets: Vector, words: Vector, hashes: Vector) -> None:
             h = (h ^ (k ^ k >> U(47)) * M64) * M64
             at += 8
         if end > at:
-            h = (h ^ _first(words, at, end - at)) * M64
+            h = (h ^ first_bytes(words, at, end - at)) * M64
         h = (h ^ h >> U(47)) * M64
         hashes[row] = h ^ h >> U(47)
 
@@ -65,10 +45,10 @@ def murmur3_32(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
         start, end, h = offsets[row], offsets[row + 1], U(0)
         for at in range(start, end, 4):
-            k = _first(words, at, min(end - at, 4)) * U(0xCC9E2D51)
-            h ^= _rotate32(k, U(15)) * U(0x1B873593)
+            k = first_bytes(words, at, min(end - at, 4)) * U(0xCC9E2D51)
+            h ^= rotate_left32(k, U(15)) * U(0x1B873593)
             if end - at >= 4:
-                h = _rotate32(h, U(13)) * U(5) + U(0xE6546B64)
+                h = rotate_left32(h, U(13)) * U(5) + U(0xE6546B64)
         h = (h ^ U(end - start)) & LOW32
         h = (h ^ h >> U(16)) * U(0x85EBCA6B) & LOW32
         h = (h ^ h >> U(13)) * U(0xC2B2AE35) & LOW32
@@ -89,12 +69,12 @@ def murmur3_64(offsets: Vector, words: Vector, hashes: Vector) -> None:
         start, end, a, b = offsets[row], offsets[row + 1], U(0), U(0)
         for at in range(start, end, 16):
             whole = end - at >= 16
-            a ^= _rotate(_first(words, at, end - at) * C1, U(31)) * C2
+            a ^= rotate_left(first_bytes(words, at, end - at) * C1, U(31)) * C2
             if whole:
-                a = (_rotate(a, U(27)) + b) * U(5) + U(0x52DCE729)
-            b ^= _rotate(_first(words, at + 8, end - at - 8) * C2, U(33)) * C1
+                a = (rotate_left(a, U(27)) + b) * U(5) + U(0x52DCE729)
+            b ^= rotate_left(first_bytes(words, at + 8, end - at - 8) * C2, U(33)) * C1
             if whole:
-                b = (_rotate(b, U(31)) + a) * U(5) + U(0x38495AB5)
+                b = (rotate_left(b, U(31)) + a) * U(5) + U(0x38495AB5)
         a, b = a ^ U(end - start), b ^ U(end - start)
         a, b = _finish(a + b), _finish(a + b + b)
         hashes[row] = (a + b) ^ (a + b + b)

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-
+from shard.functions.hashing.bits import U, first_bytes, rotate_left
 from shard.functions.vectors import Vector
 from shard.keys.jit import kernel
-
-U = np.uint64
 
 _KEYS = tuple(
     U(int.from_bytes(key)) for key in (b"somepseu", b"dorandom", b"lygenera", b"tedbytes")
@@ -15,18 +12,13 @@ _KEYS = tuple(
 
 
 @kernel
-def _rotate(value: U, bits: U) -> U:
-    return value << bits | value >> (U(64) - bits)
-
-
-@kernel
 def _two_rounds(a: U, b: U, c: U, d: U) -> tuple[U, U, U, U]:
     for _ in range(2):
         a, c = a + b, c + d
-        b, d = _rotate(b, U(13)) ^ a, _rotate(d, U(16)) ^ c
-        a, c = _rotate(a, U(32)) + d, c + b
-        b, d = _rotate(b, U(17)) ^ c, _rotate(d, U(21)) ^ a
-        c = _rotate(c, U(32))
+        b, d = rotate_left(b, U(13)) ^ a, rotate_left(d, U(16)) ^ c
+        a, c = rotate_left(a, U(32)) + d, c + b
+        b, d = rotate_left(b, U(17)) ^ c, rotate_left(d, U(21)) ^ a
+        c = rotate_left(c, U(32))
     return a, b, c, d
 
 
@@ -38,7 +30,7 @@ def sip64(offsets: Vector, words: Vector, hashes: Vector) -> None:
         for at in range(start, end + 1, 8):
             word = words[at]
             if end - at < 8:
-                word = word & ((U(1) << U(8 * (end - at))) - U(1)) | U(end - start) << U(56)
+                word = first_bytes(words, at, end - at) | U(end - start) << U(56)
             a, b, c, d = _two_rounds(a, b, c, d ^ word)
             a ^= word
         a, b, c, d = _two_rounds(a, b, c ^ U(0xFF), d)

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from semantics.errors import Code, Error
 from semantics.expr import Call
 from semantics.types import UUID, Kind
+from semantics.wording import QUANTITIES, in_units
 from shard.functions import strings
 from shard.functions.registry import Result, kernel, rowwise
 from shard.functions.text import from_text, to_text
@@ -23,17 +24,7 @@ from shard.functions.vectors import check_size, indices, numbers
 _UNITS = {
     "formatReadableSize": (1024, [" B", *(f" {prefix}iB" for prefix in "KMGTPEZY")]),
     "formatReadableDecimalSize": (1000, [" B", *(f" {prefix}B" for prefix in "KMGTPEZY")]),
-    "formatReadableQuantity": (
-        1000,
-        [
-            "",
-            " thousand",
-            *(
-                f" {stem}illion"
-                for stem in ["m", "b", "tr", "quadr", "quint", "sext", "sept", "oct", "non", "dec"]
-            ),
-        ],
-    ),
+    "formatReadableQuantity": (1000, QUANTITIES),
 }
 _MAX_PLACES = 77
 _MAX_BAR = 1000
@@ -90,11 +81,7 @@ def _decode_url(call: Call, value: bytes) -> bytes:
 
 @rowwise(" ".join(_UNITS))
 def _readable(call: Call, value: float) -> bytes:
-    base, units = _UNITS[call.name]
-    power = 0
-    while abs(value) >= base and power + 1 < len(units):
-        value, power = value / base, power + 1
-    return f"{value:.2f}{units[power]}".encode()
+    return in_units(value, *_UNITS[call.name]).encode()
 
 
 @rowwise("toDecimalString")

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from semantics.quoting import from_bytes
 from semantics.types import DataType, Kind
+from semantics.wording import QUANTITIES, in_units
 from shard.functions.text import to_text
 
 MAX_ROWS = 1000
@@ -16,12 +17,6 @@ NULL = "ᴺᵁᴸᴸ"
 # Control characters become their pictures, but for tab, newline and escape.
 _PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\x1b"}
 _PICTURES[0x7F] = 0x2421
-_MAGNITUDES = (
-    *("", "thousand", "million", "billion", "trillion", "quadrillion", "quintillion"),
-    *("sextillion", "septillion", "octillion", "nonillion", "decillion", "undecillion"),
-    *("duodecillion", "tredecillion", "quattuordecillion", "quindecillion", "sexdecillion"),
-    *("septendecillion", "octodecillion", "novemdecillion", "vigintillion"),
-)
 
 
 def shown(array: pa.Array, type_: DataType, zone: str) -> list[str]:
@@ -47,7 +42,4 @@ def number_tip(cell: str, type_: DataType) -> str:
         return ""
     if 1e17 <= abs(value) <= 1.844675e19:  # more likely a hash than an amount
         return ""
-    power = 0
-    while abs(value) >= 1000 and power + 1 < len(_MAGNITUDES):
-        value, power = value / 1000, power + 1
-    return f" -- {value:.2f} {_MAGNITUDES[power]}"
+    return f" -- {in_units(value, 1000, QUANTITIES)}"
