@@ -70,8 +70,7 @@ class Coordinator:
         config, metastore = self.config, self.metastore
         folders = {
             node: metastore.node_folder(node, config.nodes.get(node, NodeConfig()).path)
-            for site in self.topology.sites
-            for node in site
+            for node in self.topology.nodes
         }
         if runtime == "inline":
             return InlineRuntime(folders, self.settings)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from coordinator.stats import Stats
 from semantics.errors import Code, Error
-from shard.failure import as_error, cancelled
+from shard.failure import as_error, cancelled, closed
 
 log = logging.getLogger("shardjoin.query")
 
@@ -157,10 +157,6 @@ class Processes:
             process.ended.wait(timeout=5)
 
 
-def closed() -> Error:
-    return Error(Code.ABORTED, "The cluster is closed")
-
-
 def _copy(error: Error) -> Error:
     """Without a traceback, which would keep the statement's data alive."""
-    return Error(Code(error.code), error.message, error.line, error.column)
+    return error.reworded(error.message)

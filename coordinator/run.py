@@ -89,12 +89,12 @@ class StatementRun:
         batches = self._execution.stream(plan, self.settings)
         return self.process.resources.enter_context(closing(batches))
 
-    def collect(self, plan: Plan, *, writes: bool = False, repeatable: bool = True) -> list[Batch]:
+    def collect(self, plan: Plan, *, writes: bool = False) -> list[Batch]:
         """All the rows. If a node is lost, they are those of a later attempt alone."""
-        settings = (
-            replace(self.settings, skip_unavailable_shards=False) if writes else self.settings
+        may_skip = self.settings.skip_unavailable_shards and not writes
+        return self._execution.collect(
+            plan, replace(self.settings, skip_unavailable_shards=may_skip)
         )
-        return self._execution.collect(plan, settings, repeatable=repeatable)
 
     def _external(self, scan: Scan | FileScan) -> Batches | None:
         if isinstance(scan, Scan):
@@ -102,7 +102,6 @@ class StatementRun:
         return partial(self._file_rows, scan)
 
     def _file_rows(self, scan: FileScan) -> Iterator[Batch]:
-        header = scan.header
-        rows = self.session.files.scan(scan.path, scan.format, self.settings, header)
+        rows = self.session.files.scan(scan.path, scan.format, self.settings, scan.header)
         wanted = [Column(name, column.type) for column, name in scan.fields]
         return complete_rows(rows, wanted, {}, self.settings.session_timezone)

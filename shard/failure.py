@@ -24,6 +24,10 @@ def cancelled() -> Error:
     return Error(Code.QUERY_WAS_CANCELLED, "Query was cancelled")
 
 
+def closed() -> Error:
+    return Error(Code.ABORTED, "The cluster is closed")
+
+
 def as_error(error: BaseException) -> Error:
     match error:
         case Error():

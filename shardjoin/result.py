@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from coordinator.output import Output
 from coordinator.stats import Stats
+from semantics.wording import counted
 from shard.batch import Batch
 from shardjoin.formats import arrow, write
 
@@ -79,7 +80,8 @@ class Result(_Rows):
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
-        return f"<Result of {self._count()} rows: {', '.join(self.columns) or 'no columns'}>"
+        columns = ", ".join(self.columns) or "no columns"
+        return f"<Result of {counted(self._count(), 'row')}: {columns}>"
 
     def _repr_html_(self) -> str:
         rows: list[tuple[Any, ...]] = []
@@ -88,7 +90,7 @@ class Result(_Rows):
             if len(rows) == SHOWN_ROWS:
                 break
         count = self._count()
-        caption = f"{count:,} rows" + f", of which the first {len(rows)}" * (len(rows) < count)
+        caption = counted(count, "row") + f", of which the first {len(rows)}" * (len(rows) < count)
         head = _html_row("th", self.columns) + _html_row("th", self.types)
         body = "".join(_html_row("td", row) for row in rows)
         foot = f"<tfoot>{_html_row('td', self.totals)}</tfoot>" if self.totals else ""

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Future, wait
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TypeVar
 
 from coordinator.runtime.health import Health
 from semantics.settings import Settings
 from shard.exchange.inbox import POLL_SECONDS
 from shard.failure import NodeError
-from shard.node import Shard
 from shard.peers import Peers
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -35,16 +33,6 @@ class Runtime(Peers):
     def has_exited(self, node: str, pid: int) -> bool:
         """Whether the process is known to be gone, without asking it."""
         return False
-
-    def call(
-        self,
-        node: str,
-        function: Callable[Concatenate[Shard, P], T],
-        /,
-        *args: P.args,
-        **kwargs: P.kwargs,
-    ) -> T:
-        return self.wait(node, self.submit(node, function, *args, **kwargs))
 
     def wait(self, node: str, future: Future[T]) -> T:
         """The node's answer, however long it takes, unless the node dies or falls silent."""

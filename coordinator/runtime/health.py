@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from semantics.errors import Code, Error
 from shard.exchange.inbox import POLL_SECONDS
-from shard.failure import NodeError
+from shard.failure import NodeError, closed
 from shard.node import Heartbeat, Shard
 from shard.peers import in_thread, settle
 
@@ -80,7 +79,7 @@ class Health:
 
     def check(self, node: str, timeout: float) -> None:
         if self._closed.is_set():
-            raise Error(Code.ABORTED, "The cluster is closed")
+            raise closed()
         if self._has_exited(node):  # Ray would hold the call until the node has restarted
             raise NodeError.lost(node, "has died")
         if timeout and self.silence(node) > timeout:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rewriter.config import Config
+from rewriter.disk import replacing
 from semantics.errors import Code, Error
 from shard.storage.folder import disk_errors, sync
 
@@ -22,7 +23,7 @@ def place_nodes(config: Config, machines: Mapping[str, str], folder: Path) -> di
     file = folder / HOSTS_FILE
     remembered = _read(file)
     hosts = {}
-    for node in (node for site in config.topology.sites for node in site):
+    for node in config.topology.nodes:
         pinned = config.nodes[node].host if node in config.nodes else None
         if host := pinned or remembered.get(node):
             hosts[node] = machines.get(host, host)
@@ -58,9 +59,7 @@ def _read(file: Path) -> dict[str, str]:
 
 
 def _write(file: Path, hosts: Mapping[str, str]) -> None:
-    draft = file.with_suffix(".draft")
     with disk_errors(f"write {file}"):
-        draft.write_text(json.dumps(hosts, indent=2) + "\n")
-        sync(draft)
-        draft.replace(file)
+        with replacing(file) as draft:
+            draft.write_text(json.dumps(hosts, indent=2) + "\n")
         sync(file.parent)

@@ -7,11 +7,10 @@ import secrets
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from coordinator.planner.environment import Batches, Plan
+from coordinator.planner.environment import Plan
 from coordinator.processes import Process
 from coordinator.runtime.base import Runtime
 from coordinator.scheduler.attempt import Attempt
@@ -68,17 +67,15 @@ class Execution:
                     why = "a second run did not give the rows that had been sent"
                     raise self._giving_up(losses[-1], why) from None
 
-    def collect(self, plan: Plan, settings: Settings, *, repeatable: bool = True) -> list[Batch]:
-        """All the rows, from one attempt. Inputs that are not `repeatable` are opened only once."""
-        stages, losses, opened = Stages(plan.root), list[NodeError](), list[str]()
-        inputs = {name: partial(_open, rows, name, opened) for name, rows in plan.inputs.items()}
+    def collect(self, plan: Plan, settings: Settings) -> list[Batch]:
+        """All the rows, from one attempt."""
+        stages, losses = Stages(plan.root), list[NodeError]()
         while True:
             try:
-                with closing(self._attempt(stages, replace(plan, inputs=inputs), settings)) as rows:
-                    return self._held(rows)
+                with closing(self._attempt(stages, plan, settings)) as batches:
+                    return self._held(batches)
             except NodeError as error:
-                why = "the data cannot be read again" if opened and not repeatable else ""
-                self._note_loss(error, losses, why)
+                self._note_loss(error, losses)
 
     def _held(self, batches: Iterator[Batch]) -> list[Batch]:
         held, room = [], self._scheduler.resources.share
@@ -89,7 +86,7 @@ class Execution:
                 raise Error(Code.MEMORY_LIMIT_EXCEEDED, message)
         return held
 
-    def _note_loss(self, error: NodeError, losses: list[NodeError], obstacle: str) -> None:
+    def _note_loss(self, error: NodeError, losses: list[NodeError], obstacle: str = "") -> None:
         """Raise, unless the plan can be run again."""
         losses.append(error.with_traceback(None))
         self._process.stats.retries += 1
@@ -152,8 +149,3 @@ def _row_bytes(read: Read, site: Site) -> float:
     parts = read.parts[site]
     nbytes = sum(part.columns[name].bytes for part in parts for _, name in read.fields)
     return nbytes / sum(part.rows for part in parts)
-
-
-def _open(rows: Batches, name: str, opened: list[str]) -> Iterator[Batch]:
-    opened.append(name)
-    return rows()
