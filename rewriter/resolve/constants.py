@@ -75,9 +75,10 @@ _WITHOUT_ARGUMENTS: dict[str, Callable[[Block], Expr]] = {
 _BY_LOWER_NAME = {
     name.lower(): rule for names, rule in _WITHOUT_ARGUMENTS.items() for name in names.split()
 }
+# The functions that resolution replaces, and so the registry does not have.
 CONTEXT_FUNCTIONS = (
     *(names.split()[0] for names in _WITHOUT_ARGUMENTS),
-    *("now", "now64", "getSetting"),
+    *("now", "now64", "getSetting", "arrayJoin", "grouping", "untuple"),
 )
 
 

@@ -16,7 +16,7 @@ from semantics.zones import DAY
 from shard.batch import layout, repeat
 from shard.functions import calendar, exact, strings, vectors
 from shard.functions.lists import Lists
-from shard.functions.text.reading import Reading, RowError, read
+from shard.functions.text.reading import Reading, read
 from shard.functions.text.writing import to_text
 from shard.functions.vectors import Mask, Vector, numbers
 
@@ -39,7 +39,7 @@ def convert(
 
 
 def convert_for_insert(array: pa.Array, source: DataType, target: DataType, zone: str) -> pa.Array:
-    """Raises a RowError for a value out of the column's range."""
+    """Raises for a value out of the column's range."""
     check_convertible(source, target)
     with np.errstate(over="ignore"):
         return convert(array, source, target, zone, Policy.INSERT)
@@ -93,10 +93,7 @@ class _Conversion:
 
     def _element(self, index: int, array: pa.Array) -> pa.Array:
         source, target = self.source.elements[index], self.target.elements[index]
-        try:
-            return convert(array, source, target, self.zone, self.policy)
-        except RowError as error:  # its row counts elements
-            raise error.reworded(error.message) from None
+        return convert(array, source, target, self.zone, self.policy)
 
     def _read(self, text: pa.Array) -> pa.Array:
         reading = Reading.LENIENT if self.policy is Policy.OR_NULL else Reading.STRICT
@@ -187,7 +184,7 @@ class _Conversion:
             return exact.outside(counts, *value_range(target))
         return None
 
-    def _refusal(self, array: pa.Array, row: int) -> RowError:
+    def _refusal(self, array: pa.Array, row: int) -> Error:
         shown = to_text(array.slice(row, 1), self.source, self.zone)[0].as_py().decode()
         reason = out_of_range(shown, self.target)
         if self.target.kind is Kind.ENUM:
@@ -198,6 +195,4 @@ class _Conversion:
             code = Code.DECIMAL_OVERFLOW
         else:
             code = Code.CANNOT_CONVERT_TYPE
-        error = RowError(code, reason.message)
-        error.row = row
-        return error
+        return Error(code, reason.message)

@@ -37,12 +37,7 @@ def other_sections():
         "Aggregates that are exact here and approximate in ClickHouse": lambda f: f.approximate,
         "Window functions": lambda f: f.window_only,
     }
-    yield (
-        "The query and its session",
-        ", ".join(
-            f"`{name}`" for name in sorted({*CONTEXT_FUNCTIONS, "arrayJoin", "grouping", "untuple"})
-        ),
-    )
+    yield "The query and its session", ", ".join(f"`{n}`" for n in sorted(CONTEXT_FUNCTIONS))
     for title, belongs in kinds.items():
         yield title, ", ".join(names(function) for function in aggregates if belongs(function))
 

@@ -20,12 +20,6 @@ from shard.functions.calendar import has_clock, to_instants
 from shard.functions.vectors import Vector, numbers
 
 
-class RowError(Error):
-    """An error in one value of an array."""
-
-    row: int = 0
-
-
 class Reading(Enum):
     STRICT = auto()  # raises for text that is no value of the type
     LENIENT = auto()  # gives NULL for it
@@ -48,7 +42,7 @@ _USUAL = {
 
 
 def from_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
-    """NULL stays NULL. Raises a RowError for the first text that is not a value of the type."""
+    """NULL stays NULL. Raises for the first text that is not a value of the type."""
     return read(array, type_.plain, zone, Reading.STRICT)
 
 
@@ -127,11 +121,9 @@ def _read_each(array: pa.Array, type_: DataType, zone: str, reading: Reading) ->
     for text in encoded.dictionary.to_pylist():
         try:
             values.append(_read_one(text, type_, zone, reading))
-        except Error as error:
+        except Error:
             if reading is not Reading.LENIENT:
-                located = RowError(Code(error.code), error.message)
-                located.row = pc.index(encoded.indices, len(values)).as_py()
-                raise located from None
+                raise
             values.append(None)
     return to_array(values, type_).take(encoded.indices)
 
