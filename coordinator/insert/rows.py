@@ -16,12 +16,12 @@ from coordinator.planner.environment import Batches
 from coordinator.storage.columns import columns_of, defaults_of, fresh_suffix, stored_columns
 from rewriter.catalog import Table
 from rewriter.resolve import Scope
-from rewriter.sql.strings import to_bytes
 from rewriter.statements import Insert
 from semantics.errors import Code, Error, near
 from semantics.expr import Column, Expr, columns_in
 from semantics.functions import call, convert_for_insert
 from semantics.functions import cast as cast_to
+from semantics.quoting import to_bytes
 from semantics.relation import Node, Project
 from shard.plan import Input
 
@@ -40,7 +40,7 @@ class NewRows:
 
 def given_columns(table: Table, names: Sequence[str] | None) -> list[str]:
     if names is None:
-        return [c.name for c in table.columns if c.default_kind in ("", "DEFAULT")]
+        return [c.name for c in table.columns if c.in_star]
     kinds = {c.name: c.default_kind for c in table.columns if c.default_kind != "ALIAS"}
     seen = set()
     for name in names:

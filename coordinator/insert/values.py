@@ -14,13 +14,14 @@ import pyarrow as pa
 from sqlglot import exp
 
 from coordinator.files import Block
+from coordinator.insert.culprit import first_failure
 from coordinator.planner import fold, plan
 from rewriter.resolve import resolve_expression
 from rewriter.sql.nodes import number
-from rewriter.sql.strings import to_bytes
 from rewriter.statements import Cell, Insert, Keyword
 from semantics.errors import Code, Error
 from semantics.expr import Column, Literal
+from semantics.quoting import to_bytes
 from semantics.types import FLOAT64, INT64, STRING, UINT64, DataType, Kind, Value
 from shard.batch import Batch, layout, to_array, to_values
 from shard.functions import convert_for_insert, evaluate
@@ -55,24 +56,17 @@ class ValuesRows:
     def _located(
         self, error: Error, converter: _Converter, cells: Sequence[Cell], column: Column
     ) -> Error:
-        """The error of the first bad cell, which is found by halving."""
-        first, end = 0, len(cells)
-        while True:
+        """The error of the first bad cell, with its row."""
+
+        def convert(rows: slice) -> None:
             self.run.process.check()
-            middle = (first + end + 1) // 2
-            try:
-                converter.array(cells[first:middle], column.type)
-            except Error as nearer:
-                error, end = nearer, middle
-                if end - first == 1:
-                    break
-            else:
-                if middle == end:  # it failed by chance, as with rand()
-                    return error
-                first = middle
-        message = f"Cannot insert row {first + 1}, column {column.id}: {error.message}"
-        located = Error(Code(error.code), message, error.line, error.column)
-        return located.at(*self.statement.row_place(first))
+            converter.array(cells[rows], column.type)
+
+        if (found := first_failure(convert, len(cells), Error)) is None:
+            return error
+        row, error = found
+        message = f"Cannot insert row {row + 1}, column {column.id}: {error.message}"
+        return error.reworded(message).at(*self.statement.row_place(row))
 
 
 class _Converter:

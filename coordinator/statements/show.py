@@ -11,7 +11,6 @@ from coordinator.statements.tables import named_table
 from coordinator.system_tables.schema import default_text
 from rewriter.catalog import ColumnDefinition
 from rewriter.sql import quote_identifier
-from rewriter.sql.strings import to_bytes
 from rewriter.statements import (
     Describe,
     Exists,
@@ -20,6 +19,7 @@ from rewriter.statements import (
     ShowCreate,
     ShowCreateDatabase,
 )
+from semantics.quoting import to_bytes
 from semantics.types import STRING, UINT8
 
 DESCRIPTION = (

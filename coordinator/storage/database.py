@@ -16,6 +16,7 @@ from coordinator.storage.state import State, StoredPart, StoredTable, TableChang
 from rewriter.catalog import Catalog
 from rewriter.ddl import restore
 from semantics.errors import Code, Error
+from shard.failure import closed
 from shard.storage.part import Part
 
 TOKENS_KEPT = 100_000
@@ -156,7 +157,7 @@ class Database:
             kind = UncertainCommit if cause == sqlite3.SQLITE_IOERR_FSYNC else Error
             raise kind(code, f"Cannot {action} {self._path}: {error}") from error
         except sqlite3.ProgrammingError as error:
-            raise Error(Code.ABORTED, "The cluster is closed") from error
+            raise closed() from error
         except sqlite3.DatabaseError as error:
             raise self._damaged(str(error)) from error
 

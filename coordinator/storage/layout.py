@@ -37,7 +37,7 @@ def fitted(state: State, old: Topology, new: Topology) -> State:
 
 
 def _rehomed(table: StoredTable, stored: StoredPart, topology: Topology) -> StoredPart:
-    nodes = {node for site in topology.sites for node in site}
+    nodes = set(topology.nodes)
     holders = tuple(node for node in stored.part.holders if node in nodes)
     if not holders:
         raise _refusal(f"rows of {table.definition.name} lie only on", stored.part.holders, "it")

@@ -105,15 +105,11 @@ def merge(table: StoredTable, merged: Sequence[Group], run: StatementRun) -> Non
 
 def rebalance(table: StoredTable, route: Route, run: StatementRun) -> None:
     """Send along `route` the rows of every part that it did not place."""
-    parts = {
-        site: misplaced
+    misplaced = {
+        site: [s for s in table.parts_on(site) if s.placement != placement or not placement]
         for site, placement in route.placements.items()
-        if (
-            misplaced := [
-                s for s in table.parts_on(site) if s.placement != placement or not placement
-            ]
-        )
     }
+    parts = {site: group for site, group in misplaced.items() if group}
     if not parts:
         return
     run.stats.total_rows = sum(stored.part.rows for group in parts.values() for stored in group)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from coordinator.processes import Record
 from coordinator.system_tables.registry import Rows, system_table
 from semantics.types import DATE, DATETIME, FLOAT64, INT32, STRING, UINT8, UINT64, DataType, Kind
+from semantics.zones import DAY
 
 if TYPE_CHECKING:
     from coordinator.run import StatementRun
@@ -60,7 +61,7 @@ def _query_log(run: StatementRun) -> Rows:
         ended = int(record.started_at + elapsed)
         yield (
             FAILED if error else FINISHED,
-            *(ended // 86400, ended, int(record.started_at), round(elapsed * 1000)),
+            *(ended // DAY, ended, int(record.started_at), round(elapsed * 1000)),
             *_common(record),
             *((error.code, str(error)) if error else (0, "")),
         )

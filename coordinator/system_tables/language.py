@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from coordinator.system_tables.registry import Rows, system_table
+from rewriter.resolve import CONTEXT_FUNCTIONS
 from semantics.functions import all_functions
 from semantics.functions.aggregates import all_aggregates
 from semantics.settings import describe
@@ -38,6 +39,7 @@ def _settings(run: StatementRun) -> Rows:
 @system_table("functions", name=STRING, is_aggregate=UINT8, case_insensitive=UINT8, alias_to=STRING)
 def _functions(run: StatementRun) -> Rows:
     known = [(f.name, False, f.any_case, f.aliases) for f in all_functions()]
+    known += [(name, False, False, ()) for name in CONTEXT_FUNCTIONS]
     known += [(f.name, True, f.any_case, f.aliases) for f in all_aggregates()]
     for name, is_aggregate, any_case, aliases in known:
         yield name, is_aggregate, any_case, ""

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from coordinator.planner.environment import Batches
 from rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
-from rewriter.sql.strings import to_bytes
 from rewriter.tree import Scan
+from semantics.quoting import to_bytes
 from semantics.types import DataType, Value
 from shard.batch import Batch, to_array
 

@@ -6,8 +6,6 @@ from string import ascii_letters, digits
 
 from rewriter.catalog import TableName
 from semantics.quoting import backquote, quoted_end
-from semantics.quoting import from_bytes as from_bytes
-from semantics.quoting import to_bytes as to_bytes
 
 OPENERS = ("'", '"', "`", "--", "//", "#", "/*", "$", "‘", "“")
 _TYPOGRAPHIC = {"‘": "’", "“": "”"}  # as a word processor leaves them; ClickHouse reads these too

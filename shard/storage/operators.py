@@ -15,6 +15,7 @@ from shard.batch import Batch, layout, repeat, to_array
 from shard.context import Context
 from shard.dispatch import operate, run
 from shard.failure import NodeError
+from shard.operators.sources import in_blocks
 from shard.plan import Read
 from shard.storage.index import BatchEntry
 from shard.storage.part import Part
@@ -32,16 +33,12 @@ REPAIR_RETRY_SECONDS = 0.25
 @operate.register
 def _read(node: Read, context: Context) -> Iterator[Batch]:
     test = range_test(node.hint, dict(node.fields))
-    block_rows = context.settings.max_block_size
     for part in node.parts.get(context.site, ()):
         for batch in _read_part(node, part, test, context):
             if node.shard_num is not None:
                 number = node.cluster_sites.index(context.site) + 1
                 batch.arrays[node.shard_num.id] = repeat(number, node.shard_num.type, batch.rows)
-            if batch.rows <= block_rows:
-                yield batch
-            else:
-                yield from (batch.slice(at, block_rows) for at in range(0, batch.rows, block_rows))
+            yield from in_blocks(batch, context)
 
 
 def _read_part(node: Read, part: Part, test: Test | None, context: Context) -> Iterator[Batch]:

@@ -55,8 +55,8 @@ def test_settings_and_functions(db):
     assert db.query("SELECT DISTINCT type FROM system.settings WHERE readonly").rows() == [
         ("Fixed",)
     ]
-    functions = "SELECT name, is_aggregate FROM system.functions WHERE name IN ('sum', 'cityHash64') ORDER BY name"
-    assert db.query(functions).rows() == [("cityHash64", 0), ("sum", 1)]
+    functions = "SELECT name, is_aggregate FROM system.functions WHERE name IN ('sum', 'cityHash64', 'now') ORDER BY name"
+    assert db.query(functions).rows() == [("cityHash64", 0), ("now", 0), ("sum", 1)]
 
 
 def test_the_query_log_has_outcomes(db):
