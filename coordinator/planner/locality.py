@@ -53,6 +53,15 @@ def _names_shard_table(node: Node, catalog: Catalog) -> bool:
     return any(_names_shard_table(below, catalog) for below in (*node.inputs, *sets))
 
 
+def reads_initiator(node: Node) -> bool:
+    """Whether a logical plan reads a plain table that is not each shard's own."""
+    if isinstance(node, Scan):
+        return node.cluster is None
+    if isinstance(node, LogicalJoin) and node.locality is Locality.PER_SHARD:
+        return reads_initiator(node.left)
+    return any(map(reads_initiator, node.inputs))
+
+
 def anchored(node: Node) -> Node:
     """The left side of a PER_SHARD join, with its own joins told to leave those rows in place."""
     if not node.inputs:

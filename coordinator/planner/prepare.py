@@ -12,7 +12,13 @@ from itertools import takewhile
 
 from coordinator.planner.constants import fold_call
 from coordinator.planner.correlation import outer_columns
-from coordinator.planner.locality import anchored, locality_of, reads_distributed, shard_part
+from coordinator.planner.locality import (
+    anchored,
+    locality_of,
+    reads_distributed,
+    reads_initiator,
+    shard_part,
+)
 from coordinator.planner.logical import Locality, LogicalJoin, Whole, columns_of, filtered, keep
 from coordinator.planner.planning import Planning
 from coordinator.planner.subqueries import Lookup, lookup, without_not
@@ -66,8 +72,7 @@ class Preparation:
         if not (self.on_shard and reads_distributed(select)):
             return inner.node(select.input)
         rows = replace(inner, on_shard=False).node(select.input)
-        has_plain = any(isinstance(n, Scan) and n.cluster is None for n in rows.walk())
-        return Whole(rows, each_initiates=has_plain and not self.auto_tables)
+        return Whole(rows, each_initiates=reads_initiator(rows) and not self.auto_tables)
 
     def _is_read_whole(self, scan: Scan | FileScan) -> bool:
         environment = self.planning.environment

@@ -10,7 +10,7 @@ from coordinator.planner.logical import LogicalJoin, Whole, filtered
 from coordinator.planner.predicates import implied_for, is_movable, rejects_fillers, simplified
 from rewriter.flow import filled_sides
 from rewriter.keys import equal_columns, reads_only
-from semantics.expr import Column, Expr, columns_in, conjuncts, substitute, walk
+from semantics.expr import Column, Expr, Literal, columns_in, conjuncts, substitute, walk
 from semantics.functions import is_deterministic
 from semantics.relation import (
     Aggregate,
@@ -27,7 +27,7 @@ from semantics.relation import (
 )
 
 # Inlining `x + x AS x` through nested subqueries doubles a condition each time.
-_MOST_INLINED_NODES = 200
+_MOST_INLINED_NODES = 40
 
 
 def push_down(node: Node, conditions: Sequence[Expr] = ()) -> Node:
@@ -65,13 +65,15 @@ def _through_project(node: Project, conditions: Sequence[Expr]) -> Node:
     values = dict(node.items)
 
     def can_inline(condition: Expr) -> bool:
-        inlined = [values[e] for e in walk(condition) if isinstance(e, Column) and e in values]
-        growth = sum(1 for expr in inlined for _ in walk(expr)) - len(inlined)
-        return growth <= _MOST_INLINED_NODES and all(map(is_deterministic, inlined))
+        nodes = list(walk(condition))
+        sources = (values[e] for e in nodes if isinstance(e, Column) and e in values)
+        inlined = [expr for expr in sources if not isinstance(expr, Column | Literal)]
+        size = len(nodes) + sum(1 for expr in inlined for _ in walk(expr))
+        return not inlined or (size <= _MOST_INLINED_NODES and all(map(is_deterministic, inlined)))
 
     early, late = _split(conditions, can_inline)
     if late:  # one that stays may be what guards a later one from failing
-        early, late = _split(conditions, lambda c: c in early and is_movable(c))
+        early, late = _split(conditions, lambda c: can_inline(c) and is_movable(c))
     below = simplified(fold(substitute(condition, values)) for condition in early)
     return filtered(replace(node, input=push_down(node.input, below)), late)
 

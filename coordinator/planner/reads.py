@@ -16,6 +16,7 @@ from rewriter.keys import stored_alike
 from rewriter.placement import Key, Placement, stored_placement
 from rewriter.topology import Site
 from rewriter.tree import SHARD_NUM, FileScan, Scan
+from semantics.errors import Code, Error
 from semantics.expr import Call, Column, Expr, Literal, conjuncts
 from semantics.functions import can_fail
 from semantics.relation import Project
@@ -26,6 +27,8 @@ from shard.functions import evaluate
 from shard.plan import COORDINATOR, Input, Read
 from shard.storage.part import Part
 
+# Under `allow` each shard may run a subquery for itself, at every level of nesting.
+_MOST_READS_AND_MOVES = 4_000
 _MOST_KEY_VALUES = 10_000  # to route when looking for the shards that a filter leaves
 
 
@@ -36,6 +39,9 @@ def read(
     if (external := _external(scan, planning)) or isinstance(scan, FileScan):
         assert external
         return external
+    if len(planning.origins) > _MOST_READS_AND_MOVES:
+        message = f"The plan has over {_MOST_READS_AND_MOVES} reads and exchanges"
+        raise Error(Code.TOO_BIG_AST, message)
     stored = planning.environment.stored(scan)
     name = scan.table.name.table
     if scan.cluster:
