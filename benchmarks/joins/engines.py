@@ -79,6 +79,7 @@ def _duckdb(data: Data) -> Iterator[Loaded]:
     import duckdb
 
     with duckdb.connect(config={"threads": CORES}) as db:
+        db.execute("SET enable_progress_bar = false")
         for name in "ab":
             db.from_arrow(data.table(name)).create(name)
         yield Loaded(lambda: db.execute(QUERY).fetchall())

@@ -54,7 +54,6 @@ class Candidates:
 
     def __init__(self, indexes: Sequence[Index], taken: Flags, most: int) -> None:
         groups = [index.groups.rows for index in indexes]
-        self._indexes = indexes
         self._rows = np.concatenate(groups) if len(groups) > 1 else groups[0]
         self._bases = np.cumsum([[0], *([len(rows)] for rows in groups[:-1])], 0, np.int32)
         self._taken = taken

@@ -10,6 +10,7 @@ import argparse
 import re
 from pathlib import Path
 
+from semantics.quoting import backquote
 from tests.support.clickhouse import ClickHouseError, empty_clickhouse
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -43,13 +44,9 @@ def wipe(db):
     session = db.session()
     for (database,) in session.query("SHOW DATABASES").rows():
         if database not in ("default", "system"):
-            session.query(f"DROP DATABASE {_quoted(database)}")
+            session.query(f"DROP DATABASE {backquote(database)}")
     for (table,) in session.query("SHOW TABLES FROM default").rows():
-        session.query(f"DROP TABLE default.{_quoted(table)}")
-
-
-def _quoted(name):
-    return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+        session.query(f"DROP TABLE default.{backquote(table)}")
 
 
 def record(case):
