@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -124,3 +124,21 @@ class Batch:
         ids = batches[0].arrays
         arrays = {id_: pa.concat_arrays([batch.arrays[id_] for batch in batches]) for id_ in ids}
         return cls(arrays, sum(batch.rows for batch in batches))
+
+
+def coalesced(batches: Iterable[Batch], block_rows: int) -> Iterator[Batch]:
+    """The same rows in the same order, with runs of small batches joined."""
+    small: list[Batch] = []
+    rows = 0
+    for batch in batches:
+        large = 4 * batch.rows >= block_rows
+        if small and (large or rows + batch.rows > block_rows):
+            yield Batch.concat(small)
+            small, rows = [], 0
+        if large:
+            yield batch
+        else:
+            small.append(batch)
+            rows += batch.rows
+    if small:
+        yield Batch.concat(small)

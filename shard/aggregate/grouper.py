@@ -10,7 +10,8 @@ import pyarrow as pa
 from semantics.types import DataType
 from shard.aggregate.packing import Packing, to_lanes
 from shard.aggregate.state import Groups
-from shard.aggregate.tables import BytesTable, CodeTable, DirectTable, Found
+from shard.aggregate.tables import BytesTable, CodeTable, DirectTable, Found, Runs
+from shard.aggregate.wide import WordsTable
 from shard.batch import layout
 from shard.keys.encode import encode
 from shard.keys.views import Strings, from_values, strings
@@ -27,7 +28,7 @@ class Grouper:
 
     def __init__(self, types: Sequence[DataType]) -> None:
         self._types = types
-        self._table: DirectTable | CodeTable | BytesTable | None = None
+        self._table: Runs | DirectTable | CodeTable | WordsTable | BytesTable | None = Runs()
         self._chunks: list[list[pa.Array]] = []  # the groups' keys
         self._key_bytes = 0
         self.count = 0
@@ -68,13 +69,19 @@ class Grouper:
     def _find(self, arrays: Sequence[pa.Array], rows: int) -> Found:
         if isinstance(self._table, BytesTable):
             return self._table.find(self._as_bytes(arrays), rows, self.count)
-        lanes = to_lanes(arrays, self._types)
-        if self._table and lanes is not None:
-            found = self._table.find(lanes, rows, self.count)
-            if found is not None:
-                return found
+        if isinstance(self._table, WordsTable):
+            lanes, found = None, self._table.find(arrays, rows, self.count)
+        else:
+            lanes = to_lanes(arrays, self._types)
+            found = (
+                None if lanes is None else self._table and self._table.find(lanes, rows, self.count)
+            )
+        if found:
+            return found
         self._table = None  # its memory is free before the next takes more
-        self._table = self._packed_table(lanes, rows) or self._bytes_table()
+        self._table = (
+            self._packed_table(lanes, rows) or self._words_table(arrays) or self._bytes_table()
+        )
         return self._find(arrays, rows)
 
     def _packed_table(
@@ -91,6 +98,12 @@ class Grouper:
         table = DirectTable(packing) if small else CodeTable(packing, self.count + rows)
         if self.count:
             table.find(known, self.count, 0)
+        return table
+
+    def _words_table(self, arrays: Sequence[pa.Array]) -> WordsTable | None:
+        table = WordsTable.around(self._types, self.keys(), arrays)
+        if table and self.count:
+            table.find(self.keys(), self.count, 0)
         return table
 
     def _bytes_table(self) -> BytesTable:

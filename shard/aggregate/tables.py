@@ -1,4 +1,4 @@
-"""Three ways from a key to the number of its group. Slots hold that number plus one; 0 is free."""
+"""Ways from a key to the number of its group. Slots hold that number plus one; 0 is free."""
 
 from __future__ import annotations
 
@@ -29,6 +29,24 @@ class Found:
 
     def with_new(self, groups: int) -> Found:
         return Found(self.ids, self.firsts[:groups])
+
+
+class Runs:
+    """No table at all: while one lane never falls, a new value is a new group."""
+
+    method = "runs of sorted keys"
+    nbytes = 0
+
+    def __init__(self) -> None:
+        self._last = 0
+
+    def find(self, lanes: list[np.ndarray], rows: int, count: int) -> Found | None:
+        if len(lanes) != 1:
+            return None
+        found = Found.room_for(rows)
+        new = _find_runs(lanes[0], self._last, count, found.ids, found.firsts)
+        self._last = int(lanes[0][-1])
+        return None if new < 0 else found.with_new(new)
 
 
 class DirectTable:
@@ -76,13 +94,31 @@ class CodeTable:
         return found.with_new(_find_code(codes, self._slots, shift, count, found.ids, found.firsts))
 
 
+class Slots:
+    """Each holds the high half of a hash above its group, whose key lies apart."""
+
+    def __init__(self) -> None:
+        self._slots = np.zeros(2, np.uint64)
+
+    @property
+    def nbytes(self) -> int:
+        return self._slots.nbytes
+
+    def with_room(self, groups: int) -> tuple[np.ndarray, np.uint64]:
+        """The slots, and the shift that takes a hash to its own."""
+        if _is_crowded(groups, len(self._slots)):
+            old, self._slots = self._slots, _empty_slots(_slot_count(groups), np.uint64)
+            _move_slots(old, self._slots, _shift(len(self._slots)))
+        return self._slots, _shift(len(self._slots))
+
+
 class BytesTable:
-    """For any key. A slot holds the high half of a hash above its group, whose bytes lie apart."""
+    """For any key."""
 
     method = "hash table"
 
     def __init__(self) -> None:
-        self._slots = np.zeros(2, np.uint64)
+        self._slots = Slots()
         self._offsets = np.zeros(1, np.int64)
         self._data = np.zeros(0, np.uint8)
 
@@ -91,13 +127,10 @@ class BytesTable:
         return self._slots.nbytes + self._offsets.nbytes + self._data.nbytes
 
     def find(self, keys: Strings, rows: int, count: int) -> Found:
-        if _is_crowded(count + rows, len(self._slots)):
-            old, self._slots = self._slots, _empty_slots(_slot_count(count + rows), np.uint64)
-            _move_slots(old, self._slots, _shift(len(self._slots)))
         self._offsets = grown(self._offsets, count + rows + 1)
         self._data = grown(self._data, self._offsets[count] + keys.offsets[-1] - keys.offsets[0])
         found = Found.room_for(rows)
-        table = (self._slots, _shift(len(self._slots)), self._offsets, self._data, count)
+        table = (*self._slots.with_room(count + rows), self._offsets, self._data, count)
         return found.with_new(
             _find_bytes(keys.offsets, keys.data, hash_rows(keys), *table, found.ids, found.firsts)
         )
@@ -120,6 +153,19 @@ def _empty_slots(count: int, dtype: type[np.integer]) -> np.ndarray:
 def _shift(slots: int) -> np.uint64:
     """A hash's high bits choose its slot."""
     return np.uint64(65 - slots.bit_length())
+
+
+@kernel
+def _find_runs(lane: np.ndarray, last: int, count: int, ids: np.ndarray, firsts: np.ndarray) -> int:
+    new = 0
+    for row in range(len(ids)):
+        value, is_first = lane[row], count + row == 0
+        if value < last and not is_first:
+            return -1
+        firsts[np.uint64(new)] = row
+        new += (value != last) | is_first
+        ids[row], last = count + new - 1, value
+    return new
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,24 +67,6 @@ class Parcel:
 
     def __reduce__(self) -> tuple[type[Parcel], tuple[object, ...]]:
         return Parcel, (tuple(map(_trimmed, self.batches)), self.last, self.report)
-
-
-def coalesced(batches: Iterable[Batch], block_rows: int) -> Iterator[Batch]:
-    """The same rows in the same order, with runs of small batches joined."""
-    small: list[Batch] = []
-    rows = 0
-    for batch in batches:
-        large = 4 * batch.rows >= block_rows
-        if small and (large or rows + batch.rows > block_rows):
-            yield Batch.concat(small)
-            small, rows = [], 0
-        if large:
-            yield batch
-        else:
-            small.append(batch)
-            rows += batch.rows
-    if small:
-        yield Batch.concat(small)
 
 
 def _trimmed(batch: Batch) -> Batch:

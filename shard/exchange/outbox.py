@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from semantics.errors import Error
-from shard.batch import Batch
+from shard.batch import Batch, coalesced
 from shard.context import Context, StepStats
-from shard.exchange.messages import Parcel, coalesced
+from shard.exchange.messages import Parcel
 from shard.failure import cancelled
 from shard.peers import settle
 from shard.plan import Site

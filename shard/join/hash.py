@@ -8,31 +8,51 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain, islice
 
-from shard.batch import Batch
+from shard.batch import Batch, coalesced
 from shard.join.hints import narrowed
 from shard.join.probe import Probe
 from shard.join.sides import Join
+
+_MOST_BUNDLED = 8
 
 
 def hash_join(join: Join, right: Batch) -> Iterator[Batch]:
     probe = Probe(join, right)
     join.stats.method = probe.method
+    sizes, block_rows = _Bundling(), join.context.settings.max_block_size
 
-    def start(left: Batch) -> Iterator[Batch]:
-        batches = probe.run(left)
+    def start(lefts: list[Batch]) -> Iterator[Batch]:
+        kept = [rows for left in lefts if (rows := probe.screened(left)).rows]
+        sizes.note(lefts, kept)
+        batches = chain.from_iterable([*map(probe.run, coalesced(kept, block_rows))])
         if join.rules.right_once:  # who is first for a right row must be settled in order
             return batches
         return chain(list(islice(batches, 1)), batches)
 
     with closing(join.left.read(*narrowed(join, right))) as lefts:
-        for batches in _map_in_order(start, lefts, join.context.threads):
+        for batches in _map_in_order(start, sizes.bundles(lefts), join.context.threads):
             join.stats.method = probe.method
             yield from batches
     yield from probe.unmatched_right()
 
 
+class _Bundling:
+    """Where screening leaves few rows of a batch, several go on as one: each has a fixed cost."""
+
+    def __init__(self) -> None:
+        self._size = 1
+
+    def note(self, read: list[Batch], kept: list[Batch]) -> None:
+        before, after = (sum(batch.rows for batch in batches) for batches in (read, kept))
+        self._size = max(1, min(_MOST_BUNDLED, before // (2 * after + 1)))
+
+    def bundles(self, batches: Iterator[Batch]) -> Iterator[list[Batch]]:
+        while bundle := list(islice(batches, self._size)):
+            yield bundle
+
+
 def _map_in_order(
-    function: Callable[[Batch], Iterator[Batch]], batches: Iterator[Batch], threads: int
+    function: Callable[[list[Batch]], Iterator[Batch]], batches: Iterator[list[Batch]], threads: int
 ) -> Iterator[Iterator[Batch]]:
     # An input of one batch is not worth starting threads for.
     yield from map(function, islice(batches, 1 if threads > 1 else None))

@@ -17,6 +17,7 @@ from tests.operators.plans import make_context, run_rows
 DIRECT, PACKED, BYTES = "direct table", "hash table of packed keys", "hash table"
 COUNT = ((Column("n", UINT64), aggregate("count", [])),)
 X = Column("x", UINT64)
+RUNS, WORDS = "runs of sorted keys", "hash table of words"
 ROWS = 3000
 
 
@@ -27,9 +28,10 @@ def late(row, usual, unusual):
 
 KEYS = {
     "small": (["Int8"], lambda r, i: (r.randint(-128, 127),), DIRECT),
-    "rising": (["UInt32"], lambda r, i: (i // 2 * 3,), DIRECT),
+    "rising": (["UInt32"], lambda r, i: (i // 3 * 2,), RUNS),
+    "rising, then not": (["UInt32"], lambda r, i: (late(i, i // 2 * 3, 6),), DIRECT),
     "falling": (["Int64"], lambda r, i: (-(2**63) + ROWS - i,), DIRECT),
-    "constant": (["UInt64", "Nullable(Nothing)"], lambda r, i: (2**64 - 1, None), DIRECT),
+    "constant": (["UInt64", "Nullable(Nothing)"], lambda r, i: (2**64 - 1, None), RUNS),
     "only null": (["Nullable(Nothing)"], lambda r, i: (None,), DIRECT),
     "nullable": (["Nullable(Int16)"], lambda r, i: (late(i, i % 3, None),), DIRECT),
     "letters": (
@@ -55,14 +57,20 @@ KEYS = {
         lambda r, i: ((i % 3, r.choice([None, b"", b"abc"])),),
         PACKED,
     ),
-    "decimals": (["Decimal(38, 2)"], lambda r, i: (late(i, i % 9 - 4, 10**30),), BYTES),
+    "decimals": (["Decimal(38, 2)"], lambda r, i: (late(i, i % 9 - 4, 10**30),), WORDS),
     "lengthening": (
         ["String"],
-        lambda r, i: (late(i, b"%d" % (i % 99), b"%020d" % (i % 700)),),
-        BYTES,
+        lambda r, i: (late(i, b"%d" % (i % 99), b"%023d" % (i % 700)),),
+        WORDS,
     ),
-    "wide pair": (["Int64", "Int64"], lambda r, i: (i % 40 << 56, late(i, 0, i % 11 << 56)), BYTES),
-    "split": (["String", "String"], lambda r, i: (b"a" * (i % 12), b"a" * (11 - i % 12)), BYTES),
+    "long": (["String"], lambda r, i: (late(i, b"%09d" % (i % 99), b"%024d" % (i % 700)),), BYTES),
+    "zeros": (
+        ["String", "Nullable(Int8)"],
+        lambda r, i: (b"\0" * (i % 17), late(i, -1, None)),
+        WORDS,
+    ),
+    "wide pair": (["Int64", "Int64"], lambda r, i: (i % 40 << 56, late(i, 0, i % 11 << 56)), WORDS),
+    "split": (["String", "String"], lambda r, i: (b"a" * (i % 12), b"a" * (11 - i % 12)), WORDS),
     "arrays": (
         ["Array(Nullable(Int8))"],
         lambda r, i: (tuple(r.choices([None, 0], k=i % 4)),),

@@ -30,9 +30,9 @@ from semantics.relation import (
 from semantics.settings import Settings
 from semantics.type_parser import parse_type
 from semantics.types import INT16, UINT64
-from shard.batch import Batch, layout
+from shard.batch import Batch, coalesced, layout
 from shard.exchange import outbox
-from shard.exchange.messages import Parcel, coalesced
+from shard.exchange.messages import Parcel
 from shard.exchange.routing import route
 from shard.plan import COORDINATOR, Exchange, Input, Movement
 

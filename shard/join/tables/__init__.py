@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import pyarrow as pa
 
@@ -21,6 +21,12 @@ class Table(Protocol):
 
     def find(self, key: pa.Array) -> Rows:
         """The leader for each value, or -1. For a NULL the answer is arbitrary."""
+
+
+@runtime_checkable
+class Screening(Protocol):
+    def screen(self, key: pa.Array) -> Rows | None:
+        """The rows that may be found; None while too many are for that to save work."""
 
 
 def build_table(key: pa.Array) -> Table:

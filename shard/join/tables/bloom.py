@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from shard.keys.compare import mix
 from shard.keys.jit import inline, kernel
 from shard.keys.views import Rows, Words, allocate, filled
 
+_ODD = np.uint64(0xD6E8FEB86659FD93)
 _KEYS_PER_WORD = 3  # about one miss in 200 passes
 # Sets of four bits, of which a key's hash picks one.
 _BITS = np.random.default_rng(0).integers(0, 64, (4, 1024), np.uint64)
@@ -28,7 +28,7 @@ class BloomFilter:
 
 @inline
 def _place(word: np.int64, size: int) -> tuple[np.uint64, np.uint64]:
-    hash_ = mix(word)
+    hash_ = (np.uint64(word) ^ np.uint64(word) >> np.uint64(32)) * _ODD
     mask = _MASKS[hash_ >> np.uint64(22) & np.uint64(len(_MASKS) - 1)]
     return (hash_ >> np.uint64(32)) * np.uint64(size) >> np.uint64(32), mask
 

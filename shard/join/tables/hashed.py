@@ -7,6 +7,8 @@ without a branch, because a mispredicted one would stall the prefetching.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 
@@ -31,6 +33,7 @@ class HashTable:
         lines = filled((len(words) // _ROWS_PER_BUCKET + 1) * int(_LINE), 0, np.int64)
         self._buckets = lines, lines.view(np.int32)
         self._bloom: BloomFilter | None = None
+        self._screens = False  # then what is looked up has passed the filter already
         self._lookups = self._hits = 0
         leaders = allocate(len(words), np.int32)
         repeats = _insert(*self._buckets, words, absent, leaders)
@@ -44,15 +47,31 @@ class HashTable:
         return self.find_words(values(key))
 
     def find_words(self, words: Words) -> Rows:
-        selective = self._hits * _SELECTIVE < self._lookups
-        # The filter costs a pass over the right side, so wait until the misses have cost as much.
-        if not selective or self._lookups * _SELECTIVE < len(self._words):
+        if self._screens or not (bloom := self._useful_filter()):
             return self._look_up(words, len(words))
-        self._bloom = self._bloom or BloomFilter(self._words)
-        passing = self._bloom.passing(words)
+        passing = bloom.passing(words)
         found = filled(len(words), -1, np.int32)
         found[passing] = self._look_up(read_only(words[passing]), len(words))
         return found
+
+    def screen(self, key: pa.Array) -> Rows | None:
+        return self.screen_words(lambda: values(key))
+
+    def screen_words(self, words: Callable[[], Words]) -> Rows | None:
+        self._screens = True
+        if not (bloom := self._useful_filter()):
+            return None
+        passing = bloom.passing(screened := words())
+        self._lookups += len(screened) - len(passing)
+        return passing
+
+    def _useful_filter(self) -> BloomFilter | None:
+        selective = self._hits * _SELECTIVE < self._lookups
+        # The filter costs a pass over the right side, so wait until the misses have cost as much.
+        if not selective or self._lookups * _SELECTIVE < len(self._words):
+            return None
+        self._bloom = self._bloom or BloomFilter(self._words)
+        return self._bloom
 
     def _look_up(self, words: Words, out_of: int) -> Rows:
         found = allocate(len(words), np.int32)
