@@ -69,13 +69,11 @@ class Grouper:
     def _find(self, arrays: Sequence[pa.Array], rows: int) -> Found:
         if isinstance(self._table, BytesTable):
             return self._table.find(self._as_bytes(arrays), rows, self.count)
+        lanes = found = None
         if isinstance(self._table, WordsTable):
-            lanes, found = None, self._table.find(arrays, rows, self.count)
-        else:
-            lanes = to_lanes(arrays, self._types)
-            found = (
-                None if lanes is None else self._table and self._table.find(lanes, rows, self.count)
-            )
+            found = self._table.find(arrays, rows, self.count)
+        elif (lanes := to_lanes(arrays, self._types)) is not None and self._table:
+            found = self._table.find(lanes, rows, self.count)
         if found:
             return found
         self._table = None  # its memory is free before the next takes more

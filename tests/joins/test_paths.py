@@ -222,3 +222,29 @@ def test_the_range_of_the_right_keys_skips_stored_batches(db):
     assert inner.rows() == [(9, 150001)]
     assert inner.stats.rows_read < 100_000
     assert db.query("SELECT count() FROM big LEFT ANTI JOIN few USING id").rows() == [(299_990,)]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("type_", [INT64, STRING])
+@pytest.mark.parametrize(
+    ("kind", "strictness"), [("INNER", "ALL"), ("INNER", "ANY"), ("RIGHT", "ALL"), ("LEFT", "SEMI")]
+)
+def test_screening_loses_no_match_when_matches_turn_plentiful(
+    kind, strictness, type_, threads, tmp_path
+):
+    def keys(numbers):
+        return [n * SPARSE if type_ is INT64 else b"%d" % n for n in numbers]
+
+    matched = [*range(0, 3000, 50), *range(3000, 6000)]
+    join = Setup(
+        tmp_path,
+        keys(range(6000)),
+        keys(matched),
+        kind,
+        strictness,
+        type_,
+        threads=threads,
+        max_block_size=100,
+    )
+    assert join.rows() == [(row, match) for match, row in enumerate(matched)]
+    assert join.stats.method == "hash table with Bloom filter"
