@@ -24,7 +24,7 @@ from semantics.relation import (
     Union,
     Values,
 )
-from shard.plan import JoinRows, Read
+from shard.plan import Exchange, JoinRows, Read
 from shard.storage.part import ColumnStatistics
 
 _UNKNOWN_ROWS = 1e6  # a file, or numbers() without end
@@ -47,6 +47,7 @@ class Estimate:
     rows: float
     columns: Mapping[Column, Spread]
     unfiltered_rows: float
+    skew: float = 1  # the fullest site's rows over the mean
 
     def spread(self, expr: Expr) -> Spread:
         if (column := underlying_column(expr)) and column in self.columns:
@@ -108,6 +109,8 @@ def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
         return _of_rows(_UNKNOWN_ROWS)
     below = inputs[0]
     match node:
+        case Exchange():
+            return replace(below, skew=1)
         case Filter():
             return replace(below, rows=below.rows * _share(node.condition, below))
         case Project():
@@ -133,7 +136,8 @@ def _read(node: Read) -> Estimate:
         for column, name in node.fields
         if rows and (stored := [(p.rows, p.columns[name]) for p in parts if name in p.columns])
     }
-    return Estimate(rows, columns, rows)
+    fullest = max(sum(part.rows for part in own) for own in node.parts.values())
+    return Estimate(rows, columns, rows, fullest * len(node.parts) / rows if rows else 1)
 
 
 def _stored_spread(parts: Sequence[tuple[int, ColumnStatistics]], rows: int) -> Spread:

@@ -89,10 +89,10 @@ def _in_key_order(left: Side, right: Side, matching: Matching) -> bool:
 
 
 def _table_bytes(side: Side, sites: int, planning: Planning) -> float:
-    """Of the hash tables on all sites, if they are built on this side."""
-    estimates = planning.estimates
-    size = estimates.bytes(side.node) + estimates.of(side.node).rows * _TABLE_BYTES_FOR_A_ROW
-    return size if side.placement else size * sites
+    """Of the largest hash table on any site, if they are built on this side."""
+    estimate = planning.estimates.of(side.node)
+    size = planning.estimates.bytes(side.node) + estimate.rows * _TABLE_BYTES_FOR_A_ROW
+    return size * estimate.skew / sites if side.placement else size
 
 
 def _may_mirror(join: LogicalJoin, right: Node, matching: Matching) -> bool:

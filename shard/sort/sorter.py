@@ -96,8 +96,8 @@ class Sorter:
         return file.extend(cut(blocks, self._run_rows // _BATCHES_PER_RUN + 1))
 
     def _merge(self, runs: list[range]) -> Iterator[Batch]:
-        """A step has fewer rows than a run, which leaves room for the last one's to be in use."""
-        rows = min(self._run_rows * 3 // 4, _MOST_STEP)
+        """A step has half a run's rows, so that a join can merge both its sides in one budget."""
+        rows = min(self._run_rows // 2, _MOST_STEP)
         self._budget.release()
         self._budget.reserve(min(rows, self.rows) * self._row_bytes)
         return merge_sorted(self._file.map(runs), self._keys, self._context, rows)

@@ -69,3 +69,13 @@ def test_insert_select_moves_rows_only_to_another_key(shop):
     assert shop.query("INSERT INTO by_id SELECT * FROM orders").stats.bytes_moved > 0
     assert joined(shop, "by_customer", "orders", "a.customer = b.customer").stats.bytes_moved == 0
     assert joined(shop, "by_id", "views", "a.id = b.id").stats.bytes_moved == 0
+
+
+def test_the_side_with_a_hot_key_is_not_built_on(shop):
+    shop.script("""
+        CREATE TABLE hot_local AS orders_local;
+        CREATE TABLE hot AS hot_local ENGINE = Distributed(shop, default, hot_local, customer);
+        INSERT INTO hot SELECT id, if(id % 2, customer, 0), product, amount FROM orders
+    """)
+    plan = shop.query("EXPLAIN SELECT count() FROM orders a JOIN hot b ON a.customer = b.customer")
+    assert "orders_local" in plan.rows()[-1][0]
