@@ -107,7 +107,7 @@ class _Writer:
             )
         if depth and self.chance(6):
             return f"({self.membership(scope, depth)})"
-        return self.pick(a, a, f"{a} + {b}", f"ifNull({a}, 7)", "1")
+        return self.pick(a, a, f"toInt64({a} + {b})", f"ifNull({a}, 7)", "1")
 
     def ordering(self, columns):
         first = self.pick(*columns)
