@@ -114,7 +114,7 @@ class _Checker:
             return after_join(node, _beside_copy(node, left, right), None, keys)
         verdict = colocated(left, right, keys)
         _require(node, verdict, verdict.reason)
-        return after_join(node, left, right, keys)
+        return self.planning.origins.get(node) or after_join(node, left, right, keys)
 
 
 def _beside_copy(node: JoinRows, spread: Placement | _Copied, copy: _Copied) -> Placement:

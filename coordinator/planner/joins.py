@@ -33,6 +33,8 @@ def exact_join(join: LogicalJoin, left: Placed, right: Placed, planning: Plannin
     if join.strictness in (Strictness.ALL, Strictness.ASOF):
         subject = f"{left.placement.subject} ⋈ {right.placement.subject}"
         result = replace(result, placement=replace(result.placement, subject=subject))
+    if len(result.sites) == 1:  # either side's key may hold there, so say which one is relied on
+        planning.origins[result.node] = result.placement
     if note and not result.on_coordinator:
         planning.notes[result.node] = f"in place: {note}"
     return result
