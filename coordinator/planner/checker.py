@@ -1,7 +1,8 @@
 """Verifies that each step of a finished plan gets the placement that it needs.
 
 It works out placements afresh from the reads and exchanges, so a fault in choosing a plan ends
-in an error and not in a wrong answer.
+in an error and not in a wrong answer. It takes the planner's word for where a join leaves its rows
+only if a mode forces the join or it runs on one site.
 """
 
 from __future__ import annotations

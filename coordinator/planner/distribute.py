@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from coordinator.planner import merges
 from coordinator.planner.join_order import is_reorderable, ordered_joins
 from coordinator.planner.joins import exact_join, forced_join
-from coordinator.planner.logical import Locality, LogicalJoin, Whole, keep
+from coordinator.planner.logical import Locality, LogicalJoin, Whole
 from coordinator.planner.moves import Placed, at, broadcast, gather
 from coordinator.planner.planning import Planning
 from coordinator.planner.reads import read
@@ -121,7 +121,6 @@ def _on_all(node: Node, sites: tuple[Site, ...]) -> Placed:
 
 
 def _in_order(rows: Placed, join: LogicalJoin) -> Placed:
-    arranged = keep(rows.node, join.columns)
-    return (
-        rows.then(arranged) if isinstance(arranged, Project) and arranged is not rows.node else rows
-    )
+    if rows.node.columns == join.columns:
+        return rows
+    return rows.then(Project(rows.node, tuple((column, column) for column in join.columns)))

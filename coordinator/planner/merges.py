@@ -35,14 +35,13 @@ def aggregate(step: Aggregate, rows: Placed, planning: Planning) -> Placed:
 
 
 def sort(step: Sort, rows: Placed) -> Placed:
-    reason = "the coordinator merges the shards' sorted rows"
-    return (
-        gather(rows.then(step), reason, order=step.keys) if len(rows.sites) > 1 else rows.then(step)
+    return _on_one_site(
+        rows.then(step), "the coordinator merges the shards' sorted rows", step.keys
     )
 
 
 def limit(step: Limit, rows: Placed) -> Placed:
-    rows = gather(rows, "LIMIT counts the rows of all shards") if len(rows.sites) > 1 else rows
+    rows = _on_one_site(rows, "LIMIT counts the rows of all shards")
     if step.count is not None:
         early = replace(step, count=step.count + step.offset, offset=0)
         rows = replace(rows, node=_limited_early(rows.node, early))
@@ -52,7 +51,7 @@ def limit(step: Limit, rows: Placed) -> Placed:
 def limit_by(step: LimitBy, rows: Placed) -> Placed:
     if runs_in_place(step, rows.placement) and len(rows.sites) > 1:
         return rows.then(step)
-    rows = gather(rows, "LIMIT BY counts the rows of all shards") if len(rows.sites) > 1 else rows
+    rows = _on_one_site(rows, "LIMIT BY counts the rows of all shards")
     early = replace(step, count=step.count + step.offset, offset=0)
     node = _before_gather(rows.node, lambda source: replace(early, input=source))
     return replace(rows, node=node).then(step)
@@ -72,6 +71,11 @@ def window(step: Window, rows: Placed, planning: Planning) -> Placed:
 
 def window_order(step: Window) -> tuple[SortKey, ...]:
     return (*map(SortKey, step.partition), *step.order)
+
+
+def _on_one_site(rows: Placed, reason: str, order: tuple[SortKey, ...] = ()) -> Placed:
+    """Rows that lie on one shard already stay there."""
+    return gather(rows, reason, order=order) if len(rows.sites) > 1 else rows
 
 
 def _by_hash(rows: Placed, columns: Sequence[Column], reason: str, planning: Planning) -> Placed:

@@ -18,7 +18,7 @@ class Planning:
     estimates: Estimates = field(default_factory=Estimates)
     inputs: dict[str, Batches] = field(default_factory=dict)
     notes: dict[Node, str] = field(default_factory=dict)
-    # For the checker: where each read and repartition puts rows, and the joins that a mode forces.
+    # For the checker: the placements that it cannot work out, and the joins that a mode forces.
     origins: dict[Node, Placement] = field(default_factory=dict)
     forced: set[Node] = field(default_factory=set)
     _serial: count[int] = field(default_factory=lambda: count(1))
