@@ -60,11 +60,13 @@ class Sweeper:
         import psutil  # type: ignore[import-untyped]  # Ray brings its own copy
 
         assert self._shell.stdin is not None
-        with suppress(psutil.Error):  # a process ended while we looked
-            for raylet in psutil.Process().children():
-                for child in raylet.children() if raylet.name() == "raylet" else ():
-                    if _is_agent(child.cmdline()):
-                        self._shell.stdin.write(b"%d\n" % child.pid)
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):  # it ended while we looked
+                if (
+                    _is_agent(process.cmdline())
+                    and psutil.Process(process.ppid()).name() == "raylet"
+                ):
+                    self._shell.stdin.write(b"%d\n" % process.pid)
 
 
 def _is_agent(command: list[str]) -> bool:

@@ -1,7 +1,9 @@
 """What the tests of the runtime share."""
 
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 import shardjoin
@@ -41,6 +43,26 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return value
+
+
+def named(part, processes):
+    """Any process may end between being listed and being asked its name."""
+
+    def has_name(process):
+        with suppress(psutil.NoSuchProcess):
+            return part in process.name()
+        return False
+
+    return list(filter(has_name, processes))
+
+
+def all_gone(processes):
+    def is_gone(process):
+        with suppress(psutil.NoSuchProcess):
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    return all(map(is_gone, processes))
 
 
 def running_tasks(db):

@@ -15,7 +15,14 @@ import psutil
 import pytest
 
 import shardjoin
-from tests.runtime.support import ENDLESS, MOVING_JOIN, eventually, moving_join_answer
+from tests.runtime.support import (
+    ENDLESS,
+    MOVING_JOIN,
+    all_gone,
+    eventually,
+    moving_join_answer,
+    named,
+)
 
 ROOT = Path(__file__).parents[2]
 ADDRESS = re.compile(r'inet_(?:addr|pton)\((?:AF_INET6, )?"([^"]+)"')
@@ -54,24 +61,14 @@ def ask(program, sql):
     print(sql, file=program.stdin, flush=True)
 
 
-def all_gone(processes):
-    def is_gone(process):
-        with suppress(psutil.NoSuchProcess):
-            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-        return True
-
-    return all(map(is_gone, processes))
-
-
 def is_loopback(text):
     address = ipaddress.ip_address(text)
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def ray_folder(children):
-    return next(
-        Path(home) for p in children if "shardjoin-ray" in (home := p.environ().get("HOME", ""))
-    )
+    [raylet] = named("raylet", children)
+    return Path(raylet.environ()["HOME"])
 
 
 def test_only_loopback_is_bound_or_connected_to(tmp_path):
@@ -93,7 +90,7 @@ def test_only_loopback_is_bound_or_connected_to(tmp_path):
 def test_ctrl_c_cancels_a_query_and_the_clients_death_ends_everything(tmp_path, last):
     with client(tmp_path, 1) as (program, python, children):
         folder = ray_folder(children)
-        [node] = (process for process in children if "ShardActor" in process.name())
+        [node] = named("ShardActor", children)
         busy = node.cpu_times().user + 0.5
         ask(program, ENDLESS)
         eventually(lambda: node.cpu_times().user > busy)
@@ -112,7 +109,7 @@ def test_ctrl_c_cancels_a_query_and_the_clients_death_ends_everything(tmp_path, 
 
 def test_clusters_share_one_ray_which_ends_after_the_last():
     def raylets():
-        return [p for p in psutil.Process().children() if p.name() == "raylet"]
+        return named("raylet", psutil.Process().children())
 
     with shardjoin.connect(shards=1) as first:
         with shardjoin.connect(shards=1) as second:

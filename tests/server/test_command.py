@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 import shardjoin
-from tests.runtime.support import eventually
+from tests.runtime.support import all_gone, eventually
 from tests.server.support import ENDLESS, TABLES, command
 
 PAGE = (Path(__file__).parents[2] / "docs/server.md").read_text(encoding="utf-8")
@@ -33,16 +33,9 @@ def test_sigterm_cancels_statements_keeps_the_data_and_leaves_no_process(tmp_pat
     assert process.returncode == 0
     assert "not-for-logs" not in said and "Traceback" not in said
     assert len(children) >= 2
-    eventually(lambda: not any(map(_is_alive, children)))
+    eventually(lambda: all_gone(children))
     with shardjoin.connect(path=tmp_path / "data", runtime="inline") as db:
         assert db.query("SELECT sum(id) FROM all_t").rows() == [(3,)]
-
-
-def _is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_the_examples_in_the_docs(server, tmp_path):
