@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -89,9 +90,17 @@ class Batch:
     def select(self, columns: Iterable[Column]) -> Batch:
         return Batch({column.id: self.arrays[column.id] for column in columns}, self.rows)
 
-    def slice(self, start: int, rows: int) -> Batch:
+    def slice(self, start: int, rows: int = sys.maxsize) -> Batch:
         rows = max(0, min(rows, self.rows - start))
+        if rows == self.rows:
+            return self
         return Batch({id_: array.slice(start, rows) for id_, array in self.arrays.items()}, rows)
+
+    def cut(self, rows: int) -> Iterator[Batch]:
+        """In slices of at most so many rows."""
+        if 0 < self.rows <= rows:
+            return iter((self,))
+        return (self.slice(start, rows) for start in range(0, self.rows, rows))
 
     def take(self, indices: pa.Array) -> Batch:
         return Batch({id_: a.take(indices) for id_, a in self.arrays.items()}, len(indices))

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from shard.peers import Peers
     from shard.storage.store import PartStore
 
+WIDE_ROWS = 262144
+_SPARE_BYTES_FOR_A_ROW = 1024  # so that a batch and what is made of it stay far below any limit
+
 
 @dataclass
 class StepStats:
@@ -98,6 +101,24 @@ class Context:
     inputs: Mapping[str, Callable[[], Iterator[Batch]]] = field(default_factory=dict)
     cancelled: threading.Event = field(default_factory=threading.Event)
     stats: defaultdict[Node, StepStats] = field(default_factory=lambda: defaultdict(StepStats))
+
+    @property
+    def wide_rows(self) -> int:
+        """How many stored rows may go through the steps at once.
+
+        Each batch costs a millisecond of Python whatever its size, so with memory to spare, and
+        unless smaller blocks were asked for, that is several blocks.
+        """
+        settings = self.settings
+        if settings.max_block_size < Settings.max_block_size or settings.max_rows_in_join:
+            return settings.max_block_size
+        limits = (
+            settings.max_bytes_in_join,
+            settings.max_bytes_before_external_group_by,
+            settings.max_bytes_before_external_sort,
+        )
+        room = min((self.memory.spill_at, *filter(None, limits))) // _SPARE_BYTES_FOR_A_ROW
+        return max(settings.max_block_size, min(room, WIDE_ROWS))
 
     def check(self) -> None:
         """Raise if the query was stopped. Any loop that can run long without a batch calls it."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Generator, Iterator
-from functools import singledispatch
+from collections.abc import Callable, Generator, Iterator
+from functools import partial, singledispatch
 
 from semantics.errors import Code, Error
 from semantics.relation import Node
@@ -14,15 +14,21 @@ from shard.context import Context
 
 @singledispatch
 def operate(node: Node, context: Context) -> Iterator[Batch]:
-    """The node's rows, in batches of about `max_block_size`. Operators `run` their inputs."""
+    """The node's rows, in batches of at most `wide_rows` or so. Operators `run` their inputs."""
     raise Error(Code.LOGICAL_ERROR, f"No operator runs {type(node).__name__}")
 
 
 def run(node: Node, context: Context) -> Generator[Batch, None, None]:
-    """`operate`, counted, timed and open to cancellation. It gives no empty batch."""
+    return watched(node, partial(operate, node, context), context)
+
+
+def watched(
+    node: Node, operator: Callable[[], Iterator[Batch]], context: Context
+) -> Generator[Batch, None, None]:
+    """A step's rows, counted, timed and open to cancellation. It gives no empty batch."""
     stats = context.stats[node]
     started = time.perf_counter()
-    for batch in operate(node, context):
+    for batch in operator():
         context.check()
         if batch.rows:
             stats.rows += batch.rows

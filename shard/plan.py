@@ -110,6 +110,7 @@ class JoinRows(Binary):
     max_bytes: int = 0  # 0: no limit was set
     max_rows: int = 0
     presorted: bool = False  # both sides come in ascending order of the one key, with no NULL
+    swapped: bool = False  # the query has the sides the other way round
 
     def _columns(self) -> tuple[Column, ...]:
         return self.output

@@ -2,7 +2,7 @@
 
 It works out placements afresh from the reads and exchanges, so a fault in choosing a plan ends
 in an error and not in a wrong answer. It takes the planner's word for where a join leaves its rows
-only if a mode forces the join or it runs on one site.
+only if a mode forces the join.
 """
 
 from __future__ import annotations
@@ -15,12 +15,13 @@ from coordinator.planner.moves import whole_on
 from coordinator.planner.planning import Planning
 from rewriter.flow import after, after_join, after_union, may_copy_right, runs_in_place
 from rewriter.keys import Equality, holds_all
-from rewriter.placement import Placement, Verdict, colocated
+from rewriter.placement import Placement, Verdict, colocated, mirrored
 from rewriter.topology import Site
 from semantics.errors import Code, Error
 from semantics.expr import Call, Column, Expr
 from semantics.relation import (
     Aggregate,
+    Binary,
     Limit,
     LimitBy,
     Node,
@@ -115,7 +116,10 @@ class _Checker:
             return after_join(node, _beside_copy(node, left, right), None, keys)
         verdict = colocated(left, right, keys)
         _require(node, verdict, verdict.reason)
-        return self.planning.origins.get(node) or after_join(node, left, right, keys)
+        if node.swapped:  # on one site both sides' keys hold, and the first as written is kept
+            written = Binary(node.right, node.left, node.kind.mirrored, node.strictness)
+            return after_join(written, right, left, mirrored(keys))
+        return after_join(node, left, right, keys)
 
 
 def _beside_copy(node: JoinRows, spread: Placement | _Copied, copy: _Copied) -> Placement:

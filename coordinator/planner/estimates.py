@@ -116,7 +116,7 @@ def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
         case Project():
             return replace(below, columns={c: below.spread(expr) for c, expr in node.items})
         case Aggregate():
-            return Estimate(below.groups(node.keys), below.columns, below.domain(node.keys))
+            return _aggregate(node, below)
         case Limit(count=int(count)):
             return replace(below, rows=min(below.rows, count))
         case LimitBy():
@@ -150,6 +150,13 @@ def _stored_spread(parts: Sequence[tuple[int, ColumnStatistics]], rows: int) -> 
     if bounds:
         domain = min(domain, bounds[1] - bounds[0] + 1)
     return Spread(max(domain, 1), sum(s.bytes for _, s in parts) / rows, bounds)
+
+
+def _aggregate(node: Aggregate, below: Estimate) -> Estimate:
+    # The groups' sizes add up to the rows, so only so many of them can differ.
+    sizes = Spread(math.sqrt(2 * below.unfiltered_rows) + 1, 8)
+    counts = {c: sizes for c, call in node.calls if call.name == "count" and c not in below.columns}
+    return Estimate(below.groups(node.keys), {**below.columns, **counts}, below.domain(node.keys))
 
 
 def _join(node: JoinRows, left: Estimate, right: Estimate) -> Estimate:

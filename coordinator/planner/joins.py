@@ -14,6 +14,7 @@ from rewriter.topology import Site
 from semantics.errors import Code, Error
 from semantics.relation import JoinKind, Node, Sort, Strictness
 from semantics.settings import Settings
+from shard.join.blocks import TABLE_BYTES_PER_ROW
 from shard.plan import Algorithm, JoinRows
 
 _ALGORITHMS = {
@@ -21,7 +22,6 @@ _ALGORITHMS = {
     **dict.fromkeys(("hash", "parallel_hash", "prefer_partial_merge"), Algorithm.HASH),
 }
 _MERGING = ("partial_merge", "full_sorting_merge", "prefer_partial_merge")
-_TABLE_BYTES_FOR_A_ROW = 44
 _MUCH_SMALLER = 0.8  # estimates are rough, so a near tie keeps the order written
 
 
@@ -33,8 +33,6 @@ def exact_join(join: LogicalJoin, left: Placed, right: Placed, planning: Plannin
     if join.strictness in (Strictness.ALL, Strictness.ASOF):
         subject = f"{left.placement.subject} ⋈ {right.placement.subject}"
         result = replace(result, placement=replace(result.placement, subject=subject))
-    if len(result.sites) == 1:  # either side's key may hold there, so say which one is relied on
-        planning.origins[result.node] = result.placement
     if note and not result.on_coordinator:
         planning.notes[result.node] = f"in place: {note}"
     return result
@@ -63,7 +61,8 @@ def _joined(
     placement = after_join(sides, left.placement, right.placement, matching.equalities)
     kind = join.kind
     sizes = [_table_bytes(side, len(placement.sites), planning) for side in (left, right)]
-    if sizes[0] < sizes[1] * _MUCH_SMALLER and _may_mirror(join, right.node, matching):
+    swapped = sizes[0] < sizes[1] * _MUCH_SMALLER and _may_mirror(join, right.node, matching)
+    if swapped:
         left, right, kind, matching = right, left, kind.mirrored, matching.mirrored()
     algorithm = _algorithm(join.settings, matching)
     in_order = _in_key_order(left, right, matching)
@@ -82,6 +81,7 @@ def _joined(
         max_bytes=join.settings.max_bytes_in_join,
         max_rows=join.settings.max_rows_in_join,
         presorted=in_order and algorithm is not Algorithm.HASH,
+        swapped=swapped,
     )
     return Placed(node, placement)
 
@@ -93,7 +93,7 @@ def _in_key_order(left: Side, right: Side, matching: Matching) -> bool:
 def _table_bytes(side: Side, sites: int, planning: Planning) -> float:
     """Of the largest hash table on any site, if they are built on this side."""
     estimate = planning.estimates.of(side.node)
-    size = planning.estimates.bytes(side.node) + estimate.rows * _TABLE_BYTES_FOR_A_ROW
+    size = planning.estimates.bytes(side.node) + estimate.rows * TABLE_BYTES_PER_ROW
     return size * estimate.skew / sites if side.placement else size
 
 

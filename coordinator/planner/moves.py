@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
+from coordinator.planner.logical import expressions
 from coordinator.planner.planning import Planning
-from rewriter.flow import after
+from rewriter.flow import after, runs_in_place
 from rewriter.keys import underlying_column
 from rewriter.placement import Key, KeyColumn, Placement
 from rewriter.topology import Site
 from semantics.expr import Column, Expr, Literal, substitute
-from semantics.functions import call, cast
-from semantics.relation import Filter, Node, Project, SortKey, Unary
+from semantics.functions import call, cast, is_deterministic
+from semantics.relation import Aggregate, Filter, Node, Phase, Project, SortKey, Unary
 from shard.plan import COORDINATOR, Exchange, Movement
 
 
@@ -39,6 +42,9 @@ class Placed:
         if self.ascending and isinstance(step, Project):
             return next((c for c, e in step.items if underlying_column(e) == self.ascending), None)
         return self.ascending if isinstance(step, Filter) else None
+
+
+_Send: TypeAlias = Callable[[Placed, Sequence[Column]], Placed]
 
 
 def at(site: Site, node: Node, subject: str) -> Placed:
@@ -70,6 +76,31 @@ def repartition(
     rows: Placed, key: Key, columns: Sequence[Column], reason: str, planning: Planning
 ) -> Placed:
     """Send each row where `key` would, with `columns` for its inputs."""
+    send = partial(_sent, key=key, reason=reason, planning=planning)
+    return _merged_there(rows.node, columns, rows.placement.subject, send) or send(rows, columns)
+
+
+def _merged_there(
+    node: Node, columns: Sequence[Column], subject: str, send: _Send
+) -> Placed | None:
+    """Groups that cross the shards to be merged can go straight to where they are wanted next."""
+    match node:
+        case Aggregate(phase=Phase.FINAL, input=Exchange(movement=Movement.REPARTITION) as move):
+            if set(columns) <= set(node.keys):
+                states = send(Placed(move.input, Placement(subject, move.sources)), columns)
+                return states.then(node) if runs_in_place(node, states.placement) else None
+        case Filter() | Project() if all(map(is_deterministic, expressions(node))):
+            items = dict(node.items) if isinstance(node, Project) else {}
+            sources = [s for c in columns if isinstance(s := items.get(c, c), Column)]
+            if len(sources) == len(columns):
+                below = _merged_there(node.input, sources, subject, send)
+                return below and below.then(node)
+    return None
+
+
+def _sent(
+    rows: Placed, columns: Sequence[Column], key: Key, reason: str, planning: Planning
+) -> Placed:
     parameters = [held.parameter for held in key.columns]
     values = {p: _as_parameter(c, p) for p, c in zip(parameters, columns, strict=True)}
     targets = tuple(dict.fromkeys(key.slots))

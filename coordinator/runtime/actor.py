@@ -25,6 +25,7 @@ from ray.exceptions import (
 
 from coordinator.runtime.launch import ray_connection
 from semantics.errors import Code, Error
+from shard.exchange.messages import Parcel
 from shard.failure import NodeError, as_error
 from shard.node import Shard
 from shard.peers import Peers, failed
@@ -36,6 +37,7 @@ T = TypeVar("T")
 
 # The threads of a node hand the GIL to each other for every parcel; the default is 5 ms.
 SWITCH_SECONDS = 0.001
+_SMALL_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,16 @@ class ShardActor:
         try:
             method, args, kwargs = pickle.loads(call)
             answer = method(self._shard, *args, **kwargs)
-            return answer.result() if answer.done() else await asyncio.wrap_future(answer)
+            return _packed(answer.result() if answer.done() else await asyncio.wrap_future(answer))
         except Exception as error:
             return _Failure(as_error(error))
+
+
+def _packed(answer: object) -> object:
+    """Ray passes bytes on as they are. Its own pickler is slow, but copies no Arrow buffer."""
+    if isinstance(answer, Parcel) and sum(batch.nbytes for batch in answer.batches) > _SMALL_BYTES:
+        return answer
+    return pickle.dumps(answer, pickle.HIGHEST_PROTOCOL)
 
 
 class ActorPeers(Peers):
@@ -119,7 +128,7 @@ def _pass_on(node: str, answer: Future[Any], call: Future[object]) -> None:
     elif isinstance(result := call.result(), _Failure):
         answer.set_exception(result.error)
     else:
-        answer.set_result(result)
+        answer.set_result(pickle.loads(result) if isinstance(result, bytes) else result)
 
 
 def _translated(node: str, error: BaseException) -> Error:

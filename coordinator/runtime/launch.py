@@ -166,6 +166,8 @@ def private_home(home: Path) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),  # numba
         "PYTHONPATH": python_path(),
+        # Below this size a parcel rides in the answer, which is cheaper than a trip to the store.
+        "RAY_max_direct_call_object_size": str(1 << 20),
         "RAY_worker_niceness": "0",  # by default any other busy process starves the nodes
     }
 

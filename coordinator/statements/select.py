@@ -24,10 +24,11 @@ def _select(statement: SelectStatement, run: StatementRun) -> Output:
     totals = _totals(query.totals, run) if query.totals else None
     streams = run.streaming or statement.outfile
     batches = run.execute(planned) if streams else run.collect(planned)
+    blocks = (block for batch in batches for block in batch.cut(run.settings.max_block_size))
     return Output(
         query.names,
         tuple(column.type for column in query.root.columns),
-        (by_position(batch, planned.root.columns) for batch in batches),
+        (by_position(block, planned.root.columns) for block in blocks),
         totals,
     )
 

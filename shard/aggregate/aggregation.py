@@ -12,6 +12,7 @@ from shard.aggregate.kept import KeptRows
 from shard.aggregate.recipes import Selection, recipe_for
 from shard.aggregate.state import Groups, Part, State
 from shard.batch import Batch
+from shard.keys.take import keep_rows
 
 Calls = Sequence[tuple[Column, AggregateCall]]
 
@@ -37,7 +38,7 @@ class States:
                 chosen, rows = groups, batch
             else:
                 read = (arg for part in shared for arg in part.args)
-                chosen, rows = groups.filter(mask), batch.select(read).filter(mask)
+                chosen, rows = groups.filter(mask), keep_rows(batch.select(read), mask)
             if rows.rows:
                 for state in shared.values():
                     state.add(chosen, [rows[arg] for arg in state.args])

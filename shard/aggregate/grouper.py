@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from semantics.types import DataType
+from shard.aggregate.hashed import BytesTable, CodeTable, WordsTable
 from shard.aggregate.packing import Packing, to_lanes
 from shard.aggregate.state import Groups
-from shard.aggregate.tables import BytesTable, CodeTable, DirectTable, Found, Runs
-from shard.aggregate.wide import WordsTable
+from shard.aggregate.tables import DirectTable, Found, Runs
+from shard.aggregate.wide import word_widths
 from shard.batch import layout
 from shard.keys.encode import encode
 from shard.keys.views import Strings, from_values, strings
@@ -45,10 +46,9 @@ class Grouper:
         """The groups of one or more rows."""
         found = self._find(arrays, len(arrays[0]))
         if len(found.firsts):
-            firsts = from_values(found.firsts)
-            self._chunks.append([array.take(firsts) for array in arrays])
+            self._chunks.append([array.take(from_values(found.firsts)) for array in arrays])
             self._key_bytes += sum(array.nbytes for array in self._chunks[-1])
-            self.count += len(firsts)
+            self.count += len(found.firsts)
         return Groups(found.ids, self.count)
 
     def unseen(self, arrays: Sequence[pa.Array]) -> list[pa.Array] | None:
@@ -93,14 +93,16 @@ class Grouper:
         if packing is None:
             return None
         small = packing.size <= _SLOTS_PER_GROUP * self.count + _SLOTS_PER_ROW * rows + _FREE_SLOTS
-        table = DirectTable(packing) if small else CodeTable(packing, self.count + rows)
+        table = DirectTable(packing) if small else CodeTable(packing)
         if self.count:
             table.find(known, self.count, 0)
         return table
 
     def _words_table(self, arrays: Sequence[pa.Array]) -> WordsTable | None:
-        table = WordsTable.around(self._types, self.keys(), arrays)
-        if table and self.count:
+        if (widths := word_widths(self._types, self.keys(), arrays)) is None:
+            return None
+        table = WordsTable(self._types, widths)
+        if self.count:
             table.find(self.keys(), self.count, 0)
         return table
 

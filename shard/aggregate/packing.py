@@ -1,12 +1,11 @@
 """Keys as one 64-bit code for each row, where the values seen so far are few enough for that.
 
 A key is cut into lanes of integers: a number is one lane, a short string is one, and NULL adds a
-lane of flags. The code has a digit for each lane, counted from the low end of the lane's range.
+lane of flags. The code has a digit for each lane.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ import pyarrow as pa
 
 from semantics.types import DataType, Kind
 from shard.batch import WIDE_DECIMAL
+from shard.keys.digits import Ranges, code_count, to_codes
 from shard.keys.jit import kernel
 from shard.keys.views import allocate, read_only, strings, values, view
 
@@ -58,9 +58,7 @@ def _value_lanes(array: pa.Array, type_: DataType) -> list[np.ndarray] | None:
 
 @dataclass(frozen=True)
 class Packing:
-    """The range of each lane, both ends included."""
-
-    ranges: tuple[tuple[int, int], ...]
+    ranges: Ranges  # of each lane
 
     @classmethod
     def around(cls, *batches: list[np.ndarray]) -> Packing | None:
@@ -76,7 +74,7 @@ class Packing:
 
     @property
     def size(self) -> int:
-        return math.prod(high - low + 1 for low, high in self.ranges)
+        return code_count(self.ranges)
 
     def widest(self) -> Packing:
         """For when small codes are of no use: a lone lane that varies may take any value."""
@@ -86,12 +84,8 @@ class Packing:
 
     def pack(self, lanes: list[np.ndarray], rows: int) -> np.ndarray | None:
         """The rows' codes, or None if a value lies outside its range."""
-        codes = allocate(rows, np.int64)
-        codes[:] = 0
-        for lane, (low, high) in zip(lanes, self.ranges, strict=True):
-            if not _append_digit(lane, low, np.uint64(high - low), codes):
-                return None
-        return read_only(codes)
+        codes, within = to_codes(lanes, self.ranges, rows)
+        return codes if within else None
 
 
 @kernel
@@ -112,13 +106,3 @@ def _short_strings(offsets: np.ndarray, data: np.ndarray, words: np.ndarray) -> 
             word = word << 8 | data[np.uint64(at)]
         words[row] = word
     return True
-
-
-@kernel
-def _append_digit(lane: np.ndarray, low: int, top: np.uint64, codes: np.ndarray) -> bool:
-    outside = 0
-    for row in range(len(codes)):
-        digit = np.uint64(lane[row] - low)
-        outside |= int(digit > top)
-        codes[row] = np.uint64(codes[row]) * (top + np.uint64(1)) + digit
-    return not outside

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from semantics.expr import Column
+from shard.keys.take import true_rows
+from shard.keys.views import allocate
 
 GROUP_ID = np.int32
 _ROWS_IN_PIECE = 1 << 20
@@ -32,7 +35,7 @@ class Groups:
         return cls(np.arange(rows, dtype=GROUP_ID), rows)
 
     def filter(self, mask: pa.BooleanArray) -> Groups:
-        return Groups(self.ids[mask.to_numpy(zero_copy_only=False)], self.count)
+        return Groups(self.ids.take(true_rows(mask)), self.count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,8 +137,7 @@ def grown(array: np.ndarray, length: int, fill: int = 0) -> np.ndarray:
     """The array with at least `length` rows, doubled if it must grow."""
     if length <= len(array):
         return array
-    larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    if fill:
-        larger[len(array) :] = fill
+    shape = (max(length, 2 * len(array)), *array.shape[1:])
+    larger = allocate(math.prod(shape), array.dtype).reshape(shape)
+    larger[: len(array)], larger[len(array) :] = array, fill
     return larger

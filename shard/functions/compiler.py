@@ -104,12 +104,12 @@ def _compile_call(call: Call) -> Program:
     if function.strict and any(arg.type.nullable for arg in call.args):
         apply = _skipping_nulls(call, apply)
     operands = [_operand(arg, broadcasts or i in constants) for i, arg in enumerate(call.args)]
-    if not any(_may_be_large(arg) for arg in call.args):
+    if not any(may_be_large(arg) for arg in call.args):
         return lambda batch: apply([operand(batch) for operand in operands], batch.rows)
     return lambda batch: apply(list(_within_limit(call, operands, batch)), batch.rows)
 
 
-def _may_be_large(expr: Expr) -> bool:
+def may_be_large(expr: Expr) -> bool:
     return not isinstance(expr, Column) and (expr.type.is_string or bool(expr.type.elements))
 
 
@@ -118,7 +118,7 @@ def _within_limit(call: Call, operands: Sequence[Program], batch: Batch) -> Iter
     total = 0
     for arg, operand in zip(call.args, operands, strict=True):
         array = operand(batch)
-        total += array.nbytes if _may_be_large(arg) else 0
+        total += array.nbytes if may_be_large(arg) else 0
         vectors.check_size(total, f"The arguments of {call.name}")
         yield array
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shard.functions.vectors import Mask, Vector
+from shard.keys.views import allocate
 
 _INT64_LIMIT = 1 << 63
 
@@ -27,19 +28,25 @@ def holding(bound: int, *vectors: Vector) -> list[Vector]:
     return [vector.astype(dtype, copy=False) for vector in vectors]
 
 
+def _applied(operation: np.ufunc, left: Vector, right: Vector) -> Vector:
+    rows = max(len(left), len(right))
+    out = None if left.dtype == object or rows < 2 else allocate(rows, np.int64)
+    return np.asarray(operation(left, right, out=out))
+
+
 def add(left: Vector, right: Vector) -> Vector:
     left, right = holding(magnitude(left) + magnitude(right), left, right)
-    return np.asarray(left + right)
+    return _applied(np.add, left, right)
 
 
 def subtract(left: Vector, right: Vector) -> Vector:
     left, right = holding(magnitude(left) + magnitude(right), left, right)
-    return np.asarray(left - right)
+    return _applied(np.subtract, left, right)
 
 
 def multiply(left: Vector, right: Vector) -> Vector:
     left, right = holding(max(magnitude(left), 1) * max(magnitude(right), 1), left, right)
-    return np.asarray(left * right)
+    return _applied(np.multiply, left, right)
 
 
 def divide(left: Vector, right: Vector) -> Vector:

@@ -14,11 +14,12 @@ from shard.join.tables import hashed
 from shard.keys.views import Bytes, Flags
 from shard.spill import Budget, SpillFile, least_rows
 
+TABLE_BYTES_PER_ROW = hashed.BYTES_PER_ROW + index.BYTES_PER_ROW
+
 
 def row_bytes(join: Join, batch: Batch) -> float:
     """What a right row costs at most: itself, a copy, and its place in each index."""
-    indexed = (hashed.BYTES_PER_ROW + index.BYTES_PER_ROW) * len(join.keys)
-    return 2 * batch.nbytes / batch.rows + indexed
+    return 2 * batch.nbytes / batch.rows + TABLE_BYTES_PER_ROW * len(join.keys)
 
 
 def join_in_blocks(join: Join, lefts: Iterable[Batch], rights: Iterable[Batch]) -> Iterator[Batch]:

@@ -9,6 +9,7 @@ from contextlib import closing
 from itertools import chain, islice
 
 from shard.batch import Batch, coalesced
+from shard.join.compact import compacted
 from shard.join.hints import narrowed
 from shard.join.probe import Probe
 from shard.join.sides import Join
@@ -17,6 +18,7 @@ _MOST_BUNDLED = 8
 
 
 def hash_join(join: Join, right: Batch) -> Iterator[Batch]:
+    join, right = compacted(join, right)
     probe = Probe(join, right)
     join.stats.method = probe.method
     sizes, block_rows = _Bundling(), join.context.settings.max_block_size

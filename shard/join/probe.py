@@ -15,7 +15,7 @@ from shard.join.asof import AsofIndex
 from shard.join.gather import Source, gather, survey
 from shard.join.index import Index
 from shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
-from shard.join.sides import Join
+from shard.join.sides import Join, Packing
 from shard.join.tables import Screening, Table, build_table
 from shard.keys.take import take_rows
 from shard.keys.views import Flags, Rows, filled
@@ -44,7 +44,8 @@ class Probe:
 
     @property
     def method(self) -> str:
-        return " or ".join(index.table.method for index in self._indexes)
+        tables = " or ".join(index.table.method for index in self._indexes)
+        return tables + ", keys packed" * (self._join.keys[0].packing is Packing.DIGITS)
 
     def screened(self, left: Batch) -> Batch:
         """Without left rows that a filter shows to be of no use to the join."""

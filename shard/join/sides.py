@@ -17,6 +17,7 @@ from shard.context import Context
 from shard.dispatch import run
 from shard.join.gather import unmatched
 from shard.join.rules import rules_of
+from shard.keys.digits import Ranges, to_codes
 from shard.keys.encode import encode
 from shard.keys.views import Flags, from_strings, from_values
 from shard.keys.words import fits_word, packed_in_word, side_by_side, to_words
@@ -28,6 +29,7 @@ class Packing(Enum):
     NONE = auto()  # one number or string
     WORD = auto()  # numbers of 64 bits in all
     WORDS = auto()  # more numbers than that
+    DIGITS = auto()  # the same, once the right side's ranges are known to fit one word
     ENCODED = auto()  # anything else
 
 
@@ -41,6 +43,7 @@ class Key:
     parts: tuple[JoinKey, ...]
     column: Column
     packing: Packing
+    ranges: Ranges = ()  # for DIGITS
 
     @classmethod
     def of(cls, parts: tuple[JoinKey, ...], number: int) -> Key:
@@ -70,6 +73,8 @@ class Key:
                 return from_values(packed_in_word(arrays, rows))
             case Packing.WORDS:
                 return from_strings(side_by_side(arrays))
+            case Packing.DIGITS:
+                return from_values(to_codes(list(map(to_words, arrays)), self.ranges, rows)[0])
         return from_strings(encode(arrays))
 
 
@@ -110,13 +115,13 @@ class Side:
 
 
 class Join:
-    def __init__(self, node: JoinRows, context: Context) -> None:
+    def __init__(self, node: JoinRows, context: Context, keys: tuple[Key, ...] = ()) -> None:
         self.node = node
         self.context = context
         self.stats = context.stats[node]
         self.rules = rules_of(node)
         alternatives = node.alternatives if node.alternatives and not node.keys else (node.keys,)
-        self.keys = tuple(Key.of(parts, number) for number, parts in enumerate(alternatives))
+        self.keys = keys or tuple(Key.of(parts, n) for n, parts in enumerate(alternatives))
         self.left = Side(self, node.left, is_left=True)
         self.right = Side(self, node.right, is_left=False)
 

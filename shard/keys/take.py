@@ -25,11 +25,33 @@ from shard.keys.views import (
 )
 
 _AHEAD = 32
+_SHORT = 24
+_FEW_KEPT, _MOSTLY_KEPT = 256, 0.9
+_BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_PLACES = np.argsort(1 - _BYTE_BITS, axis=1, kind="stable").astype(np.int32)  # set bits first
+_COUNTS = _BYTE_BITS.sum(axis=1, dtype=np.int64)
 _NUMBERS = (pa.IntegerArray, pa.FloatingPointArray)
 
 
 def take_rows(batch: Batch, rows: Rows) -> Batch:
     return Batch({id_: take(array, rows) for id_, array in batch.arrays.items()}, len(rows))
+
+
+def keep_rows(batch: Batch, mask: pa.BooleanArray) -> Batch:
+    """`Batch.filter`. Arrow copies runs of rows, which is slow unless the runs are few."""
+    if not batch.arrays or not _FEW_KEPT < mask.true_count < _MOSTLY_KEPT * batch.rows:
+        return batch.filter(mask)
+    return take_rows(batch, true_rows(mask))
+
+
+def true_rows(mask: pa.BooleanArray) -> Rows:
+    mask = mask.fill_null(False) if mask.null_count else mask
+    first, offset = divmod(mask.offset, 8)
+    bits = view(mask.buffers()[1], np.uint8, first, (offset + len(mask) + 7) // 8)
+    count = mask.true_count
+    rows = allocate(count + 16, np.int32)  # the last byte may have bits set past the end
+    _set_bits(bits, offset, len(mask), rows)
+    return rows[:count]
 
 
 def concat(batches: Sequence[Batch]) -> Batch:
@@ -64,9 +86,9 @@ def take(array: pa.Array, rows: Rows) -> pa.Array:
 def _take_text(text: Strings, rows: Rows) -> Strings:
     starts, offsets = allocate(len(rows), np.int64), allocate(len(rows) + 1, np.int64)
     _place_text(text.offsets, rows, starts, offsets)
-    data = allocate(int(offsets[-1]), np.uint8)
+    data = allocate(int(offsets[-1]) + _SHORT, np.uint8)
     _copy_text(text.data, starts, offsets, data)
-    return Strings(offsets, data)
+    return Strings(offsets, data[:-_SHORT])
 
 
 @inline
@@ -101,4 +123,21 @@ def _place_text(offsets: Words, rows: Rows, starts: Words, out_offsets: Words) -
 def _copy_text(data: Bytes, starts: Words, offsets: Words, out: Bytes) -> None:
     for i in range(len(starts)):
         prefetch(data, starts[np.uint64(min(i + _AHEAD, len(starts) - 1))])
-        copy_bytes(data, starts[i], offsets[i + 1] - offsets[i], out, offsets[i])
+        start, at, size = starts[i], offsets[i], offsets[i + 1] - offsets[i]
+        if size <= _SHORT and start + _SHORT <= len(data):
+            for word in range(0, _SHORT, 8):  # too much, so that the size decides no branch
+                store_word(out, at + word, load_word(data, start + word))
+        else:
+            copy_bytes(data, start, size, out, at)
+
+
+@kernel
+def _set_bits(bits: Bytes, offset: int, count: int, rows: Rows) -> None:
+    """Each byte writes eight rows from a table, and moves on by as many as it has set."""
+    found = 0
+    for number in range((offset + count + 7) // 8):
+        byte, first = bits[np.uint64(number)], np.int32(8 * number - offset)
+        byte = np.uint8(byte >> offset << offset) if number == 0 else byte
+        for place in range(8):
+            rows[np.uint64(found + place)] = first + _PLACES[byte, place]
+        found += _COUNTS[byte]

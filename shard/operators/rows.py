@@ -2,79 +2,52 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
-from semantics.expr import Column, columns_in
+from semantics.expr import Call, Column, Expr, columns_in, walk
 from semantics.relation import ArrayJoin, Expand, Filter, Project
 from shard.batch import Batch, repeat
 from shard.context import Context
-from shard.dispatch import operate, run
-from shard.functions import evaluate, evaluate_mask
-from shard.keys.jit import kernel
-from shard.keys.views import allocate, from_values, view
-
-_MOSTLY_KEPT = 0.9
+from shard.dispatch import operate, run, watched
+from shard.functions import evaluate, evaluate_mask, may_be_large
+from shard.keys.take import keep_rows
+from shard.operators.sources import in_blocks
 
 
 @operate.register
 def _filter(node: Filter, context: Context) -> Iterator[Batch]:
-    for batch in run(node.input, context):
-        yield _keep(batch, evaluate_mask(node.condition, batch))
+    return _filtered(node, node.columns, context)
 
 
 @operate.register
 def _project(node: Project, context: Context) -> Iterator[Batch]:
-    batches: Iterator[Batch]
-    if isinstance(node.input, Filter):
-        read = frozenset[Column]().union(*(columns_in(expr) for _, expr in node.items))
-        batches = _filter_columns(node.input, read, context)
+    exprs = [expr for _, expr in node.items]
+    if isinstance(node.input, Filter):  # which need not gather the columns that only it reads
+        read = frozenset[Column]().union(*map(columns_in, exprs))
+        batches = watched(node.input, partial(_filtered, node.input, read, context), context)
     else:
         batches = run(node.input, context)
-    for batch in batches:
+    for batch in _sized_for(exprs, batches, context):
         yield Batch({column.id: evaluate(expr, batch) for column, expr in node.items}, batch.rows)
 
 
-def _filter_columns(node: Filter, columns: Iterable[Column], context: Context) -> Iterator[Batch]:
-    """What `run` gives for the filter, without gathering columns that nothing above reads."""
-    stats = context.stats[node]
-    started = time.perf_counter()
-    for batch in run(node.input, context):
-        kept = _keep(batch.select(columns), evaluate_mask(node.condition, batch))
-        if kept.rows:
-            stats.rows += kept.rows
-            stats.seconds += time.perf_counter() - started
-            yield kept
-            started = time.perf_counter()
-    stats.seconds += time.perf_counter() - started
+def _filtered(node: Filter, columns: Iterable[Column], context: Context) -> Iterator[Batch]:
+    for batch in _sized_for([node.condition], run(node.input, context), context):
+        yield keep_rows(batch.select(columns), evaluate_mask(node.condition, batch))
 
 
-def _keep(batch: Batch, mask: pa.BooleanArray) -> Batch:
-    """`Batch.filter`. Arrow copies runs of rows, which is slow unless the runs are long."""
-    rows = mask.true_count
-    if not batch.arrays or not 0 < rows < _MOSTLY_KEPT * batch.rows:
-        return batch.filter(mask)
-    mask = mask.fill_null(False) if mask.null_count else mask
-    bits = view(mask.buffers()[1], np.uint8, 0, (mask.offset + batch.rows + 7) // 8)
-    kept = allocate(rows + 1, np.int32)
-    _set_bits(bits, mask.offset, batch.rows, kept)
-    indices = from_values(kept[:rows])
-    arrays = {id_: pc.take(a, indices, boundscheck=False) for id_, a in batch.arrays.items()}
-    return Batch(arrays, rows)
-
-
-@kernel
-def _set_bits(bits: np.ndarray, offset: int, rows: int, kept: np.ndarray) -> None:
-    """Every row is written, and only a set bit moves the cursor on: no branch to mispredict."""
-    count = 0
-    for row in range(rows):
-        kept[np.uint64(count)] = row
-        count += bits[np.uint64(row + offset >> 3)] >> (row + offset & 7) & 1
+def _sized_for(exprs: list[Expr], batches: Iterator[Batch], context: Context) -> Iterator[Batch]:
+    """A function that makes strings or arrays may make large ones, so it gets a block at a time."""
+    calls = (node for expr in exprs for node in walk(expr) if isinstance(node, Call))
+    if not any(map(may_be_large, calls)):
+        return batches
+    return (block for batch in batches for block in in_blocks(batch, context))
 
 
 @operate.register

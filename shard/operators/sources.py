@@ -58,7 +58,4 @@ def _union(node: Union, context: Context) -> Iterator[Batch]:
 
 def in_blocks(batch: Batch, context: Context) -> Iterator[Batch]:
     """The batch in slices of at most `max_block_size` rows."""
-    size = context.settings.max_block_size
-    if 0 < batch.rows <= size:
-        return iter((batch,))
-    return (batch.slice(start, size) for start in range(0, batch.rows, size))
+    return batch.cut(context.settings.max_block_size)

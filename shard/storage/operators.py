@@ -6,7 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 import pyarrow as pa
 
@@ -15,7 +15,6 @@ from shard.batch import Batch, layout, repeat, to_array
 from shard.context import Context
 from shard.dispatch import operate, run
 from shard.failure import NodeError
-from shard.operators.sources import in_blocks
 from shard.plan import Read
 from shard.storage.index import BatchEntry
 from shard.storage.part import Part
@@ -28,17 +27,27 @@ from shard.storage.write import WRITTEN_PART, Write
 log = logging.getLogger("shardjoin.storage")
 
 REPAIR_RETRY_SECONDS = 0.25
+_BATCH_BYTES = 16 << 20  # of the columns that are read
 
 
 @operate.register
 def _read(node: Read, context: Context) -> Iterator[Batch]:
     test = range_test(node.hint, dict(node.fields))
-    for part in node.parts.get(context.site, ()):
-        for batch in _read_part(node, part, test, context):
-            if node.shard_num is not None:
-                number = node.cluster_sites.index(context.site) + 1
-                batch.arrays[node.shard_num.id] = repeat(number, node.shard_num.type, batch.rows)
-            yield from in_blocks(batch, context)
+    parts = node.parts.get(context.site, ())
+    stored = (batch for part in parts for batch in _read_part(node, part, test, context))
+    wide = context.wide_rows
+    for batch in _one_block_first(stored, context.settings.max_block_size):
+        if node.shard_num is not None:
+            number = node.cluster_sites.index(context.site) + 1
+            batch.arrays[node.shard_num.id] = repeat(number, node.shard_num.type, batch.rows)
+        yield from batch.cut(wide)
+
+
+def _one_block_first(batches: Iterator[Batch], rows: int) -> Iterator[Batch]:
+    """That may be all that a LIMIT needs, and a join or a grouping chooses its table from it."""
+    for first in islice(batches, 1):
+        yield from (first.slice(0, rows), first.slice(rows)) if first.rows > rows else (first,)
+    yield from batches
 
 
 def _read_part(node: Read, part: Part, test: Test | None, context: Context) -> Iterator[Batch]:
@@ -79,14 +88,25 @@ def _batches(
     file = store.open(part)
     ids, positions = [column.id for column, _ in node.fields], _positions(node, file)
     for number, entry in enumerate(file.entries[first:], first):
-        if test is None or _may_match(test, file, entry):
+        if spans := _spans(test, file, entry):
             file = file if file.is_unchanged() else store.open(part)
             arrays = file.read(number, positions) if positions else []
-            yield number, Batch(dict(zip(ids, arrays, strict=True)), entry.rows)
+            batch = Batch(dict(zip(ids, arrays, strict=True)), entry.rows)
+            most = max(1, entry.rows * _BATCH_BYTES // (entry.nbytes(positions) + 1))
+            for span in spans:
+                yield from ((number, cut) for cut in batch.slice(span.start, len(span)).cut(most))
 
 
-def _may_match(test: Test, file: PartFile, entry: BatchEntry) -> bool:
-    return test(lambda name: entry.ranges[file.positions[name]])
+def _spans(test: Test | None, file: PartFile, entry: BatchEntry) -> list[range]:
+    """The runs of the batch's rows that the test does not rule out."""
+    spans: list[range] = []
+    end = 0
+    for granule in entry.granules:
+        start, end = end, end + granule.rows
+        if test is None or test(file.positions, granule.ranges):
+            follows = spans and spans[-1].stop == start
+            spans.append(range(spans.pop().start if follows else start, end))
+    return spans
 
 
 def _positions(node: Read, file: PartFile) -> list[int]:

@@ -1,4 +1,4 @@
-"""Which batches a condition rules out, from their least and greatest values."""
+"""Which granules a condition rules out, from their least and greatest values."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from semantics.expr import Call, Column, Expr, Literal
 from semantics.types import DataType, Kind
 from shard.storage.index import Range
 
-# Given the range of each stored column, whether any row may meet the condition.
-Test: TypeAlias = Callable[[Callable[[str], Range]], bool]
+# Given each stored column's position, and the range at each, whether a row may meet the condition.
+Test: TypeAlias = Callable[[Mapping[str, int], Sequence[Range]], bool]
 
 _MAY_HOLD: dict[str, Callable[[Any, Any, Any], bool]] = {
     "equals": lambda low, high, value: low <= value <= high,
@@ -34,11 +34,11 @@ def range_test(condition: Expr | None, names: Mapping[Column, str]) -> Test | No
     match condition:
         case Call("and", args):
             tests = [test for arg in args if (test := range_test(arg, names))]
-            return (lambda ranges: all(test(ranges) for test in tests)) if tests else None
+            return (lambda *stored: all(test(*stored) for test in tests)) if tests else None
         case Call("or", args):
             tests = [test for arg in args if (test := range_test(arg, names))]
             if len(tests) == len(args):
-                return lambda ranges: any(test(ranges) for test in tests)
+                return lambda *stored: any(test(*stored) for test in tests)
         case Call("in", (Column() as column, *items)) if column in names:
             if all(_comparable(column, item) for item in items):
                 values = sorted(item.value for item in items)  # type: ignore[attr-defined]
@@ -55,7 +55,7 @@ def range_test(condition: Expr | None, names: Mapping[Column, str]) -> Test | No
 
 
 def _column_test(name: str, may_hold: Callable[[Any, Any, Any], bool], operand: object) -> Test:
-    return lambda ranges: (ends := ranges(name)) is None or may_hold(*ends, operand)
+    return lambda at, ranges: (ends := ranges[at[name]]) is None or may_hold(*ends, operand)
 
 
 def _overlaps(low: Any, high: Any, values: Sequence[Any]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shard.storage.index import BatchEntry
+from shard.storage.index import BatchEntry, cut_granules
 from shard.storage.part import ColumnStatistics
 
 SAMPLE_ROWS = 16384
@@ -19,17 +19,18 @@ def describe_columns(
 ) -> dict[str, ColumnStatistics]:
     rows = sum(entry.rows for entry in entries)
     sample = pa.Table.from_batches(_sample(batches, SAMPLE_ROWS / rows))
+    pieces = [piece for batch in batches for piece in cut_granules(batch)]
+    granules = [granule for entry in entries for granule in entry.granules]
     statistics = {}
     for position, name in enumerate(sample.column_names):
-        nulls = [batch.column(position).null_count for batch in batches]
-        ranges = [e.ranges[position] for e, n in zip(entries, nulls, strict=True) if n < e.rows]
+        nulls = [piece.column(position).null_count for piece in pieces]
+        ranges = [g.ranges[position] for g, n in zip(granules, nulls, strict=True) if n < g.rows]
         ends = [] if None in ranges else sorted(end for pair in ranges for end in pair or ())
         low, high = (ends[0], ends[-1]) if ends else (None, None)
         distinct = _distinct(sample.column(position), rows)
         if isinstance(low, int) and isinstance(high, int):
             distinct = min(distinct, high - low + 1 + any(nulls))
-        extents = (entry.extents[position + 1] for entry in entries)
-        size = sum(extent.stop - extent.start for extent in extents)
+        size = sum(entry.nbytes([position]) for entry in entries)
         statistics[name] = ColumnStatistics(size, distinct, any(nulls), low, high)
     return statistics
 

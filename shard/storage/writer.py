@@ -13,8 +13,8 @@ from shard.storage.part import Part
 from shard.storage.reader import map_file
 from shard.storage.statistics import describe_columns
 
-BATCH_ROWS = 65536
-BATCH_BYTES = 16 << 20
+BATCH_ROWS = 262144
+BATCH_BYTES = 64 << 20
 
 
 def write_part(path: Path, name: str, schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Part:

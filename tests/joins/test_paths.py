@@ -19,7 +19,10 @@ from shard.join.tables import text
 from shard.plan import Algorithm, Input, JoinKey, JoinRows
 from tests.operators.plans import make_context, run_batches, run_rows
 
-SPARSE = 1_000_003  # keys so far apart need a hash table
+
+def sparse(numbers):
+    """In the same order, so far and so unevenly apart that they need a hash table."""
+    return numbers * 1_000_003 + numbers % 7
 
 
 class Setup:
@@ -70,21 +73,25 @@ class Setup:
 
 
 @pytest.mark.parametrize(
-    ("stride", "every", "fields", "method"),
+    ("spread", "every", "fields", "method"),
     [
-        (2, 1, {}, "direct table"),
-        (SPARSE, 1, {}, "hash table"),
-        (SPARSE, 20, {}, "hash table with Bloom filter"),
-        (SPARSE, 3, {"presorted": True}, "streaming merge"),
-        (SPARSE, 1, {"presorted": True, "algorithm": Algorithm.HASH}, "hash table"),
-        (SPARSE, 1, {"algorithm": Algorithm.MERGE}, "sort-merge"),
-        (SPARSE, 1, {"max_rows": 2000}, "hash table"),
-        (SPARSE, 1, {"max_rows": 1999}, "sort-merge"),
-        (SPARSE, 1, {"max_bytes": 1}, "sort-merge"),
+        (lambda n: n, 1, {}, "direct table"),
+        (lambda n: n * 24 + 5, 3, {}, "direct table"),
+        (lambda n: n * 2**53, 7, {}, "direct table"),
+        (lambda n: n * 2 + (n == 1), 1, {}, "direct table"),  # the odd key is in no sample
+        (lambda n: n * 100 + (n == 1), 1, {}, "hash table"),
+        (sparse, 1, {}, "hash table"),
+        (sparse, 20, {}, "hash table with Bloom filter"),
+        (sparse, 3, {"presorted": True}, "streaming merge"),
+        (sparse, 1, {"presorted": True, "algorithm": Algorithm.HASH}, "hash table"),
+        (sparse, 1, {"algorithm": Algorithm.MERGE}, "sort-merge"),
+        (sparse, 1, {"max_rows": 2000}, "hash table"),
+        (sparse, 1, {"max_rows": 1999}, "sort-merge"),
+        (sparse, 1, {"max_bytes": 1}, "sort-merge"),
     ],
 )
-def test_method(stride, every, fields, method, tmp_path):
-    keys = np.arange(-1000, 1000) * stride
+def test_method(spread, every, fields, method, tmp_path):
+    keys = spread(np.arange(-1000, 1000))
     join = Setup(tmp_path, keys, keys[::every], max_block_size=128).change(**fields)
     assert sorted(join.rows()) == [(row, row // every) for row in range(0, 2000, every)]
     assert join.stats.method == method
@@ -96,7 +103,7 @@ def test_method(stride, every, fields, method, tmp_path):
 def test_threads_keep_the_order_of_the_left_side(tmp_path):
     keys = np.random.default_rng(0).permutation(3000)
     join = Setup(
-        tmp_path, keys * SPARSE, np.arange(4000) // 2 * SPARSE, "LEFT", threads=4, max_block_size=50
+        tmp_path, sparse(keys), sparse(np.arange(4000) // 2), "LEFT", threads=4, max_block_size=50
     )
     assert join.rows() == [
         (row, match)
@@ -233,7 +240,7 @@ def test_screening_loses_no_match_when_matches_turn_plentiful(
     kind, strictness, type_, threads, tmp_path
 ):
     def keys(numbers):
-        return [n * SPARSE if type_ is INT64 else b"%d" % n for n in numbers]
+        return [sparse(n) if type_ is INT64 else b"%d" % n for n in numbers]
 
     matched = [*range(0, 3000, 50), *range(3000, 6000)]
     join = Setup(

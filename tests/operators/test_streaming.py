@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 
 from semantics.errors import Error
@@ -22,6 +23,7 @@ from semantics.relation import (
 from semantics.types import INT8, STRING, UINT64, array_of
 from shard.batch import Batch, to_array
 from shard.execute import run
+from shard.keys.take import true_rows
 from shard.plan import Input
 from tests.operators.plans import make_context, run_rows
 
@@ -119,3 +121,12 @@ def test_filter_drops_zero_and_null(every, context):
     x = Column("x", UINT64.or_null())
     rows = tuple((1 if row % every else row % 3 and None, row) for row in range(100))
     assert run_rows(Filter(Values((x, Y), rows), x), context) == [row for row in rows if row[0]]
+
+
+@pytest.mark.parametrize("start", [0, 3, 8, 21])
+@pytest.mark.parametrize("rows", [1, 5, 64, 1000])
+def test_the_true_rows_of_a_slice_of_a_mask(start, rows):
+    flags = [(None, True, False, True, True)[n * n % 11 % 5] for n in range(1100)]
+    expected = [n for n, flag in enumerate(flags[start : start + rows]) if flag]
+    assert true_rows(pa.array(flags).slice(start, rows)).tolist() == expected
+    assert true_rows(pa.array(map(bool, flags)).slice(start, rows)).tolist() == expected

@@ -2,6 +2,8 @@
 
 import pytest
 
+from coordinator.planner import merges
+
 TWO_COLUMNS = 40_000 * 16  # what each of these joins reads of a large table
 
 
@@ -79,3 +81,14 @@ def test_the_side_with_a_hot_key_is_not_built_on(shop):
     """)
     plan = shop.query("EXPLAIN SELECT count() FROM orders a JOIN hot b ON a.customer = b.customer")
     assert "orders_local" in plan.rows()[-1][0]
+
+
+@pytest.mark.parametrize("having", ["", "HAVING n > 0"])
+def test_groups_merge_where_the_next_join_wants_them(shop, monkeypatch, having):
+    monkeypatch.setattr(merges, "MANY_GROUPS", 1000)
+    groups = (
+        f"SELECT customer AS who, product, count() AS n FROM clicks GROUP BY who, product {having}"
+    )
+    sql = f"SELECT sum(n), sum(amount) FROM orders a LEFT JOIN ({groups}) b ON a.customer = b.who"
+    assert shop.query(f"EXPLAIN {sql}").format("TSV").count(b"Exchange (repartition") == 1
+    assert shop.query(sql).rows() == [(40_022, 1_981_089)]

@@ -18,7 +18,7 @@ from shard.context import Context, Memory
 from shard.dispatch import run
 from shard.peers import Peers
 from shard.plan import Read
-from shard.storage import operators, reader, writer  # noqa: F401  (operators registers Read)
+from shard.storage import index, operators, reader, writer  # noqa: F401  (operators registers Read)
 from shard.storage.folder import NodeFolder
 from shard.storage.part import Part
 from shard.storage.store import PartStore
@@ -39,9 +39,10 @@ def store(tmp_path):
     store.close()
 
 
-@pytest.fixture
-def small_batches(monkeypatch):
-    monkeypatch.setattr(writer, "BATCH_ROWS", 4)
+@pytest.fixture(params=[4, 12], ids=["one granule", "three granules"])
+def small_batches(request, monkeypatch):
+    monkeypatch.setattr(writer, "BATCH_ROWS", request.param)
+    monkeypatch.setattr(index, "GRANULE_ROWS", 4)
 
 
 def write(store, columns):
@@ -132,7 +133,7 @@ def compare(name, *args):
     ],
     ids=str,
 )
-def test_a_hint_skips_batches(store, small_batches, hint, first_ids):
+def test_a_hint_skips_granules(store, small_batches, hint, first_ids):
     part = write(store, {ID: range(12), NAME: [bytes([97 + n]) for n in range(12)]})
     assert read(store, part, [ID, NAME], hint)[ID][::4] == first_ids
 
@@ -168,8 +169,8 @@ def test_damage_after_a_check_is_noticed(store, monkeypatch):
 
 
 @pytest.mark.parametrize("harm", [lambda path: os.truncate(path, 0), os.unlink])
-def test_a_file_lost_in_mid_read_is_an_error(store, harm):
-    part = write(store, {ID: np.arange(200_000)})
+def test_a_file_lost_in_mid_read_is_an_error(store, small_batches, harm):
+    part = write(store, {ID: range(24)})
     reading = batches(store, part, [ID])
     next(reading)
     harm(file_of(store, part))

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from shard.join.tables.direct import DirectTable, suits_direct
+from shard.join.tables.direct import direct_table
 from shard.join.tables.hashed import HashTable
 from shard.join.tables.text import TextTable
 from shard.keys.search import is_text
@@ -33,8 +33,4 @@ def build_table(key: pa.Array) -> Table:
     if is_text(key):
         return TextTable(strings(key), null_flags(key))
     words, absent = values(key), null_flags(key)
-    present = words[~absent] if len(absent) else words
-    low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
-    if suits_direct(high - low + 1, len(words)):
-        return DirectTable(words, absent, low, high)
-    return HashTable(words, absent)
+    return direct_table(words, absent) or HashTable(words, absent)

@@ -1,0 +1,92 @@
+"""Each method that the data can choose gives ClickHouse's answer, on tables large enough for it."""
+
+import pytest
+
+import shardjoin
+from tests.support.clickhouse import empty_clickhouse
+
+SHARDS = 2
+ROWS = 700_000  # more than one stored batch on each shard
+COLUMNS = """
+    id Int64, far Int64, third Int64, small UInt8, maybe Nullable(Int64), word String, long String,
+    price Decimal(15, 2)
+"""
+VALUES = """
+    number, intHash64(number) % 4000000000000000000, intDiv(number, 3) * 6 - 999, number % 251,
+    if(number % 5 = 0, NULL, number % 1009), repeat('ab', number % 11), repeat(toString(number % 5003), 7),
+    toDecimal64(number % 9973, 2) - 5000
+"""
+TOTALS = "SELECT count(), sum(a.small), sum(b.price), sum(cityHash64(a.long, b.word))"
+
+
+@pytest.fixture(scope="module")
+def engines():
+    clickhouse = empty_clickhouse()
+    with shardjoin.connect(shards=SHARDS, runtime="inline") as db:
+        for name, every in (("big", 1), ("some", 3), ("few", 97)):
+            rows = f"SELECT {VALUES} FROM numbers({ROWS}) WHERE intHash32(number) % {every} = 0"
+            clickhouse.tsv(f"CREATE TABLE {name} ({COLUMNS}) ENGINE = Memory AS {rows}")
+            db.script(f"""
+                CREATE TABLE {name}_local ({COLUMNS}) ENGINE = MergeTree ORDER BY id;
+                CREATE TABLE {name} AS {name}_local ENGINE = Distributed(test, default, {name}_local, id);
+                INSERT INTO {name} {rows}
+            """)
+        yield db, clickhouse
+
+
+def grouped(keys):
+    groups = (
+        f"SELECT count() AS n, sumIf(price, small < 99) AS s, min(id) AS m FROM big GROUP BY {keys}"
+    )
+    return f"SELECT count(), sum(cityHash64(n, toString(s), m)) FROM ({groups})"
+
+
+@pytest.mark.parametrize(
+    ("sql", "method"),
+    [
+        (f"{TOTALS} FROM big a JOIN some b ON a.id = b.id", "streaming merge"),
+        (f"{TOTALS} FROM big a LEFT JOIN some b ON a.id - 1000 = b.third", "direct table"),
+        (f"{TOTALS} FROM big a JOIN some b ON a.far = b.far", "hash table"),
+        (f"{TOTALS} FROM big a JOIN few b ON a.far = b.far", "hash table with Bloom filter"),
+        (
+            f"{TOTALS} FROM big a FULL JOIN few b ON a.third = b.third AND a.maybe = b.maybe",
+            "hash table with Bloom filter, keys packed",
+        ),
+        (
+            f"{TOTALS} FROM big a JOIN some b ON a.far = b.far AND a.third = b.third",
+            "hash table",
+        ),
+        (
+            f"{TOTALS} FROM big a JOIN some b ON a.far = b.far SETTINGS join_algorithm = 'full_sorting_merge'",
+            "sort-merge",
+        ),
+        (grouped("id"), "runs of sorted keys"),
+        (grouped("small, maybe"), "hash table of packed keys"),
+        (grouped("small"), "direct table"),
+        (grouped("far"), "hash table of packed keys"),
+        (grouped("word, third"), "hash table of words"),
+        (grouped("long, maybe"), "hash table"),
+        (
+            "SELECT sum(cityHash64(word, long)), sum(price * (1 - price)) FROM big WHERE small % 7 < 2 AND id > 200000",
+            None,
+        ),
+    ],
+)
+def test_method_agrees_with_clickhouse(engines, sql, method):
+    db, clickhouse = engines
+    assert db.query(sql).format("TSV").decode() == clickhouse.tsv(sql)
+    if method:
+        lines = [line for (line,) in db.query(f"EXPLAIN ANALYZE {sql}").rows()]
+        assert method in {line.partition(", by ")[2] for line in lines}
+
+
+def test_a_range_of_the_sort_key_reads_only_its_granules(engines):
+    db, _ = engines
+    result = db.query("SELECT count() FROM big WHERE id BETWEEN 140000 AND 270000")
+    assert (result.rows(), result.stats.rows_read) == ([(130_001,)], SHARDS * 2 * 65_536)
+
+
+def test_results_come_in_blocks_and_a_limit_reads_one(engines):
+    db, _ = engines
+    assert max(batch.num_rows for batch in db.stream("SELECT id FROM big")) == 65_536
+    assert db.query("SELECT id FROM big LIMIT 5").stats.rows_read <= SHARDS * 65_536
