@@ -78,7 +78,8 @@ class _Cutter:
             copy = replace(node, input=Values(node.columns, ()), key=None, slots=())
         elif isinstance(node, Read):
             parts = node.parts.get(self._site, ()) if self._has_parts else ()
-            copy = replace(node, parts={self._site: parts})
+            bare = tuple(replace(part, columns={}) for part in parts)  # only planning reads those
+            copy = replace(node, parts={self._site: bare})
         else:
             copy = node.with_inputs(tuple(map(self._step, node.inputs)))
         self._copies[copy] = self._numbers[node]

@@ -16,7 +16,7 @@ from shard.join.gather import Source, gather, survey
 from shard.join.index import Index
 from shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
 from shard.join.sides import Join, Packing
-from shard.join.tables import Screening, Table, build_table
+from shard.join.tables import Table, build_table
 from shard.keys.take import take_rows
 from shard.keys.views import Flags, Rows, filled
 
@@ -38,9 +38,6 @@ class Probe:
         self._indexes = [self._index(key.column, make_table) for key in join.keys]
         tracked = rules.keep_right or rules.right_once
         self._taken = filled(right.rows, False, np.bool_) if tracked else _NO_FLAGS
-        table = self._indexes[0].table
-        may_drop = not rules.keep_left and len(self._indexes) == 1
-        self._screening = table if may_drop and isinstance(table, Screening) else None
 
     @property
     def method(self) -> str:
@@ -49,7 +46,9 @@ class Probe:
 
     def screened(self, left: Batch) -> Batch:
         """Without left rows that a filter shows to be of no use to the join."""
-        rows = self._screening.screen(left[self._join.keys[0].column]) if self._screening else None
+        if self._rules.keep_left or len(self._indexes) > 1:
+            return left
+        rows = self._indexes[0].table.screen(left[self._join.keys[0].column])
         return left if rows is None else take_rows(left, rows)
 
     def run(self, left: Batch, matched: Flags | None = None) -> Iterator[Batch]:

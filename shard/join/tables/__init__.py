@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -22,11 +22,8 @@ class Table(Protocol):
     def find(self, key: pa.Array) -> Rows:
         """The leader for each value, or -1. For a NULL the answer is arbitrary."""
 
-
-@runtime_checkable
-class Screening(Protocol):
     def screen(self, key: pa.Array) -> Rows | None:
-        """The rows that may be found; None while too many are for that to save work."""
+        """The rows that may be found; None unless knowing that saves work."""
 
 
 def build_table(key: pa.Array) -> Table:

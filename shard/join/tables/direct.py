@@ -40,6 +40,9 @@ class DirectTable:
         _find(self._slots, self._steps, values(key), found)
         return found
 
+    def screen(self, key: pa.Array) -> None:
+        """A lookup costs no more than a filter would."""
+
 
 def direct_table(words: Words, absent: Flags) -> DirectTable | None:
     """None unless it is no larger than a hash table would be, or tiny anyway."""

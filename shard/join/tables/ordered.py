@@ -34,6 +34,9 @@ class OrderedKeys:
             _merge_words(values(key), values(self._key), start, found)
         return found
 
+    def screen(self, key: pa.Array) -> None:
+        """A lookup costs no more than a filter would."""
+
 
 @kernel
 def _lead_words(words: Words, leaders: Rows) -> int:
