@@ -17,6 +17,7 @@ from shard.join.sides import Join, Packing
 from shard.join.tables.ordered import OrderedKeys
 from shard.keys.encode import behind_hash
 from shard.keys.search import KeyValue, Side, is_text, position, value_at
+from shard.sort.merge import Ranges
 from shard.sort.sorter import Sorter
 
 
@@ -45,7 +46,30 @@ def sort_merge_join(join: Join, rights: Iterable[Batch]) -> Iterator[Batch]:
         right.seal()
         with closing(join.left.read()) as lefts:
             yield from _load(join, lefts, left, join.rules.keep_left, join.unmatched_left)
-        yield from merge_join(join, left.finish(), right.finish())
+        if right.has_spilled and not asof:  # ASOF needs each key's right rows in order
+            yield from _join_ranges(join, left.ranges(), right.ranges())
+        else:
+            yield from merge_join(join, left.finish(), right.finish())
+
+
+def _join_ranges(join: Join, left: Ranges, right: Ranges) -> Iterator[Batch]:
+    """A table of one range of keys fits the cache, and costs less than merging the runs would."""
+    while (bound := right.next_bound()) is not None:
+        lefts = left.until(bound, "left")
+        if rights := list(right.until(bound, "left")):
+            probe = Probe(join, Batch.concat(rights))
+            yield from chain.from_iterable(map(probe.run, lefts))
+            yield from probe.unmatched_right()
+        else:  # the bound itself may have any number of rows
+            yield from _without_match(join, lefts)
+            yield from join_in_blocks(join, left.until(bound, "right"), right.until(bound, "right"))
+    if join.rules.keep_left:
+        yield from _without_match(join, left.rest())
+
+
+def _without_match(join: Join, lefts: Iterable[Batch]) -> Iterator[Batch]:
+    """Reads them all, whether or not they are kept."""
+    return (join.unmatched_left(batch) for batch in lefts if join.rules.keep_left)
 
 
 def merge_join(join: Join, lefts: Iterable[Batch], rights: Iterable[Batch]) -> Iterator[Batch]:
@@ -59,15 +83,13 @@ def merge_join(join: Join, lefts: Iterable[Batch], rights: Iterable[Batch]) -> I
         if whole:
             yield from _join_block(join, left, block.slice(0, whole))
         if whole < block.rows:
-            for piece in left.until(last, "left"):
-                if join.rules.keep_left:
-                    yield join.unmatched_left(piece)
+            yield from _without_match(join, left.until(last, "left"))
             group = chain([block.slice(whole, block.rows)], right.until(last, "right"))
             yield from join_in_blocks(join, left.until(last, "right"), group)
         if left.peek() is None and not join.rules.keep_right:
             return
     if join.rules.keep_left:
-        yield from map(join.unmatched_left, iter(left.pop, None))
+        yield from _without_match(join, iter(left.pop, None))
 
 
 class _Cursor:

@@ -17,7 +17,7 @@ Rows: TypeAlias = NDArray[np.int32]  # row numbers
 Flags: TypeAlias = NDArray[np.bool_]
 Bytes: TypeAlias = NDArray[np.uint8]
 
-_POOLED_BYTES = 512 << 10
+_POOLED_BYTES = 4 << 20
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -30,10 +30,13 @@ class Strings(NamedTuple):
 
 
 def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Like `np.empty`, from Arrow's pool: it reuses pages where malloc would fault new ones in."""
+    """`np.empty`. Arrow's pool reuses large buffers, where malloc would fault new pages in.
+
+    Small ones come from malloc, since the pool sets megabytes aside for each size.
+    """
     size = int(count) * np.dtype(dtype).itemsize
-    if size <= _POOLED_BYTES:  # the pool sets megabytes aside for each size, so ask for few
-        size = 1 << (size - 1).bit_length()
+    if size < _POOLED_BYTES:
+        return np.empty(count, dtype)
     return np.frombuffer(pa.allocate_buffer(size), dtype, count)
 
 

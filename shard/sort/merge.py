@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from semantics.relation import SortKey
 from shard.batch import Batch
 from shard.context import Context
-from shard.keys.search import KeyValue, Side, position, value_at
+from shard.keys.search import SEARCHES, KeyValue, Side, searchable
 from shard.keys.take import concat
 from shard.sort.order import order_key, sorted_blocks
+
+_STEPS_IN_WINDOW = 4
 
 
 def merge_sorted(
@@ -39,12 +41,45 @@ def merge_sorted(
         yield from cut(head.rest(), block_rows)
 
 
+class Ranges:
+    """Sorted streams, read a range of keys at a time by one who needs no order within a range."""
+
+    def __init__(
+        self, streams: Sequence[Iterable[Batch]], keys: tuple[SortKey, ...], step: int
+    ) -> None:
+        self._step = step
+        share = max(1, step // len(streams))
+        self._heads = [_Head(stream, keys, share) for stream in streams]
+
+    def next_bound(self) -> KeyValue | None:
+        """A key that fewer than a step of rows precede. None if no row is left."""
+        self._heads = [head for head in self._heads if head.fill()]
+        return min((head.last for head in self._heads), default=None)
+
+    def until(self, bound: KeyValue, side: Side) -> Iterator[Batch]:
+        """The rows before `bound`; with side "right", its own too. Equal rows keep their order."""
+        pieces: list[Batch] = []
+        rows = 0
+        for head in self._heads:
+            for piece in cut(head.until(bound, side), self._step):
+                if pieces and rows + piece.rows > self._step:
+                    yield concat(pieces)
+                    pieces, rows = [], 0
+                pieces.append(piece)
+                rows += piece.rows
+        if pieces:
+            yield concat(pieces)
+
+    def rest(self) -> Iterator[Batch]:
+        return cut((b for head in self._heads if head.fill() for b in head.rest()), self._step)
+
+
 def cut(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
-    return (batch.slice(i, rows) for batch in batches for i in range(0, batch.rows, rows))
+    return (piece for batch in batches for piece in batch.cut(rows))
 
 
 class _Head:
-    """A window on the next rows of one stream."""
+    """A window on the next rows of one stream, which offers `rows` of them at each step."""
 
     def __init__(self, stream: Iterable[Batch], keys: tuple[SortKey, ...], rows: int) -> None:
         self._stream = (batch for batch in stream if batch.rows)
@@ -52,12 +87,35 @@ class _Head:
         self._rows = rows
         self._batches: list[Batch] = []
         self._start = 0  # in the first of them
-        self._window: Batch | None = None
+        self._window = Batch({}, 0)
+        self._at = 0  # the same place, in the window
 
     def fill(self) -> bool:
-        """Whether any row is left. The window spans batches, or each one's end would cut a step."""
-        if self._window is not None:
-            return True
+        """Whether any row is left."""
+        if self._at + self._rows > self._window.rows and not self._move_window():
+            return False
+        self.last = self._key[min(self._at + self._rows, self._window.rows) - 1]
+        return True
+
+    def take(self, bound: KeyValue, side: Side) -> Batch | None:
+        rows = SEARCHES[side](self._key, bound, self._at, self._window.rows) - self._at
+        self._start, self._at = self._start + rows, self._at + rows
+        return self._window.slice(self._at - rows, rows) if rows else None
+
+    def until(self, bound: KeyValue, side: Side) -> Iterator[Batch]:
+        while self.fill() and (piece := self.take(bound, side)):
+            yield piece
+            if self._at < self._window.rows:
+                return
+
+    def rest(self) -> Iterator[Batch]:
+        first, *others = self._batches
+        yield first.slice(self._start)
+        yield from others
+        yield from self._stream
+
+    def _move_window(self) -> bool:
+        """It spans batches where it must, or each one's end would cut a step short."""
         while self._batches and self._start >= self._batches[0].rows:
             self._start -= self._batches.pop(0).rows
         missing = self._start + self._rows - sum(batch.rows for batch in self._batches)
@@ -66,24 +124,9 @@ class _Head:
             missing -= batch.rows
         if not self._batches:
             return False
-        pieces = [self._batches[0].slice(self._start, self._rows)]
+        pieces = [self._batches[0].slice(self._start, _STEPS_IN_WINDOW * self._rows)]
         for batch in self._batches[1:]:
             pieces.append(batch.slice(0, self._rows - sum(piece.rows for piece in pieces)))
-        self._window = Batch.concat(pieces)
-        self._key = order_key(self._window, self._keys)
-        self.first, self.last = value_at(self._key, 0), value_at(self._key, -1)
+        self._window, self._at = Batch.concat(pieces), 0
+        self._key = searchable(order_key(self._window, self._keys))
         return True
-
-    def take(self, bound: KeyValue, side: Side) -> Batch | None:
-        rows = 0 if bound < self.first else position(self._key, bound, side)
-        if not rows or self._window is None:
-            return None
-        window, self._window = self._window, None
-        self._start += rows
-        return window.slice(0, rows)
-
-    def rest(self) -> Iterator[Batch]:
-        first, *others = self._batches
-        yield first.slice(self._start, first.rows)
-        yield from others
-        yield from self._stream

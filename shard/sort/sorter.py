@@ -12,13 +12,14 @@ from semantics.wording import counted
 from shard.batch import Batch
 from shard.context import Context, StepStats
 from shard.keys.search import value_at
+from shard.keys.take import concat
 from shard.sort import radix
-from shard.sort.merge import cut, merge_sorted
+from shard.sort.merge import Ranges, cut, merge_sorted
 from shard.sort.order import order_key, sorted_blocks
 from shard.spill import LEAST_BYTES, Budget, SpillFile, least_rows
 
 _FAN_IN = 64  # the most runs that are merged at once
-_BATCHES_PER_RUN = 8
+_BATCHES_PER_RUN = 4
 _MOST_STEP = 1 << 17  # rows merged at once; more would leave the cache
 
 
@@ -69,15 +70,23 @@ class Sorter:
         if self._runs:
             self._spill()
 
+    @property
+    def has_spilled(self) -> bool:
+        return bool(self._runs)
+
     def finish(self) -> Iterator[Batch]:
         """All the rows, in order."""
-        self.seal()
         if not self._runs:
             return self._sort_held(self._context.settings.max_block_size)
-        self.method = counted(len(self._runs), "spilled run")
-        while len(self._runs) > _FAN_IN:
-            self._merge_pass()
-        return self._merge(self._runs)
+        return self._merge(self._last_runs())
+
+    def ranges(self) -> Ranges:
+        """All the rows, with the runs left unmerged."""
+        block_rows = self._context.settings.max_block_size
+        if not self._runs:
+            return Ranges([self.finish()], self._keys, block_rows)
+        runs = self._last_runs()
+        return Ranges(self._file.map(runs), self._keys, min(self._reserve_step(), block_rows))
 
     def close(self) -> None:
         self._held.clear()
@@ -88,19 +97,29 @@ class Sorter:
         if _is_sorted(held, self._keys):
             self.method = "already sorted"
             return cut(held, block_rows)
-        whole = Batch.concat(held)
+        whole = concat(held) if len(held) > 1 else held[0]
         held.clear()
         return sorted_blocks(whole, self._keys, block_rows, self._context.check)
 
     def _write(self, blocks: Iterable[Batch], file: SpillFile) -> range:
         return file.extend(cut(blocks, self._run_rows // _BATCHES_PER_RUN + 1))
 
+    def _last_runs(self) -> list[range]:
+        self.seal()
+        self.method = counted(len(self._runs), "spilled run")
+        while len(self._runs) > _FAN_IN:
+            self._merge_pass()
+        return self._runs
+
     def _merge(self, runs: list[range]) -> Iterator[Batch]:
+        return merge_sorted(self._file.map(runs), self._keys, self._context, self._reserve_step())
+
+    def _reserve_step(self) -> int:
         """A step has half a run's rows, so that a join can merge both its sides in one budget."""
         rows = min(self._run_rows // 2, _MOST_STEP)
         self._budget.release()
         self._budget.reserve(min(rows, self.rows) * self._row_bytes)
-        return merge_sorted(self._file.map(runs), self._keys, self._context, rows)
+        return rows
 
     def _merge_pass(self) -> None:
         """Merge neighbours into a new file, so that the disk holds the rows twice at most."""
