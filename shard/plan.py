@@ -77,6 +77,9 @@ class JoinKey:
     right: Column
     null_safe: bool = False
 
+    def mirrored(self) -> JoinKey:
+        return JoinKey(self.right, self.left, self.null_safe)
+
     def __str__(self) -> str:
         return f"{self.left} {'<=>' if self.null_safe else '='} {self.right}"
 

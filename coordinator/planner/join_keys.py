@@ -45,7 +45,7 @@ class Matching:
 
     def mirrored(self) -> Matching:
         def turned(keys: Iterable[JoinKey]) -> tuple[JoinKey, ...]:
-            return tuple(JoinKey(key.right, key.left, key.null_safe) for key in keys)
+            return tuple(key.mirrored() for key in keys)
 
         alternatives = tuple(map(turned, self.alternatives))
         return replace(self, keys=turned(self.keys), alternatives=alternatives)

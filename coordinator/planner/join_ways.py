@@ -42,6 +42,7 @@ class Way:
     cost: float
     take: Callable[[], tuple[Side, Side]]
     moves_left: bool = False
+    why_in_place: str = ""
 
     def mirrored(self) -> Way:
         def take() -> tuple[Side, Side]:
@@ -51,17 +52,16 @@ class Way:
         return Way(self.cost, take, moves_left=True)
 
 
-def bring_together(
+def cheapest_way(
     join: LogicalJoin, left: Placed, right: Placed, keys: Sequence[Equality], planning: Planning
-) -> tuple[Side, Side, str]:
-    """Both sides after the cheapest exact way, and why nothing moved if nothing did."""
+) -> Way:
     verdict = colocated(left.placement, right.placement, keys)
     copy_is_exact = may_copy_right(join.kind, join.strictness)
     if join.locality is Locality.HINTED and copy_is_exact and not left.on_coordinator:
-        copy = broadcast(right, left.sites, "GLOBAL asks for it, and here it is exact")
-        return Side.of(left), Side(copy, None), ""
+        asked = "GLOBAL asks for it, and here it is exact"
+        return Way(0, lambda: (Side.of(left), Side(broadcast(right, left.sites, asked), None)))
     if verdict:
-        return Side.of(left), Side.of(right), verdict.reason
+        return Way(0, lambda: (Side.of(left), Side.of(right)), why_in_place=verdict.reason)
     options = _Options(verdict.reason, planning)
     ways = list(options.moving(right, left, keys, may_copy=bool(copy_is_exact)))
     # ASOF looks for the closest of all right rows, so those must not stay apart.
@@ -76,7 +76,7 @@ def bring_together(
             "A join to each shard's own table after a join that must move the left rows "
             f"({verdict.reason})"
         )
-    return *min(ways, key=lambda way: way.cost).take(), ""
+    return min(ways, key=lambda way: way.cost)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from coordinator.planner.join_keys import Matching, widened, with_key_columns
-from coordinator.planner.join_ways import Side, bring_together
+from coordinator.planner.join_ways import Side, cheapest_way
 from coordinator.planner.logical import Locality, LogicalJoin
 from coordinator.planner.moves import Placed, broadcast
 from coordinator.planner.planning import Planning
+from coordinator.planner.reduction import Reduction, reductions
 from rewriter.flow import after_join
 from rewriter.topology import Site
 from semantics.errors import Code, Error
@@ -28,13 +29,17 @@ _MUCH_SMALLER = 0.8  # estimates are rough, so a near tie keeps the order writte
 def exact_join(join: LogicalJoin, left: Placed, right: Placed, planning: Planning) -> Placed:
     """The join of all rows of both sides, as one node would give it."""
     left, right, matching = with_key_columns(join, left, right, planning)
-    ours, theirs, note = bring_together(join, left, right, matching.equalities, planning)
-    result = _joined(join, ours, theirs, matching, planning)
+    way = cheapest_way(join, left, right, matching.equalities, planning)
+    exact = reductions(join, left, right, matching.keys, planning) if way.cost else []
+    if (best := min(exact, key=lambda each: each.cost, default=None)) and best.cost < way.cost:
+        left, right = (_reduced(join, best) if s is best.rows else s for s in (left, right))
+        way = cheapest_way(join, left, right, matching.equalities, planning)
+    result = _joined(join, *way.take(), matching, planning)
     if join.strictness in (Strictness.ALL, Strictness.ASOF):
         subject = f"{left.placement.subject} ⋈ {right.placement.subject}"
         result = replace(result, placement=replace(result.placement, subject=subject))
-    if note and not result.on_coordinator:
-        planning.notes[result.node] = f"in place: {note}"
+    if way.why_in_place and not result.on_coordinator:
+        planning.notes[result.node] = f"in place: {way.why_in_place}"
     return result
 
 
@@ -52,6 +57,16 @@ def forced_join(
     planning.origins[result.node] = result.placement
     planning.notes[result.node] = "as written: each shard joins the rows that it has"
     return result
+
+
+def _reduced(join: LogicalJoin, reduction: Reduction) -> Placed:
+    rows, keys = reduction.rows, reduction.copy_of_keys()
+    settings = replace(join.settings, join_algorithm="auto")  # so that it can raise no limit
+    semi = LogicalJoin(
+        rows.node, keys, JoinKind.LEFT, Strictness.SEMI, (), settings, output=rows.node.columns
+    )
+    matching = Matching(reduction.keys, None, (), None)
+    return _joined(semi, Side.of(rows), Side(keys, None), matching, reduction.planning)
 
 
 def _joined(

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import shardjoin
 from coordinator.planner import merges
+from coordinator.planner.reduction import Reduction
 from tests.differential.queries import queries
 from tests.differential.tables import tables
 from tests.support.clickhouse import ClickHouseError
@@ -40,7 +41,11 @@ def cluster_of():
 
 
 def test_generated_queries(cluster_of, clickhouse, monkeypatch):
-    monkeypatch.setattr(merges, "MANY_GROUPS", 4)  # so that small tables take both ways to merge
+    # So that small tables take both ways to merge, and are reduced about half the times they can be.
+    monkeypatch.setattr(merges, "MANY_GROUPS", 4)
+    monkeypatch.setattr(
+        Reduction, "cost", property(lambda self: len(self.by.node.columns) % 2 * 1e9)
+    )
     clickhouse.tsv(f"SET {AS_WRITTEN}")
     tally = Counter()
 

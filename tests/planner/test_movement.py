@@ -2,7 +2,7 @@
 
 import pytest
 
-from coordinator.planner import merges
+from coordinator.planner import merges, reduction
 
 TWO_COLUMNS = 40_000 * 16  # what each of these joins reads of a large table
 
@@ -92,3 +92,32 @@ def test_groups_merge_where_the_next_join_wants_them(shop, monkeypatch, having):
     sql = f"SELECT sum(n), sum(amount) FROM orders a LEFT JOIN ({groups}) b ON a.customer = b.who"
     assert shop.query(f"EXPLAIN {sql}").format("TSV").count(b"Exchange (repartition") == 1
     assert shop.query(sql).rows() == [(40_022, 1_981_089)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        ("FROM orders a LEFT JOIN clicks b ON a.id = b.id WHERE a.id < 100", (100, 4950)),
+        ("FROM clicks b RIGHT JOIN products a ON a.price = b.id", (40, 780)),
+        ("FROM products a ANY JOIN clicks b ON a.price = b.id", (40, 780)),
+    ],
+)
+def test_rows_that_match_nothing_stay_where_they_are(shop, monkeypatch, sql, rows):
+    monkeypatch.setattr(reduction, "EXCHANGE_BYTES", 0)
+    result = shop.query(f"SELECT count(), sum(b.amount) {sql}")
+    assert result.rows() == [rows]
+    assert result.stats.bytes_moved < TWO_COLUMNS * 0.02
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "products a FULL JOIN clicks b ON a.price = b.id",
+        "products a RIGHT ANTI JOIN clicks b ON a.price = b.id",
+        "(SELECT rand() AS price FROM products) a LEFT JOIN clicks b ON a.price = b.id",
+        "orders a LEFT JOIN clicks b ON a.id = b.id",
+    ],
+)
+def test_keys_do_not_go_first_where_that_is_wrong_or_saves_nothing(shop, monkeypatch, sql):
+    monkeypatch.setattr(reduction, "EXCHANGE_BYTES", 0)
+    assert b"go first" not in shop.query(f"EXPLAIN SELECT sum(b.amount) FROM {sql}").format("TSV")

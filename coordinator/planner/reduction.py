@@ -1,0 +1,82 @@
+"""Keeps rows that can match nothing from moving: the other side's keys are sent to them first.
+
+This is a semi-join reduction. It serves where the small side itself may not be copied, as in
+`few LEFT JOIN many`, and gives the read of the large side the min/max and Bloom filters of a join.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from coordinator.planner.estimates import matches
+from coordinator.planner.logical import Locality, LogicalJoin, expressions, keep
+from coordinator.planner.moves import Placed, broadcast
+from coordinator.planner.planning import Planning
+from rewriter.flow import filled_sides
+from semantics.functions import is_deterministic
+from semantics.relation import Filter, Node, Project
+from shard.plan import JoinKey, Read
+
+# One more exchange takes about as long as moving so many bytes.
+EXCHANGE_BYTES = 4 << 20
+_MARGIN = 2  # the share of rows that match is only an estimate
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """`rows` are on the left of `keys`, and `by` on the right."""
+
+    rows: Placed
+    by: Placed
+    keys: tuple[JoinKey, ...]
+    planning: Planning
+
+    @property
+    def cost(self) -> float:
+        """The bytes of the keys' copies, and of the rows that will still have to move."""
+        estimates = self.planning.estimates
+        ours, theirs = estimates.of(self.rows.node), estimates.of(self.by.node)
+        share = matches(ours, theirs, [(k.left, k.right) for k in self.keys]) / max(ours.rows, 1)
+        copy = theirs.rows * sum(theirs.spread(key.right).width for key in self.keys)
+        moved = copy * len(self.rows.sites) + min(share, 1) * estimates.bytes(self.rows.node)
+        return _MARGIN * moved + EXCHANGE_BYTES
+
+    def copy_of_keys(self) -> Node:
+        keys = keep(self._again(self.by.node), dict.fromkeys(key.right for key in self.keys))
+        ours, theirs = self.rows.placement.subject, self.by.placement.subject
+        reason = f"the keys of {theirs} go first, so that only the rows of {ours} that match move"
+        return broadcast(Placed(keys, self.by.placement), self.rows.sites, reason)
+
+    def _again(self, node: Node) -> Node:
+        """A step can stand at one place in a plan only."""
+        if not isinstance(node, Read):
+            return node.with_inputs(tuple(map(self._again, node.inputs)))
+        copy = replace(node)
+        self.planning.origins[copy] = self.planning.origins[node]
+        return copy
+
+
+def reductions(
+    join: LogicalJoin, left: Placed, right: Placed, keys: tuple[JoinKey, ...], planning: Planning
+) -> list[Reduction]:
+    """The exact ones: of a side whose unmatched rows the join drops."""
+    if join.locality is not Locality.FREE or not keys:
+        return []
+    keeps_right, keeps_left = filled_sides(join.kind, join.strictness)
+    sides = (
+        (keeps_left, Reduction(left, right, keys, planning)),
+        (keeps_right, Reduction(right, left, tuple(key.mirrored() for key in keys), planning)),
+    )
+    return [
+        each
+        for kept, each in sides
+        if not kept and len(each.rows.sites) > 1 and _is_repeatable(each.by.node)
+    ]
+
+
+def _is_repeatable(node: Node) -> bool:
+    """Whether to run it twice is cheap, and gives the same rows."""
+    return all(
+        isinstance(step, Read | Filter | Project) and all(map(is_deterministic, expressions(step)))
+        for step in node.walk()
+    )
