@@ -7,13 +7,14 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
+from functools import partial
 
 import shard.execute  # noqa: F401 (registers the operators)
 from shard.context import Context
 from shard.exchange.messages import Channel, Parcel, Report, Task
 from shard.exchange.work import Work, rows_read
 from shard.failure import NodeError, cancelled
-from shard.peers import Peers, in_thread, ready, then
+from shard.peers import Peers, after, in_thread, ready, then
 from shard.plan import COORDINATOR, Site
 from shard.resources import Resources
 from shard.storage.folder import NodeFolder
@@ -40,6 +41,7 @@ class Shard:
         self._resources = Resources(neighbours)
         self._lock = threading.Lock()
         self._works: dict[tuple[str, Site], Work] = {}
+        self._awaited: dict[tuple[str, Site], Future[None]] = {}  # by nodes that had theirs sooner
         self._ended: dict[tuple[str, Site], Future[Report]] = {}
 
     def beat(self) -> Future[Heartbeat]:
@@ -66,12 +68,15 @@ class Shard:
         with self._lock:
             if key not in self._ended:
                 self._works[key] = Work(task, context, _PeerLink(self.peers, task))
+        self._announce(key)
         return ready(None)
 
     def fetch(self, channel: Channel, task: Task | None = None) -> Future[Parcel]:
         """The channel's next rows. Bringing the task along, a small query needs no other call."""
         if task:
             self.start(task)
+        elif arrival := self._arrival(channel):
+            return after(arrival, partial(self.fetch, channel))
         if (work := self._work(channel.attempt, channel.source)) is None:
             raise cancelled()
         request = work.fetch(channel)
@@ -80,6 +85,8 @@ class Shard:
         return then(request, lambda parcel: self._with_report(parcel, work))
 
     def close_channel(self, channel: Channel) -> Future[None]:
+        if arrival := self._arrival(channel):
+            return after(arrival, partial(self.close_channel, channel))
         if work := self._works.get((channel.attempt, channel.source)):
             work.close(channel)
         return ready(None)
@@ -97,6 +104,7 @@ class Shard:
             report = self._ended.setdefault(key, report)
             if len(self._ended) > REMEMBERED_TASKS:
                 del self._ended[next(iter(self._ended))]
+        self._announce(key)
         if work:
             memory, was_cancelled = work.context.memory, not work.is_idle
             work.stop()
@@ -104,7 +112,7 @@ class Shard:
         return report
 
     def close(self) -> Future[None]:
-        reports = [self.stop(*key) for key in list(self._works)]
+        reports = [self.stop(*key) for key in [*self._works, *self._awaited]]
 
         def release() -> None:
             wait(reports, timeout=1)
@@ -114,6 +122,24 @@ class Shard:
                 self.store.destroy()
 
         return in_thread(release)
+
+    def _arrival(self, channel: Channel) -> Future[None] | None:
+        """For another node that asks about a task which is yet to come, or to be called off."""
+        key = channel.attempt, channel.source
+        with self._lock:
+            if channel.target == COORDINATOR or key in self._works or key in self._ended:
+                return None
+            arrival = self._awaited.setdefault(key, Future())
+            stale = list(self._awaited)[:-REMEMBERED_TASKS]  # ended too long ago to be known
+        for each in stale:
+            self.stop(*each)
+        return arrival
+
+    def _announce(self, key: tuple[str, Site]) -> None:
+        with self._lock:
+            arrival = self._awaited.pop(key, None)
+        if arrival:
+            arrival.set_result(None)
 
     def _work(self, attempt: str, site: Site) -> Work | None:
         """None if the task has ended."""

@@ -78,7 +78,19 @@ def then(first: Future[T], function: Callable[[T], U]) -> Future[U]:
     return second
 
 
-def failed(error: Exception) -> Future[T]:
+def after(first: Future[T], ask: Callable[[], Future[U]]) -> Future[U]:
+    """Ask only once `first` is done."""
+    second: Future[U] = Future()
+
+    def pass_on(asked: Future[Future[U]]) -> None:
+        answer = failed(error) if (error := asked.exception()) else asked.result()
+        answer.add_done_callback(lambda done: settle(second, done.result))
+
+    then(first, lambda _: ask()).add_done_callback(pass_on)
+    return second
+
+
+def failed(error: BaseException) -> Future[T]:
     future: Future[T] = Future()
     future.set_exception(error)
     return future

@@ -47,6 +47,7 @@ class Attempt:
         self._runtime = runtime
         self._process = process
         self._unsent = {site: self._task(site) for site in stages.sites}
+        self._pids = {node: runtime.health.pid(node) for node in nodes.values()}
         self._started: list[Site] = []
         self._failure: Error | None = None
         self._rows_before = process.stats.rows_read
@@ -79,18 +80,19 @@ class Attempt:
     def check(self) -> None:
         if self._failure:
             raise self._failure
+        health = self._runtime.health
         for site in self._started:
             if site not in self.reports:
-                self._runtime.health.check(
-                    self._nodes[site], self._context.settings.receive_timeout
-                )
+                node = self._nodes[site]
+                health.check(node, self._context.settings.receive_timeout)
+                if health.pid(node) != self._pids[node]:  # others would wait for its task for ever
+                    raise NodeError.lost(node, "was restarted during the query")
 
     def _task(self, site: Site) -> Task:
         return self._stages.task(site, self._id, self._nodes, self._context.settings)
 
     def _start(self, work: Work) -> None:
-        """Every site must have its task before another asks it for rows."""
-        if len(self._stages.stages) == 1:  # only the root will ask: the tasks go with its fetches
+        if self._stages.root_asks_all:  # then the tasks go with its fetches, which saves a round
             return
         tasks, self._unsent = self._unsent, {}
         self._started += tasks
@@ -150,8 +152,8 @@ class Attempt:
         work.stop()
         stops = {
             site: self._runtime.ask(self._nodes[site], Shard.stop, self._id, site)
-            for site in self._started
-            if site not in self.reports
+            for site in (self._stages.sites if self._started else ())
+            if site not in self.reports  # one that got no task may have been asked about it
         }
         stops[COORDINATOR] = work.stopped
         deadline = time.monotonic() + STOP_SECONDS

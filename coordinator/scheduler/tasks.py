@@ -30,6 +30,12 @@ class Stages:
             and any(isinstance(node, Read) for node in stage.exchange.walk())
         )
 
+    @property
+    def root_asks_all(self) -> bool:
+        """Whether the coordinator's whole part is one exchange, fetched from every site."""
+        own = [s for s in self.stages if COORDINATOR in (*s.consumers, *s.exchange.sources)]
+        return len(own) == 1 and set(own[0].exchange.sources) == set(self.sites)
+
     def expected_rows(self) -> int:
         """How many rows a run will read, if it skips none."""
         reads = (node for node in self.steps if isinstance(node, Read))

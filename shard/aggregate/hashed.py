@@ -22,6 +22,7 @@ from shard.keys.views import Strings, allocate, filled
 _AHEAD = 16  # how many rows before its turn a slot is fetched
 _CACHED_GROUPS = 8192
 _FIRST_ROOM = 1024
+_MOST_GROWTH = 8  # a batch's first rows open more groups than its later ones
 _ONE, _HALF, _LOW_HALF = np.uint64(1), np.uint64(32), np.uint64(2**32 - 1)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -53,7 +54,7 @@ class HashedTable(ABC):
         found, row, groups = Found.room_for(rows), 0, count
         while row < rows:
             if groups >= _room(self._size):
-                likely = count + (groups - count) * rows // max(row, 1)
+                likely = min(count + (groups - count) * rows // max(row, 1), _MOST_GROWTH * groups)
                 self._size = 1 << (2 * max(likely, _FIRST_ROOM) - 1).bit_length()
                 self._grow(self._size)
             limits = _room(self._size), _shift(self._size)

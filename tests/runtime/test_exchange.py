@@ -5,6 +5,7 @@ import pickle
 import threading
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pytest
 import shardjoin
 from coordinator.planner import Plan
 from coordinator.scheduler.execution import Execution
+from coordinator.scheduler.tasks import Stages
 from semantics.errors import Code
 from semantics.expr import Column, Literal
 from semantics.functions import call, literal
@@ -32,8 +34,9 @@ from semantics.type_parser import parse_type
 from semantics.types import INT16, UINT64
 from shard.batch import Batch, coalesced, layout
 from shard.exchange import outbox
-from shard.exchange.messages import Parcel
+from shard.exchange.messages import Channel, Parcel
 from shard.exchange.routing import route
+from shard.node import Shard
 from shard.plan import COORDINATOR, Exchange, Input, Movement
 
 A, B, C = SITES = (("node1",), ("node2",), ("node3",))
@@ -233,3 +236,18 @@ def test_a_slice_travels_without_the_rest_of_its_array():
     sent = pickle.dumps(Parcel((whole.slice(500, 3),), last=True))
     assert len(sent) < 2000
     assert pickle.loads(sent).batches[0][N].to_pylist() == [500, 501, 502]
+
+
+def test_a_node_asked_before_its_task_has_come_answers_then(cluster):
+    stages = Stages(gather(repartition(numbers(30))))
+    nodes = {site: site[0] for site in SITES}
+    ask = partial(cluster.runtime.ask, "node1")
+    early, called_off = (
+        ask(Shard.fetch, Channel(attempt, stages.stages[1].number, A, B)) for attempt in "ab"
+    )
+    assert not early.done() and not called_off.done()
+    ask(Shard.start, stages.task(A, "a", nodes, Settings()))
+    ask(Shard.stop, "b", A)
+    assert sum(batch.rows for batch in early.result(60).batches) == 10
+    assert called_off.exception(60).name == "QUERY_WAS_CANCELLED"
+    ask(Shard.stop, "a", A)
