@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from shard.failure import as_error
+from shard.threads import spawn
 
 if TYPE_CHECKING:
     from shard.node import Shard
@@ -51,9 +52,8 @@ def _on_thread(
 
 
 def in_thread(function: Callable[[], T]) -> Future[T]:
-    """A thread of its own and not a pool's, so that work can never wait for a free one."""
     future: Future[T] = Future()
-    threading.Thread(target=settle, args=(future, function), name="shardjoin", daemon=True).start()
+    spawn(partial(settle, future, function))
     return future
 
 

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 from semantics.errors import Error
@@ -22,6 +23,7 @@ from shard.exchange.outbox import Outbox
 from shard.exchange.routing import route
 from shard.failure import as_error, cancelled
 from shard.plan import COORDINATOR, Exchange, Input, Read
+from shard.threads import spawn
 
 
 @operate.register
@@ -78,7 +80,7 @@ class Work:
         request = self._outboxes[channel.exchange].fetch(channel.target)
         with self._lock:
             if stage := self._unstarted.pop(channel.exchange, None):
-                threading.Thread(target=self._run, args=[stage], name="stage", daemon=True).start()
+                spawn(partial(self._run, stage))
                 self._running += 1
         return request
 

@@ -88,7 +88,7 @@ def broadcast(node, sources):
 
 def eventually_idle(cluster):
     deadline = time.monotonic() + 10
-    while any(thread.name == "stage" for thread in threading.enumerate()):
+    while any(thread.name == "shardjoin" for thread in threading.enumerate()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     return not any(shard._works for shard in cluster.runtime._shards.values())

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import psutil
 
+from shard import threads
 from tests.runtime.support import (
     MOVING_JOIN,
     create_tables,
@@ -65,7 +66,7 @@ class Usage(NamedTuple):
 
 def usage(db):
     eventually(lambda: not running_tasks(db) and not db._coordinator.processes.running())
-    time.sleep(0.5)  # for the threads that have ended their work to exit
+    time.sleep(0.5 + threads.IDLE_SECONDS)  # for the threads that have ended their work to exit
     processes = [psutil.Process(), *(psutil.Process(node.pid) for node in db.nodes())]
     memory = (process.memory_info() for process in processes)
     return Usage(
