@@ -59,7 +59,7 @@ class Arguments:
             return default
         expr = self[index]
         if isinstance(expr, Literal) and isinstance(expr.value, bytes):
-            return expr.value.decode(errors="replace")
+            return expr.value.decode(errors="surrogateescape")
         raise self.not_constant(index, "string")
 
     def call(self, name: str, *operands: Operand) -> Expr:

@@ -26,7 +26,10 @@ def local_seconds(values: Vector, type_: DataType, zone: str) -> Vector:
     values = values.astype(np.int64, copy=False)
     if not has_clock(type_):
         return values * DAY
-    return to_local(values // 10**type_.scale if type_.scale else values, type_.timezone or zone)
+    local = to_local(values // 10**type_.scale if type_.scale else values, type_.timezone or zone)
+    if type_.kind is Kind.DATETIME:
+        return local
+    return np.clip(local, FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1)  # the calendar ends there
 
 
 def local_days(values: Vector, type_: DataType, zone: str) -> Vector:

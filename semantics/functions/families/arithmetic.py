@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 from semantics.errors import Code, Error, not_implemented
@@ -204,8 +205,13 @@ def _extreme(args: Arguments) -> Expr:
     return args.build(type_.or_null() if len(known) < len(args) else type_, *unified)
 
 
-family.formula("min2", [REAL, REAL], lambda args: args.call("least", *args), any_case=True)
-family.formula("max2", [REAL, REAL], lambda args: args.call("greatest", *args), any_case=True)
+def _first_if(relation: str) -> Callable[[Arguments], Expr]:
+    """Unlike `least` and `greatest`, the second wherever either is NaN."""
+    return lambda args: args.call("if", args.call(relation, *args), *args)
+
+
+family.formula("min2", [REAL, REAL], _first_if("less"), any_case=True)
+family.formula("max2", [REAL, REAL], _first_if("greater"), any_case=True)
 family.define(
     "clamp", [ANY, ANY, ANY], lambda a: a.call("least", a.call("greatest", a[0], a[1]), a[2])
 )

@@ -62,7 +62,16 @@ def zone_of(args: Arguments, expr: Expr, zone_index: int) -> str | None:
 
 def _part(result: DataType, options: int = 0) -> Signature:
     """The kernel is given the value in its zone, and the options before the zone."""
-    return lambda a: a.build(result, zoned(a, a[0], 1 + options), *a.exprs[1 : 1 + options])
+
+    def signature(args: Arguments) -> Expr:
+        value = zoned(args, args[0], 1 + options)
+        if not CLOCK.accepts(value.type):  # a date has no zone of its own to find midnight in
+            args = replace(
+                args, zone=datetime_type(None, args.text(1 + options)).timezone or args.zone
+            )
+        return args.build(result, value, *args.exprs[1 : 1 + options])
+
+    return signature
 
 
 def _define_part(name: str, of: Parameter, result: DataType, *aliases: str) -> None:
@@ -114,7 +123,8 @@ family.define("timezoneOffset", [CLOCK], INT32, aliases=("timeZoneOffset",))
 
 @family.signature("toUnixTimestamp", [either(MOMENT, TEXT, NATIVE), ZONE])
 def _to_unix(args: Arguments) -> Expr:
-    return args.convert(args.call("toDateTime", *args), UINT32)
+    moment = args[0] if args.types[0].is_number else args.call("toDateTime", *args)
+    return args.convert(moment, UINT32)
 
 
 @family.signature(" ".join(f"toUnixTimestamp64{unit}" for unit in _SCALES), [_PRECISE])

@@ -95,8 +95,7 @@ family.define("bitTest", [INTEGER, INTEGER], UINT8, can_fail=True)
 
 
 def _hamming_distance(args: Arguments) -> Expr:
-    alike = args if args.types[0] == args.types[1] else (args.cast(arg, UINT64) for arg in args)
-    return args.call("bitCount", args.call("bitXor", *alike))
+    return args.call("bitCount", args.call("bitXor", *(args.cast(arg, UINT64) for arg in args)))
 
 
 family.formula("bitHammingDistance", [INTEGER, INTEGER], _hamming_distance)
