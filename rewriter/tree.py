@@ -15,7 +15,7 @@ from sqlglot import exp
 from rewriter.catalog import Table
 from rewriter.topology import Cluster
 from semantics.errors import Error
-from semantics.expr import Column, Expr
+from semantics.expr import Applied, Column, Expr
 from semantics.relation import Binary, Node, Unary
 from semantics.settings import Settings
 from semantics.types import DataType
@@ -94,20 +94,13 @@ class Unsupported(Node):
 
 
 @dataclass(frozen=True)
-class Opaque(Expr):
+class Opaque(Applied):
     """An expression that we cannot run, such as an unknown function. See `Unsupported`."""
 
     args: tuple[Expr, ...]
     type: DataType
     error: Error
     label: str = "?"  # the function's name, where there is one
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return self.args
-
-    def with_children(self, children: tuple[Expr, ...]) -> Expr:
-        return replace(self, args=children)
 
     def __str__(self) -> str:
         return f"{self.label}({', '.join(map(str, self.args))})"
@@ -136,19 +129,12 @@ class Exists(Subquery):
 
 
 @dataclass(frozen=True)
-class In(Subquery):
+class In(Subquery, Applied):
     """`args` against the query's columns, one for one. NOT IN is `not` around it."""
 
     args: tuple[Expr, ...] = ()
     is_global: bool = False
     null_is_value: bool = False  # transform_null_in
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return self.args
-
-    def with_children(self, children: tuple[Expr, ...]) -> Expr:
-        return replace(self, args=children)
 
     def __str__(self) -> str:
         return f"in({', '.join(map(str, self.args))}, (SELECT …))"

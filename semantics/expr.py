@@ -26,6 +26,19 @@ class Expr:
         return self
 
 
+class Applied(Expr):
+    """A dataclass whose children are its `args`."""
+
+    args: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.args
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return replace(self, args=children)  # type: ignore[type-var]
+
+
 @dataclass(frozen=True)
 class Column(Expr):
     """`id` is unique in a query and readable in a plan: `a.id`, `sum(x)`, `id#2`."""
@@ -63,7 +76,7 @@ class Literal(Expr):
 
 
 @dataclass(frozen=True)
-class Call(Expr):
+class Call(Applied):
     """A scalar function under its canonical name. Build one with `semantics.functions.call`.
 
     Operators are functions too (`plus`, `equals`); `and` and `or` take any number of arguments.
@@ -73,13 +86,6 @@ class Call(Expr):
     args: tuple[Expr, ...]
     type: DataType
     zone: str = "UTC"  # the session's time zone, for the types that name none
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return self.args
-
-    def with_children(self, children: tuple[Expr, ...]) -> Expr:
-        return replace(self, args=children)
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(map(str, self.args))})"

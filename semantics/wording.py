@@ -47,3 +47,7 @@ def width(line: str, start: int = 0) -> int:
         elif unicodedata.category(character) not in _NO_WIDTH:
             column += 2 if unicodedata.east_asian_width(character) in "WF" else 1
     return column - start
+
+
+def shortened(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -21,6 +21,7 @@ from semantics.relation import (
     Values,
     Window,
 )
+from semantics.wording import shortened
 from shard.plan import COORDINATOR, Exchange, Input, JoinRows, Read, Site
 
 
@@ -103,9 +104,9 @@ def _aggregate(node: Aggregate) -> tuple[str, str]:
 
 
 def _item(column: Column, expr: Expr) -> str:
-    text = str(expr)
-    is_own_name = column == expr if isinstance(expr, Column) else column.id.startswith(text)
-    return text if is_own_name else f"{text} AS {column}"
+    label = shortened(str(expr))
+    is_own_name = column == expr if isinstance(expr, Column) else column.id.startswith(label)
+    return str(expr) if is_own_name else f"{expr} AS {column}"
 
 
 def _clause(word: str, value: object) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -10,6 +11,7 @@ from coordinator.planner.estimates import Estimates
 from rewriter.placement import Placement
 from semantics.expr import Column, Expr
 from semantics.relation import Node
+from semantics.wording import shortened
 
 
 @dataclass(frozen=True)
@@ -25,5 +27,5 @@ class Planning:
 
     def column_for(self, expr: Expr, name: str | None = None) -> Column:
         """A new column. No id of the resolver's has `#p`."""
-        label = (name or str(expr)).partition("#")[0][:60]
+        label = shortened(re.sub(r"#p?\d+", "", name or str(expr)).replace("#", ""))
         return Column(f"{label}#p{next(self._serial)}", expr.type)

@@ -23,6 +23,7 @@ from rewriter.tree import Join, Unsupported
 from semantics.errors import Code, Error, not_implemented
 from semantics.expr import columns_in
 from semantics.relation import JoinKind, Strictness
+from semantics.wording import shortened
 
 
 def from_clause(select: exp.Expr, block: Block) -> Namespace:
@@ -58,7 +59,7 @@ def _check_aliases(nodes: Sequence[exp.Expr], block: Block) -> None:
             seen.add(table.alias)
         elif not isinstance(table.this, exp.Identifier) and _requires_alias(block):
             message = (
-                f"The joined subquery or table function {to_sql(table)[:60]} needs an alias "
+                f"The joined subquery or table function {shortened(to_sql(table))} needs an alias "
                 "(or set joined_subquery_requires_alias = 0)"
             )
             raise Error(Code.ALIAS_REQUIRED, message, *place(table))

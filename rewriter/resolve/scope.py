@@ -14,9 +14,9 @@ from semantics.expr import Column, Expr
 from semantics.relation import Node
 from semantics.settings import Settings
 from semantics.types import DataType
+from semantics.wording import shortened
 
 LAMBDA_PREFIX = "λ"  # of the ids of lambdas' parameters, and of no others
-_LONGEST_ID = 60
 
 
 def label_of(column: Column) -> str:
@@ -55,7 +55,7 @@ class Resolution:
 
     def column(self, name: str, type_: DataType) -> Column:
         """A column with an id of its own, as near to `name` as that allows."""
-        name = name.lstrip(LAMBDA_PREFIX).replace("#", "")[:_LONGEST_ID] or "column"
+        name = shortened(name.lstrip(LAMBDA_PREFIX).replace("#", "")) or "column"
         count = self.ids[name] = self.ids.get(name, 0) + 1
         return Column(name if count == 1 else f"{name}#{count}", type_)
 

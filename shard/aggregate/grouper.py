@@ -93,7 +93,8 @@ class Grouper:
         if packing is None:
             return None
         small = packing.size <= _SLOTS_PER_GROUP * self.count + _SLOTS_PER_ROW * rows + _FREE_SLOTS
-        table = DirectTable(packing) if small else CodeTable(packing)
+        dense_at = max(packing.size // _SLOTS_PER_GROUP, 2 * self.count)  # when to choose again
+        table = DirectTable(packing) if small else CodeTable(packing, dense_at)
         if self.count:
             table.find(known, self.count, 0)
         return table

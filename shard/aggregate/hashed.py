@@ -67,8 +67,9 @@ class CodeTable(HashedTable):
 
     method = "hash table of packed keys"
 
-    def __init__(self, packing: Packing) -> None:
+    def __init__(self, packing: Packing, most_groups: int) -> None:
         super().__init__()
+        self._most_groups = most_groups
         self._packing = packing.widest()
 
     @property
@@ -76,7 +77,9 @@ class CodeTable(HashedTable):
         return self._slots.nbytes
 
     def find(self, lanes: list[np.ndarray], rows: int, count: int) -> Found | None:
-        """None if the rows do not fit its packing."""
+        """None if the rows do not fit its packing, or it has its most groups."""
+        if count > self._most_groups:
+            return None
         is_code = len(lanes) == 1 and lanes[0].dtype == np.int64
         if (codes := lanes[0] if is_code else self._packing.pack(lanes, rows)) is None:
             return None

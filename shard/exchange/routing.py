@@ -14,7 +14,7 @@ from shard.batch import Batch
 from shard.functions import evaluate
 from shard.keys.jit import kernel
 from shard.keys.take import take_rows
-from shard.keys.views import Rows
+from shard.keys.views import Rows, read_only
 from shard.plan import Exchange, Site
 
 Keys: TypeAlias = NDArray[np.uint64]
@@ -47,8 +47,7 @@ def unsigned(array: pa.Array, *, constant: bool = False) -> Keys:
     if values.itemsize < 4 and not constant:
         values = values.astype(np.int32)
     keys: Keys = values.view(f"u{values.itemsize}").astype(np.uint64, copy=False)
-    keys.flags.writeable = False  # as Arrow's buffers are, so that the kernel has one signature
-    return keys
+    return read_only(keys)
 
 
 @kernel

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr, columns_in, walk
+from semantics.expr import Call, Column, Expr, Literal, columns_in, walk
+from semantics.functions.calls import function_of
 from semantics.relation import ArrayJoin, Expand, Filter, Project
 from shard.batch import Batch, repeat
 from shard.context import Context
@@ -18,6 +19,8 @@ from shard.dispatch import operate, run, watched
 from shard.functions import evaluate, evaluate_mask, may_be_large
 from shard.keys.take import keep_rows
 from shard.operators.sources import in_blocks
+
+_SMALL_CONSTANT = 256
 
 
 @operate.register
@@ -43,11 +46,16 @@ def _filtered(node: Filter, columns: Iterable[Column], context: Context) -> Iter
 
 
 def _sized_for(exprs: list[Expr], batches: Iterator[Batch], context: Context) -> Iterator[Batch]:
-    """A function that makes strings or arrays may make large ones, so it gets a block at a time."""
-    calls = (node for expr in exprs for node in walk(expr) if isinstance(node, Call))
-    if not any(map(may_be_large, calls)):
+    if not any(_needs_blocks(node) for expr in exprs for node in walk(expr)):
         return batches
     return (block for batch in batches for block in in_blocks(batch, context))
+
+
+def _needs_blocks(expr: Expr) -> bool:
+    """Whether it may make a large value for each row, or has a limit on a block as sleep has."""
+    if isinstance(expr, Literal):
+        return isinstance(expr.value, tuple) or len(repr(expr.value)) > _SMALL_CONSTANT
+    return isinstance(expr, Call) and (may_be_large(expr) or not function_of(expr).deterministic)
 
 
 @operate.register

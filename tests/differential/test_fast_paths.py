@@ -90,3 +90,13 @@ def test_results_come_in_blocks_and_a_limit_reads_one(engines):
     db, _ = engines
     assert max(batch.num_rows for batch in db.stream("SELECT id FROM big")) == 65_536
     assert db.query("SELECT id FROM big LIMIT 5").stats.rows_read <= SHARDS * 65_536
+
+
+@pytest.mark.parametrize(
+    "value", ["range(200 + small % 2)", f"'{'x' * 6000}'"], ids=["call", "constant"]
+)
+def test_a_wide_read_passes_no_limit_that_a_block_is_within(engines, value):
+    db, _ = engines
+    assert db.query(f"SELECT countIf(length(materialize({value})) > 9) FROM big").rows() == [
+        (ROWS,)
+    ]

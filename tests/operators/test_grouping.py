@@ -45,6 +45,7 @@ KEYS = {
         PACKED,
     ),
     "sparse": (["UInt32"], lambda r, i: (i % 1900 * 2654435761 % 2**32,), PACKED),
+    "filling in": (["UInt32"], lambda r, i: (r.randrange(20_000),), DIRECT),
     "floats": (["Float64"], lambda r, i: (r.choice([0.0, -0.0, float("nan"), 1.5]),), PACKED),
     "pair": (["Int32", "Date"], lambda r, i: (i % 900 * 10**6, i % 4 * 9000), PACKED),
     "short": (

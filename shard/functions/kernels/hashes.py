@@ -19,6 +19,7 @@ from shard.functions.hashing import city_pair, hash_bytes, int_hash32, int_hash6
 from shard.functions.lists import Lists
 from shard.functions.registry import Result, kernel, numeric, rowwise
 from shard.functions.vectors import Vector, numbers
+from shard.keys.views import read_only
 
 _NULL_HASH = 0xC58AD2DA03D9A871  # inside an array or a tuple
 _SHUFFLE_SEED = np.uint64(0x51A2D7015EEDC0DF)
@@ -169,8 +170,7 @@ def _scrambled(arrays: Sequence[pa.Array], rows: int) -> Vector:
     states = np.full(rows, _SHUFFLE_SEED)
     for array in arrays:
         keys = _key(array) * vectors.validity(array) if array.null_count else _key(array)
-        keys.flags.writeable = False  # so that one signature serves
-        absorb(states, keys)
+        absorb(states, read_only(keys))
     return states
 
 
