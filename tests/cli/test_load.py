@@ -233,3 +233,11 @@ def test_create_spares_a_table_that_exists(load, sql):
 def test_a_header_is_never_read_as_sql(load, sql):
     assert load('id,"a` Int8) ENGINE = Log --\\"\n1,2\n', "--create").status == 0
     assert sql("SELECT * FROM t FORMAT TSVRawWithNames") == "id\ta` Int8) ENGINE = Log --\\\n1\t2\n"
+
+
+def test_an_exponent_counts_towards_a_decimals_digits(load, sql):
+    sql("CREATE TABLE t (id Int64, price Decimal(9, 2)) ENGINE = Memory")
+    for too_fine in ("1.5e-2", "0.125"):
+        assert "more than 2 digits after the point" in load(f"id,price\n1,{too_fine}\n", "").err
+    assert load("id,price\n1,1.23450E+03\n2,\n3,1.5e-1\n", "").status == 0
+    assert sql("SELECT price FROM t ORDER BY id") == "1234.5\n0\n0.15\n"

@@ -71,6 +71,8 @@ def test_a_file_may_hold_whatever_values_may(db, send):
         ("CSV", '1,a,1\n2,b,"3\n4,c,5\n', "Line 2: A quote is never closed"),
         ("CSV", '1,"a,1\n2,"b,2\n', "Line 1: A quote is never closed"),
         ("CSVWithNames", "id,id\n1,2\n", "Column id is given twice"),
+        ("CSV", "1;a;1\n", "found 1. For another delimiter set format_csv_delimiter"),
+        ("CSVWithNames", "id;s\n1;a\n", "no column id;s.*set format_csv_delimiter"),
         ("CSVWithNames", "a,b\n1,2\n", "no column a"),
         ("JSONEachRow", '{"id":1}\n\n{"id":1.5}\n', r"Row 2 \(line 3\), column id"),
         ("JSONEachRow", '{"id":1}\n{"id":\n', "Line 3: Cannot read JSON"),

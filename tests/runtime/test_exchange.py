@@ -5,7 +5,9 @@ import pickle
 import threading
 import time
 from collections import Counter
+from concurrent.futures import Future
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +36,7 @@ from semantics.type_parser import parse_type
 from semantics.types import INT16, UINT64
 from shard.batch import Batch, coalesced, layout
 from shard.exchange import outbox
-from shard.exchange.messages import Channel, Parcel
+from shard.exchange.messages import Channel, Parcel, Task
 from shard.exchange.routing import route
 from shard.node import Shard
 from shard.plan import COORDINATOR, Exchange, Input, Movement
@@ -251,3 +253,19 @@ def test_a_node_asked_before_its_task_has_come_answers_then(cluster):
     assert sum(batch.rows for batch in early.result(60).batches) == 10
     assert called_off.exception(60).name == "QUERY_WAS_CANCELLED"
     ask(Shard.stop, "a", A)
+
+
+def test_a_task_that_went_with_a_restarted_node_is_not_waited_for(cluster, monkeypatch):
+    ask, lost = cluster.runtime.ask, []
+
+    def losing_one_task(node, method, *args):
+        if node == "node2" and args[1:] and isinstance(args[1], Task) and not lost:
+            lost.append(args[1])
+            monkeypatch.setattr("shard.node.os", SimpleNamespace(getpid=lambda: -1))
+            return Future()
+        return ask(node, method, *args)
+
+    monkeypatch.setattr(cluster.runtime, "ask", losing_one_task)
+    rows, stats = run(cluster, gather(repartition(numbers(30))))
+    assert sorted(rows) == sorted(list(range(30)) * 3)
+    assert stats.retries

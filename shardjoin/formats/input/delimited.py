@@ -172,7 +172,8 @@ class _Parser:
             if self._is_dropped(record):
                 continue
             if len(record.fields) < width or any(record.fields[width:]):
-                hint = ". See --delimiter and --skip-rows" if self.options.tidy else ""
+                helps = self.options.tidy or len(record.fields) == 1
+                hint = self.options.layout_advice if helps else ""
                 raise Error(
                     Code.CANNOT_PARSE_INPUT_ASSERTION_FAILED,
                     f"Line {line + count_lines(chunk[: record.start])}: Expected {width} fields, "

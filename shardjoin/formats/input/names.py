@@ -49,7 +49,10 @@ def match(
         elif name and not options.skip_unknown:
             raise known.unknown(name, options)
     if names and not positions:
-        raise known.unknown(names[0], Options())
+        error = known.unknown(names[0], Options())
+        if len(names) == 1 < len(known.ids) and options.delimiter:
+            error.message += options.layout_advice
+        raise error
     if missing := [id_ for id_ in known.ids if id_ not in positions]:
         options.notify(f"no column {', '.join(missing)}; the default is stored")
     return positions

@@ -32,6 +32,15 @@ class Options:
     guess_format: bool = False  # the format comes from the file's name alone
     notify: Callable[[str], None] = lambda _: None
 
+    @property
+    def layout_advice(self) -> str:
+        """For a line that is not cut into the fields expected."""
+        if self.tidy:
+            return ". See --delimiter and --skip-rows"
+        return (
+            ". For another delimiter set format_csv_delimiter; `shardjoin load` also skips titles"
+        )
+
 
 @dataclass(frozen=True)
 class Piece:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -67,6 +68,13 @@ def _tidy_numbers(texts: pa.Array, type_: DataType, spelling: Spelling) -> pa.Ar
     texts = numbers.plain_numbers(texts, spelling.decimal_point, likely_point)
     if type_.is_integer and b"." in contents(texts):
         return pc.replace_substring_regex(texts, r"(\d)\.0*$", r"\1")
-    if type_.kind is Kind.DECIMAL and numbers.any_match(texts, rf"\.\d{{{type_.scale}}}\d*[1-9]"):
+    if type_.kind is Kind.DECIMAL and _loses_digits(texts, type_.scale):
         raise BadValue(f"it has more than {type_.scale} digits after the point")
     return texts
+
+
+def _loses_digits(texts: pa.Array, scale: int) -> bool:
+    if numbers.any_match(texts, rf"\.\d{{{scale}}}\d*[1-9]\d*$"):
+        return True
+    scientific = texts.filter(pc.match_substring_regex(texts, r"^[-+]?\d*\.?\d+[eE][-+]?\d{1,3}$"))
+    return any((Fraction(text) * 10**scale).denominator > 1 for text in scientific.to_pylist())
