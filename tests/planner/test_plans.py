@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from coordinator.planner import reduction
+
 GOLDEN = Path(__file__).with_name("plans.txt")
 CASES = [
     case.partition("\n----")[0].split("\n") for case in GOLDEN.read_text("utf-8").split("\n\n")
@@ -19,7 +21,8 @@ def explained(db, sql):
     return "\n".join(line for (line,) in result.rows())
 
 
-def test_plans_are_as_recorded(shop):
+def test_plans_are_as_recorded(shop, monkeypatch):
+    monkeypatch.setattr(reduction, "EXCHANGE_BYTES", 100_000)  # these tables are small
     text = "\n".join(f"{title}\n{sql}\n----\n{explained(shop, sql)}\n" for title, sql in CASES)
     if os.environ.get("UPDATE_PLANS"):
         GOLDEN.write_text(text, "utf-8")
