@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from shard.keys.jit import inline, kernel
+from shard.keys.jit import inline, kernel, prefetch
 from shard.keys.views import Rows, Words, allocate, filled
 
 _ODD = np.uint64(0xD6E8FEB86659FD93)
+_AHEAD = 256
 _KEYS_PER_WORD = 3  # about one miss in 200 passes
 # Sets of four bits, of which a key's hash picks one.
 _BITS = np.random.default_rng(0).integers(0, 64, (4, 1024), np.uint64)
@@ -44,6 +45,7 @@ def _add(bits: NDArray[np.uint64], words: Words) -> None:
 def _passing(bits: NDArray[np.uint64], words: Words, rows: Rows) -> int:
     count = 0
     for i in range(len(words)):
+        prefetch(words, i + _AHEAD)  # amid the filter's loads, the processor does so too late
         at, mask = _place(words[i], len(bits))
         rows[np.uint64(count)] = i
         count += bits[at] & mask == mask
