@@ -13,7 +13,7 @@ from semantics.expr import Column
 from semantics.types import DataType
 from shard.batch import Batch, repeat
 from shard.keys.jit import kernel
-from shard.keys.take import is_plain, take, take_rows
+from shard.keys.take import is_flat, take, take_or_null, take_rows
 from shard.keys.views import Flags, Rows, Words, view
 
 _BATCH_BYTES = 16 << 20  # repeated strings and arrays can make far more of a batch than went in
@@ -93,8 +93,8 @@ def survey(rows: Rows) -> tuple[bool, bool]:
 
 def _take_or_default(array: pa.Array, rows: Rows, type_: DataType) -> pa.Array:
     if type_.default is None:
-        return array.take(pa.array(rows, mask=rows < 0))
-    if type_.default in (0, b"") and is_plain(array):
+        return take_or_null(array, rows)
+    if type_.default in (0, b"") and is_flat(array) and not array.null_count:
         return take(array, rows)
     present = rows >= 0
     choices = pa.concat_arrays([repeat(type_.default, type_, 1), take(array, rows[present])])

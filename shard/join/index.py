@@ -54,7 +54,7 @@ class Index:
         """For each left row, the first right row with its key, or -1."""
         found = self.table.find(left[self._key])
         if (missing := nulls(left[self._key])) is not None:
-            found[missing] = -1
+            found |= -missing.view(np.int8)
         return found
 
     def first(self, left: Batch, leaders: Rows) -> Rows:

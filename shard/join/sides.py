@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import reduce
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from semantics.expr import Column, columns_in
 from semantics.relation import Node
@@ -15,6 +16,7 @@ from semantics.types import INT64, STRING
 from shard.batch import Batch, layout
 from shard.context import Context
 from shard.dispatch import run
+from shard.functions.vectors import from_bits, validity, with_validity
 from shard.join.gather import unmatched
 from shard.join.rules import rules_of
 from shard.keys.digits import Ranges, to_codes
@@ -101,17 +103,14 @@ class Side:
 
     def _key(self, key: Key, arrays: list[pa.Array], batch: Batch) -> pa.Array:
         computed = key.compute(arrays, batch.rows)
-        unmatchable = [
-            array.is_null()
+        matchable = [
+            validity(array)
             for array, part in zip(arrays, key.parts, strict=True)
             if array.null_count and not part.null_safe and array is not computed
         ]
-        if self.asof:
-            unmatchable.append(batch[self.asof].is_null(nan_is_null=True))
-        for mask in unmatchable:
-            if mask.true_count:
-                computed = pc.if_else(mask, pa.scalar(None, computed.type), computed)
-        return computed
+        if self.asof and (missing := batch[self.asof].is_null(nan_is_null=True)).true_count:
+            matchable.append(~from_bits(missing))
+        return with_validity(computed, reduce(np.logical_and, matchable)) if matchable else computed
 
 
 class Join:

@@ -14,6 +14,7 @@ from shard.keys.jit import inline, kernel, load_word, prefetch, store_word
 from shard.keys.search import is_text
 from shard.keys.views import (
     Bytes,
+    Flags,
     Rows,
     Strings,
     Words,
@@ -64,16 +65,35 @@ def concat(batches: Sequence[Batch]) -> Batch:
     return Batch(arrays, sum(batch.rows for batch in batches))
 
 
-def is_plain(array: pa.Array) -> bool:
-    return (
-        len(array) > 0 and not array.null_count and (isinstance(array, _NUMBERS) or is_text(array))
-    )
+def is_flat(array: pa.Array) -> bool:
+    return len(array) > 0 and (isinstance(array, _NUMBERS) or is_text(array))
 
 
 def take(array: pa.Array, rows: Rows) -> pa.Array:
-    """From an array that `is_plain`, row -1 is zero or the empty string."""
-    if not is_plain(array):
+    """From an array that `is_flat` and has no NULL, row -1 is zero or the empty string."""
+    if not is_flat(array):
         return array.take(from_values(rows))
+    return take_or_null(array, rows) if array.null_count else _take_values(array, rows)
+
+
+def take_or_null(array: pa.Array, rows: Rows) -> pa.Array:
+    """Row -1 is NULL."""
+    if not is_flat(array):
+        return array.take(pa.array(rows, mask=rows < 0))
+    if array.null_count:
+        valid = allocate(len(rows), np.bool_)
+        bitmap = array.buffers()[0]
+        _take_bits(view(bitmap, np.uint8, 0, bitmap.size), array.offset, rows, valid)
+    else:
+        valid = rows >= 0
+    if is_text(array) and array.null_count:
+        rows = np.where(valid, rows, -1)  # whatever lies under a NULL is not worth copying
+    buffers = [pa.py_buffer(np.packbits(valid, bitorder="little"))]
+    buffers += _take_values(array, rows).buffers()[1:]
+    return pa.Array.from_buffers(array.type, len(rows), buffers)
+
+
+def _take_values(array: pa.Array, rows: Rows) -> pa.Array:
     if is_text(array):
         return from_strings(_take_text(strings(array), rows))
     type_ = array.type
@@ -108,6 +128,13 @@ def copy_bytes(source: Bytes, start: int, size: int, out: Bytes, at: int) -> Non
 def _take_numbers(numbers: NDArray[Any], rows: Rows, out: NDArray[Any]) -> None:
     for i in range(len(rows)):
         out[i] = numbers[np.uint32(max(rows[i], 0))] * (rows[i] >= 0)
+
+
+@kernel
+def _take_bits(bits: Bytes, offset: int, rows: Rows, out: Flags) -> None:
+    for i in range(len(rows)):
+        at = np.uint64(max(rows[i], 0) + offset)
+        out[i] = bits[at >> np.uint64(3)] >> (at & np.uint64(7)) & np.uint64(rows[i] >= 0)
 
 
 @kernel

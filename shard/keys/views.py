@@ -71,7 +71,11 @@ def strings(array: pa.Array) -> Strings:
 
 def nulls(array: pa.Array) -> Flags | None:
     """Which rows are NULL, if any is. This one is a copy."""
-    return array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
+    if array.null_count in (0, len(array)):
+        return np.ones(len(array), np.bool_) if array.null_count else None
+    first, skipped = divmod(array.offset, 8)
+    bits = ~view(array.buffers()[0], np.uint8, first, (skipped + len(array) + 7) // 8)
+    return np.unpackbits(bits, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
 
 
 def null_flags(array: pa.Array) -> Flags:
