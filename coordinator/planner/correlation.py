@@ -13,10 +13,11 @@ from coordinator.planner.logical import (
     filtered,
 )
 from coordinator.planner.planning import Planning
+from coordinator.planner.predicates import simplified
 from rewriter.keys import split_keys
 from rewriter.tree import Exists, Scalar, Subquery
 from semantics.errors import Error, not_implemented
-from semantics.expr import Column, Expr, columns_in, conjuncts
+from semantics.expr import Column, Expr, columns_in
 from semantics.functions import call
 from semantics.relation import (
     Aggregate,
@@ -71,7 +72,7 @@ class _Puller:
             return node, []
         match node:
             case Filter():
-                own, correlated = self._split(conjuncts(node.condition))
+                own, correlated = self._split(simplified([node.condition]))
                 return filtered(node.input, own), conditions + correlated
             case Project():
                 return self._project(node, conditions), conditions
@@ -97,7 +98,7 @@ class _Puller:
     def _join(
         self, node: LogicalJoin, conditions: list[Expr], *, from_right: bool
     ) -> tuple[Node, list[Expr]]:
-        own, correlated = self._split(list(node.conditions))
+        own, correlated = self._split(simplified(node.conditions))
         if not node.is_inner and (correlated or from_right or node.kind is not JoinKind.LEFT):
             raise _refusal("in an outer join or a nested subquery")
         return replace(node, conditions=tuple(own)), conditions + correlated

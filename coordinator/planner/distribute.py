@@ -17,6 +17,7 @@ from rewriter.topology import Site
 from rewriter.tree import FileScan, Scan
 from semantics.relation import (
     Aggregate,
+    Expand,
     Filter,
     Limit,
     LimitBy,
@@ -46,6 +47,8 @@ class Distributor:
                 return _in_order(self._join(node), node)
             case Union():
                 return self._union(node)
+            case Aggregate(input=Expand() as sets):
+                return merges.grouping_sets(node, sets, self.place(sets.input), self.planning)
             case Unary():
                 return self._step(node, self.place(node.input))
         return at(COORDINATOR, replace(node), "a constant table")

@@ -13,6 +13,7 @@ from rewriter.keys import underlying_column
 from semantics.expr import Call, Column, Expr, Literal, columns_in, conjuncts
 from semantics.relation import (
     Aggregate,
+    Expand,
     Filter,
     JoinKind,
     Limit,
@@ -40,6 +41,7 @@ class Spread:
     domain: float
     width: float
     bounds: tuple[float, float] | None = None
+    table: tuple[Node, float] | None = None  # the read that it comes from, and that read's rows
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,12 @@ class Estimate:
         return Spread(min(domain, 256**width), width)
 
     def domain(self, exprs: Iterable[Expr]) -> float:
-        combinations = math.prod(self.spread(expr).domain for expr in exprs)
-        return max(1, min(combinations, self.unfiltered_rows))
+        """The columns of one table make no more combinations than it has rows."""
+        tables: dict[tuple[Node, float] | None, float] = {}
+        for spread in map(self.spread, exprs):
+            most = spread.table[1] if spread.table else self.unfiltered_rows
+            tables[spread.table] = min(tables.get(spread.table, 1) * spread.domain, most)
+        return max(1, min(math.prod(tables.values()), self.unfiltered_rows))
 
     def groups(self, keys: Iterable[Column]) -> float:
         return min(self.rows, self.domain(keys))
@@ -87,10 +93,23 @@ def matches(left: Estimate, right: Estimate, keys: Sequence[tuple[Expr, Expr]]) 
     """The rows of an inner join, if one side's keys are among the other's."""
     if not keys:
         return left.rows * right.rows
-    domains = [max(left.spread(a).domain, right.spread(b).domain, 1) for a, b in keys]
+    pairs = [(left.spread(a), right.spread(b)) for a, b in keys]
+    domains = [max(_contending(a, left.rows, b), _contending(b, right.rows, a)) for a, b in pairs]
     # The columns of a composite key are seldom independent.
     smaller = min(left.unfiltered_rows, right.unfiltered_rows)
     return left.rows * right.rows / min(math.prod(domains), max(*domains, smaller))
+
+
+def _contending(key: Spread, rows: float, other: Spread) -> float:
+    """The values that a side's rows are drawn from.
+
+    A calendar spans centuries and the sales a few years, but a filter on it means those years.
+    """
+    if not (key.bounds and other.bounds):
+        return max(key.domain, 1)
+    shared = min(key.bounds[1], other.bounds[1]) - max(key.bounds[0], other.bounds[0]) + 1
+    share = shared / (key.bounds[1] - key.bounds[0] + 1)
+    return max(key.domain * share, min(key.domain, rows), 1)
 
 
 def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
@@ -102,7 +121,7 @@ def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
         case Numbers(count=int(count)):
             return _of_rows(count)
         case Union():
-            return _of_rows(sum(branch.rows for branch in inputs))
+            return _union(node, inputs)
         case JoinRows():
             return _join(node, *inputs)
     if not inputs:
@@ -117,6 +136,8 @@ def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
             return replace(below, columns={c: below.spread(expr) for c, expr in node.items})
         case Aggregate():
             return _aggregate(node, below)
+        case Expand():
+            return _expand(node, below)
         case Limit(count=int(count)):
             return replace(below, rows=min(below.rows, count))
         case LimitBy():
@@ -132,7 +153,7 @@ def _read(node: Read) -> Estimate:
     parts = [part for parts in node.parts.values() for part in parts]
     rows = sum(part.rows for part in parts)
     columns = {
-        column: _stored_spread(stored, rows)
+        column: replace(_stored_spread(stored, rows), table=(node, rows))
         for column, name in node.fields
         if rows and (stored := [(p.rows, p.columns[name]) for p in parts if name in p.columns])
     }
@@ -150,6 +171,29 @@ def _stored_spread(parts: Sequence[tuple[int, ColumnStatistics]], rows: int) -> 
     if bounds:
         domain = min(domain, bounds[1] - bounds[0] + 1)
     return Spread(max(domain, 1), sum(s.bytes for _, s in parts) / rows, bounds)
+
+
+def _union(node: Union, branches: Sequence[Estimate]) -> Estimate:
+    by_branch = [map(e.spread, b.columns) for e, b in zip(branches, node.branches, strict=True)]
+    columns = dict(zip(node.header, map(_together, zip(*by_branch, strict=True)), strict=True))
+    rows = sum(branch.rows for branch in branches)
+    return Estimate(rows, columns, sum(branch.unfiltered_rows for branch in branches))
+
+
+def _together(spreads: Sequence[Spread]) -> Spread:
+    """With no bounds to go by, branches are taken to share values, as facts share their keys."""
+    domains, width = [s.domain for s in spreads], max(s.width for s in spreads)
+    ends = [end for spread in spreads for end in spread.bounds or ()]
+    if len(ends) < 2 * len(spreads):
+        return Spread(max(domains), width)
+    return Spread(min(sum(domains), max(ends) - min(ends) + 1), width, (min(ends), max(ends)))
+
+
+def _expand(node: Expand, below: Estimate) -> Estimate:
+    keys = {new: below.spread(source) for new, source in node.keys}
+    sets = len(node.sets)
+    columns = {**below.columns, **keys, node.set_number: Spread(sets, 8)}
+    return Estimate(below.rows * sets, columns, below.unfiltered_rows * sets, below.skew)
 
 
 def _aggregate(node: Aggregate, below: Estimate) -> Estimate:
@@ -214,8 +258,8 @@ def _share_of_all(conditions: list[Expr], rows: Estimate) -> float:
 def _cut(condition: Expr, rows: Estimate) -> tuple[Column, float] | None:
     """For a column compared with a constant, the share of its range that this rules out."""
     match condition:
-        case Call(name, (Column() as column, Literal(int(value)))) if name in _BELOW:
-            if bounds := rows.spread(column).bounds:
+        case Call(name, (tested, Literal(int(value)))) if name in _BELOW:
+            if (column := underlying_column(tested)) and (bounds := rows.spread(column).bounds):
                 below = (value - bounds[0]) / (bounds[1] - bounds[0] + 1)
                 return column, min(max(1 - below if _BELOW[name] else below, 0.0), 0.999)
     return None

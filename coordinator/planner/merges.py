@@ -9,7 +9,17 @@ from coordinator.planner.moves import Placed, gather, hash_key, repartition
 from coordinator.planner.planning import Planning
 from rewriter.flow import runs_in_place
 from semantics.expr import Column
-from semantics.relation import Aggregate, Limit, LimitBy, Node, Phase, Sort, SortKey, Window
+from semantics.relation import (
+    Aggregate,
+    Expand,
+    Limit,
+    LimitBy,
+    Node,
+    Phase,
+    Sort,
+    SortKey,
+    Window,
+)
 from shard.plan import Exchange, Movement
 
 # With more groups than this, the shards share the merge instead of leaving it to the coordinator.
@@ -32,6 +42,16 @@ def aggregate(step: Aggregate, rows: Placed, planning: Planning) -> Placed:
     else:
         states = gather(states, "the coordinator merges the shards' partial results")
     return states.then(replace(step, phase=Phase.FINAL))
+
+
+def grouping_sets(step: Aggregate, sets: Expand, rows: Placed, planning: Planning) -> Placed:
+    """Where the groups are few, their states are repeated for each set, and not the rows."""
+    keys = tuple(dict.fromkeys(source for _, source in sets.keys))
+    if not keys or planning.estimates.of(rows.node).groups(keys) > MANY_GROUPS:
+        return aggregate(step, rows.then(sets), planning)
+    states = rows.then(replace(step, keys=keys, phase=Phase.PARTIAL))
+    states = gather(states, "the coordinator makes every grouping set from the shards' groups")
+    return states.then(sets).then(replace(step, phase=Phase.FINAL))
 
 
 def sort(step: Sort, rows: Placed) -> Placed:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from coordinator.planner.constants import fold, is_false, is_true
-from rewriter.keys import reads_only
+from rewriter.keys import reads_only, underlying_column
 from semantics.expr import (
     Call,
     Column,
@@ -17,6 +17,11 @@ from semantics.expr import (
     substitute,
 )
 from semantics.functions import call, can_fail, is_deterministic
+
+_COMPARISONS = (
+    *("equals", "notEquals", "less", "lessOrEquals", "greater", "greaterOrEquals"),
+    *("in", "notIn"),
+)
 
 
 def simplified(conditions: Iterable[Expr]) -> list[Expr]:
@@ -43,6 +48,17 @@ def implied_for(condition: Expr, columns: Collection[Column]) -> Expr | None:
     parts = [conjunction(c for c in conjuncts(b) if reads_only(c, columns)) for b in branches]
     found = [part for part in parts if part is not None]
     return call("or", *found) if len(found) == len(parts) else None
+
+
+def for_twin(condition: Expr, column: Column, twin: Column) -> Expr | None:
+    """The same test of a column that has the same value, and is not NULL."""
+    if twin.type == column.type:
+        return substitute(condition, {column: twin})
+    match condition:  # most functions depend on their argument's type, but comparisons are exact
+        case Call(name, (tested, *items)) if name in _COMPARISONS:
+            if underlying_column(tested) == column and all(isinstance(i, Literal) for i in items):
+                return call(name, twin, *items)
+    return None
 
 
 def rejects_fillers(condition: Expr, side: Collection[Column]) -> bool:

@@ -59,7 +59,9 @@ def _at_least(node: Node, needed: frozenset[Column]) -> Node:
         case Aggregate():
             calls = tuple(pair for pair in node.calls if pair[0] in needed)
             below = _arguments(calls).union(node.keys)
-            return replace(node, input=_only(node.input, below), calls=calls)
+            # Nothing comes between an Expand and its Aggregate, which are planned as one.
+            narrow = _at_least if isinstance(node.input, Expand) else _only
+            return replace(node, input=narrow(node.input, below), calls=calls)
         case Window():
             return _window(node, needed)
         case Sort() | Limit() | LimitBy():

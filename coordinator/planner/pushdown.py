@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from coordinator.planner.constants import fold
+from coordinator.planner.constants import fold, is_false
 from coordinator.planner.logical import LogicalJoin, Whole, filtered
-from coordinator.planner.predicates import implied_for, is_movable, rejects_fillers, simplified
+from coordinator.planner.predicates import (
+    for_twin,
+    implied_for,
+    is_movable,
+    rejects_fillers,
+    simplified,
+)
 from rewriter.flow import filled_sides
 from rewriter.keys import equal_columns, reads_only
 from semantics.expr import Column, Expr, Literal, columns_in, conjuncts, substitute, walk
@@ -32,6 +38,8 @@ _MOST_INLINED_NODES = 40
 
 def push_down(node: Node, conditions: Sequence[Expr] = ()) -> Node:
     """The same rows as a filter on `conditions`, tested in that order, over `node`."""
+    if never := [condition for condition in conditions if is_false(condition)]:
+        return filtered(push_down(node), never[:1])  # which does not run its input
     match node:
         case Filter():
             return push_down(node.input, simplified([node.condition, *conditions]))
@@ -40,8 +48,10 @@ def push_down(node: Node, conditions: Sequence[Expr] = ()) -> Node:
         case LogicalJoin():
             return _through_join(node, conditions)
         case Union():
-            branches = (_into_branch(b, node.header, conditions) for b in node.branches)
-            return node.with_inputs(tuple(branches))
+            branches = [_into_branch(b, node.header, conditions) for b in node.branches]
+            return node.with_inputs(
+                tuple([b for b in branches if not _is_empty(b)] or branches[:1])
+            )
         case Unary():
             unchanged = _safe_to_filter(node)
             early, late = _split(conditions, lambda c: reads_only(c, unchanged) and is_movable(c))
@@ -81,6 +91,12 @@ def _through_project(node: Project, conditions: Sequence[Expr]) -> Node:
 def _into_branch(branch: Node, header: tuple[Column, ...], conditions: Sequence[Expr]) -> Node:
     own = dict(zip(header, branch.columns, strict=True))
     return push_down(branch, [substitute(condition, own) for condition in conditions])
+
+
+def _is_empty(node: Node) -> bool:
+    if isinstance(node, Filter) and is_false(node.condition):
+        return True
+    return isinstance(node, Filter | Project) and _is_empty(node.input)
 
 
 def _through_join(node: LogicalJoin, conditions: Sequence[Expr]) -> Node:
@@ -140,8 +156,7 @@ def _implied(
         if len(read) == 1 and read.isdisjoint(side):
             (column,) = read
             twins = (t for c in classes if column in c for t in c if t in side)
-            same = [twin for twin in twins if twin.type == column.type]
-            found += [substitute(condition, {column: twin}) for twin in same[:1]]
+            found += [test for twin in twins if (test := for_twin(condition, column, twin))][:1]
         elif not read <= side:
             found += conjuncts(implied_for(condition, side))
     return found

@@ -41,6 +41,8 @@ def _project(node: Project, context: Context) -> Iterator[Batch]:
 
 
 def _filtered(node: Filter, columns: Iterable[Column], context: Context) -> Iterator[Batch]:
+    if isinstance(node.condition, Literal) and not node.condition.value:
+        return
     for batch in _sized_for([node.condition], run(node.input, context), context):
         yield keep_rows(batch.select(columns), evaluate_mask(node.condition, batch))
 

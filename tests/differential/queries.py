@@ -96,7 +96,8 @@ class _Writer:
         # UInt64 has no common type with a signed key, which a later UNION or USING would need.
         items = [*keys, *(f"toInt64({total})" for total in totals)][:4]
         sql = f"SELECT {_named([*items, f'max({self.string(scope)})'])} {rest}"
-        sql += f" GROUP BY {', '.join(keys)}" if keys else ""
+        sets = self.pick("", "", "", "", " WITH ROLLUP", " WITH CUBE")
+        sql += f" GROUP BY {', '.join(keys)}{sets}" if keys else ""
         return sql + (f" HAVING count() {self.pick('> 1', '= 1')}" if self.chance(4) else "")
 
     def value(self, scope, depth):

@@ -121,3 +121,18 @@ def test_rows_that_match_nothing_stay_where_they_are(shop, monkeypatch, sql, row
 def test_keys_do_not_go_first_where_that_is_wrong_or_saves_nothing(shop, monkeypatch, sql):
     monkeypatch.setattr(reduction, "EXCHANGE_BYTES", 0)
     assert b"go first" not in shop.query(f"EXPLAIN SELECT sum(b.amount) FROM {sql}").format("TSV")
+
+
+def test_a_filter_crosses_a_join_to_a_key_of_another_type(shop):
+    right = "(SELECT toNullable(toInt32(customer)) AS customer, amount FROM views)"
+    result = joined(shop, "clicks", right, "a.customer = b.customer WHERE a.customer < 40", "LEFT")
+    assert 0 < result.stats.bytes_moved < TWO_COLUMNS * 0.01
+
+
+def test_what_a_filter_rules_out_is_not_run(shop):
+    branch = "SELECT '{0}' AS source, count() AS n FROM {0} GROUP BY amount"
+    both = f"({branch.format('orders')} UNION ALL {branch.format('clicks')})"
+    one = shop.query(f"SELECT sum(n) FROM {both} WHERE source = 'clicks'")
+    assert (one.rows(), one.stats.rows_read) == ([(40_000,)], 40_000)
+    none = shop.query(f"SELECT * FROM ({branch.format('orders')}) WHERE 1 = 0")
+    assert (none.rows(), none.stats.rows_read) == ([], 0)

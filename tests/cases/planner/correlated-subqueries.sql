@@ -16,3 +16,4 @@ SELECT k FROM a WHERE k = 0 OR EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND b.k I
 SELECT count() FROM a WHERE EXISTS (SELECT 1 FROM b WHERE u = 77);
 SELECT (SELECT k FROM a); -- { serverError INCORRECT_RESULT_OF_SCALAR_SUBQUERY }
 SELECT (SELECT min(k), max(s) FROM a) AS pair, pair.1;
+SELECT k FROM a WHERE (SELECT count() FROM b WHERE (b.k = a.k AND b.u = 1) OR (b.k = a.k AND b.m < 0)) > 0 ORDER BY k;

@@ -17,3 +17,10 @@ SELECT a.k, b.u FROM a LEFT JOIN b ON a.k = b.k AND b.u IN (SELECT u FROM a) AND
 SELECT a.k, b.u FROM a, b WHERE (a.k = b.k AND a.s = 'x') OR (a.k = b.k AND b.u = 3) ORDER BY ALL;
 SELECT k IN (SELECT k FROM b) AS hit, count() FROM a WHERE hit OR k = 0 GROUP BY hit ORDER BY hit;
 SELECT s FROM a GROUP BY s HAVING max(k) IN (SELECT k FROM b) ORDER BY s;
+SELECT a.k, b.u FROM a JOIN b ON a.k = b.k WHERE a.k IN (-1, 2, 4294967297) ORDER BY ALL;
+SELECT a.k, b.u FROM a JOIN b ON a.k = b.u WHERE a.k > -5 AND a.k NOT IN (-1, 3) ORDER BY ALL;
+SELECT a.k, b.k FROM a JOIN b ON a.u = b.k WHERE a.u < 18446744073709551615 AND bitNot(a.u) > 4294967296 ORDER BY ALL;
+SELECT a.k, b.u FROM a LEFT JOIN b ON a.n = b.k WHERE a.n != 1 ORDER BY ALL;
+SELECT source, c FROM (SELECT 'a' AS source, count() AS c FROM a UNION ALL SELECT 'b', count() FROM b) WHERE source = 'b';
+SELECT count() FROM (SELECT 'a' AS source, k FROM a UNION ALL SELECT 'b', k FROM b) WHERE source = 'c';
+SELECT count() FROM (SELECT k FROM a WHERE 0);
