@@ -12,6 +12,7 @@ from semantics.expr import Column, conjuncts
 from semantics.relation import (
     Aggregate,
     Binary,
+    Fill,
     Filter,
     JoinKind,
     Limit,
@@ -37,8 +38,8 @@ def runs_in_place(node: Unary, placement: Placement) -> Verdict:
             return together(placement, node.partition, "a window function")
         case LimitBy():
             return together(placement, node.keys, "LIMIT BY")
-        case Limit():
-            return together(placement, (), "LIMIT")
+        case Limit() | Fill():
+            return together(placement, (), "LIMIT" if isinstance(node, Limit) else "WITH FILL")
     return Verdict(True, "the step takes each row by itself")
 
 

@@ -20,6 +20,7 @@ from semantics.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
+    Fill,
     Filter,
     JoinKind,
     Limit,
@@ -232,7 +233,7 @@ def _in_verdict(test: In, outer: Placement, inner: Placement) -> Verdict:
 
 def _on_the_way_up(node: Node, placement: Placement) -> Placement:
     """In the SELECT that is sent to the shards, these steps end the shards' part."""
-    if isinstance(node, Aggregate | Expand | Window | LimitBy | Limit):
+    if isinstance(node, Aggregate | Expand | Window | LimitBy | Fill | Limit):
         return placement.without_key(ON_INITIATOR)
     if isinstance(node, Unary):
         return after(node, placement)

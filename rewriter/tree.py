@@ -2,8 +2,8 @@
 
 With the steps of semantics/relation.py, one SELECT becomes, from the leaves up: sources and joins
 in the order written, Filter, Aggregate, Filter, Window, Project, Aggregate (DISTINCT), Sort,
-LimitBy, Limit, Project, Select. A CTE or view is resolved afresh at each use, so every column id
-is made by exactly one node.
+LimitBy, Fill, Limit, Project, Select. A CTE or view is resolved afresh at each use, so every column
+id is made by exactly one node.
 """
 
 from __future__ import annotations

@@ -187,6 +187,17 @@ class Sort(Unary):
 
 
 @dataclass(frozen=True, eq=False)
+class Fill(Unary):
+    """WITH FILL, on rows sorted by `within`, then `key`. A new row has defaults but for those."""
+
+    key: SortKey
+    within: tuple[Column, ...]
+    start: int | None  # None: at each group's first row
+    stop: int | None  # which is left out; None: at each group's last row
+    step: int | Expr  # a number, or for steps of the calendar the value after the key's
+
+
+@dataclass(frozen=True, eq=False)
 class Limit(Unary):
     count: int | None
     offset: int = 0

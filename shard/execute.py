@@ -3,6 +3,7 @@
 import shard.aggregate.operator
 import shard.exchange.work
 import shard.join.operator
+import shard.operators.fill
 import shard.operators.limits
 import shard.operators.rows
 import shard.operators.sources

@@ -9,6 +9,7 @@ from semantics.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
+    Fill,
     Filter,
     Limit,
     LimitBy,
@@ -57,6 +58,8 @@ def describe(node: Node) -> tuple[str, str]:
             return _aggregate(node)
         case Sort():
             return "Sorting", _listed(node.keys) + _clause("; first", node.limit)
+        case Fill():
+            return "Filling", str(node.key) + _clause(" for each", _listed(node.within) or None)
         case Limit():
             ties = " WITH TIES" * bool(node.ties)
             count = "all" if node.count is None else node.count

@@ -22,6 +22,7 @@ from semantics.expr import Call, Column, Expr
 from semantics.relation import (
     Aggregate,
     Binary,
+    Fill,
     Limit,
     LimitBy,
     Node,
@@ -96,7 +97,8 @@ class _Checker:
         placement = self._spread(node.input)
         verdict = runs_in_place(node, placement)
         _require(node, verdict, verdict.reason)
-        if isinstance(node, Aggregate) and not node.keys and node.phase is not Phase.PARTIAL:
+        is_total = isinstance(node, Aggregate) and not node.keys and node.phase is not Phase.PARTIAL
+        if is_total or isinstance(node, Fill):
             _require(node, placement.sites == (COORDINATOR,), "each shard would give a row")
         return after(node, placement)
 

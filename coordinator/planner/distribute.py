@@ -18,6 +18,7 @@ from rewriter.tree import FileScan, Scan
 from semantics.relation import (
     Aggregate,
     Expand,
+    Fill,
     Filter,
     Limit,
     LimitBy,
@@ -63,6 +64,8 @@ class Distributor:
                 return merges.limit(step, rows)
             case LimitBy():
                 return merges.limit_by(step, rows)
+            case Fill():
+                return gather(rows, "WITH FILL adds its rows once").then(step)
             case Window():
                 return merges.window(step, rows, self.planning)
         return rows.then(step)

@@ -12,6 +12,7 @@ from semantics.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
+    Fill,
     Filter,
     Limit,
     LimitBy,
@@ -102,6 +103,8 @@ def _own_inputs(node: Node) -> Iterable[Column]:
             return node.ties
         case LimitBy():
             return node.keys
+        case Fill():
+            return (node.key.column, *node.within)
         case ArrayJoin():
             return (array for _, array in node.items)
         case Expand():

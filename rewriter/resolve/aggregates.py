@@ -139,6 +139,8 @@ def _over(node: exp.Expr, block: Block, within: tuple[str, ...]) -> tuple[Over, 
         keys = [term(item.this, block) for item in order.expressions]
         pairs = list(zip(order.expressions, keys, strict=True))
         over = over._replace(order=tuple(ordering(item, key.expr) for item, key in pairs))
+        if item := next((item for item, _ in pairs if item.args.get("with_fill")), None):
+            over = _refused(over, not_implemented("WITH FILL in a window").at(*place(item)), block)
         parts.append(
             "ORDER BY " + ", ".join(f"{key.name} {_direction(item)}" for item, key in pairs)
         )
@@ -169,11 +171,8 @@ def _direction(item: exp.Expr) -> str:
 
 
 def ordering(item: exp.Expr, expr: Expr) -> Ordering:
-    for part, feature in (("collate", "COLLATE"), ("with_fill", "WITH FILL")):
-        if item.args.get(part):
-            expr = Opaque(
-                (expr,), UNKNOWN, not_implemented(f"ORDER BY … {feature}").at(*place(item))
-            )
+    if item.args.get("collate"):
+        expr = Opaque((expr,), UNKNOWN, not_implemented("ORDER BY … COLLATE").at(*place(item)))
     return Ordering(expr, bool(item.args.get("desc")), bool(item.args.get("nulls_first")))
 
 
@@ -181,8 +180,11 @@ def _framed(over: Over, spec: exp.Expr, block: Block) -> Over:
     try:
         return over._replace(frame=_frame(spec, block))
     except Error as error:
-        refused = Ordering(block.excuse(error), False, False)
-        return over._replace(order=(*over.order, refused))
+        return _refused(over, error, block)
+
+
+def _refused(over: Over, error: Error, block: Block) -> Over:
+    return over._replace(order=(*over.order, Ordering(block.excuse(error), False, False)))
 
 
 def _frame(spec: exp.Expr, block: Block) -> Frame:

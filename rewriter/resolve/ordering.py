@@ -10,6 +10,7 @@ from sqlglot import exp
 from rewriter.resolve.aggregates import ordering
 from rewriter.resolve.block import Block, Ordering, Term
 from rewriter.resolve.dispatch import term
+from rewriter.resolve.filling import filled
 from rewriter.resolve.matchers import terms
 from rewriter.resolve.pipeline import Pipeline
 from rewriter.sql import place
@@ -46,6 +47,7 @@ def _keys_or_all(node: exp.Expr, selected: Sequence[Term], block: Block) -> list
 class Finish:
     select: exp.Expr
     order: list[Ordering]
+    items: list[exp.Expr]  # of ORDER BY: the one that each of `order` comes from
     distinct_on: list[Expr]
     limit_by: list[Expr]
 
@@ -58,9 +60,10 @@ class Finish:
             return [key for node in nodes for key in _keys_or_all(node, selected, block)]
 
         get = select.args.get
-        order = [ordering(item, key) for item in listed(get("order")) for key in keys([item.this])]
+        pairs = [(item, key) for item in listed(get("order")) for key in keys([item.this])]
+        order, items = [ordering(*pair) for pair in pairs], [item for item, _ in pairs]
         on = distinct.args.get("on") if (distinct := get("distinct")) else None
-        return cls(select, order, keys(listed(on)), keys(listed(get("limit_by"))))
+        return cls(select, order, items, keys(listed(on)), keys(listed(get("limit_by"))))
 
     @property
     def is_distinct(self) -> bool:
@@ -82,6 +85,8 @@ class Finish:
         node = LimitBy(node, distinct, 1) if distinct else node
         if limit_by:
             node = _limited(node, self.select.args["limit_by"], limit_by, (), pipeline.block)
+        each = (pipeline.sort_keys([key])[0] for key in self.order)
+        node = filled(node, list(zip(self.items, each, strict=True)), pipeline.block)
         pipeline.node = self.limited(node, tuple(key.column for key in order), pipeline.block)
 
     def limited(self, node: Node, order: tuple[Column, ...], block: Block) -> Node:

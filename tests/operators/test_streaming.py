@@ -12,11 +12,13 @@ from semantics.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
+    Fill,
     Filter,
     Limit,
     LimitBy,
     Numbers,
     Project,
+    SortKey,
     Union,
     Values,
 )
@@ -103,6 +105,11 @@ def test_union_goes_by_position(context):
 def test_expand(context):
     node = Expand(Values((X,), ((5,),)), ((Y, X),), ((Y,), ()), Column("set", UINT64))
     assert run_rows(node, context) == [(5, 5, 0), (5, 0, 1)]
+
+
+def test_fill_makes_only_the_rows_that_are_read(context):
+    node = Fill(Values((X,), ((1,), (2**64 - 1,))), SortKey(X), (), None, None, 2)
+    assert run_rows(Limit(node, 3), context) == [(1,), (3,), (5,)]
 
 
 def test_array_join(context):
