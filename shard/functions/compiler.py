@@ -17,6 +17,7 @@ from semantics.types import Kind
 from shard.batch import Batch, layout, to_array, to_values
 from shard.functions import vectors
 from shard.functions.registry import FORMS, KERNELS, Compute, Program, Result
+from shard.functions.room import check_size
 from shard.functions.vectors import Mask, broadcast
 
 _ONE_ROW = Batch({}, 1)
@@ -119,7 +120,7 @@ def _within_limit(call: Call, operands: Sequence[Program], batch: Batch) -> Iter
     for arg, operand in zip(call.args, operands, strict=True):
         array = operand(batch)
         total += array.nbytes if may_be_large(arg) else 0
-        vectors.check_size(total, f"The arguments of {call.name}")
+        check_size(total, f"The arguments of {call.name}")
         yield array
 
 

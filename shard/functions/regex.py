@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from semantics.errors import Code, Error, not_implemented
 from shard.functions import strings, vectors
 from shard.functions.lists import Lists
+from shard.functions.room import check_size, fits
 from shard.functions.strings import BYTES
 from shard.functions.vectors import Mask
 
@@ -67,11 +68,9 @@ class Regex:
 
     def _rewrite(self, array: pa.Array, template: bytes) -> pa.Array:
         text, size = self._typed(array), array.nbytes
-        if size * len(template) > vectors.MAX_RESULT_BYTES:
+        if not fits(size * len(template)):
             matches = pc.sum(pc.count_substring_regex(text, self.pattern)).as_py()
-            vectors.check_size(
-                size * template.count(b"\\") + matches * len(template), "A replacement"
-            )
+            check_size(size * template.count(b"\\") + matches * len(template), "A replacement")
         return pc.replace_substring_regex(text, self.pattern, template).view(BYTES)
 
     def _template(self, replacement: bytes, shift: int) -> bytes:

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semantics.types import DataType, Kind
-from shard.functions.vectors import Mask, Vector, check_size, indices
+from shard.functions.room import check_size
+from shard.functions.vectors import Mask, Vector, indices
 from shard.keys import views
 
 BYTES = pa.large_binary()

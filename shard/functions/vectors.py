@@ -10,16 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from semantics.errors import Code, Error
 from semantics.types import DataType, Value
 from shard.batch import WIDE_DECIMAL, layout, to_array, to_values
+from shard.functions.room import check_size, fits
 from shard.keys import views
 
 Vector: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
-
-# The most that one function may make of one batch.
-MAX_RESULT_BYTES = 1 << 30
 
 _DTYPES: dict[pa.DataType, np.dtype[Any]] = {
     pa.type_for_alias(name): np.dtype(name)
@@ -168,7 +165,7 @@ def scatter(array: pa.Array, mask: Mask, type_: DataType) -> pa.Array:
 
 def expand(array: pa.Array, places: Vector) -> pa.Array:
     """`take`, where the places may repeat long values too often to hold."""
-    if array.nbytes * len(places) > MAX_RESULT_BYTES and not is_numeric(array):
+    if not fits(array.nbytes * len(places)) and not is_numeric(array):
         check_size(_row_bytes(array)[places].sum(), "Repeated values")
     return array.take(indices(places))
 
@@ -199,15 +196,6 @@ def broadcast(array: pa.Array, rows: int) -> pa.Array:
         return array
     check_size(array.nbytes * rows, "A repeated constant")
     return pa.repeat(array[0], rows)
-
-
-def check_size(nbytes: float, what: str, code: Code = Code.MEMORY_LIMIT_EXCEEDED) -> None:
-    if nbytes > MAX_RESULT_BYTES:
-        raise Error(
-            code,
-            f"{what} would take {nbytes:.0f} bytes for one block, and the limit is "
-            f"{MAX_RESULT_BYTES}; a lower max_block_size makes blocks smaller",
-        )
 
 
 def map_rows(

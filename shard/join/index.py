@@ -34,8 +34,12 @@ class Ranges(NamedTuple):
 class Index:
     def __init__(self, key: Column, table: Table, rows: int) -> None:
         self.table = table
-        self._key = key
+        self.key = key
         self._rows = rows
+
+    @property
+    def method(self) -> str:
+        return self.table.method
 
     @property
     def unique(self) -> bool:
@@ -52,8 +56,8 @@ class Index:
 
     def leaders(self, left: Batch) -> Rows:
         """For each left row, the first right row with its key, or -1."""
-        found = self.table.find(left[self._key])
-        if (missing := nulls(left[self._key])) is not None:
+        found = self.table.find(left[self.key])
+        if (missing := nulls(left[self.key])) is not None:
             found |= -missing.view(np.int8)
         return found
 

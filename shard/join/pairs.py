@@ -46,7 +46,7 @@ def expand(ranges: Ranges, pad: bool, most: int) -> Iterator[Pairs]:
 
 
 class Candidates:
-    """The pairs that a condition must be tried on, in the order of left row and then right row.
+    """The pairs that a condition must be tried on, in the order of left row, then of its index.
 
     It leaves out left rows that are `settled` and right rows that are `taken`, at no cost for
     each, so a join that wants one match for a row is not quadratic where matches are plenty.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,9 @@ import pyarrow as pa
 from semantics.expr import Column
 from shard.batch import Batch
 from shard.functions import evaluate_mask
+from shard.functions.room import in_pieces
 from shard.join.asof import AsofIndex
+from shard.join.band import banded
 from shard.join.gather import Source, gather, survey
 from shard.join.index import Index
 from shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
@@ -41,7 +43,7 @@ class Probe:
 
     @property
     def method(self) -> str:
-        tables = " or ".join(index.table.method for index in self._indexes)
+        tables = " or ".join(index.method for index in self._indexes)
         return tables + ", keys packed" * (self._join.keys[0].packing is Packing.DIGITS)
 
     def screened(self, left: Batch) -> Batch:
@@ -157,7 +159,8 @@ class Probe:
                 yield pairs
                 continue
             batches = gather(source, pairs.left, self._residual, pairs.right)
-            mask = pa.concat_arrays([evaluate_mask(condition, batch) for batch in batches])
+            test, limit = partial(evaluate_mask, condition), self._join.context.memory.limit
+            mask = pa.concat_arrays([m for rows in batches for m in in_pieces(test, rows, limit)])
             if mask.true_count:
                 yield pairs.filter(mask)
 
@@ -172,8 +175,8 @@ class Probe:
     def _index(self, key: Column, make_table: Callable[[pa.Array], Table]) -> Index:
         self._join.context.check()
         table, asof = make_table(self._right[key]), self._join.node.asof
-        return (
-            AsofIndex(key, table, self._right, asof)
-            if asof
-            else Index(key, table, self._right.rows)
-        )
+        if asof:
+            return AsofIndex(key, table, self._right, asof)
+        index = Index(key, table, self._right.rows)
+        # Alternatives are merged by row number, so they must stay in that order.
+        return index if len(self._join.keys) > 1 else banded(self._join, index, self._right)

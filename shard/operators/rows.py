@@ -17,6 +17,7 @@ from shard.batch import Batch, repeat
 from shard.context import Context
 from shard.dispatch import operate, run, watched
 from shard.functions import evaluate, evaluate_mask, may_be_large
+from shard.functions.room import in_pieces
 from shard.keys.take import keep_rows
 from shard.operators.sources import in_blocks
 
@@ -37,14 +38,21 @@ def _project(node: Project, context: Context) -> Iterator[Batch]:
     else:
         batches = run(node.input, context)
     for batch in _sized_for(exprs, batches, context):
-        yield Batch({column.id: evaluate(expr, batch) for column, expr in node.items}, batch.rows)
+        yield from in_pieces(partial(_projected, node), batch, context.memory.limit)
+
+
+def _projected(node: Project, batch: Batch) -> Batch:
+    return Batch({column.id: evaluate(expr, batch) for column, expr in node.items}, batch.rows)
 
 
 def _filtered(node: Filter, columns: Iterable[Column], context: Context) -> Iterator[Batch]:
+    def passing(batch: Batch) -> Batch:
+        return keep_rows(batch.select(columns), evaluate_mask(node.condition, batch))
+
     if isinstance(node.condition, Literal) and not node.condition.value:
         return
     for batch in _sized_for([node.condition], run(node.input, context), context):
-        yield keep_rows(batch.select(columns), evaluate_mask(node.condition, batch))
+        yield from in_pieces(passing, batch, context.memory.limit)
 
 
 def _sized_for(exprs: list[Expr], batches: Iterator[Batch], context: Context) -> Iterator[Batch]:

@@ -169,6 +169,7 @@ class _Writer:
             f"{a} + 1 = {b}",
             f"{a} = {b} OR {other}",
             f"{a} < {b}",
+            f"{a} BETWEEN {b} AND {self.number(right)}",
         )
         kept = left + right if " " not in kind else left if "LEFT" in kind else right
         return f"ON {on}", kept

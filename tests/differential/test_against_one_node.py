@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import shardjoin
 from coordinator.planner import merges
 from coordinator.planner.reduction import Reduction
+from shard.join import band
 from tests.differential.queries import queries
 from tests.differential.tables import tables
 from tests.support.clickhouse import ClickHouseError
@@ -43,6 +44,7 @@ def cluster_of():
 def test_generated_queries(cluster_of, clickhouse, monkeypatch):
     # So that small tables take both ways to merge, and are reduced about half the times they can be.
     monkeypatch.setattr(merges, "MANY_GROUPS", 4)
+    monkeypatch.setattr(band, "MANY_CANDIDATES", 2)
     monkeypatch.setattr(
         Reduction, "cost", property(lambda self: len(self.by.node.columns) % 2 * 1e9)
     )

@@ -3,6 +3,7 @@
 import pytest
 
 import shardjoin
+from shard.functions import room
 from tests.support.clickhouse import empty_clickhouse
 
 SHARDS = 2
@@ -60,6 +61,14 @@ def grouped(keys):
             f"{TOTALS} FROM big a JOIN some b ON a.far = b.far SETTINGS join_algorithm = 'full_sorting_merge'",
             "sort-merge",
         ),
+        (
+            f"{TOTALS} FROM few a LEFT JOIN few b ON a.maybe >= b.small * 4 AND a.maybe < b.small * 4 + b.id % 3",
+            "direct table, sorted for inequalities",
+        ),
+        (
+            f"{TOTALS} FROM some a JOIN few b ON a.small = b.small AND b.far BETWEEN a.far - 99999999999999999 AND a.far",
+            "direct table, sorted for inequalities",
+        ),
         (grouped("id"), "runs of sorted keys"),
         (grouped("third, maybe"), "hash table of packed keys"),
         (grouped("small, maybe"), "direct table"),
@@ -101,3 +110,25 @@ def test_a_wide_read_passes_no_limit_that_a_block_is_within(engines, value):
     assert db.query(f"SELECT countIf(length(materialize({value})) > 9) FROM big").rows() == [
         (ROWS,)
     ]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT sum(length(repeat(long, 500))) FROM few",
+        "SELECT count() FROM few WHERE has(range(id % 3000), 2900)",
+        "SELECT count() FROM few a JOIN few b ON a.id = b.id AND length(repeat(a.word, 2000)) > b.id",
+    ],
+)
+def test_large_values_are_made_a_few_rows_at_a_time(engines, monkeypatch, sql):
+    db, clickhouse = engines
+    sizes, fits = [], room.fits
+    monkeypatch.setattr(room, "fits", lambda nbytes: fits(nbytes) and not sizes.append(nbytes))
+    result = db.query(sql, {"max_memory_usage": 16 << 20})
+    assert result.format("TSV").decode() == clickhouse.tsv(sql)
+    assert 1 << 18 < max(sizes) <= 2 << 20
+
+
+def test_one_value_past_the_memory_limit_is_refused(engines):
+    with pytest.raises(shardjoin.Error, match="MEMORY_LIMIT_EXCEEDED"):
+        engines[0].query("SELECT repeat(long, 900000) FROM few", {"max_memory_usage": 16 << 20})

@@ -52,7 +52,7 @@ def test_every_kernel_has_a_function_and_no_formula_has_one():
         ("lenght(s)", "UNKNOWN_FUNCTION", "Maybe you meant length"),
         ("length()", "NUMBER_OF_ARGUMENTS_DOESNT_MATCH", "length"),
         ("extract(s, s)", "ILLEGAL_COLUMN", "constant"),
-        ("repeat(repeat(s, 1000000), 1000000)", "MEMORY_LIMIT_EXCEEDED", "max_block_size"),
+        ("repeat(repeat(s, 1000000), 1000000)", "MEMORY_LIMIT_EXCEEDED", "repeated string"),
         (
             "replaceAll(repeat(s, 10000), 'a', repeat('b', 100000))",
             "MEMORY_LIMIT_EXCEEDED",

@@ -83,4 +83,6 @@ def _evaluate(expr, row):
     if isinstance(expr, Column):
         return row[expr]
     assert isinstance(expr, Call)
+    if expr.name == "and":
+        return all(_evaluate(arg, row) for arg in expr.args)
     return _compare(expr.name, *(_evaluate(arg, row) for arg in expr.args))

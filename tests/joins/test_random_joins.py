@@ -7,9 +7,11 @@ from dataclasses import replace
 
 import pytest
 
+from semantics.expr import conjunction
 from semantics.functions import call
 from semantics.relation import JoinKind, Strictness
 from semantics.types import FLOAT64, INT32, INT64, STRING, UINT64
+from shard.join import band
 from shard.plan import Algorithm, Asof, JoinKey, JoinRows
 from tests.joins.naive import COMPARISONS, naive_join
 from tests.joins.support import TYPES, WIDE, bits, random_value, table
@@ -40,13 +42,24 @@ CASES = [
 def test_agrees_with_the_naive_join(strictness, kind, shape, tmp_path):
     for example in range(EXAMPLES):
         rng = random.Random(f"{strictness} {kind} {shape} {example}")
-        node = random_join(rng, strictness, kind, shape)
-        expected = Counter(map(bits, naive_join(node)))
-        for variant in variants(rng, node):
-            block = rng.choice([2, 3, 7, 65536])
-            context = make_context(tmp_path, threads=rng.choice([1, 3]), max_block_size=block)
-            actual = Counter(map(bits, run_rows(variant, context)))
-            assert actual == expected, (example, block, context.stats[variant].method)
+        compare(rng, random_join(rng, strictness, kind, shape), tmp_path)
+
+
+@pytest.mark.parametrize(("strictness", "kind"), [k for k in KINDS if k[0] is not Strictness.ASOF])
+def test_inequalities_agree_with_the_naive_join(strictness, kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(band, "MANY_CANDIDATES", 1)
+    for example in range(3 * EXAMPLES):
+        rng = random.Random(f"{strictness} {kind} {example}")
+        compare(rng, random_band_join(rng, strictness, kind), tmp_path)
+
+
+def compare(rng, node, tmp_path):
+    expected = Counter(map(bits, naive_join(node)))
+    for variant in variants(rng, node):
+        block = rng.choice([2, 3, 7, 65536])
+        context = make_context(tmp_path, threads=rng.choice([1, 3]), max_block_size=block)
+        actual = Counter(map(bits, run_rows(variant, context)))
+        assert actual == expected, (block, context.stats[variant].method)
 
 
 def variants(rng, node):
@@ -88,6 +101,29 @@ def random_join(rng, strictness, kind, shape):
         name = rng.choice(list(COMPARISONS))
         node = replace(node, residual=call(name, left.columns[position], right.columns[position]))
     return node
+
+
+def random_band_join(rng, strictness, kind):
+    """Each side has a key, two numbers to compare and its row number."""
+    numbers = rng.choice([[WIDE], [INT32, INT64, UINT64, FLOAT64], [INT64]])
+    sides = []
+    for name in "lr":
+        types = [
+            t.or_null() if rng.random() < 0.3 else t for t in [INT32, *rng.choices(numbers, k=2)]
+        ]
+        rows = [[*(random_value(rng, t) for t in types), n] for n in range(rng.choice([4, 25]))]
+        sides.append(table(name, [*types, INT32], rows))
+    tests = [
+        call(
+            rng.choice(["less", "lessOrEquals", "greater", "greaterOrEquals"]),
+            *(rng.choice(side.columns[1:3]) for side in rng.sample(sides, 2)),
+        )
+        for _ in range(rng.choice([1, 2, 2, 3]))
+    ]
+    left, right = sides
+    keys = (JoinKey(left.columns[0], right.columns[0]),) * rng.randrange(2)
+    output = left.columns + right.columns[-1:] * rng.randrange(2)
+    return JoinRows(left, right, kind, strictness, output, keys, residual=conjunction(tests))
 
 
 def random_side(rng, name, keys, compared, shape):

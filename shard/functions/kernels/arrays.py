@@ -16,6 +16,7 @@ from shard.functions import exact, vectors
 from shard.functions.kernels.membership import set_of
 from shard.functions.lists import Lists, as_counts, paired_ranks, ranks, slice_bounds
 from shard.functions.registry import Compute, Result, kernel, numeric, prepared
+from shard.functions.room import check_size
 from shard.functions.strings import count_per_row
 from shard.functions.vectors import Mask, Vector, indices, numbers
 
@@ -27,7 +28,7 @@ def _spans(source: pa.Array, starts: Vector, sizes: Vector, step: int = 1) -> pa
 
 
 def _check_count(sizes: Vector, code: Code = Code.TOO_LARGE_ARRAY_SIZE) -> Vector:
-    vectors.check_size(sizes.sum(dtype=np.float64) * 32, "An array", code)
+    check_size(sizes.sum(dtype=np.float64) * 32, "An array", code)
     return sizes.astype(np.int64)
 
 
@@ -180,7 +181,7 @@ def _concatenated(parts: Sequence[Lists]) -> pa.Array:
 
 @kernel("arrayConcat")
 def _concat(call: Call, *arrays: pa.Array) -> Result:
-    vectors.check_size(sum(array.nbytes for array in arrays), "A concatenation")
+    check_size(sum(array.nbytes for array in arrays), "A concatenation")
     return _concatenated([Lists.of(array) for array in arrays])
 
 

@@ -18,8 +18,9 @@ from semantics.types import UUID, Kind
 from semantics.wording import QUANTITIES, in_units
 from shard.functions import strings
 from shard.functions.registry import Result, kernel, rowwise
+from shard.functions.room import check_size
 from shard.functions.text import from_text, to_text
-from shard.functions.vectors import check_size, indices, numbers
+from shard.functions.vectors import indices, numbers
 
 _UNITS = {
     "formatReadableSize": (1024, [" B", *(f" {prefix}iB" for prefix in "KMGTPEZY")]),

@@ -18,6 +18,7 @@ from shard.functions import strings, substrings, vectors
 from shard.functions.lists import Lists, ranks
 from shard.functions.regex import Regex, escape, regex
 from shard.functions.registry import Compute, Result, integer_of, kernel, prepared, text_of
+from shard.functions.room import check_size, fits
 from shard.functions.strings import BYTES
 from shard.functions.text import to_text
 from shard.functions.vectors import Mask, indices
@@ -167,9 +168,9 @@ def _extract_all(call: Call, array: pa.Array, pattern: pa.Array) -> Result:
 def _replace(call: Call, array: pa.Array, old: bytes, new: bytes) -> Result:
     if not old:
         return array
-    if array.nbytes * len(new) > vectors.MAX_RESULT_BYTES:
+    if not fits(array.nbytes * len(new)):
         matches = pc.sum(pc.count_substring(array, old)).as_py()
-        vectors.check_size(matches * len(new), "A replacement")
+        check_size(matches * len(new), "A replacement")
     return pc.replace_substring(array, old, new, max_replacements=1 if "One" in call.name else None)
 
 
@@ -204,6 +205,6 @@ def _tokens(call: Call, array: pa.Array, *limit: pa.Array) -> Result:
 def _join(call: Call, array: pa.Array, *constants: pa.Array) -> Result:
     lists, separator = Lists.of(array), text_of(call, 1)
     lists = lists.filter(vectors.validity(lists.elements))
-    vectors.check_size(len(lists.elements) * len(separator), "A concatenation")
+    check_size(len(lists.elements) * len(separator), "A concatenation")
     texts = to_text(lists.elements, call.args[0].type.elements[0], call.zone)
     return pc.binary_join(lists.holding(texts), pa.scalar(separator, BYTES))

@@ -13,8 +13,9 @@ from semantics.types import STRING, Kind
 from shard.functions import strings, vectors
 from shard.functions.lists import Lists, as_counts, slice_bounds
 from shard.functions.registry import Result, kernel, numeric, rowwise, text_of
+from shard.functions.room import check_size
 from shard.functions.strings import BYTES, as_text
-from shard.functions.vectors import Vector, check_size, indices
+from shard.functions.vectors import Vector, indices
 
 MAX_REPEATS = 1_000_000  # as in ClickHouse, for repeat and for padding
 _MAX_EDITED_BYTES = 4_096

@@ -17,6 +17,7 @@ from semantics.types import DataType, Kind, Value
 from shard.batch import WIDE_DECIMAL, layout, to_array
 from shard.functions import exact, strings, vectors
 from shard.functions.calendar import has_clock, to_instants
+from shard.functions.room import check_size
 from shard.functions.vectors import Vector, numbers
 
 
@@ -91,7 +92,7 @@ def _read_usual(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
                 raise OverflowError
             return result
         case Kind.FIXED_STRING:
-            vectors.check_size(len(array) * type_.length, f"A {type_}")
+            check_size(len(array) * type_.length, f"A {type_}")
             return pc.ascii_rpad(text, type_.length, "\0").view(strings.BYTES)
         case Kind.UUID:
             digits = pc.replace_substring(array, "-", "")

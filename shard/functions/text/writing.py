@@ -14,6 +14,7 @@ from shard.batch import WIDE_DECIMAL
 from shard.functions import exact, strings, vectors
 from shard.functions.calendar import local_seconds
 from shard.functions.lists import Lists
+from shard.functions.room import check_size
 from shard.functions.strings import BYTES, as_text, digits, join
 from shard.functions.vectors import Vector, indices, numbers
 
@@ -47,7 +48,7 @@ def _escaped(text: pa.Array) -> pa.Array:
     data = strings.parts(text)[1]
     counts = {character: np.count_nonzero(data == ord(character)) for character in ESCAPES}
     # Escapes double with each array or tuple around a string, so they are stopped early.
-    vectors.check_size(len(data) + 32 * int(sum(counts.values())), "Escaping text")
+    check_size(len(data) + 32 * int(sum(counts.values())), "Escaping text")
     for character in filter(counts.get, ESCAPES):
         text = pc.replace_substring(text, character, ESCAPES[character])
     return text

@@ -1,0 +1,56 @@
+"""How much a function may make of one batch. A batch that would take more is done in pieces."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from semantics.errors import Code, Error
+from shard.batch import Batch
+
+MAX_RESULT_BYTES = 1 << 30
+_PIECE_BYTES = 1 << 20, 64 << 20  # the least and the most
+_PIECES_IN_LIMIT = 8  # an expression holds several results at once
+
+_T = TypeVar("_T")
+_room = ContextVar("room", default=MAX_RESULT_BYTES)
+
+
+class _TooLarge(Error):
+    excess = 1.0  # how many times the room
+
+
+def fits(nbytes: float) -> bool:
+    return nbytes <= _room.get()
+
+
+def check_size(nbytes: float, what: str, code: Code = Code.MEMORY_LIMIT_EXCEEDED) -> None:
+    """Call before making something that may be much larger than a function's arguments."""
+    if not fits(nbytes):
+        error = _TooLarge(
+            code if nbytes > MAX_RESULT_BYTES else Code.MEMORY_LIMIT_EXCEEDED,
+            f"{what} would take {nbytes:.0f} bytes, and the limit is {_room.get()}",
+        )
+        error.excess = nbytes / _room.get()
+        raise error
+
+
+def in_pieces(compute: Callable[[Batch], _T], batch: Batch, limit: int) -> Iterator[_T]:
+    """`compute` of the batch's rows, in order. It fails only if a single row passes `limit`."""
+    least, most = _PIECE_BYTES
+    room = min(limit, MAX_RESULT_BYTES) if batch.rows == 1 else min(limit // _PIECES_IN_LIMIT, most)
+    token = _room.set(max(room, least))
+    try:
+        result, rows = compute(batch), 0
+    except _TooLarge as error:
+        if batch.rows == 1:
+            raise
+        rows = max(1, int(batch.rows / error.excess / 2))
+    finally:
+        _room.reset(token)
+    if not rows:
+        yield result
+    else:
+        for piece in batch.cut(rows):
+            yield from in_pieces(compute, piece, limit)
