@@ -12,6 +12,7 @@ from shard.keys.take import concat
 from shard.sort.order import order_key, sorted_blocks
 
 _STEPS_IN_WINDOW = 4
+_STEP_BYTES = 16 << 20  # a step of wide rows has fewer
 
 
 def merge_sorted(
@@ -23,8 +24,7 @@ def merge_sorted(
     together: they fit the cache, so that is quicker than a heap that moves one row at a time.
     """
     block_rows = context.settings.max_block_size
-    share = max(1, (step or block_rows) // max(len(streams), 1))
-    heads = [_Head(stream, keys, share) for stream in streams]
+    heads = [_Head(stream, keys, step or block_rows, len(streams)) for stream in streams]
     while len(heads := [head for head in heads if head.fill()]) > 1:
         lowest = min(range(len(heads)), key=lambda number: heads[number].last)
         bound = heads[lowest].last
@@ -48,8 +48,7 @@ class Ranges:
         self, streams: Sequence[Iterable[Batch]], keys: tuple[SortKey, ...], step: int
     ) -> None:
         self._step = step
-        share = max(1, step // len(streams))
-        self._heads = [_Head(stream, keys, share) for stream in streams]
+        self._heads = [_Head(stream, keys, step, len(streams)) for stream in streams]
 
     def next_bound(self) -> KeyValue | None:
         """A key that fewer than a step of rows precede. None if no row is left."""
@@ -79,12 +78,15 @@ def cut(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
 
 
 class _Head:
-    """A window on the next rows of one stream, which offers `rows` of them at each step."""
+    """A window on the next rows of one stream, which offers its share of each step."""
 
-    def __init__(self, stream: Iterable[Batch], keys: tuple[SortKey, ...], rows: int) -> None:
+    def __init__(
+        self, stream: Iterable[Batch], keys: tuple[SortKey, ...], step: int, streams: int
+    ) -> None:
         self._stream = (batch for batch in stream if batch.rows)
         self._keys = keys
-        self._rows = rows
+        self._step, self._streams = step, streams
+        self._rows = 1  # that it offers
         self._batches: list[Batch] = []
         self._start = 0  # in the first of them
         self._window = Batch({}, 0)
@@ -118,10 +120,12 @@ class _Head:
         """It spans batches where it must, or each one's end would cut a step short."""
         while self._batches and self._start >= self._batches[0].rows:
             self._start -= self._batches.pop(0).rows
-        missing = self._start + self._rows - sum(batch.rows for batch in self._batches)
-        while missing > 0 and (batch := next(self._stream, None)):
+        held = sum(batch.rows for batch in self._batches) - self._start
+        while held < self._rows and (batch := next(self._stream, None)):
             self._batches.append(batch)
-            missing -= batch.rows
+            held += batch.rows
+            step = min(self._step, _STEP_BYTES * batch.rows // (batch.nbytes + 1))
+            self._rows = max(1, step // self._streams)
         if not self._batches:
             return False
         pieces = [self._batches[0].slice(self._start, _STEPS_IN_WINDOW * self._rows)]

@@ -15,7 +15,7 @@ from semantics.expr import Column
 from semantics.relation import Sort, SortKey
 from semantics.types import INT32, INT64, STRING, Kind
 from shard.batch import Batch
-from shard.sort import argsort, merge_sorted
+from shard.sort import argsort, merge, merge_sorted
 from tests.joins.support import TYPES, bits, random_value, table
 from tests.operators.plans import make_context, rows_of, run_batches, run_rows
 
@@ -126,3 +126,14 @@ def test_a_sort_past_the_memory_limit_raises(tmp_path):
     source = table("c", [INT64], [[-number] for number in range(1000)])
     with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
         run_rows(Sort(source, (SortKey(source.columns[0]),)), make_context(tmp_path, limit=5000))
+
+
+def test_wide_rows_are_merged_a_few_at_a_step(tmp_path, monkeypatch):
+    monkeypatch.setattr(merge, "_STEP_BYTES", 40_000)
+    key, text = Column("key", INT64), pa.array([b"x" * 1000] * 200, pa.large_binary())
+    streams = [
+        [Batch({"key": pa.array(range(first, 400, 2)), "text": text}, 200)] for first in (0, 1)
+    ]
+    merged = list(merge_sorted(streams, (SortKey(key),), make_context(tmp_path)))
+    assert Batch.concat(merged)[key].to_pylist() == list(range(400))
+    assert max(batch.nbytes for batch in merged) <= 40_000
