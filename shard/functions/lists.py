@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semantics.errors import Code, Error
-from semantics.types import DataType, Kind, Value
-from shard.batch import to_values
+from semantics.types import DataType, Kind
 from shard.functions.strings import count_per_row, offsets_of
 from shard.functions.vectors import Mask, Vector, indices, numbers, to_bits
+from shard.keys.views import from_strings
+from shard.keys.words import Direction
 
 _FAR = 1 << 60
 
@@ -97,9 +97,9 @@ def _holds_uuid(type_: DataType) -> bool:
 def ranks(array: pa.Array, descending: bool = False) -> Vector:
     """Numbers in the order of the values, and equal for equal ones. NaN and then NULL come last."""
     if pa.types.is_nested(array.type) or array.type == pa.null():
-        keys = [_sort_key(value) for value in to_values(array)]
-        order = {key: i for i, key in enumerate(sorted(set(keys), reverse=descending))}
-        return np.array([order[key] for key in keys], np.int64)
+        from shard.keys.encode import encode_ordered  # numba is slow to import
+
+        array = from_strings(encode_ordered([array], [Direction()]))
     direction = "descending" if descending else "ascending"
     return numbers(pc.rank(array, direction, tiebreaker="dense")).astype(np.int64)
 
@@ -108,14 +108,6 @@ def paired_ranks(left: pa.Array, right: pa.Array) -> tuple[Vector, Vector]:
     """Ranks that compare between two arrays of one type."""
     both = ranks(pa.concat_arrays([left, right]))
     return both[: len(left)], both[len(left) :]
-
-
-def _sort_key(value: Value) -> tuple[object, ...]:
-    if isinstance(value, tuple):
-        return (0, *map(_sort_key, value))
-    if value is None:
-        return (2,)
-    return (1,) if isinstance(value, float) and math.isnan(value) else (0, value)
 
 
 def as_counts(array: pa.Array) -> Vector:

@@ -39,6 +39,19 @@ def match_affix(
 
 
 @kernel
+def find_own(offsets: Vector, data: Vector, bounds: Vector, texts: Vector, places: Vector) -> None:
+    for row in range(len(places)):
+        start, text, size = offsets[row], U(bounds[row]), bounds[row + 1] - bounds[row]
+        for at in range(start, offsets[row + 1] - size + 1):
+            same = 0
+            while same < size and data[U(at + same)] == texts[text + U(same)]:
+                same += 1
+            if same == size:
+                places[row] = at - start
+                break
+
+
+@kernel
 def find_from(offsets: Vector, data: Vector, text: Vector, starts: Vector, places: Vector) -> None:
     """Scans the bytes of all the strings as one, marking where three bytes of the text agree."""
     size, row = len(text), 0

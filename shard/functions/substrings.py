@@ -35,6 +35,15 @@ def find(array: pa.Array, text: bytes) -> Vector:
     return _find_from(array, text, np.zeros(len(array), np.int64))
 
 
+def find_each(array: pa.Array, texts: pa.Array) -> Vector:
+    """`find`, with a text of its own for each string."""
+    from shard.functions.substring_kernels import find_own
+
+    places = np.full(len(array), -1)
+    find_own(*_views(array, b"")[:2], *_views(texts, b"")[:2], places)
+    return places
+
+
 def has_pieces(array: pa.Array, pieces: Sequence[bytes]) -> Mask:
     """Whether each string is the pieces in order, with anything between them."""
     if len(pieces) == 1:

@@ -31,6 +31,7 @@ PATTERNS = ["", "a", "ab", "aba", "abaab", "b" * 20]
 CALLS = [
     *(f"{name}({column}, '{text}')" for name in ("equals", "startsWith", "endsWith", "position") for column in ("s", "ns") for text in PATTERNS),
     *(f"s LIKE '{pattern}'" for pattern in ("%", "%b%", "a%a", "ab%ba", "%ab%ba%", "a%b%%b%a", "%aba%aba", "%bbbbbbbbbbbbbbbbbb%a%")),
+    *("position(s, ns)", "position(ns, s)", "position(s, left(s, i8))"),
     "s IN ('a', 'bb', '')",
     "i8 = 3 AND s LIKE '%ab%'",
     "if(i8 = 3, concat(s, 'x'), ns)",

@@ -111,6 +111,8 @@ def _position(call: Call, array: pa.Array, needle: pa.Array, *start: pa.Array) -
     by_byte = call.name == "position" or strings.is_ascii(array)
     if by_byte and len(needle) == 1 and not start:
         return substrings.find(array, needle[0].as_py()) + 1
+    if by_byte and len(array) == len(needle) >= substrings.MIN_COMPILED_ROWS and not start:
+        return substrings.find_each(array, needle) + 1
 
     def find(text: bytes, part: bytes, first: int = 1) -> int:
         if by_byte:
