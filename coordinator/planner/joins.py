@@ -60,13 +60,13 @@ def forced_join(
 
 
 def _reduced(join: LogicalJoin, reduction: Reduction) -> Placed:
-    rows, keys = reduction.rows, reduction.copy_of_keys()
+    rows, (copy, keys) = reduction.rows, reduction.copy_of_keys()
     settings = replace(join.settings, join_algorithm="auto")  # so that it can raise no limit
     semi = LogicalJoin(
-        rows.node, keys, JoinKind.LEFT, Strictness.SEMI, (), settings, output=rows.node.columns
+        rows.node, copy, JoinKind.LEFT, Strictness.SEMI, (), settings, output=rows.node.columns
     )
-    matching = Matching(reduction.keys, None, (), None)
-    return _joined(semi, Side.of(rows), Side(keys, None), matching, reduction.planning)
+    matching = Matching(keys, None, (), None)
+    return _joined(semi, Side.of(rows), Side(copy, None), matching, reduction.planning)
 
 
 def _joined(

@@ -49,9 +49,8 @@ def push_down(node: Node, conditions: Sequence[Expr] = ()) -> Node:
             return _through_join(node, conditions)
         case Union():
             branches = [_into_branch(b, node.header, conditions) for b in node.branches]
-            return node.with_inputs(
-                tuple([b for b in branches if not _is_empty(b)] or branches[:1])
-            )
+            needed = [branch for branch in branches if not _is_empty(branch)]
+            return node.with_inputs(tuple(needed or branches[:1]))
         case Unary():
             unchanged = _safe_to_filter(node)
             early, late = _split(conditions, lambda c: reads_only(c, unchanged) and is_movable(c))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from coordinator.planner.estimates import matches
-from coordinator.planner.logical import Locality, LogicalJoin, expressions, keep
+from coordinator.planner.logical import Locality, LogicalJoin, expressions
 from coordinator.planner.moves import Placed, broadcast
 from coordinator.planner.planning import Planning
 from rewriter.flow import filled_sides
@@ -41,11 +41,15 @@ class Reduction:
         moved = copy * len(self.rows.sites) + min(share, 1) * estimates.bytes(self.rows.node)
         return _MARGIN * moved + EXCHANGE_BYTES
 
-    def copy_of_keys(self) -> Node:
-        keys = keep(self._again(self.by.node), dict.fromkeys(key.right for key in self.keys))
+    def copy_of_keys(self) -> tuple[Node, tuple[JoinKey, ...]]:
+        """In new columns: what the semi-join proves of these is not true of the originals."""
+        originals = dict.fromkeys(key.right for key in self.keys)
+        new = {column: self.planning.column_for(column) for column in originals}
+        rows = Project(self._again(self.by.node), tuple((new[c], c) for c in originals))
         ours, theirs = self.rows.placement.subject, self.by.placement.subject
         reason = f"the keys of {theirs} go first, so that only the rows of {ours} that match move"
-        return broadcast(Placed(keys, self.by.placement), self.rows.sites, reason)
+        copy = broadcast(Placed(rows, self.by.placement), self.rows.sites, reason)
+        return copy, tuple(replace(key, right=new[key.right]) for key in self.keys)
 
     def _again(self, node: Node) -> Node:
         """A step can stand at one place in a plan only."""

@@ -182,6 +182,7 @@ class _Writer:
             f"{a} {self.pick('IN', 'NOT IN')} ({constant}, 4, 0)",
             f"{a} IS {self.pick('NOT NULL', 'NULL')}",
             f"{self.string(scope)} {self.pick('=', '!=')} 'a'",
+            self.pick(*[f"{a} >= {constant}"] * 3, f"1 = {constant}"),
         )
 
     def condition(self, scope, depth):

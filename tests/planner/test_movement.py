@@ -136,3 +136,12 @@ def test_what_a_filter_rules_out_is_not_run(shop):
     assert (one.rows(), one.stats.rows_read) == ([(40_000,)], 40_000)
     none = shop.query(f"SELECT * FROM ({branch.format('orders')}) WHERE 1 = 0")
     assert (none.rows(), none.stats.rows_read) == ([], 0)
+
+
+def test_keys_that_went_first_say_nothing_of_where_unmatched_rows_lie(shop, monkeypatch):
+    monkeypatch.setattr(reduction.Reduction, "cost", 0)
+    few = "(SELECT * FROM orders WHERE id < 70)"
+    on = "a.id = b.id AND a.product = b.id"
+    sql = f"SELECT a.product, count() FROM {few} a LEFT JOIN views b ON {on} GROUP BY a.product"
+    assert b"go first" in shop.query(f"EXPLAIN {sql}").format("TSV")
+    assert sorted(shop.query(sql).rows()) == [(product, 7) for product in range(10)]
