@@ -67,10 +67,10 @@ def point_query(path: str, rows: int) -> dict[str, float]:
 
 def _planned(db: shardjoin.Cluster, sql: str) -> Callable[[], object]:
     """All of a query that comes after planning."""
-    from coordinator.planner import plan
-    from coordinator.run import StatementRun
-    from rewriter.sql import parse
-    from rewriter.statements import SelectStatement
+    from shardjoin.coordinator.planner import plan
+    from shardjoin.coordinator.run import StatementRun
+    from shardjoin.rewriter.sql import parse
+    from shardjoin.rewriter.statements import SelectStatement
 
     session, statement = db._session, parse(sql)
     assert isinstance(statement, SelectStatement)

@@ -8,20 +8,20 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from coordinator.files import Files
-from coordinator.processes import Processes
-from coordinator.readonly import changed_settings
-from coordinator.runtime.base import Runtime
-from coordinator.runtime.inline import InlineRuntime
-from coordinator.runtime.launch import running_ray
-from coordinator.runtime.sweeper import Sweeper
-from coordinator.scheduler.execution import Scheduler
-from coordinator.session import Session
-from coordinator.storage.metastore import Metastore
-from rewriter.config import Config, NodeConfig
-from rewriter.topology import Site, Topology
-from semantics.errors import Code, Error, near
-from semantics.settings import Settings
+from shardjoin.coordinator.config.cluster_file import Config, NodeConfig
+from shardjoin.coordinator.files import Files
+from shardjoin.coordinator.processes import Processes
+from shardjoin.coordinator.readonly import changed_settings
+from shardjoin.coordinator.runtime.base import Runtime
+from shardjoin.coordinator.runtime.inline import InlineRuntime
+from shardjoin.coordinator.runtime.launch import running_ray
+from shardjoin.coordinator.runtime.sweeper import Sweeper
+from shardjoin.coordinator.scheduler.execution import Scheduler
+from shardjoin.coordinator.session import Session
+from shardjoin.coordinator.storage.metastore import Metastore
+from shardjoin.plan.topology import Site, Topology
+from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.settings import Settings
 
 RUNTIMES = ("ray", "inline")
 
@@ -77,7 +77,9 @@ class Coordinator:
         if config.path is None:
             held.enter_context(Sweeper(metastore.folder))
         private = held.enter_context(running_ray(config.ray_address))
-        from coordinator.runtime.distributed import RayRuntime  # only now may Ray be imported
+        from shardjoin.coordinator.runtime.distributed import (
+            RayRuntime,  # only now may Ray be imported
+        )
 
         return RayRuntime(folders, self.settings, config, metastore.folder, private=private)
 

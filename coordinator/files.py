@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.expr import Column, Expr
-from semantics.settings import Settings
-from semantics.types import DataType
-from shard.batch import Batch, repeat
-from shard.functions import evaluate
+from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import DataType
+from shardjoin.shard.batch import Batch, repeat
+from shardjoin.shard.functions import evaluate
 
 if TYPE_CHECKING:
-    from coordinator.output import Output
+    from shardjoin.coordinator.output import Output
 
 Header: TypeAlias = tuple[tuple[str, DataType], ...]
 

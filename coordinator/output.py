@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from coordinator.stats import Stats
-from semantics.expr import Column
-from semantics.settings import Settings
-from semantics.types import DataType, Value
-from shard.batch import Batch, to_array
+from shardjoin.coordinator.stats import Stats
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import DataType, Value
+from shardjoin.shard.batch import Batch, to_array
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from coordinator.stats import Stats
-from semantics.errors import Code, Error
-from shard.failure import as_error, cancelled, closed
+from shardjoin.coordinator.stats import Stats
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.failure import as_error, cancelled, closed
 
 log = logging.getLogger("shardjoin.query")
 

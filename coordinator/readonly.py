@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rewriter import statements
-from rewriter.statements import Explain, Statement
-from semantics.errors import Code, Error
-from semantics.settings import Settings
+from shardjoin.rewriter import statements
+from shardjoin.rewriter.statements import Explain, Statement
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
 
 _READS = (
     statements.SelectStatement,

@@ -10,27 +10,27 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from sqlglot import exp
 
-from coordinator import system_tables
-from coordinator.files import Rows, complete_rows
-from coordinator.planner import Environment, Plan, fold
-from coordinator.planner.environment import Batches
-from coordinator.processes import Process
-from coordinator.scheduler.execution import Execution
-from coordinator.stats import Stats
-from coordinator.storage.snapshot import Snapshot
-from rewriter.modes import rewritten
-from rewriter.resolve import Scope, resolve
-from rewriter.tree import FileScan, Query, Scan
-from semantics.expr import Column
-from semantics.relation import Node
-from semantics.settings import Settings
-from shard.batch import Batch
-from shard.context import StepStats
-from shard.plan import Site
+from shardjoin.coordinator import system_tables
+from shardjoin.coordinator.files import Rows, complete_rows
+from shardjoin.coordinator.planner import Environment, Plan, fold
+from shardjoin.coordinator.planner.environment import Batches
+from shardjoin.coordinator.processes import Process
+from shardjoin.coordinator.scheduler.execution import Execution
+from shardjoin.coordinator.stats import Stats
+from shardjoin.coordinator.storage.snapshot import Snapshot
+from shardjoin.plan.physical import Site
+from shardjoin.plan.relation import Node
+from shardjoin.plan.resolved import FileScan, Query, Scan
+from shardjoin.rewriter.modes import rewritten
+from shardjoin.rewriter.resolve import Scope, resolve
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import StepStats
 
 if TYPE_CHECKING:
-    from coordinator.coordinator import Coordinator
-    from coordinator.session import Session
+    from shardjoin.coordinator.coordinator import Coordinator
+    from shardjoin.coordinator.session import Session
 
 
 @dataclass

@@ -8,22 +8,22 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
 
-from coordinator.files import Files, Rows
-from coordinator.output import Output
-from coordinator.processes import Process
-from coordinator.readonly import changed_settings, require_allowed
-from coordinator.run import StatementRun
-from coordinator.statements import handle
-from coordinator.statements.dispatch import placed
-from rewriter.sql import Source, parse
-from rewriter.statements import Set, Statement
-from semantics.errors import not_implemented
-from semantics.settings import Settings
-from shard.batch import Batch
-from shard.plan import Site
+from shardjoin.coordinator.files import Files, Rows
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.processes import Process
+from shardjoin.coordinator.readonly import changed_settings, require_allowed
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.statements import handle
+from shardjoin.coordinator.statements.dispatch import placed
+from shardjoin.plan.physical import Site
+from shardjoin.rewriter.sql import Source, parse
+from shardjoin.rewriter.statements import Set, Statement
+from shardjoin.semantics.errors import not_implemented
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.batch import Batch
 
 if TYPE_CHECKING:
-    from coordinator.coordinator import Coordinator
+    from shardjoin.coordinator.coordinator import Coordinator
 
 PARAMETER_PREFIX = "param_"
 

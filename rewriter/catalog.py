@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from semantics.errors import Code, Error, near
-from semantics.types import DataType
+from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.types import DataType
 
 
 class TableName(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from semantics.errors import Code, Error, near
+from shardjoin.semantics.errors import Code, Error, near
 
 
 def missing_file(name: str, path: Path) -> Error:

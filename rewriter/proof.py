@@ -11,12 +11,10 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from rewriter.flow import after, after_join, after_union, may_copy_right, runs_in_place
-from rewriter.keys import Equality, equal_columns, split_keys
-from rewriter.placement import Placement, Verdict, colocated
-from rewriter.tree import In, Join, Query, Scan, Select, Subquery, Unsupported
-from semantics.expr import Column, Expr, columns_in, conjuncts, substitute, walk
-from semantics.relation import (
+from shardjoin.plan.flow import after, after_join, after_union, may_copy_right, runs_in_place
+from shardjoin.plan.keys import Equality, equal_columns, split_keys
+from shardjoin.plan.placement import Placement, Verdict, colocated
+from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
@@ -32,6 +30,8 @@ from semantics.relation import (
     Union,
     Window,
 )
+from shardjoin.plan.resolved import In, Join, Query, Scan, Select, Subquery, Unsupported
+from shardjoin.semantics.expr import Column, Expr, columns_in, conjuncts, substitute, walk
 
 # Where a table's rows lie if each shard reads its own part; None if each reads all of it.
 Reading = Callable[[Scan], Placement | None]

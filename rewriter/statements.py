@@ -10,9 +10,9 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
-from rewriter.catalog import TableName
-from semantics.errors import Error
-from semantics.settings import Settings
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.settings import Settings
 
 SettingValue: TypeAlias = bool | int | float | str | None  # None: `name = DEFAULT`
 Place: TypeAlias = tuple[int | None, int | None]  # line and column, as `Error.at` takes them

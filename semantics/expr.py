@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 
-from semantics.quoting import quote
-from semantics.types import UINT8, DataType, Kind, Value
-from semantics.zones import EPOCH
+from shardjoin.semantics.quoting import quote
+from shardjoin.semantics.types import UINT8, DataType, Kind, Value
+from shardjoin.semantics.zones import EPOCH
 
 
 class Expr:

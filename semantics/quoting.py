@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from string import hexdigits
 
-from semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error
 
 # What is escaped in a string literal and in TSV. The backslash must be replaced first.
 ESCAPES = {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from semantics.errors import Code, Error
-from semantics.quoting import quoted_end, unquote
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import quoted_end, unquote
 
 MAX_DEPTH = 64
 _ENDS_A_WORD = frozenset(" \t\r\n,()[]='\"`")

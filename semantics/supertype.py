@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from semantics.errors import Code, Error
-from semantics.types import (
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.types import (
     BOOL,
     DATE32,
     FLOAT32,

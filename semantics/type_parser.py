@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TypeVar
 
-from semantics import types
-from semantics.errors import Code, Error, near
-from semantics.scanner import Scanner
-from semantics.type_names import ALIASES, NOT_STORED
-from semantics.types import DataType, Kind, array_of, decimal, opaque
-from semantics.zones import load_zone
+from shardjoin.semantics import types
+from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.scanner import Scanner
+from shardjoin.semantics.type_names import ALIASES, NOT_STORED
+from shardjoin.semantics.types import DataType, Kind, array_of, decimal, opaque
+from shardjoin.semantics.zones import load_zone
 
 _Item = TypeVar("_Item")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import TypeAlias
 
-from semantics.quoting import backquote, quote
+from shardjoin.semantics.quoting import backquote, quote
 
 # A value as it is stored: dates, times, enums and Bool are their numbers, a Decimal is its
 # unscaled integer, strings and UUIDs are bytes, and arrays and tuples are tuples.

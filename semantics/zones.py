@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
-from semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error
 
 DAY = 86_400
 EPOCH = datetime(1970, 1, 1)

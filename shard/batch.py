@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import pyarrow as pa
 
-from semantics.expr import Column
-from semantics.types import DataType, Kind, Value
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import DataType, Kind, Value
 
 # Decimals are unscaled integers: 64 bits up to this precision, else WIDE_DECIMAL.
 NARROW_DECIMAL_DIGITS = 18

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from semantics.errors import Code, Error
-from semantics.relation import Node
-from semantics.settings import Settings
-from shard.batch import Batch
-from shard.failure import cancelled
-from shard.plan import COORDINATOR, Exchange, Site
+from shardjoin.plan.physical import COORDINATOR, Exchange, Site
+from shardjoin.plan.relation import Node
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.failure import cancelled
 
 if TYPE_CHECKING:
-    from shard.peers import Peers
-    from shard.storage.store import PartStore
+    from shardjoin.shard.peers import Peers
+    from shardjoin.shard.storage.store import PartStore
 
 WIDE_ROWS = 262144
 _SPARE_BYTES_FOR_A_ROW = 1024  # so that a batch and what is made of it stay far below any limit

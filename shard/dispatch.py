@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from functools import partial, singledispatch
 
-from semantics.errors import Code, Error
-from semantics.relation import Node
-from shard.batch import Batch
-from shard.context import Context
+from shardjoin.plan.relation import Node
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context
 
 
 @singledispatch

@@ -1,15 +1,15 @@
 """`run`, with every operator registered."""
 
-import shard.aggregate.operator
-import shard.exchange.work
-import shard.join.operator
-import shard.operators.fill
-import shard.operators.limits
-import shard.operators.rows
-import shard.operators.sources
-import shard.sort.operator
-import shard.storage.operators
-import shard.window.operator  # noqa: F401
-from shard.dispatch import run
+import shardjoin.shard.aggregate.operator
+import shardjoin.shard.exchange.work
+import shardjoin.shard.join.operator
+import shardjoin.shard.operators.fill
+import shardjoin.shard.operators.limits
+import shardjoin.shard.operators.rows
+import shardjoin.shard.operators.sources
+import shardjoin.shard.sort.operator
+import shardjoin.shard.storage.operators
+import shardjoin.shard.window.operator  # noqa: F401
+from shardjoin.shard.dispatch import run
 
 __all__ = ["run"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import traceback
 
-from semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error
 
 
 class NodeError(Error):

@@ -9,16 +9,16 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
 
-import shard.execute  # noqa: F401 (registers the operators)
-from shard.context import Context
-from shard.exchange.messages import Channel, Parcel, Report, Task
-from shard.exchange.work import Work, rows_read
-from shard.failure import NodeError, cancelled
-from shard.peers import Peers, after, in_thread, ready, then
-from shard.plan import COORDINATOR, Site
-from shard.resources import Resources
-from shard.storage.folder import NodeFolder
-from shard.storage.store import PartStore
+import shardjoin.shard.execute  # noqa: F401 (registers the operators)
+from shardjoin.plan.physical import COORDINATOR, Site
+from shardjoin.shard.context import Context
+from shardjoin.shard.exchange.messages import Channel, Parcel, Report, Task
+from shardjoin.shard.exchange.work import Work, rows_read
+from shardjoin.shard.failure import NodeError, cancelled
+from shardjoin.shard.peers import Peers, after, in_thread, ready, then
+from shardjoin.shard.resources import Resources
+from shardjoin.shard.storage.folder import NodeFolder
+from shardjoin.shard.storage.store import PartStore
 
 # Calls may arrive out of order, so a node remembers for a while which tasks it has ended.
 REMEMBERED_TASKS = 256

@@ -8,11 +8,11 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from shard.failure import as_error
-from shard.threads import spawn
+from shardjoin.shard.failure import as_error
+from shardjoin.shard.threads import spawn
 
 if TYPE_CHECKING:
-    from shard.node import Shard
+    from shardjoin.shard.node import Shard
 
 P = ParamSpec("P")
 T = TypeVar("T")

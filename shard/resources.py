@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from semantics.settings import Settings
-from shard.context import Memory
-from shard.peers import in_thread
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.context import Memory
+from shardjoin.shard.peers import in_thread
 
 MAX_THREADS = 64
 # The rest is for batches in flight, Ray's object store and the page cache.

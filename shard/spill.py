@@ -12,9 +12,9 @@ from typing import IO, Self
 
 import pyarrow as pa
 
-from semantics.errors import Code, Error
-from shard.batch import Batch
-from shard.context import Context, StepStats
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context, StepStats
 
 MOST_ROWS = 2**30  # kernels number the rows that they hold with 32 bits
 LEAST_BYTES = 256 << 10

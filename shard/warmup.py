@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from shard.exchange.routing import partition, unsigned
+from shardjoin.shard.exchange.routing import partition, unsigned
 
 
 def warm_up() -> None:

@@ -6,7 +6,7 @@ import importlib
 import logging
 from typing import TYPE_CHECKING
 
-from semantics.errors import Error
+from shardjoin.semantics.errors import Error
 
 if TYPE_CHECKING:
     from shardjoin.client import Cluster, Session, connect

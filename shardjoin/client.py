@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from coordinator import session
-from coordinator.coordinator import Coordinator
-from coordinator.output import Output
-from rewriter.config import Config, ConfigSource, load_config
-from rewriter.sql import Source, quote_identifier, split
-from rewriter.topology import Topology
-from semantics.errors import Code, Error
+from shardjoin.coordinator import session
+from shardjoin.coordinator.config.cluster_file import Config, ConfigSource, load_config
+from shardjoin.coordinator.coordinator import Coordinator
+from shardjoin.coordinator.output import Output
 from shardjoin.formats.files import LocalFiles
 from shardjoin.formats.frames import as_rows
+from shardjoin.plan.topology import Topology
 from shardjoin.result import Result, Stream
+from shardjoin.rewriter.sql import Source, quote_identifier, split
+from shardjoin.semantics.errors import Code, Error
 
 DEFAULT_SHARDS = 2
 MAX_NODES = 1024

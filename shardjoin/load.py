@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from coordinator.files import Header
-from rewriter.sql import parse_expression, quote_identifier, to_sql
-from rewriter.topology import Topology
-from semantics.errors import Code, Error
-from semantics.expr import Column
-from semantics.quoting import quote
-from semantics.types import DataType, Kind
 from shardjoin.client import Cluster
+from shardjoin.coordinator.files import Header
 from shardjoin.formats.input.names import Names
+from shardjoin.plan.topology import Topology
+from shardjoin.rewriter.sql import parse_expression, quote_identifier, to_sql
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.quoting import quote
+from shardjoin.semantics.types import DataType, Kind
 
 
 @contextmanager

@@ -7,21 +7,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rewriter.catalog import Catalog
-from rewriter.config import Config, ConfigSource
-from rewriter.modes import all_changes
-from rewriter.modes.changes import Decision
-from rewriter.modes.edits import Edit, apply_edits
-from rewriter.modes.prover import Prover
-from rewriter.modes.text_edits import MODE_SETTING, text_edits, without_auto
-from rewriter.remote_servers import load_any_config
-from rewriter.resolve import Scope
-from rewriter.schema import Schema, Script, queries_in, read_schema, replayed, scope_of
-from rewriter.schema.files import schema_scripts
-from rewriter.sql import parse, split
-from rewriter.topology import Topology
-from semantics.errors import Code, Error
-from semantics.settings import Settings
+from shardjoin.coordinator.config.cluster_file import Config, ConfigSource
+from shardjoin.coordinator.config.remote_servers import load_any_config
+from shardjoin.plan.topology import Topology
+from shardjoin.rewriter.catalog import Catalog
+from shardjoin.rewriter.modes import all_changes
+from shardjoin.rewriter.modes.changes import Decision
+from shardjoin.rewriter.modes.edits import Edit, apply_edits
+from shardjoin.rewriter.modes.prover import Prover
+from shardjoin.rewriter.modes.text_edits import MODE_SETTING, text_edits, without_auto
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.schema import Schema, Script, queries_in, read_schema, replayed, scope_of
+from shardjoin.rewriter.schema.files import schema_scripts
+from shardjoin.rewriter.sql import parse, split
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
 
 __all__ = ["Decision", "Preview", "rewrite"]
 

@@ -45,7 +45,7 @@ def assert_same_on_one_node() -> Callable[..., None]:
 @pytest.fixture(scope="session")
 def _shardjoin_pool(request: pytest.FixtureRequest) -> Iterator[Pool]:
     """Starts the layouts of all the tests at once, so that only the first of them waits."""
-    from semantics.errors import Error
+    from shardjoin.semantics.errors import Error
     from shardjoin.testing.pool import Layout, Pool
 
     layouts: dict[Layout, None] = {}

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from coordinator.output import Output
-from coordinator.stats import Stats
-from semantics.wording import counted
-from shard.batch import Batch
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.stats import Stats
 from shardjoin.formats import arrow, write
+from shardjoin.semantics.wording import counted
+from shardjoin.shard.batch import Batch
 
 if TYPE_CHECKING:
     import pandas as pd

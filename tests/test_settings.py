@@ -1,7 +1,7 @@
 import pytest
 
 import shardjoin
-from semantics.settings import Settings
+from shardjoin.semantics.settings import Settings
 
 
 @pytest.mark.parametrize(

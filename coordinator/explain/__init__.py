@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from coordinator.explain.step import Step
-from coordinator.explain.trees import pipeline_tree, plan_tree, syntax_tree
-from coordinator.output import Output
-from coordinator.planner import plan
-from rewriter.modes import explain_syntax
-from rewriter.statements import Explain, SelectStatement
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.settings.values import as_text, read
-from semantics.types import STRING
+from shardjoin.coordinator.explain.step import Step
+from shardjoin.coordinator.explain.trees import pipeline_tree, plan_tree, syntax_tree
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.planner import plan
+from shardjoin.rewriter.modes import explain_syntax
+from shardjoin.rewriter.statements import Explain, SelectStatement
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.settings.values import as_text, read
+from shardjoin.semantics.types import STRING
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 # Those beyond `json` and `header` ask ClickHouse for more or less detail; we always give it all.
 _OPTIONS = ("json", "header", "actions", "compact", "description", "indexes", "oneline", "pretty")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from shard.context import StepStats
+from shardjoin.shard.context import StepStats
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from coordinator.explain.step import Step
-from coordinator.explain.wording import describe, site_name
-from coordinator.planner import Plan
-from semantics.relation import Node
-from shard.context import StepStats
-from shard.plan import COORDINATOR, Algorithm, Exchange, JoinRows, Site
+from shardjoin.coordinator.explain.step import Step
+from shardjoin.coordinator.explain.wording import describe, site_name
+from shardjoin.coordinator.planner import Plan
+from shardjoin.plan.physical import COORDINATOR, Algorithm, Exchange, JoinRows, Site
+from shardjoin.plan.relation import Node
+from shardjoin.shard.context import StepStats
 
 _TRANSFORMS = {"Limit": "Limit", "Union": "Concat", "Sorting": "MergeSortingTransform"}
 

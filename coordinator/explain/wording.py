@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from semantics.expr import Column, Expr
-from semantics.relation import (
+from shardjoin.plan.physical import COORDINATOR, Exchange, Input, JoinRows, Read, Site
+from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
@@ -22,8 +22,8 @@ from semantics.relation import (
     Values,
     Window,
 )
-from semantics.wording import shortened
-from shard.plan import COORDINATOR, Exchange, Input, JoinRows, Read, Site
+from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.wording import shortened
 
 
 def site_name(site: Site) -> str:

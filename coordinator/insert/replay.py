@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 from itertools import count
 
-from semantics.errors import Code, Error
-from shard.batch import Batch
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.batch import Batch
 
 KEPT_BYTES = 64 << 20
 

@@ -9,24 +9,29 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 
 from sqlglot import exp
 
-from coordinator.files import Rows, complete_rows
-from coordinator.insert.replay import Replay
-from coordinator.insert.values import ValuesRows
-from coordinator.planner.environment import Batches
-from coordinator.storage.columns import columns_of, defaults_of, fresh_suffix, stored_columns
-from rewriter.catalog import Table
-from rewriter.resolve import Scope
-from rewriter.statements import Insert
-from semantics.errors import Code, Error, near
-from semantics.expr import Column, Expr, columns_in
-from semantics.functions import call, convert_for_insert
-from semantics.functions import cast as cast_to
-from semantics.quoting import to_bytes
-from semantics.relation import Node, Project
-from shard.plan import Input
+from shardjoin.coordinator.files import Rows, complete_rows
+from shardjoin.coordinator.insert.replay import Replay
+from shardjoin.coordinator.insert.values import ValuesRows
+from shardjoin.coordinator.planner.environment import Batches
+from shardjoin.coordinator.storage.columns import (
+    columns_of,
+    defaults_of,
+    fresh_suffix,
+    stored_columns,
+)
+from shardjoin.plan.physical import Input
+from shardjoin.plan.relation import Node, Project
+from shardjoin.rewriter.catalog import Table
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.statements import Insert
+from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.expr import Column, Expr, columns_in
+from shardjoin.semantics.functions import call, convert_for_insert
+from shardjoin.semantics.functions import cast as cast_to
+from shardjoin.semantics.quoting import to_bytes
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 INPUT = "inserted rows"
 

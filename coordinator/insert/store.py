@@ -6,19 +6,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from coordinator.insert.rows import NewRows, passed_on
-from coordinator.planner import plan
-from coordinator.planner.environment import Destination
-from coordinator.storage.database import Token
-from coordinator.storage.merges import merge_small_parts
-from coordinator.storage.routing import Route, sharded_route
-from coordinator.storage.state import State, StoredTable
-from coordinator.storage.transaction import transaction
-from semantics.errors import Code, Error
-from semantics.relation import Node
+from shardjoin.coordinator.insert.rows import NewRows, passed_on
+from shardjoin.coordinator.planner import plan
+from shardjoin.coordinator.planner.environment import Destination
+from shardjoin.coordinator.storage.database import Token
+from shardjoin.coordinator.storage.merges import merge_small_parts
+from shardjoin.coordinator.storage.routing import Route, sharded_route
+from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.coordinator.storage.transaction import transaction
+from shardjoin.plan.relation import Node
+from shardjoin.semantics.errors import Code, Error
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 
 def store_rows(

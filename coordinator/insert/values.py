@@ -13,21 +13,21 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from coordinator.files import Block
-from coordinator.insert.culprit import first_failure
-from coordinator.planner import fold, plan
-from rewriter.resolve import resolve_expression
-from rewriter.sql.nodes import number
-from rewriter.statements import Cell, Insert, Keyword
-from semantics.errors import Code, Error
-from semantics.expr import Column, Literal
-from semantics.quoting import to_bytes
-from semantics.types import FLOAT64, INT64, STRING, UINT64, DataType, Kind, Value
-from shard.batch import Batch, layout, to_array, to_values
-from shard.functions import convert_for_insert, evaluate
+from shardjoin.coordinator.files import Block
+from shardjoin.coordinator.insert.culprit import first_failure
+from shardjoin.coordinator.planner import fold, plan
+from shardjoin.rewriter.resolve import resolve_expression
+from shardjoin.rewriter.sql.nodes import number
+from shardjoin.rewriter.statements import Cell, Insert, Keyword
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Column, Literal
+from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.types import FLOAT64, INT64, STRING, UINT64, DataType, Kind, Value
+from shardjoin.shard.batch import Batch, layout, to_array, to_values
+from shardjoin.shard.functions import convert_for_insert, evaluate
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from functools import partial
 
-from coordinator.planner.checker import check
-from coordinator.planner.constants import fold
-from coordinator.planner.distribute import Distributor
-from coordinator.planner.environment import Destination, Environment, Plan, Stored
-from coordinator.planner.moves import gather
-from coordinator.planner.planning import Planning
-from coordinator.planner.prepare import Preparation
-from coordinator.planner.pruning import prune
-from coordinator.planner.pushdown import push_down
-from coordinator.planner.writes import written
-from rewriter.tree import Scalar
-from semantics.errors import Code, Error
-from semantics.expr import Literal
-from semantics.relation import Limit, Node
-from shard.batch import Batch, to_values
+from shardjoin.coordinator.planner.checker import check
+from shardjoin.coordinator.planner.constants import fold
+from shardjoin.coordinator.planner.distribute import Distributor
+from shardjoin.coordinator.planner.environment import Destination, Environment, Plan, Stored
+from shardjoin.coordinator.planner.moves import gather
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.coordinator.planner.prepare import Preparation
+from shardjoin.coordinator.planner.pruning import prune
+from shardjoin.coordinator.planner.pushdown import push_down
+from shardjoin.coordinator.planner.writes import written
+from shardjoin.plan.relation import Limit, Node
+from shardjoin.plan.resolved import Scalar
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Literal
+from shardjoin.shard.batch import Batch, to_values
 
 __all__ = ["Destination", "Environment", "Plan", "Stored", "fold", "plan"]
 

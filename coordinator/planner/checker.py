@@ -9,17 +9,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from coordinator.planner.join_keys import ANY_INTEGER
-from coordinator.planner.logical import columns_of, expressions
-from coordinator.planner.moves import whole_on
-from coordinator.planner.planning import Planning
-from rewriter.flow import after, after_join, after_union, may_copy_right, runs_in_place
-from rewriter.keys import Equality, holds_all
-from rewriter.placement import Placement, Verdict, colocated, mirrored
-from rewriter.topology import Site
-from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr
-from semantics.relation import (
+from shardjoin.coordinator.planner.join_keys import ANY_INTEGER
+from shardjoin.coordinator.planner.moves import whole_on
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.flow import after, after_join, after_union, may_copy_right, runs_in_place
+from shardjoin.plan.keys import Equality, holds_all
+from shardjoin.plan.logical import columns_of, expressions
+from shardjoin.plan.physical import COORDINATOR, Exchange, JoinRows, Movement
+from shardjoin.plan.placement import Placement, Verdict, colocated, mirrored
+from shardjoin.plan.relation import (
     Aggregate,
     Binary,
     Fill,
@@ -33,7 +31,9 @@ from semantics.relation import (
     Unary,
     Union,
 )
-from shard.plan import COORDINATOR, Exchange, JoinRows, Movement
+from shardjoin.plan.topology import Site
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Column, Expr
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from semantics.errors import Error
-from semantics.expr import Call, Expr, Literal, transform
-from semantics.functions import is_deterministic
-from shard.batch import Batch, to_values
-from shard.functions import evaluate
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Call, Expr, Literal, transform
+from shardjoin.semantics.functions import is_deterministic
+from shardjoin.shard.batch import Batch, to_values
+from shardjoin.shard.functions import evaluate
 
 _ONE_ROW = Batch({}, 1)
 

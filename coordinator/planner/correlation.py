@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from coordinator.planner.logical import (
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.coordinator.planner.predicates import simplified
+from shardjoin.plan.keys import split_keys
+from shardjoin.plan.logical import (
     LogicalJoin,
     Whole,
     columns_of,
@@ -12,14 +15,7 @@ from coordinator.planner.logical import (
     extend,
     filtered,
 )
-from coordinator.planner.planning import Planning
-from coordinator.planner.predicates import simplified
-from rewriter.keys import split_keys
-from rewriter.tree import Exists, Scalar, Subquery
-from semantics.errors import Error, not_implemented
-from semantics.expr import Column, Expr, columns_in
-from semantics.functions import call
-from semantics.relation import (
+from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Filter,
@@ -30,6 +26,10 @@ from semantics.relation import (
     Project,
     Sort,
 )
+from shardjoin.plan.resolved import Exists, Scalar, Subquery
+from shardjoin.semantics.errors import Error, not_implemented
+from shardjoin.semantics.expr import Column, Expr, columns_in
+from shardjoin.semantics.functions import call
 
 
 def outer_columns(root: Node) -> frozenset[Column]:

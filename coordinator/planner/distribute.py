@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from coordinator.planner import merges
-from coordinator.planner.join_order import is_reorderable, ordered_joins
-from coordinator.planner.joins import exact_join, forced_join
-from coordinator.planner.logical import Locality, LogicalJoin, Whole
-from coordinator.planner.moves import Placed, at, broadcast, gather
-from coordinator.planner.planning import Planning
-from coordinator.planner.reads import read
-from rewriter.flow import after_union
-from rewriter.placement import Placement
-from rewriter.topology import Site
-from rewriter.tree import FileScan, Scan
-from semantics.relation import (
+from shardjoin.coordinator.planner import merges
+from shardjoin.coordinator.planner.join_order import is_reorderable, ordered_joins
+from shardjoin.coordinator.planner.joins import exact_join, forced_join
+from shardjoin.coordinator.planner.moves import Placed, at, broadcast, gather
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.coordinator.planner.reads import read
+from shardjoin.plan.flow import after_union
+from shardjoin.plan.logical import Locality, LogicalJoin, Whole
+from shardjoin.plan.physical import COORDINATOR
+from shardjoin.plan.placement import Placement
+from shardjoin.plan.relation import (
     Aggregate,
     Expand,
     Fill,
@@ -29,7 +28,8 @@ from semantics.relation import (
     Union,
     Window,
 )
-from shard.plan import COORDINATOR
+from shardjoin.plan.resolved import FileScan, Scan
+from shardjoin.plan.topology import Site
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from rewriter.catalog import Catalog
-from rewriter.topology import Site, Topology
-from rewriter.tree import FileScan, Scan
-from semantics.expr import Expr
-from semantics.relation import Node
-from semantics.settings import Settings
-from shard.batch import Batch
-from shard.storage.part import Part
+from shardjoin.plan.part import Part
+from shardjoin.plan.relation import Node
+from shardjoin.plan.resolved import FileScan, Scan
+from shardjoin.plan.topology import Site, Topology
+from shardjoin.rewriter.catalog import Catalog
+from shardjoin.semantics.expr import Expr
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.batch import Batch
 
 Batches: TypeAlias = Callable[[], Iterator[Batch]]
 

@@ -9,9 +9,10 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from rewriter.keys import underlying_column
-from semantics.expr import Call, Column, Expr, Literal, columns_in, conjuncts
-from semantics.relation import (
+from shardjoin.plan.keys import underlying_column
+from shardjoin.plan.part import ColumnStatistics
+from shardjoin.plan.physical import Exchange, JoinRows, Read
+from shardjoin.plan.relation import (
     Aggregate,
     Expand,
     Filter,
@@ -25,8 +26,7 @@ from semantics.relation import (
     Union,
     Values,
 )
-from shard.plan import Exchange, JoinRows, Read
-from shard.storage.part import ColumnStatistics
+from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, conjuncts
 
 _UNKNOWN_ROWS = 1e6  # a file, or numbers() without end
 _UNKNOWN_SHARE = 0.25  # of rows that pass a condition of which nothing is known

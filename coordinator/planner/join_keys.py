@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from coordinator.planner.logical import LogicalJoin, columns_of
-from coordinator.planner.moves import Placed
-from coordinator.planner.planning import Planning
-from coordinator.planner.predicates import disjuncts
-from rewriter.keys import Equality, reads_only, split_keys, stored_alike
-from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr, conjunction, conjuncts
-from semantics.functions import cast, is_deterministic
-from semantics.relation import Node, Project, Strictness
-from semantics.supertype import common_type
-from semantics.types import FLOAT64, DataType, Kind, decimal
-from shard.batch import layout
-from shard.plan import Asof, JoinKey
+from shardjoin.coordinator.planner.moves import Placed
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.coordinator.planner.predicates import disjuncts
+from shardjoin.plan.keys import Equality, reads_only, split_keys, stored_alike
+from shardjoin.plan.logical import LogicalJoin, columns_of
+from shardjoin.plan.physical import Asof, JoinKey
+from shardjoin.plan.relation import Node, Project, Strictness
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Column, Expr, conjunction, conjuncts
+from shardjoin.semantics.functions import cast, is_deterministic
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.types import FLOAT64, DataType, Kind, decimal
+from shardjoin.shard.batch import layout
 
 ANY_INTEGER = decimal(38, 0)  # holds every Int64 and every UInt64
 _MIRRORED = {"less": "greater", "lessOrEquals": "greaterOrEquals"}

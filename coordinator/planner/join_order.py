@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import combinations, pairwise
 
-from coordinator.planner.estimates import matches
-from coordinator.planner.joins import exact_join
-from coordinator.planner.logical import Locality, LogicalJoin, columns_of
-from coordinator.planner.moves import Placed
-from coordinator.planner.planning import Planning
-from rewriter.keys import as_equality, equal_columns, equated_columns, split_keys
-from rewriter.placement import colocated
-from semantics.expr import Column, Expr, columns_in
-from semantics.functions import call
-from semantics.relation import Filter, JoinKind, Node, Strictness
+from shardjoin.coordinator.planner.estimates import matches
+from shardjoin.coordinator.planner.joins import exact_join
+from shardjoin.coordinator.planner.moves import Placed
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.keys import as_equality, equal_columns, equated_columns, split_keys
+from shardjoin.plan.logical import Locality, LogicalJoin, columns_of
+from shardjoin.plan.placement import colocated
+from shardjoin.plan.relation import Filter, JoinKind, Node, Strictness
+from shardjoin.semantics.expr import Column, Expr, columns_in
+from shardjoin.semantics.functions import call
 
 _BYTES_LIKE_A_ROW = 16  # moving so many takes about as long as giving one joined row
 

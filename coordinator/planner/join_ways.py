@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from coordinator.planner.logical import Locality, LogicalJoin
-from coordinator.planner.moves import Placed, broadcast, gather, hash_key, repartition
-from coordinator.planner.planning import Planning
-from rewriter.flow import all_sites, may_copy_right
-from rewriter.keys import Equality
-from rewriter.placement import Placement, colocated, covering_keys, mirrored
-from rewriter.topology import Site
-from semantics.errors import not_implemented
-from semantics.expr import Column
-from semantics.functions import can_fail
-from semantics.relation import Node, Strictness
-from semantics.types import INT64
-from shard.plan import COORDINATOR
+from shardjoin.coordinator.planner.moves import Placed, broadcast, gather, hash_key, repartition
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.flow import all_sites, may_copy_right
+from shardjoin.plan.keys import Equality
+from shardjoin.plan.logical import Locality, LogicalJoin
+from shardjoin.plan.physical import COORDINATOR
+from shardjoin.plan.placement import Placement, colocated, covering_keys, mirrored
+from shardjoin.plan.relation import Node, Strictness
+from shardjoin.plan.topology import Site
+from shardjoin.semantics.errors import not_implemented
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.functions import can_fail
+from shardjoin.semantics.types import INT64
 
 # Costs are in bytes moved. A byte that a site must also hash, or join with no other site's
 # help, costs this much more; it settles ties for the plan that spreads the work.

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from coordinator.planner.join_keys import Matching, widened, with_key_columns
-from coordinator.planner.join_ways import Side, cheapest_way
-from coordinator.planner.logical import Locality, LogicalJoin
-from coordinator.planner.moves import Placed, broadcast
-from coordinator.planner.planning import Planning
-from coordinator.planner.reduction import Reduction, reductions
-from rewriter.flow import after_join
-from rewriter.topology import Site
-from semantics.errors import Code, Error
-from semantics.relation import JoinKind, Node, Sort, Strictness
-from semantics.settings import Settings
-from shard.join.blocks import TABLE_BYTES_PER_ROW
-from shard.plan import Algorithm, JoinRows
+from shardjoin.coordinator.planner.join_keys import Matching, widened, with_key_columns
+from shardjoin.coordinator.planner.join_ways import Side, cheapest_way
+from shardjoin.coordinator.planner.moves import Placed, broadcast
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.coordinator.planner.reduction import Reduction, reductions
+from shardjoin.plan.flow import after_join
+from shardjoin.plan.logical import Locality, LogicalJoin
+from shardjoin.plan.physical import Algorithm, JoinRows
+from shardjoin.plan.relation import JoinKind, Node, Sort, Strictness
+from shardjoin.plan.topology import Site
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.join.blocks import TABLE_BYTES_PER_ROW
 
 _ALGORITHMS = {
     **dict.fromkeys(("auto", "default", "grace_hash"), Algorithm.AUTO),

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from coordinator.planner.logical import Locality, LogicalJoin, expressions
-from rewriter.catalog import Catalog
-from rewriter.topology import Cluster
-from rewriter.tree import In, Join, Scan, Select
-from semantics.expr import walk
-from semantics.relation import ArrayJoin, Expand, Filter, Node, Project
-from semantics.settings import Settings
+from shardjoin.plan.logical import Locality, LogicalJoin, expressions
+from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Node, Project
+from shardjoin.plan.resolved import In, Join, Scan, Select
+from shardjoin.plan.topology import Cluster
+from shardjoin.rewriter.catalog import Catalog
+from shardjoin.semantics.expr import walk
+from shardjoin.semantics.settings import Settings
 
 _SENT_TO_SHARDS = (Join, Filter, Project, ArrayJoin, Expand)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from coordinator.planner.moves import Placed, gather, hash_key, repartition
-from coordinator.planner.planning import Planning
-from rewriter.flow import runs_in_place
-from semantics.expr import Column
-from semantics.relation import (
+from shardjoin.coordinator.planner.moves import Placed, gather, hash_key, repartition
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.flow import runs_in_place
+from shardjoin.plan.physical import Exchange, Movement
+from shardjoin.plan.relation import (
     Aggregate,
     Expand,
     Limit,
@@ -20,7 +20,7 @@ from semantics.relation import (
     SortKey,
     Window,
 )
-from shard.plan import Exchange, Movement
+from shardjoin.semantics.expr import Column
 
 # With more groups than this, the shards share the merge instead of leaving it to the coordinator.
 MANY_GROUPS = 50_000

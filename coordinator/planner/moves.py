@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
-from coordinator.planner.logical import expressions
-from coordinator.planner.planning import Planning
-from rewriter.flow import after, runs_in_place
-from rewriter.keys import underlying_column
-from rewriter.placement import Key, KeyColumn, Placement
-from rewriter.topology import Site
-from semantics.expr import Column, Expr, Literal, substitute
-from semantics.functions import call, cast, is_deterministic
-from semantics.relation import Aggregate, Filter, Node, Phase, Project, SortKey, Unary
-from shard.plan import COORDINATOR, Exchange, Movement
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.flow import after, runs_in_place
+from shardjoin.plan.keys import underlying_column
+from shardjoin.plan.logical import expressions
+from shardjoin.plan.physical import COORDINATOR, Exchange, Movement
+from shardjoin.plan.placement import Key, KeyColumn, Placement
+from shardjoin.plan.relation import Aggregate, Filter, Node, Phase, Project, SortKey, Unary
+from shardjoin.plan.topology import Site
+from shardjoin.semantics.expr import Column, Expr, Literal, substitute
+from shardjoin.semantics.functions import call, cast, is_deterministic
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ import re
 from dataclasses import dataclass, field
 from itertools import count
 
-from coordinator.planner.environment import Batches, Environment
-from coordinator.planner.estimates import Estimates
-from rewriter.placement import Placement
-from semantics.expr import Column, Expr
-from semantics.relation import Node
-from semantics.wording import shortened
+from shardjoin.coordinator.planner.environment import Batches, Environment
+from shardjoin.coordinator.planner.estimates import Estimates
+from shardjoin.plan.placement import Placement
+from shardjoin.plan.relation import Node
+from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.wording import shortened
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from coordinator.planner.constants import fold, is_false, is_true
-from rewriter.keys import reads_only, underlying_column
-from semantics.expr import (
+from shardjoin.coordinator.planner.constants import fold, is_false, is_true
+from shardjoin.plan.keys import reads_only, underlying_column
+from shardjoin.semantics.expr import (
     Call,
     Column,
     Expr,
@@ -16,7 +16,7 @@ from semantics.expr import (
     conjuncts,
     substitute,
 )
-from semantics.functions import call, can_fail, is_deterministic
+from shardjoin.semantics.functions import call, can_fail, is_deterministic
 
 _COMPARISONS = (
     *("equals", "notEquals", "less", "lessOrEquals", "greater", "greaterOrEquals"),

@@ -10,19 +10,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from coordinator.planner.constants import fold_call
-from coordinator.planner.correlation import outer_columns
-from coordinator.planner.locality import (
+from shardjoin.coordinator.planner.constants import fold_call
+from shardjoin.coordinator.planner.correlation import outer_columns
+from shardjoin.coordinator.planner.locality import (
     anchored,
     locality_of,
     reads_distributed,
     reads_initiator,
     shard_part,
 )
-from coordinator.planner.logical import Locality, LogicalJoin, Whole, columns_of, filtered, keep
-from coordinator.planner.planning import Planning
-from coordinator.planner.subqueries import Lookup, lookup, without_not
-from rewriter.tree import (
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.coordinator.planner.subqueries import Lookup, lookup, without_not
+from shardjoin.plan.logical import Locality, LogicalJoin, Whole, columns_of, filtered, keep
+from shardjoin.plan.relation import Filter, JoinKind, Node, Project, Strictness
+from shardjoin.plan.resolved import (
     Exists,
     FileScan,
     In,
@@ -34,10 +35,9 @@ from rewriter.tree import (
     Subquery,
     Unsupported,
 )
-from semantics.errors import not_implemented
-from semantics.expr import Expr, Literal, conjunction, conjuncts, transform, walk
-from semantics.relation import Filter, JoinKind, Node, Project, Strictness
-from semantics.settings import Settings
+from shardjoin.semantics.errors import not_implemented
+from shardjoin.semantics.expr import Expr, Literal, conjunction, conjuncts, transform, walk
+from shardjoin.semantics.settings import Settings
 
 
 @dataclass(frozen=True)

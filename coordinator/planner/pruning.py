@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from coordinator.planner.logical import LogicalJoin, columns_of, keep
-from rewriter.tree import FileScan, Scan
-from semantics.expr import AggregateCall, Column, columns_in, substitute
-from semantics.relation import (
+from shardjoin.plan.logical import LogicalJoin, columns_of, keep
+from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
@@ -22,6 +20,8 @@ from semantics.relation import (
     Union,
     Window,
 )
+from shardjoin.plan.resolved import FileScan, Scan
+from shardjoin.semantics.expr import AggregateCall, Column, columns_in, substitute
 
 
 def prune(node: Node, columns: Iterable[Column]) -> Node:

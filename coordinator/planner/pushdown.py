@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from coordinator.planner.constants import fold, is_false
-from coordinator.planner.logical import LogicalJoin, Whole, filtered
-from coordinator.planner.predicates import (
+from shardjoin.coordinator.planner.constants import fold, is_false
+from shardjoin.coordinator.planner.predicates import (
     for_twin,
     implied_for,
     is_movable,
     rejects_fillers,
     simplified,
 )
-from rewriter.flow import filled_sides
-from rewriter.keys import equal_columns, reads_only
-from semantics.expr import Column, Expr, Literal, columns_in, conjuncts, substitute, walk
-from semantics.functions import is_deterministic
-from semantics.relation import (
+from shardjoin.plan.flow import filled_sides
+from shardjoin.plan.keys import equal_columns, reads_only
+from shardjoin.plan.logical import LogicalJoin, Whole, filtered
+from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Filter,
@@ -31,6 +29,8 @@ from semantics.relation import (
     Union,
     Window,
 )
+from shardjoin.semantics.expr import Column, Expr, Literal, columns_in, conjuncts, substitute, walk
+from shardjoin.semantics.functions import is_deterministic
 
 # Inlining `x + x AS x` through nested subqueries doubles a condition each time.
 _MOST_INLINED_NODES = 40

@@ -8,24 +8,24 @@ from dataclasses import replace
 from itertools import pairwise, product
 from typing import Any
 
-from coordinator.planner.moves import Placed, at, whole_on
-from coordinator.planner.planning import Planning
-from coordinator.planner.predicates import disjuncts
-from rewriter.catalog import Table
-from rewriter.keys import stored_alike
-from rewriter.placement import Key, Placement, stored_placement
-from rewriter.topology import Site
-from rewriter.tree import SHARD_NUM, FileScan, Scan
-from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr, Literal, conjuncts
-from semantics.functions import can_fail
-from semantics.relation import Project
-from semantics.types import DataType, Kind, Value
-from shard.batch import Batch, to_array
-from shard.exchange.routing import unsigned
-from shard.functions import evaluate
-from shard.plan import COORDINATOR, Input, Read
-from shard.storage.part import Part
+from shardjoin.coordinator.planner.moves import Placed, at, whole_on
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.coordinator.planner.predicates import disjuncts
+from shardjoin.plan.keys import stored_alike
+from shardjoin.plan.part import Part
+from shardjoin.plan.physical import COORDINATOR, Input, Read
+from shardjoin.plan.placement import Key, Placement, stored_placement
+from shardjoin.plan.relation import Project
+from shardjoin.plan.resolved import SHARD_NUM, FileScan, Scan
+from shardjoin.plan.topology import Site
+from shardjoin.rewriter.catalog import Table
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Column, Expr, Literal, conjuncts
+from shardjoin.semantics.functions import can_fail
+from shardjoin.semantics.types import DataType, Kind, Value
+from shardjoin.shard.batch import Batch, to_array
+from shardjoin.shard.exchange.routing import unsigned
+from shardjoin.shard.functions import evaluate
 
 # Under `allow` each shard may run a subquery for itself, at every level of nesting.
 _MOST_READS_AND_MOVES = 4_000

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from coordinator.planner.estimates import matches
-from coordinator.planner.logical import Locality, LogicalJoin, expressions
-from coordinator.planner.moves import Placed, broadcast
-from coordinator.planner.planning import Planning
-from rewriter.flow import filled_sides
-from semantics.functions import is_deterministic
-from semantics.relation import Filter, Node, Project
-from shard.plan import JoinKey, Read
+from shardjoin.coordinator.planner.estimates import matches
+from shardjoin.coordinator.planner.moves import Placed, broadcast
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.flow import filled_sides
+from shardjoin.plan.logical import Locality, LogicalJoin, expressions
+from shardjoin.plan.physical import JoinKey, Read
+from shardjoin.plan.relation import Filter, Node, Project
+from shardjoin.semantics.functions import is_deterministic
 
 # One more exchange takes about as long as moving so many bytes.
 EXCHANGE_BYTES = 4 << 20

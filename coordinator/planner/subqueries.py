@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from coordinator.planner.correlation import decorrelate
-from coordinator.planner.logical import columns_of
-from coordinator.planner.planning import Planning
-from rewriter.keys import stored_alike
-from rewriter.tree import Exists, In, Scalar, Subquery
-from semantics.expr import TRUE, Call, Column, Expr, Literal, substitute
-from semantics.functions import call, cast, literal
-from semantics.relation import Limit, Node, Project
-from semantics.types import NULL, Kind
+from shardjoin.coordinator.planner.correlation import decorrelate
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.keys import stored_alike
+from shardjoin.plan.logical import columns_of
+from shardjoin.plan.relation import Limit, Node, Project
+from shardjoin.plan.resolved import Exists, In, Scalar, Subquery
+from shardjoin.semantics.expr import TRUE, Call, Column, Expr, Literal, substitute
+from shardjoin.semantics.functions import call, cast, literal
+from shardjoin.semantics.types import NULL, Kind
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from coordinator.planner.environment import Destination
-from coordinator.planner.moves import Placed, gather
-from coordinator.planner.planning import Planning
-from rewriter.placement import Key, Placement
-from semantics.functions import is_deterministic
-from shard.plan import Exchange, Movement
+from shardjoin.coordinator.planner.environment import Destination
+from shardjoin.coordinator.planner.moves import Placed, gather
+from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.physical import Exchange, Movement
+from shardjoin.plan.placement import Key, Placement
+from shardjoin.semantics.functions import is_deterministic
 
 
 def written(rows: Placed, destination: Destination, planning: Planning) -> Placed:

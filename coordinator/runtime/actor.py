@@ -23,14 +23,14 @@ from ray.exceptions import (
     RayTaskError,
 )
 
-from coordinator.runtime.launch import ray_connection
-from semantics.errors import Code, Error
-from shard.exchange.messages import Parcel
-from shard.failure import NodeError, as_error
-from shard.node import Shard
-from shard.peers import Peers, failed
-from shard.storage.folder import NodeFolder
-from shard.warmup import warm_up
+from shardjoin.coordinator.runtime.launch import ray_connection
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.exchange.messages import Parcel
+from shardjoin.shard.failure import NodeError, as_error
+from shardjoin.shard.node import Shard
+from shardjoin.shard.peers import Peers, failed
+from shardjoin.shard.storage.folder import NodeFolder
+from shardjoin.shard.warmup import warm_up
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-from coordinator.runtime.health import Health
-from semantics.settings import Settings
-from shard.exchange.inbox import POLL_SECONDS
-from shard.failure import NodeError
-from shard.peers import Peers
+from shardjoin.coordinator.runtime.health import Health
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.exchange.inbox import POLL_SECONDS
+from shardjoin.shard.failure import NodeError
+from shardjoin.shard.peers import Peers
 
 T = TypeVar("T")
 

@@ -14,17 +14,17 @@ from pathlib import Path
 
 import ray
 
-from coordinator.runtime.actor import ActorPeers, ShardActor
-from coordinator.runtime.base import Runtime
-from coordinator.runtime.hosts import place_nodes
-from coordinator.runtime.launch import python_path
-from rewriter.config import Config
-from semantics.errors import Code, Error
-from semantics.settings import Settings
-from shard.failure import NodeError
-from shard.node import Shard
-from shard.storage.folder import NodeFolder
-from shard.warmup import warm_up
+from shardjoin.coordinator.config.cluster_file import Config
+from shardjoin.coordinator.runtime.actor import ActorPeers, ShardActor
+from shardjoin.coordinator.runtime.base import Runtime
+from shardjoin.coordinator.runtime.hosts import place_nodes
+from shardjoin.coordinator.runtime.launch import python_path
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.failure import NodeError
+from shardjoin.shard.node import Shard
+from shardjoin.shard.storage.folder import NodeFolder
+from shardjoin.shard.warmup import warm_up
 
 START_SECONDS = 120
 CLOSE_SECONDS = 2

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shard.exchange.inbox import POLL_SECONDS
-from shard.failure import NodeError, closed
-from shard.node import Heartbeat, Shard
-from shard.peers import in_thread, settle
+from shardjoin.shard.exchange.inbox import POLL_SECONDS
+from shardjoin.shard.failure import NodeError, closed
+from shardjoin.shard.node import Heartbeat, Shard
+from shardjoin.shard.peers import in_thread, settle
 
 if TYPE_CHECKING:
-    from coordinator.runtime.base import Runtime
+    from shardjoin.coordinator.runtime.base import Runtime
 
 log = logging.getLogger("shardjoin.cluster")
 

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from rewriter.config import Config
-from rewriter.disk import replacing
-from semantics.errors import Code, Error
-from shard.storage.folder import disk_errors, sync
+from shardjoin.coordinator.config.cluster_file import Config
+from shardjoin.rewriter.disk import replacing
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.storage.folder import disk_errors, sync
 
 HOSTS_FILE = "hosts.json"
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from typing import Concatenate, ParamSpec, TypeVar
 
-from coordinator.runtime.base import Runtime
-from semantics.settings import Settings
-from shard.failure import as_error
-from shard.node import Shard
-from shard.peers import failed
-from shard.storage.folder import NodeFolder
+from shardjoin.coordinator.runtime.base import Runtime
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.failure import as_error
+from shardjoin.shard.node import Shard
+from shardjoin.shard.peers import failed
+from shardjoin.shard.storage.folder import NodeFolder
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -18,12 +18,12 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from coordinator.runtime.sweeper import Sweeper
-from semantics.errors import Code, Error
+from shardjoin.coordinator.runtime.sweeper import Sweeper
+from shardjoin.semantics.errors import Code, Error
 
 log = logging.getLogger("shardjoin.cluster")
 
-PACKAGE_ROOT = Path(__file__).parents[2]
+PACKAGE_ROOT = Path(__file__).parents[3]
 # Starting takes seconds, so Ray outlives its last cluster just long enough for the next to come.
 LINGER_SECONDS = 3
 

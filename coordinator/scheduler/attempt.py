@@ -9,19 +9,19 @@ from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from functools import partial
 from typing import TypeVar
 
-from coordinator.processes import Process
-from coordinator.runtime.base import Runtime
-from coordinator.scheduler.tasks import Stages
-from semantics.errors import Error
-from shard.batch import Batch
-from shard.context import Context
-from shard.exchange.inbox import POLL_SECONDS
-from shard.exchange.messages import Channel, Parcel, Report, Task
-from shard.exchange.work import Work, rows_read
-from shard.failure import NodeError, as_error
-from shard.node import Shard
-from shard.peers import in_thread
-from shard.plan import COORDINATOR, Site
+from shardjoin.coordinator.processes import Process
+from shardjoin.coordinator.runtime.base import Runtime
+from shardjoin.coordinator.scheduler.tasks import Stages
+from shardjoin.plan.physical import COORDINATOR, Site
+from shardjoin.semantics.errors import Error
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context
+from shardjoin.shard.exchange.inbox import POLL_SECONDS
+from shardjoin.shard.exchange.messages import Channel, Parcel, Report, Task
+from shardjoin.shard.exchange.work import Work, rows_read
+from shardjoin.shard.failure import NodeError, as_error
+from shardjoin.shard.node import Shard
+from shardjoin.shard.peers import in_thread
 
 T = TypeVar("T")
 

@@ -10,22 +10,22 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from coordinator.planner.environment import Plan
-from coordinator.processes import Process
-from coordinator.runtime.base import Runtime
-from coordinator.scheduler.attempt import Attempt
-from coordinator.scheduler.ledger import DifferentRows, Ledger
-from coordinator.scheduler.replicas import ReplicaChooser
-from coordinator.scheduler.tasks import Stages
-from rewriter.topology import Topology
-from semantics.errors import Code, Error
-from semantics.relation import Node
-from semantics.settings import Settings
-from shard.batch import Batch
-from shard.context import Context, Memory, StepStats
-from shard.failure import NodeError
-from shard.plan import COORDINATOR, Read, Site
-from shard.resources import Resources
+from shardjoin.coordinator.planner.environment import Plan
+from shardjoin.coordinator.processes import Process
+from shardjoin.coordinator.runtime.base import Runtime
+from shardjoin.coordinator.scheduler.attempt import Attempt
+from shardjoin.coordinator.scheduler.ledger import DifferentRows, Ledger
+from shardjoin.coordinator.scheduler.replicas import ReplicaChooser
+from shardjoin.coordinator.scheduler.tasks import Stages
+from shardjoin.plan.physical import COORDINATOR, Read, Site
+from shardjoin.plan.relation import Node
+from shardjoin.plan.topology import Topology
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context, Memory, StepStats
+from shardjoin.shard.failure import NodeError
+from shardjoin.shard.resources import Resources
 
 log = logging.getLogger("shardjoin.query")
 

@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from semantics.expr import Column
-from semantics.functions import call
-from semantics.types import Kind
-from shard.batch import Batch
-from shard.context import Context, StepStats
-from shard.functions import evaluate
-from shard.spill import SpillFile
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.functions import call
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context, StepStats
+from shardjoin.shard.functions import evaluate
+from shardjoin.shard.spill import SpillFile
 
 MAX_ROWS = 1 << 23  # resuming sorts their fingerprints in memory
 RECENT_BYTES = 1 << 20  # rows are kept as they are up to this, so a small result costs nothing

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from coordinator.processes import Process
-from coordinator.runtime.health import Health
-from rewriter.topology import Topology
-from semantics.errors import Code, Error
-from shard.exchange.inbox import POLL_SECONDS
-from shard.plan import Site
+from shardjoin.coordinator.processes import Process
+from shardjoin.coordinator.runtime.health import Health
+from shardjoin.plan.physical import Site
+from shardjoin.plan.topology import Topology
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.exchange.inbox import POLL_SECONDS
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from semantics.errors import Code, Error
-from semantics.relation import Node, Numbers, Values
-from semantics.settings import Settings
-from shard.exchange.messages import Stage, Task
-from shard.plan import COORDINATOR, Exchange, Read, Site
+from shardjoin.plan.physical import COORDINATOR, Exchange, Read, Site
+from shardjoin.plan.relation import Node, Numbers, Values
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.exchange.messages import Stage, Task
 
 
 class Stages:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from coordinator.output import Output, by_position
-from coordinator.planner import plan
-from coordinator.run import StatementRun
-from coordinator.statements.dispatch import handle, placed
-from rewriter.statements import Kill, Set, Use
-from semantics.types import STRING, Value
-from shard.batch import to_values
-from shard.exchange.inbox import POLL_SECONDS
+from shardjoin.coordinator.output import Output, by_position
+from shardjoin.coordinator.planner import plan
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.rewriter.statements import Kill, Set, Use
+from shardjoin.semantics.types import STRING, Value
+from shardjoin.shard.batch import to_values
+from shardjoin.shard.exchange.inbox import POLL_SECONDS
 
 KILL_COLUMNS = ("query_id", "user", "query")
 

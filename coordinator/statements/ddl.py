@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from coordinator.insert.rows import given_columns, selected_rows
-from coordinator.insert.store import store_rows
-from coordinator.output import Output
-from coordinator.run import StatementRun
-from coordinator.statements.dispatch import handle, placed
-from coordinator.statements.tables import named_table
-from coordinator.storage.state import State, StoredTable
-from rewriter import ddl
-from rewriter.catalog import TableName
-from rewriter.statements import (
+from shardjoin.coordinator.insert.rows import given_columns, selected_rows
+from shardjoin.coordinator.insert.store import store_rows
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.coordinator.statements.tables import named_table
+from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.rewriter import ddl
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.statements import (
     Alter,
     Create,
     CreateTable,
@@ -25,7 +25,7 @@ from rewriter.statements import (
     Statement,
     Truncate,
 )
-from semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.errors import Code, Error, not_implemented
 
 
 @handle.register

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import singledispatch
 
-from coordinator.output import Output
-from coordinator.run import StatementRun
-from rewriter.statements import Other, Statement
-from semantics.errors import Error, not_implemented
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.rewriter.statements import Other, Statement
+from shardjoin.semantics.errors import Error, not_implemented
 
 
 @singledispatch

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from coordinator.insert.rows import given_columns, selected_rows, sent_rows
-from coordinator.insert.store import store_rows
-from coordinator.output import Output
-from coordinator.run import StatementRun
-from coordinator.statements.dispatch import handle, placed
-from coordinator.statements.tables import named_table
-from rewriter.statements import Insert
+from shardjoin.coordinator.insert.rows import given_columns, selected_rows, sent_rows
+from shardjoin.coordinator.insert.store import store_rows
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.coordinator.statements.tables import named_table
+from shardjoin.rewriter.statements import Insert
 
 
 @handle.register

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from coordinator.output import Output
-from coordinator.run import StatementRun
-from coordinator.statements.dispatch import handle, placed
-from coordinator.statements.tables import named_table
-from coordinator.storage.columns import columns_of, stored_columns
-from coordinator.storage.merges import groups, merge, rebalance, rewriting
-from coordinator.storage.routing import sharded_route
-from coordinator.storage.state import State, StoredTable
-from rewriter.statements import Optimize, System
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import columns_in
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.coordinator.statements.tables import named_table
+from shardjoin.coordinator.storage.columns import columns_of, stored_columns
+from shardjoin.coordinator.storage.merges import groups, merge, rebalance, rewriting
+from shardjoin.coordinator.storage.routing import sharded_route
+from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.rewriter.statements import Optimize, System
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import columns_in
 
 # Inserts are synchronous, the query log is current, and no query's work is cached.
 _ALREADY_DONE = (

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from coordinator.explain import explain
-from coordinator.output import Output, by_position
-from coordinator.planner import plan
-from coordinator.run import StatementRun
-from coordinator.statements.dispatch import handle, placed
-from rewriter.statements import Explain, SelectStatement, Show
-from semantics.relation import Node
-from shard.batch import Batch
+from shardjoin.coordinator.explain import explain
+from shardjoin.coordinator.output import Output, by_position
+from shardjoin.coordinator.planner import plan
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.plan.relation import Node
+from shardjoin.rewriter.statements import Explain, SelectStatement, Show
+from shardjoin.shard.batch import Batch
 
 handle.register(Explain, explain)
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from coordinator.output import Output
-from coordinator.run import StatementRun
-from coordinator.statements.dispatch import handle, placed
-from coordinator.statements.tables import named_table
-from coordinator.system_tables.schema import default_text
-from rewriter.catalog import ColumnDefinition
-from rewriter.sql import quote_identifier
-from rewriter.statements import (
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.coordinator.statements.tables import named_table
+from shardjoin.coordinator.system_tables.schema import default_text
+from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.rewriter.sql import quote_identifier
+from shardjoin.rewriter.statements import (
     Describe,
     Exists,
     ExistsDatabase,
@@ -19,8 +19,8 @@ from rewriter.statements import (
     ShowCreate,
     ShowCreateDatabase,
 )
-from semantics.quoting import to_bytes
-from semantics.types import STRING, UINT8
+from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.types import STRING, UINT8
 
 DESCRIPTION = (
     "name",

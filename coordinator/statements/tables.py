@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from coordinator.run import StatementRun
-from coordinator.storage.state import StoredTable
-from rewriter.statements import Name
-from semantics.errors import Error
+from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.storage.state import StoredTable
+from shardjoin.rewriter.statements import Name
+from shardjoin.semantics.errors import Error
 
 
 def named_table(name: Name, run: StatementRun) -> StoredTable:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from rewriter.catalog import ColumnDefinition, Table
-from rewriter.resolve import Scope, resolve_expression
-from semantics.expr import Column, Expr, Literal, columns_in
-from semantics.functions import convert_for_insert
-from semantics.relation import Node
+from shardjoin.plan.relation import Node
+from shardjoin.rewriter.catalog import ColumnDefinition, Table
+from shardjoin.rewriter.resolve import Scope, resolve_expression
+from shardjoin.semantics.expr import Column, Expr, Literal, columns_in
+from shardjoin.semantics.functions import convert_for_insert
 
 
 def stored_columns(table: Table) -> list[ColumnDefinition]:

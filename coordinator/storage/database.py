@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.storage.state import State, StoredPart, StoredTable, TableChange
-from rewriter.catalog import Catalog
-from rewriter.ddl import restore
-from semantics.errors import Code, Error
-from shard.failure import closed
-from shard.storage.part import Part
+from shardjoin.coordinator.storage.state import State, StoredPart, StoredTable, TableChange
+from shardjoin.plan.part import Part
+from shardjoin.rewriter.catalog import Catalog
+from shardjoin.rewriter.ddl import restore
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.failure import closed
 
 TOKENS_KEPT = 100_000
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from coordinator.storage.state import State, StoredPart, StoredTable
-from rewriter.topology import Cluster, Site, Topology
-from semantics.errors import Code, Error
+from shardjoin.coordinator.storage.state import State, StoredPart, StoredTable
+from shardjoin.plan.topology import Cluster, Site, Topology
+from shardjoin.semantics.errors import Code, Error
 
 
 def dump_topology(topology: Topology) -> str:

@@ -10,19 +10,19 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING, TypeAlias
 
-from coordinator.planner.environment import Plan
-from coordinator.storage.columns import columns_of, stored_columns
-from coordinator.storage.routing import Route
-from coordinator.storage.state import State, StoredPart, StoredTable
-from coordinator.storage.transaction import Transaction, transaction
-from rewriter.topology import Site
-from semantics.errors import Code, Error
-from semantics.relation import Node
-from shard.exchange.inbox import POLL_SECONDS
-from shard.plan import COORDINATOR, Exchange, Movement, Read
+from shardjoin.coordinator.planner.environment import Plan
+from shardjoin.coordinator.storage.columns import columns_of, stored_columns
+from shardjoin.coordinator.storage.routing import Route
+from shardjoin.coordinator.storage.state import State, StoredPart, StoredTable
+from shardjoin.coordinator.storage.transaction import Transaction, transaction
+from shardjoin.plan.physical import COORDINATOR, Exchange, Movement, Read
+from shardjoin.plan.relation import Node
+from shardjoin.plan.topology import Site
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.exchange.inbox import POLL_SECONDS
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 log = logging.getLogger("shardjoin.storage")
 

@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from coordinator.storage.database import Database, Token
-from coordinator.storage.layout import dump_topology, fitted, load_topology
-from coordinator.storage.replicas import Replicas
-from coordinator.storage.snapshot import Snapshot
-from coordinator.storage.state import State, StoredPart
-from coordinator.system_tables import system_catalog
-from rewriter.topology import Topology
-from semantics.errors import Code, Error
-from shard.storage.folder import NodeFolder, claim, disk_errors
-from shard.storage.store import transaction_of
+from shardjoin.coordinator.storage.database import Database, Token
+from shardjoin.coordinator.storage.layout import dump_topology, fitted, load_topology
+from shardjoin.coordinator.storage.replicas import Replicas
+from shardjoin.coordinator.storage.snapshot import Snapshot
+from shardjoin.coordinator.storage.state import State, StoredPart
+from shardjoin.coordinator.system_tables import system_catalog
+from shardjoin.plan.topology import Topology
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.storage.folder import NodeFolder, claim, disk_errors
+from shardjoin.shard.storage.store import transaction_of
 
 if TYPE_CHECKING:
-    from coordinator.runtime.base import Runtime
+    from shardjoin.coordinator.runtime.base import Runtime
 
 DATABASE_FILE, NODES_FOLDER = "metastore.sqlite", "nodes"
 ENTRIES = (DATABASE_FILE, NODES_FOLDER, "spill", "hosts.json")  # the last two are the runtime's

@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, TypeVar
 
-from coordinator.storage.state import State, StoredPart
-from semantics.errors import Error
-from semantics.settings import Settings
-from shard.exchange.inbox import POLL_SECONDS
-from shard.failure import NodeError
-from shard.storage.part import Part
-from shard.storage.transfer import fetch
+from shardjoin.coordinator.storage.state import State, StoredPart
+from shardjoin.plan.part import Part
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.exchange.inbox import POLL_SECONDS
+from shardjoin.shard.failure import NodeError
+from shardjoin.shard.storage.transfer import fetch
 
 if TYPE_CHECKING:
-    from coordinator.runtime.base import Runtime
-    from coordinator.storage.metastore import Metastore
-    from shard.node import Shard
+    from shardjoin.coordinator.runtime.base import Runtime
+    from shardjoin.coordinator.storage.metastore import Metastore
+    from shardjoin.shard.node import Shard
 
 log = logging.getLogger("shardjoin.storage")
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from coordinator.storage.columns import stored_columns
-from coordinator.storage.state import StoredTable
-from rewriter.resolve import Scope, resolve_key
-from rewriter.topology import Site
-from semantics.errors import Code, Error
-from semantics.expr import Column, Expr, columns_in
-from semantics.functions import is_deterministic
+from shardjoin.coordinator.storage.columns import stored_columns
+from shardjoin.coordinator.storage.state import StoredTable
+from shardjoin.plan.topology import Site
+from shardjoin.rewriter.resolve import Scope, resolve_key
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Column, Expr, columns_in
+from shardjoin.semantics.functions import is_deterministic
 
 
 @dataclass(frozen=True)

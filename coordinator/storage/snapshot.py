@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Self
 
-from coordinator.planner.environment import Stored
-from coordinator.storage.state import State
-from rewriter.topology import Site, Topology
-from rewriter.tree import Scan
-from shard.storage.part import Part
+from shardjoin.coordinator.planner.environment import Stored
+from shardjoin.coordinator.storage.state import State
+from shardjoin.plan.part import Part
+from shardjoin.plan.resolved import Scan
+from shardjoin.plan.topology import Site, Topology
 
 
 class Snapshot:

@@ -9,11 +9,11 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from rewriter.catalog import Catalog, Table, TableName
-from rewriter.sql import to_sql
-from rewriter.topology import Cluster, Site
-from semantics.errors import not_implemented
-from shard.storage.part import Part
+from shardjoin.plan.part import Part
+from shardjoin.plan.topology import Cluster, Site
+from shardjoin.rewriter.catalog import Catalog, Table, TableName
+from shardjoin.rewriter.sql import to_sql
+from shardjoin.semantics.errors import not_implemented
 
 
 @dataclass(frozen=True)

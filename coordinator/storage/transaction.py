@@ -7,22 +7,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from coordinator.planner.environment import Plan
-from coordinator.storage.columns import fresh_suffix, stored_columns
-from coordinator.storage.database import Token, UncertainCommit
-from coordinator.storage.state import State, StoredPart
-from rewriter.catalog import Table
-from rewriter.resolve import resolve_key
-from rewriter.topology import Site
-from semantics.expr import Column, Expr
-from semantics.relation import Node, Project, Sort, SortKey
-from shard.batch import Batch
-from shard.failure import NodeError
-from shard.storage.part import Part
-from shard.storage.write import WRITTEN_PART, Write
+from shardjoin.coordinator.planner.environment import Plan
+from shardjoin.coordinator.storage.columns import fresh_suffix, stored_columns
+from shardjoin.coordinator.storage.database import Token, UncertainCommit
+from shardjoin.coordinator.storage.state import State, StoredPart
+from shardjoin.plan.part import Part
+from shardjoin.plan.relation import Node, Project, Sort, SortKey
+from shardjoin.plan.topology import Site
+from shardjoin.rewriter.catalog import Table
+from shardjoin.rewriter.resolve import resolve_key
+from shardjoin.semantics.expr import Column, Expr
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.failure import NodeError
+from shardjoin.shard.storage.write import WRITTEN_PART, Write
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 TRIES = 3
 SORT_BYTES = 256 << 20  # on each site, so that a load of any size takes bounded memory

@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from coordinator.processes import Record
-from coordinator.system_tables.registry import Rows, system_table
-from semantics.types import DATE, DATETIME, FLOAT64, INT32, STRING, UINT8, UINT64, DataType, Kind
-from semantics.zones import DAY
+from shardjoin.coordinator.processes import Record
+from shardjoin.coordinator.system_tables.registry import Rows, system_table
+from shardjoin.semantics.types import (
+    DATE,
+    DATETIME,
+    FLOAT64,
+    INT32,
+    STRING,
+    UINT8,
+    UINT64,
+    DataType,
+    Kind,
+)
+from shardjoin.semantics.zones import DAY
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 FINISHED, FAILED = 2, 4
 _EVENTS = ("QueryStart", "QueryFinish", "ExceptionBeforeStart", "ExceptionWhileProcessing")

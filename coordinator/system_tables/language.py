@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from coordinator.system_tables.registry import Rows, system_table
-from rewriter.resolve import CONTEXT_FUNCTIONS
-from semantics.functions import all_functions
-from semantics.functions.aggregates import all_aggregates
-from semantics.settings import describe
-from semantics.types import STRING, UINT8
+from shardjoin.coordinator.system_tables.registry import Rows, system_table
+from shardjoin.rewriter.resolve import CONTEXT_FUNCTIONS
+from shardjoin.semantics.functions import all_functions
+from shardjoin.semantics.functions.aggregates import all_aggregates
+from shardjoin.semantics.settings import describe
+from shardjoin.semantics.types import STRING, UINT8
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 
 @system_table("one", dummy=UINT8)

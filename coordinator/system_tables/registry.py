@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from coordinator.planner.environment import Batches
-from rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
-from rewriter.tree import Scan
-from semantics.quoting import to_bytes
-from semantics.types import DataType, Value
-from shard.batch import Batch, to_array
+from shardjoin.coordinator.planner.environment import Batches
+from shardjoin.plan.resolved import Scan
+from shardjoin.rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
+from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.types import DataType, Value
+from shardjoin.shard.batch import Batch, to_array
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
+    from shardjoin.coordinator.run import StatementRun
 
 DATABASE = "system"
 

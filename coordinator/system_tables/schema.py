@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from coordinator.system_tables.registry import Rows, system_table
-from rewriter.catalog import ColumnDefinition
-from rewriter.sql import to_sql
-from semantics.types import STRING, UINT8, UINT32, UINT64, array_of
+from shardjoin.coordinator.system_tables.registry import Rows, system_table
+from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.rewriter.sql import to_sql
+from shardjoin.semantics.types import STRING, UINT8, UINT32, UINT64, array_of
 
 if TYPE_CHECKING:
-    from coordinator.run import StatementRun
-    from coordinator.storage.state import StoredTable
+    from shardjoin.coordinator.run import StatementRun
+    from shardjoin.coordinator.storage.state import StoredTable
 
 
 def default_text(column: ColumnDefinition) -> str:

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from rewriter.check.finding import Kind
-from rewriter.modes.auto import reads_sharded_table
-from rewriter.modes.changes import Changes, Link, Use
-from rewriter.modes.layout import Role
-from rewriter.modes.prover import Prover
-from rewriter.modes.syntax import (
+from shardjoin.rewriter.check.finding import Kind
+from shardjoin.rewriter.modes.auto import reads_sharded_table
+from shardjoin.rewriter.modes.changes import Changes, Link, Use
+from shardjoin.rewriter.modes.layout import Role
+from shardjoin.rewriter.modes.prover import Prover
+from shardjoin.rewriter.modes.syntax import (
     BODY,
     descendants,
     nested_selects,
     outermost_selects,
     sources,
 )
-from rewriter.modes.visitors import (
+from shardjoin.rewriter.modes.visitors import (
     NonGlobalSubqueryVisitor,
     NonGlobalTableVisitor,
     Treatment,
@@ -28,8 +28,8 @@ from rewriter.modes.visitors import (
     settings_for,
     treatment_of,
 )
-from rewriter.proof import Outcome
-from semantics.settings import Settings
+from shardjoin.rewriter.proof import Outcome
+from shardjoin.semantics.settings import Settings
 
 # What these read is decided at run time, or lies outside the schema.
 REMOTE_FUNCTIONS = ("remote", "remoteSecure", "cluster", "clusterAllReplicas", "merge", "view")

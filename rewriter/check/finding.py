@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from rewriter.catalog import TableName
-from semantics.errors import Error
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.semantics.errors import Error
 
 
 class Kind(StrEnum):

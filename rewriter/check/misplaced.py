@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from rewriter.catalog import TableName
-from rewriter.modes.expansion import parse_query
-from rewriter.placement import stored_placement
-from rewriter.resolve import Scope, resolve
-from rewriter.sql import qualified_name, to_sql
-from rewriter.tree import Scan
-from semantics.quoting import quote
-from semantics.types import Kind
-from semantics.wording import printable
+from shardjoin.plan.placement import stored_placement
+from shardjoin.plan.resolved import Scan
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.modes.expansion import parse_query
+from shardjoin.rewriter.resolve import Scope, resolve
+from shardjoin.rewriter.sql import qualified_name, to_sql
+from shardjoin.semantics.quoting import quote
+from shardjoin.semantics.types import Kind
+from shardjoin.semantics.wording import printable
 
 
 def placement_sql(table_name: TableName, scope: Scope) -> str | None:

@@ -6,10 +6,10 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rewriter.catalog import TableName
-from rewriter.check.finding import Finding
-from rewriter.check.scripts import Checked
-from semantics.wording import printable, width
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.check.finding import Finding
+from shardjoin.rewriter.check.scripts import Checked
+from shardjoin.semantics.wording import printable, width
 
 CONTEXT = 80  # characters shown on either side of a finding, in a longer line
 

@@ -8,19 +8,25 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from rewriter.catalog import TableName
-from rewriter.check.faults import Fault, find_faults
-from rewriter.check.finding import Finding, Kind
-from rewriter.modes.auto import Auto, Choice, Repair
-from rewriter.modes.changes import Action, Changes, alias_for
-from rewriter.modes.edits import Edit
-from rewriter.modes.expansion import as_written, views_around
-from rewriter.modes.prover import Prover
-from rewriter.modes.syntax import ancestors, descendants, is_inside, references_to, sources
-from rewriter.modes.text_edits import text_edits
-from rewriter.modes.visitors import InJoinSubqueriesPreprocessor, link_at
-from rewriter.sql import place, span
-from rewriter.sql.nodes import written_name
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.check.faults import Fault, find_faults
+from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.modes.auto import Auto, Choice, Repair
+from shardjoin.rewriter.modes.changes import Action, Changes, alias_for
+from shardjoin.rewriter.modes.edits import Edit
+from shardjoin.rewriter.modes.expansion import as_written, views_around
+from shardjoin.rewriter.modes.prover import Prover
+from shardjoin.rewriter.modes.syntax import (
+    ancestors,
+    descendants,
+    is_inside,
+    references_to,
+    sources,
+)
+from shardjoin.rewriter.modes.text_edits import text_edits
+from shardjoin.rewriter.modes.visitors import InJoinSubqueriesPreprocessor, link_at
+from shardjoin.rewriter.sql import place, span
+from shardjoin.rewriter.sql.nodes import written_name
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from rewriter.catalog import TableName
-from rewriter.check.finding import Finding
-from rewriter.check.review import Review
-from rewriter.check.silencing import Silencers
-from rewriter.modes.edits import Edit, apply_edits
-from rewriter.modes.prover import Prover
-from rewriter.resolve import Scope, resolve
-from rewriter.schema import Schema, Script, queries_in, replayed, scope_of
-from rewriter.sql import Source, parse, split
-from rewriter.statements import Insert, Statement
-from semantics.errors import Error
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.check.finding import Finding
+from shardjoin.rewriter.check.review import Review
+from shardjoin.rewriter.check.silencing import Silencers
+from shardjoin.rewriter.modes.edits import Edit, apply_edits
+from shardjoin.rewriter.modes.prover import Prover
+from shardjoin.rewriter.resolve import Scope, resolve
+from shardjoin.rewriter.schema import Schema, Script, queries_in, replayed, scope_of
+from shardjoin.rewriter.sql import Source, parse, split
+from shardjoin.rewriter.statements import Insert, Statement
+from shardjoin.semantics.errors import Error
 
 MAX_PASSES = 4  # an IN that moved with its PREWHERE is only proved in its new place
 

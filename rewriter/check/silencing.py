@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rewriter.check.finding import Finding, Kind
-from rewriter.sql.strings import skip
-from semantics.errors import near
+from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.sql.strings import skip
+from shardjoin.semantics.errors import near
 
 MARKER = "shardjoin:"
 COMMENT_OPENERS = ("--", "/*", "//", "# ", "#!")

@@ -3,8 +3,8 @@
 Under a lenient scope they take every engine, type and clause, and check little.
 """
 
-from rewriter.ddl.changes import apply
-from rewriter.ddl.columns import define_columns
-from rewriter.ddl.tables import restore
+from shardjoin.rewriter.ddl.changes import apply
+from shardjoin.rewriter.ddl.columns import define_columns
+from shardjoin.rewriter.ddl.tables import restore
 
 __all__ = ["apply", "define_columns", "restore"]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from rewriter import statements as s
-from rewriter.catalog import Catalog, Table, TableName
-from rewriter.ddl.tables import make_table, make_view
-from rewriter.ddl.text import renamed_sql
-from rewriter.resolve import Scope
-from semantics.errors import Code, Error, not_implemented
+from shardjoin.rewriter import statements as s
+from shardjoin.rewriter.catalog import Catalog, Table, TableName
+from shardjoin.rewriter.ddl.tables import make_table, make_view
+from shardjoin.rewriter.ddl.text import renamed_sql
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.semantics.errors import Code, Error, not_implemented
 
 _SYSTEM = "system"
 _DATABASE_ENGINES = (None, "Atomic", "Ordinary", "Replicated", "Memory")

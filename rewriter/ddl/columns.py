@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rewriter.catalog import ColumnDefinition
-from rewriter.resolve import Scope, resolve_expression
-from rewriter.resolve.standalone import default_values, in_dependency_order
-from rewriter.sql import parse_columns
-from rewriter.statements import ColumnDeclaration
-from rewriter.tree import Query
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column
-from semantics.type_parser import parse_type
-from semantics.types import UNKNOWN, DataType, Kind, opaque
+from shardjoin.plan.resolved import Query
+from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.rewriter.resolve import Scope, resolve_expression
+from shardjoin.rewriter.resolve.standalone import default_values, in_dependency_order
+from shardjoin.rewriter.sql import parse_columns
+from shardjoin.rewriter.statements import ColumnDeclaration
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import UNKNOWN, DataType, Kind, opaque
 
 
 def define_columns(

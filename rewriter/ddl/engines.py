@@ -6,15 +6,15 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from rewriter.catalog import Distributed, Table, TableName
-from rewriter.resolve import Scope, resolve_key
-from rewriter.sql import place, to_sql
-from rewriter.sql.nodes import bare
-from rewriter.statements import Engine
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import Column, columns_in
-from semantics.functions import is_deterministic
-from semantics.types import Kind
+from shardjoin.rewriter.catalog import Distributed, Table, TableName
+from shardjoin.rewriter.resolve import Scope, resolve_key
+from shardjoin.rewriter.sql import place, to_sql
+from shardjoin.rewriter.sql.nodes import bare
+from shardjoin.rewriter.statements import Engine
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import Column, columns_in
+from shardjoin.semantics.functions import is_deterministic
+from shardjoin.semantics.types import Kind
 
 _MERGE_TREES = ("MergeTree", "ReplicatedMergeTree", "SharedMergeTree")
 _MOST_ARGUMENTS = {"MergeTree": 0, "ReplicatedMergeTree": 2, "SharedMergeTree": 2}

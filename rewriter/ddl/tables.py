@@ -6,19 +6,24 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter.catalog import ColumnDefinition, Table, TableName
-from rewriter.ddl.columns import define_columns, definition, require_storable, result_columns
-from rewriter.ddl.engines import check_engine, check_keys, sorting_key, target_of
-from rewriter.ddl.text import table_sql, view_sql
-from rewriter.resolve import Scope, refusal, resolve
-from rewriter.resolve.namespace import ANY_COLUMN
-from rewriter.resolve.tables import is_recursive
-from rewriter.sql import parse, settings_of
-from rewriter.sql.nodes import first_select
-from rewriter.statements import CreateTable, CreateView, Engine
-from semantics.errors import Code, Error, not_implemented
-from semantics.settings import Settings
-from semantics.type_parser import parse_type
+from shardjoin.rewriter.catalog import ColumnDefinition, Table, TableName
+from shardjoin.rewriter.ddl.columns import (
+    define_columns,
+    definition,
+    require_storable,
+    result_columns,
+)
+from shardjoin.rewriter.ddl.engines import check_engine, check_keys, sorting_key, target_of
+from shardjoin.rewriter.ddl.text import table_sql, view_sql
+from shardjoin.rewriter.resolve import Scope, refusal, resolve
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN
+from shardjoin.rewriter.resolve.tables import is_recursive
+from shardjoin.rewriter.sql import parse, settings_of
+from shardjoin.rewriter.sql.nodes import first_select
+from shardjoin.rewriter.statements import CreateTable, CreateView, Engine
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.type_parser import parse_type
 
 _ANY_SIZE = Settings(max_query_size=0)
 

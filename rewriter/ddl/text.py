@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rewriter.catalog import ColumnDefinition, Table, TableName
-from rewriter.sql import qualified_name, quote_identifier, to_sql
-from rewriter.statements import Engine, SettingValue
-from semantics.quoting import backquote, quote
+from shardjoin.rewriter.catalog import ColumnDefinition, Table, TableName
+from shardjoin.rewriter.sql import qualified_name, quote_identifier, to_sql
+from shardjoin.rewriter.statements import Engine, SettingValue
+from shardjoin.semantics.quoting import backquote, quote
 
 _KEY_ORDER = ("PARTITION BY", "PRIMARY KEY", "ORDER BY", "SAMPLE BY")
 

@@ -10,18 +10,18 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from rewriter.modes.auto import Auto
-from rewriter.modes.changes import Changes
-from rewriter.modes.edits import apply_edits
-from rewriter.modes.expansion import expanded, parse_query, table_named
-from rewriter.modes.layout import Layout
-from rewriter.modes.prover import Prover
-from rewriter.modes.text_edits import text_edits, without_auto
-from rewriter.modes.tree_edits import edit_tree
-from rewriter.modes.visitors import InJoinSubqueriesPreprocessor, link_at
-from rewriter.resolve import Scope
-from rewriter.sql import to_sql
-from rewriter.tree import Scan
+from shardjoin.plan.resolved import Scan
+from shardjoin.rewriter.modes.auto import Auto
+from shardjoin.rewriter.modes.changes import Changes
+from shardjoin.rewriter.modes.edits import apply_edits
+from shardjoin.rewriter.modes.expansion import expanded, parse_query, table_named
+from shardjoin.rewriter.modes.layout import Layout
+from shardjoin.rewriter.modes.prover import Prover
+from shardjoin.rewriter.modes.text_edits import text_edits, without_auto
+from shardjoin.rewriter.modes.tree_edits import edit_tree
+from shardjoin.rewriter.modes.visitors import InJoinSubqueriesPreprocessor, link_at
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.sql import to_sql
 
 
 def rewritten(ast: exp.Expr, scope: Scope) -> exp.Expr:

@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from rewriter.catalog import TableName
-from rewriter.modes.changes import Action, Changes, Link, Use
-from rewriter.modes.layout import Role
-from rewriter.modes.prover import Prover
-from rewriter.modes.syntax import descendants, sources
-from rewriter.modes.visitors import (
+from shardjoin.plan.placement import Verdict
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.modes.changes import Action, Changes, Link, Use
+from shardjoin.rewriter.modes.layout import Role
+from shardjoin.rewriter.modes.prover import Prover
+from shardjoin.rewriter.modes.syntax import descendants, sources
+from shardjoin.rewriter.modes.visitors import (
     NonGlobalSubqueryVisitor,
     NonGlobalTableVisitor,
     prefers_global,
     runs_on_one_node,
 )
-from rewriter.placement import Verdict
-from rewriter.proof import Outcome
-from semantics.settings import Settings
+from shardjoin.rewriter.proof import Outcome
+from shardjoin.semantics.settings import Settings
 
 ASSUMPTION = " (assuming that all rows were written through the sharding keys)"
 

@@ -7,12 +7,12 @@ from enum import StrEnum
 
 from sqlglot import exp
 
-from rewriter.catalog import Table, TableName
-from rewriter.modes.expansion import as_written, table_named, views_around
-from rewriter.modes.syntax import descendants, is_inside, is_named, source_name, sources
-from rewriter.resolve import Scope
-from rewriter.sql import place
-from rewriter.sql.nodes import written_name
+from shardjoin.rewriter.catalog import Table, TableName
+from shardjoin.rewriter.modes.expansion import as_written, table_named, views_around
+from shardjoin.rewriter.modes.syntax import descendants, is_inside, is_named, source_name, sources
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.sql import place
+from shardjoin.rewriter.sql.nodes import written_name
 
 
 class Action(StrEnum):

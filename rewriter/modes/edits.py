@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from rewriter.sql import quote_identifier, span
+from shardjoin.rewriter.sql import quote_identifier, span
 
 
 class Edit(NamedTuple):

@@ -7,8 +7,8 @@ from itertools import takewhile
 
 from sqlglot import exp
 
-from rewriter.catalog import Table, TableName
-from rewriter.modes.syntax import (
+from shardjoin.rewriter.catalog import Table, TableName
+from shardjoin.rewriter.modes.syntax import (
     BODY,
     ancestors,
     children,
@@ -19,13 +19,13 @@ from rewriter.modes.syntax import (
     references_to,
     sources,
 )
-from rewriter.resolve import Scope
-from rewriter.sql import parse, place, to_sql
-from rewriter.sql.limits import MAX_NESTING, MAX_NODES, MAX_SOURCES
-from rewriter.sql.nodes import first_select
-from rewriter.statements import SelectStatement
-from semantics.errors import Code, Error
-from semantics.settings import Settings
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.sql import parse, place, to_sql
+from shardjoin.rewriter.sql.limits import MAX_NESTING, MAX_NODES, MAX_SOURCES
+from shardjoin.rewriter.sql.nodes import first_select
+from shardjoin.rewriter.statements import SelectStatement
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
 
 NOT_A_TABLE = "not_a_table"  # in a name's meta: it means a CTE, an alias or a column
 VIEW_TEXT = "view_text"  # in a view's use: the text to which the offsets in its body refer

@@ -10,11 +10,11 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from rewriter.catalog import Table, TableName
-from rewriter.modes.changes import Use
-from rewriter.placement import Placement, stored_placement
-from rewriter.resolve import Scope, resolve_key
-from rewriter.tree import Scan
+from shardjoin.plan.placement import Placement, stored_placement
+from shardjoin.plan.resolved import Scan
+from shardjoin.rewriter.catalog import Table, TableName
+from shardjoin.rewriter.modes.changes import Use
+from shardjoin.rewriter.resolve import Scope, resolve_key
 
 # Their rows come from a source outside the node, or cannot be sent to another.
 SHARED_ENGINES = {

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from rewriter.catalog import ColumnDefinition
-from rewriter.modes.changes import Link, Use
-from rewriter.modes.expansion import borrowed_aliases, expanded
-from rewriter.modes.layout import Layout
-from rewriter.modes.syntax import descendants, is_inside, mentioned_names, stars
-from rewriter.modes.visitors import link_at
-from rewriter.placement import Placement, Verdict
-from rewriter.proof import NOT_FOLLOWED, ON_INITIATOR, ONE_SET, Outcome, Proof
-from rewriter.resolve import resolve
-from rewriter.sql import settings_of
-from rewriter.tree import SHARD_NUM, Scan
+from shardjoin.plan.placement import Placement, Verdict
+from shardjoin.plan.resolved import SHARD_NUM, Scan
+from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.rewriter.modes.changes import Link, Use
+from shardjoin.rewriter.modes.expansion import borrowed_aliases, expanded
+from shardjoin.rewriter.modes.layout import Layout
+from shardjoin.rewriter.modes.syntax import descendants, is_inside, mentioned_names, stars
+from shardjoin.rewriter.modes.visitors import link_at
+from shardjoin.rewriter.proof import NOT_FOLLOWED, ON_INITIATOR, ONE_SET, Outcome, Proof
+from shardjoin.rewriter.resolve import resolve
+from shardjoin.rewriter.sql import settings_of
 
 # Their values depend on the rows that came before, or on the node that computes them.
 STATEFUL_FUNCTIONS = {

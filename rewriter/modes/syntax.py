@@ -7,7 +7,7 @@ from itertools import chain
 
 from sqlglot import exp
 
-from rewriter.sql.nodes import without_final
+from shardjoin.rewriter.sql.nodes import without_final
 
 BODY = "body"  # the argument under which a use of a CTE or view holds its own copy of the query
 

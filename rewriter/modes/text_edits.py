@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from rewriter.modes.changes import Changes, Link, Rename, alias_for, stale_qualifiers
-from rewriter.modes.edits import Edit, apply_edits, name_edits
-from rewriter.modes.expansion import VIEW_TEXT, table_named
-from rewriter.modes.syntax import BODY, descendants, is_query_definition, references_to
-from rewriter.modes.wrapping import wrap_edits
-from rewriter.sql import qualified_name, quote_identifier, span, split, tokenize
+from shardjoin.rewriter.modes.changes import Changes, Link, Rename, alias_for, stale_qualifiers
+from shardjoin.rewriter.modes.edits import Edit, apply_edits, name_edits
+from shardjoin.rewriter.modes.expansion import VIEW_TEXT, table_named
+from shardjoin.rewriter.modes.syntax import BODY, descendants, is_query_definition, references_to
+from shardjoin.rewriter.modes.wrapping import wrap_edits
+from shardjoin.rewriter.sql import qualified_name, quote_identifier, span, split, tokenize
 
 MODE_SETTING = "distributed_product_mode"
 GLOBAL_FUNCTIONS = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from rewriter.modes.changes import Changes, Rename, alias_for, stale_qualifiers
+from shardjoin.rewriter.modes.changes import Changes, Rename, alias_for, stale_qualifiers
 
 COLUMN_PARTS = ("this", "table", "db", "catalog")  # from right to left
 

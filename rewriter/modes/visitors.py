@@ -8,9 +8,9 @@ from enum import Enum
 
 from sqlglot import exp
 
-from rewriter.modes.changes import Action, Changes, Link, Use
-from rewriter.modes.expansion import as_written, borrowed_aliases
-from rewriter.modes.syntax import (
+from shardjoin.rewriter.modes.changes import Action, Changes, Link, Use
+from shardjoin.rewriter.modes.expansion import as_written, borrowed_aliases
+from shardjoin.rewriter.modes.syntax import (
     ancestors,
     descendants,
     is_array_join,
@@ -18,11 +18,11 @@ from rewriter.modes.syntax import (
     outermost_selects,
     sources,
 )
-from rewriter.resolve import Scope
-from rewriter.sql import place, settings_of
-from rewriter.sql.nodes import without_final
-from semantics.errors import Code, Error
-from semantics.settings import Settings
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.sql import place, settings_of
+from shardjoin.rewriter.sql.nodes import without_final
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings import Settings
 
 
 class Treatment(Enum):

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
-from rewriter.catalog import Table
-from rewriter.modes.changes import Changes, alias_for, stale_qualifiers
-from rewriter.modes.edits import Edit, apply_edits, qualifier_edits
-from rewriter.modes.syntax import (
+from shardjoin.rewriter.catalog import Table
+from shardjoin.rewriter.modes.changes import Changes, alias_for, stale_qualifiers
+from shardjoin.rewriter.modes.edits import Edit, apply_edits, qualifier_edits
+from shardjoin.rewriter.modes.syntax import (
     descendants,
     joins,
     mentioned_names,
@@ -17,8 +17,8 @@ from rewriter.modes.syntax import (
     sources,
     stars,
 )
-from rewriter.sql import Source, place, quote_identifier, span, tokenize
-from semantics.errors import not_implemented
+from shardjoin.rewriter.sql import Source, place, quote_identifier, span, tokenize
+from shardjoin.semantics.errors import not_implemented
 
 VIRTUAL_COLUMNS = (
     *("_shard_num", "_table", "_database", "_part", "_part_index", "_part_offset", "_part_uuid"),

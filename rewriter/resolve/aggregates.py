@@ -6,18 +6,18 @@ from collections.abc import Iterable
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Aggregation, Block, Ordering, Over, Term
-from rewriter.resolve.dispatch import names_of, resolve_term, term
-from rewriter.resolve.matchers import terms
-from rewriter.resolve.scope import LAMBDA_PREFIX, label_of
-from rewriter.sql import limits, place, to_sql
-from rewriter.tree import Opaque
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import AggregateCall, Column, Expr, columns_in, walk
-from semantics.functions import lookup
-from semantics.functions.aggregates import aggregate, is_aggregate, is_window_only
-from semantics.relation import Frame
-from semantics.types import UINT64, UNKNOWN, DataType
+from shardjoin.plan.relation import Frame
+from shardjoin.plan.resolved import Opaque
+from shardjoin.rewriter.resolve.block import Aggregation, Block, Ordering, Over, Term
+from shardjoin.rewriter.resolve.dispatch import names_of, resolve_term, term
+from shardjoin.rewriter.resolve.matchers import terms
+from shardjoin.rewriter.resolve.scope import LAMBDA_PREFIX, label_of
+from shardjoin.rewriter.sql import limits, place, to_sql
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import AggregateCall, Column, Expr, columns_in, walk
+from shardjoin.semantics.functions import lookup
+from shardjoin.semantics.functions.aggregates import aggregate, is_aggregate, is_window_only
+from shardjoin.semantics.types import UINT64, UNKNOWN, DataType
 
 
 def aggregate_term(node: exp.Expr, block: Block) -> Term:

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter.resolve.aggregates import reject_aggregates
-from rewriter.resolve.block import Block
-from rewriter.resolve.calls import element_type
-from rewriter.resolve.dispatch import term
-from rewriter.resolve.identifiers import path_of
-from rewriter.resolve.namespace import Field, Namespace
-from rewriter.resolve.pipeline import Pipeline
-from rewriter.sql import place, to_sql
-from semantics.errors import Code, Error
-from semantics.expr import Expr
-from semantics.relation import ArrayJoin
-from semantics.types import Kind
+from shardjoin.plan.relation import ArrayJoin
+from shardjoin.rewriter.resolve.aggregates import reject_aggregates
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.calls import element_type
+from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.resolve.identifiers import path_of
+from shardjoin.rewriter.resolve.namespace import Field, Namespace
+from shardjoin.rewriter.resolve.pipeline import Pipeline
+from shardjoin.rewriter.sql import place, to_sql
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Expr
+from shardjoin.semantics.types import Kind
 
 
 def array_join(syntax: exp.Join, namespace: Namespace, block: Block) -> Namespace:

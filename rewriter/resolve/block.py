@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from rewriter.resolve.namespace import ANY_COLUMN, Namespace
-from rewriter.resolve.scope import Resolution, Scope
-from rewriter.sql import limits, place, to_sql
-from rewriter.sql.nodes import bare
-from rewriter.tree import Opaque, Subquery
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Call, Column, Expr, Literal, walk
-from semantics.functions import call, cast, is_constant
-from semantics.relation import Frame, Node
-from semantics.settings import Settings
-from semantics.types import UNKNOWN, DataType
+from shardjoin.plan.relation import Frame, Node
+from shardjoin.plan.resolved import Opaque, Subquery
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Namespace
+from shardjoin.rewriter.resolve.scope import Resolution, Scope
+from shardjoin.rewriter.sql import limits, place, to_sql
+from shardjoin.rewriter.sql.nodes import bare
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Call, Column, Expr, Literal, walk
+from shardjoin.semantics.functions import call, cast, is_constant
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import UNKNOWN, DataType
 
 
 class Term(NamedTuple):

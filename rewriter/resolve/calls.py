@@ -6,19 +6,19 @@ from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
-from rewriter.resolve.aggregates import aggregate_term, grouping_term, reject_parameters
-from rewriter.resolve.block import Block, Term
-from rewriter.resolve.constants import context_constant, require_count
-from rewriter.resolve.dispatch import applied, names_of, resolve_term, term
-from rewriter.resolve.matchers import terms
-from rewriter.resolve.scope import LAMBDA_PREFIX
-from rewriter.sql.nodes import bare
-from rewriter.tree import Opaque
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr, Lambda
-from semantics.functions import can_fail, lambda_parameter_types, lookup, unknown_function
-from semantics.functions.aggregates import is_aggregate
-from semantics.types import UNKNOWN, DataType, Kind
+from shardjoin.plan.resolved import Opaque
+from shardjoin.rewriter.resolve.aggregates import aggregate_term, grouping_term, reject_parameters
+from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.constants import context_constant, require_count
+from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_term, term
+from shardjoin.rewriter.resolve.matchers import terms
+from shardjoin.rewriter.resolve.scope import LAMBDA_PREFIX
+from shardjoin.rewriter.sql.nodes import bare
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Column, Expr, Lambda
+from shardjoin.semantics.functions import can_fail, lambda_parameter_types, lookup, unknown_function
+from shardjoin.semantics.functions.aggregates import is_aggregate
+from shardjoin.semantics.types import UNKNOWN, DataType, Kind
 
 _BRACKETS = {"tuple": "({})", "array": "[{}]"}
 # These take the name of a dictionary or a table, which may be written without quotes.

@@ -6,16 +6,16 @@ import math
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import fields
 
-from rewriter.resolve.block import Block
-from rewriter.resolve.namespace import Field
-from rewriter.tree import SHARD_NUM
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Expr, Literal
-from semantics.functions import literal
-from semantics.type_parser import datetime_type
-from semantics.types import DATE, UINT32
-from semantics.wording import counted
-from semantics.zones import DAY, offset_at
+from shardjoin.plan.resolved import SHARD_NUM
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.namespace import Field
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Expr, Literal
+from shardjoin.semantics.functions import literal
+from shardjoin.semantics.type_parser import datetime_type
+from shardjoin.semantics.types import DATE, UINT32
+from shardjoin.semantics.wording import counted
+from shardjoin.semantics.zones import DAY, offset_at
 
 CLICKHOUSE_VERSION = "26.11.1.1"  # the release whose behaviour we follow; clients choose by it
 _PROTOCOL_REVISION = 54516

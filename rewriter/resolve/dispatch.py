@@ -6,10 +6,10 @@ from functools import singledispatch
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block, Rows, Term
-from rewriter.sql import limits, place, to_sql
-from rewriter.tree import Opaque
-from semantics.errors import Code, Error, not_implemented
+from shardjoin.plan.resolved import Opaque
+from shardjoin.rewriter.resolve.block import Block, Rows, Term
+from shardjoin.rewriter.sql import limits, place, to_sql
+from shardjoin.semantics.errors import Code, Error, not_implemented
 
 
 @singledispatch

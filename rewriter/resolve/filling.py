@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block
-from rewriter.resolve.dispatch import term
-from rewriter.sql import place
-from rewriter.tree import Unsupported
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr, Literal
-from semantics.functions import exactly
-from semantics.functions.families.intervals import DAYS, MONTHS, SECONDS
-from semantics.functions.text_values import value_range
-from semantics.relation import Fill, Node, SortKey
-from semantics.types import INT64, DataType, Kind, decimal
+from shardjoin.plan.relation import Fill, Node, SortKey
+from shardjoin.plan.resolved import Unsupported
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.sql import place
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Column, Expr, Literal
+from shardjoin.semantics.functions import exactly
+from shardjoin.semantics.functions.families.intervals import DAYS, MONTHS, SECONDS
+from shardjoin.semantics.functions.text_values import value_range
+from shardjoin.semantics.types import INT64, DataType, Kind, decimal
 
 _DATES = (Kind.DATE, Kind.DATE32)
 

@@ -8,16 +8,7 @@ from itertools import product
 
 from sqlglot import exp
 
-from rewriter.resolve.aggregates import reject_aggregates
-from rewriter.resolve.block import Block, Term
-from rewriter.resolve.ordering import key_exprs
-from rewriter.resolve.pipeline import Calls, Pipeline
-from rewriter.resolve.regrouping import Regrouping
-from rewriter.sql import limits, place
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import AggregateCall, Column, Expr, Lambda, Literal, columns_in
-from semantics.functions import is_constant, literal
-from semantics.relation import (
+from shardjoin.plan.relation import (
     Aggregate,
     Expand,
     LimitBy,
@@ -28,7 +19,16 @@ from semantics.relation import (
     Union,
     Values,
 )
-from semantics.types import UINT8, UINT64, array_of
+from shardjoin.rewriter.resolve.aggregates import reject_aggregates
+from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.ordering import key_exprs
+from shardjoin.rewriter.resolve.pipeline import Calls, Pipeline
+from shardjoin.rewriter.resolve.regrouping import Regrouping
+from shardjoin.rewriter.sql import limits, place
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import AggregateCall, Column, Expr, Lambda, Literal, columns_in
+from shardjoin.semantics.functions import is_constant, literal
+from shardjoin.semantics.types import UINT8, UINT64, array_of
 
 
 @dataclass(frozen=True)

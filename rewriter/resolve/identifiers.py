@@ -7,16 +7,16 @@ from contextlib import contextmanager
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block, Term
-from rewriter.resolve.constants import BARE_FUNCTIONS, context_constant
-from rewriter.resolve.dispatch import resolve_term, term
-from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path
-from rewriter.sql.nodes import bare
-from rewriter.tree import Opaque
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import Expr
-from semantics.functions import literal
-from semantics.types import UNKNOWN, Kind
+from shardjoin.plan.resolved import Opaque
+from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.constants import BARE_FUNCTIONS, context_constant
+from shardjoin.rewriter.resolve.dispatch import resolve_term, term
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path
+from shardjoin.rewriter.sql.nodes import bare
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import Expr
+from shardjoin.semantics.functions import literal
+from shardjoin.semantics.types import UNKNOWN, Kind
 
 _VIRTUAL_COLUMNS = ("_part", "_table", "_database", "_sample_factor", "_block_", "_row_exists")
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block
-from rewriter.resolve.dispatch import term
-from rewriter.sql import place
-from rewriter.sql.nodes import bare, operands
-from rewriter.tree import Join
-from semantics.errors import Error
-from semantics.expr import Expr, columns_in
-from semantics.types import Kind
+from shardjoin.plan.resolved import Join
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.sql import place
+from shardjoin.rewriter.sql.nodes import bare, operands
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Expr, columns_in
+from shardjoin.semantics.types import Kind
 
 
 class _Test(NamedTuple):

@@ -7,23 +7,23 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter.resolve.aggregates import reject_aggregates
-from rewriter.resolve.array_join import array_join
-from rewriter.resolve.block import Block
-from rewriter.resolve.dispatch import term
-from rewriter.resolve.join_keys import join_condition
-from rewriter.resolve.namespace import Namespace
-from rewriter.resolve.pipeline import Pipeline, as_condition
-from rewriter.resolve.table_functions import one
-from rewriter.resolve.tables import namespace_of, read
-from rewriter.resolve.using import join_using, padded, side_by_side
-from rewriter.sql import place, to_sql
-from rewriter.sql.nodes import without_final
-from rewriter.tree import Join, Unsupported
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import columns_in
-from semantics.relation import JoinKind, Strictness
-from semantics.wording import shortened
+from shardjoin.plan.relation import JoinKind, Strictness
+from shardjoin.plan.resolved import Join, Unsupported
+from shardjoin.rewriter.resolve.aggregates import reject_aggregates
+from shardjoin.rewriter.resolve.array_join import array_join
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.resolve.join_keys import join_condition
+from shardjoin.rewriter.resolve.namespace import Namespace
+from shardjoin.rewriter.resolve.pipeline import Pipeline, as_condition
+from shardjoin.rewriter.resolve.table_functions import one
+from shardjoin.rewriter.resolve.tables import namespace_of, read
+from shardjoin.rewriter.resolve.using import join_using, padded, side_by_side
+from shardjoin.rewriter.sql import place, to_sql
+from shardjoin.rewriter.sql.nodes import without_final
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import columns_in
+from shardjoin.semantics.wording import shortened
 
 
 def from_clause(select: exp.Expr, block: Block) -> Namespace:

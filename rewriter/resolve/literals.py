@@ -9,17 +9,17 @@ from itertools import cycle
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block, Term
-from rewriter.resolve.dispatch import resolve_term
-from rewriter.sql.nodes import number
-from rewriter.tree import Opaque
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import Literal
-from semantics.functions import literal
-from semantics.functions.text_values import nearest_in_range, parse_value
-from semantics.quoting import from_bytes, quote, to_bytes, unescape
-from semantics.type_parser import parse_type
-from semantics.types import DataType, Kind, Value
+from shardjoin.plan.resolved import Opaque
+from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.dispatch import resolve_term
+from shardjoin.rewriter.sql.nodes import number
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import Literal
+from shardjoin.semantics.functions import literal
+from shardjoin.semantics.functions.text_values import nearest_in_range, parse_value
+from shardjoin.semantics.quoting import from_bytes, quote, to_bytes, unescape
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import DataType, Kind, Value
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CLOCKS = (Kind.DATETIME, Kind.DATETIME64)

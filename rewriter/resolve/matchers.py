@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block, Term
-from rewriter.resolve.dispatch import term
-from rewriter.resolve.identifiers import lookup, path_of
-from rewriter.resolve.namespace import ANY_COLUMN, Field, Path
-from rewriter.sql import place
-from rewriter.sql.nodes import call_node
-from rewriter.tree import Opaque
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import Literal
-from semantics.functions import literal
-from semantics.quoting import quote
-from semantics.types import UNKNOWN, Kind
+from shardjoin.plan.resolved import Opaque
+from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.resolve.identifiers import lookup, path_of
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Path
+from shardjoin.rewriter.sql import place
+from shardjoin.rewriter.sql.nodes import call_node
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import Literal
+from shardjoin.semantics.functions import literal
+from shardjoin.semantics.quoting import quote
+from shardjoin.semantics.types import UNKNOWN, Kind
 
 _ARGUMENT = "\0"  # what APPLY calls each column; no name that a user writes holds it
 

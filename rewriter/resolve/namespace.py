@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from rewriter.topology import Cluster
-from rewriter.tree import Opaque
-from semantics.errors import Code, Error
-from semantics.expr import Column, Expr
-from semantics.relation import Node
-from semantics.types import UNKNOWN
+from shardjoin.plan.relation import Node
+from shardjoin.plan.resolved import Opaque
+from shardjoin.plan.topology import Cluster
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.types import UNKNOWN
 
 Path = tuple[str, ...]
 

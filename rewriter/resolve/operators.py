@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block, Term
-from rewriter.resolve.dispatch import applied, names_of, resolve_term, term
-from rewriter.resolve.identifiers import member
-from rewriter.resolve.literals import number_term
-from rewriter.resolve.matchers import terms
-from rewriter.resolve.subqueries import membership, quantified
-from rewriter.sql.nodes import number, operands
-from rewriter.tree import Opaque
-from semantics.errors import not_implemented
-from semantics.functions import literal
-from semantics.quoting import quote
-from semantics.type_parser import parse_type
-from semantics.types import UNKNOWN
+from shardjoin.plan.resolved import Opaque
+from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_term, term
+from shardjoin.rewriter.resolve.identifiers import member
+from shardjoin.rewriter.resolve.literals import number_term
+from shardjoin.rewriter.resolve.matchers import terms
+from shardjoin.rewriter.resolve.subqueries import membership, quantified
+from shardjoin.rewriter.sql.nodes import number, operands
+from shardjoin.semantics.errors import not_implemented
+from shardjoin.semantics.functions import literal
+from shardjoin.semantics.quoting import quote
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import UNKNOWN
 
 _FUNCTIONS: dict[type[exp.Expr], str] = {
     exp.Add: "plus",

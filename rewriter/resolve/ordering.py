@@ -7,18 +7,18 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from rewriter.resolve.aggregates import ordering
-from rewriter.resolve.block import Block, Ordering, Term
-from rewriter.resolve.dispatch import term
-from rewriter.resolve.filling import filled
-from rewriter.resolve.matchers import terms
-from rewriter.resolve.pipeline import Pipeline
-from rewriter.sql import place
-from rewriter.sql.nodes import bare, number
-from rewriter.tree import Unsupported
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr
-from semantics.relation import Aggregate, Limit, LimitBy, Node, Sort
+from shardjoin.plan.relation import Aggregate, Limit, LimitBy, Node, Sort
+from shardjoin.plan.resolved import Unsupported
+from shardjoin.rewriter.resolve.aggregates import ordering
+from shardjoin.rewriter.resolve.block import Block, Ordering, Term
+from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.resolve.filling import filled
+from shardjoin.rewriter.resolve.matchers import terms
+from shardjoin.rewriter.resolve.pipeline import Pipeline
+from shardjoin.rewriter.sql import place
+from shardjoin.rewriter.sql.nodes import bare, number
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Column, Expr
 
 
 def key_exprs(node: exp.Expr, selected: Sequence[Term], block: Block) -> list[Expr]:

@@ -7,14 +7,14 @@ from itertools import islice
 
 from sqlglot import exp
 
-from rewriter.resolve.aggregates import call_over
-from rewriter.resolve.block import Aggregation, Block, Ordering, Over
-from rewriter.sql import place
-from rewriter.tree import Opaque, Subquery
-from semantics.errors import Code, Error
-from semantics.expr import AggregateCall, Call, Column, Expr, columns_in, transform, walk
-from semantics.relation import ArrayJoin, Filter, Frame, Node, Project, SortKey, Window
-from semantics.types import Kind
+from shardjoin.plan.relation import ArrayJoin, Filter, Frame, Node, Project, SortKey, Window
+from shardjoin.plan.resolved import Opaque, Subquery
+from shardjoin.rewriter.resolve.aggregates import call_over
+from shardjoin.rewriter.resolve.block import Aggregation, Block, Ordering, Over
+from shardjoin.rewriter.sql import place
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import AggregateCall, Call, Column, Expr, columns_in, transform, walk
+from shardjoin.semantics.types import Kind
 
 Calls = tuple[tuple[Column, AggregateCall], ...]
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block
-from rewriter.resolve.dispatch import resolve_rows
-from rewriter.resolve.scope import Resolution, Scope
-from rewriter.resolve.select import has_totals, select_rows, totals_row
-from rewriter.sql import limits, place
-from rewriter.tree import Join, Opaque, Query, Subquery, Unsupported
-from semantics.errors import Error
-from semantics.expr import Expr, walk
-from semantics.relation import Filter, Node, Project
+from shardjoin.plan.relation import Filter, Node, Project
+from shardjoin.plan.resolved import Join, Opaque, Query, Subquery, Unsupported
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.dispatch import resolve_rows
+from shardjoin.rewriter.resolve.scope import Resolution, Scope
+from shardjoin.rewriter.resolve.select import has_totals, select_rows, totals_row
+from shardjoin.rewriter.sql import limits, place
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Expr, walk
 
 
 def resolve(ast: exp.Expr, scope: Scope) -> Query:

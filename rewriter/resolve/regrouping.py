@@ -8,14 +8,14 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block
-from rewriter.resolve.scope import label_of
-from rewriter.sql import place, to_sql
-from rewriter.statements import Place
-from rewriter.tree import In, Opaque, Subquery
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Call, Column, Expr, Lambda, transform, walk
-from semantics.functions.aggregates import is_aggregate
+from shardjoin.plan.resolved import In, Opaque, Subquery
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.scope import label_of
+from shardjoin.rewriter.sql import place, to_sql
+from shardjoin.rewriter.statements import Place
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Call, Column, Expr, Lambda, transform, walk
+from shardjoin.semantics.functions.aggregates import is_aggregate
 
 
 @dataclass(frozen=True)

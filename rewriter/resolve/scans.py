@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter.catalog import ColumnDefinition, Table
-from rewriter.resolve.block import Block
-from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Source
-from rewriter.resolve.standalone import default_values, resolve_key
-from rewriter.tree import SHARD_NUM, Scan, Unsupported
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr
-from semantics.relation import Node, Project
-from semantics.types import UINT32, UNKNOWN
+from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.resolved import SHARD_NUM, Scan, Unsupported
+from shardjoin.rewriter.catalog import ColumnDefinition, Table
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Source
+from shardjoin.rewriter.resolve.standalone import default_values, resolve_key
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.types import UINT32, UNKNOWN
 
 
 def scan(table: Table, syntax: exp.Expr, block: Block) -> Namespace:

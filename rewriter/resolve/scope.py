@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rewriter.catalog import Catalog
-from rewriter.sql import limits
-from rewriter.topology import Topology
-from semantics.errors import Error
-from semantics.expr import Column, Expr
-from semantics.relation import Node
-from semantics.settings import Settings
-from semantics.types import DataType
-from semantics.wording import shortened
+from shardjoin.plan.relation import Node
+from shardjoin.plan.topology import Topology
+from shardjoin.rewriter.catalog import Catalog
+from shardjoin.rewriter.sql import limits
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import DataType
+from shardjoin.semantics.wording import shortened
 
 LAMBDA_PREFIX = "λ"  # of the ids of lambdas' parameters, and of no others
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from rewriter.resolve.aggregates import reject_aggregates, reject_windows
-from rewriter.resolve.block import Block, Rows, Term
-from rewriter.resolve.dispatch import resolve_rows, term
-from rewriter.resolve.grouping import Grouping, group, grouping_of
-from rewriter.resolve.joins import from_clause
-from rewriter.resolve.matchers import terms
-from rewriter.resolve.ordering import Finish
-from rewriter.resolve.pipeline import Pipeline, as_condition
-from rewriter.sql import place, settings_of
-from rewriter.tree import Join, Select, Unsupported
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr, Literal, conjunction, substitute
-from semantics.relation import JoinKind, Node, Project, Strictness
+from shardjoin.plan.relation import JoinKind, Node, Project, Strictness
+from shardjoin.plan.resolved import Join, Select, Unsupported
+from shardjoin.rewriter.resolve.aggregates import reject_aggregates, reject_windows
+from shardjoin.rewriter.resolve.block import Block, Rows, Term
+from shardjoin.rewriter.resolve.dispatch import resolve_rows, term
+from shardjoin.rewriter.resolve.grouping import Grouping, group, grouping_of
+from shardjoin.rewriter.resolve.joins import from_clause
+from shardjoin.rewriter.resolve.matchers import terms
+from shardjoin.rewriter.resolve.ordering import Finish
+from shardjoin.rewriter.resolve.pipeline import Pipeline, as_condition
+from shardjoin.rewriter.sql import place, settings_of
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Column, Expr, Literal, conjunction, substitute
 
 _CLAUSES_WITH_ALIASES = (
     *("expressions", "distinct", "prewhere", "where", "group", "having"),

@@ -6,19 +6,28 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block, Rows
-from rewriter.resolve.dispatch import resolve_rows
-from rewriter.resolve.scope import label_of
-from rewriter.resolve.table_functions import unknown_rows
-from rewriter.sql import place, settings_of
-from rewriter.sql.nodes import first_select, operands
-from rewriter.tree import Join, Unsupported
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import conjunction
-from semantics.functions.aggregates import aggregate
-from semantics.relation import Aggregate, Frame, JoinKind, Node, Project, Strictness, Union, Window
-from semantics.supertype import common_type
-from semantics.types import UINT64, UNKNOWN, DataType
+from shardjoin.plan.relation import (
+    Aggregate,
+    Frame,
+    JoinKind,
+    Node,
+    Project,
+    Strictness,
+    Union,
+    Window,
+)
+from shardjoin.plan.resolved import Join, Unsupported
+from shardjoin.rewriter.resolve.block import Block, Rows
+from shardjoin.rewriter.resolve.dispatch import resolve_rows
+from shardjoin.rewriter.resolve.scope import label_of
+from shardjoin.rewriter.resolve.table_functions import unknown_rows
+from shardjoin.rewriter.sql import place, settings_of
+from shardjoin.rewriter.sql.nodes import first_select, operands
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import conjunction
+from shardjoin.semantics.functions.aggregates import aggregate
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.types import UINT64, UNKNOWN, DataType
 
 
 @resolve_rows.register

@@ -8,20 +8,20 @@ from graphlib import CycleError, TopologicalSorter
 
 from sqlglot import exp
 
-from rewriter.catalog import ColumnDefinition
-from rewriter.resolve.aggregates import reject_aggregates
-from rewriter.resolve.block import Block
-from rewriter.resolve.constants import is_context_function
-from rewriter.resolve.dispatch import term
-from rewriter.resolve.namespace import Field, Namespace, Source
-from rewriter.resolve.scope import Resolution, Scope
-from rewriter.sql import place, to_sql
-from rewriter.tree import Opaque, Subquery
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr, Literal, substitute, walk
-from semantics.relation import Values
-from semantics.settings import Settings
-from semantics.types import UNKNOWN
+from shardjoin.plan.relation import Values
+from shardjoin.plan.resolved import Opaque, Subquery
+from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.rewriter.resolve.aggregates import reject_aggregates
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.constants import is_context_function
+from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.resolve.namespace import Field, Namespace, Source
+from shardjoin.rewriter.resolve.scope import Resolution, Scope
+from shardjoin.rewriter.sql import place, to_sql
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Column, Expr, Literal, substitute, walk
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import UNKNOWN
 
 _KEY_SETTINGS = Settings()
 

@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block, Rows, Term
-from rewriter.resolve.dispatch import applied, names_of, resolve_rows, resolve_term, term
-from rewriter.resolve.identifiers import lookup, path_of
-from rewriter.resolve.tables import all_rows, find_cte
-from rewriter.sql import place
-from rewriter.sql.nodes import in_function
-from rewriter.tree import Exists, In, Opaque, Scalar
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Column, Expr
-from semantics.functions import literal
-from semantics.functions.aggregates import aggregate
-from semantics.relation import Aggregate, ArrayJoin, Node, Project
-from semantics.types import UINT8, UNKNOWN, DataType, Kind, tuple_of
+from shardjoin.plan.relation import Aggregate, ArrayJoin, Node, Project
+from shardjoin.plan.resolved import Exists, In, Opaque, Scalar
+from shardjoin.rewriter.resolve.block import Block, Rows, Term
+from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_rows, resolve_term, term
+from shardjoin.rewriter.resolve.identifiers import lookup, path_of
+from shardjoin.rewriter.resolve.tables import all_rows, find_cte
+from shardjoin.rewriter.sql import place
+from shardjoin.rewriter.sql.nodes import in_function
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.functions import literal
+from shardjoin.semantics.functions.aggregates import aggregate
+from shardjoin.semantics.types import UINT8, UNKNOWN, DataType, Kind, tuple_of
 
 
 def _subquery(node: exp.Expr, block: Block) -> tuple[Rows, frozenset[Column], str]:

@@ -6,19 +6,19 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block, Rows
-from rewriter.resolve.constants import constant_text, require_count
-from rewriter.resolve.dispatch import resolve_rows, term
-from rewriter.resolve.namespace import ANY_COLUMN
-from rewriter.sql import parse_columns, place
-from rewriter.tree import FileScan, Unsupported
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import Literal
-from semantics.functions import exactly
-from semantics.relation import Node, Numbers, Project, Values
-from semantics.supertype import common_type
-from semantics.type_parser import parse_type
-from semantics.types import UINT8, UINT64, UNKNOWN, DataType, Kind, Value
+from shardjoin.plan.relation import Node, Numbers, Project, Values
+from shardjoin.plan.resolved import FileScan, Unsupported
+from shardjoin.rewriter.resolve.block import Block, Rows
+from shardjoin.rewriter.resolve.constants import constant_text, require_count
+from shardjoin.rewriter.resolve.dispatch import resolve_rows, term
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN
+from shardjoin.rewriter.sql import parse_columns, place
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import Literal
+from shardjoin.semantics.functions import exactly
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import UINT8, UINT64, UNKNOWN, DataType, Kind, Value
 
 Structure = Sequence[tuple[str, DataType]]
 

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter.catalog import Table, TableName
-from rewriter.resolve.block import Block, Rows
-from rewriter.resolve.dispatch import resolve_rows
-from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path, Source
-from rewriter.resolve.scans import scan
-from rewriter.resolve.table_functions import counting, one, table_function, unknown_rows
-from rewriter.sql import place
-from rewriter.sql.nodes import without_final
-from rewriter.tree import Unsupported
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Expr
-from semantics.relation import Project
+from shardjoin.plan.relation import Project
+from shardjoin.plan.resolved import Unsupported
+from shardjoin.rewriter.catalog import Table, TableName
+from shardjoin.rewriter.resolve.block import Block, Rows
+from shardjoin.rewriter.resolve.dispatch import resolve_rows
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path, Source
+from shardjoin.rewriter.resolve.scans import scan
+from shardjoin.rewriter.resolve.table_functions import counting, one, table_function, unknown_rows
+from shardjoin.rewriter.sql import place
+from shardjoin.rewriter.sql.nodes import without_final
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Expr
 
 _BUILT_IN = {("system", "one"): one, ("system", "numbers"): counting}
 _BUILT_IN["system", "numbers_mt"] = counting

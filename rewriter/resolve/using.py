@@ -7,20 +7,20 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter.resolve.block import Block
-from rewriter.resolve.dispatch import term
-from rewriter.resolve.identifiers import path_of
-from rewriter.resolve.join_keys import equal_keys
-from rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace
-from rewriter.resolve.scope import label_of
-from rewriter.sql import place, to_sql
-from rewriter.sql.nodes import bare
-from rewriter.tree import Join
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import TRUE, Call, Column, Expr, columns_in, conjunction, conjuncts
-from semantics.relation import JoinKind, Node, Project, Strictness
-from semantics.supertype import common_type
-from semantics.types import Kind
+from shardjoin.plan.relation import JoinKind, Node, Project, Strictness
+from shardjoin.plan.resolved import Join
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.resolve.identifiers import path_of
+from shardjoin.rewriter.resolve.join_keys import equal_keys
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace
+from shardjoin.rewriter.resolve.scope import label_of
+from shardjoin.rewriter.sql import place, to_sql
+from shardjoin.rewriter.sql.nodes import bare
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import TRUE, Call, Column, Expr, columns_in, conjunction, conjuncts
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.types import Kind
 
 Sides = tuple[Namespace, Namespace]
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 
-from rewriter.disk import read_bytes, replacing
-from rewriter.schema.reading import Script
-from semantics.errors import Code, Error
-from semantics.quoting import from_bytes, to_bytes
+from shardjoin.rewriter.disk import read_bytes, replacing
+from shardjoin.rewriter.schema.reading import Script
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import from_bytes, to_bytes
 
 SUFFIXES = (".sql", ".ddl")
 

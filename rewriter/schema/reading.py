@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from rewriter.catalog import Catalog, Table, TableName
-from rewriter.modes.layout import Layout
-from rewriter.resolve import Scope
-from rewriter.schema.replay import replayed, with_database
-from rewriter.sql import Source, parse, split
-from rewriter.statements import Create, Insert, Statement
-from rewriter.tree import Scan
-from semantics.errors import Code, Error, near
-from semantics.quoting import unescape
+from shardjoin.plan.resolved import Scan
+from shardjoin.rewriter.catalog import Catalog, Table, TableName
+from shardjoin.rewriter.modes.layout import Layout
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.schema.replay import replayed, with_database
+from shardjoin.rewriter.sql import Source, parse, split
+from shardjoin.rewriter.statements import Create, Insert, Statement
+from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.quoting import unescape
 
 # Where dbmate, goose and sql-migrate start the part of a file that undoes it.
 ROLLBACK_MARKS = ("-- migrate:down", "-- +goose down", "-- +migrate down")

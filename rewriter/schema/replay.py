@@ -10,10 +10,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter import ddl
-from rewriter import statements as s
-from rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
-from rewriter.resolve import Scope
+from shardjoin.rewriter import ddl
+from shardjoin.rewriter import statements as s
+from shardjoin.rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
+from shardjoin.rewriter.resolve import Scope
 
 
 def queries_in(statement: s.Statement) -> list[exp.Expr]:

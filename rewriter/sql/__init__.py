@@ -1,11 +1,11 @@
 """SQL text to statements and syntax trees, and back."""
 
-from rewriter.sql.dialect import tokenize
-from rewriter.sql.nodes import place, settings_of, span
-from rewriter.sql.parsing import parse, parse_columns, parse_expression
-from rewriter.sql.printing import to_sql
-from rewriter.sql.source import Source, split
-from rewriter.sql.strings import qualified_name, quote_identifier
+from shardjoin.rewriter.sql.dialect import tokenize
+from shardjoin.rewriter.sql.nodes import place, settings_of, span
+from shardjoin.rewriter.sql.parsing import parse, parse_columns, parse_expression
+from shardjoin.rewriter.sql.printing import to_sql
+from shardjoin.rewriter.sql.source import Source, split
+from shardjoin.rewriter.sql.strings import qualified_name, quote_identifier
 
 __all__ = [
     "Source",

@@ -8,10 +8,10 @@ from sqlglot.dialects.clickhouse import ClickHouse
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from rewriter.sql.source import Source
-from rewriter.sql.strings import skip_blank
-from semantics.errors import Code, Error
-from semantics.quoting import unquote
+from shardjoin.rewriter.sql.source import Source
+from shardjoin.rewriter.sql.strings import skip_blank
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import unquote
 
 _OPERATORS = ("<=>", "<=", ">=", "<>", "!=", "==", "||", "::", "->")
 

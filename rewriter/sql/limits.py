@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error
 
 MAX_NESTING = 200  # brackets, calls and subqueries inside one another
 MAX_DEPTH = 500  # of a syntax tree, and of an expression once its aliases are expanded

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from rewriter.sql.limits import continues
-from rewriter.statements import Place, SettingValue
+from shardjoin.rewriter.sql.limits import continues
+from shardjoin.rewriter.statements import Place, SettingValue
 
 
 def span(node: exp.Expr) -> tuple[int, int]:

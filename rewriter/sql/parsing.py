@@ -8,13 +8,13 @@ from itertools import islice
 
 from sqlglot import exp
 
-from rewriter.sql.grammar.statements import Grammar
-from rewriter.sql.source import Source, data_after, sources
-from rewriter.sql.values import read_rows
-from rewriter.statements import ColumnDeclaration, Insert, Statement
-from semantics.errors import Code, Error
-from semantics.quoting import to_bytes
-from semantics.settings import Settings
+from shardjoin.rewriter.sql.grammar.statements import Grammar
+from shardjoin.rewriter.sql.source import Source, data_after, sources
+from shardjoin.rewriter.sql.values import read_rows
+from shardjoin.rewriter.statements import ColumnDeclaration, Insert, Statement
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.settings import Settings
 
 
 def parse(

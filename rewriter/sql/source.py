@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rewriter.sql.strings import OPENERS, skip, skip_blank, word_end
+from shardjoin.rewriter.sql.strings import OPENERS, skip, skip_blank, word_end
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from string import ascii_letters, digits
 
-from rewriter.catalog import TableName
-from semantics.quoting import backquote, quoted_end
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.semantics.quoting import backquote, quoted_end
 
 OPENERS = ("'", '"', "`", "--", "//", "#", "/*", "$", "‘", "“")
 _TYPOGRAPHIC = {"‘": "’", "“": "”"}  # as a word processor leaves them; ClickHouse reads these too

@@ -7,12 +7,12 @@ from decimal import Decimal, InvalidOperation
 
 from sqlglot import exp
 
-from rewriter.sql.grammar.statements import Grammar
-from rewriter.sql.source import Source
-from rewriter.sql.strings import skip, skip_blank
-from rewriter.statements import Cell, Keyword
-from semantics.errors import Code, Error
-from semantics.quoting import to_bytes, unquote
+from shardjoin.rewriter.sql.grammar.statements import Grammar
+from shardjoin.rewriter.sql.source import Source
+from shardjoin.rewriter.sql.strings import skip, skip_blank
+from shardjoin.rewriter.statements import Cell, Keyword
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import to_bytes, unquote
 
 _WORDS: dict[str, Cell] = {"NULL": None, "DEFAULT": Keyword.DEFAULT}
 _NUMERIC = frozenset("0123456789+-.eE")

@@ -1,11 +1,11 @@
 """The signatures of SQL functions: what each accepts and what type it gives."""
 
-from semantics.functions import families
-from semantics.functions.calls import call, can_fail, cast, is_constant, is_deterministic
-from semantics.functions.constants import exactly, literal
-from semantics.functions.families.casts import convert_for_insert
-from semantics.functions.families.lambdas import lambda_parameter_types
-from semantics.functions.registry import Function, all_functions, lookup, unknown_function
+from shardjoin.semantics.functions import families
+from shardjoin.semantics.functions.calls import call, can_fail, cast, is_constant, is_deterministic
+from shardjoin.semantics.functions.constants import exactly, literal
+from shardjoin.semantics.functions.families.casts import convert_for_insert
+from shardjoin.semantics.functions.families.lambdas import lambda_parameter_types
+from shardjoin.semantics.functions.registry import Function, all_functions, lookup, unknown_function
 
 __all__ = [
     "Function",

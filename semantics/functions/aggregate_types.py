@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from semantics.supertype import common_type
-from semantics.types import (
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.types import (
     DATETIME,
     FLOAT32,
     FLOAT64,

@@ -7,11 +7,20 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from semantics.errors import Code, Error, near
-from semantics.expr import AggregateCall, Column, Literal
-from semantics.functions import aggregate_types as rule
-from semantics.types import FLOAT64, NULL, UINT8, UINT64, UNKNOWN, DataType, Kind, array_of
-from semantics.wording import counted
+from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.expr import AggregateCall, Column, Literal
+from shardjoin.semantics.functions import aggregate_types as rule
+from shardjoin.semantics.types import (
+    FLOAT64,
+    NULL,
+    UINT8,
+    UINT64,
+    UNKNOWN,
+    DataType,
+    Kind,
+    array_of,
+)
+from shardjoin.semantics.wording import counted
 
 _MANY = 255
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Call, Column, Expr, Lambda, Literal, walk
-from semantics.functions.constants import literal
-from semantics.functions.parameters import LAMBDA, Parameter
-from semantics.functions.registry import Function, lookup, unknown_function
-from semantics.supertype import common_type
-from semantics.type_parser import can_be_low_cardinality
-from semantics.types import INT64, NULL, UINT64, UNKNOWN, DataType, Kind
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal, walk
+from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.parameters import LAMBDA, Parameter
+from shardjoin.semantics.functions.registry import Function, lookup, unknown_function
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.type_parser import can_be_low_cardinality
+from shardjoin.semantics.types import INT64, NULL, UINT64, UNKNOWN, DataType, Kind
 
 Operand: TypeAlias = "Expr | int | float | str | None"
 

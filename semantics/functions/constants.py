@@ -6,13 +6,23 @@ import math
 import struct
 from fractions import Fraction
 
-from semantics.errors import Code, Error
-from semantics.expr import Literal
-from semantics.functions.text_values import parse_value, storage_range
-from semantics.quoting import to_bytes
-from semantics.supertype import common_type
-from semantics.types import BOOL, FLOAT64, NULL, STRING, DataType, Kind, Value, array_of, tuple_of
-from semantics.zones import DAY, instant_of, offset_at
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Literal
+from shardjoin.semantics.functions.text_values import parse_value, storage_range
+from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.types import (
+    BOOL,
+    FLOAT64,
+    NULL,
+    STRING,
+    DataType,
+    Kind,
+    Value,
+    array_of,
+    tuple_of,
+)
+from shardjoin.semantics.zones import DAY, instant_of, offset_at
 
 # By the number of bytes that a value needs.
 _UNSIGNED = [DataType(Kind.UINT, bits) for bits in (8, 8, 16, 32, 32, 64, 64, 64, 64)]

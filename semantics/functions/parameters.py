@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from semantics.types import FLOAT64, STRING, DataType, Kind
+from shardjoin.semantics.types import FLOAT64, STRING, DataType, Kind
 
 
 @dataclass(frozen=True)

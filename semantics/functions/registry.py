@@ -8,13 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypedDict, TypeVar, Unpack
 
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import Call, Expr
-from semantics.functions.parameters import Parameter
-from semantics.types import DataType
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import Call, Expr
+from shardjoin.semantics.functions.parameters import Parameter
+from shardjoin.semantics.types import DataType
 
 if TYPE_CHECKING:
-    from semantics.functions.calls import Arguments
+    from shardjoin.semantics.functions.calls import Arguments
 
 Signature: TypeAlias = "Callable[[Arguments], DataType | Expr]"
 _S = TypeVar("_S", bound=Signature)

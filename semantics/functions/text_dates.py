@@ -6,7 +6,7 @@ import re
 from datetime import date
 from functools import cache
 
-from semantics.zones import DAY, EPOCH, instant_of
+from shardjoin.semantics.zones import DAY, EPOCH, instant_of
 
 MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),

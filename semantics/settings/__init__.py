@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.settings.known import clickhouse_defaults, only_tunes
-from semantics.settings.values import MODES, as_text, read
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.settings.known import clickhouse_defaults, only_tunes
+from shardjoin.semantics.settings.values import MODES, as_text, read
 
 __all__ = ["MODES", "Settings", "describe"]
 

@@ -6,7 +6,7 @@ import math
 import zoneinfo
 from collections.abc import Callable, Sequence
 
-from semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
 
 MODES = ("auto", "deny", "local", "global", "allow")
 JOIN_ALGORITHMS = (

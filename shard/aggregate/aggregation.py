@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from semantics.expr import AggregateCall, Column
-from shard.aggregate.grouper import Grouper
-from shard.aggregate.kept import KeptRows
-from shard.aggregate.recipes import Selection, recipe_for
-from shard.aggregate.state import Groups, Part, State
-from shard.batch import Batch
-from shard.keys.take import keep_rows
+from shardjoin.semantics.expr import AggregateCall, Column
+from shardjoin.shard.aggregate.grouper import Grouper
+from shardjoin.shard.aggregate.kept import KeptRows
+from shardjoin.shard.aggregate.recipes import Selection, recipe_for
+from shardjoin.shard.aggregate.state import Groups, Part, State
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.keys.take import keep_rows
 
 Calls = Sequence[tuple[Column, AggregateCall]]
 

@@ -8,18 +8,18 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Column
-from semantics.relation import SortKey
-from semantics.types import DataType
-from shard.aggregate.kept import KeptRows
-from shard.aggregate.state import GROUP_ID, Frames, Groups, Part
-from shard.batch import Batch
-from shard.keys.compare import compare_rows
-from shard.keys.jit import kernel
-from shard.keys.search import is_text
-from shard.keys.views import from_values, read_only, strings, values
-from shard.keys.words import HIGHEST
-from shard.sort.order import argsort, order_key
+from shardjoin.plan.relation import SortKey
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import DataType
+from shardjoin.shard.aggregate.kept import KeptRows
+from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, Part
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.keys.compare import compare_rows
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.search import is_text
+from shardjoin.shard.keys.views import from_values, read_only, strings, values
+from shardjoin.shard.keys.words import HIGHEST
+from shardjoin.shard.sort.order import argsort, order_key
 
 _FEW_ROWS = 256
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from semantics.types import INT32, INT64, DataType
-from shard.aggregate.grouper import Grouper
-from shard.aggregate.kept import KeptRows
-from shard.aggregate.state import Frames, Groups, Part
-from shard.aggregate.sums import Count
-from shard.keys.jit import kernel
+from shardjoin.semantics.types import INT32, INT64, DataType
+from shardjoin.shard.aggregate.grouper import Grouper
+from shardjoin.shard.aggregate.kept import KeptRows
+from shardjoin.shard.aggregate.state import Frames, Groups, Part
+from shardjoin.shard.aggregate.sums import Count
+from shardjoin.shard.keys.jit import kernel
 
 
 class Distinct(KeptRows):

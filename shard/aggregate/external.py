@@ -8,16 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from shard.aggregate.aggregation import Aggregation
-from shard.aggregate.kept import by_group
-from shard.aggregate.state import GROUP_ID
-from shard.batch import Batch
-from shard.context import Context, StepStats
-from shard.keys.compare import hash_rows
-from shard.keys.encode import encode
-from shard.keys.views import from_values
-from shard.operators.sources import in_blocks
-from shard.spill import Budget, SpillFile
+from shardjoin.shard.aggregate.aggregation import Aggregation
+from shardjoin.shard.aggregate.kept import by_group
+from shardjoin.shard.aggregate.state import GROUP_ID
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context, StepStats
+from shardjoin.shard.keys.compare import hash_rows
+from shardjoin.shard.keys.encode import encode
+from shardjoin.shard.keys.views import from_values
+from shardjoin.shard.operators.sources import in_blocks
+from shardjoin.shard.spill import Budget, SpillFile
 
 _BUCKET_BITS = 5
 _FEW_GROUPS = 256

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from semantics.types import DataType
-from shard.aggregate.hashed import BytesTable, CodeTable, WordsTable
-from shard.aggregate.packing import Packing, to_lanes
-from shard.aggregate.state import Groups
-from shard.aggregate.tables import DirectTable, Found, Runs
-from shard.aggregate.wide import word_widths
-from shard.batch import layout
-from shard.keys.encode import encode
-from shard.keys.views import Strings, from_values, strings
+from shardjoin.semantics.types import DataType
+from shardjoin.shard.aggregate.hashed import BytesTable, CodeTable, WordsTable
+from shardjoin.shard.aggregate.packing import Packing, to_lanes
+from shardjoin.shard.aggregate.state import Groups
+from shardjoin.shard.aggregate.tables import DirectTable, Found, Runs
+from shardjoin.shard.aggregate.wide import word_widths
+from shardjoin.shard.batch import layout
+from shardjoin.shard.keys.encode import encode
+from shardjoin.shard.keys.views import Strings, from_values, strings
 
 # A direct table may have this many slots: about the bytes that a hash table would touch.
 _SLOTS_PER_GROUP, _SLOTS_PER_ROW, _FREE_SLOTS = 32, 4, 4096

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from semantics.types import DataType
-from shard.aggregate.packing import Packing
-from shard.aggregate.state import grown
-from shard.aggregate.tables import Found
-from shard.aggregate.wide import to_word_rows
-from shard.keys.compare import compare_rows, hash_rows, mix
-from shard.keys.jit import inline, kernel, prefetch
-from shard.keys.views import Strings, allocate, filled
+from shardjoin.semantics.types import DataType
+from shardjoin.shard.aggregate.packing import Packing
+from shardjoin.shard.aggregate.state import grown
+from shardjoin.shard.aggregate.tables import Found
+from shardjoin.shard.aggregate.wide import to_word_rows
+from shardjoin.shard.keys.compare import compare_rows, hash_rows, mix
+from shardjoin.shard.keys.jit import inline, kernel, prefetch
+from shardjoin.shard.keys.views import Strings, allocate, filled
 
 _AHEAD = 16  # how many rows before its turn a slot is fetched
 _CACHED_GROUPS = 8192

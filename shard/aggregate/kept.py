@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shard.aggregate.state import GROUP_ID, Groups, Part, State
-from shard.batch import layout
-from shard.keys.jit import kernel
+from shardjoin.shard.aggregate.state import GROUP_ID, Groups, Part, State
+from shardjoin.shard.batch import layout
+from shardjoin.shard.keys.jit import kernel
 
 
 class KeptRows(State):

@@ -9,18 +9,18 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import AggregateCall, Column
-from semantics.relation import Aggregate, Phase, SortKey
-from semantics.types import UINT64
-from shard.aggregate.aggregation import Aggregation
-from shard.aggregate.external import Workspace, aggregate_all
-from shard.aggregate.grouper import Grouper
-from shard.batch import Batch, repeat
-from shard.context import Context
-from shard.dispatch import operate, run
-from shard.operators.sources import in_blocks
-from shard.sort.sorter import Sorter
-from shard.spill import Budget
+from shardjoin.plan.relation import Aggregate, Phase, SortKey
+from shardjoin.semantics.expr import AggregateCall, Column
+from shardjoin.semantics.types import UINT64
+from shardjoin.shard.aggregate.aggregation import Aggregation
+from shardjoin.shard.aggregate.external import Workspace, aggregate_all
+from shardjoin.shard.aggregate.grouper import Grouper
+from shardjoin.shard.batch import Batch, repeat
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.operators.sources import in_blocks
+from shardjoin.shard.sort.sorter import Sorter
+from shardjoin.shard.spill import Budget
 
 _PARTIAL_BYTES = 64 << 20  # a partial table passes its groups on once it is this large
 _POOR_REDUCTION = 0.8  # groups for each row, past which a full table was not worth filling

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from semantics.types import DataType, Kind
-from shard.batch import WIDE_DECIMAL
-from shard.keys.digits import Ranges, code_count, to_codes
-from shard.keys.jit import kernel
-from shard.keys.views import allocate, read_only, strings, values, view
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.batch import WIDE_DECIMAL
+from shardjoin.shard.keys.digits import Ranges, code_count, to_codes
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import allocate, read_only, strings, values, view
 
 _LONGEST_STRING = 7  # a bit in front of its bytes marks its length
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1

@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.types import Kind
-from shard.aggregate.choice import in_order, pick, places
-from shard.aggregate.kept import KeptRows, by_group
-from shard.aggregate.state import Frames, Part
-from shard.aggregate.sums import as_floats
-from shard.batch import WIDE_DECIMAL
-from shard.keys.jit import kernel
-from shard.keys.views import from_values, values
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.aggregate.choice import in_order, pick, places
+from shardjoin.shard.aggregate.kept import KeptRows, by_group
+from shardjoin.shard.aggregate.state import Frames, Part
+from shardjoin.shard.aggregate.sums import as_floats
+from shardjoin.shard.batch import WIDE_DECIMAL
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import from_values, values
 
 _LARGE_GROUP = 32  # rows, from which a call to numpy's sort for each group pays
 

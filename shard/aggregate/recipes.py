@@ -10,17 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import not_implemented
-from semantics.expr import AggregateCall, Column
-from semantics.functions.aggregates import level, skips_nulls
-from semantics.types import DataType, Kind
-from shard.aggregate.choice import Extreme, Outermost
-from shard.aggregate.distinct import Distinct
-from shard.aggregate.kept import Collected
-from shard.aggregate.quantiles import Method, Quantiles
-from shard.aggregate.state import Part
-from shard.aggregate.sums import Bits, Count, FloatSum, IntegerSum, WideSum, as_floats
-from shard.batch import Batch, layout, repeat
+from shardjoin.semantics.errors import not_implemented
+from shardjoin.semantics.expr import AggregateCall, Column
+from shardjoin.semantics.functions.aggregates import level, skips_nulls
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.aggregate.choice import Extreme, Outermost
+from shardjoin.shard.aggregate.distinct import Distinct
+from shardjoin.shard.aggregate.kept import Collected
+from shardjoin.shard.aggregate.quantiles import Method, Quantiles
+from shardjoin.shard.aggregate.state import Part
+from shardjoin.shard.aggregate.sums import Bits, Count, FloatSum, IntegerSum, WideSum, as_floats
+from shardjoin.shard.batch import Batch, layout, repeat
 
 _COUNT = Part(Count)
 

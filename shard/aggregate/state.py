@@ -11,9 +11,9 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Column
-from shard.keys.take import true_rows
-from shard.keys.views import allocate
+from shardjoin.semantics.expr import Column
+from shardjoin.shard.keys.take import true_rows
+from shardjoin.shard.keys.views import allocate
 
 GROUP_ID = np.int32
 _ROWS_IN_PIECE = 1 << 20

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from shard.aggregate.state import Frames, Groups, Part, State, grown
-from shard.batch import WIDE_DECIMAL
-from shard.keys.jit import kernel
-from shard.keys.views import from_values, read_only, values, view
+from shardjoin.shard.aggregate.state import Frames, Groups, Part, State, grown
+from shardjoin.shard.batch import WIDE_DECIMAL
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import from_values, read_only, values, view
 
 # Up to this width a moving sum of floats is added row by row, and so rounds as ClickHouse's does.
 _NARROW_FRAME = 32

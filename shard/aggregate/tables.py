@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shard.aggregate.packing import Packing
-from shard.aggregate.state import GROUP_ID
-from shard.keys.jit import kernel
-from shard.keys.views import allocate
+from shardjoin.shard.aggregate.packing import Packing
+from shardjoin.shard.aggregate.state import GROUP_ID
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import allocate
 
 
 @dataclass(frozen=True, slots=True)

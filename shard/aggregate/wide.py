@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from semantics.types import DataType
-from shard.aggregate.packing import to_lanes
-from shard.keys.compare import leading_bytes
-from shard.keys.jit import kernel, load_word, swap_bytes
-from shard.keys.views import allocate, strings
+from shardjoin.semantics.types import DataType
+from shardjoin.shard.aggregate.packing import to_lanes
+from shardjoin.shard.keys.compare import leading_bytes
+from shardjoin.shard.keys.jit import kernel, load_word, swap_bytes
+from shardjoin.shard.keys.views import allocate, strings
 
 _MOST_WORDS = 3  # for one string, whose last byte there is its length
 _FIRST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from typing import Protocol
 
-from shard.batch import Batch
-from shard.context import Context, StepStats
-from shard.exchange.messages import Channel, Parcel
-from shard.plan import COORDINATOR, Exchange
-from shard.sort import merge_sorted
+from shardjoin.plan.physical import COORDINATOR, Exchange
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context, StepStats
+from shardjoin.shard.exchange.messages import Channel, Parcel
+from shardjoin.shard.sort import merge_sorted
 
 POLL_SECONDS = 0.05  # how soon a thread that waits sees that its query was stopped
 

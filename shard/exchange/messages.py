@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from semantics.relation import Node
-from semantics.settings import Settings
-from shard.batch import Batch
-from shard.context import StepStats
-from shard.plan import Exchange, Site
+from shardjoin.plan.physical import Exchange, Site
+from shardjoin.plan.relation import Node
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import StepStats
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from semantics.errors import Error
-from shard.batch import Batch, coalesced
-from shard.context import Context, StepStats
-from shard.exchange.messages import Parcel
-from shard.failure import cancelled
-from shard.peers import settle
-from shard.plan import Site
-from shard.spill import SpillFile
+from shardjoin.plan.physical import Site
+from shardjoin.semantics.errors import Error
+from shardjoin.shard.batch import Batch, coalesced
+from shardjoin.shard.context import Context, StepStats
+from shardjoin.shard.exchange.messages import Parcel
+from shardjoin.shard.failure import cancelled
+from shardjoin.shard.peers import settle
+from shardjoin.shard.spill import SpillFile
 
 OUTBOX_BYTES = 16 << 20  # for all the queues from one source, and for all those to one target
 MAX_QUEUE_BYTES = 8 << 20  # a parcel of half this size makes a call's own cost negligible

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from semantics.expr import Literal
-from shard.batch import Batch
-from shard.functions import evaluate
-from shard.keys.jit import kernel
-from shard.keys.take import take_rows
-from shard.keys.views import Rows, read_only
-from shard.plan import Exchange, Site
+from shardjoin.plan.physical import Exchange, Site
+from shardjoin.semantics.expr import Literal
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.functions import evaluate
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.take import take_rows
+from shardjoin.shard.keys.views import Rows, read_only
 
 Keys: TypeAlias = NDArray[np.uint64]
 

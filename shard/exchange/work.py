@@ -12,18 +12,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
-from semantics.errors import Error
-from semantics.relation import Node, Numbers
-from shard.batch import Batch
-from shard.context import Context, StepStats
-from shard.dispatch import operate, run
-from shard.exchange.inbox import POLL_SECONDS, Inbox
-from shard.exchange.messages import Channel, Parcel, Report, Stage, Task
-from shard.exchange.outbox import Outbox
-from shard.exchange.routing import route
-from shard.failure import as_error, cancelled
-from shard.plan import COORDINATOR, Exchange, Input, Read
-from shard.threads import spawn
+from shardjoin.plan.physical import COORDINATOR, Exchange, Input, Read
+from shardjoin.plan.relation import Node, Numbers
+from shardjoin.semantics.errors import Error
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context, StepStats
+from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.exchange.inbox import POLL_SECONDS, Inbox
+from shardjoin.shard.exchange.messages import Channel, Parcel, Report, Stage, Task
+from shardjoin.shard.exchange.outbox import Outbox
+from shardjoin.shard.exchange.routing import route
+from shardjoin.shard.failure import as_error, cancelled
+from shardjoin.shard.threads import spawn
 
 
 @operate.register

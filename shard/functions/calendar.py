@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from semantics.functions.text_values import FIRST_DAY, LAST_DAY
-from semantics.types import DataType, Kind
-from semantics.zones import DAY, offset_at
-from shard.functions.vectors import Vector
+from shardjoin.semantics.functions.text_values import FIRST_DAY, LAST_DAY
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.zones import DAY, offset_at
+from shardjoin.shard.functions.vectors import Vector
 
 _PERIOD_BITS = 25  # a zone's changes are found for about a year at a time
 _PROBE = 4 * DAY  # no zone has changed its offset and changed it back sooner

@@ -10,15 +10,15 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import Error, not_implemented
-from semantics.expr import Call, Column, Expr, Lambda, Literal, columns_in
-from semantics.functions.calls import call_can_fail, expand, function_of, is_deterministic
-from semantics.types import Kind
-from shard.batch import Batch, layout, to_array, to_values
-from shard.functions import vectors
-from shard.functions.registry import FORMS, KERNELS, Compute, Program, Result
-from shard.functions.room import check_size
-from shard.functions.vectors import Mask, broadcast
+from shardjoin.semantics.errors import Error, not_implemented
+from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal, columns_in
+from shardjoin.semantics.functions.calls import call_can_fail, expand, function_of, is_deterministic
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.batch import Batch, layout, to_array, to_values
+from shardjoin.shard.functions import vectors
+from shardjoin.shard.functions.registry import FORMS, KERNELS, Compute, Program, Result
+from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.vectors import Mask, broadcast
 
 _ONE_ROW = Batch({}, 1)
 # By identity, for as long as the expression lives: to hash it would walk the tree for each batch.

@@ -8,17 +8,17 @@ from enum import Enum, auto
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import Code, Error
-from semantics.functions.families.casts import check_convertible
-from semantics.functions.text_values import out_of_range, storage_range, value_range
-from semantics.types import INT64, DataType, Kind
-from semantics.zones import DAY
-from shard.batch import layout, repeat
-from shard.functions import calendar, exact, strings, vectors
-from shard.functions.lists import Lists
-from shard.functions.text.reading import Reading, read
-from shard.functions.text.writing import to_text
-from shard.functions.vectors import Mask, Vector, numbers
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.functions.families.casts import check_convertible
+from shardjoin.semantics.functions.text_values import out_of_range, storage_range, value_range
+from shardjoin.semantics.types import INT64, DataType, Kind
+from shardjoin.semantics.zones import DAY
+from shardjoin.shard.batch import layout, repeat
+from shardjoin.shard.functions import calendar, exact, strings, vectors
+from shardjoin.shard.functions.lists import Lists
+from shardjoin.shard.functions.text.reading import Reading, read
+from shardjoin.shard.functions.text.writing import to_text
+from shardjoin.shard.functions.vectors import Mask, Vector, numbers
 
 _DAYS = (Kind.DATE, Kind.DATE32)
 

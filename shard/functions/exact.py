@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from shard.functions.vectors import Mask, Vector
-from shard.keys.views import allocate
+from shardjoin.shard.functions.vectors import Mask, Vector
+from shardjoin.shard.keys.views import allocate
 
 _INT64_LIMIT = 1 << 63
 

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.types import DataType, Kind
-from shard.functions.strings import count_per_row, offsets_of
-from shard.functions.vectors import Mask, Vector, indices, numbers, to_bits
-from shard.keys.views import from_strings
-from shard.keys.words import Direction
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.functions.strings import count_per_row, offsets_of
+from shardjoin.shard.functions.vectors import Mask, Vector, indices, numbers, to_bits
+from shardjoin.shard.keys.views import from_strings
+from shardjoin.shard.keys.words import Direction
 
 _FAR = 1 << 60
 
@@ -97,7 +97,7 @@ def _holds_uuid(type_: DataType) -> bool:
 def ranks(array: pa.Array, descending: bool = False) -> Vector:
     """Numbers in the order of the values, and equal for equal ones. NaN and then NULL come last."""
     if pa.types.is_nested(array.type) or array.type == pa.null():
-        from shard.keys.encode import encode_ordered  # numba is slow to import
+        from shardjoin.shard.keys.encode import encode_ordered  # numba is slow to import
 
         array = from_strings(encode_ordered([array], [Direction()]))
     direction = "descending" if descending else "ascending"

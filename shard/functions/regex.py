@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error, not_implemented
-from shard.functions import strings, vectors
-from shard.functions.lists import Lists
-from shard.functions.room import check_size, fits
-from shard.functions.strings import BYTES
-from shard.functions.vectors import Mask
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.shard.functions import strings, vectors
+from shardjoin.shard.functions.lists import Lists
+from shardjoin.shard.functions.room import check_size, fits
+from shardjoin.shard.functions.strings import BYTES
+from shardjoin.shard.functions.vectors import Mask
 
 _MAX_GROUP = 9  # that a replacement can name
 _EMPTY = strings.from_matrix(np.zeros((1, 0), np.uint8))

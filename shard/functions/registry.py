@@ -13,10 +13,10 @@ from typing import TypeAlias, TypeVar
 
 import pyarrow as pa
 
-from semantics.expr import Call, Expr, Literal
-from semantics.types import Value
-from shard.batch import Batch
-from shard.functions.vectors import Vector, map_rows, numbers
+from shardjoin.semantics.expr import Call, Expr, Literal
+from shardjoin.semantics.types import Value
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.functions.vectors import Vector, map_rows, numbers
 
 Result: TypeAlias = "pa.Array | Vector"
 Program: TypeAlias = Callable[[Batch], pa.Array]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import TypeVar
 
-from semantics.errors import Code, Error
-from shard.batch import Batch
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.batch import Batch
 
 MAX_RESULT_BYTES = 1 << 30
 _PIECE_BYTES = 1 << 20, 64 << 20  # the least and the most

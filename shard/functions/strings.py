@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.types import DataType, Kind
-from shard.functions.room import check_size
-from shard.functions.vectors import Mask, Vector, indices
-from shard.keys import views
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.vectors import Mask, Vector, indices
+from shardjoin.shard.keys import views
 
 BYTES = pa.large_binary()
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shard.functions import strings
-from shard.functions.regex import escape, regex
-from shard.functions.vectors import Mask, Vector, from_bits, indices, numbers
-from shard.keys.views import read_only
+from shardjoin.shard.functions import strings
+from shardjoin.shard.functions.regex import escape, regex
+from shardjoin.shard.functions.vectors import Mask, Vector, from_bits, indices, numbers
+from shardjoin.shard.keys.views import read_only
 
 MIN_COMPILED_ROWS = 4096
 
@@ -37,7 +37,7 @@ def find(array: pa.Array, text: bytes) -> Vector:
 
 def find_each(array: pa.Array, texts: pa.Array) -> Vector:
     """`find`, with a text of its own for each string."""
-    from shard.functions.substring_kernels import find_own
+    from shardjoin.shard.functions.substring_kernels import find_own
 
     places = np.full(len(array), -1)
     find_own(*_views(array, b"")[:2], *_views(texts, b"")[:2], places)
@@ -84,7 +84,7 @@ def _views(array: pa.Array, text: bytes) -> tuple[Vector, Vector, Vector]:
 
 
 def _has_affix(array: pa.Array, text: bytes, longest: int, at_end: bool) -> Mask:
-    from shard.functions.substring_kernels import match_affix  # numba is slow to import
+    from shardjoin.shard.functions.substring_kernels import match_affix  # numba is slow to import
 
     found = np.empty(len(array), np.bool_)
     match_affix(*_views(array, text), longest, at_end, found)
@@ -92,7 +92,7 @@ def _has_affix(array: pa.Array, text: bytes, longest: int, at_end: bool) -> Mask
 
 
 def _find_from(array: pa.Array, text: bytes, starts: Vector) -> Vector:
-    from shard.functions.substring_kernels import find_from
+    from shardjoin.shard.functions.substring_kernels import find_from
 
     places = np.full(len(array), -1)
     find_from(*_views(array, text), starts, places)

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from semantics.types import DataType, Value
-from shard.batch import WIDE_DECIMAL, layout, to_array, to_values
-from shard.functions.room import check_size, fits
-from shard.keys import views
+from shardjoin.semantics.types import DataType, Value
+from shardjoin.shard.batch import WIDE_DECIMAL, layout, to_array, to_values
+from shardjoin.shard.functions.room import check_size, fits
+from shardjoin.shard.keys import views
 
 Vector: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]

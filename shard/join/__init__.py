@@ -5,6 +5,6 @@ batches are matched against it. A hash join has one block. A merge join has one 
 keys. Where no key can divide the rows, blocks.py passes the left side over each block in turn.
 """
 
-from shard.join import operator
+from shardjoin.shard.join import operator
 
 __all__ = ["operator"]

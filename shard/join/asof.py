@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.expr import Column
-from semantics.relation import SortKey
-from shard.batch import Batch
-from shard.join.index import Groups, Index, Ranges
-from shard.join.tables import Table
-from shard.keys.jit import kernel
-from shard.keys.search import is_text
-from shard.keys.views import Rows, Words, from_values, read_only, values
-from shard.plan import Asof
-from shard.sort.order import order_key
-from shard.sort.radix import sorted_order
+from shardjoin.plan.physical import Asof
+from shardjoin.plan.relation import SortKey
+from shardjoin.semantics.expr import Column
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.join.index import Groups, Index, Ranges
+from shardjoin.shard.join.tables import Table
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.search import is_text
+from shardjoin.shard.keys.views import Rows, Words, from_values, read_only, values
+from shardjoin.shard.sort.order import order_key
+from shardjoin.shard.sort.radix import sorted_order
 
 
 def closest_first(asof: Asof, column: Column) -> SortKey:

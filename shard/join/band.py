@@ -13,19 +13,19 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from semantics.expr import Call, Column, Expr, columns_in, conjuncts
-from semantics.functions import can_fail, is_deterministic
-from semantics.types import DataType
-from shard.batch import Batch
-from shard.functions import evaluate
-from shard.functions.calendar import has_clock
-from shard.functions.vectors import numbers
-from shard.join.index import Groups, Index, Ranges
-from shard.join.sides import Join
-from shard.keys.jit import kernel
-from shard.keys.views import Rows, from_values, nulls
-from shard.keys.words import Direction, to_ordered_words
-from shard.sort.radix import sorted_order
+from shardjoin.semantics.expr import Call, Column, Expr, columns_in, conjuncts
+from shardjoin.semantics.functions import can_fail, is_deterministic
+from shardjoin.semantics.types import DataType
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.functions import evaluate
+from shardjoin.shard.functions.calendar import has_clock
+from shardjoin.shard.functions.vectors import numbers
+from shardjoin.shard.join.index import Groups, Index, Ranges
+from shardjoin.shard.join.sides import Join
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import Rows, from_values, nulls
+from shardjoin.shard.keys.words import Direction, to_ordered_words
+from shardjoin.shard.sort.radix import sorted_order
 
 _Floats: TypeAlias = NDArray[np.float64]
 

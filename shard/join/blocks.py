@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from shard.batch import Batch
-from shard.join import index
-from shard.join.probe import Probe
-from shard.join.sides import Join
-from shard.join.tables import hashed
-from shard.keys.views import Bytes, Flags
-from shard.spill import Budget, SpillFile, least_rows
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.join import index
+from shardjoin.shard.join.probe import Probe
+from shardjoin.shard.join.sides import Join
+from shardjoin.shard.join.tables import hashed
+from shardjoin.shard.keys.views import Bytes, Flags
+from shardjoin.shard.spill import Budget, SpillFile, least_rows
 
 TABLE_BYTES_PER_ROW = hashed.BYTES_PER_ROW + index.BYTES_PER_ROW
 

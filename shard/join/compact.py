@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Column
-from semantics.types import INT64
-from shard.batch import Batch
-from shard.join.sides import Join, Key, Packing
-from shard.keys.digits import code_count, to_codes
-from shard.keys.views import nulls, read_only, strings
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import INT64
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.join.sides import Join, Key, Packing
+from shardjoin.shard.keys.digits import code_count, to_codes
+from shardjoin.shard.keys.views import nulls, read_only, strings
 
 _CODES = 2**63  # so that -1 is left for the left rows that are out of range
 

@@ -9,12 +9,12 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Column
-from semantics.types import DataType
-from shard.batch import Batch, repeat
-from shard.keys.jit import kernel
-from shard.keys.take import is_flat, take, take_or_null, take_rows
-from shard.keys.views import Flags, Rows, Words, view
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import DataType
+from shardjoin.shard.batch import Batch, repeat
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.take import is_flat, take, take_or_null, take_rows
+from shardjoin.shard.keys.views import Flags, Rows, Words, view
 
 _BATCH_BYTES = 16 << 20  # repeated strings and arrays can make far more of a batch than went in
 

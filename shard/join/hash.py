@@ -8,11 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain, islice
 
-from shard.batch import Batch, coalesced
-from shard.join.compact import compacted
-from shard.join.hints import narrowed
-from shard.join.probe import Probe
-from shard.join.sides import Join
+from shardjoin.shard.batch import Batch, coalesced
+from shardjoin.shard.join.compact import compacted
+from shardjoin.shard.join.hints import narrowed
+from shardjoin.shard.join.probe import Probe
+from shardjoin.shard.join.sides import Join
 
 _MOST_BUNDLED = 8
 

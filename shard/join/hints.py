@@ -7,14 +7,14 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.expr import Call, Column, Literal, conjunction, conjuncts
-from semantics.relation import Filter, Node, Project
-from semantics.types import UINT8
-from shard.batch import Batch, layout
-from shard.context import Context
-from shard.join.sides import Join, Packing
-from shard.keys.words import LOWEST
-from shard.plan import Read
+from shardjoin.plan.physical import Read
+from shardjoin.plan.relation import Filter, Node, Project
+from shardjoin.semantics.expr import Call, Column, Literal, conjunction, conjuncts
+from shardjoin.semantics.types import UINT8
+from shardjoin.shard.batch import Batch, layout
+from shardjoin.shard.context import Context
+from shardjoin.shard.join.sides import Join, Packing
+from shardjoin.shard.keys.words import LOWEST
 
 
 def narrowed(join: Join, right: Batch) -> tuple[Node, Context]:

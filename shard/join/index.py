@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semantics.expr import Column
-from shard.batch import Batch
-from shard.join.tables import Table
-from shard.keys.jit import kernel, prefetch
-from shard.keys.views import Rows, allocate, filled, nulls
+from shardjoin.semantics.expr import Column
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.join.tables import Table
+from shardjoin.shard.keys.jit import kernel, prefetch
+from shardjoin.shard.keys.views import Rows, allocate, filled, nulls
 
 BYTES_PER_ROW = 12  # a leader, a bound and a place in a group
 _AHEAD = 32

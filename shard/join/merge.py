@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 
-from semantics.expr import Column
-from semantics.relation import SortKey
-from semantics.types import Kind
-from shard.batch import Batch
-from shard.join.asof import closest_first
-from shard.join.blocks import join_in_blocks
-from shard.join.probe import Probe
-from shard.join.sides import Join, Packing
-from shard.join.tables.ordered import OrderedKeys
-from shard.keys.encode import behind_hash
-from shard.keys.search import KeyValue, Side, is_text, position, value_at
-from shard.sort.merge import Ranges
-from shard.sort.sorter import Sorter
+from shardjoin.plan.relation import SortKey
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.join.asof import closest_first
+from shardjoin.shard.join.blocks import join_in_blocks
+from shardjoin.shard.join.probe import Probe
+from shardjoin.shard.join.sides import Join, Packing
+from shardjoin.shard.join.tables.ordered import OrderedKeys
+from shardjoin.shard.keys.encode import behind_hash
+from shardjoin.shard.keys.search import KeyValue, Side, is_text, position, value_at
+from shardjoin.shard.sort.merge import Ranges
+from shardjoin.shard.sort.sorter import Sorter
 
 
 def is_presorted(join: Join) -> bool:

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 
-from semantics.errors import Code, Error, not_implemented
-from shard.batch import Batch
-from shard.context import Context
-from shard.dispatch import operate
-from shard.join.blocks import join_in_blocks, row_bytes
-from shard.join.hash import hash_join
-from shard.join.merge import is_presorted, merge_join, sort_merge_join
-from shard.join.sides import Join
-from shard.plan import Algorithm, JoinRows
-from shard.spill import MOST_ROWS, Budget, SpillFile
+from shardjoin.plan.physical import Algorithm, JoinRows
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate
+from shardjoin.shard.join.blocks import join_in_blocks, row_bytes
+from shardjoin.shard.join.hash import hash_join
+from shardjoin.shard.join.merge import is_presorted, merge_join, sort_merge_join
+from shardjoin.shard.join.sides import Join
+from shardjoin.shard.spill import MOST_ROWS, Budget, SpillFile
 
 
 @operate.register

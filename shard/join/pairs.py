@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shard.join.index import Index, Ranges
-from shard.keys.jit import inline, kernel
-from shard.keys.views import Flags, Rows, allocate, filled, from_values, values
+from shardjoin.shard.join.index import Index, Ranges
+from shardjoin.shard.keys.jit import inline, kernel
+from shardjoin.shard.keys.views import Flags, Rows, allocate, filled, from_values, values
 
 _BURST = 8
 

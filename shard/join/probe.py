@@ -8,19 +8,19 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Column
-from shard.batch import Batch
-from shard.functions import evaluate_mask
-from shard.functions.room import in_pieces
-from shard.join.asof import AsofIndex
-from shard.join.band import banded
-from shard.join.gather import Source, gather, survey
-from shard.join.index import Index
-from shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
-from shard.join.sides import Join, Packing
-from shard.join.tables import Table, build_table
-from shard.keys.take import take_rows
-from shard.keys.views import Flags, Rows, filled
+from shardjoin.semantics.expr import Column
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.functions import evaluate_mask
+from shardjoin.shard.functions.room import in_pieces
+from shardjoin.shard.join.asof import AsofIndex
+from shardjoin.shard.join.band import banded
+from shardjoin.shard.join.gather import Source, gather, survey
+from shardjoin.shard.join.index import Index
+from shardjoin.shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
+from shardjoin.shard.join.sides import Join, Packing
+from shardjoin.shard.join.tables import Table, build_table
+from shardjoin.shard.keys.take import take_rows
+from shardjoin.shard.keys.views import Flags, Rows, filled
 
 _NO_FLAGS = np.zeros(0, np.bool_)
 

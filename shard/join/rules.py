@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from semantics.errors import not_implemented
-from semantics.relation import JoinKind, Strictness
-from shard.plan import JoinRows
+from shardjoin.plan.physical import JoinRows
+from shardjoin.plan.relation import JoinKind, Strictness
+from shardjoin.semantics.errors import not_implemented
 
 
 @dataclass(frozen=True)

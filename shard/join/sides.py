@@ -10,21 +10,21 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Column, columns_in
-from semantics.relation import Node
-from semantics.types import INT64, STRING
-from shard.batch import Batch, layout
-from shard.context import Context
-from shard.dispatch import run
-from shard.functions.vectors import from_bits, validity, with_validity
-from shard.join.gather import unmatched
-from shard.join.rules import rules_of
-from shard.keys.digits import Ranges, to_codes
-from shard.keys.encode import encode
-from shard.keys.views import Flags, from_strings, from_values
-from shard.keys.words import fits_word, packed_in_word, side_by_side, to_words
-from shard.plan import JoinKey, JoinRows
-from shard.spill import Budget
+from shardjoin.plan.physical import JoinKey, JoinRows
+from shardjoin.plan.relation import Node
+from shardjoin.semantics.expr import Column, columns_in
+from shardjoin.semantics.types import INT64, STRING
+from shardjoin.shard.batch import Batch, layout
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import run
+from shardjoin.shard.functions.vectors import from_bits, validity, with_validity
+from shardjoin.shard.join.gather import unmatched
+from shardjoin.shard.join.rules import rules_of
+from shardjoin.shard.keys.digits import Ranges, to_codes
+from shardjoin.shard.keys.encode import encode
+from shardjoin.shard.keys.views import Flags, from_strings, from_values
+from shardjoin.shard.keys.words import fits_word, packed_in_word, side_by_side, to_words
+from shardjoin.shard.spill import Budget
 
 
 class Packing(Enum):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from shard.keys.jit import fold_multiply, inline, kernel, load_word, swap_bytes
-from shard.keys.views import Bytes, Strings, Words, allocate
+from shardjoin.shard.keys.jit import fold_multiply, inline, kernel, load_word, swap_bytes
+from shardjoin.shard.keys.views import Bytes, Strings, Words, allocate
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 _OTHER_ODD = np.uint64(0xD6E8FEB86659FD93)

@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shard.keys.jit import kernel
-from shard.keys.views import Words, filled, read_only
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import Words, filled, read_only
 
 Ranges: TypeAlias = tuple[tuple[int, int], ...]  # both ends included
 

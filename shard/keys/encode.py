@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shard.keys.compare import hash_rows
-from shard.keys.jit import kernel, store_word, swap_bytes
-from shard.keys.take import copy_bytes
-from shard.keys.views import (
+from shardjoin.shard.keys.compare import hash_rows
+from shardjoin.shard.keys.jit import kernel, store_word, swap_bytes
+from shardjoin.shard.keys.take import copy_bytes
+from shardjoin.shard.keys.views import (
     Bytes,
     Flags,
     Strings,
@@ -29,7 +29,7 @@ from shard.keys.views import (
     strings,
     view,
 )
-from shard.keys.words import LOWEST, Direction, fits_word, to_ordered_words, to_words
+from shardjoin.shard.keys.words import LOWEST, Direction, fits_word, to_ordered_words, to_words
 
 _NULL_FIRST, _VALUE, _NULL_LAST = 1, 2, 3  # tags; 0 and 255 end a string or an array
 

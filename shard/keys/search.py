@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
-from shard.keys.views import strings, values
+from shardjoin.shard.keys.views import strings, values
 
 KeyValue: TypeAlias = Any  # an int or bytes, as the key has it
 Side: TypeAlias = Literal["left", "right"]

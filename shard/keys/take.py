@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shard.batch import Batch
-from shard.keys.jit import inline, kernel, load_word, prefetch, store_word
-from shard.keys.search import is_text
-from shard.keys.views import (
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.keys.jit import inline, kernel, load_word, prefetch, store_word
+from shardjoin.shard.keys.search import is_text
+from shardjoin.shard.keys.views import (
     Bytes,
     Flags,
     Rows,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from shard.keys.views import Strings, Words, allocate, filled, read_only, values
+from shardjoin.shard.keys.views import Strings, Words, allocate, filled, read_only, values
 
 LOWEST, HIGHEST = np.int64(-(2**63)), np.int64(2**63 - 1)
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semantics.expr import Expr
-from semantics.functions.text_values import value_range
-from semantics.relation import Fill
-from shard.batch import Batch, to_array, to_values
-from shard.context import Context
-from shard.dispatch import operate, run
-from shard.functions import evaluate
-from shard.join.gather import Source, defaults
-from shard.operators.ties import changes
+from shardjoin.plan.relation import Fill
+from shardjoin.semantics.expr import Expr
+from shardjoin.semantics.functions.text_values import value_range
+from shardjoin.shard.batch import Batch, to_array, to_values
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.functions import evaluate
+from shardjoin.shard.join.gather import Source, defaults
+from shardjoin.shard.operators.ties import changes
 
 
 class _Row(NamedTuple):

@@ -10,16 +10,16 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Column
-from semantics.relation import Limit, LimitBy
-from shard.aggregate.grouper import Grouper
-from shard.aggregate.state import Groups, grown
-from shard.batch import Batch
-from shard.context import Context
-from shard.dispatch import operate, run
-from shard.keys.jit import kernel
-from shard.operators.ties import changes
-from shard.spill import Budget
+from shardjoin.plan.relation import Limit, LimitBy
+from shardjoin.semantics.expr import Column
+from shardjoin.shard.aggregate.grouper import Grouper
+from shardjoin.shard.aggregate.state import Groups, grown
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.operators.ties import changes
+from shardjoin.shard.spill import Budget
 
 
 @operate.register

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr, Literal, columns_in, walk
-from semantics.functions.calls import function_of
-from semantics.relation import ArrayJoin, Expand, Filter, Project
-from shard.batch import Batch, repeat
-from shard.context import Context
-from shard.dispatch import operate, run, watched
-from shard.functions import evaluate, evaluate_mask, may_be_large
-from shard.functions.room import in_pieces
-from shard.keys.take import keep_rows
-from shard.operators.sources import in_blocks
+from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Project
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, walk
+from shardjoin.semantics.functions.calls import function_of
+from shardjoin.shard.batch import Batch, repeat
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate, run, watched
+from shardjoin.shard.functions import evaluate, evaluate_mask, may_be_large
+from shardjoin.shard.functions.room import in_pieces
+from shardjoin.shard.keys.take import keep_rows
+from shardjoin.shard.operators.sources import in_blocks
 
 _SMALL_CONSTANT = 256
 

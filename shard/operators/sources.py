@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from semantics.relation import Numbers, Union, Values
-from shard.batch import Batch, layout, to_array
-from shard.context import Context
-from shard.dispatch import operate, run
-from shard.plan import Input
+from shardjoin.plan.physical import Input
+from shardjoin.plan.relation import Numbers, Union, Values
+from shardjoin.shard.batch import Batch, layout, to_array
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate, run
 
 _WORD = 1 << 64
 

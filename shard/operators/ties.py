@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.expr import Column
-from semantics.relation import SortKey
-from shard.batch import Batch
-from shard.sort.order import order_key
+from shardjoin.plan.relation import SortKey
+from shardjoin.semantics.expr import Column
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.sort.order import order_key
 
 
 def changes(batch: Batch, columns: Sequence[Column], before: Batch | None = None) -> np.ndarray:

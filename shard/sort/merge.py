@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from semantics.relation import SortKey
-from shard.batch import Batch
-from shard.context import Context
-from shard.keys.search import SEARCHES, KeyValue, Side, searchable
-from shard.keys.take import concat
-from shard.sort.order import order_key, sorted_blocks
+from shardjoin.plan.relation import SortKey
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context
+from shardjoin.shard.keys.search import SEARCHES, KeyValue, Side, searchable
+from shardjoin.shard.keys.take import concat
+from shardjoin.shard.sort.order import order_key, sorted_blocks
 
 _STEPS_IN_WINDOW = 4
 _STEP_BYTES = 16 << 20  # a step of wide rows has fewer

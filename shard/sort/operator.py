@@ -8,14 +8,14 @@ from contextlib import closing
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.relation import Sort
-from shard.batch import Batch
-from shard.context import Context
-from shard.dispatch import operate, run
-from shard.sort import radix
-from shard.sort.order import order_key, sorted_blocks
-from shard.sort.sorter import Sorter
-from shard.spill import Budget
+from shardjoin.plan.relation import Sort
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.sort import radix
+from shardjoin.shard.sort.order import order_key, sorted_blocks
+from shardjoin.shard.sort.sorter import Sorter
+from shardjoin.shard.spill import Budget
 
 
 @operate.register

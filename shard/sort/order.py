@@ -7,14 +7,14 @@ from functools import partial
 
 import pyarrow as pa
 
-from semantics.relation import SortKey
-from shard.batch import Batch
-from shard.functions.lists import comparable
-from shard.keys.encode import encode_ordered
-from shard.keys.take import take_rows
-from shard.keys.views import Rows, from_strings, from_values
-from shard.keys.words import Direction, fits_word, to_ordered_words
-from shard.sort.radix import sorted_order
+from shardjoin.plan.relation import SortKey
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.functions.lists import comparable
+from shardjoin.shard.keys.encode import encode_ordered
+from shardjoin.shard.keys.take import take_rows
+from shardjoin.shard.keys.views import Rows, from_strings, from_values
+from shardjoin.shard.keys.words import Direction, fits_word, to_ordered_words
+from shardjoin.shard.sort.radix import sorted_order
 
 _IN_ORDER = (pa.Int64Array, pa.LargeBinaryArray)
 

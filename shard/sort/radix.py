@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shard.keys.compare import leading_bytes
-from shard.keys.jit import inline, kernel, prefetch
-from shard.keys.search import is_text
-from shard.keys.views import Bytes, Rows, Strings, Words, allocate, strings, values
-from shard.keys.words import LOWEST
+from shardjoin.shard.keys.compare import leading_bytes
+from shardjoin.shard.keys.jit import inline, kernel, prefetch
+from shardjoin.shard.keys.search import is_text
+from shardjoin.shard.keys.views import Bytes, Rows, Strings, Words, allocate, strings, values
+from shardjoin.shard.keys.words import LOWEST
 
 BYTES_PER_ROW = 28  # two copies of each word and row number, and the list of ties
 _SMALL = 24  # so few rows are sorted by insertion

@@ -7,16 +7,16 @@ from itertools import pairwise
 
 import pyarrow.compute as pc
 
-from semantics.relation import SortKey
-from semantics.wording import counted
-from shard.batch import Batch
-from shard.context import Context, StepStats
-from shard.keys.search import value_at
-from shard.keys.take import concat
-from shard.sort import radix
-from shard.sort.merge import Ranges, cut, merge_sorted
-from shard.sort.order import order_key, sorted_blocks
-from shard.spill import LEAST_BYTES, Budget, SpillFile, least_rows
+from shardjoin.plan.relation import SortKey
+from shardjoin.semantics.wording import counted
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context, StepStats
+from shardjoin.shard.keys.search import value_at
+from shardjoin.shard.keys.take import concat
+from shardjoin.shard.sort import radix
+from shardjoin.shard.sort.merge import Ranges, cut, merge_sorted
+from shardjoin.shard.sort.order import order_key, sorted_blocks
+from shardjoin.shard.spill import LEAST_BYTES, Budget, SpillFile, least_rows
 
 _FAN_IN = 64  # the most runs that are merged at once
 _BATCHES_PER_RUN = 4

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error
 
 FORMAT_VERSION = 1
 VERSION_FILE = "format_version"

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shard.storage.part import dump_json, load_bound
+from shardjoin.plan.part import dump_json, load_bound
 
 INDEX_KEY = b"shardjoin.index"
 MAX_BOUND_BYTES = 128

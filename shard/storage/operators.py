@@ -10,19 +10,19 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
-from semantics.errors import Code, Error
-from shard.batch import Batch, layout, repeat, to_array
-from shard.context import Context
-from shard.dispatch import operate, run
-from shard.failure import NodeError
-from shard.plan import Read
-from shard.storage.index import BatchEntry
-from shard.storage.part import Part
-from shard.storage.pruning import Test, range_test
-from shard.storage.reader import DamagedPart, PartFile
-from shard.storage.store import PartStore
-from shard.storage.transfer import fetch
-from shard.storage.write import WRITTEN_PART, Write
+from shardjoin.plan.part import Part
+from shardjoin.plan.physical import Read
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.batch import Batch, layout, repeat, to_array
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.failure import NodeError
+from shardjoin.shard.storage.index import BatchEntry
+from shardjoin.shard.storage.pruning import Test, range_test
+from shardjoin.shard.storage.reader import DamagedPart, PartFile
+from shardjoin.shard.storage.store import PartStore
+from shardjoin.shard.storage.transfer import fetch
+from shardjoin.shard.storage.write import WRITTEN_PART, Write
 
 log = logging.getLogger("shardjoin.storage")
 

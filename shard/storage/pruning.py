@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from semantics.expr import Call, Column, Expr, Literal
-from semantics.types import DataType, Kind
-from shard.storage.index import Range
+from shardjoin.semantics.expr import Call, Column, Expr, Literal
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.storage.index import Range
 
 # Given each stored column's position, and the range at each, whether a row may meet the condition.
 Test: TypeAlias = Callable[[Mapping[str, int], Sequence[Range]], bool]

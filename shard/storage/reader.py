@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from semantics.errors import Code, Error
-from shard.storage.index import INDEX_KEY, Extent, load_index
-from shard.storage.part import Part
+from shardjoin.plan.part import Part
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.storage.index import INDEX_KEY, Extent, load_index
 
 # A file's times are only as fine as the kernel's tick, so a second change may not move them.
 CLOCK_TICK_NS = 20_000_000

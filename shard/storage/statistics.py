@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shard.storage.index import BatchEntry, cut_granules
-from shard.storage.part import ColumnStatistics
+from shardjoin.plan.part import ColumnStatistics
+from shardjoin.shard.storage.index import BatchEntry, cut_granules
 
 SAMPLE_ROWS = 16384
 

@@ -13,11 +13,18 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from semantics.errors import Code, Error
-from shard.storage.folder import VERSION_FILE, NodeFolder, claim, disk_errors, reason_of, sync
-from shard.storage.part import Part
-from shard.storage.reader import DamagedPart, PartFile
-from shard.storage.writer import write_part
+from shardjoin.plan.part import Part
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.storage.folder import (
+    VERSION_FILE,
+    NodeFolder,
+    claim,
+    disk_errors,
+    reason_of,
+    sync,
+)
+from shardjoin.shard.storage.reader import DamagedPart, PartFile
+from shardjoin.shard.storage.writer import write_part
 
 MAPPED_PARTS = 1024
 REMEMBERED_TRANSACTIONS = 1024

@@ -6,15 +6,15 @@ import logging
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from semantics.errors import Code, Error
-from shard.failure import NodeError
-from shard.peers import Peers
-from shard.storage.part import Part
-from shard.storage.reader import DamagedPart
-from shard.storage.store import PartStore
+from shardjoin.plan.part import Part
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.failure import NodeError
+from shardjoin.shard.peers import Peers
+from shardjoin.shard.storage.reader import DamagedPart
+from shardjoin.shard.storage.store import PartStore
 
 if TYPE_CHECKING:
-    from shard.node import Shard
+    from shardjoin.shard.node import Shard
 
 log = logging.getLogger("shardjoin.storage")
 

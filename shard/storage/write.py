@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from semantics.expr import Column
-from semantics.relation import Unary
-from semantics.types import STRING
+from shardjoin.plan.relation import Unary
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import STRING
 
 WRITTEN_PART = Column("_written_part", STRING)  # as JSON
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from shard.storage.index import INDEX_KEY, BatchEntry, Extent, dump_index
-from shard.storage.part import Part
-from shard.storage.reader import map_file
-from shard.storage.statistics import describe_columns
+from shardjoin.plan.part import Part
+from shardjoin.shard.storage.index import INDEX_KEY, BatchEntry, Extent, dump_index
+from shardjoin.shard.storage.reader import map_file
+from shardjoin.shard.storage.statistics import describe_columns
 
 BATCH_ROWS = 262144
 BATCH_BYTES = 64 << 20

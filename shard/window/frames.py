@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import Code, Error, not_implemented
-from semantics.relation import Window
-from semantics.types import Kind
-from shard.aggregate.state import Frames
-from shard.batch import Batch
-from shard.keys.jit import kernel
-from shard.keys.views import nulls, values
-from shard.keys.words import HIGHEST, LOWEST, Direction, to_ordered_words
-from shard.operators.ties import changes
+from shardjoin.plan.relation import Window
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.aggregate.state import Frames
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import nulls, values
+from shardjoin.shard.keys.words import HIGHEST, LOWEST, Direction, to_ordered_words
+from shardjoin.shard.operators.ties import changes
 
 _RANGE_KINDS = (Kind.FLOAT, Kind.DATE, Kind.DATE32, Kind.DATETIME, Kind.ENUM)
 

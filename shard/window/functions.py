@@ -10,17 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.expr import AggregateCall
-from semantics.functions import cast
-from shard.aggregate.distinct import first_in_frames
-from shard.aggregate.recipes import Recipe, Selection, is_distinct, recipe_for
-from shard.aggregate.state import Frames
-from shard.batch import Batch, layout, repeat
-from shard.functions import evaluate
-from shard.keys.views import values
-from shard.keys.words import HIGHEST
-from shard.window.frames import Partitions
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import AggregateCall
+from shardjoin.semantics.functions import cast
+from shardjoin.shard.aggregate.distinct import first_in_frames
+from shardjoin.shard.aggregate.recipes import Recipe, Selection, is_distinct, recipe_for
+from shardjoin.shard.aggregate.state import Frames
+from shardjoin.shard.batch import Batch, layout, repeat
+from shardjoin.shard.functions import evaluate
+from shardjoin.shard.keys.views import values
+from shardjoin.shard.keys.words import HIGHEST
+from shardjoin.shard.window.frames import Partitions
 
 # Told of each large allocation, it may raise: arrays over frames can far outgrow their rows.
 Spend: TypeAlias = Callable[[int], None]

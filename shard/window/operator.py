@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semantics.relation import Window
-from shard.batch import Batch
-from shard.context import Context
-from shard.dispatch import operate, run
-from shard.operators.sources import in_blocks
-from shard.operators.ties import changes
-from shard.spill import Budget
-from shard.window.frames import Partitions, check_frame
-from shard.window.functions import compute
+from shardjoin.plan.relation import Window
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.operators.sources import in_blocks
+from shardjoin.shard.operators.ties import changes
+from shardjoin.shard.spill import Budget
+from shardjoin.shard.window.frames import Partitions, check_frame
+from shardjoin.shard.window.functions import compute
 
 _BOUNDS_BYTES = 64  # for each row: its number, and where its partition, peers and frame lie
 

@@ -13,8 +13,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from semantics.errors import Error
 from shardjoin.cli.common import FAILED, UsageError, report
+from shardjoin.semantics.errors import Error
 
 COMMANDS = {
     "sql": "run statements, or open a prompt",

@@ -8,16 +8,22 @@ import io
 import sys
 from pathlib import Path
 
-from rewriter.check.finding import Finding, Kind
-from rewriter.check.misplaced import placement_sql
-from rewriter.check.report import FORMATS, assumption, located
-from rewriter.check.scripts import Checked, Fixed, check_script, fix_script, schema_findings
-from rewriter.schema import Schema, Script
-from rewriter.schema.files import read_script, replace_file, sql_files
-from semantics.errors import Code, Error
-from semantics.wording import counted, printable
 from shardjoin.cli.common import FAILED, UsageError
 from shardjoin.cli.offline import STDIN, add_schema_flags, load_schema, read_stdin, write_exactly
+from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.misplaced import placement_sql
+from shardjoin.rewriter.check.report import FORMATS, assumption, located
+from shardjoin.rewriter.check.scripts import (
+    Checked,
+    Fixed,
+    check_script,
+    fix_script,
+    schema_findings,
+)
+from shardjoin.rewriter.schema import Schema, Script
+from shardjoin.rewriter.schema.files import read_script, replace_file, sql_files
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.wording import counted, printable
 
 DEFAULT_MODE = "deny"  # as in ClickHouse
 

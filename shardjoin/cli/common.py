@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rewriter.disk import read_bytes
-from semantics.errors import Code, Error
-from semantics.wording import printable, width
+from shardjoin.rewriter.disk import read_bytes
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.wording import printable, width
 
 if TYPE_CHECKING:
     from shardjoin.client import Cluster
@@ -98,7 +98,7 @@ def known_format(name: str) -> Format:
 
 def named_folder(args: argparse.Namespace) -> Path | None:
     """The folder for tables that --path or the config gives."""
-    from rewriter.config import load_config
+    from shardjoin.coordinator.config.cluster_file import load_config
 
     return args.path or (load_config(args.config).path if args.config else None)
 

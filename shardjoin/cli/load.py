@@ -14,9 +14,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from semantics.errors import Code, Error
-from semantics.wording import counted
 from shardjoin.cli import common
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.wording import counted
 
 if TYPE_CHECKING:
     from shardjoin.client import Cluster
@@ -159,7 +159,7 @@ def _saved(pipe: Path | BinaryIO, held: ExitStack) -> Path:
 @contextmanager
 def _cluster(args: argparse.Namespace) -> Iterator[Cluster]:
     """Loading into a temporary folder would be of no use, so there is a default one."""
-    from rewriter.config import load_config
+    from shardjoin.coordinator.config.cluster_file import load_config
 
     elsewhere = args.config is not None and load_config(args.config).ray_address is not None
     args.runtime = args.runtime or ("ray" if elsewhere else "inline")  # same files, no wait for Ray

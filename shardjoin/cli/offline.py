@@ -7,14 +7,14 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from rewriter.modes.text_edits import MODE_SETTING
-from rewriter.schema import Schema, Script, read_schema
-from rewriter.schema.files import schema_scripts, script_of
-from semantics.errors import Error
-from semantics.quoting import to_bytes
-from semantics.settings import MODES
 from shardjoin.cli.common import UsageError, add_layout_flags
 from shardjoin.preview import offline_scope
+from shardjoin.rewriter.modes.text_edits import MODE_SETTING
+from shardjoin.rewriter.schema import Schema, Script, read_schema
+from shardjoin.rewriter.schema.files import schema_scripts, script_of
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.settings import MODES
 
 STDIN = "<stdin>"
 

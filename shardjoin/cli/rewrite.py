@@ -6,13 +6,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from rewriter.schema import Script
-from rewriter.schema.files import read_script
-from semantics.errors import Code, Error
-from semantics.wording import printable
 from shardjoin.cli.common import FAILED, UsageError, report
 from shardjoin.cli.offline import add_schema_flags, load_schema, read_stdin, write_exactly
 from shardjoin.preview import preview
+from shardjoin.rewriter.schema import Script
+from shardjoin.rewriter.schema.files import read_script
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.wording import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -76,7 +76,7 @@ def wait_for_signal(stopped: Future[None]) -> None:
 
 
 def _options(args: argparse.Namespace) -> Options:
-    from rewriter.config import load_config
+    from shardjoin.coordinator.config.cluster_file import load_config
     from shardjoin.server.options import Options
 
     configured: dict[str, Any] = dict(load_config(args.config).server) if args.config else {}

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from semantics.wording import counted
 from shardjoin.cli import common
 from shardjoin.cli.shell.backend import Backend
 from shardjoin.cli.shell.runner import Runner
+from shardjoin.semantics.wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

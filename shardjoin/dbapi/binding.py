@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rewriter.sql.strings import skip
-from semantics.errors import Code, Error
-from semantics.functions import literal
-from semantics.supertype import common_type
-from semantics.type_parser import parse_type
+from shardjoin.rewriter.sql.strings import skip
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.functions import literal
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.type_parser import parse_type
 
 Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any]
 

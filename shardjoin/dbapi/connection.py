@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple, Self
 
-from rewriter.sql import split
-from semantics.errors import Code
 from shardjoin import client
 from shardjoin.dbapi.binding import Binding, Parameters, Template
 from shardjoin.dbapi.errors import InterfaceError, ProgrammingError, translated
 from shardjoin.result import Result
+from shardjoin.rewriter.sql import split
+from shardjoin.semantics.errors import Code
 
 
 def connect(source: Any = None, /, **options: Any) -> Connection:

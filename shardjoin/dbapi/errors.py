@@ -6,8 +6,8 @@ import builtins
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from semantics import errors
-from semantics.errors import Code
+from shardjoin.semantics import errors
+from shardjoin.semantics.errors import Code
 
 
 class Warning(builtins.Warning):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import datetime
 
-from semantics.type_parser import parse_type
-from semantics.types import Kind
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import Kind
 
 
 class _TypeGroup:

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 
-from semantics.errors import Code, Error
-from semantics.quoting import to_bytes
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import to_bytes
 from shardjoin.server.options import Options
 
 USER = b"default"

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from starlette.datastructures import Headers
 
-from rewriter.sql.source import data_after, sources
-from semantics.errors import Code, Error, not_implemented
-from semantics.quoting import from_bytes, to_bytes
+from shardjoin.rewriter.sql.source import data_after, sources
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.quoting import from_bytes, to_bytes
 from shardjoin.server.compression import decompressed
 from shardjoin.server.connection import Connection
 

@@ -9,13 +9,13 @@ from typing import BinaryIO
 
 from starlette.datastructures import Headers
 
-from coordinator.output import Output
-from coordinator.readonly import changed_settings
-from coordinator.session import PARAMETER_PREFIX, Session
-from rewriter.resolve.literals import Escaped
-from semantics.errors import Code, Error, not_implemented
-from semantics.settings import Settings
-from semantics.settings.values import read
+from shardjoin.coordinator.output import Output
+from shardjoin.coordinator.readonly import changed_settings
+from shardjoin.coordinator.session import PARAMETER_PREFIX, Session
+from shardjoin.rewriter.resolve.literals import Escaped
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.settings.values import read
 from shardjoin.server.connection import Connection
 
 # Any other field is a parameter or a setting.

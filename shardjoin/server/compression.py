@@ -6,8 +6,8 @@ from typing import BinaryIO, cast
 
 import pyarrow as pa
 
-from semantics.errors import not_implemented
 from shardjoin.formats.output.sink import Sink
+from shardjoin.semantics.errors import not_implemented
 
 _CODECS = {"lz4": "lz4", "zstd": "zstd", "gzip": "gzip", "br": "brotli"}  # the quickest first
 _READ_ONLY = {"deflate": "gzip", "x-gzip": "gzip", "bz2": "bz2"}  # gzip's reader takes zlib too

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from starlette.types import Message, Receive, Send
 
-from coordinator.processes import Process
-from semantics.errors import Code, Error
+from shardjoin.coordinator.processes import Process
+from shardjoin.semantics.errors import Code, Error
 
 IDLE_SECONDS = 300  # that a client may keep its statement waiting, to send or to read
 _DRAIN_SECONDS = 2

@@ -6,8 +6,8 @@ import logging
 
 from starlette.responses import Response
 
-from semantics.errors import Code, Error
-from shard.failure import as_error
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.failure import as_error
 
 log = logging.getLogger("shardjoin.server")
 

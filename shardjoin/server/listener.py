@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import ip_address
 
-from semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error
 from shardjoin.server.options import Options
 
 

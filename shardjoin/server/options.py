@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 
 import uvicorn
 
-from coordinator.coordinator import Coordinator
+from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.server.access import Access
 from shardjoin.server.app import application
 from shardjoin.server.listener import Listener

@@ -14,10 +14,10 @@ from urllib.parse import parse_qsl
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from coordinator.coordinator import Coordinator
-from semantics.errors import Code, Error
-from semantics.quoting import from_bytes
+from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.formats.files import LocalFiles, NoFiles
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import from_bytes
 from shardjoin.server.access import Access
 from shardjoin.server.body import form_fields, open_body
 from shardjoin.server.call import Call, Fields

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from coordinator.session import Session
-from semantics.errors import Code, Error
-from semantics.settings.values import read
+from shardjoin.coordinator.session import Session
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.settings.values import read
 from shardjoin.server.call import Fields
 
 DEFAULT_TIMEOUT, MAX_TIMEOUT = 60, 3600

@@ -12,15 +12,15 @@ from urllib.parse import quote
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from coordinator.output import Output
-from rewriter.sql.strings import skip_blank, word_end
-from shard.batch import Batch
+from shardjoin.coordinator.output import Output
 from shardjoin.formats import write
 from shardjoin.formats.registry import find_format
+from shardjoin.rewriter.sql.strings import skip_blank, word_end
 from shardjoin.server.body import statement_and_data
 from shardjoin.server.call import Call
 from shardjoin.server.compression import choose_encoding
 from shardjoin.server.reply import Reply
+from shardjoin.shard.batch import Batch
 
 DEFAULT_FORMAT = "TabSeparated"
 

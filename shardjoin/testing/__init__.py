@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from semantics.errors import Code, Error
-from semantics.wording import counted
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.wording import counted
 
 if TYPE_CHECKING:
     from shardjoin.client import Session
@@ -30,9 +30,9 @@ def assert_same_on_one_node(
 ) -> None:
     """Fail, showing the rows lost or repeated, unless one node gives the same rows in any order."""
     __tracebackhide__ = True
-    from rewriter.sql import parse
-    from rewriter.statements import SelectStatement
     from shardjoin.client import Session
+    from shardjoin.rewriter.sql import parse
+    from shardjoin.rewriter.statements import SelectStatement
     from shardjoin.testing.one_node import on_one_node
 
     statement = parse(sql, parameters=parameters)

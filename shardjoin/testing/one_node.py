@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
-from coordinator.coordinator import Coordinator
-from coordinator.files import Block
-from coordinator.session import Session
-from coordinator.storage.columns import stored_columns
-from rewriter.catalog import Catalog, ColumnDefinition, Table
-from rewriter.config import Config
-from rewriter.sql import qualified_name, quote_identifier
-from rewriter.topology import Site, Topology
-from semantics.expr import Column
-from shard.batch import Batch
+from shardjoin.coordinator.config.cluster_file import Config
+from shardjoin.coordinator.coordinator import Coordinator
+from shardjoin.coordinator.files import Block
+from shardjoin.coordinator.session import Session
+from shardjoin.coordinator.storage.columns import stored_columns
+from shardjoin.plan.topology import Site, Topology
+from shardjoin.rewriter.catalog import Catalog, ColumnDefinition, Table
+from shardjoin.rewriter.sql import qualified_name, quote_identifier
+from shardjoin.semantics.expr import Column
+from shardjoin.shard.batch import Batch
 
 
 @contextmanager

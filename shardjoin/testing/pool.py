@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from coordinator.coordinator import Coordinator
-from coordinator.processes import Processes
-from coordinator.storage.state import State
-from semantics.settings import Settings
 from shardjoin.client import Cluster, Session, connect
+from shardjoin.coordinator.coordinator import Coordinator
+from shardjoin.coordinator.processes import Processes
+from shardjoin.coordinator.storage.state import State
 from shardjoin.formats.files import LocalFiles
+from shardjoin.semantics.settings import Settings
 
 MAX_IDLE_NODES = 12  # each is a process of some hundred megabytes
 

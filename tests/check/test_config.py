@@ -1,8 +1,8 @@
 import pytest
 
-from rewriter.config import NodeConfig, load_config
-from rewriter.remote_servers import load_any_config
-from semantics.errors import Error
+from shardjoin.coordinator.config.cluster_file import NodeConfig, load_config
+from shardjoin.coordinator.config.remote_servers import load_any_config
+from shardjoin.semantics.errors import Error
 
 CLUSTER = """\
 path: ./data

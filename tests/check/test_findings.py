@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rewriter.check.finding import Kind
+from shardjoin.rewriter.check.finding import Kind
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "check"
 JOIN = "SELECT a.amount FROM orders a {} customers b ON a.{} = b.id"

@@ -14,9 +14,9 @@ from hypothesis import HealthCheck, Phase, assume, given, note, seed, settings
 from hypothesis import strategies as st
 
 import shardjoin
-from rewriter.check.scripts import check_script, fix_script
-from rewriter.schema import Script, read_schema
 from shardjoin.preview import offline_scope
+from shardjoin.rewriter.check.scripts import check_script, fix_script
+from shardjoin.rewriter.schema import Script, read_schema
 from tests.differential.queries import queries
 from tests.differential.tables import tables
 from tests.differential.test_against_one_node import AS_WRITTEN, MEANINGS, one_node_answer

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import shardjoin
-from rewriter.sql import split
+from shardjoin.rewriter.sql import split
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SCHEMA = (FIXTURES / "schema.sql").read_text()

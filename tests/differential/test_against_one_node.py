@@ -13,9 +13,9 @@ from hypothesis import HealthCheck, Phase, given, note, seed, settings
 from hypothesis import strategies as st
 
 import shardjoin
-from coordinator.planner import merges
-from coordinator.planner.reduction import Reduction
-from shard.join import band
+from shardjoin.coordinator.planner import merges
+from shardjoin.coordinator.planner.reduction import Reduction
+from shardjoin.shard.join import band
 from tests.differential.queries import queries
 from tests.differential.tables import tables
 from tests.support.clickhouse import ClickHouseError

@@ -3,7 +3,7 @@
 import pytest
 
 import shardjoin
-from shard.functions import room
+from shardjoin.shard.functions import room
 from tests.support.clickhouse import empty_clickhouse
 
 SHARDS = 2

@@ -6,9 +6,9 @@ Run it as `python -m tests.functions.manual`.
 from collections import defaultdict
 from pathlib import Path
 
-from rewriter.resolve import CONTEXT_FUNCTIONS
-from semantics.functions import all_functions
-from semantics.functions.aggregates import all_aggregates
+from shardjoin.rewriter.resolve import CONTEXT_FUNCTIONS
+from shardjoin.semantics.functions import all_functions
+from shardjoin.semantics.functions.aggregates import all_aggregates
 
 PAGE = Path(__file__).parents[2] / "docs" / "functions.md"
 MARKER = "<!-- The rest is written by `python -m tests.functions.manual`. -->\n"

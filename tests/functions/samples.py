@@ -5,18 +5,18 @@ Each column has a twin whose name ends in `_`, and the rows pair every value wit
 
 from functools import cache
 
-from rewriter.catalog import Catalog
-from rewriter.resolve import Scope, resolve_expression
-from rewriter.sql.parsing import parse_expression
-from semantics.expr import Column
-from semantics.functions.text_values import parse_value
-from semantics.quoting import quote
-from semantics.settings import Settings
-from semantics.type_parser import parse_type
-from semantics.types import array_of
-from shard.batch import Batch, layout, to_array
-from shard.functions import evaluate
-from shard.functions.text import to_quoted_text
+from shardjoin.rewriter.catalog import Catalog
+from shardjoin.rewriter.resolve import Scope, resolve_expression
+from shardjoin.rewriter.sql.parsing import parse_expression
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.functions.text_values import parse_value
+from shardjoin.semantics.quoting import quote
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import array_of
+from shardjoin.shard.batch import Batch, layout, to_array
+from shardjoin.shard.functions import evaluate
+from shardjoin.shard.functions.text import to_quoted_text
 
 SIDE = 12
 ROWS = SIDE * SIDE

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from semantics.errors import Error
-from semantics.expr import Literal, columns_in, substitute
-from semantics.functions import all_functions, call
-from shard.batch import to_values
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Literal, columns_in, substitute
+from shardjoin.semantics.functions import all_functions, call
+from shardjoin.shard.batch import to_values
 from tests.functions.samples import GROUPS, create_samples, resolved, sample_batch, written
 from tests.support.clickhouse import ClickHouseError, empty_clickhouse
 

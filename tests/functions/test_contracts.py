@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from semantics.errors import Error
-from semantics.expr import Column, Literal
-from semantics.functions import all_functions, call, can_fail, is_deterministic, lookup
-from semantics.type_parser import parse_type
-from semantics.types import INT64, STRING
-from shard.batch import Batch, to_array, to_values
-from shard.functions import convert_for_insert, evaluate
-from shard.functions.registry import FORMS, KERNELS
-from shard.functions.text import from_text, to_text
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Column, Literal
+from shardjoin.semantics.functions import all_functions, call, can_fail, is_deterministic, lookup
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import INT64, STRING
+from shardjoin.shard.batch import Batch, to_array, to_values
+from shardjoin.shard.functions import convert_for_insert, evaluate
+from shardjoin.shard.functions.registry import FORMS, KERNELS
+from shardjoin.shard.functions.text import from_text, to_text
 from tests.functions import manual
 from tests.functions.samples import COLUMNS, resolved, sample_batch, sample_columns
 

@@ -5,9 +5,9 @@ import random
 import pyarrow as pa
 import pytest
 
-from shard.batch import Batch, to_array
-from shard.functions import evaluate
-from shard.functions.substrings import MIN_COMPILED_ROWS
+from shardjoin.shard.batch import Batch, to_array
+from shardjoin.shard.functions import evaluate
+from shardjoin.shard.functions.substrings import MIN_COMPILED_ROWS
 from tests.functions.samples import resolved, sample_columns
 
 ROWS = MIN_COMPILED_ROWS + 500

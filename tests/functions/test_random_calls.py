@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from semantics.errors import Error
-from semantics.functions import all_functions
-from semantics.functions.parameters import LAMBDA
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.functions import all_functions
+from shardjoin.semantics.functions.parameters import LAMBDA
 from tests.functions.samples import COLUMNS, resolved, sample_batch, written
 
 CONSTANTS = [

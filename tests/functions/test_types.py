@@ -2,10 +2,10 @@ import itertools
 
 import pytest
 
-from semantics.errors import Error
-from semantics.quoting import quote
-from semantics.supertype import common_type
-from semantics.type_parser import parse_type
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.quoting import quote
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.type_parser import parse_type
 from tests.support.clickhouse import ClickHouseError
 
 NAMES = [

@@ -2,8 +2,8 @@
 
 import operator
 
-from semantics.expr import Call, Column
-from semantics.relation import JoinKind, Strictness
+from shardjoin.plan.relation import JoinKind, Strictness
+from shardjoin.semantics.expr import Call, Column
 from tests.joins.support import bits
 
 COMPARISONS = {

@@ -3,9 +3,9 @@
 import math
 import struct
 
-from semantics.expr import Column
-from semantics.relation import Values
-from semantics.types import (
+from shardjoin.plan.relation import Values
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import (
     FLOAT32,
     FLOAT64,
     INT8,

@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-import shard.execute
-from semantics.errors import Error
-from semantics.expr import Column
-from semantics.functions import call
-from semantics.relation import JoinKind, Strictness
-from semantics.types import INT64, STRING
-from shard.batch import Batch, layout
-from shard.join import probe
-from shard.join.tables import text
-from shard.plan import Algorithm, Input, JoinKey, JoinRows
+from shardjoin.plan.physical import Algorithm, Input, JoinKey, JoinRows
+from shardjoin.plan.relation import JoinKind, Strictness
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.functions import call
+from shardjoin.semantics.types import INT64, STRING
+from shardjoin.shard.batch import Batch, layout
+from shardjoin.shard.execute import run
+from shardjoin.shard.join import probe
+from shardjoin.shard.join.tables import text
 from tests.operators.plans import make_context, run_batches, run_rows
 
 
@@ -183,7 +183,7 @@ def test_a_long_string_is_not_repeated_for_a_whole_batch(tmp_path):
     context = replace(
         join.context, inputs={**join.context.inputs, "l": numbers.context.inputs["l"]}
     )
-    sizes = [batch.rows for batch in shard.execute.run(node, context)]
+    sizes = [batch.rows for batch in run(node, context)]
     assert sum(sizes) == 100
     assert max(sizes) <= 16
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from semantics.expr import conjunction
-from semantics.functions import call
-from semantics.relation import JoinKind, Strictness
-from semantics.types import FLOAT64, INT32, INT64, STRING, UINT64
-from shard.join import band
-from shard.plan import Algorithm, Asof, JoinKey, JoinRows
+from shardjoin.plan.physical import Algorithm, Asof, JoinKey, JoinRows
+from shardjoin.plan.relation import JoinKind, Strictness
+from shardjoin.semantics.expr import conjunction
+from shardjoin.semantics.functions import call
+from shardjoin.semantics.types import FLOAT64, INT32, INT64, STRING, UINT64
+from shardjoin.shard.join import band
 from tests.joins.naive import COMPARISONS, naive_join
 from tests.joins.support import TYPES, WIDE, bits, random_value, table
 from tests.operators.plans import make_context, run_rows

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from semantics.errors import Error
-from semantics.expr import Column
-from semantics.relation import Sort, SortKey
-from semantics.types import INT32, INT64, STRING, Kind
-from shard.batch import Batch
-from shard.sort import argsort, merge, merge_sorted
+from shardjoin.plan.relation import Sort, SortKey
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import INT32, INT64, STRING, Kind
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.sort import argsort, merge, merge_sorted
 from tests.joins.support import TYPES, bits, random_value, table
 from tests.operators.plans import make_context, rows_of, run_batches, run_rows
 

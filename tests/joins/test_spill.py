@@ -1,8 +1,8 @@
 import pyarrow as pa
 
-from shard.batch import Batch
-from shard.context import StepStats
-from shard.spill import SpillFile
+from shardjoin.shard.batch import Batch
+from shardjoin.shard.context import StepStats
+from shardjoin.shard.spill import SpillFile
 from tests.operators.plans import make_context
 
 

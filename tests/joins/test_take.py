@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from shard.keys.take import take, take_or_null
-from shard.keys.views import nulls
+from shardjoin.shard.keys.take import take, take_or_null
+from shardjoin.shard.keys.views import nulls
 
 COLUMNS = [
     pa.array([n * 3 for n in range(40)], pa.int32()),

@@ -5,14 +5,14 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from semantics.expr import Column
-from semantics.relation import Values
-from semantics.settings import Settings
-from semantics.type_parser import parse_type
-from semantics.types import Kind
-from shard.batch import to_values
-from shard.context import Context, Memory
-from shard.execute import run
+from shardjoin.plan.relation import Values
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.batch import to_values
+from shardjoin.shard.context import Context, Memory
+from shardjoin.shard.execute import run
 
 PLENTY = 1 << 40
 

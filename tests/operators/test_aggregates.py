@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from semantics.errors import Error
-from semantics.expr import Column, Literal
-from semantics.functions.aggregates import aggregate, all_aggregates, is_aggregate
-from semantics.relation import Aggregate, Phase, Union, Values
-from semantics.types import FLOAT32, FLOAT64, INT32, STRING, UINT8
+from shardjoin.plan.relation import Aggregate, Phase, Union, Values
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Column, Literal
+from shardjoin.semantics.functions.aggregates import aggregate, all_aggregates, is_aggregate
+from shardjoin.semantics.types import FLOAT32, FLOAT64, INT32, STRING, UINT8
 from tests.operators.plans import make_context, run_rows, same, select
 from tests.support.clickhouse import ClickHouseError, empty_clickhouse
 

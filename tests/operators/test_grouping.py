@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from semantics.errors import Error
-from semantics.expr import Column
-from semantics.functions.aggregates import aggregate
-from semantics.relation import Aggregate, Numbers, Phase, Values
-from semantics.type_parser import parse_type
-from semantics.types import UINT64
+from shardjoin.plan.relation import Aggregate, Numbers, Phase, Values
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.functions.aggregates import aggregate
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import UINT64
 from tests.operators.plans import make_context, run_rows
 
 DIRECT, PACKED, BYTES = "direct table", "hash table of packed keys", "hash table"

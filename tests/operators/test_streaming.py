@@ -5,10 +5,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from semantics.errors import Error
-from semantics.expr import Column
-from semantics.functions import call, literal
-from semantics.relation import (
+from shardjoin.plan.physical import Input
+from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
@@ -22,11 +20,13 @@ from semantics.relation import (
     Union,
     Values,
 )
-from semantics.types import INT8, STRING, UINT64, array_of
-from shard.batch import Batch, to_array
-from shard.execute import run
-from shard.keys.take import true_rows
-from shard.plan import Input
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.functions import call, literal
+from shardjoin.semantics.types import INT8, STRING, UINT64, array_of
+from shardjoin.shard.batch import Batch, to_array
+from shardjoin.shard.execute import run
+from shardjoin.shard.keys.take import true_rows
 from tests.operators.plans import make_context, run_rows
 
 X, Y = Column("x", UINT64), Column("y", UINT64)

@@ -3,8 +3,8 @@
 import pytest
 
 import shardjoin
-from coordinator.planner import join_ways, merges
-from rewriter.placement import Verdict
+from shardjoin.coordinator.planner import join_ways, merges
+from shardjoin.plan.placement import Verdict
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 import shardjoin
-from coordinator import planner
+from shardjoin.coordinator import planner
 
 SCHEMA = """
     CREATE TABLE sales ENGINE = MergeTree ORDER BY id AS

@@ -2,7 +2,7 @@
 
 import pytest
 
-from coordinator.planner import merges, reduction
+from shardjoin.coordinator.planner import merges, reduction
 
 TWO_COLUMNS = 40_000 * 16  # what each of these joins reads of a large table
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from coordinator.planner import reduction
+from shardjoin.coordinator.planner import reduction
 
 GOLDEN = Path(__file__).with_name("plans.txt")
 CASES = [

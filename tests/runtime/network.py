@@ -11,7 +11,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from coordinator.runtime.launch import private_home
+from shardjoin.coordinator.runtime.launch import private_home
 from tests.runtime.support import eventually
 
 HEAD, *WORKERS = HOSTS = ("10.213.0.1", "10.213.0.2", "10.213.0.3")

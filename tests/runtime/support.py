@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import shardjoin
-from shard.node import Shard
+from shardjoin.shard.node import Shard
 
 # Never ends, holds little memory, and keeps every shard and an exchange between them busy.
 ENDLESS = "SELECT sum(cityHash64(a.id, b.id, c.id)) FROM all_t a JOIN all_t b ON a.age = b.age CROSS JOIN all_t c"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from coordinator import processes
+from shardjoin.coordinator import processes
 from tests.runtime.support import (
     ENDLESS,
     create_tables,

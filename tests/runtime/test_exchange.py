@@ -14,13 +14,11 @@ import pyarrow as pa
 import pytest
 
 import shardjoin
-from coordinator.planner import Plan
-from coordinator.scheduler.execution import Execution
-from coordinator.scheduler.tasks import Stages
-from semantics.errors import Code
-from semantics.expr import Column, Literal
-from semantics.functions import call, literal
-from semantics.relation import (
+from shardjoin.coordinator.planner import Plan
+from shardjoin.coordinator.scheduler.execution import Execution
+from shardjoin.coordinator.scheduler.tasks import Stages
+from shardjoin.plan.physical import COORDINATOR, Exchange, Input, Movement
+from shardjoin.plan.relation import (
     Aggregate,
     Filter,
     Limit,
@@ -31,15 +29,17 @@ from semantics.relation import (
     Union,
     Values,
 )
-from semantics.settings import Settings
-from semantics.type_parser import parse_type
-from semantics.types import INT16, UINT64
-from shard.batch import Batch, coalesced, layout
-from shard.exchange import outbox
-from shard.exchange.messages import Channel, Parcel, Task
-from shard.exchange.routing import route
-from shard.node import Shard
-from shard.plan import COORDINATOR, Exchange, Input, Movement
+from shardjoin.semantics.errors import Code
+from shardjoin.semantics.expr import Column, Literal
+from shardjoin.semantics.functions import call, literal
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import INT16, UINT64
+from shardjoin.shard.batch import Batch, coalesced, layout
+from shardjoin.shard.exchange import outbox
+from shardjoin.shard.exchange.messages import Channel, Parcel, Task
+from shardjoin.shard.exchange.routing import route
+from shardjoin.shard.node import Shard
 
 A, B, C = SITES = (("node1",), ("node2",), ("node3",))
 N = Column("n", UINT64)
@@ -261,7 +261,7 @@ def test_a_task_that_went_with_a_restarted_node_is_not_waited_for(cluster, monke
     def losing_one_task(node, method, *args):
         if node == "node2" and args[1:] and isinstance(args[1], Task) and not lost:
             lost.append(args[1])
-            monkeypatch.setattr("shard.node.os", SimpleNamespace(getpid=lambda: -1))
+            monkeypatch.setattr("shardjoin.shard.node.os", SimpleNamespace(getpid=lambda: -1))
             return Future()
         return ask(node, method, *args)
 

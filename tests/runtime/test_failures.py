@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import shardjoin
-from coordinator.runtime import health
+from shardjoin.coordinator.runtime import health
 from tests.runtime.support import (
     MOVING_JOIN,
     create_tables,

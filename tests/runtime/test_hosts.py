@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from coordinator.runtime.hosts import HOSTS_FILE, place_nodes
-from rewriter.config import load_config
+from shardjoin.coordinator.config.cluster_file import load_config
+from shardjoin.coordinator.runtime.hosts import HOSTS_FILE, place_nodes
 from tests.runtime.network import HEAD, Network
 from tests.runtime.support import refused
 

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coordinator.scheduler.ledger import DifferentRows, Ledger
-from semantics.expr import Column
-from semantics.settings import Settings
-from semantics.types import INT64, STRING, array_of
-from shard.batch import Batch, to_array, to_values
-from shard.context import Context, Memory
+from shardjoin.coordinator.scheduler.ledger import DifferentRows, Ledger
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import INT64, STRING, array_of
+from shardjoin.shard.batch import Batch, to_array, to_values
+from shardjoin.shard.context import Context, Memory
 
 COLUMNS = (Column("n", INT64.or_null()), Column("s", STRING), Column("a", array_of(INT64)))
 ROWS = st.tuples(

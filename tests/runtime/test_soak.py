@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import psutil
 
-from shard import threads
+from shardjoin.shard import threads
 from tests.runtime.support import (
     MOVING_JOIN,
     create_tables,

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from starlette.datastructures import Headers
 
-from semantics.errors import Error
 from shardjoin.cli import main
+from shardjoin.semantics.errors import Error
 from shardjoin.server.access import Access
 from shardjoin.server.options import Options
 from tests.runtime.support import eventually

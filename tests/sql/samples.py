@@ -3,12 +3,12 @@
 from functools import cache
 from pathlib import Path
 
-from rewriter.catalog import Catalog
-from rewriter.resolve import Scope
-from rewriter.schema.replay import replayed
-from rewriter.sql import parse, split
-from rewriter.topology import Topology
-from semantics.settings import Settings
+from shardjoin.plan.topology import Topology
+from shardjoin.rewriter.catalog import Catalog
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.schema.replay import replayed
+from shardjoin.rewriter.sql import parse, split
+from shardjoin.semantics.settings import Settings
 
 
 def samples(name):

@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from rewriter import ddl
-from rewriter.catalog import Catalog
-from rewriter.resolve import Scope
-from rewriter.sql import parse, split
-from rewriter.topology import Topology
-from semantics.errors import Error
-from semantics.settings import Settings
+from shardjoin.plan.topology import Topology
+from shardjoin.rewriter import ddl
+from shardjoin.rewriter.catalog import Catalog
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.sql import parse, split
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.settings import Settings
 
 SCHEMA = """
 CREATE DATABASE `my-db`;

@@ -3,12 +3,12 @@
 import pytest
 from sqlglot import exp
 
-from rewriter.resolve import resolve
-from rewriter.sql import parse
-from rewriter.tree import Join, Scan, Subquery
-from semantics.expr import walk
-from semantics.quoting import quote
-from semantics.relation import Filter, Project
+from shardjoin.plan.relation import Filter, Project
+from shardjoin.plan.resolved import Join, Scan, Subquery
+from shardjoin.rewriter.resolve import resolve
+from shardjoin.rewriter.sql import parse
+from shardjoin.semantics.expr import walk
+from shardjoin.semantics.quoting import quote
 from tests.sql.samples import lenient_scope, samples
 
 

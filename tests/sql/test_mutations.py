@@ -10,9 +10,9 @@ from contextlib import suppress
 import pytest
 
 import shardjoin
-from rewriter.resolve import resolve
-from rewriter.schema.replay import queries_in, replayed
-from rewriter.sql import Source, parse, to_sql, tokenize
+from shardjoin.rewriter.resolve import resolve
+from shardjoin.rewriter.schema.replay import queries_in, replayed
+from shardjoin.rewriter.sql import Source, parse, to_sql, tokenize
 from tests.sql.samples import lenient_scope, samples
 from tests.support.cases import CASES, statements
 

@@ -3,9 +3,9 @@ from decimal import Decimal
 import pytest
 from sqlglot import exp
 
-from rewriter import statements as s
-from rewriter.sql import parse, place, span, split, to_sql
-from semantics.errors import Error
+from shardjoin.rewriter import statements as s
+from shardjoin.rewriter.sql import parse, place, span, split, to_sql
+from shardjoin.semantics.errors import Error
 from tests.sql.samples import samples
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 import shardjoin
-from rewriter.resolve import Escaped
+from shardjoin.rewriter.resolve import Escaped
 from tests.support.cases import CASES, statements
 
 

@@ -8,9 +8,9 @@ import threading
 import pyarrow as pa
 import pytest
 
-from coordinator.storage.database import Database
-from shard.storage import store
 from shardjoin import Error
+from shardjoin.coordinator.storage.database import Database
+from shardjoin.shard.storage import store
 from tests.storage.folders import JOIN, SCHEMA, connect, contents, files, fill, value
 
 

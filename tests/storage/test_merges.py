@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from coordinator.storage import transaction
-from coordinator.storage.merges import FEWEST_MERGED, due
-from coordinator.storage.state import StoredPart
-from shard.storage.part import Part
+from shardjoin.coordinator.storage import transaction
+from shardjoin.coordinator.storage.merges import FEWEST_MERGED, due
+from shardjoin.coordinator.storage.state import StoredPart
+from shardjoin.plan.part import Part
 from tests.storage.folders import JOIN, SCHEMA, fill, value
 
 

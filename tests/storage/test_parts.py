@@ -9,19 +9,19 @@ import psutil
 import pyarrow as pa
 import pytest
 
-from semantics import types as t
-from semantics.errors import Error
-from semantics.expr import Call, Column, Literal
-from semantics.settings import Settings
-from shard.batch import Batch, layout, to_array, to_values
-from shard.context import Context, Memory
-from shard.dispatch import run
-from shard.peers import Peers
-from shard.plan import Read
-from shard.storage import index, operators, reader, writer  # noqa: F401  (operators registers Read)
-from shard.storage.folder import NodeFolder
-from shard.storage.part import Part
-from shard.storage.store import PartStore
+from shardjoin.plan.part import Part
+from shardjoin.plan.physical import Read
+from shardjoin.semantics import types as t
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Call, Column, Literal
+from shardjoin.semantics.settings import Settings
+from shardjoin.shard.batch import Batch, layout, to_array, to_values
+from shardjoin.shard.context import Context, Memory
+from shardjoin.shard.dispatch import run
+from shardjoin.shard.peers import Peers
+from shardjoin.shard.storage import index, operators, reader, writer  # noqa: F401  (operators registers Read)
+from shardjoin.shard.storage.folder import NodeFolder
+from shardjoin.shard.storage.store import PartStore
 
 SITE = ("node1",)
 ID, NAME = Column("id", t.INT64), Column("name", t.STRING.or_null())

@@ -6,12 +6,12 @@ import time
 
 import pytest
 
-from coordinator.insert import replay
-from coordinator.storage import replicas
-from semantics.types import INT64
-from shard.batch import Batch, to_array
-from shard.failure import NodeError
 from shardjoin import Error
+from shardjoin.coordinator.insert import replay
+from shardjoin.coordinator.storage import replicas
+from shardjoin.semantics.types import INT64
+from shardjoin.shard.batch import Batch, to_array
+from shardjoin.shard.failure import NodeError
 from tests.storage.folders import SCHEMA, connect, files, fill, value
 
 TOTAL = "SELECT sum(id) + sum(length(v)) FROM t"

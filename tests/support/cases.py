@@ -10,7 +10,7 @@ import argparse
 import re
 from pathlib import Path
 
-from semantics.quoting import backquote
+from shardjoin.semantics.quoting import backquote
 from tests.support.clickhouse import ClickHouseError, empty_clickhouse
 
 CASES = Path(__file__).parents[1] / "cases"

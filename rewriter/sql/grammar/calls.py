@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from rewriter.sql.grammar.operands import UNITS, Operands, cast_node
-from rewriter.sql.grammar.operators import Level
-from rewriter.sql.nodes import call_node
+from shardjoin.rewriter.sql.grammar.operands import UNITS, Operands, cast_node
+from shardjoin.rewriter.sql.grammar.operators import Level
+from shardjoin.rewriter.sql.nodes import call_node
 
 _IN = {"in": (False, False), "notIn": (False, True)}
 _IN |= {"globalIn": (True, False), "globalNotIn": (True, True)}

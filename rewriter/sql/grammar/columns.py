@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from rewriter import statements as s
-from rewriter.sql.grammar.cursor import STRINGS
-from rewriter.sql.grammar.queries import Queries
+from shardjoin.rewriter import statements as s
+from shardjoin.rewriter.sql.grammar.cursor import STRINGS
+from shardjoin.rewriter.sql.grammar.queries import Queries
 
 _DEFAULT_KINDS = ("DEFAULT", "MATERIALIZED", "ALIAS", "EPHEMERAL")
 _ENDS = (",", "AFTER", "FIRST", "SETTINGS", "PRIMARY", "COMMENT", "CODEC", "TTL")

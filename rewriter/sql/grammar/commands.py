@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from rewriter import statements as s
-from rewriter.sql.grammar.definitions import Definitions
-from rewriter.sql.nodes import call_node
+from shardjoin.rewriter import statements as s
+from shardjoin.rewriter.sql.grammar.definitions import Definitions
+from shardjoin.rewriter.sql.nodes import call_node
 
 _OBJECTS = ("TABLE", "VIEW", "DICTIONARY")
 

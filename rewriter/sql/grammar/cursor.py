@@ -11,13 +11,13 @@ from sqlglot import exp
 from sqlglot.parsers.clickhouse import ClickHouseParser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from rewriter.sql import limits
-from rewriter.sql.dialect import DIALECT, tokenize
-from rewriter.sql.source import Source
-from rewriter.sql.strings import WORD_CHARACTERS, quote_identifier
-from rewriter.statements import Place
-from semantics.errors import Code, Error
-from semantics.quoting import quote
+from shardjoin.rewriter.sql import limits
+from shardjoin.rewriter.sql.dialect import DIALECT, tokenize
+from shardjoin.rewriter.sql.source import Source
+from shardjoin.rewriter.sql.strings import WORD_CHARACTERS, quote_identifier
+from shardjoin.rewriter.statements import Place
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import quote
 
 T = TypeVar("T")
 NodeT = TypeVar("NodeT", bound=exp.Expr)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter import statements as s
-from rewriter.sql.grammar.columns import Columns
-from rewriter.sql.grammar.cursor import STRINGS
-from rewriter.sql.nodes import bare, setting_values
+from shardjoin.rewriter import statements as s
+from shardjoin.rewriter.sql.grammar.columns import Columns
+from shardjoin.rewriter.sql.grammar.cursor import STRINGS
+from shardjoin.rewriter.sql.nodes import bare, setting_values
 
 _KEYS = (("ORDER", "BY"), ("PARTITION", "BY"), ("PRIMARY", "KEY"), ("SAMPLE", "BY"))
 _OTHERS = (

@@ -7,11 +7,11 @@ from abc import abstractmethod
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS
-from rewriter.sql.grammar.operators import Level, Operators
-from rewriter.sql.nodes import call_node, number
-from semantics.errors import Code, Error
-from semantics.quoting import from_bytes
+from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS
+from shardjoin.rewriter.sql.grammar.operators import Level, Operators
+from shardjoin.rewriter.sql.nodes import call_node, number
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import from_bytes
 
 _UNITS = {
     "Nanosecond": ("NS",),

@@ -7,8 +7,8 @@ from enum import IntEnum
 
 from sqlglot import exp
 
-from rewriter.sql.grammar.cursor import STRINGS, Cursor
-from rewriter.sql.nodes import bare, call_node
+from shardjoin.rewriter.sql.grammar.cursor import STRINGS, Cursor
+from shardjoin.rewriter.sql.nodes import bare, call_node
 
 
 class Level(IntEnum):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from rewriter.sql.grammar.cursor import CLAUSE_WORDS
-from rewriter.sql.grammar.operators import Level
-from rewriter.sql.grammar.tables import Tables
-from semantics.errors import not_implemented
+from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS
+from shardjoin.rewriter.sql.grammar.operators import Level
+from shardjoin.rewriter.sql.grammar.tables import Tables
+from shardjoin.semantics.errors import not_implemented
 
 _SET_OPERATIONS = {"UNION": exp.Union, "EXCEPT": exp.Except}
 _DISTINCT = {"DISTINCT": True, "ALL": False, "": None}

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from rewriter import statements as s
-from rewriter.sql import limits
-from rewriter.sql.grammar.commands import Commands
-from rewriter.sql.nodes import (
+from shardjoin.rewriter import statements as s
+from shardjoin.rewriter.sql import limits
+from shardjoin.rewriter.sql.grammar.commands import Commands
+from shardjoin.rewriter.sql.nodes import (
     first_select,
     setting_values,
     settings_of,
 )
-from semantics.errors import near, not_implemented
+from shardjoin.semantics.errors import near, not_implemented
 
 _EXPLAIN_KINDS = ("AST", "SYNTAX", "PLAN", "PIPELINE", "ANALYZE", "ESTIMATE")
 _OTHERS = frozenset(

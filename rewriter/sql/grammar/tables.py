@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from rewriter.sql.grammar.calls import Calls
-from rewriter.sql.nodes import call_node
-from semantics.errors import not_implemented
+from shardjoin.rewriter.sql.grammar.calls import Calls
+from shardjoin.rewriter.sql.nodes import call_node
+from shardjoin.semantics.errors import not_implemented
 
 _SIDES = ("INNER", "LEFT", "RIGHT", "FULL")
 _KINDS = ("ALL", "ANY", "SEMI", "ANTI", "ONLY", "ASOF", "CROSS", "PASTE", "ARRAY")

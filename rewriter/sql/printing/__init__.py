@@ -2,8 +2,8 @@
 
 from sqlglot import exp
 
-from rewriter.sql.dialect import DIALECT
-from rewriter.sql.printing.queries import QueryPrinter
+from shardjoin.rewriter.sql.dialect import DIALECT
+from shardjoin.rewriter.sql.printing.queries import QueryPrinter
 
 
 def to_sql(ast: exp.Expr, pretty: bool = False) -> str:

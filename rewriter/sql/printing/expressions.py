@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from sqlglot import exp
 from sqlglot.generator import Generator
 
-from rewriter.sql.nodes import in_function, operands
-from rewriter.sql.strings import quote_identifier
-from semantics.quoting import backquote, quote
+from shardjoin.rewriter.sql.nodes import in_function, operands
+from shardjoin.rewriter.sql.strings import quote_identifier
+from shardjoin.semantics.quoting import backquote, quote
 
 
 def spaced(*words: object) -> str:

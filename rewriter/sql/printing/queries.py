@@ -6,8 +6,8 @@ from textwrap import indent
 
 from sqlglot import exp
 
-from rewriter.sql.nodes import operands
-from rewriter.sql.printing.expressions import ExpressionPrinter, spaced
+from shardjoin.rewriter.sql.nodes import operands
+from shardjoin.rewriter.sql.printing.expressions import ExpressionPrinter, spaced
 
 
 class QueryPrinter(ExpressionPrinter):

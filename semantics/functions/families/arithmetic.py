@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Call, Expr, Literal
-from semantics.functions.calls import Arguments
-from semantics.functions.parameters import (
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Call, Expr, Literal
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.parameters import (
     ANY,
     INTEGER,
     INTERVAL,
@@ -18,10 +18,20 @@ from semantics.functions.parameters import (
     either,
     several,
 )
-from semantics.functions.registry import Family
-from semantics.supertype import storage_digits
-from semantics.type_parser import decimal_type
-from semantics.types import FLOAT64, INT8, INT32, INT64, UINT16, UINT32, DataType, Kind, decimal
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.supertype import storage_digits
+from shardjoin.semantics.type_parser import decimal_type
+from shardjoin.semantics.types import (
+    FLOAT64,
+    INT8,
+    INT32,
+    INT64,
+    UINT16,
+    UINT32,
+    DataType,
+    Kind,
+    decimal,
+)
 
 family = Family("Arithmetic")
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr, Lambda, Literal
-from semantics.functions.calls import Arguments, common_type_of, nullable
-from semantics.functions.constants import exactly
-from semantics.functions.parameters import (
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal
+from shardjoin.semantics.functions.calls import Arguments, common_type_of, nullable
+from shardjoin.semantics.functions.constants import exactly
+from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
     INTEGER,
@@ -18,10 +18,10 @@ from semantics.functions.parameters import (
     optional,
     several,
 )
-from semantics.functions.registry import Family
-from semantics.supertype import common_type
-from semantics.type_parser import parse_type
-from semantics.types import (
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import (
     FLOAT64,
     NOTHING,
     UINT8,

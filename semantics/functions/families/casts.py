@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from semantics import types
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Call, Expr, Literal
-from semantics.functions.calls import Arguments
-from semantics.functions.constants import exactly, literal
-from semantics.functions.parameters import (
+from shardjoin.semantics import types
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Call, Expr, Literal
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.constants import exactly, literal
+from shardjoin.semantics.functions.parameters import (
     ANY,
     INTEGER,
     NATIVE,
@@ -21,8 +21,8 @@ from semantics.functions.parameters import (
     either,
     optional,
 )
-from semantics.functions.registry import Family
-from semantics.type_parser import (
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.type_parser import (
     INTERVAL_UNITS,
     can_be_low_cardinality,
     datetime_type,
@@ -30,8 +30,8 @@ from semantics.type_parser import (
     fixed_string_type,
     parse_type,
 )
-from semantics.types import STRING, DataType, Kind
-from semantics.zones import load_zone
+from shardjoin.semantics.types import STRING, DataType, Kind
+from shardjoin.semantics.zones import load_zone
 
 family = Family("Conversion")
 

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from semantics.errors import Code, Error
-from semantics.expr import Call, Expr, Literal
-from semantics.functions.calls import Arguments
-from semantics.functions.constants import exactly, literal
-from semantics.functions.parameters import ANY, any_number_of
-from semantics.functions.registry import Family
-from semantics.functions.text_values import nearest_in_range, parse_value
-from semantics.supertype import common_type
-from semantics.types import NULL, STRING, UINT8, DataType, Kind
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Expr, Literal
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.constants import exactly, literal
+from shardjoin.semantics.functions.parameters import ANY, any_number_of
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.functions.text_values import nearest_in_range, parse_value
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.types import NULL, STRING, UINT8, DataType, Kind
 
 family = Family("Comparison")
 

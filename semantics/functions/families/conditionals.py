@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from semantics.errors import Code, Error
-from semantics.expr import Call, Column, Expr, Lambda, Literal
-from semantics.functions.calls import Arguments, common_type_of
-from semantics.functions.parameters import ANY, CONDITION, LAMBDA, any_number_of, several
-from semantics.functions.registry import Family
-from semantics.types import BOOL, NULL, UINT8, DataType, Kind
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal
+from shardjoin.semantics.functions.calls import Arguments, common_type_of
+from shardjoin.semantics.functions.parameters import ANY, CONDITION, LAMBDA, any_number_of, several
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.types import BOOL, NULL, UINT8, DataType, Kind
 
 family = Family("Logic and NULL")
 

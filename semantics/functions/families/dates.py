@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from semantics.errors import Code, Error
-from semantics.expr import Expr, Literal
-from semantics.functions.calls import Arguments
-from semantics.functions.constants import literal
-from semantics.functions.parameters import (
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Expr, Literal
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.parameters import (
     CLOCK,
     INTEGER,
     MOMENT,
@@ -22,9 +22,9 @@ from semantics.functions.parameters import (
     of_kind,
     optional,
 )
-from semantics.functions.registry import Family, Signature
-from semantics.type_parser import datetime_type
-from semantics.types import (
+from shardjoin.semantics.functions.registry import Family, Signature
+from shardjoin.semantics.type_parser import datetime_type
+from shardjoin.semantics.types import (
     DATE,
     DATE32,
     INT32,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from semantics.expr import Literal
-from semantics.functions.constants import literal
-from semantics.functions.parameters import (
+from shardjoin.semantics.expr import Literal
+from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.parameters import (
     ANY,
     CONDITION,
     NATIVE,
@@ -13,9 +13,9 @@ from semantics.functions.parameters import (
     constant,
     optional,
 )
-from semantics.functions.registry import Family
-from semantics.type_parser import parse_type
-from semantics.types import UINT8, DataType, element_name_text
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import UINT8, DataType, element_name_text
 
 family = Family("Other")
 

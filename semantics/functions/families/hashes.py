@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from semantics.functions.parameters import (
+from shardjoin.semantics.functions.parameters import (
     ANY,
     INTEGER,
     NATIVE,
@@ -13,8 +13,8 @@ from semantics.functions.parameters import (
     optional,
     several,
 )
-from semantics.functions.registry import Family
-from semantics.types import FLOAT64, INT32, UINT32, UINT64, UUID, DataType, Kind
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.types import FLOAT64, INT32, UINT32, UINT64, UUID, DataType, Kind
 
 family = Family("Hashes")
 

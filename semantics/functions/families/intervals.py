@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from semantics.errors import Code, Error, near, not_implemented
-from semantics.expr import Expr, Literal
-from semantics.functions.calls import Arguments
-from semantics.functions.constants import literal
-from semantics.functions.families.dates import zone_of, zoned
-from semantics.functions.parameters import (
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.expr import Expr, Literal
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.families.dates import zone_of, zoned
+from shardjoin.semantics.functions.parameters import (
     CLOCK,
     INTERVAL,
     MOMENT,
@@ -21,9 +21,9 @@ from semantics.functions.parameters import (
     of_kind,
     optional,
 )
-from semantics.functions.registry import Family
-from semantics.type_parser import INTERVAL_UNITS, datetime_type
-from semantics.types import DATE, DATE32, INT64, DataType, Kind
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.type_parser import INTERVAL_UNITS, datetime_type
+from shardjoin.semantics.types import DATE, DATE32, INT64, DataType, Kind
 
 family = Family("Intervals")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from semantics.functions.parameters import INTEGER, TEXT, any_number_of, either
-from semantics.functions.registry import Family
-from semantics.types import FLOAT64, INT64, STRING, UINT8, UINT64, array_of
+from shardjoin.semantics.functions.parameters import INTEGER, TEXT, any_number_of, either
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.types import FLOAT64, INT64, STRING, UINT8, UINT64, array_of
 
 family = Family("JSON")
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from semantics.errors import Code, Error
-from semantics.expr import Expr, Lambda
-from semantics.functions.calls import Arguments, nullable
-from semantics.functions.parameters import ARRAY, CONDITION, LAMBDA, optional, several
-from semantics.functions.registry import Family, Signature, lookup, unknown_function
-from semantics.types import (
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Expr, Lambda
+from shardjoin.semantics.functions.calls import Arguments, nullable
+from shardjoin.semantics.functions.parameters import ARRAY, CONDITION, LAMBDA, optional, several
+from shardjoin.semantics.functions.registry import Family, Signature, lookup, unknown_function
+from shardjoin.semantics.types import (
     FLOAT64,
     INT64,
     NULL,

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from semantics.expr import Expr
-from semantics.functions.calls import Arguments
-from semantics.functions.constants import literal
-from semantics.functions.families.arithmetic import gives_decimal, integer_type, is_signed
-from semantics.functions.parameters import (
+from shardjoin.semantics.expr import Expr
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.families.arithmetic import gives_decimal, integer_type, is_signed
+from shardjoin.semantics.functions.parameters import (
     ARRAY,
     INTEGER,
     NATIVE,
@@ -17,8 +17,8 @@ from semantics.functions.parameters import (
     constant,
     optional,
 )
-from semantics.functions.registry import Family
-from semantics.types import FLOAT64, UINT8, UINT64, DataType, Kind
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.types import FLOAT64, UINT8, UINT64, DataType, Kind
 
 family = Family("Mathematics")
 

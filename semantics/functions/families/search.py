@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from semantics.errors import Code, Error
-from semantics.expr import Call, Expr, Literal
-from semantics.functions.calls import Arguments
-from semantics.functions.parameters import (
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Expr, Literal
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.parameters import (
     ARRAY,
     INTEGER,
     LABEL,
@@ -18,8 +18,8 @@ from semantics.functions.parameters import (
     either,
     optional,
 )
-from semantics.functions.registry import Family
-from semantics.types import STRING, UINT8, UINT64, DataType, Kind, array_of
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.types import STRING, UINT8, UINT64, DataType, Kind, array_of
 
 family = Family("Searching in strings")
 

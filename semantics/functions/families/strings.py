@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from semantics.errors import Code, Error
-from semantics.expr import Expr
-from semantics.functions.calls import Arguments
-from semantics.functions.constants import literal
-from semantics.functions.parameters import (
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Expr
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
     INTEGER,
@@ -23,8 +23,8 @@ from semantics.functions.parameters import (
     optional,
     several,
 )
-from semantics.functions.registry import Family
-from semantics.types import INT32, STRING, UINT8, UINT32, UINT64, DataType, Kind
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.types import INT32, STRING, UINT8, UINT32, UINT64, DataType, Kind
 
 family = Family("Strings")
 

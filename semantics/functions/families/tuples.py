@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from semantics.errors import Code, Error, near
-from semantics.expr import Call, Expr, Literal
-from semantics.functions.calls import Arguments
-from semantics.functions.constants import literal
-from semantics.functions.parameters import (
+from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.expr import Call, Expr, Literal
+from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.parameters import (
     ANY,
     INTEGER,
     TEXT,
@@ -17,8 +17,8 @@ from semantics.functions.parameters import (
     optional,
     several,
 )
-from semantics.functions.registry import Family
-from semantics.types import DataType, tuple_of
+from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.types import DataType, tuple_of
 
 family = Family("Tuples")
 

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from shard.functions import strings
-from shard.functions.vectors import Vector
+from shardjoin.shard.functions import strings
+from shardjoin.shard.functions.vectors import Vector
 
 _U = np.uint64
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from shard.functions.vectors import Vector
-from shard.keys.jit import kernel
+from shardjoin.shard.functions.vectors import Vector
+from shardjoin.shard.keys.jit import kernel
 
 U = np.uint64
 LOW32, LOW8 = U(0xFFFFFFFF), U(0xFF)

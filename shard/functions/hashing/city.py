@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shard.functions.hashing.bits import LOW8, LOW32, U
-from shard.functions.vectors import Vector
-from shard.keys.jit import kernel
+from shardjoin.shard.functions.hashing.bits import LOW8, LOW32, U
+from shardjoin.shard.functions.vectors import Vector
+from shardjoin.shard.keys.jit import kernel
 
 K0, K1 = U(0xC3A5C85C97CB3127), U(0xB492B66FBE98F273)
 K2, K3 = U(0x9AE16A3B2F90404F), U(0xC949D7C7509E6557)

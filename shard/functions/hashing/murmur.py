@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shard.functions.hashing.bits import LOW32, U, first_bytes, rotate_left, rotate_left32
-from shard.functions.vectors import Vector
-from shard.keys.jit import kernel
+from shardjoin.shard.functions.hashing.bits import LOW32, U, first_bytes, rotate_left, rotate_left32
+from shardjoin.shard.functions.vectors import Vector
+from shardjoin.shard.keys.jit import kernel
 
 M32, M64 = U(0x5BD1E995), U(0xC6A4A7935BD1E995)
 C1, C2 = U(0x87C37B91114253D5), U(0x4CF5AD432745937F)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from shard.functions.vectors import Vector
-from shard.keys.jit import kernel
+from shardjoin.shard.functions.vectors import Vector
+from shardjoin.shard.keys.jit import kernel
 
 U = np.uint64
 

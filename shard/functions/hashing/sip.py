@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shard.functions.hashing.bits import U, first_bytes, rotate_left
-from shard.functions.vectors import Vector
-from shard.keys.jit import kernel
+from shardjoin.shard.functions.hashing.bits import U, first_bytes, rotate_left
+from shardjoin.shard.functions.vectors import Vector
+from shardjoin.shard.keys.jit import kernel
 
 _KEYS = tuple(
     U(int.from_bytes(key)) for key in (b"somepseu", b"dorandom", b"lygenera", b"tedbytes")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shard.functions.hashing.bits import LOW8, LOW32, U, rotate_left, rotate_left32
-from shard.functions.vectors import Vector
-from shard.keys.jit import kernel
+from shardjoin.shard.functions.hashing.bits import LOW8, LOW32, U, rotate_left, rotate_left32
+from shardjoin.shard.functions.vectors import Vector
+from shardjoin.shard.keys.jit import kernel
 
 P1, P2, P3 = U(0x9E3779B185EBCA87), U(0xC2B2AE3D27D4EB4F), U(0x165667B19E3779F9)
 P4, P5 = U(0x85EBCA77C2B2AE63), U(0x27D4EB2F165667C5)

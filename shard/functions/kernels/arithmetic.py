@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.expr import Call
-from semantics.types import Kind
-from shard.functions import exact
-from shard.functions.convert import check_decimal, to_floats
-from shard.functions.lists import comparable, paired_ranks
-from shard.functions.registry import Result, kernel, numeric
-from shard.functions.vectors import Vector, dtype_of, is_numeric, numbers, select
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.functions import exact
+from shardjoin.shard.functions.convert import check_decimal, to_floats
+from shardjoin.shard.functions.lists import comparable, paired_ranks
+from shardjoin.shard.functions.registry import Result, kernel, numeric
+from shardjoin.shard.functions.vectors import Vector, dtype_of, is_numeric, numbers, select
 
 _UFUNCS = {"plus": np.add, "minus": np.subtract, "multiply": np.multiply, "divide": np.divide}
 

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.expr import Call, Literal
-from semantics.types import Kind
-from shard.batch import layout
-from shard.functions import exact, vectors
-from shard.functions.kernels.membership import set_of
-from shard.functions.lists import Lists, as_counts, paired_ranks, ranks, slice_bounds
-from shard.functions.registry import Compute, Result, kernel, numeric, prepared
-from shard.functions.room import check_size
-from shard.functions.strings import count_per_row
-from shard.functions.vectors import Mask, Vector, indices, numbers
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Literal
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.batch import layout
+from shardjoin.shard.functions import exact, vectors
+from shardjoin.shard.functions.kernels.membership import set_of
+from shardjoin.shard.functions.lists import Lists, as_counts, paired_ranks, ranks, slice_bounds
+from shardjoin.shard.functions.registry import Compute, Result, kernel, numeric, prepared
+from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.strings import count_per_row
+from shardjoin.shard.functions.vectors import Mask, Vector, indices, numbers
 
 
 def _spans(source: pa.Array, starts: Vector, sizes: Vector, step: int = 1) -> pa.Array:

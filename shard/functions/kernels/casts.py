@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from semantics.errors import Error
-from semantics.expr import Call
-from shard.functions.convert import Policy, convert
-from shard.functions.registry import Result, kernel, text_of
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Call
+from shardjoin.shard.functions.convert import Policy, convert
+from shardjoin.shard.functions.registry import Result, kernel, text_of
 
 _POLICIES = {
     "CAST": Policy.CAST,

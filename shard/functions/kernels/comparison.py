@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.expr import Call
-from semantics.functions.constants import midnight_zone
-from semantics.supertype import common_type
-from semantics.types import STRING, DataType, Kind
-from shard.functions import calendar, strings, substrings, vectors
-from shard.functions.convert import convert, to_floats
-from shard.functions.kernels.arithmetic import aligned
-from shard.functions.lists import comparable, paired_ranks
-from shard.functions.registry import Compute, Result, prepared
-from shard.functions.vectors import Mask, Vector, numbers
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.functions.constants import midnight_zone
+from shardjoin.semantics.supertype import common_type
+from shardjoin.semantics.types import STRING, DataType, Kind
+from shardjoin.shard.functions import calendar, strings, substrings, vectors
+from shardjoin.shard.functions.convert import convert, to_floats
+from shardjoin.shard.functions.kernels.arithmetic import aligned
+from shardjoin.shard.functions.lists import comparable, paired_ranks
+from shardjoin.shard.functions.registry import Compute, Result, prepared
+from shardjoin.shard.functions.vectors import Mask, Vector, numbers
 
 _Relation = Callable[[Vector, Vector], Vector]
 _RELATIONS: dict[str, tuple[_Relation, str]] = {

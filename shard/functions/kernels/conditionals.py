@@ -8,14 +8,14 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import Error
-from semantics.expr import Call, Expr, Lambda, Literal, columns_in
-from semantics.functions import can_fail, is_deterministic
-from shard.batch import Batch, to_array
-from shard.functions import vectors
-from shard.functions.compiler import on_rows
-from shard.functions.registry import Program, Result, form, kernel, numeric
-from shard.functions.vectors import Mask, Vector, numbers
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Call, Expr, Lambda, Literal, columns_in
+from shardjoin.semantics.functions import can_fail, is_deterministic
+from shardjoin.shard.batch import Batch, to_array
+from shardjoin.shard.functions import vectors
+from shardjoin.shard.functions.compiler import on_rows
+from shardjoin.shard.functions.registry import Program, Result, form, kernel, numeric
+from shardjoin.shard.functions.vectors import Mask, Vector, numbers
 
 _Compile = Callable[[Expr], Program]
 # Gives a value for every row, but a meaningful one only where the mask is true; a constant

@@ -9,15 +9,15 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Call
-from semantics.functions.text_dates import MONTHS, WEEKDAYS, parse_instant
-from semantics.functions.text_values import nearest_in_range
-from semantics.zones import DAY, EPOCH, instant_of
-from shard.functions import calendar, strings
-from shard.functions.kernels.dates import CLOCK_PARTS, DAY_PARTS
-from shard.functions.registry import Compute, prepared, rowwise, text_of
-from shard.functions.vectors import Vector, indices, map_rows, numbers
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.functions.text_dates import MONTHS, WEEKDAYS, parse_instant
+from shardjoin.semantics.functions.text_values import nearest_in_range
+from shardjoin.semantics.zones import DAY, EPOCH, instant_of
+from shardjoin.shard.functions import calendar, strings
+from shardjoin.shard.functions.kernels.dates import CLOCK_PARTS, DAY_PARTS
+from shardjoin.shard.functions.registry import Compute, prepared, rowwise, text_of
+from shardjoin.shard.functions.vectors import Vector, indices, map_rows, numbers
 
 _SHORTHANDS = {"D": "%m/%d/%y", "F": "%Y-%m-%d", "r": "%I:%i %p", "R": "%H:%i", "T": "%H:%i:%S"}
 _CHARACTERS = {"%": "%", "n": "\n", "t": "\t"}

@@ -7,14 +7,14 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Call
-from semantics.functions.text_values import FIRST_DAY, value_range
-from semantics.types import Kind
-from semantics.zones import DAY
-from shard.functions import calendar
-from shard.functions.calendar import first_day, months_of
-from shard.functions.registry import integer_of, kernel, numeric
-from shard.functions.vectors import Vector, dtype_of, numbers
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.functions.text_values import FIRST_DAY, value_range
+from shardjoin.semantics.types import Kind
+from shardjoin.semantics.zones import DAY
+from shardjoin.shard.functions import calendar
+from shardjoin.shard.functions.calendar import first_day, months_of
+from shardjoin.shard.functions.registry import integer_of, kernel, numeric
+from shardjoin.shard.functions.vectors import Vector, dtype_of, numbers
 
 _Part = Callable[[Vector], Vector]
 

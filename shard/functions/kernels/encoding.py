@@ -12,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.expr import Call
-from semantics.types import UUID, Kind
-from semantics.wording import QUANTITIES, in_units
-from shard.functions import strings
-from shard.functions.registry import Result, kernel, rowwise
-from shard.functions.room import check_size
-from shard.functions.text import from_text, to_text
-from shard.functions.vectors import indices, numbers
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.types import UUID, Kind
+from shardjoin.semantics.wording import QUANTITIES, in_units
+from shardjoin.shard.functions import strings
+from shardjoin.shard.functions.registry import Result, kernel, rowwise
+from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.text import from_text, to_text
+from shardjoin.shard.functions.vectors import indices, numbers
 
 _UNITS = {
     "formatReadableSize": (1024, [" B", *(f" {prefix}iB" for prefix in "KMGTPEZY")]),

@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import Code, Error
-from semantics.expr import Call, Expr
-from shard.batch import Batch, layout
-from shard.functions import strings
-from shard.functions.registry import (
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Expr
+from shardjoin.shard.batch import Batch, layout
+from shardjoin.shard.functions import strings
+from shardjoin.shard.functions.registry import (
     Program,
     Result,
     constant_of,
@@ -21,7 +21,7 @@ from shard.functions.registry import (
     kernel,
     text_of,
 )
-from shard.functions.vectors import numbers
+from shardjoin.shard.functions.vectors import numbers
 
 MAX_SLEEP_SECONDS = 3  # for one block, as in ClickHouse
 

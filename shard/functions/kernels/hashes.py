@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import Code, Error, not_implemented
-from semantics.expr import Call
-from semantics.types import UINT64, DataType, Kind
-from shard.functions import strings, vectors
-from shard.functions.hashing import city_pair, hash_bytes, int_hash32, int_hash64
-from shard.functions.lists import Lists
-from shard.functions.registry import Result, kernel, numeric, rowwise
-from shard.functions.vectors import Vector, numbers
-from shard.keys.views import read_only
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.types import UINT64, DataType, Kind
+from shardjoin.shard.functions import strings, vectors
+from shardjoin.shard.functions.hashing import city_pair, hash_bytes, int_hash32, int_hash64
+from shardjoin.shard.functions.lists import Lists
+from shardjoin.shard.functions.registry import Result, kernel, numeric, rowwise
+from shardjoin.shard.functions.vectors import Vector, numbers
+from shardjoin.shard.keys.views import read_only
 
 _NULL_HASH = 0xC58AD2DA03D9A871  # inside an array or a tuple
 _SHUFFLE_SEED = np.uint64(0x51A2D7015EEDC0DF)
@@ -87,7 +87,7 @@ def _bits(array: pa.Array) -> Vector:
 
 
 def _compiled(module: str, name: str) -> Callable[[pa.Array], Vector]:
-    path = f"shard.functions.hashing.{module}"
+    path = f"shardjoin.shard.functions.hashing.{module}"
     return lambda array: hash_bytes(getattr(importlib.import_module(path), name), array)
 
 
@@ -165,7 +165,7 @@ def _shuffle_hash(call: Call, *arrays: pa.Array) -> Result:
 
 
 def _scrambled(arrays: Sequence[pa.Array], rows: int) -> Vector:
-    from shard.functions.hashing.scramble import absorb
+    from shardjoin.shard.functions.hashing.scramble import absorb
 
     states = np.full(rows, _SHUFFLE_SEED)
     for array in arrays:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Call
-from semantics.functions.families.intervals import DAYS, MONTHS, SECONDS, SUBSECOND_SCALES
-from semantics.functions.text_values import FIRST_DAY, LAST_DAY, value_range
-from semantics.type_parser import INTERVAL_UNITS
-from semantics.types import DataType
-from semantics.zones import DAY
-from shard.functions import calendar, exact
-from shard.functions.convert import check_decimal
-from shard.functions.registry import integer_of, kernel, numeric, text_of
-from shard.functions.vectors import Vector, numbers
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.functions.families.intervals import DAYS, MONTHS, SECONDS, SUBSECOND_SCALES
+from shardjoin.semantics.functions.text_values import FIRST_DAY, LAST_DAY, value_range
+from shardjoin.semantics.type_parser import INTERVAL_UNITS
+from shardjoin.semantics.types import DataType
+from shardjoin.semantics.zones import DAY
+from shardjoin.shard.functions import calendar, exact
+from shardjoin.shard.functions.convert import check_decimal
+from shardjoin.shard.functions.registry import integer_of, kernel, numeric, text_of
+from shardjoin.shard.functions.vectors import Vector, numbers
 
 _MAX_STEPS = 1 << 32  # of days or months: past any date, and far from overflow
 _FIRST_MONDAY = 4

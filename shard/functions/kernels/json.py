@@ -6,9 +6,9 @@ import json
 import math
 from collections.abc import Callable
 
-from semantics.expr import Call
-from semantics.types import Value
-from shard.functions.registry import rowwise
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.types import Value
+from shardjoin.shard.functions.registry import rowwise
 
 _MISSING = object()
 

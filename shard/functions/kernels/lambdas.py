@@ -7,15 +7,15 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from semantics.expr import Call, Expr, Lambda, columns_in
-from semantics.types import DataType, Kind
-from shard.batch import Batch, layout, to_array
-from shard.functions import exact, vectors
-from shard.functions.convert import to_floats
-from shard.functions.lists import Lists, comparable, ranks
-from shard.functions.registry import Program, Result, form
-from shard.functions.strings import count_per_row
-from shard.functions.vectors import Vector, indices, numbers, truth
+from shardjoin.semantics.expr import Call, Expr, Lambda, columns_in
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.batch import Batch, layout, to_array
+from shardjoin.shard.functions import exact, vectors
+from shardjoin.shard.functions.convert import to_floats
+from shardjoin.shard.functions.lists import Lists, comparable, ranks
+from shardjoin.shard.functions.registry import Program, Result, form
+from shardjoin.shard.functions.strings import count_per_row
+from shardjoin.shard.functions.vectors import Vector, indices, numbers, truth
 
 # From the call, the first array, and what the lambda gave for each of its elements.
 _Finish = Callable[[Call, Lists, pa.Array], Result]

@@ -8,14 +8,14 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from semantics.errors import Code, Error
-from semantics.expr import Call
-from semantics.types import Kind
-from shard.functions import exact
-from shard.functions.convert import check_decimal
-from shard.functions.lists import Lists
-from shard.functions.registry import Result, kernel, numeric
-from shard.functions.vectors import Vector, dtype_of, numbers
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.functions import exact
+from shardjoin.shard.functions.convert import check_decimal
+from shardjoin.shard.functions.lists import Lists
+from shardjoin.shard.functions.registry import Result, kernel, numeric
+from shardjoin.shard.functions.vectors import Vector, dtype_of, numbers
 
 _UFUNCS: dict[str, Callable[..., Vector]] = {
     **{

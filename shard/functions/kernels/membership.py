@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics import functions
-from semantics.expr import Call, Column, Expr, Literal
-from semantics.types import DataType, Kind, Value
-from shard.batch import Batch, to_array, to_values
-from shard.functions import strings, substrings, vectors
-from shard.functions.registry import Program, Result, form
-from shard.functions.vectors import Mask, unsigned
+from shardjoin.semantics import functions
+from shardjoin.semantics.expr import Call, Column, Expr, Literal
+from shardjoin.semantics.types import DataType, Kind, Value
+from shardjoin.shard.batch import Batch, to_array, to_values
+from shardjoin.shard.functions import strings, substrings, vectors
+from shardjoin.shard.functions.registry import Program, Result, form
+from shardjoin.shard.functions.vectors import Mask, unsigned
 
 Test = Callable[[pa.Array], Mask]
 

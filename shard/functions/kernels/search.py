@@ -9,19 +9,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.expr import Call, Literal
-from semantics.quoting import from_bytes
-from semantics.types import UINT64
-from shard.batch import layout
-from shard.functions import strings, substrings, vectors
-from shard.functions.lists import Lists, ranks
-from shard.functions.regex import Regex, escape, regex
-from shard.functions.registry import Compute, Result, integer_of, kernel, prepared, text_of
-from shard.functions.room import check_size, fits
-from shard.functions.strings import BYTES
-from shard.functions.text import to_text
-from shard.functions.vectors import Mask, indices
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call, Literal
+from shardjoin.semantics.quoting import from_bytes
+from shardjoin.semantics.types import UINT64
+from shardjoin.shard.batch import layout
+from shardjoin.shard.functions import strings, substrings, vectors
+from shardjoin.shard.functions.lists import Lists, ranks
+from shardjoin.shard.functions.regex import Regex, escape, regex
+from shardjoin.shard.functions.registry import (
+    Compute,
+    Result,
+    integer_of,
+    kernel,
+    prepared,
+    text_of,
+)
+from shardjoin.shard.functions.room import check_size, fits
+from shardjoin.shard.functions.strings import BYTES
+from shardjoin.shard.functions.text import to_text
+from shardjoin.shard.functions.vectors import Mask, indices
 
 _Search = Callable[..., Result]
 _TOKENS = {

@@ -6,16 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.expr import Call
-from semantics.quoting import from_bytes, to_bytes
-from semantics.types import STRING, Kind
-from shard.functions import strings, vectors
-from shard.functions.lists import Lists, as_counts, slice_bounds
-from shard.functions.registry import Result, kernel, numeric, rowwise, text_of
-from shard.functions.room import check_size
-from shard.functions.strings import BYTES, as_text
-from shard.functions.vectors import Vector, indices
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Call
+from shardjoin.semantics.quoting import from_bytes, to_bytes
+from shardjoin.semantics.types import STRING, Kind
+from shardjoin.shard.functions import strings, vectors
+from shardjoin.shard.functions.lists import Lists, as_counts, slice_bounds
+from shardjoin.shard.functions.registry import Result, kernel, numeric, rowwise, text_of
+from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.strings import BYTES, as_text
+from shardjoin.shard.functions.vectors import Vector, indices
 
 MAX_REPEATS = 1_000_000  # as in ClickHouse, for repeat and for padding
 _MAX_EDITED_BYTES = 4_096

@@ -10,15 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.errors import Code, Error
-from semantics.functions.text_dates import parse_instant
-from semantics.functions.text_values import nearest_in_range, out_of_range, parse_value, value_range
-from semantics.types import DataType, Kind, Value
-from shard.batch import WIDE_DECIMAL, layout, to_array
-from shard.functions import exact, strings, vectors
-from shard.functions.calendar import has_clock, to_instants
-from shard.functions.room import check_size
-from shard.functions.vectors import Vector, numbers
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.functions.text_dates import parse_instant
+from shardjoin.semantics.functions.text_values import (
+    nearest_in_range,
+    out_of_range,
+    parse_value,
+    value_range,
+)
+from shardjoin.semantics.types import DataType, Kind, Value
+from shardjoin.shard.batch import WIDE_DECIMAL, layout, to_array
+from shardjoin.shard.functions import exact, strings, vectors
+from shardjoin.shard.functions.calendar import has_clock, to_instants
+from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.vectors import Vector, numbers
 
 
 class Reading(Enum):

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semantics.quoting import ESCAPES, to_bytes
-from semantics.types import DataType, Kind
-from shard.batch import WIDE_DECIMAL
-from shard.functions import exact, strings, vectors
-from shard.functions.calendar import local_seconds
-from shard.functions.lists import Lists
-from shard.functions.room import check_size
-from shard.functions.strings import BYTES, as_text, digits, join
-from shard.functions.vectors import Vector, indices, numbers
+from shardjoin.semantics.quoting import ESCAPES, to_bytes
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.batch import WIDE_DECIMAL
+from shardjoin.shard.functions import exact, strings, vectors
+from shardjoin.shard.functions.calendar import local_seconds
+from shardjoin.shard.functions.lists import Lists
+from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.strings import BYTES, as_text, digits, join
+from shardjoin.shard.functions.vectors import Vector, indices, numbers
 
 
 def to_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:

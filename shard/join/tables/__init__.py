@@ -6,11 +6,11 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from shard.join.tables.direct import direct_table
-from shard.join.tables.hashed import HashTable
-from shard.join.tables.text import TextTable
-from shard.keys.search import is_text
-from shard.keys.views import Rows, null_flags, strings, values
+from shardjoin.shard.join.tables.direct import direct_table
+from shardjoin.shard.join.tables.hashed import HashTable
+from shardjoin.shard.join.tables.text import TextTable
+from shardjoin.shard.keys.search import is_text
+from shardjoin.shard.keys.views import Rows, null_flags, strings, values
 
 
 class Table(Protocol):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from shard.keys.jit import inline, kernel, prefetch
-from shard.keys.views import Rows, Words, allocate, filled
+from shardjoin.shard.keys.jit import inline, kernel, prefetch
+from shardjoin.shard.keys.views import Rows, Words, allocate, filled
 
 _ODD = np.uint64(0xD6E8FEB86659FD93)
 _AHEAD = 256

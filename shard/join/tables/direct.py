@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shard.keys.jit import inline, kernel, prefetch
-from shard.keys.views import Flags, Rows, Words, allocate, filled, values
+from shardjoin.shard.keys.jit import inline, kernel, prefetch
+from shardjoin.shard.keys.views import Flags, Rows, Words, allocate, filled, values
 
 _AHEAD = 32
 _SAMPLE = 64

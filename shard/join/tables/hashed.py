@@ -12,10 +12,10 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from shard.join.tables.bloom import BloomFilter
-from shard.keys.compare import mix
-from shard.keys.jit import find_word, inline, kernel, prefetch
-from shard.keys.views import Flags, Rows, Words, allocate, filled, read_only, values
+from shardjoin.shard.join.tables.bloom import BloomFilter
+from shardjoin.shard.keys.compare import mix
+from shardjoin.shard.keys.jit import find_word, inline, kernel, prefetch
+from shardjoin.shard.keys.views import Flags, Rows, Words, allocate, filled, read_only, values
 
 # A bucket is five words, then in 32 bits each their row numbers, counted from 1, and minus the
 # number of slots in use. So "the row number of slot 5" says whether a search must go on.

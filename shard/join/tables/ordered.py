@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from shard.keys.compare import compare_rows
-from shard.keys.jit import kernel
-from shard.keys.search import is_text, position, value_at
-from shard.keys.views import Bytes, Rows, Words, allocate, strings, values
+from shardjoin.shard.keys.compare import compare_rows
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.search import is_text, position, value_at
+from shardjoin.shard.keys.views import Bytes, Rows, Words, allocate, strings, values
 
 
 class OrderedKeys:

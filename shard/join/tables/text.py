@@ -10,10 +10,10 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
-from shard.join.tables.hashed import HashTable
-from shard.keys.compare import compare_rows, hash_rows
-from shard.keys.jit import kernel, prefetch
-from shard.keys.views import Bytes, Flags, Rows, Strings, Words, read_only, strings
+from shardjoin.shard.join.tables.hashed import HashTable
+from shardjoin.shard.keys.compare import compare_rows, hash_rows
+from shardjoin.shard.keys.jit import kernel, prefetch
+from shardjoin.shard.keys.views import Bytes, Flags, Rows, Strings, Words, read_only, strings
 
 _AHEAD = 16
 

@@ -7,8 +7,8 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import BinaryIO, Protocol
 
-from coordinator.stats import Stats
-from rewriter.sql import Source
+from shardjoin.coordinator.stats import Stats
+from shardjoin.rewriter.sql import Source
 
 
 @dataclass

@@ -10,9 +10,9 @@ from contextlib import suppress
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from rewriter.sql import quote_identifier, split
-from semantics.errors import Error
 from shardjoin.cli.shell.backend import Backend, Request
+from shardjoin.rewriter.sql import quote_identifier, split
+from shardjoin.semantics.errors import Error
 
 _WORD = re.compile(r"\w+")
 _BEFORE_TABLE = ("FROM", "JOIN", "INTO", "TABLE", "DESCRIBE")

@@ -6,12 +6,12 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from coordinator.session import Session
-from coordinator.stats import Stats
-from shard.batch import Batch
 from shardjoin.cli.shell.backend import Request
+from shardjoin.coordinator.session import Session
+from shardjoin.coordinator.stats import Stats
 from shardjoin.formats import write
 from shardjoin.result import warn_of_skipped_shards
+from shardjoin.shard.batch import Batch
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 from rich import filesize
 
-from coordinator.stats import Stats
-from semantics.wording import counted
 from shardjoin.cli.shell.backend import Request
+from shardjoin.coordinator.stats import Stats
+from shardjoin.semantics.wording import counted
 
 _QUIET_SECONDS = 0.3  # most statements end sooner, and show nothing
 _REFRESH_SECONDS = 0.1

@@ -14,9 +14,9 @@ from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.output import create_output
 from pygments.lexers.sql import MySqlLexer
 
-from rewriter.sql import split
 from shardjoin.cli.shell.completion import SqlCompleter
 from shardjoin.cli.shell.runner import Runner
+from shardjoin.rewriter.sql import split
 
 PROMPT = "shardjoin> "
 _EXIT_WORDS = ("exit", "quit", "\\q")

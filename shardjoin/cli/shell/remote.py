@@ -14,13 +14,13 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnec
 from typing import BinaryIO
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from coordinator.stats import Stats
-from rewriter.sql import Source
-from semantics.errors import Code, Error
-from semantics.quoting import to_bytes
-from semantics.wording import counted
 from shardjoin.cli.common import PASSWORD_VARIABLE, UsageError
 from shardjoin.cli.shell.backend import Request
+from shardjoin.coordinator.stats import Stats
+from shardjoin.rewriter.sql import Source
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.wording import counted
 
 _BLOCK_BYTES = 1 << 16
 _CONNECT_SECONDS = 10

@@ -8,11 +8,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from rewriter.sql import Source, split
-from semantics.errors import Error
 from shardjoin.cli.common import report
 from shardjoin.cli.shell.backend import Backend, Request
 from shardjoin.cli.shell.progress import ProgressLine, closing_line
+from shardjoin.rewriter.sql import Source, split
+from shardjoin.semantics.errors import Error
 
 
 @dataclass

@@ -13,8 +13,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from semantics.errors import Error
-from semantics.quoting import from_bytes
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.quoting import from_bytes
 from shardjoin.server.access import Access
 from shardjoin.server.body import read_text
 from shardjoin.server.call import Call

@@ -9,22 +9,22 @@ from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 
-from coordinator.explain.wording import site_name
-from coordinator.planner import fold
-from coordinator.storage.state import State, StoredTable
-from rewriter.modes import all_changes
-from rewriter.modes.changes import Decision
-from rewriter.modes.edits import Edit, apply_edits
-from rewriter.modes.layout import Layout
-from rewriter.modes.prover import Prover
-from rewriter.modes.text_edits import text_edits
-from rewriter.resolve import Scope
-from rewriter.schema import scope_of
-from rewriter.sql import Source, parse, quote_identifier, split, to_sql
-from rewriter.statements import SelectStatement
-from rewriter.topology import Site
-from semantics.errors import Code, Error
-from semantics.quoting import from_bytes
+from shardjoin.coordinator.explain.wording import site_name
+from shardjoin.coordinator.planner import fold
+from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.plan.topology import Site
+from shardjoin.rewriter.modes import all_changes
+from shardjoin.rewriter.modes.changes import Decision
+from shardjoin.rewriter.modes.edits import Edit, apply_edits
+from shardjoin.rewriter.modes.layout import Layout
+from shardjoin.rewriter.modes.prover import Prover
+from shardjoin.rewriter.modes.text_edits import text_edits
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.schema import scope_of
+from shardjoin.rewriter.sql import Source, parse, quote_identifier, split, to_sql
+from shardjoin.rewriter.statements import SelectStatement
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import from_bytes
 from shardjoin.server.call import Call
 
 

@@ -1,0 +1,141 @@
+"""JSONEachRow: objects one after another, perhaps with commas between and brackets around."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.json
+
+from shardjoin.formats.input.doubts import require_utf8
+from shardjoin.formats.input.names import Names
+from shardjoin.formats.input.options import (
+    CHUNK_BYTES,
+    MAX_ROW_BYTES,
+    Fraction,
+    Options,
+    Piece,
+    row_too_long,
+)
+from shardjoin.formats.registry import Format
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.quoting import from_bytes, to_bytes
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.batch import layout
+
+_BETWEEN_ROWS = re.compile(r"[\s,;\[\]]*")
+_LONGEST_TOKEN = 12  # a cut inside a literal or an escape is reported at its start
+
+
+_DECODER = json.JSONDecoder(parse_float=Fraction, parse_constant=Fraction, strict=False)
+
+
+def read_json(
+    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: Options
+) -> Iterator[Piece]:
+    data, line = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8), 1
+    while True:
+        more = stream.read(max(CHUNK_BYTES, len(data)))
+        data += more
+        if options.tidy:
+            require_utf8(data, line, final=not more)
+        end = data.rfind(b"\n") + 1 if more else len(data)
+        piece = _flat_piece(data[:end], columns) if columns and end else None
+        if piece is None:
+            objects, lines, end = _decode(data, line, final=not more)
+            piece = _piece(objects, lines, columns, options)
+        yield piece
+        data, line = data[end:], line + data.count(b"\n", 0, end)
+        if not more:
+            return
+        if len(data) > MAX_ROW_BYTES:
+            raise row_too_long()
+
+
+def _flat_piece(data: bytes, columns: Sequence[Column]) -> Piece | None:
+    """Arrow's reader is far faster, but only for rows that hold just what the types suggest."""
+    if any(column.type.elements or column.type.kind is Kind.DECIMAL for column in columns):
+        return None
+    schema = pa.schema((column.id, _json_type(column)) for column in columns)
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(data),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+    except pa.ArrowException:
+        return None
+    # Arrow gives NULL both for `null` and for a key left out, which may have a default.
+    nulls = [table[column.id].null_count for column in columns]
+    if any(nulls) and not sum(nulls) == data.count(b"null") == len(_NULL_VALUE.findall(data)):
+        return None
+    return Piece({name: table[name].combine_chunks() for name in schema.names}, table.num_rows)
+
+
+_NULL_VALUE = re.compile(rb'(?<!\\)": ?null[,}]')
+
+
+def _json_type(column: Column) -> pa.DataType:
+    if column.type.kind is Kind.BOOL:
+        return pa.bool_()
+    return layout(column.type) if column.type.is_number else pa.large_string()
+
+
+def _decode(data: bytes, line: int, final: bool) -> tuple[list[dict[str, Any]], list[int], int]:
+    """The whole objects at the start, the line of each, and how many bytes they take."""
+    text = from_bytes(data)
+    objects, lines, counted, end = [], [], 0, 0
+    while (start := _skip(text, end)) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, after = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            cut = error.pos >= len(text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
+            if cut and not final:
+                break
+            raise _bad_json(line + text.count("\n", start, error.pos), error.msg) from None
+        except (RecursionError, ValueError):
+            raise _bad_json(line, "Nested too deeply, or a number is too long") from None
+        if not isinstance(value, dict):
+            raise _bad_json(line, "Each row must be an object")
+        objects.append(value)
+        lines.append(line)
+        end = after
+    return objects, lines, len(to_bytes(text[:start]))
+
+
+def _skip(text: str, position: int) -> int:
+    found = _BETWEEN_ROWS.match(text, position)
+    return found.end() if found else position
+
+
+def _bad_json(line: int, reason: str) -> Error:
+    return Error(Code.INCORRECT_DATA, f"Line {line}: Cannot read JSON: {reason}")
+
+
+def _piece(
+    objects: list[dict[str, Any]],
+    lines: list[int],
+    columns: Sequence[Column] | None,
+    options: Options,
+) -> Piece:
+    names = Names(columns or ())
+    keys = list(dict.fromkeys(key for row in objects for key in row))
+    ids = {key: key if columns is None else names.find(key) for key in keys}
+    unknown = [key for key in keys if ids[key] is None]
+    if unknown and (not options.skip_unknown or len(unknown) == len(keys)):
+        raise names.unknown(unknown[0], options)
+    if any(id_ not in (key, None) for key, id_ in ids.items()):
+        # Of two keys for one column, the one with its very name comes last and stays.
+        ranked = (sorted(row.items(), key=lambda item: ids[item[0]] == item[0]) for row in objects)
+        objects = [{ids[key] or key: value for key, value in items} for items in ranked]
+    values = {id_: [row.get(id_) for row in objects] for id_ in ids.values() if id_ is not None}
+    omitted = {
+        id_: pa.array([id_ not in row for row in objects]) for id_ in values if None in values[id_]
+    }
+    return Piece(values, len(objects), omitted, line_of=lines.__getitem__)

@@ -1,0 +1,99 @@
+"""Writing Native blocks."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardjoin.coordinator.output import Output
+from shardjoin.formats import binary
+from shardjoin.formats.arrow import columns_of, list_offsets
+from shardjoin.formats.native import layout
+from shardjoin.formats.registry import Format
+from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.batch import to_array
+
+
+def write_native(output: Output, _: Format) -> Iterator[bytes]:
+    for batch in output.batches:
+        if not batch.rows:
+            continue
+        parts = [_varint(len(output.names)), _varint(batch.rows)]
+        arrays = columns_of(batch, len(output.names))
+        for name, type_, array in zip(output.names, output.types, arrays, strict=True):
+            parts += [_string(name), _string(str(type_))]
+            parts += [struct.pack("<Q", layout.DICTIONARY_VERSION)] * layout.dictionaries_in(type_)
+            parts += _column(array, type_)
+        yield b"".join(parts)
+
+
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
+
+
+def _string(text: str) -> bytes:
+    encoded = to_bytes(text)
+    return _varint(len(encoded)) + encoded
+
+
+def _column(array: pa.Array, type_: DataType) -> Iterator[bytes]:
+    if not len(array):
+        return
+    if type_.low_cardinality:
+        yield from _dictionary(array, type_)
+        return
+    if type_.nullable:
+        yield _fixed(array.is_null().cast(pa.uint8()))
+    if type_.kind is Kind.NOTHING or (type_.kind is Kind.TUPLE and not type_.elements):
+        yield b"0" * len(array)
+    elif type_.kind is Kind.ARRAY:
+        yield _fixed(list_offsets(array)[1:])
+        yield from _column(array.flatten(), type_.elements[0])
+    elif type_.kind is Kind.TUPLE:
+        for field, element in zip(array.flatten(), type_.elements, strict=True):
+            yield from _column(field, element)
+    else:
+        yield _values(array.fill_null(_default(type_)[0]) if array.null_count else array, type_)
+
+
+def _default(type_: DataType) -> pa.Array:
+    return to_array([type_.plain.default], type_)
+
+
+def _values(array: pa.Array, type_: DataType) -> bytes:
+    if type_.kind is Kind.STRING:
+        lengths = pc.binary_length(array).dictionary_encode()
+        prefixes = [_varint(length) for length in lengths.dictionary.to_pylist()]
+        each = pa.array(prefixes, pa.large_binary()).take(lengths.indices)
+        return binary.contents(binary.concatenate(each, array))
+    data = _fixed(array.cast(layout.wire_type(type_)))
+    return layout.swap_uuids(data) if type_.kind is Kind.UUID else data
+
+
+def _fixed(array: pa.Array) -> bytes:
+    size = array.type.byte_width
+    return bytes(array.buffers()[1].slice(array.offset * size, len(array) * size).to_pybytes())
+
+
+def _dictionary(array: pa.Array, type_: DataType) -> Iterator[bytes]:
+    """The keys start with one that stands for NULL, if the type has it, and then the default."""
+    default = _default(type_)
+    keys = pc.unique(pa.concat_arrays([default, array.drop_null()]))
+    indexes = pc.index_in(array, keys)
+    if type_.nullable:
+        keys = pa.concat_arrays([default, keys])
+        indexes = pc.add(indexes, 1).fill_null(0)
+    size = int(np.searchsorted([1 << 8, 1 << 16], len(keys)))
+    yield struct.pack("<QQ", layout.HAS_KEYS | layout.UPDATES_KEYS | size, len(keys))
+    yield _values(keys, type_)
+    yield struct.pack("<Q", len(array))
+    yield _fixed(indexes.cast(layout.INDEX_TYPES[size]))

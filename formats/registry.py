@@ -1,0 +1,107 @@
+"""The formats by name, and by a file's extension."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from shardjoin.semantics.errors import Code, Error, near, not_implemented
+
+_BINARY = "application/octet-stream"
+_TSV = "text/tab-separated-values; charset=UTF-8"
+_JSON = "application/json; charset=UTF-8"
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    family: str  # the name less its WithNames or WithNamesAndTypes
+    content_type: str = "text/plain; charset=UTF-8"
+    header_rows: int = 0  # 1: names; 2: names, then types
+
+
+def _with_headers(family: str, content_type: str) -> list[Format]:
+    suffixes = ("", "WithNames", "WithNamesAndTypes")
+    return [Format(family + suffix, family, content_type, n) for n, suffix in enumerate(suffixes)]
+
+
+_FORMATS = [
+    *_with_headers("TabSeparated", _TSV),
+    *_with_headers("TabSeparatedRaw", _TSV),
+    *_with_headers("CSV", "text/csv; charset=UTF-8"),
+    *_with_headers("JSONCompactEachRow", _JSON),
+    Format("JSONEachRow", "JSONEachRow", "application/x-ndjson; charset=UTF-8"),
+    *(Format(name, name, _JSON) for name in ("JSON", "JSONCompact")),
+    *(Format(name, name) for name in ("Values", "Vertical", "Markdown", "Null")),
+    *(Format(name, name) for name in ("Pretty", "PrettyCompact")),
+    *(Format(name, name, _BINARY) for name in ("Parquet", "Arrow", "ArrowStream", "Native")),
+]
+_NAMED = {format.name: format for format in _FORMATS}
+_NAMED |= {name.replace("TabSeparated", "TSV"): format for name, format in _NAMED.items()}
+_NAMED |= dict.fromkeys(("JSONLines", "JSONL", "NDJSON"), _NAMED["JSONEachRow"])
+_NAMED |= {"Raw": _NAMED["TSVRaw"], "MD": _NAMED["Markdown"]}
+_NAMED |= {
+    pretty + suffix: _NAMED[pretty]
+    for pretty in ("Pretty", "PrettyCompact")
+    for suffix in ("NoEscapes", "MonoBlock", "NoEscapesMonoBlock")
+}
+_BY_LOWER = {name.lower(): format for name, format in _NAMED.items()}
+
+# How the names of ClickHouse's other formats start.
+_OTHERS = (
+    *("rowbinary", "avro", "orc", "protobuf", "capnproto", "msgpack", "bson", "xml", "tskv", "npy"),
+    *("jsonstrings", "jsoncompactstrings", "jsoncolumns", "jsoncompactcolumns", "jsonas"),
+    *("jsonobjecteachrow", "jsoneachrowwith", "prettyspace", "prettyjson", "customseparated"),
+    *("template", "regexp", "lineasstring", "rawblob", "sqlinsert", "mysql", "odbcdriver"),
+)
+
+_EXTENSIONS = {
+    ".csv": "CSV",
+    ".tsv": "TSV",
+    ".tab": "TSV",
+    ".json": "JSON",
+    ".jsonl": "JSONEachRow",
+    ".ndjson": "JSONEachRow",
+    ".parquet": "Parquet",
+    ".arrow": "Arrow",
+    ".feather": "Arrow",
+    ".arrows": "ArrowStream",
+    ".native": "Native",
+    ".values": "Values",
+    ".md": "Markdown",
+}
+_CODECS = {"gz": "gzip", "zst": "zstd", "lz4": "lz4", "bz2": "bz2", "br": "brotli"}
+
+
+def find_format(name: str) -> Format:
+    if name.lower() in _BY_LOWER:
+        return _BY_LOWER[name.lower()]
+    if name.lower().startswith(_OTHERS):
+        raise not_implemented(f"Format {name}")
+    raise Error(Code.UNKNOWN_FORMAT, f"Unknown format {name}{near(name, _NAMED)}")
+
+
+def format_of(path: str) -> Format | None:
+    """The format that a file's name suggests, looking past `.gz` and the like."""
+    name = PurePath(path.lower())
+    extension = name.with_suffix("").suffix if codec_of(path) else name.suffix
+    return _NAMED[_EXTENSIONS[extension]] if extension in _EXTENSIONS else None
+
+
+def input_format_of(path: str, remedy: str) -> Format:
+    format = format_of(path)
+    if format is None:
+        raise Error(Code.BAD_ARGUMENTS, f"The name {path} does not tell its format. {remedy}")
+    return _NAMED["JSONEachRow"] if format.name == "JSON" else format
+
+
+def codec_of(path: str, compression: str | None = None) -> str | None:
+    """Arrow's name for a COMPRESSION clause's method, or else for the one a file's name shows."""
+    method = (compression or "auto").lower()
+    if method == "none":
+        return None
+    name = PurePath(path.lower()).suffix[1:] if method == "auto" else method
+    codec = name if name in _CODECS.values() else _CODECS.get(name)
+    if codec is None and (method != "auto" or name in ("xz", "zip", "7z")):
+        raise not_implemented(f"Compression method {name}")
+    return codec

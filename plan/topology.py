@@ -1,0 +1,68 @@
+"""Clusters: which nodes hold which shard."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+from shardjoin.semantics.errors import Code, Error, near
+
+Site: TypeAlias = tuple[str, ...]  # a shard, known by the names of its replicas
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    sites: tuple[Site, ...]
+    weights: tuple[int, ...]
+
+    @classmethod
+    def unknown(cls, name: str) -> Cluster:
+        """One known by name alone: it has several shards, and shares none with another."""
+        return cls(name, ((f"{name}/1",), (f"{name}/2",)), (1, 1))
+
+    @cached_property
+    def slots(self) -> tuple[int, ...]:
+        """A row goes to `sites[slots[key % len(slots)]]`, as in ClickHouse."""
+        return tuple(shard for shard, weight in enumerate(self.weights) for _ in range(weight))
+
+
+@dataclass(frozen=True)
+class Topology:
+    """The named clusters. With none, a name means `anonymous`, or else a cluster of its own."""
+
+    clusters: Mapping[str, Cluster] = field(default_factory=dict)
+    anonymous: tuple[Site, ...] = ()
+    macros: Mapping[str, str] = field(default_factory=dict)
+    guess_macros: bool = False  # take a name with an unknown macro for a cluster of its own
+
+    @classmethod
+    def uniform(cls, shards: int, replicas: int = 1) -> Topology:
+        names = [f"node{n + 1}" for n in range(shards * replicas)]
+        return cls(anonymous=tuple(tuple(names[shard::shards]) for shard in range(shards)))
+
+    @cached_property
+    def sites(self) -> tuple[Site, ...]:
+        """Every shard of every cluster, once, in the order given."""
+        named = (site for cluster in self.clusters.values() for site in cluster.sites)
+        return tuple(dict.fromkeys((*named, *self.anonymous)))
+
+    @cached_property
+    def nodes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(node for site in self.sites for node in site))
+
+    def cluster(self, name: str) -> Cluster:
+        for macro, value in self.macros.items():
+            name = name.replace(f"{{{macro}}}", value)
+        if name in self.clusters:
+            return self.clusters[name]
+        if name == "{cluster}" and len(self.clusters) == 1:
+            return next(iter(self.clusters.values()))
+        if self.clusters and not (self.guess_macros and "{" in name):
+            message = f"Requested cluster {name} not found{near(name, self.clusters)}"
+            raise Error(Code.CLUSTER_DOESNT_EXIST, message)
+        if self.anonymous:
+            return Cluster(name, self.anonymous, (1,) * len(self.anonymous))
+        return Cluster.unknown(name)
