@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from shardjoin.coordinator.config.cluster_file import Config, NodeConfig
-from shardjoin.coordinator.files import Files
 from shardjoin.coordinator.processes import Processes
 from shardjoin.coordinator.readonly import changed_settings
 from shardjoin.coordinator.runtime.base import Runtime
@@ -19,6 +18,7 @@ from shardjoin.coordinator.runtime.sweeper import Sweeper
 from shardjoin.coordinator.scheduler.execution import Scheduler
 from shardjoin.coordinator.session import Session
 from shardjoin.coordinator.storage.metastore import Metastore
+from shardjoin.formats.files import Files
 from shardjoin.plan.topology import Site, Topology
 from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.settings import Settings

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from shardjoin.coordinator.stats import Stats
+from shardjoin.formats.stats import Stats
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.failure import as_error, cancelled, closed
 

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, BinaryIO
 from sqlglot import exp
 
 from shardjoin.coordinator import system_tables
-from shardjoin.coordinator.files import Rows, complete_rows
 from shardjoin.coordinator.planner import Environment, Plan, fold
 from shardjoin.coordinator.planner.environment import Batches
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.scheduler.execution import Execution
-from shardjoin.coordinator.stats import Stats
 from shardjoin.coordinator.storage.snapshot import Snapshot
+from shardjoin.formats.rows import Rows, complete_rows
+from shardjoin.formats.stats import Stats
 from shardjoin.plan.physical import Site
 from shardjoin.plan.relation import Node
 from shardjoin.plan.resolved import FileScan, Query, Scan

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
 
-from shardjoin.coordinator.files import Files, Rows
-from shardjoin.coordinator.output import Output
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.readonly import changed_settings, require_allowed
 from shardjoin.coordinator.run import StatementRun
 from shardjoin.coordinator.statements import handle
 from shardjoin.coordinator.statements.dispatch import placed
+from shardjoin.formats.files import Files
+from shardjoin.formats.result import Output
+from shardjoin.formats.rows import Rows
 from shardjoin.plan.physical import Site
 from shardjoin.rewriter.sql import Source, parse
 from shardjoin.rewriter.statements import Set, Statement

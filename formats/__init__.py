@@ -1,5 +1,7 @@
-"""ClickHouse's data formats, and Arrow and Python values, in and out."""
+"""Bytes to batches and back: ClickHouse's formats, and Arrow and Python values.
 
-from shardjoin.formats.output import write
+    bytes, a file, a frame ── input/, native/ ──▶ Rows (rows.py) ──▶ an INSERT or a scan
+    a statement ──▶ Output (result.py) ── output/, native/ ──▶ bytes
 
-__all__ = ["write"]
+Nothing here knows of a cluster, so the coordinator, the servers and the gateway share it.
+"""

@@ -11,13 +11,13 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from shardjoin.coordinator.files import Block, Header, Rows
-from shardjoin.coordinator.output import Output
 from shardjoin.formats.input.options import Options
 from shardjoin.formats.input.rows import FileRows
 from shardjoin.formats.input.source import Source, matching, open_file
 from shardjoin.formats.output import write
 from shardjoin.formats.registry import Format, codec_of, find_format, format_of, input_format_of
+from shardjoin.formats.result import Output
+from shardjoin.formats.rows import Block, Header, Rows
 from shardjoin.rewriter.disk import replacing
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
@@ -25,18 +25,23 @@ from shardjoin.semantics.settings import Settings
 
 
 @dataclass(frozen=True)
-class LocalFiles:
-    """This machine's files. With a `root`, only those below it can be read, and none written."""
+class Files:
+    """This machine's files. With a `root`, only those below it can be read, and none written.
+
+    A format left out is told by the file's name. A path may be a glob.
+    """
 
     root: Path | None = None
 
     def decode(self, data: bytes | BinaryIO, format: str, settings: Settings) -> Rows:
+        """INSERT … FORMAT."""
         stream = io.BytesIO(data) if isinstance(data, bytes) else data
         return FileRows([Source("", find_format(format), stream)], _options(settings))
 
     def open(
         self, path: str, format: str | None, settings: Settings, compression: str | None = None
     ) -> FileRows:
+        """INSERT … FROM INFILE."""
         sources = [
             Source(name, _input_format(name, format), file, codec_of(name, compression))
             for name, file in self._find(path)
@@ -44,9 +49,11 @@ class LocalFiles:
         return FileRows(sources, _options(settings))
 
     def describe(self, path: str, format: str | None, settings: Settings) -> Header:
+        """The names and types of file()'s columns."""
         return self.open(path, format, settings).describe(always_nullable=True)
 
     def scan(self, path: str, format: str | None, settings: Settings, header: Header) -> Rows:
+        """file(), whose columns are `header`. Any of them may be read, in any order."""
         rows = self.open(path, format, settings)
         return _Scan(replace(rows, options=replace(rows.options, skip_unknown=True)), header)
 
@@ -60,6 +67,7 @@ class LocalFiles:
         mode: str = "",
         compression: str | None = None,
     ) -> None:
+        """INTO OUTFILE. Unless `mode` is APPEND or TRUNCATE, the file must be new."""
         if self.root is not None:
             raise Error(Code.PATH_ACCESS_DENIED, "INTO OUTFILE is not allowed here")
         chosen = find_format(format) if format else format_of(path) or find_format("TSV")
@@ -89,7 +97,7 @@ class LocalFiles:
 
 
 @dataclass(frozen=True)
-class NoFiles(LocalFiles):
+class NoFiles(Files):
     """For clients that may send data, but touch no file."""
 
     root: Path | None = Path()

@@ -11,13 +11,13 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
-from shardjoin.coordinator.files import Block, Rows
 from shardjoin.formats.input.blocks import to_blocks
 from shardjoin.formats.input.columnar import arrow_pieces
 from shardjoin.formats.input.names import match
 from shardjoin.formats.input.options import BATCH_ROWS, Options, Piece, Values
 from shardjoin.formats.input.rows import FileRows
 from shardjoin.formats.input.text import Spelling
+from shardjoin.formats.rows import Block, Rows
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, Kind

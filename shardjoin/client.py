@@ -12,9 +12,9 @@ from typing import Any, Self
 from shardjoin.coordinator import session
 from shardjoin.coordinator.config.cluster_file import Config, ConfigSource, load_config
 from shardjoin.coordinator.coordinator import Coordinator
-from shardjoin.coordinator.output import Output
-from shardjoin.formats.files import LocalFiles
+from shardjoin.formats.files import Files
 from shardjoin.formats.frames import as_rows
+from shardjoin.formats.result import Output
 from shardjoin.plan.topology import Topology
 from shardjoin.result import Result, Stream
 from shardjoin.rewriter.sql import Source, quote_identifier, split
@@ -99,7 +99,7 @@ class Cluster(Session):
     """Running shards, and a first session on them. Close it, or use it in a `with`."""
 
     def __init__(self, coordinator: Coordinator) -> None:
-        super().__init__(coordinator.session(LocalFiles()))
+        super().__init__(coordinator.session(Files()))
         self._coordinator = coordinator
         self._owner = os.getpid()
         atexit.register(self.close)
@@ -112,7 +112,7 @@ class Cluster(Session):
 
     def session(self, settings: Mapping[str, object] | None = None, shard: int = 1) -> Session:
         """A new session, attached to a shard: a plain table that it names is that shard's."""
-        return Session(self._coordinator.session(LocalFiles(), _named(settings), shard))
+        return Session(self._coordinator.session(Files(), _named(settings), shard))
 
     def nodes(self) -> list[Node]:
         runtime = self._coordinator.runtime

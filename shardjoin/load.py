@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from shardjoin.client import Cluster
-from shardjoin.coordinator.files import Header
 from shardjoin.formats.input.names import Names
+from shardjoin.formats.rows import Header
 from shardjoin.plan.topology import Topology
 from shardjoin.rewriter.sql import parse_expression, quote_identifier, to_sql
 from shardjoin.semantics.errors import Code, Error

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from shardjoin.coordinator.output import Output
-from shardjoin.coordinator.stats import Stats
-from shardjoin.formats import arrow, write
+from shardjoin.formats import arrow
+from shardjoin.formats.output import write
+from shardjoin.formats.result import Output
+from shardjoin.formats.stats import Stats
 from shardjoin.semantics.wording import counted
 from shardjoin.shard.batch import Batch
 

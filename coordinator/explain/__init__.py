@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from shardjoin.coordinator.explain.step import Step
 from shardjoin.coordinator.explain.trees import pipeline_tree, plan_tree, syntax_tree
-from shardjoin.coordinator.output import Output
 from shardjoin.coordinator.planner import plan
+from shardjoin.formats.result import Output
 from shardjoin.rewriter.modes import explain_syntax
 from shardjoin.rewriter.statements import Explain, SelectStatement
 from shardjoin.semantics.errors import Code, Error, near, not_implemented

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 
 from sqlglot import exp
 
-from shardjoin.coordinator.files import Rows, complete_rows
 from shardjoin.coordinator.insert.replay import Replay
 from shardjoin.coordinator.insert.values import ValuesRows
 from shardjoin.coordinator.planner.environment import Batches
@@ -19,6 +18,7 @@ from shardjoin.coordinator.storage.columns import (
     fresh_suffix,
     stored_columns,
 )
+from shardjoin.formats.rows import Rows, complete_rows
 from shardjoin.plan.physical import Input
 from shardjoin.plan.relation import Node, Project
 from shardjoin.rewriter.catalog import Table

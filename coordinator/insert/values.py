@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from shardjoin.coordinator.files import Block
-from shardjoin.coordinator.insert.culprit import first_failure
 from shardjoin.coordinator.planner import fold, plan
+from shardjoin.formats.bisection import first_failure
+from shardjoin.formats.rows import Block
 from shardjoin.rewriter.resolve import resolve_expression
 from shardjoin.rewriter.sql.nodes import number
 from shardjoin.rewriter.statements import Cell, Insert, Keyword

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from shardjoin.coordinator.output import Output, by_position
 from shardjoin.coordinator.planner import plan
 from shardjoin.coordinator.run import StatementRun
 from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.formats.result import Output, by_position
 from shardjoin.rewriter.statements import Kill, Set, Use
 from shardjoin.semantics.types import STRING, Value
 from shardjoin.shard.batch import to_values

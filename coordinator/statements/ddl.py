@@ -7,11 +7,11 @@ from functools import partial
 
 from shardjoin.coordinator.insert.rows import given_columns, selected_rows
 from shardjoin.coordinator.insert.store import store_rows
-from shardjoin.coordinator.output import Output
 from shardjoin.coordinator.run import StatementRun
 from shardjoin.coordinator.statements.dispatch import handle, placed
 from shardjoin.coordinator.statements.tables import named_table
 from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.formats.result import Output
 from shardjoin.rewriter import ddl
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.statements import (

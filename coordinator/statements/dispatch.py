@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import singledispatch
 
-from shardjoin.coordinator.output import Output
 from shardjoin.coordinator.run import StatementRun
+from shardjoin.formats.result import Output
 from shardjoin.rewriter.statements import Other, Statement
 from shardjoin.semantics.errors import Error, not_implemented
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from shardjoin.coordinator.insert.rows import given_columns, selected_rows, sent_rows
 from shardjoin.coordinator.insert.store import store_rows
-from shardjoin.coordinator.output import Output
 from shardjoin.coordinator.run import StatementRun
 from shardjoin.coordinator.statements.dispatch import handle, placed
 from shardjoin.coordinator.statements.tables import named_table
+from shardjoin.formats.result import Output
 from shardjoin.rewriter.statements import Insert
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from shardjoin.coordinator.output import Output
 from shardjoin.coordinator.run import StatementRun
 from shardjoin.coordinator.statements.dispatch import handle, placed
 from shardjoin.coordinator.statements.tables import named_table
@@ -10,6 +9,7 @@ from shardjoin.coordinator.storage.columns import columns_of, stored_columns
 from shardjoin.coordinator.storage.merges import groups, merge, rebalance, rewriting
 from shardjoin.coordinator.storage.routing import sharded_route
 from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.formats.result import Output
 from shardjoin.rewriter.statements import Optimize, System
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import columns_in

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from shardjoin.coordinator.explain import explain
-from shardjoin.coordinator.output import Output, by_position
 from shardjoin.coordinator.planner import plan
 from shardjoin.coordinator.run import StatementRun
 from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.formats.result import Output, by_position
 from shardjoin.plan.relation import Node
 from shardjoin.rewriter.statements import Explain, SelectStatement, Show
 from shardjoin.shard.batch import Batch

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shardjoin.coordinator.output import Output
 from shardjoin.coordinator.run import StatementRun
 from shardjoin.coordinator.statements.dispatch import handle, placed
 from shardjoin.coordinator.statements.tables import named_table
 from shardjoin.coordinator.system_tables.schema import default_text
+from shardjoin.formats.result import Output
 from shardjoin.rewriter.catalog import ColumnDefinition
 from shardjoin.rewriter.sql import quote_identifier
 from shardjoin.rewriter.statements import (

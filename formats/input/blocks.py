@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from shardjoin.coordinator.files import Block
-from shardjoin.coordinator.insert.culprit import first_failure
+from shardjoin.formats.bisection import first_failure
 from shardjoin.formats.input.arrow_types import is_text
 from shardjoin.formats.input.convert import convert
 from shardjoin.formats.input.options import BadValue, Piece
 from shardjoin.formats.input.text import Spelling
+from shardjoin.formats.rows import Block
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.functions.text_values import PARSE_CODES

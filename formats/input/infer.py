@@ -9,13 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.coordinator.files import Header
 from shardjoin.formats.binary import contents
 from shardjoin.formats.input import numbers
 from shardjoin.formats.input.convert import as_arrow, convert
 from shardjoin.formats.input.names import simplified
 from shardjoin.formats.input.options import Ambiguous, BadValue, Fraction, Piece, Values
 from shardjoin.formats.input.text import Spelling, without_null_words
+from shardjoin.formats.rows import Header
 from shardjoin.semantics import types
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.supertype import common_type

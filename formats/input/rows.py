@@ -10,7 +10,6 @@ from typing import BinaryIO, TypeAlias
 
 import pyarrow as pa
 
-from shardjoin.coordinator.files import Block, Header
 from shardjoin.formats.input.blocks import to_blocks
 from shardjoin.formats.input.columnar import read_arrow, read_parquet
 from shardjoin.formats.input.delimited import read_delimited
@@ -22,6 +21,7 @@ from shardjoin.formats.input.text import Spelling
 from shardjoin.formats.input.values import read_values
 from shardjoin.formats.native.read import read_native
 from shardjoin.formats.registry import Format
+from shardjoin.formats.rows import Block, Header
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column
 

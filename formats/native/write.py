@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.coordinator.output import Output
 from shardjoin.formats import binary
 from shardjoin.formats.arrow import columns_of, list_offsets
 from shardjoin.formats.native import layout
 from shardjoin.formats.registry import Format
+from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import to_array

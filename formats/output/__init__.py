@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from shardjoin.coordinator.output import Output
 from shardjoin.formats.native.write import write_native
 from shardjoin.formats.output import columnar, json, lines, pretty, vertical
 from shardjoin.formats.registry import Format, find_format
+from shardjoin.formats.result import Output
 from shardjoin.semantics.settings import Settings
 
 _WRITERS: dict[str, Callable[[Output, Format], Iterator[bytes]]] = {

@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from shardjoin.coordinator.output import Output
 from shardjoin.formats.arrow import columns_of
 from shardjoin.formats.binary import concatenate, replace_all, scalar
+from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import ESCAPES, to_bytes
 from shardjoin.semantics.types import STRING, DataType, Kind
 from shardjoin.shard.batch import Batch

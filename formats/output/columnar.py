@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardjoin.coordinator.output import Output
 from shardjoin.formats.arrow import Flavour, columns_of, export_array
 from shardjoin.formats.output.sink import Sink
 from shardjoin.formats.registry import Format
+from shardjoin.formats.result import Output
 from shardjoin.semantics.types import Kind
 from shardjoin.shard.batch import Batch, to_array
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.coordinator.output import Output
 from shardjoin.formats.arrow import list_offsets
 from shardjoin.formats.binary import concatenate, contents, replace_all, scalar
 from shardjoin.formats.output.cells import join_cells, spell, spell_names
 from shardjoin.formats.registry import Format
+from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import from_bytes
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import Batch

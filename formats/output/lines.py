@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from shardjoin.coordinator.output import Output
 from shardjoin.formats.arrow import columns_of
 from shardjoin.formats.binary import contents
 from shardjoin.formats.output import cells
 from shardjoin.formats.output.cells import join_cells, spell, spell_names
 from shardjoin.formats.registry import Format
+from shardjoin.formats.result import Output
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import Batch

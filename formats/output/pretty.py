@@ -8,7 +8,6 @@ from itertools import zip_longest
 
 import pyarrow as pa
 
-from shardjoin.coordinator.output import Output
 from shardjoin.formats.arrow import columns_of
 from shardjoin.formats.output import display
 from shardjoin.formats.output.cells import aligns_right
@@ -17,6 +16,7 @@ from shardjoin.formats.output.grid import Heading, footer, header, rule
 from shardjoin.formats.output.json import Json
 from shardjoin.formats.output.vertical import numbered_rows
 from shardjoin.formats.registry import Format
+from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.semantics.wording import width

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from shardjoin.coordinator.output import Output
 from shardjoin.formats.arrow import columns_of
 from shardjoin.formats.output.display import MAX_ROWS, number_tip, shown, title
 from shardjoin.formats.registry import Format
+from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import DataType
 from shardjoin.semantics.wording import width

@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 from starlette.datastructures import Headers
 
-from shardjoin.coordinator.output import Output
 from shardjoin.coordinator.readonly import changed_settings
 from shardjoin.coordinator.session import PARAMETER_PREFIX, Session
+from shardjoin.formats.result import Output
 from shardjoin.rewriter.resolve.literals import Escaped
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.settings import Settings

@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shardjoin.coordinator.coordinator import Coordinator
-from shardjoin.formats.files import LocalFiles, NoFiles
+from shardjoin.formats.files import Files, NoFiles
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes
 from shardjoin.server.access import Access
@@ -35,7 +35,7 @@ class Service:
     def __init__(self, coordinator: Coordinator, options: Options, access: Access) -> None:
         self._options = options
         self._access = access
-        files = LocalFiles(options.files) if options.files else NoFiles()
+        files = Files(options.files) if options.files else NoFiles()
         self._sessions = Sessions(partial(coordinator.session, files), options.max_sessions)
         self._threads = ThreadPoolExecutor(options.max_concurrent_queries + _SPARE_THREADS, "http")
         self._running: set[Connection] = set()

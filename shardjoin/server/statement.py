@@ -12,9 +12,9 @@ from urllib.parse import quote
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from shardjoin.coordinator.output import Output
-from shardjoin.formats import write
+from shardjoin.formats.output import write
 from shardjoin.formats.registry import find_format
+from shardjoin.formats.result import Output
 from shardjoin.rewriter.sql.strings import skip_blank, word_end
 from shardjoin.server.body import statement_and_data
 from shardjoin.server.call import Call

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 from shardjoin.coordinator.config.cluster_file import Config
 from shardjoin.coordinator.coordinator import Coordinator
-from shardjoin.coordinator.files import Block
 from shardjoin.coordinator.session import Session
 from shardjoin.coordinator.storage.columns import stored_columns
+from shardjoin.formats.rows import Block
 from shardjoin.plan.topology import Site, Topology
 from shardjoin.rewriter.catalog import Catalog, ColumnDefinition, Table
 from shardjoin.rewriter.sql import qualified_name, quote_identifier

@@ -11,7 +11,7 @@ from shardjoin.client import Cluster, Session, connect
 from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.coordinator.processes import Processes
 from shardjoin.coordinator.storage.state import State
-from shardjoin.formats.files import LocalFiles
+from shardjoin.formats.files import Files
 from shardjoin.semantics.settings import Settings
 
 MAX_IDLE_NODES = 12  # each is a process of some hundred megabytes
@@ -80,7 +80,7 @@ class _Lent(Cluster):
     """Closing it ends its statements and refuses any more, but leaves the nodes running."""
 
     def __init__(self, coordinator: Coordinator) -> None:
-        Session.__init__(self, coordinator.session(LocalFiles()))
+        Session.__init__(self, coordinator.session(Files()))
         self._coordinator = coordinator
 
     def close(self) -> None:

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 import shardjoin
-from shardjoin.formats.files import LocalFiles, NoFiles
+from shardjoin.formats.files import Files, NoFiles
 from tests.formats.samples import CREATE, SELECT
 
 
@@ -84,7 +84,7 @@ def test_a_root_confines_reading_and_forbids_writing(db, folder):
     (root / "link.csv").symlink_to(folder / "out.csv")
     (root / "up").symlink_to(folder)
     db.query("CREATE TABLE t (x Int8) ENGINE = Memory")
-    confined = shardjoin.Session(db._coordinator.session(LocalFiles(root)))
+    confined = shardjoin.Session(db._coordinator.session(Files(root)))
     assert confined.query("SELECT * FROM file('in.csv')").rows() == [(1,)]
     for path in (
         "../out.csv",

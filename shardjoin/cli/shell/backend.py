@@ -7,7 +7,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import BinaryIO, Protocol
 
-from shardjoin.coordinator.stats import Stats
+from shardjoin.formats.stats import Stats
 from shardjoin.rewriter.sql import Source
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from shardjoin.cli.shell.backend import Request
 from shardjoin.coordinator.session import Session
-from shardjoin.coordinator.stats import Stats
-from shardjoin.formats import write
+from shardjoin.formats.output import write
+from shardjoin.formats.stats import Stats
 from shardjoin.result import warn_of_skipped_shards
 from shardjoin.shard.batch import Batch
 

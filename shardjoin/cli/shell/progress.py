@@ -11,7 +11,7 @@ from collections.abc import Callable
 from rich import filesize
 
 from shardjoin.cli.shell.backend import Request
-from shardjoin.coordinator.stats import Stats
+from shardjoin.formats.stats import Stats
 from shardjoin.semantics.wording import counted
 
 _QUIET_SECONDS = 0.3  # most statements end sooner, and show nothing

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from shardjoin.cli.common import PASSWORD_VARIABLE, UsageError
 from shardjoin.cli.shell.backend import Request
-from shardjoin.coordinator.stats import Stats
+from shardjoin.formats.stats import Stats
 from shardjoin.rewriter.sql import Source
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import to_bytes

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from shardjoin.coordinator.stats import Stats
+from shardjoin.formats.stats import Stats
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import DataType, Value

@@ -1,4 +1,4 @@
-"""How statements reach files and formats. The front door supplies the implementation."""
+"""Rows on their way in, whatever they come from, and the filling of what they leave out."""
 
 from __future__ import annotations
 
@@ -14,9 +14,6 @@ from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import DataType
 from shardjoin.shard.batch import Batch, repeat
 from shardjoin.shard.functions import evaluate
-
-if TYPE_CHECKING:
-    from shardjoin.coordinator.output import Output
 
 Header: TypeAlias = tuple[tuple[str, DataType], ...]
 
@@ -34,41 +31,6 @@ class Rows(Protocol):
 
     def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
         """The data in the types of `columns`, whose ids are the names that a header gives."""
-        ...
-
-
-class Files(Protocol):
-    """A format left out is told by the file's name. A path may be a glob."""
-
-    def decode(self, data: bytes | BinaryIO, format: str, settings: Settings) -> Rows:
-        """INSERT … FORMAT."""
-        ...
-
-    def open(
-        self, path: str, format: str | None, settings: Settings, compression: str | None = None
-    ) -> Rows:
-        """INSERT … FROM INFILE."""
-        ...
-
-    def describe(self, path: str, format: str | None, settings: Settings) -> Header:
-        """The names and types of file()'s columns."""
-        ...
-
-    def scan(self, path: str, format: str | None, settings: Settings, header: Header) -> Rows:
-        """file(), whose columns are `header`. Any of them may be read, in any order."""
-        ...
-
-    def save(
-        self,
-        output: Output,
-        path: str,
-        format: str | None,
-        settings: Settings,
-        *,
-        mode: str = "",
-        compression: str | None = None,
-    ) -> None:
-        """INTO OUTFILE. Unless `mode` is APPEND or TRUNCATE, the file must be new."""
         ...
 
 
