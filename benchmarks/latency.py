@@ -68,17 +68,18 @@ def point_query(path: str, rows: int) -> dict[str, float]:
 def _planned(db: shardjoin.Cluster, sql: str) -> Callable[[], object]:
     """All of a query that comes after planning."""
     from shardjoin.coordinator.planner import plan
-    from shardjoin.coordinator.run import StatementRun
     from shardjoin.rewriter.sql import parse
     from shardjoin.rewriter.statements import SelectStatement
 
     session, statement = db._session, parse(sql)
     assert isinstance(statement, SelectStatement)
-    process = session.coordinator.processes.start(sql, sql, session.user, session.database)
-    run = StatementRun(session, process, session.settings, session.database)
-    planned = plan(run.resolve(statement.ast).root, run.environment)
+    process = session.coordinator.processes.start(
+        sql, sql, session.state.user, session.state.database
+    )
+    parts = session.dispatcher(process, session.state.settings, {})
+    planned = plan(parts.compiler.resolve(statement.ast).root, parts.compiler.environment)
     process.end()
-    return partial(run.collect, planned)
+    return partial(parts.runner.collect, planned)
 
 
 def medians(works: Mapping[str, Callable[[int], object]]) -> dict[str, float]:

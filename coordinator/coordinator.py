@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from shardjoin.coordinator.config.cluster_file import Config, NodeConfig
 from shardjoin.coordinator.processes import Processes
-from shardjoin.coordinator.readonly import changed_settings
 from shardjoin.coordinator.runtime.base import Runtime
 from shardjoin.coordinator.runtime.inline import InlineRuntime
 from shardjoin.coordinator.runtime.launch import running_ray
 from shardjoin.coordinator.runtime.sweeper import Sweeper
 from shardjoin.coordinator.scheduler.execution import Scheduler
-from shardjoin.coordinator.session import Session
 from shardjoin.coordinator.storage.metastore import Metastore
-from shardjoin.formats.files import Files
 from shardjoin.plan.topology import Site, Topology
 from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.settings import Settings
@@ -49,18 +45,6 @@ class Coordinator:
             self.metastore.start(self.runtime)
             held.callback(self.processes.close)
             self._held = held.pop_all()
-
-    def session(
-        self, files: Files, settings: Mapping[str, object] | None = None, shard: int = 1
-    ) -> Session:
-        """`shard` counts from 1. A plain table that the session names is that shard's."""
-        sites = self.topology.sites
-        if not isinstance(shard, int) or not 1 <= shard <= len(sites):
-            message = f"There is no shard {shard!r}: they are numbered 1 to {len(sites)}"
-            raise Error(Code.BAD_ARGUMENTS, message)
-        return Session(
-            self, changed_settings(self.settings, settings or {}), sites[shard - 1], files
-        )
 
     def close(self) -> None:
         with self._closing:

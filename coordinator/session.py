@@ -2,47 +2,39 @@
 
 from __future__ import annotations
 
-import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO
+from functools import partial
+from typing import BinaryIO
 
+from shardjoin.coordinator.compiler import Compiler
+from shardjoin.coordinator.coordinator import Coordinator
+from shardjoin.coordinator.planner import fold
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.readonly import changed_settings, require_allowed
-from shardjoin.coordinator.run import StatementRun
-from shardjoin.coordinator.statements import handle
-from shardjoin.coordinator.statements.dispatch import placed
+from shardjoin.coordinator.runner import Runner
+from shardjoin.coordinator.session_state import SessionState
+from shardjoin.coordinator.statements.dispatch import Dispatcher
+from shardjoin.coordinator.storage.transaction import Writer
+from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.formats.files import Files
 from shardjoin.formats.result import Output
 from shardjoin.formats.rows import Rows
-from shardjoin.plan.physical import Site
+from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import Source, parse
-from shardjoin.rewriter.statements import Set, Statement
-from shardjoin.semantics.errors import not_implemented
+from shardjoin.rewriter.statements import Statement
+from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
-
-if TYPE_CHECKING:
-    from shardjoin.coordinator.coordinator import Coordinator
-
-PARAMETER_PREFIX = "param_"
 
 
 class Session:
     """Several threads may use one. A statement keeps the settings that it started with."""
 
-    def __init__(
-        self, coordinator: Coordinator, settings: Settings, initiator: Site, files: Files
-    ) -> None:
+    def __init__(self, coordinator: Coordinator, state: SessionState) -> None:
         self.coordinator = coordinator
-        self.settings = settings
-        self.initiator = initiator
-        self.files = files
-        self.database = "default"
-        self.user = "default"
-        self._parameters: Mapping[str, object] = {}
-        self._lock = threading.Lock()
+        self.state = state
 
     def execute(
         self,
@@ -61,60 +53,69 @@ class Session:
         Not `streaming`, a SELECT finishes first, so it can always start again if a node is lost.
         `database` holds for this statement only. `on_start` gets the handle that cancels it.
         """
-        text = source if isinstance(source, str) else source.text
-        query_id = query_id or str(uuid.uuid4())
-        current = database or self.database
-        process = self.coordinator.processes.start(query_id, text, self.user, current)
+        text, state = source if isinstance(source, str) else source.text, self.state
+        process = self.coordinator.processes.start(
+            query_id or str(uuid.uuid4()), text, state.user, database or state.database
+        )
         with process.working():
             if on_start:
                 on_start(process)
             if database:
-                self._require_database(database)
-            bound = {**self._parameters, **(parameters or {})}
-            applied = changed_settings(self.settings, settings or {})
+                with self.coordinator.metastore.snapshot() as snapshot:
+                    snapshot.catalog.require_database(database)
+            bound = {**state.parameters, **(parameters or {})}
+            applied = changed_settings(state.settings, settings or {})
             statement = parse(source, applied, bound)
-            with placed(statement):
+            with statement.placed():
                 applied = changed_settings(applied, statement.settings, statement)
                 require_allowed(statement, applied)
             if applied.max_execution_time:
                 process.limit_time(applied.max_execution_time)
-            run = StatementRun(self, process, applied, current, bound, data, streaming)
-            return self._output(statement, run)
+            if statement.outfile and statement.outfile.and_stdout:
+                raise not_implemented("INTO OUTFILE … AND STDOUT").at(*statement.place)
+            dispatcher = self.dispatcher(process, applied, bound)
+            output = dispatcher.handle(statement, data, streaming=streaming)
+            return self._delivered(output, statement, process, applied)
 
-    def set(self, statement: Set) -> None:
-        """Change settings, and with `param_name` the value of a query parameter."""
-        changes = statement.changes
-        parameters = {
-            name.removeprefix(PARAMETER_PREFIX): value
-            for name, value in changes.items()
-            if name.startswith(PARAMETER_PREFIX)
-        }
-        settings = {n: value for n, value in changes.items() if not n.startswith(PARAMETER_PREFIX)}
-        with self._lock:
-            self.settings = changed_settings(self.settings, settings, statement)
-            self._parameters = {**self._parameters, **parameters}
+    def dispatcher(
+        self, process: Process, settings: Settings, parameters: Mapping[str, object]
+    ) -> Dispatcher:
+        """The parts that one statement works with, on a snapshot that lasts as long as it does."""
+        coordinator, state = self.coordinator, self.state
+        topology, processes = coordinator.topology, coordinator.processes
+        snapshot = process.resources.enter_context(coordinator.metastore.snapshot())
+        scope = Scope(
+            snapshot.catalog,
+            topology,
+            process.record.database,
+            settings,
+            parameters,
+            fold=fold,
+            describe_file=partial(state.files.describe, settings=settings),
+            host=state.initiator[0],
+            user=state.user,
+            query_id=process.query_id,
+        )
+        server = ServerView(
+            snapshot, topology, coordinator.runtime.health, processes, state, settings
+        )
+        runner = Runner(coordinator.scheduler, process, settings)
+        compiler = Compiler(snapshot, scope, state.initiator, state.files, server, runner.collect)
+        writer = Writer(coordinator.metastore, runner, scope)
+        return Dispatcher(compiler, runner, writer, state, processes)
 
-    def use(self, database: str) -> None:
-        self._require_database(database)
-        self.database = database
-
-    def _require_database(self, database: str) -> None:
-        with self.coordinator.metastore.snapshot() as snapshot:
-            snapshot.catalog.require_database(database)
-
-    def _output(self, statement: Statement, run: StatementRun) -> Output:
-        process = run.process
-        if statement.outfile and statement.outfile.and_stdout:
-            raise not_implemented("INTO OUTFILE … AND STDOUT").at(*statement.place)
-        output = handle(statement, run)
-        zone = run.settings.session_timezone
+    def _delivered(
+        self, output: Output, statement: Statement, process: Process, settings: Settings
+    ) -> Output:
+        """Saved to its file, or tied to the statement's life."""
+        zone = settings.session_timezone
         output = replace(output, zone=zone, stats=process.stats, query_id=process.query_id)
         if file := statement.outfile:
-            self.files.save(
+            self.state.files.save(
                 output,
                 file.path,
                 statement.format,
-                run.settings,
+                settings,
                 mode=file.mode,
                 compression=file.compression,
             )
@@ -123,7 +124,22 @@ class Session:
             process.end()
             return output
         batches = _Batches(output.batches, process)
-        return replace(output, batches=batches, format=statement.format, settings=run.settings)
+        return replace(output, batches=batches, format=statement.format, settings=settings)
+
+
+def open_session(
+    coordinator: Coordinator,
+    files: Files,
+    settings: Mapping[str, object] | None = None,
+    shard: int = 1,
+) -> Session:
+    """`shard` counts from 1. A plain table that the session names is that shard's."""
+    sites = coordinator.topology.sites
+    if not isinstance(shard, int) or not 1 <= shard <= len(sites):
+        message = f"There is no shard {shard!r}: they are numbered 1 to {len(sites)}"
+        raise Error(Code.BAD_ARGUMENTS, message)
+    applied = changed_settings(coordinator.settings, settings or {})
+    return Session(coordinator, SessionState(applied, sites[shard - 1], files))
 
 
 class _Batches(Iterator[Batch]):

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.semantics.expr import Column, Expr
-from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import DataType
 from shardjoin.shard.batch import Batch, repeat
 from shardjoin.shard.functions import evaluate

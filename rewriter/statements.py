@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import Enum
@@ -56,6 +57,15 @@ class Statement:
             except Error as error:
                 raise error.at(*self.setting_places.get(name, self.place)) from None
         return settings.updated(changes)
+
+    @contextmanager
+    def placed(self) -> Iterator[None]:
+        """Give an error that has no place the statement's."""
+        try:
+            yield
+        except Error as error:
+            error.at(*self.place)
+            raise
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ class Session:
     def _quoted(self, table: str) -> str:
         """A name is never read as SQL. A dot ends the database's, unless a table has that name."""
         with self._session.coordinator.metastore.snapshot() as snapshot:
-            whole = (self._session.database, table) in snapshot.catalog.tables
+            whole = (self._session.state.database, table) in snapshot.catalog.tables
         return ".".join(map(quote_identifier, [table] if whole else table.split(".", 1)))
 
 
@@ -99,7 +99,7 @@ class Cluster(Session):
     """Running shards, and a first session on them. Close it, or use it in a `with`."""
 
     def __init__(self, coordinator: Coordinator) -> None:
-        super().__init__(coordinator.session(Files()))
+        super().__init__(session.open_session(coordinator, Files()))
         self._coordinator = coordinator
         self._owner = os.getpid()
         atexit.register(self.close)
@@ -112,7 +112,7 @@ class Cluster(Session):
 
     def session(self, settings: Mapping[str, object] | None = None, shard: int = 1) -> Session:
         """A new session, attached to a shard: a plain table that it names is that shard's."""
-        return Session(self._coordinator.session(Files(), _named(settings), shard))
+        return Session(session.open_session(self._coordinator, Files(), _named(settings), shard))
 
     def nodes(self) -> list[Node]:
         runtime = self._coordinator.runtime

@@ -5,13 +5,15 @@ from __future__ import annotations
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from sqlglot import exp
 
+from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.replay import Replay
 from shardjoin.coordinator.insert.values import ValuesRows
 from shardjoin.coordinator.planner.environment import Batches
+from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.storage.columns import (
     columns_of,
     defaults_of,
@@ -29,9 +31,6 @@ from shardjoin.semantics.expr import Column, Expr, columns_in
 from shardjoin.semantics.functions import call, convert_for_insert
 from shardjoin.semantics.functions import cast as cast_to
 from shardjoin.semantics.quoting import to_bytes
-
-if TYPE_CHECKING:
-    from shardjoin.coordinator.run import StatementRun
 
 INPUT = "inserted rows"
 
@@ -60,28 +59,28 @@ def given_columns(table: Table, names: Sequence[str] | None) -> list[str]:
     return list(names)
 
 
-def sent_rows(statement: Insert, table: Table, given: Sequence[str], run: StatementRun) -> NewRows:
+def sent_rows(data: Rows, table: Table, given: Sequence[str], scope: Scope) -> NewRows:
     """VALUES, a file or a client's data, which the coordinator reads and converts."""
-    columns, zone = columns_of(table), run.settings.session_timezone
-    defaults = defaults_of(table, columns, given, run.scope)
+    columns, zone = columns_of(table), scope.settings.session_timezone
+    defaults = defaults_of(table, columns, given, scope)
     header = tuple(columns[column.name] for column in stored_columns(table))
-    batches = complete_rows(_data(statement, run), [columns[n] for n in given], defaults, zone)
+    batches = complete_rows(data, [columns[n] for n in given], defaults, zone)
     stored = (batch.select(header) for batch in batches)
-    if statement.rows is not None:  # a mistake in them is found before any node is called
+    if isinstance(data, ValuesRows):  # a mistake in them is found before any node is called
         stored = (batch for batch in list(stored))
     return NewRows(Input(INPUT, header), columns, {INPUT: Replay(stored)})
 
 
 def selected_rows(
-    query: exp.Expr, table: Table, given: Sequence[str], run: StatementRun
+    query: exp.Expr, table: Table, given: Sequence[str], compiler: Compiler
 ) -> NewRows:
-    root = run.resolve(query).root
+    root = compiler.resolve(query).root
     if len(root.columns) != len(given):
         raise Error(
             Code.NUMBER_OF_COLUMNS_DOESNT_MATCH,
             f"The SELECT gives {len(root.columns)} columns, and {table.name} takes {len(given)}",
         )
-    return _converted(root, dict(zip(given, root.columns, strict=True)), table, run.scope)
+    return _converted(root, dict(zip(given, root.columns, strict=True)), table, compiler.scope)
 
 
 def passed_on(rows: NewRows, distributed: Table, local: Table, scope: Scope) -> NewRows:
@@ -126,16 +125,19 @@ def _steps(defaults: Mapping[Column, Expr]) -> list[dict[Column, Expr]]:
     return steps
 
 
-def _data(statement: Insert, run: StatementRun) -> Rows:
-    files, settings = run.session.files, run.settings
+def data_of(
+    statement: Insert, sent: Rows | BinaryIO | None, compiler: Compiler, runner: Runner
+) -> Rows:
+    """Wherever the statement says that its rows are. `sent` came apart from its text."""
+    files, settings = compiler.files, runner.settings
     if statement.rows is not None:
-        return ValuesRows(statement, run)
+        return ValuesRows(statement, compiler, runner)
     if file := statement.infile:
         return files.open(file.path, statement.format, settings, file.compression)
     if statement.data is not None:
         return files.decode(to_bytes(statement.data), statement.format or "Values", settings)
-    if run.data is None:
+    if sent is None:
         raise Error(Code.NO_DATA_TO_INSERT, "No data to insert")
-    if isinstance(run.data, io.IOBase):
-        return files.decode(cast(BinaryIO, run.data), statement.format or "Values", settings)
-    return cast(Rows, run.data)
+    if isinstance(sent, io.IOBase):
+        return files.decode(cast(BinaryIO, sent), statement.format or "Values", settings)
+    return cast(Rows, sent)

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
+from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.planner import fold, plan
+from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.bisection import first_failure
 from shardjoin.formats.rows import Block
 from shardjoin.rewriter.resolve import resolve_expression
@@ -26,14 +27,12 @@ from shardjoin.semantics.types import FLOAT64, INT64, STRING, UINT64, DataType, 
 from shardjoin.shard.batch import Batch, layout, to_array, to_values
 from shardjoin.shard.functions import convert_for_insert, evaluate
 
-if TYPE_CHECKING:
-    from shardjoin.coordinator.run import StatementRun
-
 
 @dataclass(frozen=True)
 class ValuesRows:
     statement: Insert
-    run: StatementRun
+    compiler: Compiler
+    runner: Runner
 
     def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
         rows = self.statement.rows or ()
@@ -41,7 +40,7 @@ class ValuesRows:
             if len(cells) != len(columns):
                 message = f"Row {row + 1} has {len(cells)} values for {len(columns)} columns"
                 raise Error(Code.SYNTAX_ERROR, message, *self.statement.row_place(row))
-        converter, arrays, omitted = _Converter(self.run, zone), {}, {}
+        converter, arrays, omitted = _Converter(self.compiler, self.runner, zone), {}, {}
         for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
             try:
                 arrays[column.id] = converter.array(cells, column.type)
@@ -59,7 +58,7 @@ class ValuesRows:
         """The error of the first bad cell, with its row."""
 
         def convert(rows: slice) -> None:
-            self.run.process.check()
+            self.runner.process.check()
             converter.array(cells[rows], column.type)
 
         if (found := first_failure(convert, len(cells), Error)) is None:
@@ -70,9 +69,10 @@ class ValuesRows:
 
 
 class _Converter:
-    def __init__(self, run: StatementRun, zone: str) -> None:
-        self._run = run
-        self._scope = run.scope
+    def __init__(self, compiler: Compiler, runner: Runner, zone: str) -> None:
+        self._compiler = compiler
+        self._runner = runner
+        self._scope = compiler.scope
         self._zone = zone
         self._constants: dict[int, Literal] = {}  # cells of equal text share one tree
 
@@ -124,11 +124,11 @@ class _Converter:
         return target.default, target
 
     def _evaluated(self, cell: exp.Expr) -> Literal:
-        self._run.process.check()
+        self._runner.process.check()
         if cell.find(exp.Select):
-            root = self._run.resolve(exp.Select(expressions=[cell.copy()])).root
-            planned = plan(root, self._run.environment)
-            [batch], [column] = self._run.collect(planned), planned.root.columns
+            root = self._compiler.resolve(exp.Select(expressions=[cell.copy()])).root
+            planned = plan(root, self._compiler.environment)
+            [batch], [column] = self._runner.collect(planned), planned.root.columns
             return Literal(to_values(batch[column])[0], column.type)
         expr = fold(resolve_expression(cell, {}, self._scope))
         if isinstance(expr, Literal):

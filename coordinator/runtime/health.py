@@ -5,19 +5,16 @@ from __future__ import annotations
 import logging
 import threading
 import time
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
 from shardjoin.shard.failure import NodeError, closed
 from shardjoin.shard.node import Heartbeat, Shard
-from shardjoin.shard.peers import in_thread, settle
-
-if TYPE_CHECKING:
-    from shardjoin.coordinator.runtime.base import Runtime
+from shardjoin.shard.peers import Peers, in_thread, settle
 
 log = logging.getLogger("shardjoin.cluster")
 
@@ -33,12 +30,26 @@ class _Node:
     pending: Future[None] | None = None
     alive: bool = True
     missed: int = 0  # silence is counted in beats, so a pause of our own is not held against it
-    doubts: int = 0  # an answer clears only the doubts raised before it was asked for
+    suspicions: int = 0  # an answer clears only the suspicions raised before it was asked for
     catching_up: int = 0  # `on_return` listeners that have not finished
 
 
+class Supervised(Peers):
+    """Nodes whose processes can be looked at and started again."""
+
+    nodes: tuple[str, ...]
+
+    @abstractmethod
+    def restart(self, node: str) -> None:
+        """End the node and start it again on the same folder, without waiting for it."""
+
+    def has_exited(self, node: str, pid: int) -> bool:
+        """Whether the process is known to be gone, without asking it."""
+        return False
+
+
 class Health:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Supervised) -> None:
         self._runtime = runtime
         self._nodes = {name: _Node() for name in runtime.nodes}
         self._listeners: list[Callable[[str], object]] = []
@@ -92,7 +103,7 @@ class Health:
             if state.alive:
                 log.warning("Node %s is out of reach", node)
             state.alive = False
-            state.doubts += 1
+            state.suspicions += 1
 
     def on_return(self, listener: Callable[[str], object]) -> None:
         """Have `listener` called, on a thread of its own, for each node that comes back."""
@@ -141,12 +152,12 @@ class Health:
             if state.pending:
                 return state.pending
             state.pending = pending = Future[None]()
-            heard = partial(self._heard, node, state.doubts)
+            heard = partial(self._heard, node, state.suspicions)
         beat = self._runtime.ask(node, Shard.beat)
         beat.add_done_callback(lambda _: settle(pending, partial(heard, beat)))
         return pending
 
-    def _heard(self, node: str, doubts: int, beat: Future[Heartbeat]) -> None:
+    def _heard(self, node: str, suspicions: int, beat: Future[Heartbeat]) -> None:
         with self._lock:
             state = self._nodes[node]
             state.pending = None
@@ -157,7 +168,7 @@ class Health:
             state.last, state.missed = beat.result(), 0
             if restarted:
                 state.alive = False
-            if doubts == state.doubts and not state.alive:
+            if suspicions == state.suspicions and not state.alive:
                 state.alive = True
                 state.catching_up += 1
                 in_thread(partial(self._welcome, node))

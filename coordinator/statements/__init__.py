@@ -1,6 +1,1 @@
-"""What each kind of statement does. Importing a module registers its handlers."""
-
-from shardjoin.coordinator.statements import control, ddl, insert, optimize, select, show  # noqa: F401
-from shardjoin.coordinator.statements.dispatch import handle
-
-__all__ = ["handle"]
+"""What each kind of statement does. dispatch.py gives each handler the parts that it needs."""

@@ -5,17 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.rows import given_columns, selected_rows
 from shardjoin.coordinator.insert.store import store_rows
-from shardjoin.coordinator.run import StatementRun
-from shardjoin.coordinator.statements.dispatch import handle, placed
-from shardjoin.coordinator.statements.tables import named_table
+from shardjoin.coordinator.storage.metastore import Metastore
 from shardjoin.coordinator.storage.state import State, StoredTable
-from shardjoin.formats.result import Output
+from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.rewriter import ddl
 from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.statements import (
-    Alter,
     Create,
     CreateTable,
     Drop,
@@ -25,47 +24,38 @@ from shardjoin.rewriter.statements import (
     Statement,
     Truncate,
 )
-from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.errors import Code, Error
 
 
-@handle.register
-def _change_catalog(
-    statement: Create | Drop | DropDatabase | Rename | RenameDatabase, run: StatementRun
-) -> Output:
-    with placed(statement):
+def change_catalog(
+    statement: Create | Drop | DropDatabase | Rename | RenameDatabase,
+    compiler: Compiler,
+    writer: Writer,
+) -> None:
+    with statement.placed():
         if isinstance(statement, CreateTable) and statement.query and not statement.empty:
-            _create_filled(statement, run)
+            _create_filled(statement, compiler, writer)
         else:
-            run.coordinator.metastore.commit(partial(_applied, statement, run))
-    return Output()
+            writer.metastore.commit(partial(_applied, statement, compiler.scope))
 
 
-@handle.register
-def _truncate(statement: Truncate, run: StatementRun) -> Output:
+def truncate(statement: Truncate, compiler: Compiler, metastore: Metastore) -> None:
+    scope = compiler.scope
     if statement.cluster:
-        with placed(statement):
-            run.coordinator.topology.cluster(statement.cluster)
-    if (
-        statement.if_exists
-        and statement.name.qualified(run.database) not in run.scope.catalog.tables
-    ):
-        return Output()
-    table = named_table(statement.name, run)
+        with statement.placed():
+            scope.topology.cluster(statement.cluster)
+    if statement.if_exists and statement.name.qualified(scope.database) not in scope.catalog.tables:
+        return
+    table = compiler.table(statement.name)
     # As in ClickHouse, a Distributed table has no rows of its own to remove.
     if not table.definition.distributed:
         table.require_rows("TRUNCATE of")
-        run.coordinator.metastore.commit(partial(_emptied, table.id))
-    return Output()
+        metastore.commit(partial(_emptied, table.id))
 
 
-@handle.register
-def _alter(statement: Alter, run: StatementRun) -> Output:
-    raise not_implemented("ALTER TABLE").at(*statement.place)
-
-
-def _applied(statement: Statement, run: StatementRun, state: State) -> State:
-    catalog = ddl.apply(state.catalog, statement, replace(run.scope, catalog=state.catalog))
-    return state.with_catalog(catalog, _old_names(statement, state, run.database))
+def _applied(statement: Statement, scope: Scope, state: State) -> State:
+    catalog = ddl.apply(state.catalog, statement, replace(scope, catalog=state.catalog))
+    return state.with_catalog(catalog, _old_names(statement, state, scope.database))
 
 
 def _old_names(statement: Statement, state: State, database: str) -> dict[TableName, TableName]:
@@ -85,24 +75,25 @@ def _old_names(statement: Statement, state: State, database: str) -> dict[TableN
     return {new: old for new, old in names.items() if new != old}
 
 
-def _create_filled(statement: CreateTable, run: StatementRun) -> None:
+def _create_filled(statement: CreateTable, compiler: Compiler, writer: Writer) -> None:
     """CREATE … AS SELECT: the table appears with its rows, or not at all."""
     assert statement.query is not None
-    name, before = statement.name.qualified(run.database), run.snapshot.state
-    after = _applied(statement, run, before)
+    scope = compiler.scope
+    name, before = statement.name.qualified(scope.database), compiler.snapshot.state
+    after = _applied(statement, scope, before)
     if (table := after.table(name)) is before.tables.get(name):
         return
 
     def create(state: State) -> State:
-        made = _applied(statement, run, state)
+        made = _applied(statement, scope, state)
         kept = made.tables[name] is state.tables.get(name)
         if kept or made.tables[name].definition.ddl != table.definition.ddl:
             raise Error(Code.ABORTED, f"Another statement changed {name} or its source meanwhile")
         return made.with_table(replace(table, definition=made.tables[name].definition))
 
     given = given_columns(table.definition, None)
-    rows = selected_rows(statement.query, table.definition, given, run)
-    store_rows(rows, table, after.storage_of(table), run, create)
+    rows = selected_rows(statement.query, table.definition, given, compiler)
+    store_rows(rows, table, after.storage_of(table), compiler, writer, create)
 
 
 def _emptied(table_id: str, state: State) -> State:

@@ -1,28 +1,77 @@
-"""Each kind of statement registers its handler with `handle`."""
+"""Hands a statement to its handler, with only the parts that this one needs.
+
+Compiler      SQL to plans, on the statement's snapshot; changes nothing
+Runner        runs plans; knows no SQL
+Writer        writes parts and commits them
+SessionState  what SET and USE change
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import singledispatch
+from dataclasses import dataclass
+from typing import BinaryIO
 
-from shardjoin.coordinator.run import StatementRun
+from shardjoin.coordinator.compiler import Compiler
+from shardjoin.coordinator.explain import explain
+from shardjoin.coordinator.processes import Processes
+from shardjoin.coordinator.runner import Runner
+from shardjoin.coordinator.session_state import SessionState
+from shardjoin.coordinator.statements import control, ddl, insert, optimize, select, show
+from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.formats.result import Output
-from shardjoin.rewriter.statements import Other, Statement
-from shardjoin.semantics.errors import Error, not_implemented
+from shardjoin.formats.rows import Rows
+from shardjoin.rewriter import statements as s
+from shardjoin.semantics.errors import not_implemented
 
 
-@singledispatch
-def handle(statement: Statement, run: StatementRun) -> Output:
-    feature = statement.feature if isinstance(statement, Other) else type(statement).__name__
-    raise not_implemented(feature).at(*statement.place)
+@dataclass(frozen=True)
+class Dispatcher:
+    compiler: Compiler
+    runner: Runner
+    writer: Writer
+    session: SessionState
+    processes: Processes
 
-
-@contextmanager
-def placed(statement: Statement) -> Iterator[None]:
-    """Give an error that has no place the statement's."""
-    try:
-        yield
-    except Error as error:
-        error.at(*statement.place)
-        raise
+    def handle(
+        self, statement: s.Statement, data: Rows | BinaryIO | None, *, streaming: bool
+    ) -> Output:
+        """`data` is an INSERT's, sent apart from its text."""
+        compiler, runner, writer = self.compiler, self.runner, self.writer
+        match statement:
+            case s.SelectStatement():
+                return select.select(statement, compiler, runner, streaming=streaming)
+            case s.Explain():
+                return explain(statement, compiler, runner)
+            case s.Kill():
+                return control.kill(statement, self.processes, compiler, runner)
+            case s.Describe():
+                return show.describe(statement, compiler)
+            case s.Exists():
+                return show.exists(statement, compiler.scope)
+            case s.ExistsDatabase():
+                return show.exists_database(statement, compiler.scope)
+            case s.ShowCreate():
+                return show.show_create(statement, compiler)
+            case s.ShowCreateDatabase():
+                return show.show_create_database(statement, compiler.scope)
+            case s.Set():
+                control.set_settings(statement, self.session)
+            case s.Use():
+                control.use(statement, self.session, compiler.scope.catalog)
+            case s.Insert():
+                insert.insert(statement, data, compiler, writer)
+            case s.Create() | s.Drop() | s.DropDatabase() | s.Rename() | s.RenameDatabase():
+                ddl.change_catalog(statement, compiler, writer)
+            case s.Truncate():
+                ddl.truncate(statement, compiler, writer.metastore)
+            case s.Alter():
+                raise not_implemented("ALTER TABLE").at(*statement.place)
+            case s.Optimize():
+                optimize.optimize(statement, compiler, writer)
+            case s.System():
+                optimize.system(statement, compiler, writer.metastore)
+            case s.Other():
+                raise not_implemented(statement.feature).at(*statement.place)
+            case _:
+                raise not_implemented(type(statement).__name__).at(*statement.place)
+        return Output()

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from shardjoin.coordinator.run import StatementRun
-from shardjoin.coordinator.statements.dispatch import handle, placed
-from shardjoin.coordinator.statements.tables import named_table
+from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.storage.columns import columns_of, stored_columns
 from shardjoin.coordinator.storage.merges import groups, merge, rebalance, rewriting
+from shardjoin.coordinator.storage.metastore import Metastore
 from shardjoin.coordinator.storage.routing import sharded_route
 from shardjoin.coordinator.storage.state import State, StoredTable
-from shardjoin.formats.result import Output
+from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.rewriter.statements import Optimize, System
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import columns_in
@@ -23,42 +22,40 @@ _ALREADY_DONE = (
 )
 
 
-@handle.register
-def _optimize(statement: Optimize, run: StatementRun) -> Output:
-    state, table = run.snapshot.state, named_table(statement.name, run)
-    with placed(statement):
+def optimize(statement: Optimize, compiler: Compiler, writer: Writer) -> None:
+    state, table = compiler.snapshot.state, compiler.table(statement.name)
+    with statement.placed():
         if statement.deduplicate:
             raise not_implemented("OPTIMIZE … DEDUPLICATE")
         if statement.cluster:
-            run.coordinator.topology.cluster(statement.cluster)
+            compiler.scope.topology.cluster(statement.cluster)
         local = state.storage_of(table)
         local.require_rows("OPTIMIZE of")
         if statement.rebalance:
-            _rebalance(_distributor(table, state), local, run)
+            _rebalance(_distributor(table, state), local, writer)
     if statement.final or not statement.rebalance:
-        with rewriting(local.id, run) as now:
+        with rewriting(local.id, writer) as now:
             if now:
                 merged = [group for group in groups(now) if len(group) > 1]
-                run.stats.total_rows += sum(s.part.rows for group in merged for s in group)
-                merge(now, merged, run)
-    return Output()
+                writer.runner.stats.total_rows += sum(
+                    s.part.rows for group in merged for s in group
+                )
+                merge(now, merged, writer)
 
 
-@handle.register
-def _system(statement: System, run: StatementRun) -> Output:
-    metastore, command = run.coordinator.metastore, statement.command
-    everything = run.snapshot.state.tables.values()
-    tables = [named_table(statement.name, run)] if statement.name else everything
+def system(statement: System, compiler: Compiler, metastore: Metastore) -> None:
+    command = statement.command
+    everything = compiler.snapshot.state.tables.values()
+    tables = [compiler.table(statement.name)] if statement.name else everything
     if command == "STOP MERGES":
         metastore.merges_stopped.update(table.id for table in tables)
     elif command == "START MERGES":
         metastore.merges_stopped.difference_update(table.id for table in tables)
     elif command == "SYNC REPLICA":
-        for node in run.coordinator.runtime.nodes:
+        for node in metastore.topology.nodes:
             metastore.replicas.catch_up(node)
     elif command not in _ALREADY_DONE and not _drops_cache(command):
         raise not_implemented(f"SYSTEM {command}").at(*statement.place)
-    return Output()
 
 
 def _drops_cache(command: str) -> bool:
@@ -78,13 +75,13 @@ def _distributor(table: StoredTable, state: State) -> StoredTable:
     return over[0]
 
 
-def _rebalance(table: StoredTable, local: StoredTable, run: StatementRun) -> None:
-    route = sharded_route(table, local, columns_of(table.definition), run.scope)
+def _rebalance(table: StoredTable, local: StoredTable, writer: Writer) -> None:
+    route = sharded_route(table, local, columns_of(table.definition), writer.scope)
     if route.key is None:
         return
     columns = columns_of(local.definition)
     if not columns_in(route.key) <= {columns[c.name] for c in stored_columns(local.definition)}:
         raise not_implemented("REBALANCE by a column that the local table has in another type")
-    with rewriting(local.id, run) as now:
+    with rewriting(local.id, writer) as now:
         if now:
-            rebalance(now, route, run)
+            rebalance(now, route, writer)

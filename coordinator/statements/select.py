@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-from shardjoin.coordinator.explain import explain
+from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.planner import plan
-from shardjoin.coordinator.run import StatementRun
-from shardjoin.coordinator.statements.dispatch import handle, placed
+from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.result import Output, by_position
 from shardjoin.plan.relation import Node
-from shardjoin.rewriter.statements import Explain, SelectStatement, Show
+from shardjoin.rewriter.statements import SelectStatement, Show
 from shardjoin.shard.batch import Batch
 
-handle.register(Explain, explain)
 
-
-@handle.register
-def _select(statement: SelectStatement, run: StatementRun) -> Output:
-    with placed(statement):
+def select(
+    statement: SelectStatement, compiler: Compiler, runner: Runner, *, streaming: bool
+) -> Output:
+    with statement.placed():
         if isinstance(statement, Show) and statement.database is not None:
-            run.snapshot.catalog.require_database(statement.database)
-        query = run.resolve(statement.ast)
-    planned = plan(query.root, run.environment)
-    totals = _totals(query.totals, run) if query.totals else None
-    streams = run.streaming or statement.outfile
-    batches = run.execute(planned) if streams else run.collect(planned)
-    blocks = (block for batch in batches for block in batch.cut(run.settings.max_block_size))
+            compiler.snapshot.catalog.require_database(statement.database)
+        query = compiler.resolve(statement.ast)
+    planned = plan(query.root, compiler.environment)
+    totals = _totals(query.totals, compiler, runner) if query.totals else None
+    streams = streaming or statement.outfile
+    batches = runner.execute(planned) if streams else runner.collect(planned)
+    blocks = (block for batch in batches for block in batch.cut(runner.settings.max_block_size))
     return Output(
         query.names,
         tuple(column.type for column in query.root.columns),
@@ -33,7 +31,7 @@ def _select(statement: SelectStatement, run: StatementRun) -> Output:
     )
 
 
-def _totals(node: Node, run: StatementRun) -> Batch | None:
-    planned = plan(node, run.environment)
-    batches = run.collect(planned)
+def _totals(node: Node, compiler: Compiler, runner: Runner) -> Batch | None:
+    planned = plan(node, compiler.environment)
+    batches = runner.collect(planned)
     return by_position(batches[0], planned.root.columns) if batches else None

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shardjoin.coordinator.run import StatementRun
-from shardjoin.coordinator.statements.dispatch import handle, placed
-from shardjoin.coordinator.statements.tables import named_table
+from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.system_tables.schema import default_text
 from shardjoin.formats.result import Output
 from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import quote_identifier
 from shardjoin.rewriter.statements import (
     Describe,
@@ -33,13 +32,12 @@ DESCRIPTION = (
 )
 
 
-@handle.register
-def _describe(statement: Describe, run: StatementRun) -> Output:
+def describe(statement: Describe, compiler: Compiler) -> Output:
     if isinstance(statement.subject, Name):
-        columns = named_table(statement.subject, run).definition.columns
+        columns = compiler.table(statement.subject).definition.columns
     else:
-        with placed(statement):
-            query = run.resolve(statement.subject)
+        with statement.placed():
+            query = compiler.resolve(statement.subject)
         named = zip(query.names, query.root.columns, strict=True)
         columns = tuple(ColumnDefinition(name, column.type) for name, column in named)
     rows = [
@@ -49,27 +47,23 @@ def _describe(statement: Describe, run: StatementRun) -> Output:
     return _text(DESCRIPTION, rows)
 
 
-@handle.register
-def _exists(statement: Exists, run: StatementRun) -> Output:
-    table = run.snapshot.catalog.tables.get(statement.name.qualified(run.database))
+def exists(statement: Exists, scope: Scope) -> Output:
+    table = scope.catalog.tables.get(statement.name.qualified(scope.database))
     kinds = ("TABLE", table.engine.upper()) if table else ()
     return _answer(statement.kind in kinds)
 
 
-@handle.register
-def _exists_database(statement: ExistsDatabase, run: StatementRun) -> Output:
-    return _answer(statement.name in run.snapshot.catalog.databases)
+def exists_database(statement: ExistsDatabase, scope: Scope) -> Output:
+    return _answer(statement.name in scope.catalog.databases)
 
 
-@handle.register
-def _show_create(statement: ShowCreate, run: StatementRun) -> Output:
-    return _text(["statement"], [[named_table(statement.name, run).definition.ddl]])
+def show_create(statement: ShowCreate, compiler: Compiler) -> Output:
+    return _text(["statement"], [[compiler.table(statement.name).definition.ddl]])
 
 
-@handle.register
-def _show_create_database(statement: ShowCreateDatabase, run: StatementRun) -> Output:
-    with placed(statement):
-        run.snapshot.catalog.require_database(statement.name)
+def show_create_database(statement: ShowCreateDatabase, scope: Scope) -> Output:
+    with statement.placed():
+        scope.catalog.require_database(statement.name)
     ddl = f"CREATE DATABASE {quote_identifier(statement.name)}\nENGINE = Atomic"
     return _text(["statement"], [[ddl]])
 

@@ -8,21 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import zip_longest
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from shardjoin.coordinator.planner.environment import Plan
 from shardjoin.coordinator.storage.columns import columns_of, stored_columns
 from shardjoin.coordinator.storage.routing import Route
 from shardjoin.coordinator.storage.state import State, StoredPart, StoredTable
-from shardjoin.coordinator.storage.transaction import Transaction, transaction
+from shardjoin.coordinator.storage.transaction import Transaction, Writer, transaction
 from shardjoin.plan.physical import COORDINATOR, Exchange, Movement, Read
 from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
-
-if TYPE_CHECKING:
-    from shardjoin.coordinator.run import StatementRun
 
 log = logging.getLogger("shardjoin.storage")
 
@@ -32,31 +29,31 @@ MOST_MERGED_BYTES = 64 << 20  # an insert waits for the merge that it sets off
 Group: TypeAlias = Sequence[StoredPart]  # on one site, oldest first
 
 
-def merge_small_parts(table_id: str, run: StatementRun) -> None:
+def merge_small_parts(table_id: str, writer: Writer) -> None:
     """After an insert, which has committed and so must not fail with it."""
-    metastore = run.coordinator.metastore
+    metastore = writer.metastore
     lock = metastore.rewrite_lock(table_id)
     if table_id in metastore.merges_stopped or not lock.acquire(blocking=False):
         return
-    inserted = replace(run.stats)
+    inserted = replace(writer.runner.stats)
     try:
         with metastore.snapshot() as snapshot:
             if table := snapshot.state.find(table_id):
-                merge(table, [due(group) for group in groups(table)], run)
+                merge(table, [due(group) for group in groups(table)], writer)
     except Error as error:
         log.warning("Small parts were left unmerged: %s", error)
     finally:
         lock.release()
-        vars(run.stats).update(vars(inserted))
+        vars(writer.runner.stats).update(vars(inserted))
 
 
 @contextmanager
-def rewriting(table_id: str, run: StatementRun) -> Iterator[StoredTable | None]:
+def rewriting(table_id: str, writer: Writer) -> Iterator[StoredTable | None]:
     """The table as it is once no other merge or rebalance is at work on it."""
-    metastore = run.coordinator.metastore
+    metastore = writer.metastore
     lock = metastore.rewrite_lock(table_id)
     while not lock.acquire(timeout=POLL_SECONDS):
-        run.process.check()
+        writer.runner.process.check()
     try:
         with metastore.snapshot() as snapshot:
             yield snapshot.state.find(table_id)
@@ -88,7 +85,7 @@ def due(group: Group) -> Group:
     return group[len(group) - count :]
 
 
-def merge(table: StoredTable, merged: Sequence[Group], run: StatementRun) -> None:
+def merge(table: StoredTable, merged: Sequence[Group], writer: Writer) -> None:
     """Make one part of each group, on all sites at once."""
     by_site = defaultdict(list)
     for group in merged:
@@ -97,13 +94,13 @@ def merge(table: StoredTable, merged: Sequence[Group], run: StatementRun) -> Non
     for round_ in zip_longest(*by_site.values()):
         parts = {group[0].home: group for group in round_ if group}
         placements = {site: _common_placement(group) for site, group in parts.items()}
-        with transaction(tuple(parts), run) as writing:
+        with transaction(tuple(parts), writer) as writing:
             written = _written(_read(table, parts), table, placements, writing)
             new = [replace(s, position=parts[s.home][0].position) for s in written]
             _swap(table, parts, new, writing)
 
 
-def rebalance(table: StoredTable, route: Route, run: StatementRun) -> None:
+def rebalance(table: StoredTable, route: Route, writer: Writer) -> None:
     """Send along `route` the rows of every part that it did not place."""
     misplaced = {
         site: [s for s in table.parts_on(site) if s.placement != placement or not placement]
@@ -112,7 +109,9 @@ def rebalance(table: StoredTable, route: Route, run: StatementRun) -> None:
     parts = {site: group for site, group in misplaced.items() if group}
     if not parts:
         return
-    run.stats.total_rows = sum(stored.part.rows for group in parts.values() for stored in group)
+    writer.runner.stats.total_rows = sum(
+        stored.part.rows for group in parts.values() for stored in group
+    )
     reason = "each row goes to the shard that the sharding key names"
     rows = Exchange(
         _read(table, parts),
@@ -123,11 +122,11 @@ def rebalance(table: StoredTable, route: Route, run: StatementRun) -> None:
         route.key,
         route.slots,
     )
-    with transaction(route.sites, run) as writing:
+    with transaction(route.sites, writer) as writing:
         written = _written(rows, table, route.placements, writing)
         position = min(group[0].position for group in parts.values())
         _swap(table, parts, [replace(stored, position=position) for stored in written], writing)
-    run.stats.rows_written = run.stats.total_rows
+    writer.runner.stats.rows_written = writer.runner.stats.total_rows
 
 
 def _common_placement(group: Group) -> str | None:

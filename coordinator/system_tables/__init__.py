@@ -2,5 +2,6 @@
 
 from shardjoin.coordinator.system_tables import activity, language, schema  # noqa: F401
 from shardjoin.coordinator.system_tables.registry import rows, system_catalog
+from shardjoin.coordinator.system_tables.view import ServerView
 
-__all__ = ["rows", "system_catalog"]
+__all__ = ["ServerView", "rows", "system_catalog"]

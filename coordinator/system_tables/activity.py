@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from shardjoin.coordinator.processes import Record
 from shardjoin.coordinator.system_tables.registry import Rows, system_table
+from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.semantics.types import (
     DATE,
     DATETIME,
@@ -18,9 +17,6 @@ from shardjoin.semantics.types import (
     Kind,
 )
 from shardjoin.semantics.zones import DAY
-
-if TYPE_CHECKING:
-    from shardjoin.coordinator.run import StatementRun
 
 FINISHED, FAILED = 2, 4
 _EVENTS = ("QueryStart", "QueryFinish", "ExceptionBeforeStart", "ExceptionWhileProcessing")
@@ -48,8 +44,8 @@ def _common(record: Record) -> tuple[str | int, ...]:
 
 
 @system_table("processes", **_COMMON, total_rows_approx=UINT64, elapsed=FLOAT64, is_cancelled=UINT8)
-def _processes(run: StatementRun) -> Rows:
-    for record in run.coordinator.processes.running():
+def _processes(server: ServerView) -> Rows:
+    for record in server.processes.running():
         yield *_common(record), record.stats.total_rows, record.stats.elapsed, record.cancelled
 
 
@@ -64,9 +60,9 @@ def _processes(run: StatementRun) -> Rows:
     exception_code=INT32,
     exception=STRING,
 )
-def _query_log(run: StatementRun) -> Rows:
+def _query_log(server: ServerView) -> Rows:
     """One row for each statement, written when it ends."""
-    for record in run.coordinator.processes.log():
+    for record in server.processes.log():
         elapsed, error = record.stats.elapsed, record.error
         ended = int(record.started_at + elapsed)
         yield (

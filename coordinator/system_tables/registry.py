@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from shardjoin.coordinator.planner.environment import Batches
+from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.plan.resolved import Scan
 from shardjoin.rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import DataType, Value
 from shardjoin.shard.batch import Batch, to_array
 
-if TYPE_CHECKING:
-    from shardjoin.coordinator.run import StatementRun
-
 DATABASE = "system"
 
 Rows: TypeAlias = Iterable[Sequence[Any]]  # stored values, but that text may be str
-Source: TypeAlias = "Callable[[StatementRun], Rows]"
+Source: TypeAlias = Callable[[ServerView], Rows]
 
 _TABLES: dict[TableName, tuple[Table, Source]] = {}
 
@@ -43,12 +41,12 @@ def system_catalog() -> Catalog:
     return Catalog(frozenset({DATABASE}), {name: table for name, (table, _) in _TABLES.items()})
 
 
-def rows(scan: Scan, run: StatementRun) -> Batches | None:
+def rows(scan: Scan, server: ServerView) -> Batches | None:
     """The scan's rows by stored name, or None if it reads no system table."""
     if scan.table.name not in _TABLES:
         return None
     table, source = _TABLES[scan.table.name]
-    found, wanted = list(source(run)), {name for _, name in scan.fields}
+    found, wanted = list(source(server)), {name for _, name in scan.fields}
     arrays = {
         column.name: to_array([_stored(row[position]) for row in found], column.type)
         for position, column in enumerate(table.columns)

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from sqlglot import exp
 
+from shardjoin.coordinator.storage.state import StoredTable
 from shardjoin.coordinator.system_tables.registry import Rows, system_table
+from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.rewriter.catalog import ColumnDefinition
 from shardjoin.rewriter.sql import to_sql
 from shardjoin.semantics.types import STRING, UINT8, UINT32, UINT64, array_of
-
-if TYPE_CHECKING:
-    from shardjoin.coordinator.run import StatementRun
-    from shardjoin.coordinator.storage.state import StoredTable
 
 
 def default_text(column: ColumnDefinition) -> str:
@@ -21,8 +17,8 @@ def default_text(column: ColumnDefinition) -> str:
 
 
 @system_table("databases", name=STRING, engine=STRING)
-def _databases(run: StatementRun) -> Rows:
-    return [(name, "Atomic") for name in sorted(run.snapshot.catalog.databases)]
+def _databases(server: ServerView) -> Rows:
+    return [(name, "Atomic") for name in sorted(server.snapshot.catalog.databases)]
 
 
 @system_table(
@@ -39,8 +35,8 @@ def _databases(run: StatementRun) -> Rows:
     total_bytes=UINT64.or_null(),
     parts=UINT64.or_null(),
 )
-def _tables(run: StatementRun) -> Rows:
-    for table in _in_order(run):
+def _tables(server: ServerView) -> Rows:
+    for table in _in_order(server):
         definition, parts = table.definition, [stored.part for stored in table.parts.values()]
         sharding = definition.distributed and definition.distributed.sharding_key
         keys = ", ".join(map(to_sql, definition.order_by)), to_sql(sharding) if sharding else ""
@@ -67,8 +63,8 @@ def _tables(run: StatementRun) -> Rows:
     is_in_sorting_key=UINT8,
     compression_codec=STRING,
 )
-def _columns(run: StatementRun) -> Rows:
-    for table in _in_order(run):
+def _columns(server: ServerView) -> Rows:
+    for table in _in_order(server):
         definition = table.definition
         sorted_by = {c.name for key in definition.order_by for c in key.find_all(exp.Column)}
         for position, column in enumerate(definition.columns, 1):
@@ -96,9 +92,9 @@ def _columns(run: StatementRun) -> Rows:
     replicas=array_of(STRING),
     placement=STRING,
 )
-def _parts(run: StatementRun) -> Rows:
-    numbers = {site: number for number, site in enumerate(run.coordinator.topology.sites, 1)}
-    for table in _in_order(run):
+def _parts(server: ServerView) -> Rows:
+    numbers = {site: number for number, site in enumerate(server.topology.sites, 1)}
+    for table in _in_order(server):
         for stored in table.parts.values():
             part = stored.part
             size = sum(statistics.bytes for statistics in part.columns.values())
@@ -119,16 +115,16 @@ def _parts(run: StatementRun) -> Rows:
     is_local=UINT8,
     is_active=UINT8,
 )
-def _clusters(run: StatementRun) -> Rows:
+def _clusters(server: ServerView) -> Rows:
     """Where every name means the same shards, those in use are listed, and `default`."""
-    topology, health = run.coordinator.topology, run.coordinator.runtime.health
-    used = {t.distributed.cluster for t in run.snapshot.catalog.tables.values() if t.distributed}
+    topology, health = server.topology, server.health
+    used = {t.distributed.cluster for t in server.snapshot.catalog.tables.values() if t.distributed}
     for cluster in map(topology.cluster, sorted(topology.clusters or {"default", *used})):
         for shard, (site, weight) in enumerate(zip(cluster.sites, cluster.weights, strict=True), 1):
-            is_local = site == run.session.initiator
+            is_local = site == server.session.initiator
             for replica, node in enumerate(site, 1):
                 yield cluster.name, shard, weight, replica, node, is_local, health.alive(node)
 
 
-def _in_order(run: StatementRun) -> list[StoredTable]:
-    return sorted(run.snapshot.state.tables.values(), key=lambda table: table.definition.name)
+def _in_order(server: ServerView) -> list[StoredTable]:
+    return sorted(server.snapshot.state.tables.values(), key=lambda table: table.definition.name)

@@ -102,7 +102,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _insert(db: Cluster, table: str, rows: object) -> int:
-    sort = db._session.settings.max_bytes_before_external_sort or _SORT_BYTES
+    sort = db._session.state.settings.max_bytes_before_external_sort or _SORT_BYTES
     try:
         return db.insert(table, rows, {"max_bytes_before_external_sort": sort}).stats.rows_written
     except Error as error:

@@ -10,7 +10,8 @@ from typing import BinaryIO
 from starlette.datastructures import Headers
 
 from shardjoin.coordinator.readonly import changed_settings
-from shardjoin.coordinator.session import PARAMETER_PREFIX, Session
+from shardjoin.coordinator.session import Session
+from shardjoin.coordinator.session_state import PARAMETER_PREFIX
 from shardjoin.formats.result import Output
 from shardjoin.rewriter.resolve.literals import Escaped
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -94,7 +95,7 @@ class Call:
     def __post_init__(self) -> None:
         self.query_id = self.fields.id("query_id") or str(uuid.uuid4())
         self._changes = self.fields.settings
-        self.settings: Settings = changed_settings(self.session.settings, self._changes)
+        self.settings: Settings = changed_settings(self.session.state.settings, self._changes)
         if self.only_reads and not self.settings.readonly:
             self._changes["readonly"] = 2  # which no statement can take back
 

@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shardjoin.coordinator.coordinator import Coordinator
+from shardjoin.coordinator.session import open_session
 from shardjoin.formats.files import Files, NoFiles
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes
@@ -36,7 +37,7 @@ class Service:
         self._options = options
         self._access = access
         files = Files(options.files) if options.files else NoFiles()
-        self._sessions = Sessions(partial(coordinator.session, files), options.max_sessions)
+        self._sessions = Sessions(partial(open_session, coordinator, files), options.max_sessions)
         self._threads = ThreadPoolExecutor(options.max_concurrent_queries + _SPARE_THREADS, "http")
         self._running: set[Connection] = set()
         self._spare: set[Connection] = set()

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from shardjoin.coordinator.config.cluster_file import Config
 from shardjoin.coordinator.coordinator import Coordinator
-from shardjoin.coordinator.session import Session
+from shardjoin.coordinator.session import Session, open_session
 from shardjoin.coordinator.storage.columns import stored_columns
 from shardjoin.formats.rows import Block
 from shardjoin.plan.topology import Site, Topology
@@ -36,11 +35,9 @@ def on_one_node(session: Session) -> Iterator[Session]:
         for table in filled:
             rows = _ShardRows(session, table, _sites(table, catalog, session))
             insert = f"INSERT INTO {qualified_name(table.name)} FORMAT Native"
-            node.session(session.files).execute(insert, data=rows)
+            open_session(node, session.state.files).execute(insert, data=rows)
         node.metastore.commit(lambda full: full.with_catalog(catalog, {n: n for n in bare}))
-        moved = copy.copy(session)
-        moved.coordinator, moved.initiator = node, node.topology.sites[0]
-        yield moved
+        yield Session(node, replace(session.state, initiator=node.topology.sites[0]))
 
 
 def _only_stored(table: Table) -> Table:
@@ -53,7 +50,7 @@ def _sites(table: Table, catalog: Catalog, session: Session) -> set[Site]:
     clusters = {target.cluster for target in targets if target and target.local == table.name}
     topology = session.coordinator.topology
     sharded = {site for name in clusters for site in topology.cluster(name).sites}
-    return sharded or {session.initiator}
+    return sharded or {session.state.initiator}
 
 
 @dataclass(frozen=True)
@@ -69,7 +66,7 @@ class _ShardRows:
         coordinator = self.session.coordinator
         for shard, site in enumerate(coordinator.topology.sites, 1):
             if site in self.sites:
-                reader = coordinator.session(self.session.files, shard=shard)
+                reader = open_session(coordinator, self.session.state.files, shard=shard)
                 for batch in reader.execute(sql).batches:
                     arrays = {name: batch.arrays[str(n)] for n, name in enumerate(names)}
                     yield Block(Batch(arrays, batch.rows))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from shardjoin.client import Cluster, Session, connect
 from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.coordinator.processes import Processes
+from shardjoin.coordinator.session import open_session
 from shardjoin.coordinator.storage.state import State
 from shardjoin.formats.files import Files
 from shardjoin.semantics.settings import Settings
@@ -80,7 +81,7 @@ class _Lent(Cluster):
     """Closing it ends its statements and refuses any more, but leaves the nodes running."""
 
     def __init__(self, coordinator: Coordinator) -> None:
-        Session.__init__(self, coordinator.session(Files()))
+        Session.__init__(self, open_session(coordinator, Files()))
         self._coordinator = coordinator
 
     def close(self) -> None:

@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 import shardjoin
+from shardjoin.coordinator.session import open_session
 from shardjoin.formats.files import Files, NoFiles
 from tests.formats.samples import CREATE, SELECT
 
@@ -84,7 +85,7 @@ def test_a_root_confines_reading_and_forbids_writing(db, folder):
     (root / "link.csv").symlink_to(folder / "out.csv")
     (root / "up").symlink_to(folder)
     db.query("CREATE TABLE t (x Int8) ENGINE = Memory")
-    confined = shardjoin.Session(db._coordinator.session(Files(root)))
+    confined = shardjoin.Session(open_session(db._coordinator, Files(root)))
     assert confined.query("SELECT * FROM file('in.csv')").rows() == [(1,)]
     for path in (
         "../out.csv",
@@ -98,7 +99,7 @@ def test_a_root_confines_reading_and_forbids_writing(db, folder):
         for sql in (f"SELECT * FROM file('{path}')", f"INSERT INTO t FROM INFILE '{path}'"):
             with pytest.raises(shardjoin.Error, match="PATH_ACCESS_DENIED"):
                 confined.query(sql)
-    closed = shardjoin.Session(db._coordinator.session(NoFiles()))
+    closed = shardjoin.Session(open_session(db._coordinator, NoFiles()))
     for session, sql in [
         (confined, "SELECT 1 INTO OUTFILE 'new.csv'"),
         (closed, "SELECT 1 INTO OUTFILE 'new.csv'"),

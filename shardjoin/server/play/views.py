@@ -63,11 +63,11 @@ def rewrite(call: Call, sql: str) -> object:
         scope = Scope(
             snapshot.catalog,
             session.coordinator.topology,
-            session.database,
+            session.state.database,
             call.settings,
             parameters,
             fold=fold,
-            describe_file=partial(session.files.describe, settings=call.settings),
+            describe_file=partial(session.state.files.describe, settings=call.settings),
             lenient=True,  # the run reports mistakes
         )
         layout = Layout(scope_of(statement, scope), lambda scan: snapshot.stored(scan).placed)

@@ -1,0 +1,69 @@
+"""Takes a statement's SQL to plans, all on one snapshot of the tables. It changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from sqlglot import exp
+
+from shardjoin.coordinator import system_tables
+from shardjoin.coordinator.planner import Environment, Plan
+from shardjoin.coordinator.planner.environment import Batches
+from shardjoin.coordinator.storage.snapshot import Snapshot
+from shardjoin.coordinator.storage.state import StoredTable
+from shardjoin.coordinator.system_tables import ServerView
+from shardjoin.formats.files import Files
+from shardjoin.formats.rows import complete_rows
+from shardjoin.plan.resolved import FileScan, Query, Scan
+from shardjoin.plan.topology import Site
+from shardjoin.rewriter.modes import rewritten
+from shardjoin.rewriter.resolve import Scope, resolve
+from shardjoin.rewriter.statements import Name
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Column
+from shardjoin.shard.batch import Batch
+
+
+@dataclass(frozen=True)
+class Compiler:
+    snapshot: Snapshot
+    scope: Scope
+    initiator: Site
+    files: Files
+    server: ServerView  # what the system tables show
+    collect: Callable[[Plan], list[Batch]]
+
+    @property
+    def environment(self) -> Environment:
+        return Environment(
+            self.snapshot.catalog,
+            self.scope.topology,
+            self.scope.settings,
+            self.initiator,
+            stored=self.snapshot.stored,
+            external=self._external,
+            run=lambda plan: iter(self.collect(plan)),
+        )
+
+    def resolve(self, ast: exp.Expr) -> Query:
+        return resolve(rewritten(ast, self.scope), self.scope)
+
+    def table(self, name: Name) -> StoredTable:
+        try:
+            return self.snapshot.state.table(name.qualified(self.scope.database))
+        except Error as error:
+            error.at(*name.place)
+            raise
+
+    def _external(self, scan: Scan | FileScan) -> Batches | None:
+        if isinstance(scan, Scan):
+            return system_tables.rows(scan, self.server)
+        return partial(self._file_rows, scan)
+
+    def _file_rows(self, scan: FileScan) -> Iterator[Batch]:
+        settings = self.scope.settings
+        rows = self.files.scan(scan.path, scan.format, settings, scan.header)
+        wanted = [Column(name, column.type) for column, name in scan.fields]
+        return complete_rows(rows, wanted, {}, settings.session_timezone)

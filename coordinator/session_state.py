@@ -1,0 +1,39 @@
+"""What a session remembers from one statement to the next."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from shardjoin.coordinator.readonly import changed_settings
+from shardjoin.formats.files import Files
+from shardjoin.plan.topology import Site
+from shardjoin.rewriter.statements import Set
+from shardjoin.semantics.settings import Settings
+
+PARAMETER_PREFIX = "param_"
+
+
+@dataclass
+class SessionState:
+    settings: Settings
+    initiator: Site  # a plain table that the session names is this shard's
+    files: Files
+    database: str = "default"
+    user: str = "default"
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
+
+    def set(self, statement: Set) -> None:
+        """Change settings, and with `param_name` the value of a query parameter."""
+        changes = statement.changes
+        parameters = {
+            name.removeprefix(PARAMETER_PREFIX): value
+            for name, value in changes.items()
+            if name.startswith(PARAMETER_PREFIX)
+        }
+        settings = {n: value for n, value in changes.items() if not n.startswith(PARAMETER_PREFIX)}
+        with self._lock:
+            self.settings = changed_settings(self.settings, settings, statement)
+            self.parameters = {**self.parameters, **parameters}
