@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from shardjoin.formats.stats import Stats
+from shardjoin.semantics.cancellation import cancellable
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.failure import as_error, cancelled, closed
 
@@ -78,7 +79,8 @@ class Process:
         with self._busy:
             try:
                 self.check()
-                yield
+                with cancellable(self.check):
+                    yield
             except BaseException as exception:
                 error = _copy(self._reason) if self._reason else as_error(exception)
                 self.cancelled.set()

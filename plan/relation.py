@@ -35,12 +35,13 @@ class Node:
         raise NotImplementedError
 
     def walk(self) -> Iterator[Node]:
-        """This node and all below it, parents first."""
-        stack = [self]
+        """This node and all below it, once each, and each after one of its parents."""
+        stack, seen = [self], set[Node]()
         while stack:
-            node = stack.pop()
-            yield node
-            stack.extend(reversed(node.inputs))
+            if (node := stack.pop()) not in seen:
+                seen.add(node)
+                yield node
+                stack.extend(reversed(node.inputs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,3 +261,11 @@ class Union(Node):
 
     def _columns(self) -> tuple[Column, ...]:
         return self.header
+
+
+@dataclass(frozen=True, eq=False)
+class Shared(Unary):
+    """Rows with several readers, computed once: the one node that may have several parents.
+
+    All readers see the same column ids, so where two of them meet, one renames its columns.
+    """

@@ -9,12 +9,10 @@ id is made by exactly one node.
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-
-from sqlglot import exp
+from typing import Any, TypeAlias
 
 from shardjoin.plan.relation import Binary, Node, Unary
 from shardjoin.plan.topology import Cluster
-from shardjoin.rewriter.catalog import Table
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Applied, Column, Expr
 from shardjoin.semantics.settings import Settings
@@ -22,18 +20,21 @@ from shardjoin.semantics.types import DataType
 
 SHARD_NUM = "_shard_num"
 
+# A catalog entry or a piece of syntax, carried for whoever made the node. No rule looks inside.
+Handle: TypeAlias = Any
+
 
 @dataclass(frozen=True, eq=False)
 class Scan(Node):
     """One occurrence of a table. Expressions are over the columns of `fields`."""
 
-    table: Table
+    table: Handle
     alias: str | None
     fields: tuple[tuple[Column, str], ...]  # each column with its stored name, or SHARD_NUM
     cluster: Cluster | None  # of a Distributed table
     sharding_key: Expr | None
     sort_key: tuple[Expr, ...]  # of the table that stores the rows
-    syntax: exp.Expr
+    syntax: Handle
 
     def _columns(self) -> tuple[Column, ...]:
         return tuple(column for column, _ in self.fields)
@@ -62,7 +63,7 @@ class Join(Binary):
 
     condition: Expr | None = None
     is_global: bool = False
-    syntax: exp.Expr | None = None  # None where the user wrote no JOIN, as for INTERSECT
+    syntax: Handle | None = None  # None where the user wrote no JOIN, as for INTERSECT
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Select(Unary):
     """The edge of one SELECT: ClickHouse's modes act on each SELECT by itself."""
 
     settings: Settings
-    syntax: exp.Expr
+    syntax: Handle
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class Unsupported(Node):
     below: tuple[Node, ...]
     header: tuple[Column, ...]
     error: Error
-    syntax: exp.Expr | None = None
+    syntax: Handle | None = None
 
     @property
     def inputs(self) -> tuple[Node, ...]:
@@ -112,7 +113,7 @@ class Subquery(Expr):
 
     query: Node
     type: DataType
-    syntax: exp.Expr = field(compare=False)
+    syntax: Handle = field(compare=False)
 
     def __str__(self) -> str:
         return "(SELECT …)"

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from shardjoin.plan.physical import COORDINATOR, Exchange, Site
 from shardjoin.plan.relation import Node
@@ -15,10 +14,9 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.failure import cancelled
-
-if TYPE_CHECKING:
-    from shardjoin.shard.peers import Peers
-    from shardjoin.shard.storage.store import PartStore
+from shardjoin.shard.peers import Peers
+from shardjoin.shard.storage.store import PartStore
+from shardjoin.shard.storage.transfer import PartHolder
 
 WIDE_ROWS = 262144
 _SPARE_BYTES_FOR_A_ROW = 1024  # so that a batch and what is made of it stay far below any limit
@@ -96,7 +94,7 @@ class Context:
     threads: int = 1
     node: str = ""  # the replica of `site` that this is
     store: PartStore | None = None
-    peers: Peers | None = None
+    peers: Peers[PartHolder] | None = None
     receive: Callable[[Exchange, Context], Iterator[Batch]] | None = None
     inputs: Mapping[str, Callable[[], Iterator[Batch]]] = field(default_factory=dict)
     cancelled: threading.Event = field(default_factory=threading.Event)

@@ -33,7 +33,7 @@ class Heartbeat:
 class Shard:
     """Other processes call these methods through `Peers.ask`, so none of them blocks."""
 
-    def __init__(self, folder: NodeFolder, neighbours: int, peers: Peers) -> None:
+    def __init__(self, folder: NodeFolder, neighbours: int, peers: Peers[Shard]) -> None:
         self.name = folder.node
         self.store = PartStore(folder)
         self.peers = peers
@@ -157,7 +157,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class _PeerLink:
-    peers: Peers
+    peers: Peers[Shard]
     task: Task
 
     def fetch(self, channel: Channel) -> Future[Parcel]:

@@ -6,27 +6,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, Generic, ParamSpec, TypeVar
 
 from shardjoin.shard.failure import as_error
 from shardjoin.shard.threads import spawn
 
-if TYPE_CHECKING:
-    from shardjoin.shard.node import Shard
-
+N_co = TypeVar("N_co", covariant=True)
 P = ParamSpec("P")
 T = TypeVar("T")
 U = TypeVar("U")
 
 
-class Peers(ABC):
-    """The nodes of a cluster. A call to one that is dead fails with `NodeError`."""
+class Peers(ABC, Generic[N_co]):
+    """The nodes of a cluster, as far as the caller knows them. A dead one fails with `NodeError`."""
 
     @abstractmethod
     def ask(
         self,
         node: str,
-        method: Callable[Concatenate[Shard, P], Future[T]],
+        method: Callable[Concatenate[N_co, P], Future[T]],
         /,
         *args: P.args,
         **kwargs: P.kwargs,
@@ -36,7 +34,7 @@ class Peers(ABC):
     def submit(
         self,
         node: str,
-        function: Callable[Concatenate[Shard, P], T],
+        function: Callable[Concatenate[N_co, P], T],
         /,
         *args: P.args,
         **kwargs: P.kwargs,
@@ -46,7 +44,7 @@ class Peers(ABC):
 
 
 def _on_thread(
-    shard: Shard, function: Callable[..., T], args: tuple[object, ...], kwargs: dict[str, object]
+    shard: object, function: Callable[..., T], args: tuple[object, ...], kwargs: dict[str, object]
 ) -> Future[T]:
     return in_thread(lambda: function(shard, *args, **kwargs))
 

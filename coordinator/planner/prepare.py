@@ -22,7 +22,7 @@ from shardjoin.coordinator.planner.locality import (
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.coordinator.planner.subqueries import Lookup, lookup, without_not
 from shardjoin.plan.logical import Locality, LogicalJoin, Whole, columns_of, filtered, keep
-from shardjoin.plan.relation import Filter, JoinKind, Node, Project, Strictness
+from shardjoin.plan.relation import Filter, JoinKind, Node, Project, Shared, Strictness
 from shardjoin.plan.resolved import (
     Exists,
     FileScan,
@@ -53,6 +53,8 @@ class Preparation:
         match node:
             case Unsupported():
                 raise node.error
+            case Shared():
+                return self.node(node.input)
             case Select():
                 return self._select(node)
             case Scan() | FileScan():

@@ -79,7 +79,7 @@ def _packed(answer: object) -> object:
     return pickle.dumps(answer, pickle.HIGHEST_PROTOCOL)
 
 
-class ActorPeers(Peers):
+class ActorPeers(Peers[Shard]):
     """An actor keeps its name, and its handles stay good, when Ray restarts it."""
 
     def __init__(self, cluster: str) -> None:

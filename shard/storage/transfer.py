@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from shardjoin.plan.part import Part
 from shardjoin.semantics.errors import Code, Error
@@ -13,16 +13,19 @@ from shardjoin.shard.peers import Peers
 from shardjoin.shard.storage.reader import DamagedPart
 from shardjoin.shard.storage.store import PartStore
 
-if TYPE_CHECKING:
-    from shardjoin.shard.node import Shard
-
 log = logging.getLogger("shardjoin.storage")
 
 CHUNK_BYTES = 8 << 20
 
 
+class PartHolder(Protocol):
+    """What a node that is asked for a part must have."""
+
+    store: PartStore
+
+
 def fetch(
-    store: PartStore, peers: Peers, part: Part, sources: Iterable[str], timeout: float
+    store: PartStore, peers: Peers[PartHolder], part: Part, sources: Iterable[str], timeout: float
 ) -> None:
     """Copy a part from the first of `sources` that has it whole."""
     failure: Error = DamagedPart(Code.NO_FILE_IN_DATA_PART, f"No other node has part {part.name}")
@@ -40,7 +43,7 @@ def fetch(
     raise failure
 
 
-def _chunks(peers: Peers, source: str, part: Part, timeout: float) -> Iterator[bytes]:
+def _chunks(peers: Peers[PartHolder], source: str, part: Part, timeout: float) -> Iterator[bytes]:
     for offset in range(0, part.size, CHUNK_BYTES):
         try:
             yield peers.submit(source, _read_chunk, part.name, offset).result(timeout or None)
@@ -48,5 +51,5 @@ def _chunks(peers: Peers, source: str, part: Part, timeout: float) -> Iterator[b
             raise NodeError.lost(source, f"did not send part {part.name} in time") from None
 
 
-def _read_chunk(shard: Shard, name: str, offset: int) -> bytes:
+def _read_chunk(shard: PartHolder, name: str, offset: int) -> bytes:
     return shard.store.read_chunk(name, offset, CHUNK_BYTES)
