@@ -32,7 +32,17 @@ SCHEMA = (
 @contextmanager
 def server() -> Iterator[int]:
     """Gives its port."""
-    line = [sys.executable, "-m", "shardjoin", "serve", "--shards", "2", "--port", "0"]
+    line = [
+        sys.executable,
+        "-m",
+        "shardjoin",
+        "serve",
+        "--shards",
+        "2",
+        "--port",
+        "0",
+        "--temporary",
+    ]
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(line, cwd=folder, stderr=subprocess.PIPE, text=True) as process,

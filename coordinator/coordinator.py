@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from shardjoin.coordinator.config.cluster_file import Config, NodeConfig
@@ -17,44 +20,77 @@ from shardjoin.coordinator.scheduler.execution import Scheduler
 from shardjoin.coordinator.storage.metastore import Metastore
 from shardjoin.plan.topology import Site, Topology
 from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.recursion import deep_recursion
 from shardjoin.semantics.settings import Settings
 
 RUNTIMES = ("ray", "inline")
 
 
 class Coordinator:
-    def __init__(self, config: Config, runtime: str, *, keep_layout: bool = False) -> None:
-        """With `keep_layout`, the config's topology is only for a folder that has had none."""
+    def __init__(
+        self, config: Config, runtime: str, *, keep_layout: bool = False, defer_folder: bool = False
+    ) -> None:
+        """With `keep_layout`, the config's topology is only for a folder that has had none.
+
+        With `defer_folder`, a folder that does not exist is made by `open_folder`. Until then
+        there are no tables, so nodes in this process stand in for the real ones.
+        """
         if runtime not in RUNTIMES:
             message = f"Unknown runtime {runtime!r}: use ray or inline{near(runtime, RUNTIMES)}"
             raise Error(Code.BAD_ARGUMENTS, message)
         _require_runnable(config.topology)
+        self.config = config
         self.settings = Settings().updated(config.settings)
         self.processes = Processes()
-        self._closing = threading.Lock()
-        with ExitStack() as held:
-            self.metastore = Metastore.open(config.path, config.topology, keep_layout)
-            held.callback(self.metastore.close)
-            self.topology = self.metastore.topology
-            self.config = replace(config, topology=self.topology)
-            self.runtime = self._start_nodes(runtime, held)
-            held.callback(self.runtime.close)
-            spill = self.metastore.folder / "spill"
-            _remove_empty_folders(spill)
-            self.scheduler = Scheduler(self.runtime, self.topology, spill)
-            self.metastore.start(self.runtime)
-            held.callback(self.processes.close)
-            self._held = held.pop_all()
+        self._changing = threading.Lock()  # guards opening and closing
+        self._open_deferred: Callable[[], None] | None = None
+        self._held = ExitStack()
+        with ExitStack() as undone_on_failure:
+            undone_on_failure.enter_context(self._held)
+            self._held.enter_context(deep_recursion())
+            if defer_folder and config.path and not config.path.exists():
+                self._open_deferred = partial(self._open, config, runtime, keep_layout)
+                self._open(replace(config, path=None, nodes={}), "inline", keep_layout)
+            else:
+                self._open(config, runtime, keep_layout)
+            undone_on_failure.pop_all()
+
+    def open_folder(self, *, create: bool) -> None:
+        """Move to the deferred folder, if it is to be made now or another process has made it."""
+        if self._open_deferred is None or not (create or os.path.lexists(self.config.path or "")):
+            return
+        with self._changing:
+            if self._open_deferred is not None:
+                self._open_deferred()
+                self._open_deferred = None
 
     def close(self) -> None:
-        with self._closing:
+        with self._changing:
+            self._open_deferred = None
             self._held.close()
 
-    def _start_nodes(self, runtime: str, held: ExitStack) -> Runtime:
-        config, metastore = self.config, self.metastore
+    def _open(self, config: Config, runtime: str, keep_layout: bool) -> None:
+        with ExitStack() as held:
+            metastore = Metastore.open(config.path, config.topology, keep_layout)
+            held.callback(metastore.close)
+            config = replace(config, topology=metastore.topology)
+            nodes = self._start_nodes(config, metastore, runtime, held)
+            held.callback(nodes.close)
+            spill = metastore.folder / "spill"
+            _remove_empty_folders(spill)
+            metastore.start(nodes)
+            held.callback(self.processes.close)
+            self._held.enter_context(held.pop_all())
+        self.topology, self.runtime = metastore.topology, nodes
+        self.scheduler = Scheduler(nodes, metastore.topology, spill)
+        self.metastore = metastore  # last: a statement that sees its tables must see its nodes
+
+    def _start_nodes(
+        self, config: Config, metastore: Metastore, runtime: str, held: ExitStack
+    ) -> Runtime:
         folders = {
             node: metastore.node_folder(node, config.nodes.get(node, NodeConfig()).path)
-            for node in self.topology.nodes
+            for node in config.topology.nodes
         }
         if runtime == "inline":
             return InlineRuntime(folders, self.settings)

@@ -23,7 +23,7 @@ from shardjoin.formats.result import Output
 from shardjoin.formats.rows import Rows
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import Source, parse
-from shardjoin.rewriter.statements import Statement
+from shardjoin.rewriter.statements import Create, Statement
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
@@ -60,6 +60,7 @@ class Session:
         with process.working():
             if on_start:
                 on_start(process)
+            self._open_folder(create=False)
             if database:
                 with self.coordinator.metastore.snapshot() as snapshot:
                     snapshot.catalog.require_database(database)
@@ -73,6 +74,7 @@ class Session:
                 process.limit_time(applied.max_execution_time)
             if statement.outfile and statement.outfile.and_stdout:
                 raise not_implemented("INTO OUTFILE … AND STDOUT").at(*statement.place)
+            self._open_folder(create=isinstance(statement, Create))
             dispatcher = self.dispatcher(process, applied, bound)
             output = dispatcher.handle(statement, data, streaming=streaming)
             return self._delivered(output, statement, process, applied)
@@ -82,8 +84,8 @@ class Session:
     ) -> Dispatcher:
         """The parts that one statement works with, on a snapshot that lasts as long as it does."""
         coordinator, state = self.coordinator, self.state
-        topology, processes = coordinator.topology, coordinator.processes
         snapshot = process.resources.enter_context(coordinator.metastore.snapshot())
+        topology, processes = coordinator.topology, coordinator.processes
         scope = Scope(
             snapshot.catalog,
             topology,
@@ -103,6 +105,12 @@ class Session:
         compiler = Compiler(snapshot, scope, state.initiator, state.files, server, runner.collect)
         writer = Writer(coordinator.metastore, runner, scope)
         return Dispatcher(compiler, runner, writer, state, processes)
+
+    def _open_folder(self, *, create: bool) -> None:
+        """With no tables, only CREATE can store anything. A folder may bring another layout."""
+        self.coordinator.open_folder(create=create)
+        if self.state.initiator not in (sites := self.coordinator.topology.sites):
+            self.state.initiator = sites[0]
 
     def _delivered(
         self, output: Output, statement: Statement, process: Process, settings: Settings

@@ -141,14 +141,25 @@ def connect(
     override the file's. `runtime` is "ray", a process for each node, or "inline", all in this one.
     """
     loaded = Config() if config is None else load_config(config)
-    keep_layout = shards is None and replicas is None and not loaded.topology.clusters
     loaded = replace(
         loaded,
-        topology=_topology(loaded, shards, replicas),
         path=loaded.path if path is None else _folder(path),
         settings={**loaded.settings, **_named(settings)},
     )
-    return Cluster(Coordinator(loaded, runtime, keep_layout=keep_layout))
+    return start_cluster(loaded, shards, replicas, runtime)
+
+
+def start_cluster(
+    config: Config,
+    shards: int | None,
+    replicas: int | None,
+    runtime: str,
+    *,
+    defer_folder: bool = False,
+) -> Cluster:
+    keep_layout = shards is None and replicas is None and not config.topology.clusters
+    config = replace(config, topology=_topology(config, shards, replicas))
+    return Cluster(Coordinator(config, runtime, keep_layout=keep_layout, defer_folder=defer_folder))
 
 
 def _topology(config: Config, shards: int | None, replicas: int | None) -> Topology:

@@ -21,6 +21,7 @@ from shardjoin.rewriter.schema import Schema, Script, queries_in, read_schema, r
 from shardjoin.rewriter.schema.files import schema_scripts
 from shardjoin.rewriter.sql import parse, split
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.recursion import deep_recursion
 from shardjoin.semantics.settings import Settings
 
 __all__ = ["Decision", "Preview", "rewrite"]
@@ -36,6 +37,7 @@ class Preview:
     decisions: list[Decision]
 
 
+@deep_recursion()
 def rewrite(
     sql: str,
     schema: str | os.PathLike[str] = "",

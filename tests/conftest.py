@@ -1,8 +1,16 @@
 import pytest
 
 import shardjoin
+from shardjoin.semantics.recursion import deep_recursion
 from tests.support.cases import wipe
 from tests.support.clickhouse import empty_clickhouse
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _deep_recursion():
+    """For the tests that call the parser or planner with no cluster open."""
+    with deep_recursion():
+        yield
 
 
 @pytest.fixture

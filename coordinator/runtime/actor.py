@@ -23,8 +23,9 @@ from ray.exceptions import (
     RayTaskError,
 )
 
-from shardjoin.coordinator.runtime.launch import ray_connection
+from shardjoin.coordinator.runtime.ray_internals import ray_connection
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.recursion import RECURSION_LIMIT
 from shardjoin.shard.exchange.messages import Parcel
 from shardjoin.shard.failure import NodeError, as_error
 from shardjoin.shard.node import Shard
@@ -50,8 +51,8 @@ class _Failure:
 class ShardActor:
     """Asynchronous, so a fetch that waits for rows holds no thread and blocks no other call."""
 
-    def __init__(self, cluster: str, folder: NodeFolder, neighbours: int, depth: int) -> None:
-        sys.setrecursionlimit(depth)
+    def __init__(self, cluster: str, folder: NodeFolder, neighbours: int) -> None:
+        sys.setrecursionlimit(RECURSION_LIMIT)
         sys.setswitchinterval(SWITCH_SECONDS)
         self._shard: Shard | _Failure
         try:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import sys
 import time
 import uuid
 from collections import Counter
@@ -97,7 +96,7 @@ class RayRuntime(ActorPeers, Runtime):
             max_concurrency=MAX_CALLS,
             enable_task_events=False,
             runtime_env={"env_vars": {"PYTHONPATH": path}} if path else None,
-        ).remote(self.cluster, folder, neighbours, sys.getrecursionlimit())
+        ).remote(self.cluster, folder, neighbours)
 
     def _wait_until_up(self, nodes: Iterable[str]) -> None:
         beats = {node: self.ask(node, Shard.beat) for node in nodes}

@@ -34,7 +34,7 @@ class _Node:
     catching_up: int = 0  # `on_return` listeners that have not finished
 
 
-class Supervised(Peers):
+class Supervised(Peers[Shard]):
     """Nodes whose processes can be looked at and started again."""
 
     nodes: tuple[str, ...]

@@ -9,7 +9,6 @@ import logging
 import os
 import secrets
 import site
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -18,10 +17,13 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from shardjoin.coordinator.runtime.ray_internals import (
+    quiet_and_local,
+    ray_connection,
+    session_folder_option,
+)
 from shardjoin.coordinator.runtime.sweeper import Sweeper
 from shardjoin.semantics.errors import Code, Error
-
-log = logging.getLogger("shardjoin.cluster")
 
 PACKAGE_ROOT = Path(__file__).parents[3]
 # Starting takes seconds, so Ray outlives its last cluster just long enough for the next to come.
@@ -67,11 +69,6 @@ def _checked(address: str | None) -> str | None:
         message = f"Ray Client ({address}) is not supported: run on a machine of the Ray cluster"
         raise Error(Code.INVALID_CONFIG_PARAMETER, f"{message}, with the head's host:port")
     return None if address == "local" else address  # Ray would start one, with no precautions
-
-
-def ray_connection() -> object | None:
-    """What stands for this process's present Ray, whoever started it."""
-    return getattr(sys.modules.get("ray._private.worker"), "_global_node", None)
 
 
 class _Keeper:
@@ -138,21 +135,12 @@ def start_ray(address: str | None, held: ExitStack, is_ours: Callable[[], bool])
         sweeper = held.enter_context(Sweeper(home))
         _write_token(home)
         variables |= private_home(home) | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-        options = {"address": "local", "include_dashboard": False, "_temp_dir": str(home)}
+        options = {"address": "local", "include_dashboard": False, **session_folder_option(home)}
         options["num_cpus"] = 2  # nodes ask for none; this is how many workers start at once
     with _environment(variables):
         import ray
-        from ray._private import ray_constants, worker
-        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-        # Ray reads these two variables when it is first imported, which may have been earlier.
-        # A client that joins a cluster takes its machine's address from there, and with the first
-        # one off it does not look for a route to the internet instead.
-        _set_until_closed(held, ray_constants, "ENABLE_RAY_CLUSTER", False)
-        _set_until_closed(held, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
-        # Ray would announce a node's death on stdout, amid the results.
-        _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
-        held.callback(AuthenticationTokenLoader.instance().reset_cache)
+        held.enter_context(quiet_and_local())
         held.callback(lambda: ray.shutdown(wait_for_processes=True) if is_ours() else None)
         with sweeper.watching_agents() if address is None else nullcontext():
             ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
@@ -164,9 +152,10 @@ def private_home(home: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
-        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),  # numba
+        # For numba. Unlike Path.home(), this does not raise for a user with no home.
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"),  # noqa: PTH111
         "PYTHONPATH": python_path(),
-        # Below this size a parcel rides in the answer, which is cheaper than a trip to the store.
+        # Below this size a message rides in the answer, which is cheaper than a trip to the store.
         "RAY_max_direct_call_object_size": str(1 << 20),
         "RAY_worker_niceness": "0",  # by default any other busy process starves the nodes
     }
@@ -199,12 +188,3 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-
-
-def _set_until_closed(held: ExitStack, module: object, name: str, value: object) -> None:
-    held.callback(setattr, module, name, getattr(module, name))
-    setattr(module, name, value)
-
-
-def _log_announcement(data: Mapping[str, list[str]], ignore_prefix: bool) -> None:
-    log.warning("Ray: %s", " ".join(data["lines"]))

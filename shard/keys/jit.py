@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,7 +19,10 @@ _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
 def kernel(function: _Function) -> _Function:
     """Compiled on first use, cached on disk, and run without the GIL."""
-    return cast(_Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder can be written: each process compiles for itself
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 def inline(function: _Function) -> _Function:

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 
 from shardjoin.cli.common import FAILED, UsageError, report
 from shardjoin.semantics.errors import Error
+from shardjoin.semantics.recursion import deep_recursion
 
 COMMANDS = {
     "sql": "run statements, or open a prompt",
@@ -26,6 +27,7 @@ COMMANDS = {
 }
 
 
+@deep_recursion()
 def main(argv: Sequence[str] | None = None) -> int:
     """Gives 0, or 1 for a failed statement or a finding. A wrong call exits with 2."""
     words = list(sys.argv[1:] if argv is None else argv)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +31,7 @@ class UsageError(Exception):
 
 
 def add_layout_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    """--config, --shards and --set: for commands that need no running cluster."""
+    """--config, --shards, --set and --temporary: for commands that need no running cluster."""
     group = parser.add_argument_group("cluster")
     layout = group.add_mutually_exclusive_group()
     layout.add_argument("--config", metavar="FILE", help="a cluster.yaml")
@@ -43,7 +45,14 @@ def add_layout_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup
         default=[],
         help="change a setting; may be repeated",
     )
+    add_temporary_flag(group)
     return group
+
+
+def add_temporary_flag(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--temporary", action="store_true", help="keep any tables in a folder that goes on exit"
+    )
 
 
 def add_cluster_flags(parser: argparse.ArgumentParser) -> None:
@@ -53,8 +62,8 @@ def add_cluster_flags(parser: argparse.ArgumentParser) -> None:
         "--path",
         metavar="FOLDER",
         type=Path,
-        help=f"where the tables are kept (default: the config's path, else ./{DEFAULT_FOLDER} "
-        "once `load` has made it, else a temporary folder)",
+        help="where the tables are kept (default: the config's path, else "
+        f"./{DEFAULT_FOLDER}, made at the first write)",
     )
     group.add_argument(
         "--runtime",
@@ -96,25 +105,27 @@ def known_format(name: str) -> Format:
         raise UsageError(str(error)) from None
 
 
-def named_folder(args: argparse.Namespace) -> Path | None:
-    """The folder for tables that --path or the config gives."""
-    from shardjoin.coordinator.config.cluster_file import load_config
-
-    return args.path or (load_config(args.config).path if args.config else None)
-
-
 def connect(args: argparse.Namespace) -> Cluster:
     """Start the cluster that the flags of `add_cluster_flags` describe."""
-    from shardjoin import client
+    from shardjoin.client import start_cluster
+    from shardjoin.coordinator.config.cluster_file import Config, load_config
 
-    path = named_folder(args) or (DEFAULT_FOLDER if DEFAULT_FOLDER.is_dir() else None)
-    return client.connect(
-        args.config,
-        shards=args.shards,
-        path=path,
-        settings=dict(args.settings),
-        runtime=args.runtime or "ray",
-    )
+    if args.temporary and args.path:
+        raise UsageError("give --path or --temporary, not both")
+    config = load_config(args.config) if args.config else Config()
+    config = replace(config, settings={**config.settings, **dict(args.settings)})
+    named = Path(os.path.expanduser(args.path)) if args.path else config.path  # noqa: PTH111
+    if args.temporary:
+        unpinned = {name: replace(node, path=None) for name, node in config.nodes.items()}
+        config = replace(config, path=None, nodes=unpinned)
+    else:
+        config = replace(config, path=named or DEFAULT_FOLDER)
+    return start_cluster(config, args.shards, None, args.runtime or "ray", defer_folder=not named)
+
+
+def where_tables_are(db: Cluster) -> str:
+    path = db._coordinator.config.path
+    return f"Tables are kept in {path}." if path else "Tables are dropped on exit."
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.filesize import decimal as size
 from rich.progress import track
 
-from shardjoin.cli.common import FAILED, at_least, stopping_cleanly
+from shardjoin.cli.common import FAILED, add_temporary_flag, at_least, stopping_cleanly
 from shardjoin.cli.serve import add_port_flag, wait_for_signal
 from shardjoin.client import Cluster, connect
 from shardjoin.preview import rewrite
@@ -83,6 +83,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
     add_port_flag(parser)
+    add_temporary_flag(parser)  # which the demo always is
 
 
 def run(args: argparse.Namespace) -> int:

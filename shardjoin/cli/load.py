@@ -94,10 +94,10 @@ def run(args: argparse.Namespace) -> int:
                 progress.note(f"{statement};")
         progress.begin("Loading")
         count = _insert(db, args.table, rows)
-        seconds, folder = time.perf_counter() - started, db._coordinator.config.path
+        seconds = time.perf_counter() - started
     files = sources[0].name if len(sources) == 1 else f"{len(sources)} files"
     loaded = f"Loaded {counted(count, 'row')} from {files} into {args.table}"
-    print(f"{loaded} in {seconds:.2f} s. The tables are in {folder}.", file=sys.stderr)
+    print(f"{loaded} in {seconds:.2f} s. {common.where_tables_are(db)}", file=sys.stderr)
     return 0
 
 
@@ -158,20 +158,19 @@ def _saved(pipe: Path | BinaryIO, held: ExitStack) -> Path:
 
 @contextmanager
 def _cluster(args: argparse.Namespace) -> Iterator[Cluster]:
-    """Loading into a temporary folder would be of no use, so there is a default one."""
+    """A failed load leaves no default folder of its own making."""
     from shardjoin.coordinator.config.cluster_file import load_config
 
     elsewhere = args.config is not None and load_config(args.config).ray_address is not None
     args.runtime = args.runtime or ("ray" if elsewhere else "inline")  # same files, no wait for Ray
-    args.path = common.named_folder(args)
-    new = args.path is None and not common.DEFAULT_FOLDER.exists()
-    args.path = args.path or common.DEFAULT_FOLDER
+    new = not common.DEFAULT_FOLDER.exists()
     with common.connect(args) as db:
         try:
             yield db
         except BaseException:
-            # Or `sql` would keep its tables there from now on. Another load may have come first.
-            if new and not db.query("SHOW TABLES").rows():
+            # Another load may have made it meanwhile, and left tables in it.
+            ours = new and db._coordinator.config.path == common.DEFAULT_FOLDER
+            if ours and not db.query("SHOW TABLES").rows():
                 db.close()
                 shutil.rmtree(common.DEFAULT_FOLDER, ignore_errors=True)
             raise

@@ -60,8 +60,7 @@ def run(args: argparse.Namespace) -> int:
             serving(db._coordinator, listener) as stopped,
         ):
             _say(f"Serving {listener.url}, and a page at {listener.url}/play")
-            if db._coordinator.config.path is None:
-                _say("Tables are dropped on exit; --path keeps them.")
+            _say(common.where_tables_are(db))
             wait_for_signal(stopped)
     return 0
 

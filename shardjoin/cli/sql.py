@@ -67,8 +67,10 @@ def _backend(args: argparse.Namespace) -> Iterator[tuple[Backend, str]]:
     if args.url is not None:
         from shardjoin.cli.shell.remote import RemoteBackend
 
-        if args.config or args.shards or args.path or args.runtime:
-            raise common.UsageError("--url goes with none of --config, --shards, --path, --runtime")
+        if args.config or args.shards or args.path or args.temporary or args.runtime:
+            raise common.UsageError(
+                "--url goes with none of --config, --shards, --path, --temporary, --runtime"
+            )
         remote = RemoteBackend(args.url, dict(args.settings), dict(args.parameters))
         yield remote, f"Statements go to {args.url}."
         return
@@ -78,8 +80,6 @@ def _backend(args: argparse.Namespace) -> Iterator[tuple[Backend, str]]:
     if args.format:
         common.known_format(args.format)
     with common.connect(args) as db:
-        coordinator = db._coordinator
-        path, shards = coordinator.config.path, len(coordinator.topology.sites)
-        where = f"kept in {path}" if path else "dropped on exit; --path keeps them"
-        description = f"{counted(shards, 'shard')}. Tables are {where}."
+        shards = counted(len(db._coordinator.topology.sites), "shard")
+        description = f"{shards}. {common.where_tables_are(db)}"
         yield LocalBackend(db._session, dict(args.parameters)), description

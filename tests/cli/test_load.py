@@ -54,7 +54,6 @@ def load(shardjoin, folder):
 
 @pytest.fixture
 def table(folder, sql):
-    (folder / "shardjoin-data").mkdir()
     sql(TABLE)
 
 
@@ -236,7 +235,6 @@ def test_a_header_is_never_read_as_sql(load, sql):
 
 
 def test_an_exponent_counts_towards_a_decimals_digits(load, sql, folder):
-    (folder / "shardjoin-data").mkdir()
     sql("CREATE TABLE t (id Int64, price Decimal(9, 2)) ENGINE = Memory")
     for too_fine in ("1.5e-2", "0.125"):
         assert "more than 2 digits after the point" in load(f"id,price\n1,{too_fine}\n", "").err

@@ -45,7 +45,7 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared_prompt(home):
     terminal = spawn(home, "sql", "--runtime", "inline")
-    terminal.expect("2 shards. Tables are dropped on exit")
+    terminal.expect("2 shards. Tables are kept in shardjoin-data")
     terminal.expect(PROMPT)
     for sql in (
         "CREATE TABLE l (customer UInt32, amount UInt32) ENGINE = Memory;",

@@ -44,7 +44,7 @@ def test_read_sql(cursor):
     chunks = pd.read_sql("SELECT * FROM all_t", cursor.connection, chunksize=2)
     assert list(map(len, chunks)) == [2, 1]
     assert list(pd.read_sql("SELECT * FROM all_t WHERE 0", cursor.connection)) == ["id", "name"]
-    with pytest.raises(Exception, match="UNKNOWN_TABLE"):
+    with pytest.raises(dbapi.ProgrammingError, match="UNKNOWN_TABLE"):
         pd.read_sql("SELECT * FROM nothing", cursor.connection)
 
 

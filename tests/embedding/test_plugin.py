@@ -70,6 +70,7 @@ import sys
 
 def test_modules():
     assert "shardjoin.pytest_plugin" in sys.modules
+    assert sys.getrecursionlimit() == 1000
     assert not {"pyarrow", "numpy", "numba", "ray", "sqlglot", "shardjoin.coordinator"} & sys.modules.keys()
 """
     assert "1 passed" in run_pytest(tmp_path, tests)

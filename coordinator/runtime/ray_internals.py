@@ -1,0 +1,51 @@
+"""All that touches Ray's private names, for what its public interface cannot do.
+
+tests/runtime/test_ray_internals.py fails when a release of Ray changes one of them.
+"""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+log = logging.getLogger("shardjoin.cluster")
+
+
+def ray_connection() -> object | None:
+    """What stands for this process's present Ray, whoever started it. Imports nothing."""
+    return getattr(sys.modules.get("ray._private.worker"), "_global_node", None)
+
+
+def session_folder_option(folder: Path) -> dict[str, str]:
+    """The argument of `ray.init` that puts its sockets and logs in `folder`."""
+    return {"_temp_dir": str(folder)}
+
+
+@contextmanager
+def quiet_and_local() -> Iterator[None]:
+    """From before `ray.init` until after `ray.shutdown`."""
+    from ray._private import ray_constants, worker
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+    with ExitStack() as held:
+        # Ray reads these two variables when it is first imported, which may have been earlier.
+        # A client that joins a cluster takes its machine's address from there, and with the first
+        # one off it does not look for a route to the internet instead.
+        _set_until_closed(held, ray_constants, "ENABLE_RAY_CLUSTER", False)
+        _set_until_closed(held, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        # Ray would announce a node's death on stdout, amid the results.
+        _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
+        held.callback(AuthenticationTokenLoader.instance().reset_cache)  # the next Ray has its own
+        yield
+
+
+def _set_until_closed(held: ExitStack, module: object, name: str, value: object) -> None:
+    held.callback(setattr, module, name, getattr(module, name))
+    setattr(module, name, value)
+
+
+def _log_announcement(data: Mapping[str, list[str]], ignore_prefix: bool) -> None:
+    log.warning("Ray: %s", " ".join(data["lines"]))
