@@ -17,9 +17,8 @@ from shardjoin.rewriter.ddl.engines import check_engine, check_keys, sorting_key
 from shardjoin.rewriter.ddl.text import table_sql, view_sql
 from shardjoin.rewriter.resolve import Scope, refusal, resolve
 from shardjoin.rewriter.resolve.namespace import ANY_COLUMN
-from shardjoin.rewriter.resolve.tables import is_recursive
 from shardjoin.rewriter.sql import parse, settings_of
-from shardjoin.rewriter.sql.nodes import first_select
+from shardjoin.rewriter.sql.ctes import find_cte
 from shardjoin.rewriter.statements import CreateTable, CreateView, Engine
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.settings import Settings
@@ -152,22 +151,9 @@ def _qualified(query: exp.Expr, scope: Scope) -> exp.Expr:
     """A view reads the same tables from whichever database it is used."""
     query = query.copy()
     for table in query.find_all(exp.Table):
-        if table.db or not isinstance(table.this, exp.Identifier) or _names_cte(table):
+        if table.db or not isinstance(table.this, exp.Identifier) or find_cte(table):
             continue
         may_be_column = isinstance(table.parent, exp.In)
         if not may_be_column or (scope.database, table.name) in scope.catalog.tables:
             table.set("db", exp.Identifier(this=scope.database, quoted=False))
     return query
-
-
-def _names_cte(table: exp.Table) -> bool:
-    inside: list[exp.Expr] = []
-    node: exp.Expr | None = table
-    while node := node and node.parent:
-        inside += [node] * isinstance(node, exp.CTE)
-        clause = first_select(node).args.get("with_")
-        for cte in clause.expressions if clause else ():
-            is_own = any(cte is outer for outer in inside) and not is_recursive(cte)
-            if cte.alias == table.name and not cte.args.get("scalar") and not is_own:
-                return True
-    return False

@@ -21,8 +21,8 @@ from shardjoin.rewriter.modes.syntax import (
 )
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import parse, place, to_sql
+from shardjoin.rewriter.sql.ctes import find_cte, with_clause
 from shardjoin.rewriter.sql.limits import MAX_NESTING, MAX_NODES, MAX_SOURCES
-from shardjoin.rewriter.sql.nodes import first_select
 from shardjoin.rewriter.statements import SelectStatement
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
@@ -31,18 +31,10 @@ NOT_A_TABLE = "not_a_table"  # in a name's meta: it means a CTE, an alias or a c
 VIEW_TEXT = "view_text"  # in a view's use: the text to which the offsets in its body refer
 
 
-@dataclass(frozen=True)
-class _Names:
-    """One WITH clause, inside those around it."""
-
-    clause: exp.Expr
-    outer: _Names | None
-
-
 def expanded(ast: exp.Expr, scope: Scope) -> exp.Expr:
     """A copy of the tree in which every use of a CTE or view has its `body`."""
     tree = ast.copy()
-    _Expander(scope).expand(tree, None)
+    _Expander(scope).expand(tree)
     return tree
 
 
@@ -74,7 +66,7 @@ def borrowed_aliases(select: exp.Select) -> list[exp.Expr]:
     """Each `WITH expression AS name` of an outer SELECT that this one evaluates."""
     visible: dict[str, exp.Expr] = {}
     for outer in takewhile(lambda node: VIEW_TEXT not in node.meta, ancestors(select)):
-        clause = _with_clause(outer)
+        clause = with_clause(outer)
         if clause and clause.parent is not select:
             visible = {c.alias: c for c in clause.expressions if c.args.get("scalar")} | visible
     users: list[exp.Expr] = [select]
@@ -91,47 +83,35 @@ class _Expander:
     uses: int = 0
     reading: list[int] = field(default_factory=list)  # the CTEs and views that we are inside
 
-    def expand(self, root: exp.Expr, names: _Names | None) -> None:
-        stack = [(root, names)]
+    def expand(self, root: exp.Expr) -> None:
+        stack = [root]
         while stack:
-            node, names = stack.pop()
+            node = stack.pop()
             self.nodes += 1
-            if clause := _with_clause(node):
-                names = _Names(clause, names)
-            stack.extend((child, names) for child in children(node))
+            stack.extend(children(node))
             if isinstance(node, exp.Table) and is_named(node):
-                self._look_up(node, names)
+                self._look_up(node)
 
-    def _look_up(self, node: exp.Table, names: _Names | None) -> None:
+    def _look_up(self, node: exp.Table) -> None:
         after_in = isinstance(node.parent, exp.In)
-        while names and not node.db:
-            for cte in names.clause.expressions:
-                if cte.alias != node.name or (cte.args.get("scalar") and not after_in):
-                    continue
-                # Inside itself, the name of a CTE that is not recursive means a table.
-                is_open = id(cte) in self.reading
-                if not is_open and is_query_definition(cte):
-                    self._attach(node, cte.this.copy(), cte, names)
-                if not is_open or names.clause.args.get("recursive"):
-                    node.meta[NOT_A_TABLE] = True
-                    return
-            names = names.outer
-        if after_in and self._is_column(node):
+        if cte := find_cte(node, self.reading, or_alias=after_in):
+            node.meta[NOT_A_TABLE] = True
+            if id(cte) not in self.reading and is_query_definition(cte):
+                self._attach(node, cte.this.copy(), cte)
+        elif after_in and self._is_column(node):
             node.meta[NOT_A_TABLE] = True
         elif (table := table_named(node, self.scope)) and table.view:
             node.meta[VIEW_TEXT] = to_sql(table.view)
-            self._attach(node, parse_query(node.meta[VIEW_TEXT]), table.view, None)
+            self._attach(node, parse_query(node.meta[VIEW_TEXT]), table.view)
 
-    def _attach(
-        self, node: exp.Table, body: exp.Expr, definition: exp.Expr, names: _Names | None
-    ) -> None:
+    def _attach(self, node: exp.Table, body: exp.Expr, definition: exp.Expr) -> None:
         self.uses += 1
         if self.nodes > MAX_NODES or self.uses > MAX_SOURCES or len(self.reading) > MAX_NESTING:
             message = f"The query is too big or too deep once {node.name} is put in its place"
             raise Error(Code.TOO_BIG_AST, message, *place(as_written(node)))
         node.set(BODY, body)
         self.reading.append(id(definition))
-        self.expand(body, names)
+        self.expand(body)
         self.reading.pop()
 
     def _is_column(self, node: exp.Table) -> bool:
@@ -143,11 +123,3 @@ class _Expander:
         own = descendants(select, within_select=True)
         aliases = (alias.alias for alias in own if isinstance(alias, exp.Alias))
         return node.name in {*aliases, *(c.name for table in tables for c in table.columns)}
-
-
-def _with_clause(node: exp.Expr) -> exp.Expr | None:
-    is_nested = isinstance(node.parent, exp.SetOperation) and node.arg_key == "this"
-    if isinstance(node, exp.SetOperation) and not is_nested:
-        node = first_select(node)
-    clause: exp.Expr | None = node.args.get("with_")
-    return clause

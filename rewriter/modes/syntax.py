@@ -7,9 +7,8 @@ from itertools import chain
 
 from sqlglot import exp
 
+from shardjoin.rewriter.sql.ctes import BODY as BODY
 from shardjoin.rewriter.sql.nodes import without_final
-
-BODY = "body"  # the argument under which a use of a CTE or view holds its own copy of the query
 
 
 def children(node: exp.Expr) -> list[exp.Expr]:

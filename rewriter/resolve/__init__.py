@@ -1,5 +1,12 @@
 """Name resolution: from a syntax tree to the typed tree of plan/resolved.py.
 
+    query.py ─ select.py ─┬ joins.py ─ tables.py      FROM gives a Namespace of fields
+                          ├ dispatch.term             each expression becomes a Term
+                          └ pipeline.py               the steps, from the leaves up
+
+A `Block` is one SELECT in the making. It has the `Names` that can be seen there, the
+`PendingCalls` that still need a step, and a `Builder` of typed expressions.
+
 What we cannot run is not refused here. It becomes Opaque or Unsupported, with all that lies
 beneath it, so that the rewriter can still work on the query.
 """

@@ -8,13 +8,16 @@ from sqlglot import exp
 
 from shardjoin.plan.relation import Frame
 from shardjoin.plan.resolved import Opaque
-from shardjoin.rewriter.resolve.block import Aggregation, Block, Ordering, Over, Term
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import names_of, resolve_term, term
 from shardjoin.rewriter.resolve.matchers import terms
-from shardjoin.rewriter.resolve.scope import LAMBDA_PREFIX, label_of
+from shardjoin.rewriter.resolve.pending import Aggregation, Ordering, Over
+from shardjoin.rewriter.resolve.scope import LAMBDA_PREFIX
+from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql import limits, place, to_sql
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
-from shardjoin.semantics.expr import AggregateCall, Column, Expr, columns_in, walk
+from shardjoin.semantics.expr import AggregateCall, Column, Expr, columns_in
 from shardjoin.semantics.functions import lookup
 from shardjoin.semantics.functions.aggregates import aggregate, is_aggregate, is_window_only
 from shardjoin.semantics.types import UINT64, UNKNOWN, DataType
@@ -25,19 +28,21 @@ def aggregate_term(node: exp.Expr, block: Block) -> Term:
         raise Error(Code.BAD_ARGUMENTS, f"The window function {node.name} needs OVER")
     function, called = _function(node, block)
     for arg in function.args:
-        reject_aggregates(arg, "inside another aggregate function", block)
-    if function not in block.aggregates:
-        block.aggregates[function] = _new_column("Aggregate", called.name, called.expr.type, block)
-    return _as_column(block.aggregates[function], called)
+        block.pending.reject_aggregates(arg, "inside another aggregate function")
+    if function not in block.pending.aggregates:
+        block.pending.aggregates[function] = _new_column(
+            "Aggregate", called.name, called.expr.type, block
+        )
+    return _as_column(block.pending.aggregates[function], called)
 
 
 def grouping_term(args: list[Term], block: Block) -> Term:
     keys, name = tuple(arg.expr for arg in args), f"grouping({names_of(args)})"
     if not 0 < len(keys) <= 64:
         raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "grouping takes 1 to 64 arguments")
-    if keys not in block.groupings:
-        block.groupings[keys] = _new_column("Aggregate", name, UINT64, block)
-    return Term(block.groupings[keys], name)
+    if keys not in block.pending.groupings:
+        block.pending.groupings[keys] = _new_column("Aggregate", name, UINT64, block)
+    return Term(block.pending.groupings[keys], name)
 
 
 def call_over(function: Aggregation, args: Iterable[Column], type_: DataType) -> AggregateCall:
@@ -46,30 +51,14 @@ def call_over(function: Aggregation, args: Iterable[Column], type_: DataType) ->
     return aggregate(function.name, tuple(args), function.parameters, function.distinct)
 
 
-def reject_aggregates(expr: Expr, where: str, block: Block) -> None:
-    _reject(expr, ("Aggregate", "Window"), where, block)
-
-
-def reject_windows(expr: Expr, where: str, block: Block) -> None:
-    _reject(expr, ("Window",), where, block)
-
-
 def reject_parameters(expr: Expr, function: str) -> None:
     if any(column.id.startswith(LAMBDA_PREFIX) for column in columns_in(expr)):
         raise Error(Code.UNKNOWN_IDENTIFIER, f"{function} cannot read a lambda's parameter")
 
 
-def _reject(expr: Expr, kinds: tuple[str, ...], where: str, block: Block) -> None:
-    for node in walk(expr) if block.call_kinds else ():
-        if isinstance(node, Column) and (kind := block.call_kinds.get(node)) in kinds:
-            raise Error(
-                Code.ILLEGAL_AGGREGATION, f"{kind} function {label_of(node)} is found {where}"
-            )
-
-
 def _new_column(kind: str, name: str, type_: DataType, block: Block) -> Column:
-    column = block.state.column(name, type_)
-    block.call_kinds[column] = kind
+    column = block.build.column(name, type_)
+    block.pending.call_kinds[column] = kind
     return column
 
 
@@ -95,14 +84,14 @@ def _function(node: exp.Expr, block: Block) -> tuple[Aggregation, Term]:
         name += "_respect_nulls"
     function = Aggregation(name, exprs, (), distinct)
     try:
-        values = tuple(block.constant(p.expr, f"a parameter of {name}") for p in parameters)
+        values = tuple(block.build.constant(p.expr, f"a parameter of {name}") for p in parameters)
         function = function._replace(parameters=values)
         stand_ins = [Column("", expr.type) for expr in exprs]
         type_ = aggregate(name, stand_ins, values, distinct).type
         if type_.is_opaque and not any(expr.type.is_opaque for expr in exprs):
             raise not_implemented(f"Aggregate function {name}")
     except Error as error:
-        return function, Term(block.excuse(error, *exprs), shown)
+        return function, Term(block.build.excuse(error, *exprs), shown)
     return function, Term(Column("", type_), shown)
 
 
@@ -114,15 +103,17 @@ def _windowed(node: exp.Window, block: Block) -> Term:
     function, called = _function(node.this, block)
     over, shown = _over(node, block, ())
     for expr in (*function.args, *over.partition, *(key.expr for key in over.order)):
-        reject_windows(expr, "inside another window function", block)
+        block.pending.reject_windows(expr, "inside another window function")
     if name.lower() in ("lag", "lead") and over.frame:
         raise Error(Code.BAD_ARGUMENTS, f"The window of {name} cannot have a frame")
     if name.lower() == "ntile" and not over.order:
         raise Error(Code.BAD_ARGUMENTS, "The window of ntile needs ORDER BY")
     called = called._replace(name=f"{called.name} OVER {shown}")
-    if (function, over) not in block.windows:
-        block.windows[function, over] = _new_column("Window", called.name, called.expr.type, block)
-    return _as_column(block.windows[function, over], called)
+    if (function, over) not in block.pending.windows:
+        block.pending.windows[function, over] = _new_column(
+            "Window", called.name, called.expr.type, block
+        )
+    return _as_column(block.pending.windows[function, over], called)
 
 
 def _over(node: exp.Expr, block: Block, within: tuple[str, ...]) -> tuple[Over, str]:
@@ -140,7 +131,9 @@ def _over(node: exp.Expr, block: Block, within: tuple[str, ...]) -> tuple[Over, 
         pairs = list(zip(order.expressions, keys, strict=True))
         over = over._replace(order=tuple(ordering(item, key.expr) for item, key in pairs))
         if item := next((item for item, _ in pairs if item.args.get("with_fill")), None):
-            over = _refused(over, not_implemented("WITH FILL in a window").at(*place(item)), block)
+            over = _refused(
+                over, not_implemented("WITH FILL in a window").at(*place(item)), block.build
+            )
         parts.append(
             "ORDER BY " + ", ".join(f"{key.name} {_direction(item)}" for item, key in pairs)
         )
@@ -152,12 +145,12 @@ def _over(node: exp.Expr, block: Block, within: tuple[str, ...]) -> tuple[Over, 
 
 
 def _named_window(name: str, block: Block, within: tuple[str, ...]) -> Over:
-    if name not in block.named_windows or name in within:
-        message = f"Window {name} is not defined{near(name, block.named_windows.keys() - {name})}"
+    if name not in block.names.windows or name in within:
+        message = f"Window {name} is not defined{near(name, block.names.windows.keys() - {name})}"
         raise Error(Code.BAD_ARGUMENTS, message)
     if len(within) > limits.MAX_NESTING:
         raise limits.too_deep("A window", limits.MAX_NESTING)
-    return _over(block.named_windows[name], block, (*within, name))[0]
+    return _over(block.names.windows[name], block, (*within, name))[0]
 
 
 def _require_new(inherited: object, what: str) -> None:
@@ -180,11 +173,11 @@ def _framed(over: Over, spec: exp.Expr, block: Block) -> Over:
     try:
         return over._replace(frame=_frame(spec, block))
     except Error as error:
-        return _refused(over, error, block)
+        return _refused(over, error, block.build)
 
 
-def _refused(over: Over, error: Error, block: Block) -> Over:
-    return over._replace(order=(*over.order, Ordering(block.excuse(error), False, False)))
+def _refused(over: Over, error: Error, build: Builder) -> Over:
+    return over._replace(order=(*over.order, Ordering(build.excuse(error), False, False)))
 
 
 def _frame(spec: exp.Expr, block: Block) -> Frame:
@@ -199,7 +192,7 @@ def _frame(spec: exp.Expr, block: Block) -> Frame:
 def _bound(spec: exp.Expr, edge: str, open_side: str, block: Block) -> int | None:
     distance, side = spec.args[edge], spec.text(f"{edge}_side")
     if not isinstance(distance, str):
-        value = block.constant(term(distance, block).expr, "a frame's offset")
+        value = block.build.constant(term(distance, block).expr, "a frame's offset")
         if not value.type.is_integer:
             raise not_implemented(f"A frame's offset of type {value.type}")
         if not isinstance(value.value, int) or not 0 <= value.value < 1 << 31:

@@ -8,11 +8,14 @@ from sqlglot import exp
 
 from shardjoin.plan.resolved import Opaque
 from shardjoin.rewriter.resolve.aggregates import aggregate_term, grouping_term, reject_parameters
-from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.constants import context_constant, require_count
 from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_term, term
 from shardjoin.rewriter.resolve.matchers import terms
+from shardjoin.rewriter.resolve.names import Names
 from shardjoin.rewriter.resolve.scope import LAMBDA_PREFIX
+from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql.nodes import bare
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr, Lambda
@@ -28,7 +31,7 @@ _TAKE_A_NAME = ("dictGet", "dictHas", "dictIsIn", "joinGet")
 @resolve_term.register
 def _call(node: exp.Anonymous, block: Block) -> Term:
     name, nodes = node.name, node.expressions
-    if defined := _named_lambda(name, block):
+    if defined := _named_lambda(name, block.names):
         return _apply_named(name, defined, terms(nodes, block), block)
     function = lookup(name)
     if not function and is_aggregate(name):
@@ -49,18 +52,20 @@ def _call(node: exp.Anonymous, block: Block) -> Term:
             return Term.over(special, shown, args)
         return _scalar(name, args, shown, block)
     except Error as error:
-        return Term.over(block.excuse(error, *exprs), shown, args)
+        return Term.over(block.build.excuse(error, *exprs), shown, args)
 
 
 def _scalar(name: str, args: list[Term], shown: str, block: Block) -> Term:
     function = lookup(name)
     if function is None:
-        refused = Opaque(tuple(arg.expr for arg in args), UNKNOWN, _unknown(name, block), name)
+        refused = Opaque(
+            tuple(arg.expr for arg in args), UNKNOWN, _unknown(name, block.build), name
+        )
         return Term.over(refused, shown, args)
-    result = applied(name, args, block, shown)
+    result = applied(name, args, block.build, shown)
     expr = result.expr
-    if not (function.deterministic or block.bound or can_fail(expr)):
-        block.draws.add(expr)
+    if not (function.deterministic or block.lambdas.bound or can_fail(expr)):
+        block.pending.draws.add(expr)
     is_new = not isinstance(expr, Opaque) and not any(arg.expr.type.is_opaque for arg in args)
     if expr.type.is_opaque and is_new:
         error = not_implemented(f"Type {expr.type}")
@@ -68,12 +73,12 @@ def _scalar(name: str, args: list[Term], shown: str, block: Block) -> Term:
     return result
 
 
-def _unknown(name: str, block: Block) -> Error:
+def _unknown(name: str, build: Builder) -> Error:
     """Finding a near name is slow, and only one refusal of a statement is ever shown."""
-    if block.scope.lenient:
+    if build.scope.lenient:
         return not_implemented(f"Function {name}")
-    block.state.unknown_function = block.state.unknown_function or unknown_function(name)
-    return block.state.unknown_function
+    build.state.unknown_function = build.state.unknown_function or unknown_function(name)
+    return build.state.unknown_function
 
 
 def _not_an_aggregate(name: str, is_known: bool) -> Error:
@@ -90,9 +95,9 @@ def _unroll(args: Sequence[Expr], shown: str, block: Block) -> Expr:
         message = f"The argument of arrayJoin must be an Array, not {array.type}"
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message)
     reject_parameters(array, "arrayJoin")
-    if array not in block.unrolled:
-        block.unrolled[array] = block.state.column(shown, element_type(array.type))
-    return block.unrolled[array]
+    if array not in block.pending.unrolled:
+        block.pending.unrolled[array] = block.build.column(shown, element_type(array.type))
+    return block.pending.unrolled[array]
 
 
 def element_type(array: DataType) -> DataType:
@@ -101,7 +106,7 @@ def element_type(array: DataType) -> DataType:
 
 def _arguments(function: str, nodes: list[exp.Expr], block: Block) -> list[Term]:
     first = bare(nodes[0]) if nodes else None
-    named = _named_lambda(first.name, block) if isinstance(first, exp.Column) else None
+    named = _named_lambda(first.name, block.names) if isinstance(first, exp.Column) else None
     if first is None or not isinstance(source := named or first, exp.Lambda):
         return terms(nodes, block)
     rest = terms(nodes[1:], block)
@@ -110,7 +115,7 @@ def _arguments(function: str, nodes: list[exp.Expr], block: Block) -> list[Term]
         if lookup(function):
             types = lambda_parameter_types(function, [arg.expr for arg in rest])
     except Error as error:
-        block.excuse(error, *(arg.expr for arg in rest))
+        block.build.excuse(error, *(arg.expr for arg in rest))
     made = _lambda(source, types, block)
     return [made._replace(name=first.name) if named else made, *rest]
 
@@ -119,10 +124,10 @@ def _lambda(node: exp.Expr, types: Sequence[DataType], block: Block) -> Term:
     names = [name.name for name in node.expressions]
     if len(names) != len(types) or len(set(names)) < len(names):
         message = f"The lambda must have {len(types)} parameters, each with a name of its own"
-        block.excuse(Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message))
+        block.build.excuse(Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message))
         types = (UNKNOWN,) * len(names)
     # Equal lambdas get equal parameters, so that GROUP BY can tell that they are equal.
-    prefix = f"{LAMBDA_PREFIX}{block.lambda_depth or ''}."
+    prefix = f"{LAMBDA_PREFIX}{block.lambdas.depth or ''}."
     parameters = tuple(
         Column(prefix + name, type_) for name, type_ in zip(names, types, strict=True)
     )
@@ -133,19 +138,16 @@ def _lambda(node: exp.Expr, types: Sequence[DataType], block: Block) -> Term:
 
 
 def _body(node: exp.Expr, bound: Mapping[str, Term], block: Block) -> Term:
-    outer, block.bound = block.bound, {**block.bound, **bound}
-    block.lambda_depth += 1
-    try:
+    with block.lambdas.binding({**block.lambdas.bound, **bound}, deeper=True):
         return term(node.this, block)
-    finally:
-        block.bound = outer
-        block.lambda_depth -= 1
 
 
-def _named_lambda(name: str, block: Block) -> exp.Expr | None:
+def _named_lambda(name: str, names: Names) -> exp.Expr | None:
     """`WITH x -> x + 1 AS f`."""
-    for owner in block.outwards():
-        if name in owner.aliases and isinstance(found := bare(owner.aliases[name]), exp.Lambda):
+    for owner in names.outwards():
+        if name in owner.aliases and isinstance(
+            found := bare(owner.aliases.defined[name]), exp.Lambda
+        ):
             return found
     return None
 

@@ -8,6 +8,7 @@ from dataclasses import fields
 
 from shardjoin.plan.resolved import SHARD_NUM
 from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.namespace import Field
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Expr, Literal
@@ -23,15 +24,15 @@ _PROTOCOL_REVISION = 54516
 BARE_FUNCTIONS = ("CURRENT_DATE", "CURRENT_TIMESTAMP", "CURRENT_USER")
 
 
-def _day(block: Block, days_ago: int = 0) -> Expr:
-    second = math.floor(block.scope.now)
-    local = second + offset_at(second, block.settings.session_timezone)
+def _day(build: Builder, days_ago: int = 0) -> Expr:
+    second = math.floor(build.scope.now)
+    local = second + offset_at(second, build.settings.session_timezone)
     return Literal(local // DAY - days_ago, DATE)
 
 
 def _shard_field(block: Block) -> Field | None:
     """The `_shard_num` of the table after FROM, if that is Distributed."""
-    namespace = block.namespace
+    namespace = block.names.namespace
     if namespace is None:
         return None
     return next(
@@ -54,12 +55,12 @@ def _host_name(block: Block) -> Expr:
     hosts = _hosts(block)
     if not hosts:
         return literal(block.scope.host)
-    return block.call("arrayElement", literal(hosts), _shard_number(block))
+    return block.build.call("arrayElement", literal(hosts), _shard_number(block))
 
 
 _WITHOUT_ARGUMENTS: dict[str, Callable[[Block], Expr]] = {
-    "today curdate current_date": _day,
-    "yesterday": lambda block: _day(block, 1),
+    "today curdate current_date": lambda block: _day(block.build),
+    "yesterday": lambda block: _day(block.build, 1),
     "currentDatabase current_database database schema": lambda b: literal(b.scope.database),
     "currentUser current_user user": lambda block: literal(block.scope.user),
     "queryID query_id initialQueryID initial_query_id": lambda b: literal(b.scope.query_id),
@@ -87,15 +88,15 @@ def context_constant(name: str, args: Sequence[Expr], block: Block) -> Expr | No
     lower = name.lower()
     if lower in ("now", "current_timestamp"):
         require_count(name, args, 0, 1)
-        return _now(None, args, block)
+        return _now(None, args, block.build)
     if lower == "now64":
         require_count(name, args, 0, 2)
-        scale = block.constant(args[0], "the scale of now64").value if args else 3
+        scale = block.build.constant(args[0], "the scale of now64").value if args else 3
         if not isinstance(scale, int):
             raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, "The scale of now64 must be an integer")
-        return _now(scale, args[1:], block)
+        return _now(scale, args[1:], block.build)
     if name == "getSetting" and len(args) == 1:
-        setting = constant_text(args[0], "the name of a setting", block)
+        setting = constant_text(args[0], "the name of a setting", block.build)
         if setting == "changed" or setting not in (field.name for field in fields(block.settings)):
             raise not_implemented(f"getSetting('{setting}')")
         return literal(getattr(block.settings, setting))
@@ -105,13 +106,13 @@ def context_constant(name: str, args: Sequence[Expr], block: Block) -> Expr | No
     return _BY_LOWER_NAME[lower](block)
 
 
-def _now(scale: int | None, zone: Sequence[Expr], block: Block) -> Expr:
-    type_ = datetime_type(scale, constant_text(zone[0], "a time zone", block) if zone else None)
-    return Literal(math.floor(block.scope.now * 10**type_.scale), type_)
+def _now(scale: int | None, zone: Sequence[Expr], build: Builder) -> Expr:
+    type_ = datetime_type(scale, constant_text(zone[0], "a time zone", build) if zone else None)
+    return Literal(math.floor(build.scope.now * 10**type_.scale), type_)
 
 
-def constant_text(expr: Expr, what: str, block: Block) -> str:
-    value = block.constant(expr, what).value
+def constant_text(expr: Expr, what: str, build: Builder) -> str:
+    value = build.constant(expr, what).value
     if not isinstance(value, bytes):
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, f"Expected a string as {what}")
     return value.decode(errors="replace")

@@ -7,7 +7,9 @@ from functools import singledispatch
 from sqlglot import exp
 
 from shardjoin.plan.resolved import Opaque
-from shardjoin.rewriter.resolve.block import Block, Rows, Term
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
+from shardjoin.rewriter.resolve.term import Rows, Term
 from shardjoin.rewriter.sql import limits, place, to_sql
 from shardjoin.semantics.errors import Code, Error, not_implemented
 
@@ -41,8 +43,8 @@ def term(node: exp.Expr, block: Block) -> Term:
     return result
 
 
-def applied(function: str, args: list[Term], block: Block, shown: str = "") -> Term:
-    expr = block.call(function, *(arg.expr for arg in args))
+def applied(function: str, args: list[Term], build: Builder, shown: str = "") -> Term:
+    expr = build.call(function, *(arg.expr for arg in args))
     return Term.over(expr, shown or f"{function}({names_of(args)})", args)
 
 

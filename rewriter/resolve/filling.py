@@ -9,6 +9,7 @@ from sqlglot import exp
 from shardjoin.plan.relation import Fill, Node, SortKey
 from shardjoin.plan.resolved import Unsupported
 from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import term
 from shardjoin.rewriter.sql import place
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -35,9 +36,9 @@ def filled(node: Node, order: Sequence[tuple[exp.Expr, SortKey]], block: Block) 
         if sum(other.column == key.column for _, other in order) > 1:
             raise _invalid("ORDER BY has one expression both with and without WITH FILL")
         within = tuple(dict.fromkeys(other.column for _, other in order[: positions[0]]))
-        return _fill(node, key, within, _options(item.args["with_fill"], block), block)
+        return _fill(node, key, within, _options(item.args["with_fill"], block), block.build)
     except Error as error:
-        block.excuse(error.at(*place(item)), key.column)
+        block.build.excuse(error.at(*place(item)), key.column)
         return Unsupported((node,), node.columns, error)
 
 
@@ -47,7 +48,7 @@ def _options(syntax: exp.Expr, block: Block) -> dict[str, Literal]:
         raise not_implemented("WITH FILL … STALENESS")
     code = Code.INVALID_WITH_FILL_EXPRESSION
     return {
-        word: block.constant(term(value, block).expr, f"{word} of WITH FILL", code)
+        word: block.build.constant(term(value, block).expr, f"{word} of WITH FILL", code)
         for word, value in given.items()
     }
 
@@ -57,7 +58,7 @@ def _fill(
     key: SortKey,
     within: tuple[Column, ...],
     options: dict[str, Literal],
-    block: Block,
+    build: Builder,
 ) -> Fill:
     type_ = key.column.type
     if not (type_.is_number or type_.is_temporal or type_.kind is Kind.ENUM):
@@ -72,7 +73,7 @@ def _fill(
     if not isinstance(step.value, int | float) or not sign * step.value > 0:
         wanted = "negative, since the order is descending" if key.descending else "positive"
         raise _invalid(f"STEP of WITH FILL must be {wanted}")
-    return Fill(node, key, within, start, stop, _step(step, key.column, block))
+    return Fill(node, key, within, start, stop, _step(step, key.column, build))
 
 
 def _bound(bound: Literal | None, word: str, type_: DataType) -> int | None:
@@ -90,7 +91,7 @@ def _bound(bound: Literal | None, word: str, type_: DataType) -> int | None:
     return value
 
 
-def _step(step: Literal, key: Column, block: Block) -> int | Expr:
+def _step(step: Literal, key: Column, build: Builder) -> int | Expr:
     type_ = key.type
     if step.type.kind is not Kind.INTERVAL:
         fits = step.type.is_integer or (step.type.is_number and type_.scale > 0)
@@ -106,7 +107,7 @@ def _step(step: Literal, key: Column, block: Block) -> int | Expr:
         return step.value * DAYS[unit]
     if type_.kind not in _DATES and unit in SECONDS:
         return int(step.value * SECONDS[unit] * 10**type_.scale)
-    following = block.call("plus", key, step)
+    following = build.call("plus", key, step)
     if following.type.plain != type_.plain or (type_.kind in _DATES and unit not in MONTHS):
         raise not_implemented(f"WITH FILL in steps of {unit.lower()}s on a key of type {type_}")
     return following

@@ -19,11 +19,13 @@ from shardjoin.plan.relation import (
     Union,
     Values,
 )
-from shardjoin.rewriter.resolve.aggregates import reject_aggregates
-from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
+from shardjoin.rewriter.resolve.names import Names
 from shardjoin.rewriter.resolve.ordering import key_exprs
 from shardjoin.rewriter.resolve.pipeline import Calls, Pipeline
 from shardjoin.rewriter.resolve.regrouping import Regrouping
+from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql import limits, place
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import AggregateCall, Column, Expr, Lambda, Literal, columns_in
@@ -64,13 +66,13 @@ def grouping_of(group: exp.Expr | None, selected: Sequence[Term], block: Block) 
 def _keys(nodes: list[exp.Expr], selected: Sequence[Term], block: Block) -> tuple[Expr, ...]:
     keys = [key for node in nodes for key in key_exprs(node, selected, block)]
     for key in keys:
-        reject_aggregates(key, "in GROUP BY", block)
+        block.pending.reject_aggregates(key, "in GROUP BY")
     return tuple(dict.fromkeys(keys))
 
 
 def _ungrouped(expr: Expr, block: Block) -> Iterator[Expr]:
     """For GROUP BY ALL: the largest parts that hold no aggregate."""
-    if block.call_kinds.keys().isdisjoint(columns_in(expr)):
+    if block.pending.call_kinds.keys().isdisjoint(columns_in(expr)):
         if not is_constant(expr) and not isinstance(expr, Lambda):
             yield expr
     elif not isinstance(expr, Lambda):
@@ -94,65 +96,65 @@ def _check_count(sets: int) -> None:
         raise limits.too_big("grouping sets", limits.MAX_GROUPING_SETS)
 
 
-def group(pipeline: Pipeline, grouping: Grouping, *, totals: bool = False) -> None:
+def group(pipeline: Pipeline, names: Names, grouping: Grouping, *, totals: bool = False) -> None:
     """Aggregate. For WITH TOTALS, make one group of all rows, with defaults for its keys."""
-    block = pipeline.block
+    build = pipeline.build
     keys = dict(zip(grouping.keys, pipeline.columns(grouping.keys), strict=True))
-    calls = pipeline.calls(list(block.aggregates.items()))
+    calls = pipeline.calls(list(pipeline.pending.aggregates.items()))
     before = frozenset(pipeline.node.columns)
     values: dict[Expr, Expr]
     if totals:
-        pipeline.node = _aggregate(pipeline.node, (), calls, block)
-        nulls = grouping.sets is not None and block.settings.group_by_use_nulls
+        pipeline.node = _aggregate(pipeline.node, (), calls, build)
+        nulls = grouping.sets is not None and build.settings.group_by_use_nulls
         types = {key: key.type.or_null() if nulls else key.type for key in keys}
         values = {key: Literal(type_.default, type_) for key, type_ in types.items()}
         set_number: Expr = Literal(0, UINT64)
     elif grouping.sets is None:
-        pipeline.node = _aggregate(pipeline.node, tuple(dict.fromkeys(keys.values())), calls, block)
+        pipeline.node = _aggregate(pipeline.node, tuple(dict.fromkeys(keys.values())), calls, build)
         values, set_number = dict(keys), Literal(0, UINT64)
     else:
         values, set_number = _grouping_sets(pipeline, grouping, keys, calls)
     values = {key: value for key, value in values.items() if not is_constant(key)}
-    for arguments, column in block.groupings.items():
-        values[column] = _grouping_mask(arguments, grouping, set_number, block)
-    pipeline.regroup = Regrouping(values, before, block).rewrite
+    for arguments, column in pipeline.pending.groupings.items():
+        values[column] = _grouping_mask(arguments, grouping, set_number, build)
+    pipeline.regroup = Regrouping(values, before, build, names.reads).rewrite
 
 
-def _aggregate(node: Node, keys: tuple[Column, ...], calls: Calls, block: Block) -> Node:
+def _aggregate(node: Node, keys: tuple[Column, ...], calls: Calls, build: Builder) -> Node:
     if keys or calls:
         return Aggregate(node, keys, calls)
-    count = block.state.column("count()", UINT64), AggregateCall("count", (), UINT64)
+    count = build.column("count()", UINT64), AggregateCall("count", (), UINT64)
     return Aggregate(node, (), (count,))
 
 
 def _grouping_sets(
     pipeline: Pipeline, grouping: Grouping, keys: Mapping[Expr, Column], calls: Calls
 ) -> tuple[dict[Expr, Expr], Column]:
-    block, sets = pipeline.block, grouping.sets or ()
+    build, sets = pipeline.build, grouping.sets or ()
     sources = list(keys.values())
-    if block.settings.group_by_use_nulls:
+    if build.settings.group_by_use_nulls:
         sources = pipeline.columns(
-            [block.cast(column, column.type.or_null()) for column in sources]
+            [build.cast(column, column.type.or_null()) for column in sources]
         )
-    new = {key: block.state.copy(source) for key, source in zip(keys, sources, strict=True)}
-    number = block.state.column("grouping_set", UINT64)
+    new = {key: build.copy(source) for key, source in zip(keys, sources, strict=True)}
+    number = build.column("grouping_set", UINT64)
     members = tuple(tuple(new[key] for key in new if key in chosen) for chosen in sets)
     pairs = tuple(zip(new.values(), sources, strict=True))
     group_keys = (*new.values(), number)
     if grouping.always_totals and frozenset() in sets:
         pipeline.node = _with_empty_totals(
-            Expand(pipeline.node, pairs, members, number), calls, block
+            Expand(pipeline.node, pairs, members, number), calls, build
         )
     else:
         pipeline.node = Aggregate(Expand(pipeline.node, pairs, members, number), group_keys, calls)
     return dict(new), number
 
 
-def _with_empty_totals(rows: Expand, calls: Calls, block: Block) -> Node:
+def _with_empty_totals(rows: Expand, calls: Calls, build: Builder) -> Node:
     """The groups, and for each set `()` that has none the aggregates of no rows."""
-    copy = block.state.copy
+    copy = build.copy
     keys = (*(key for key, _ in rows.keys), rows.set_number)
-    header = (*keys, *(column for column, _ in calls), block.state.column("is_filler", UINT8))
+    header = (*keys, *(column for column, _ in calls), build.column("is_filler", UINT8))
     own = {column: copy(column) for column in header}  # the union is what makes `header`
     rows = Expand(
         rows.input,
@@ -167,7 +169,7 @@ def _with_empty_totals(rows: Expand, calls: Calls, block: Block) -> Node:
         empty = tuple((copy(column), _over(call, args)) for column, call in calls)
         defaults = (Literal(key.type.default, key.type) for key in keys[:-1])
         values = (*defaults, Literal(number, UINT64), *(column for column, _ in empty), literal(1))
-        source = _aggregate(Values(tuple(args.values()), ()), (), empty, block)
+        source = _aggregate(Values(tuple(args.values()), ()), (), empty, build)
         branches.append(Project(source, tuple(zip(map(copy, header), values, strict=True))))
     return LimitBy(Sort(Union(tuple(branches), header), (SortKey(header[-1]),)), keys, 1)
 
@@ -178,7 +180,7 @@ def _over(call: AggregateCall, new: Mapping[Column, Column]) -> AggregateCall:
 
 
 def _grouping_mask(
-    arguments: tuple[Expr, ...], grouping: Grouping, set_number: Expr, block: Block
+    arguments: tuple[Expr, ...], grouping: Grouping, set_number: Expr, build: Builder
 ) -> Expr:
     """A bit for each argument, which is set where the row is not grouped by it."""
     if not set(arguments) <= set(grouping.keys):
@@ -187,5 +189,5 @@ def _grouping_mask(
         sum(1 << bit for bit, key in enumerate(reversed(arguments)) if key not in chosen)
         for chosen in grouping.sets or (frozenset(arguments),)
     )
-    position = block.call("plus", set_number, literal(1))
-    return block.call("arrayElement", Literal(masks, array_of(UINT64)), position)
+    position = build.call("plus", set_number, literal(1))
+    return build.call("arrayElement", Literal(masks, array_of(UINT64)), position)

@@ -8,10 +8,13 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from shardjoin.plan.resolved import Opaque
-from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.constants import BARE_FUNCTIONS, context_constant
 from shardjoin.rewriter.resolve.dispatch import resolve_term, term
-from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path
+from shardjoin.rewriter.resolve.names import Lambdas, Names
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Namespace, Path
+from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql.nodes import bare
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Expr
@@ -31,31 +34,44 @@ def _column(node: exp.Column, block: Block) -> Term:
         raise Error(Code.BAD_ARGUMENTS, "* cannot stand here")
     path = path_of(node)
     found = lookup(path, block) or _last_resort(path, block)
-    block.reads.append((found.expr, node))
+    block.names.reads.append((found.expr, node))
     return found
 
 
 @resolve_term.register
 def _alias(node: exp.Alias, block: Block) -> Term:
     # One inside a lambda may read its parameters, and so is not the SELECT's.
-    if block.bound or node.alias in block.expanding or node.alias not in block.aliases:
+    if (
+        block.lambdas.bound
+        or node.alias in block.names.aliases.expanding
+        or node.alias not in block.names.aliases
+    ):
         return term(node.this, block)._replace(name=node.alias)
-    if isinstance(node.parent, exp.Property) and block.aliases[node.alias] is not node.this:
-        with _expanding(node.alias, block, block):
+    if (
+        isinstance(node.parent, exp.Property)
+        and block.names.aliases.defined[node.alias] is not node.this
+    ):
+        with _expanding(node.alias, block.names, block.lambdas):
             return term(node.this, block)._replace(name=node.alias)
-    return _expand(node.alias, block, block)
+    return _expand(node.alias, block.names, block)
 
 
 def lookup(path: Path, block: Block) -> Term | None:
-    if path[0] in block.bound and (found := _members(block.bound[path[0]], path[1:], block)):
+    if path[0] in block.lambdas.bound and (
+        found := _members(block.lambdas.bound[path[0]], path[1:], block.build)
+    ):
         block.state.count_nodes(found.size)
         return found
-    sees_columns, passed = True, list[Block]()
-    for owner in block.outwards():
+    sees_columns, passed = True, list[Names]()
+    for owner in block.names.outwards():
         columns_first = len(path) > 1 or block.settings.prefer_column_name_to_alias
         namespace = owner.namespace if sees_columns else None
         found = None if columns_first else _from_alias(path, owner, block)
-        if found is None and namespace and (found := _from_columns(path, namespace, owner, passed)):
+        if (
+            found is None
+            and namespace
+            and (found := _from_columns(path, namespace, owner, passed, block.build))
+        ):
             return found
         if found := found or (_from_alias(path, owner, block) if columns_first else None):
             return found
@@ -64,43 +80,44 @@ def lookup(path: Path, block: Block) -> Term | None:
     return None
 
 
-def _from_alias(path: Path, owner: Block, block: Block) -> Term | None:
+def _from_alias(path: Path, owner: Names, block: Block) -> Term | None:
     for length in dict.fromkeys((len(path), 1)):
         name = ".".join(path[:length])
-        if name not in owner.aliases or isinstance(bare(owner.aliases[name]), exp.Lambda):
+        if name not in owner.aliases or isinstance(bare(owner.aliases.defined[name]), exp.Lambda):
             continue
-        if name not in owner.expanding:
-            return _members(_expand(name, owner, block), path[length:], block)
-        block.cycles += owner.expanding[-1] != name
+        if name not in owner.aliases.expanding:
+            return _members(_expand(name, owner, block), path[length:], block.build)
+        block.names.aliases.cycles += owner.aliases.expanding[-1] != name
     return None
 
 
-def _expand(name: str, owner: Block, block: Block) -> Term:
+def _expand(name: str, owner: Names, block: Block) -> Term:
     """An alias of an outer SELECT is expanded where it is used, as a macro would be."""
-    if found := block.expanded.get(name):
+    if found := block.names.aliases.expanded.get(name):
         block.state.count_nodes(found.size)
         return found
-    cycles = block.cycles
-    with _expanding(name, owner, block):
-        found = term(owner.aliases[name], block)._replace(name=name)
-    if block.cycles == cycles and (owner is block or name not in block.aliases):
-        block.expanded[name] = found
+    cycles = block.names.aliases.cycles
+    with _expanding(name, owner, block.lambdas):
+        found = term(owner.aliases.defined[name], block)._replace(name=name)
+    if block.names.aliases.cycles == cycles and (
+        owner is block.names or name not in block.names.aliases
+    ):
+        block.names.aliases.expanded[name] = found
     return found
 
 
 @contextmanager
-def _expanding(name: str, owner: Block, block: Block) -> Iterator[None]:
-    bound, block.bound = block.bound, {}
-    owner.expanding.append(name)
+def _expanding(name: str, owner: Names, lambdas: Lambdas) -> Iterator[None]:
+    owner.aliases.expanding.append(name)
     try:
-        yield
+        with lambdas.binding({}):
+            yield
     finally:
-        owner.expanding.pop()
-        block.bound = bound
+        owner.aliases.expanding.pop()
 
 
 def _from_columns(
-    path: Path, namespace: Namespace, owner: Block, passed: list[Block]
+    path: Path, namespace: Namespace, owner: Names, passed: list[Names], build: Builder
 ) -> Term | None:
     """A path is a qualifier, then a column's name (which may hold dots), then members."""
     for start in range(min(len(path), 3)):
@@ -109,7 +126,7 @@ def _from_columns(
             if field is None:
                 continue
             name = namespace.shortest_name(field, path[:start], owner.aliases)
-            if found := _members(Term(field.expr, name), path[end:], owner):
+            if found := _members(Term(field.expr, name), path[end:], build):
                 for inner in passed:
                     inner.outer_reads.add(field.column)
                 return found
@@ -118,7 +135,7 @@ def _from_columns(
 
 def _from_unknown_source(path: Path, namespace: Namespace) -> Term | None:
     unknown = namespace.named(path[:1], ANY_COLUMN) if len(path) > 1 else []
-    fields: list[Field] = unknown or namespace.named((), ANY_COLUMN)
+    fields = unknown or namespace.named((), ANY_COLUMN)
     if not fields:
         return None
     error = fields[0].refusal or _unknown(path, [])
@@ -127,23 +144,23 @@ def _from_unknown_source(path: Path, namespace: Namespace) -> Term | None:
     )
 
 
-def _members(whole: Term, members: Path, block: Block) -> Term | None:
+def _members(whole: Term, members: Path, build: Builder) -> Term | None:
     for name in members:
-        if (expr := member(whole.expr, name, block)) is None:
+        if (expr := member(whole.expr, name, build)) is None:
             return None
         whole = Term.over(expr, f"{whole.name}.{name}", [whole])
     return whole
 
 
-def member(whole: Expr, name: str, block: Block) -> Expr | None:
+def member(whole: Expr, name: str, build: Builder) -> Expr | None:
     """A tuple's element or a subcolumn."""
     type_ = whole.type
     if type_.kind is Kind.TUPLE and name in type_.names:
-        return block.call("tupleElement", whole, literal(name))
+        return build.call("tupleElement", whole, literal(name))
     if name == "null" and type_.nullable:
-        return block.call("isNull", whole)
+        return build.call("isNull", whole)
     if (name, type_.kind) in (("size0", Kind.ARRAY), ("size", Kind.STRING)):
-        return block.call("length", whole)
+        return build.call("length", whole)
     if type_.is_opaque or (type_.kind is Kind.ARRAY and type_.elements[0].elements):
         return Opaque((whole,), UNKNOWN, not_implemented(f"The subcolumn {name} of {type_}"))
     return None
@@ -162,8 +179,15 @@ def _last_resort(path: Path, block: Block) -> Term:
 
 
 def _visible_names(path: Path, block: Block) -> list[str]:
-    names = [*block.bound, *(name for name in block.aliases if name not in block.expanding)]
-    for field in block.namespace.fields if block.namespace else ():
+    names = [
+        *block.lambdas.bound,
+        *(
+            name
+            for name in block.names.aliases.defined
+            if name not in block.names.aliases.expanding
+        ),
+    ]
+    for field in block.names.namespace.fields if block.names.namespace else ():
         qualifier = field.source.qualifiers[-1:] if field.source and len(path) > 1 else ()
         names.append(".".join((*qualifier, field.name)))
     return names

@@ -9,7 +9,9 @@ from sqlglot import exp
 
 from shardjoin.plan.resolved import Join
 from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.resolve.names import Names
 from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.nodes import bare, operands
 from shardjoin.semantics.errors import Error
@@ -23,9 +25,9 @@ class _Test(NamedTuple):
     is_choice: bool = False  # an OR, which gives keys only where nothing else does
 
 
-def equal_keys(a: Expr, b: Expr, block: Block) -> Expr:
+def equal_keys(a: Expr, b: Expr, build: Builder) -> Expr:
     are_tuples = a.type.kind is b.type.kind is Kind.TUPLE
-    return block.call("isNotDistinctFrom" if are_tuples else "equals", a, b)
+    return build.call("isNotDistinctFrom" if are_tuples else "equals", a, b)
 
 
 def join_condition(on: exp.Expr, join: Join, block: Block) -> Expr:
@@ -38,25 +40,29 @@ def _test(node: exp.Expr, join: Join, block: Block) -> _Test:
     try:
         if isinstance(node, exp.And | exp.Or):
             return _connected(
-                node.key, [_test(part, join, block) for part in operands(node)], block
+                node.key, [_test(part, join, block) for part in operands(node)], block.build
             )
         if sides := _equated(node):
             a, b = (term(side, block).expr for side in sides)
-            keyed = equal_keys(a, b, block) if _is_between_sides(a, b, join) else None
-            return _Test(block.call("equals", a, b), keyed)
+            keyed = (
+                equal_keys(a, b, block.build)
+                if _is_between_sides(a, b, join, block.names)
+                else None
+            )
+            return _Test(block.build.call("equals", a, b), keyed)
     except Error as error:
         raise error.at(*place(node)) from None
     return _Test(term(node, block).expr)
 
 
-def _connected(function: str, parts: list[_Test], block: Block) -> _Test:
-    plain = block.call(function, *(part.plain for part in parts))
+def _connected(function: str, parts: list[_Test], build: Builder) -> _Test:
+    plain = build.call(function, *(part.plain for part in parts))
     keyed = [part for part in parts if part.keyed]
     if not keyed or (function == "or" and len(keyed) < len(parts)):
         return _Test(plain)
     is_choice = function == "or" or all(part.is_choice for part in keyed)
     chosen = (p.keyed if p.keyed and (is_choice or not p.is_choice) else p.plain for p in parts)
-    return _Test(plain, block.call(function, *chosen), is_choice)
+    return _Test(plain, build.call(function, *chosen), is_choice)
 
 
 def _equated(node: exp.Expr) -> list[exp.Expr]:
@@ -66,8 +72,10 @@ def _equated(node: exp.Expr) -> list[exp.Expr]:
     return node.expressions if is_call and len(node.expressions) == 2 else []
 
 
-def _is_between_sides(a: Expr, b: Expr, join: Join) -> bool:
+def _is_between_sides(a: Expr, b: Expr, join: Join, names: Names) -> bool:
+    """The left side may be a long chain, so it is known as what is neither right nor outer."""
+    right = frozenset(join.right.columns)
     return any(
-        x and y and x.issubset(join.left.columns) and y.issubset(join.right.columns)
+        x and y and y <= right and x.isdisjoint(right) and x.isdisjoint(names.outer_reads)
         for x, y in permutations((columns_in(a), columns_in(b)))
     )

@@ -9,16 +9,16 @@ from sqlglot import exp
 
 from shardjoin.plan.relation import JoinKind, Strictness
 from shardjoin.plan.resolved import Join, Unsupported
-from shardjoin.rewriter.resolve.aggregates import reject_aggregates
 from shardjoin.rewriter.resolve.array_join import array_join
 from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import term
 from shardjoin.rewriter.resolve.join_keys import join_condition
 from shardjoin.rewriter.resolve.namespace import Namespace
 from shardjoin.rewriter.resolve.pipeline import Pipeline, as_condition
 from shardjoin.rewriter.resolve.table_functions import one
 from shardjoin.rewriter.resolve.tables import namespace_of, read
-from shardjoin.rewriter.resolve.using import join_using, padded, side_by_side
+from shardjoin.rewriter.resolve.using import join_using, padded
 from shardjoin.rewriter.sql import place, to_sql
 from shardjoin.rewriter.sql.nodes import without_final
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -31,8 +31,8 @@ def from_clause(select: exp.Expr, block: Block) -> Namespace:
     nodes = [clause.this] if clause else []
     nodes += [join.this for join in joins if join.kind != "ARRAY"]
     tables = [read(node, block) for node in nodes]
-    tables = tables or [namespace_of(one(block), "", ("system", "one"))]
-    _check_aliases(nodes, block)
+    tables = tables or [namespace_of(one(block.build), "", ("system", "one"))]
+    _check_aliases(nodes, block.build)
     if prewhere := select.args.get("prewhere"):
         tables = _prewhere(prewhere, nodes, tables, block)
     rest = iter(tables)
@@ -48,7 +48,7 @@ def from_clause(select: exp.Expr, block: Block) -> Namespace:
     return namespace
 
 
-def _check_aliases(nodes: Sequence[exp.Expr], block: Block) -> None:
+def _check_aliases(nodes: Sequence[exp.Expr], build: Builder) -> None:
     seen = set()
     for node in nodes if len(nodes) > 1 else ():
         table = without_final(node)
@@ -57,7 +57,7 @@ def _check_aliases(nodes: Sequence[exp.Expr], block: Block) -> None:
             raise Error(Code.MULTIPLE_EXPRESSIONS_FOR_ALIAS, message, *place(table))
         if table.alias:
             seen.add(table.alias)
-        elif not isinstance(table.this, exp.Identifier) and _requires_alias(block):
+        elif not isinstance(table.this, exp.Identifier) and _requires_alias(build):
             message = (
                 f"The joined subquery or table function {shortened(to_sql(table))} needs an alias "
                 "(or set joined_subquery_requires_alias = 0)"
@@ -65,8 +65,8 @@ def _check_aliases(nodes: Sequence[exp.Expr], block: Block) -> None:
             raise Error(Code.ALIAS_REQUIRED, message, *place(table))
 
 
-def _requires_alias(block: Block) -> bool:
-    return block.settings.joined_subquery_requires_alias and not block.scope.lenient
+def _requires_alias(build: Builder) -> bool:
+    return build.settings.joined_subquery_requires_alias and not build.scope.lenient
 
 
 def _prewhere(
@@ -75,7 +75,7 @@ def _prewhere(
     """It filters one table before any join, which for an outer join is not what WHERE does."""
     errors = []
     for position, (node, table) in enumerate(zip(nodes, tables, strict=False)):
-        block.see(table)
+        block.names.see(table)
         try:
             condition = term(clause.this, block).expr
         except Error as error:
@@ -85,9 +85,9 @@ def _prewhere(
             continue
         if isinstance(node, exp.Subquery) and not block.scope.lenient:
             break
-        reject_aggregates(condition, "in PREWHERE", block)
-        pipeline = Pipeline(table.node, block)
-        pipeline.filter(as_condition(condition, clause, "PREWHERE", block))
+        block.pending.reject_aggregates(condition, "in PREWHERE")
+        pipeline = Pipeline(table.node, block.build, block.pending)
+        pipeline.filter(as_condition(condition, clause, "PREWHERE", block.build))
         return [*tables[:position], replace(table, node=pipeline.node), *tables[position + 1 :]]
     if len(errors) == len(nodes) == 1:
         raise errors[0]
@@ -96,15 +96,15 @@ def _prewhere(
 
 
 def _join(syntax: exp.Join, left: Namespace, right: Namespace, block: Block) -> Namespace:
-    kind, strictness = _kind(syntax, block)
+    kind, strictness = _kind(syntax, block.build)
     is_global = bool(syntax.args.get("global_"))
     join = Join(left.node, right.node, kind, strictness, None, is_global, syntax)
     if syntax.args.get("using") or syntax.method == "NATURAL":
         namespace = join_using(join, syntax, left, right, block)
     else:
-        left, right = padded(kind, left, right, block)
+        left, right = padded(kind, left, right, block.build)
         join = replace(join, left=left.node, right=right.node)
-        namespace = side_by_side(join, left, right)
+        namespace = left.beside(right, join)
         if on := syntax.args.get("on"):
             namespace = replace(namespace, node=_on(join, on, namespace, block))
     if feature := _unsupported(syntax, kind, strictness):
@@ -113,10 +113,10 @@ def _join(syntax: exp.Join, left: Namespace, right: Namespace, block: Block) -> 
     return namespace
 
 
-def _kind(syntax: exp.Join, block: Block) -> tuple[JoinKind, Strictness]:
+def _kind(syntax: exp.Join, build: Builder) -> tuple[JoinKind, Strictness]:
     if syntax.kind in ("CROSS", "PASTE"):
         return JoinKind.INNER, Strictness.ALL
-    word = syntax.kind or block.settings.join_default_strictness.upper()
+    word = syntax.kind or build.settings.join_default_strictness.upper()
     if not word:
         message = "Expected ANY or ALL before JOIN, because join_default_strictness is empty"
         raise Error(Code.EXPECTED_ALL_OR_ANY, message)
@@ -132,10 +132,10 @@ def _unsupported(syntax: exp.Join, kind: JoinKind, strictness: Strictness) -> st
 
 
 def _on(join: Join, on: exp.Expr, namespace: Namespace, block: Block) -> Join:
-    block.see(namespace)
+    block.names.see(namespace)
     condition = join_condition(on, join, block)
-    reject_aggregates(condition, "in JOIN ON", block)
-    if not columns_in(condition).isdisjoint(block.unrolled.values()):
+    block.pending.reject_aggregates(condition, "in JOIN ON")
+    if not columns_in(condition).isdisjoint(block.pending.unrolled.values()):
         error = Error(Code.INVALID_JOIN_ON_EXPRESSION, "JOIN ON cannot hold arrayJoin")
-        condition = block.excuse(error, condition)
-    return replace(join, condition=as_condition(condition, on, "JOIN ON", block))
+        condition = block.build.excuse(error, condition)
+    return replace(join, condition=as_condition(condition, on, "JOIN ON", block.build))

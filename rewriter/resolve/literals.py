@@ -10,8 +10,9 @@ from itertools import cycle
 from sqlglot import exp
 
 from shardjoin.plan.resolved import Opaque
-from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.dispatch import resolve_term
+from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql.nodes import number
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Literal

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -30,11 +30,13 @@ class Source:
     def qualifiers(self) -> Path:
         return (self.alias,) if self.alias else self.name
 
-    def answers_to(self, qualifier: Path) -> bool:
-        return qualifier == (self.alias,) or qualifier == self.name[-len(qualifier) :]
+    @cached_property
+    def spellings(self) -> frozenset[Path]:
+        """Every qualifier that means it."""
+        return frozenset({(self.alias,), *(self.name[n:] for n in range(len(self.name)))})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Field:
     name: str
     column: Column
@@ -50,25 +52,62 @@ class Field:
         return Opaque((self.column,), UNKNOWN, self.refusal) if self.refusal else self.column
 
 
+# A qualifier and a name. With `()`, the fields that the bare name finds; with None, all so named.
+_Key = tuple[Path | None, str]
+_Index = Mapping[_Key, tuple[Field, ...]]
+
+
+def _keys(field: Field) -> list[_Key]:
+    qualifiers = [None, *(field.source.spellings if field.source else ())]
+    return [(q, field.name) for q in qualifiers + [()] * (not (field.merged or field.shadowed))]
+
+
+def _indexed(fields: Iterable[Field]) -> _Index:
+    found: dict[_Key, list[Field]] = {}
+    for field in fields:
+        for key in _keys(field):
+            found.setdefault(key, []).append(field)
+    return {key: tuple(same) for key, same in found.items()}
+
+
 @dataclass(frozen=True)
 class Namespace:
+    """A join extends the index of its left side, so that a long chain is not indexed anew."""
+
     node: Node
     fields: tuple[Field, ...]  # in the order of `*`
     sources: tuple[Source, ...]
+    index: _Index
     prefers_left: bool = True  # between just two tables, a name that both have is the left one's
 
-    @cached_property
-    def _by_name(self) -> Mapping[str, list[Field]]:
-        found: dict[str, list[Field]] = {}
-        for field in self.fields:
-            found.setdefault(field.name, []).append(field)
-        return found
+    @classmethod
+    def of(cls, node: Node, fields: Iterable[Field], source: Source) -> Namespace:
+        own = tuple(fields)
+        return cls(node, own, (source,), _indexed(own))
 
-    def named(self, qualifier: Path, name: str) -> list[Field]:
-        fields = self._by_name.get(name, [])
-        if not qualifier:
-            return [field for field in fields if not (field.merged or field.shadowed)]
-        return [field for field in fields if field.source and field.source.answers_to(qualifier)]
+    def with_fields(self, fields: Iterable[Field]) -> Namespace:
+        new = tuple(fields)
+        return replace(self, fields=new, index=_indexed(new))
+
+    def beside(self, right: Namespace, join: Node) -> Namespace:
+        index = dict(self.index)
+        index.update((key, index.get(key, ()) + more) for key, more in right.index.items())
+        fields, sources = self.fields + right.fields, self.sources + right.sources
+        return Namespace(join, fields, sources, index, self.prefers_left)
+
+    def merging(self, keys: Sequence[Field], names: Iterable[str], displaced: bool) -> Namespace:
+        """After USING, `keys` come first and take the place of the fields with these names."""
+        index = dict(self.index)
+        old = [field for name in names for field in index.pop(((), name), ())]
+        new = {field: replace(field, merged=True, displaced=displaced) for field in old}
+        for key in {key for field in new.values() for key in _keys(field)}:
+            index[key] = tuple(map(new.get, index[key], index[key]))
+        index.update((key, first + index.get(key, ())) for key, first in _indexed(keys).items())
+        fields = (*keys, *map(new.get, self.fields, self.fields))
+        return replace(self, fields=fields, index=index)
+
+    def named(self, qualifier: Path, name: str) -> Sequence[Field]:
+        return self.index.get((qualifier, name), ())
 
     def find(self, qualifier: Path, name: str) -> Field | None:
         found = self.named(qualifier, name)
@@ -81,7 +120,7 @@ class Namespace:
             raise Error(Code.AMBIGUOUS_IDENTIFIER, message)
         return found[0] if found else None
 
-    def shortest_name(self, field: Field, qualifier: Path, aliases: Collection[str]) -> str:
+    def shortest_name(self, field: Field, qualifier: Path, aliases: Container[str]) -> str:
         """The name with as little of `qualifier` as tells it from aliases and other tables."""
         for kept in range(len(qualifier)):
             shorter = qualifier[len(qualifier) - kept :]
@@ -93,10 +132,10 @@ class Namespace:
     def _is_shared(self, field: Field, qualifier: Path) -> bool:
         if self.prefers_left and field.source is self.sources[0]:
             return field.displaced and not qualifier
-        others = self.named(qualifier, field.name) if qualifier else self._by_name[field.name]
+        others = self.index.get((qualifier or None, field.name), ())
         return any(other.source not in (field.source, None) for other in others)
 
     def with_columns(self, node: Node, new: Mapping[Column, Column]) -> Namespace:
         """The same names over `node`, in which some columns are replaced."""
         fields = (replace(f, column=new[f.column]) if f.column in new else f for f in self.fields)
-        return replace(self, node=node, fields=tuple(fields))
+        return replace(self, node=node).with_fields(fields)

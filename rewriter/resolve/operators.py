@@ -5,12 +5,13 @@ from __future__ import annotations
 from sqlglot import exp
 
 from shardjoin.plan.resolved import Opaque
-from shardjoin.rewriter.resolve.block import Block, Term
+from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_term, term
 from shardjoin.rewriter.resolve.identifiers import member
 from shardjoin.rewriter.resolve.literals import number_term
 from shardjoin.rewriter.resolve.matchers import terms
 from shardjoin.rewriter.resolve.subqueries import membership, quantified
+from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql.nodes import number, operands
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.functions import literal
@@ -47,7 +48,7 @@ def _operator(node: exp.Expr, block: Block) -> Term:
     if isinstance(node.expression, exp.Any | exp.All):
         return quantified(node, function, block)
     function = _NEGATED[function] if node.args.get("negate") else function
-    return applied(function, [term(operand, block) for operand in operands(node)], block)
+    return applied(function, [term(operand, block) for operand in operands(node)], block.build)
 
 
 for _node_type in _FUNCTIONS:
@@ -63,20 +64,20 @@ def _parentheses(node: exp.Paren, block: Block) -> Term:
 def _not(node: exp.Not, block: Block) -> Term:
     if node.args.get("infix"):
         return membership(node.this, block, negated=True)
-    return applied("not", [term(node.this, block)], block)
+    return applied("not", [term(node.this, block)], block.build)
 
 
 @resolve_term.register
 def _minus(node: exp.Neg, block: Block) -> Term:
     if isinstance(node.this, exp.Literal) and not node.this.is_string:
         return number_term(-number(node.this.name))
-    return applied("negate", [term(node.this, block)], block)
+    return applied("negate", [term(node.this, block)], block.build)
 
 
 @resolve_term.register
 def _is_null(node: exp.Is, block: Block) -> Term:
     function = "isNotNull" if node.args.get("negate") else "isNull"
-    return applied(function, [term(node.this, block)], block)
+    return applied(function, [term(node.this, block)], block.build)
 
 
 @resolve_term.register
@@ -85,8 +86,8 @@ def _between(node: exp.Between, block: Block) -> Term:
     block.state.count_nodes(value.size)
     outside, inside = ("or", "less", "greater"), ("and", "greaterOrEquals", "lessOrEquals")
     both, lower, upper = outside if node.args.get("negate") else inside
-    tests = [applied(lower, [value, low], block), applied(upper, [value, high], block)]
-    return applied(both, tests, block)
+    tests = [applied(lower, [value, low], block.build), applied(upper, [value, high], block.build)]
+    return applied(both, tests, block.build)
 
 
 @resolve_term.register
@@ -94,7 +95,7 @@ def _case(node: exp.Case, block: Block) -> Term:
     branches = [part for branch in node.args["ifs"] for part in (branch.this, branch.args["true"])]
     parts = [node.this, *branches, node.args.get("default") or exp.Null()]
     args = [term(part, block) for part in parts if part]
-    return applied("caseWithExpression" if node.this else "multiIf", args, block)
+    return applied("caseWithExpression" if node.this else "multiIf", args, block.build)
 
 
 @resolve_term.register
@@ -105,31 +106,33 @@ def _cast(node: exp.Cast, block: Block) -> Term:
     if not block.scope.lenient and (type_ := parse_type(text)).is_opaque:
         refused = Opaque((value.expr,), UNKNOWN, not_implemented(f"Type {type_}"))
         return Term.over(refused, f"CAST({value.name}, {type_name.name})", [value])
-    return applied("CAST", [value, type_name], block)
+    return applied("CAST", [value, type_name], block.build)
 
 
 @resolve_term.register
 def _tuple(node: exp.Tuple, block: Block) -> Term:
     items = terms(node.expressions, block)
-    return applied("tuple", items, block, f"({names_of(items)})")
+    return applied("tuple", items, block.build, f"({names_of(items)})")
 
 
 @resolve_term.register
 def _array(node: exp.Array, block: Block) -> Term:
     items = terms(node.expressions, block)
-    return applied("array", items, block, f"[{names_of(items)}]")
+    return applied("array", items, block.build, f"[{names_of(items)}]")
 
 
 @resolve_term.register
 def _subscript(node: exp.Bracket, block: Block) -> Term:
-    return applied("arrayElement", [term(n, block) for n in (node.this, *node.expressions)], block)
+    return applied(
+        "arrayElement", [term(n, block) for n in (node.this, *node.expressions)], block.build
+    )
 
 
 @resolve_term.register
 def _dot(node: exp.Dot, block: Block) -> Term:
     whole, name = term(node.this, block), node.expression.name
     if isinstance(node.expression, exp.Literal):
-        return applied("tupleElement", [whole, term(node.expression, block)], block)
-    if expr := member(whole.expr, name, block):
+        return applied("tupleElement", [whole, term(node.expression, block)], block.build)
+    if expr := member(whole.expr, name, block.build):
         return Term.over(expr, f"tupleElement({whole.name}, {quote(name)})", [whole])
-    return applied("tupleElement", [whole, Term(literal(name), quote(name))], block)
+    return applied("tupleElement", [whole, Term(literal(name), quote(name))], block.build)

@@ -10,11 +10,13 @@ from sqlglot import exp
 from shardjoin.plan.relation import Aggregate, Limit, LimitBy, Node, Sort
 from shardjoin.plan.resolved import Unsupported
 from shardjoin.rewriter.resolve.aggregates import ordering
-from shardjoin.rewriter.resolve.block import Block, Ordering, Term
+from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.dispatch import term
 from shardjoin.rewriter.resolve.filling import filled
 from shardjoin.rewriter.resolve.matchers import terms
+from shardjoin.rewriter.resolve.pending import Ordering
 from shardjoin.rewriter.resolve.pipeline import Pipeline
+from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.nodes import bare, number
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -32,7 +34,7 @@ def key_exprs(node: exp.Expr, selected: Sequence[Term], block: Block) -> list[Ex
         return [item.expr for item in terms([node], block)]
     if not 1 <= position <= len(selected):
         message = f"Positional argument {position} is out of bounds: there are {len(selected)}"
-        return [block.excuse(Error(Code.BAD_ARGUMENTS, message, *place(node)))]
+        return [block.build.excuse(Error(Code.BAD_ARGUMENTS, message, *place(node)))]
     return [selected[position - 1 if digits is node else -position].expr]
 
 
@@ -73,7 +75,7 @@ class Finish:
     def has_steps(self) -> bool:
         return bool(self.order or self.distinct_on or self.limit_by or self.is_distinct)
 
-    def add_steps(self, pipeline: Pipeline, selected: Sequence[Column]) -> None:
+    def add_steps(self, pipeline: Pipeline, selected: Sequence[Column], block: Block) -> None:
         pipeline.columns([*(key.expr for key in self.order), *self.distinct_on, *self.limit_by])
         order = pipeline.sort_keys(self.order)
         distinct = _once(selected if self.is_distinct else pipeline.columns(self.distinct_on))
@@ -84,10 +86,10 @@ class Finish:
         node = Sort(node, order) if order else node
         node = LimitBy(node, distinct, 1) if distinct else node
         if limit_by:
-            node = _limited(node, self.select.args["limit_by"], limit_by, (), pipeline.block)
+            node = _limited(node, self.select.args["limit_by"], limit_by, (), block)
         each = (pipeline.sort_keys([key])[0] for key in self.order)
-        node = filled(node, list(zip(self.items, each, strict=True)), pipeline.block)
-        pipeline.node = self.limited(node, tuple(key.column for key in order), pipeline.block)
+        node = filled(node, list(zip(self.items, each, strict=True)), block)
+        pipeline.node = self.limited(node, tuple(key.column for key in order), block)
 
     def limited(self, node: Node, order: tuple[Column, ...], block: Block) -> Node:
         if self.select.args.get("order") and self.select.args["order"].args.get("interpolate"):
@@ -113,7 +115,7 @@ def _limited(
         if by and (count is None or limit.args.get("with_ties")):
             raise Error(Code.SYNTAX_ERROR, "LIMIT BY takes a count, and no WITH TIES")
     except Error as error:
-        block.excuse(error.at(*place(limit)))
+        block.build.excuse(error.at(*place(limit)))
         return Unsupported((node,), node.columns, error)
     return (
         LimitBy(node, by, count or 0, offset or 0) if by else Limit(node, count, offset or 0, ties)
@@ -124,7 +126,7 @@ def _count(node: exp.Expr | None, block: Block) -> int | None:
     if node is None:
         return None
     invalid = Code.INVALID_LIMIT_EXPRESSION
-    constant = block.constant(term(node, block).expr, "LIMIT or OFFSET", invalid)
+    constant = block.build.constant(term(node, block).expr, "LIMIT or OFFSET", invalid)
     value = constant.value
     if not constant.type.is_number or not isinstance(value, int | float):
         raise Error(invalid, f"LIMIT and OFFSET take a number, not {constant.type}")

@@ -10,7 +10,8 @@ from sqlglot import exp
 from shardjoin.plan.relation import ArrayJoin, Filter, Frame, Node, Project, SortKey, Window
 from shardjoin.plan.resolved import Opaque, Subquery
 from shardjoin.rewriter.resolve.aggregates import call_over
-from shardjoin.rewriter.resolve.block import Aggregation, Block, Ordering, Over
+from shardjoin.rewriter.resolve.builder import Builder
+from shardjoin.rewriter.resolve.pending import Aggregation, Ordering, Over, PendingCalls
 from shardjoin.rewriter.sql import place
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import AggregateCall, Call, Column, Expr, columns_in, transform, walk
@@ -20,26 +21,27 @@ Calls = tuple[tuple[Column, AggregateCall], ...]
 
 
 class Pipeline:
-    def __init__(self, node: Node, block: Block) -> None:
+    def __init__(self, node: Node, build: Builder, pending: PendingCalls) -> None:
         self.node = node
-        self.block = block
+        self.build = build
+        self.pending = pending
         self.regroup: Callable[[Expr], Expr] = lambda expr: expr  # set by GROUP BY
         self._unrolled: set[Column] = set()
 
     def ready(self, expr: Expr) -> Expr:
         """The expression over the present step, which gains any arrayJoin( ) that it reads."""
         expr = self.regroup(expr)
-        if len(self._unrolled) < len(self.block.unrolled):
+        if len(self._unrolled) < len(self.pending.unrolled):
             self.unroll(columns_in(expr))
-        return transform(expr, self._drawn_once) if self.block.draws else expr
+        return transform(expr, self._drawn_once) if self.pending.draws else expr
 
     def _drawn_once(self, expr: Expr) -> Expr:
         """`rand()` has one value for a row, wherever in the SELECT it stands."""
-        return self._compute([expr], ())[0] if expr in self.block.draws else expr
+        return self._compute([expr], ())[0] if expr in self.pending.draws else expr
 
     def unroll(self, wanted: Iterable[Column]) -> None:
         elements = frozenset(wanted)
-        for array, element in self.block.unrolled.items():
+        for array, element in self.pending.unrolled.items():
             if element in elements and element not in self._unrolled:
                 self._unrolled.add(element)
                 (source,) = self.columns([array])
@@ -53,10 +55,10 @@ class Pipeline:
         present, new, found = set(self.node.columns), [], []
         for position, expr in enumerate(exprs):
             column = expr if isinstance(expr, Column) and expr in present else None
-            column = column or self.block.computed.get(expr)
+            column = column or self.pending.computed.get(expr)
             if column is None or column not in present:
                 name = names[position] if position < len(names) else _label(expr)
-                column = self.block.computed[expr] = self.block.state.column(name, expr.type)
+                column = self.pending.computed[expr] = self.build.column(name, expr.type)
                 present.add(column)
                 new.append((column, expr))
             found.append(column)
@@ -85,7 +87,7 @@ class Pipeline:
 
     def add_windows(self) -> None:
         by_window: dict[Over, list[tuple[Aggregation, Column]]] = {}
-        for (function, over), column in self.block.windows.items():
+        for (function, over), column in self.pending.windows.items():
             by_window.setdefault(over, []).append((function, column))
         for over, functions in by_window.items():
             calls = self.calls(functions)
@@ -94,12 +96,12 @@ class Pipeline:
             self.node = Window(self.node, partition, order, over.frame or Frame(), calls)
 
 
-def as_condition(expr: Expr, clause: exp.Expr, where: str, block: Block) -> Expr:
+def as_condition(expr: Expr, clause: exp.Expr, where: str, build: Builder) -> Expr:
     type_ = expr.type
     if type_.is_integer or type_.is_opaque or type_.kind in (Kind.FLOAT, Kind.NOTHING):
         return expr
     message = f"Invalid type for filter in {where}: {type_}"
-    return block.excuse(
+    return build.excuse(
         Error(Code.ILLEGAL_TYPE_OF_COLUMN_FOR_FILTER, message, *place(clause)), expr
     )
 

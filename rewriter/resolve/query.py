@@ -9,8 +9,9 @@ from sqlglot import exp
 from shardjoin.plan.relation import Filter, Node, Project
 from shardjoin.plan.resolved import Join, Opaque, Query, Subquery, Unsupported
 from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import resolve_rows
-from shardjoin.rewriter.resolve.scope import Resolution, Scope
+from shardjoin.rewriter.resolve.scope import Scope
 from shardjoin.rewriter.resolve.select import has_totals, select_rows, totals_row
 from shardjoin.rewriter.sql import limits, place
 from shardjoin.semantics.errors import Error
@@ -18,7 +19,7 @@ from shardjoin.semantics.expr import Expr, walk
 
 
 def resolve(ast: exp.Expr, scope: Scope) -> Query:
-    block = Block(Resolution(scope), scope.settings)
+    block = Block(Builder.of(scope))
     while isinstance(ast, exp.Subquery):
         ast = ast.this
     try:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sqlglot import exp
 
 from shardjoin.plan.resolved import In, Opaque, Subquery
-from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.scope import label_of
 from shardjoin.rewriter.sql import place, to_sql
 from shardjoin.rewriter.statements import Place
@@ -22,7 +22,8 @@ from shardjoin.semantics.functions.aggregates import is_aggregate
 class Regrouping:
     values: Mapping[Expr, Expr]  # of the keys
     gone: frozenset[Column]  # the columns before aggregation
-    block: Block
+    build: Builder
+    reads: Sequence[tuple[Expr, exp.Expr]]  # each name in the SELECT, with what it means
 
     def rewrite(self, expr: Expr) -> Expr:
         return self._rewrite(transform(expr, self._as_in_key) if self._key_subqueries else expr)
@@ -30,7 +31,7 @@ class Regrouping:
     @cached_property
     def _key_subqueries(self) -> dict[str, Subquery]:
         found = (node for key in self.values for node in walk(key) if isinstance(node, Subquery))
-        return {} if self.block.scope.lenient else {to_sql(node.syntax): node for node in found}
+        return {} if self.build.scope.lenient else {to_sql(node.syntax): node for node in found}
 
     def _as_in_key(self, expr: Expr) -> Expr:
         """A subquery that is written twice is resolved twice, into trees that are not equal."""
@@ -44,13 +45,13 @@ class Regrouping:
         if isinstance(expr, Opaque):  # it may be an aggregate that we do not know
             return expr
         if isinstance(expr, Subquery):
-            for column in self.block.state.outer_reads.get(expr.query, frozenset()) & self.gone:
+            for column in self.build.state.outer_reads.get(expr.query, frozenset()) & self.gone:
                 if self._rewrite(column) != column:
                     error = not_implemented("A subquery that reads a key of ROLLUP, CUBE or TOTALS")
-                    return self.block.excuse(error, expr)
+                    return self.build.excuse(error, expr)
         if isinstance(expr, Column) and expr in self.gone:
             message = f"Column {label_of(expr)} is not under aggregate function and not in GROUP BY"
-            return self.block.excuse(
+            return self.build.excuse(
                 Error(Code.NOT_AN_AGGREGATE, message, *self._place(expr)), expr
             )
         children = tuple(map(self._rewrite, expr.children))
@@ -70,11 +71,11 @@ class Regrouping:
         if not isinstance(expr, Call):
             return expr.with_children(children)
         if expr.name == "CAST":
-            return self.block.cast(children[0], expr.type.or_null())
-        return self.block.call(expr.name, *children)
+            return self.build.cast(children[0], expr.type.or_null())
+        return self.build.call(expr.name, *children)
 
     def _place(self, column: Column) -> Place:
-        nodes = (node for expr, node in self.block.reads if expr == column and _is_grouped(node))
+        nodes = (node for expr, node in self.reads if expr == column and _is_grouped(node))
         return next(map(place, nodes), (None, None))
 
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from shardjoin.plan.relation import Node, Project
 from shardjoin.plan.resolved import SHARD_NUM, Scan, Unsupported
 from shardjoin.rewriter.catalog import ColumnDefinition, Table
-from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Source
 from shardjoin.rewriter.resolve.standalone import default_values, resolve_key
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -17,32 +17,32 @@ from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.types import UINT32, UNKNOWN
 
 
-def scan(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
-    scope, target, label = block.scope, table.distributed, syntax.alias or table.name.table
+def scan(table: Table, syntax: exp.Expr, build: Builder) -> Namespace:
+    scope, target, label = build.scope, table.distributed, syntax.alias or table.name.table
     cluster = scope.topology.cluster(target.cluster) if target else None
     source = Source(syntax.alias, table.name, cluster)
-    local = _storing_table(table, block)
-    stored = {c.name: block.state.column(f"{label}.{c.name}", c.type) for c in _read(table, local)}
+    local = _storing_table(table, build)
+    stored = {c.name: build.column(f"{label}.{c.name}", c.type) for c in _read(table, local)}
     virtual = {}
     if cluster and SHARD_NUM not in stored:
-        virtual[SHARD_NUM] = block.state.column(f"{label}.{SHARD_NUM}", UINT32)
-    values = _declared_values(table, local, stored, block)
+        virtual[SHARD_NUM] = build.column(f"{label}.{SHARD_NUM}", UINT32)
+    values = _declared_values(table, local, stored, build)
     node: Node = Scan(
         table,
         syntax.alias or None,
         tuple((column, name) for name, column in (stored | virtual).items()),
         cluster,
         resolve_key(target.sharding_key, values, scope) if target and target.sharding_key else None,
-        _sort_key(local, stored, block),
+        _sort_key(local, stored, build),
         syntax,
     )
     below = scope.catalog.tables.get(target.local) if target else None
     if below and (below.distributed or below.view):
         error = not_implemented(f"A Distributed table over a {below.engine} table")
         node = Unsupported((node,), node.columns, error)
-    node, fields = _fields(node, table.columns or local.columns, values, source, block)
+    node, fields = _fields(node, table.columns or local.columns, values, source, build)
     fields += [Field(name, column, source, in_star=False) for name, column in virtual.items()]
-    return Namespace(node, tuple(fields), (source,))
+    return Namespace.of(node, fields, source)
 
 
 def _has_aliases(table: Table) -> bool:
@@ -56,41 +56,41 @@ def _read(table: Table, local: Table) -> list[ColumnDefinition]:
     return [c for c in local.columns if c.is_stored and (takes_all or c.name in shown)]
 
 
-def _storing_table(table: Table, block: Block) -> Table:
+def _storing_table(table: Table, build: Builder) -> Table:
     """A schema that is being checked may hold a Distributed table and not its local one."""
     if table.distributed is None:
         return table
-    catalog = block.scope.catalog
-    if block.scope.lenient:
+    catalog = build.scope.catalog
+    if build.scope.lenient:
         local = catalog.tables.get(table.distributed.local, table)
         return replace(table, order_by=local.order_by) if table.columns else local
     return catalog.table(table.distributed.local)
 
 
 def _declared_values(
-    table: Table, local: Table, stored: dict[str, Column], block: Block
+    table: Table, local: Table, stored: dict[str, Column], build: Builder
 ) -> dict[str, Expr]:
     """A Distributed table's columns are its local table's, cast to the types that it declares."""
-    values = _with_aliases(local, dict(stored), block)
+    values = _with_aliases(local, dict(stored), build)
     if not table.columns:
         return values
-    values = {c.name: block.cast(values[c.name], c.type) for c in table.columns if c.name in values}
-    return _with_aliases(table, values, block)
+    values = {c.name: build.cast(values[c.name], c.type) for c in table.columns if c.name in values}
+    return _with_aliases(table, values, build)
 
 
-def _with_aliases(table: Table, values: dict[str, Expr], block: Block) -> dict[str, Expr]:
-    computed = default_values(table.columns, values, block.scope) if _has_aliases(table) else ()
+def _with_aliases(table: Table, values: dict[str, Expr], build: Builder) -> dict[str, Expr]:
+    computed = default_values(table.columns, values, build.scope) if _has_aliases(table) else ()
     return values | {column.name: e for column, e in computed if column.default_kind == "ALIAS"}
 
 
-def _sort_key(local: Table, stored: dict[str, Column], block: Block) -> tuple[Expr, ...]:
+def _sort_key(local: Table, stored: dict[str, Column], build: Builder) -> tuple[Expr, ...]:
     """As much of it as the columns that are read can say."""
     keys: list[Expr] = []
     for node in local.order_by:
         if isinstance(node, exp.Column) and not node.table and node.name in stored:
             keys.append(stored[node.name])
         elif all(column.name in stored for column in node.find_all(exp.Column)):
-            keys.append(resolve_key(node, stored, block.scope))
+            keys.append(resolve_key(node, stored, build.scope))
         else:
             break
     return tuple(keys)
@@ -101,7 +101,7 @@ def _fields(
     definitions: tuple[ColumnDefinition, ...],
     values: dict[str, Expr],
     source: Source,
-    block: Block,
+    build: Builder,
 ) -> tuple[Node, list[Field]]:
     """What is computed becomes a column at once, so that an outer join fills it like any other."""
     fields, computed = [], []
@@ -115,12 +115,12 @@ def _fields(
             fields.append(Field(name, node.columns[0], source, definition.in_star, refusal=refusal))
             continue
         if not isinstance(value, Column) or definition.default_kind == "ALIAS":
-            column = block.state.column(f"{source.qualifiers[-1]}.{name}", definition.type)
+            column = build.column(f"{source.qualifiers[-1]}.{name}", definition.type)
             computed.append((column, value))
             value = column
         fields.append(Field(name, value, source, definition.in_star))
     if not definitions:
-        column = block.state.column(ANY_COLUMN, UNKNOWN)
+        column = build.column(ANY_COLUMN, UNKNOWN)
         error = not_implemented("A table whose columns are not known")
         node = Unsupported((node,), (*node.columns, column), error)
         fields.append(Field(ANY_COLUMN, column, source, refusal=error))

@@ -47,20 +47,17 @@ class Resolution:
     scope: Scope
     ids: dict[str, int] = field(default_factory=dict)
     outer_reads: dict[Node, frozenset[Column]] = field(default_factory=dict)  # by subquery
+    reading: list[int] = field(default_factory=list)  # the ids of the CTEs that we are inside
     unknown_function: Error | None = None
     subqueries: int = 0
     sources: int = 0
     nodes: int = 0
     depth: int = 0
 
-    def column(self, name: str, type_: DataType) -> Column:
-        """A column with an id of its own, as near to `name` as that allows."""
+    def new_id(self, name: str) -> str:
         name = shortened(name.lstrip(LAMBDA_PREFIX).replace("#", "")) or "column"
         count = self.ids[name] = self.ids.get(name, 0) + 1
-        return Column(name if count == 1 else f"{name}#{count}", type_)
-
-    def copy(self, column: Column) -> Column:
-        return self.column(label_of(column), column.type)
+        return name if count == 1 else f"{name}#{count}"
 
     def count_nodes(self, count: int) -> None:
         self.nodes += count

@@ -8,14 +8,14 @@ from sqlglot import exp
 
 from shardjoin.plan.relation import JoinKind, Node, Project, Strictness
 from shardjoin.plan.resolved import Join, Select, Unsupported
-from shardjoin.rewriter.resolve.aggregates import reject_aggregates, reject_windows
-from shardjoin.rewriter.resolve.block import Block, Rows, Term
+from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.dispatch import resolve_rows, term
 from shardjoin.rewriter.resolve.grouping import Grouping, group, grouping_of
 from shardjoin.rewriter.resolve.joins import from_clause
 from shardjoin.rewriter.resolve.matchers import terms
 from shardjoin.rewriter.resolve.ordering import Finish
 from shardjoin.rewriter.resolve.pipeline import Pipeline, as_condition
+from shardjoin.rewriter.resolve.term import Rows, Term
 from shardjoin.rewriter.sql import place, settings_of
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr, Literal, conjunction, substitute
@@ -31,6 +31,7 @@ class Clauses:
     """A SELECT with its expressions resolved, and its steps made as far as WHERE."""
 
     syntax: exp.Expr
+    block: Block
     pipeline: Pipeline
     selected: list[Term]
     grouping: Grouping
@@ -39,12 +40,12 @@ class Clauses:
     finish: Finish
 
     @property
-    def block(self) -> Block:
-        return self.pipeline.block
-
-    @property
     def is_grouped(self) -> bool:
-        return bool(self.syntax.args.get("group") or self.block.aggregates or self.block.groupings)
+        return bool(
+            self.syntax.args.get("group")
+            or self.block.pending.aggregates
+            or self.block.pending.groupings
+        )
 
 
 def has_totals(select: exp.Expr) -> bool:
@@ -79,9 +80,10 @@ def totals_row(select: exp.Expr, parent: Block) -> Node:
     pipeline, block = clauses.pipeline, clauses.block
     if clauses.having is not None:
         pipeline.node = _in_passing_groups(clauses, _clauses(select, parent))
-    group(pipeline, clauses.grouping, totals=True)
+    group(pipeline, clauses.block.names, clauses.grouping, totals=True)
     no_window = {
-        column: Literal(column.type.default, column.type) for column in block.windows.values()
+        column: Literal(column.type.default, column.type)
+        for column in block.pending.windows.values()
     }
     exprs = [substitute(item.expr, no_window) for item in clauses.selected]
     node = _projection(pipeline, [pipeline.ready(expr) for expr in exprs], clauses.selected)
@@ -92,11 +94,11 @@ def _in_passing_groups(rows: Clauses, groups: Clauses) -> Node:
     if rows.grouping.sets is not None:
         raise not_implemented("WITH TOTALS and HAVING beside ROLLUP, CUBE or GROUPING SETS")
     assert groups.having is not None
-    group(groups.pipeline, groups.grouping)
+    group(groups.pipeline, groups.block.names, groups.grouping)
     groups.pipeline.filter(groups.having)
     sides = (clauses.pipeline.columns(clauses.grouping.keys) for clauses in (rows, groups))
     same = conjunction(
-        rows.block.call("isNotDistinctFrom", a, b) for a, b in zip(*sides, strict=True)
+        rows.block.build.call("isNotDistinctFrom", a, b) for a, b in zip(*sides, strict=True)
     )
     passing = Select(groups.pipeline.node, groups.block.settings, groups.syntax)
     return Join(rows.pipeline.node, passing, JoinKind.LEFT, Strictness.SEMI, same, is_global=True)
@@ -109,34 +111,34 @@ def _block(select: exp.Expr, parent: Block) -> Block:
             settings = settings.updated(settings_of(select), lenient=parent.scope.lenient)
         except Error as error:
             raise error.at(*place(select.args["settings"][0])) from None
-    block = parent.child(correlated=True, settings=settings)
+    block = parent.child(settings)
     block.state.count_source()
-    block.define_with(select.args.get("with_"))
+    block.names.define_with(select.args.get("with_"))
     for key in _CLAUSES_WITH_ALIASES:
         clause = select.args.get(key) or []
         for node in clause if isinstance(clause, list) else [clause]:
-            block.define_aliases_in(node)
+            block.names.aliases.define_all_in(node)
     for join in select.args.get("joins") or ():
         if on := join.args.get("on"):
-            block.define_aliases_in(on)
-    block.named_windows = {window.name: window for window in select.args.get("windows") or ()}
+            block.names.aliases.define_all_in(on)
+    block.names.windows = {window.name: window for window in select.args.get("windows") or ()}
     return block
 
 
 def _clauses(select: exp.Expr, parent: Block) -> Clauses:
     block = _block(select, parent)
     namespace = from_clause(select, block)
-    block.see(namespace)
+    block.names.see(namespace)
     selected = terms(select.expressions, block)
     if not selected:
         raise Error(Code.EMPTY_LIST_OF_COLUMNS_QUERIED, "The SELECT has no columns left")
-    pipeline = Pipeline(namespace.node, block)
+    pipeline = Pipeline(namespace.node, block.build, block.pending)
     if where := _condition(select, "WHERE", block):
         pipeline.filter(where)
     grouping = grouping_of(select.args.get("group"), selected, block)
     having, qualify = _condition(select, "HAVING", block), _condition(select, "QUALIFY", block)
     finish = Finish.of(select, selected, block)
-    return Clauses(select, pipeline, selected, grouping, having, qualify, finish)
+    return Clauses(select, block, pipeline, selected, grouping, having, qualify, finish)
 
 
 def _condition(select: exp.Expr, word: str, block: Block) -> Expr | None:
@@ -146,30 +148,30 @@ def _condition(select: exp.Expr, word: str, block: Block) -> Expr | None:
     expr = term(clause.this, block).expr
     try:
         if word == "WHERE":
-            reject_aggregates(expr, "in WHERE", block)
+            block.pending.reject_aggregates(expr, "in WHERE")
         elif word == "HAVING":
-            reject_windows(expr, "in HAVING", block)
+            block.pending.reject_windows(expr, "in HAVING")
     except Error as error:
         raise error.at(*place(clause)) from None
-    return as_condition(expr, clause, word, block)
+    return as_condition(expr, clause, word, block.build)
 
 
 def _steps(clauses: Clauses) -> Node:
     pipeline, finish, selected = clauses.pipeline, clauses.finish, clauses.selected
     if clauses.is_grouped:
-        group(pipeline, clauses.grouping)
+        group(pipeline, clauses.block.names, clauses.grouping)
     if clauses.having is not None:
         pipeline.filter(clauses.having)
     pipeline.add_windows()
     if clauses.qualify is not None:
         pipeline.filter(clauses.qualify)
-    pipeline.unroll(clauses.block.unrolled.values())
+    pipeline.unroll(clauses.block.pending.unrolled.values())
     exprs = [item.expr for item in selected]
     if not finish.has_steps:
         node = _projection(pipeline, [pipeline.ready(expr) for expr in exprs], selected)
         return finish.limited(node, (), clauses.block)
     columns = pipeline.columns(exprs, [item.name for item in selected])
-    finish.add_steps(pipeline, columns)
+    finish.add_steps(pipeline, columns, clauses.block)
     return _projection(pipeline, list(columns), selected)
 
 
@@ -182,5 +184,5 @@ def _projection(pipeline: Pipeline, exprs: list[Expr], selected: list[Term]) -> 
             unused.remove(expr)
             items.append((expr, expr))
         else:
-            items.append((pipeline.block.state.column(item.name, expr.type), expr))
+            items.append((pipeline.build.column(item.name, expr.type), expr))
     return Project(pipeline.node, tuple(items))

@@ -17,10 +17,12 @@ from shardjoin.plan.relation import (
     Window,
 )
 from shardjoin.plan.resolved import Join, Unsupported
-from shardjoin.rewriter.resolve.block import Block, Rows
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import resolve_rows
 from shardjoin.rewriter.resolve.scope import label_of
 from shardjoin.rewriter.resolve.table_functions import unknown_rows
+from shardjoin.rewriter.resolve.term import Rows
 from shardjoin.rewriter.sql import place, settings_of
 from shardjoin.rewriter.sql.nodes import first_select, operands
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -41,35 +43,35 @@ def _set_operation(node: exp.SetOperation, block: Block) -> Rows:
     later = _with_first_ctes(first, block)
     branches = [resolve_rows(first, block), *(resolve_rows(branch, later) for branch in rest)]
     try:
-        distinct = _is_distinct(node, block)
+        distinct = _is_distinct(node, block.build)
         if any(branch.is_open for branch in branches):
             error = not_implemented("A set operation on unknown columns")
-            return unknown_rows(error, block, tuple(branch.node for branch in branches))
-        return Rows(_combined(node, branches, distinct, block), branches[0].names)
+            return unknown_rows(error, block.build, tuple(branch.node for branch in branches))
+        return Rows(_combined(node, branches, distinct, block.build), branches[0].names)
     except Error as error:
         raise error.at(*place(rest[0])) from None
 
 
 def _with_first_ctes(first: exp.Expr, block: Block) -> Block:
     """The WITH of the first SELECT reaches the others."""
-    later = block.child(correlated=True)
-    later.define_with(first_select(first).args.get("with_"))
+    later = block.child()
+    later.names.define_with(first_select(first).args.get("with_"))
     return later
 
 
-def _is_distinct(node: exp.Expr, block: Block) -> bool:
+def _is_distinct(node: exp.Expr, build: Builder) -> bool:
     if (distinct := node.args.get("distinct")) is not None:
         return bool(distinct)
     setting = f"{node.key}_default_mode"
-    settings = block.settings.updated(settings_of(node), lenient=block.scope.lenient)
+    settings = build.settings.updated(settings_of(node), lenient=build.scope.lenient)
     mode = getattr(settings, setting).upper()
-    if not mode and not block.scope.lenient:
+    if not mode and not build.scope.lenient:
         message = f"Expected ALL or DISTINCT after {node.key.upper()}, because {setting} is empty"
         raise Error(Code.EXPECTED_ALL_OR_DISTINCT, message)
     return bool(mode != "ALL")
 
 
-def _combined(node: exp.Expr, branches: Sequence[Rows], distinct: bool, block: Block) -> Node:
+def _combined(node: exp.Expr, branches: Sequence[Rows], distinct: bool, build: Builder) -> Node:
     names, inputs = branches[0].names, tuple(branch.node for branch in branches)
     if len(widths := {len(branch.names) for branch in branches}) > 1:
         message = f"The sides of {node.key.upper()} have {min(widths)} and {max(widths)} columns"
@@ -79,41 +81,41 @@ def _combined(node: exp.Expr, branches: Sequence[Rows], distinct: bool, block: B
             common_type(c.type for c in cs) for cs in zip(*(n.columns for n in inputs), strict=True)
         ]
     except Error as error:
-        block.excuse(error)
-        return Unsupported(
-            inputs, tuple(block.state.column(name, UNKNOWN) for name in names), error
-        )
-    inputs = tuple(_in_types(branch, types, block) for branch in inputs)
+        build.excuse(error)
+        return Unsupported(inputs, tuple(build.column(name, UNKNOWN) for name in names), error)
+    inputs = tuple(_in_types(branch, types, build) for branch in inputs)
     if not isinstance(node, exp.Union):
         strictness = Strictness.SEMI if isinstance(node, exp.Intersect) else Strictness.ANTI
-        return _matched(inputs[0], inputs[1], strictness, distinct, block)
-    union = Union(inputs, tuple(map(block.state.column, names, types)))
+        return _matched(inputs[0], inputs[1], strictness, distinct, build)
+    union = Union(inputs, tuple(map(build.column, names, types)))
     return Aggregate(union, union.header, ()) if distinct else union
 
 
-def _in_types(node: Node, types: Sequence[DataType], block: Block) -> Node:
+def _in_types(node: Node, types: Sequence[DataType], build: Builder) -> Node:
     items = tuple(
         (column, column)
         if column.type == type_
-        else (block.state.column(label_of(column), type_), block.cast(column, type_))
+        else (build.column(label_of(column), type_), build.cast(column, type_))
         for column, type_ in zip(node.columns, types, strict=True)
     )
     return node if all(new == old for new, old in items) else Project(node, items)
 
 
-def _matched(left: Node, right: Node, strictness: Strictness, distinct: bool, block: Block) -> Node:
+def _matched(
+    left: Node, right: Node, strictness: Strictness, distinct: bool, build: Builder
+) -> Node:
     """Under ALL, the n-th copy of a row on the left meets its n-th copy on the right."""
     columns = left.columns
     if distinct:
         left = Aggregate(left, columns, ())
     else:
-        left, right = _numbered(left, block), _numbered(right, block)
+        left, right = _numbered(left, build), _numbered(right, build)
     pairs = zip(left.columns, right.columns, strict=True)
-    condition = conjunction(block.call("isNotDistinctFrom", a, b) for a, b in pairs)
+    condition = conjunction(build.call("isNotDistinctFrom", a, b) for a, b in pairs)
     join = Join(left, right, JoinKind.LEFT, strictness, condition)
     return Project(join, tuple((column, column) for column in columns))
 
 
-def _numbered(node: Node, block: Block) -> Node:
-    copy = block.state.column("copy", UINT64), aggregate("row_number", ())
+def _numbered(node: Node, build: Builder) -> Node:
+    copy = build.column("copy", UINT64), aggregate("row_number", ())
     return Window(node, node.columns, (), Frame(), (copy,))

@@ -11,12 +11,12 @@ from sqlglot import exp
 from shardjoin.plan.relation import Values
 from shardjoin.plan.resolved import Opaque, Subquery
 from shardjoin.rewriter.catalog import ColumnDefinition
-from shardjoin.rewriter.resolve.aggregates import reject_aggregates
 from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.constants import is_context_function
 from shardjoin.rewriter.resolve.dispatch import term
 from shardjoin.rewriter.resolve.namespace import Field, Namespace, Source
-from shardjoin.rewriter.resolve.scope import Resolution, Scope
+from shardjoin.rewriter.resolve.scope import Scope
 from shardjoin.rewriter.sql import place, to_sql
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr, Literal, substitute, walk
@@ -28,7 +28,7 @@ _KEY_SETTINGS = Settings()
 
 def resolve_expression(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope) -> Expr:
     """No planner follows, so unless the scope is lenient, what cannot run is refused here."""
-    block = Block(Resolution(scope), scope.settings)
+    block = Block(Builder.of(scope))
     source = Source()
     computed = {
         Column(f"\0{n}", e.type): e for n, e in columns.items() if not isinstance(e, Column)
@@ -37,11 +37,11 @@ def resolve_expression(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope)
         Field(name, e if isinstance(e, Column) else Column(f"\0{name}", e.type), source)
         for name, e in columns.items()
     )
-    block.see(Namespace(Values((), ()), fields, (source,)))
+    block.names.see(Namespace.of(Values((), ()), fields, source))
     try:
         expr = term(ast, block).expr
-        reject_aggregates(expr, "outside a SELECT", block)
-        if block.unrolled or any(isinstance(node, Subquery) for node in walk(expr)):
+        block.pending.reject_aggregates(expr, "outside a SELECT")
+        if block.pending.unrolled or any(isinstance(node, Subquery) for node in walk(expr)):
             raise not_implemented(f"A subquery or arrayJoin in {to_sql(ast)[:100]}")
         for node in () if scope.lenient else walk(expr):
             if isinstance(node, Opaque):
@@ -70,24 +70,24 @@ def default_values(
     definitions: tuple[ColumnDefinition, ...], given: Mapping[str, Expr], scope: Scope
 ) -> Iterator[tuple[ColumnDefinition, Expr]]:
     """Each column that is not given, over those that are, and after any that it depends on."""
-    block, known = Block(Resolution(scope), scope.settings), dict(given)
+    build, known = Builder.of(scope), dict(given)
     for column in in_dependency_order(definitions):
         if column.name in given:
             continue
         value: Expr = Literal(column.type.default, column.type)
         if column.default is not None:
             value = resolve_expression(column.default, known, scope)
-            block.state.count_nodes(sum(1 for _ in walk(value)))
-            value = _stored(value, column, block)
+            build.state.count_nodes(sum(1 for _ in walk(value)))
+            value = _stored(value, column, build)
         known[column.name] = value
         yield column, value
 
 
-def _stored(value: Expr, column: ColumnDefinition, block: Block) -> Expr:
+def _stored(value: Expr, column: ColumnDefinition, build: Builder) -> Expr:
     if value.type.nullable and not column.type.nullable and not column.type.elements:
         default = Literal(column.type.default, column.type.plain)
-        value = block.call("ifNull", block.cast(value, column.type.plain.or_null()), default)
-    return block.cast(value, column.type)
+        value = build.call("ifNull", build.cast(value, column.type.plain.or_null()), default)
+    return build.cast(value, column.type)
 
 
 def in_dependency_order(definitions: tuple[ColumnDefinition, ...]) -> list[ColumnDefinition]:

@@ -8,11 +8,14 @@ from sqlglot import exp
 
 from shardjoin.plan.relation import Aggregate, ArrayJoin, Node, Project
 from shardjoin.plan.resolved import Exists, In, Opaque, Scalar
-from shardjoin.rewriter.resolve.block import Block, Rows, Term
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_rows, resolve_term, term
 from shardjoin.rewriter.resolve.identifiers import lookup, path_of
-from shardjoin.rewriter.resolve.tables import all_rows, find_cte
+from shardjoin.rewriter.resolve.tables import all_rows
+from shardjoin.rewriter.resolve.term import Rows, Term
 from shardjoin.rewriter.sql import place
+from shardjoin.rewriter.sql.ctes import BODY, find_cte
 from shardjoin.rewriter.sql.nodes import in_function
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr
@@ -26,7 +29,7 @@ def _subquery(node: exp.Expr, block: Block) -> tuple[Rows, frozenset[Column], st
     inner = block.subquery(correlated=True)
     block.state.subqueries += 1
     name = f"_subquery_{block.state.subqueries}"
-    return resolve_rows(node, inner), frozenset(inner.outer_reads), name
+    return resolve_rows(node, inner), frozenset(inner.names.outer_reads), name
 
 
 @resolve_term.register
@@ -58,9 +61,9 @@ def quantified(node: exp.Expr, comparison: str, block: Block) -> Term:
     left, is_any = term(node.this, block), isinstance(node.expression, exp.Any)
     rows, reads, name = _subquery(node.expression.this, block)
     if (comparison, is_any) in (("equals", True), ("notEquals", False)):
-        test = _in_rows(left.expr, rows, reads, node, block)
+        test = _in_rows(left.expr, rows, reads, node, block.build)
         shown = f"{'in' if is_any else 'notIn'}({left.name}, {name})"
-        return Term.over(test if is_any else block.call("not", test), shown, [left])
+        return Term.over(test if is_any else block.build.call("not", test), shown, [left])
     columns = rows.node.columns
     if not comparison.startswith(("less", "greater")) or len(columns) != 1:
         error = not_implemented(f"{comparison} with {node.expression.key.upper()} of this subquery")
@@ -68,10 +71,10 @@ def quantified(node: exp.Expr, comparison: str, block: Block) -> Term:
         return Term.over(refused, f"{comparison}({left.name}, {name})", [left])
     function = "max" if comparison.startswith("less") == is_any else "min"
     extreme = aggregate(function, columns)
-    query = Aggregate(rows.node, (), ((block.state.column(function, extreme.type), extreme),))
+    query = Aggregate(rows.node, (), ((block.build.column(function, extreme.type), extreme),))
     block.state.outer_reads[query] = reads
     right = Term(Scalar(query, extreme.type.or_null(), node.expression.this), name)
-    return applied(comparison, [left, right], block)
+    return applied(comparison, [left, right], block.build)
 
 
 @resolve_term.register
@@ -91,36 +94,36 @@ def membership(node: exp.Expr, block: Block, *, negated: bool) -> Term:
     if items is None:
         assert right is not None
         test, name = _in_query(left.expr, right, node, block)
-        expr = block.call("not", test) if negated else test
+        expr = block.build.call("not", test) if negated else test
         return Term.over(expr, f"{in_function(node, negated)}({left.name}, {name})", [left])
     name = items[0].name if len(items) == 1 else f"({names_of(items)})"
     shown = f"{in_function(node, negated)}({left.name}, {name})"
-    return _in_list(left, items, negated, shown, block)
+    return _in_list(left, items, negated, shown, block.build)
 
 
 def _named_value(table: exp.Table, block: Block) -> list[Term] | None:
     """The alias or column that a name after IN stands for, if it is no table."""
-    if table.args.get("body") or find_cte(table, block):
+    if table.args.get(BODY) or find_cte(table, block.state.reading):
         return None
     found = lookup(path_of(table), block)
-    is_guess = found and isinstance(found.expr, Opaque) and _is_table(table, block)
+    is_guess = found and isinstance(found.expr, Opaque) and _is_table(table, block.build)
     return [found] if found and not is_guess else None
 
 
-def _is_table(table: exp.Table, block: Block) -> bool:
-    return (table.db or block.scope.database, table.name) in block.scope.catalog.tables
+def _is_table(table: exp.Table, build: Builder) -> bool:
+    return (table.db or build.scope.database, table.name) in build.scope.catalog.tables
 
 
-def _in_list(left: Term, items: list[Term], negated: bool, shown: str, block: Block) -> Term:
+def _in_list(left: Term, items: list[Term], negated: bool, shown: str, build: Builder) -> Term:
     type_ = left.expr.type
     is_one_row = type_.kind is Kind.TUPLE and any(
         item.expr.type.kind not in (Kind.TUPLE, Kind.NOTHING, Kind.OPAQUE) for item in items
     )
     if is_one_row and len(items) == len(type_.elements) > 1:
-        items = [applied("tuple", items, block)]
-    null_is_value = block.settings.transform_null_in
+        items = [applied("tuple", items, build)]
+    null_is_value = build.settings.transform_null_in
     functions = ("nullIn", "notNullIn") if null_is_value else ("in", "notIn")
-    return applied(functions[negated], [left, *items], block, shown)
+    return applied(functions[negated], [left, *items], build, shown)
 
 
 def _in_query(left: Expr, right: exp.Expr, node: exp.Expr, block: Block) -> tuple[Expr, str]:
@@ -129,9 +132,9 @@ def _in_query(left: Expr, right: exp.Expr, node: exp.Expr, block: Block) -> tupl
             rows = all_rows(right, block.subquery(correlated=False))
         except Error as error:
             raise _unknown_name(error).at(*place(right)) from None
-        return _in_rows(left, rows, frozenset(), node, block), ".".join(path_of(right))
+        return _in_rows(left, rows, frozenset(), node, block.build), ".".join(path_of(right))
     rows, reads, name = _subquery(right, block)
-    return _in_rows(left, rows, reads, node, block), name
+    return _in_rows(left, rows, reads, node, block.build), name
 
 
 def _unknown_name(error: Error) -> Error:
@@ -142,13 +145,13 @@ def _unknown_name(error: Error) -> Error:
 
 
 def _in_rows(
-    left: Expr, rows: Rows, reads: frozenset[Column], node: exp.Expr, block: Block
+    left: Expr, rows: Rows, reads: frozenset[Column], node: exp.Expr, build: Builder
 ) -> Expr:
-    query = _spread(left, rows.node, block)
+    query = _spread(left, rows.node, build)
     width = len(query.columns)
-    args = (left,) if width == 1 and not _is_row(left) else _elements(left, block)
-    block.state.outer_reads[query] = reads
-    null_is_value = block.settings.transform_null_in
+    args = (left,) if width == 1 and not _is_row(left) else _elements(left, build)
+    build.state.outer_reads[query] = reads
+    null_is_value = build.settings.transform_null_in
     type_ = UINT8.or_null() if left.type.nullable and not null_is_value else UINT8
     if len(args) != width:
         if not (rows.is_open or left.type.is_opaque):
@@ -162,23 +165,23 @@ def _is_row(expr: Expr) -> bool:
     return expr.type.kind is Kind.TUPLE and bool(expr.type.elements)
 
 
-def _elements(row: Expr, block: Block) -> tuple[Expr, ...]:
+def _elements(row: Expr, build: Builder) -> tuple[Expr, ...]:
     positions = range(1, len(row.type.elements) + 1) if _is_row(row) else ()
-    return tuple(block.call("tupleElement", row, literal(n)) for n in positions) or (row,)
+    return tuple(build.call("tupleElement", row, literal(n)) for n in positions) or (row,)
 
 
-def _spread(left: Expr, query: Node, block: Block) -> Node:
+def _spread(left: Expr, query: Node, build: Builder) -> Node:
     """A lone column of arrays gives its elements, and one of tuples a column for each element."""
     if len(query.columns) != 1:
         return query
     column = query.columns[0]
     if column.type.kind is Kind.ARRAY and left.type.kind not in (Kind.ARRAY, Kind.OPAQUE):
-        element = block.state.column("element", column.type.elements[0])
+        element = build.column("element", column.type.elements[0])
         query, column = (
             Project(ArrayJoin(query, ((element, column),)), ((element, element),)),
             element,
         )
     if not (_is_row(left) and _is_row(column)):
         return query
-    parts = _elements(column, block)
-    return Project(query, tuple((block.state.column("element", e.type), e) for e in parts))
+    parts = _elements(column, build)
+    return Project(query, tuple((build.column("element", e.type), e) for e in parts))

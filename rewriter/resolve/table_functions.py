@@ -8,10 +8,12 @@ from sqlglot import exp
 
 from shardjoin.plan.relation import Node, Numbers, Project, Values
 from shardjoin.plan.resolved import FileScan, Unsupported
-from shardjoin.rewriter.resolve.block import Block, Rows
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.constants import constant_text, require_count
 from shardjoin.rewriter.resolve.dispatch import resolve_rows, term
 from shardjoin.rewriter.resolve.namespace import ANY_COLUMN
+from shardjoin.rewriter.resolve.term import Rows
 from shardjoin.rewriter.sql import parse_columns, place
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Literal
@@ -39,7 +41,7 @@ def table_function(node: exp.Expr, block: Block) -> Rows:
     except Error as error:
         if rule is _view:
             raise
-        block.excuse(error.at(*place(node)))
+        block.build.excuse(error.at(*place(node)))
         queries = node.find_all(exp.Subquery)
         outermost = (
             query
@@ -47,23 +49,23 @@ def table_function(node: exp.Expr, block: Block) -> Rows:
             if query.find_ancestor(exp.Subquery, exp.Table) is node.parent
         )
         below = tuple(resolve_rows(query, block).node for query in outermost)
-        return unknown_rows(error, block, below, node.parent)
+        return unknown_rows(error, block.build, below, node.parent)
 
 
 def unknown_rows(
-    error: Error, block: Block, below: tuple[Node, ...] = (), syntax: exp.Expr | None = None
+    error: Error, build: Builder, below: tuple[Node, ...] = (), syntax: exp.Expr | None = None
 ) -> Rows:
-    column = block.state.column(ANY_COLUMN, UNKNOWN)
+    column = build.column(ANY_COLUMN, UNKNOWN)
     return Rows(Unsupported(below, (column,), error, syntax), (ANY_COLUMN,))
 
 
-def one(block: Block) -> Rows:
+def one(build: Builder) -> Rows:
     """system.one, which a SELECT with no FROM reads."""
-    return Rows(Values((block.state.column("dummy", UINT8),), ((0,),)), ("dummy",))
+    return Rows(Values((build.column("dummy", UINT8),), ((0,),)), ("dummy",))
 
 
-def counting(block: Block, start: int = 0, count: int | None = None, step: int = 1) -> Rows:
-    return Rows(Numbers(block.state.column("number", UINT64), start, count, step), ("number",))
+def counting(build: Builder, start: int = 0, count: int | None = None, step: int = 1) -> Rows:
+    return Rows(Numbers(build.column("number", UINT64), start, count, step), ("number",))
 
 
 def _unknown(name: str) -> Error:
@@ -75,7 +77,7 @@ def _unknown(name: str) -> Error:
 def _counts(args: list[exp.Expr], block: Block) -> list[int]:
     counts = []
     for arg in args:
-        value = block.constant(term(arg, block).expr, "a table function's argument")
+        value = block.build.constant(term(arg, block).expr, "a table function's argument")
         count = exactly(value, UINT64, "UTC") if value.type.is_number else None
         if count is None or not isinstance(count.value, int):
             raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, f"The value {value} is not a UInt64")
@@ -87,11 +89,11 @@ def _numbers(args: list[exp.Expr], block: Block) -> Rows:
     require_count("numbers", args, 0, 3)
     counts = _counts(args, block)
     if len(counts) < 2:
-        return counting(block, 0, *counts)
+        return counting(block.build, 0, *counts)
     start, length, step = (*counts, 1)[:3]
     if step == 0:
         raise Error(Code.BAD_ARGUMENTS, "The step of numbers must be positive")
-    return counting(block, start, -(-length // step), step)
+    return counting(block.build, start, -(-length // step), step)
 
 
 def _series(args: list[exp.Expr], block: Block) -> Rows:
@@ -99,14 +101,14 @@ def _series(args: list[exp.Expr], block: Block) -> Rows:
     start, last, step = (*_counts(args, block), 1)[:3]
     if step == 0:
         raise Error(Code.BAD_ARGUMENTS, "The step of generate_series must be positive")
-    rows = counting(block, start, max(0, (last - start) // step + 1), step)
+    rows = counting(block.build, start, max(0, (last - start) // step + 1), step)
     return Rows(rows.node, ("generate_series",))
 
 
 def _zeros(args: list[exp.Expr], block: Block) -> Rows:
     require_count("zeros", args, 0, 1)
-    item = block.state.column("zero", UINT8), Literal(0, UINT8)
-    return Rows(Project(counting(block, 0, *_counts(args, block)).node, (item,)), ("zero",))
+    item = block.build.column("zero", UINT8), Literal(0, UINT8)
+    return Rows(Project(counting(block.build, 0, *_counts(args, block)).node, (item,)), ("zero",))
 
 
 def _view(args: list[exp.Expr], block: Block) -> Rows:
@@ -133,7 +135,8 @@ def _values(args: list[exp.Expr], block: Block) -> Rows:
     require_count("values", args, 1, len(args))
     structure = _leading_structure(args)
     constants = [
-        block.constant(term(arg, block).expr, "a row of values") for arg in args[bool(structure) :]
+        block.build.constant(term(arg, block).expr, "a row of values")
+        for arg in args[bool(structure) :]
     ]
     is_one_tuple = len(structure) == 1 and structure[0][1].kind is Kind.TUPLE
     rows = [[row] if is_one_tuple else _cells(row) for row in constants]
@@ -143,10 +146,11 @@ def _values(args: list[exp.Expr], block: Block) -> Rows:
     structure = structure or [
         (f"c{n + 1}", common_type(row[n].type for row in rows)) for n in range(width)
     ]
-    header = tuple(block.state.column(name, type_) for name, type_ in structure)
+    header = tuple(block.build.column(name, type_) for name, type_ in structure)
     converted = tuple(
         tuple(
-            _converted(cell, column.type, block) for cell, column in zip(row, header, strict=True)
+            _converted(cell, column.type, block.build)
+            for cell, column in zip(row, header, strict=True)
         )
         for row in rows
     )
@@ -171,12 +175,12 @@ def _cells(row: Literal) -> list[Literal]:
     return [row]
 
 
-def _converted(cell: Literal, type_: DataType, block: Block) -> Value:
-    if exact := exactly(cell, type_, block.settings.session_timezone):
+def _converted(cell: Literal, type_: DataType, build: Builder) -> Value:
+    if exact := exactly(cell, type_, build.settings.session_timezone):
         return exact.value
     if type_.is_integer or cell.value is None:
         raise Error(Code.ARGUMENT_OUT_OF_BOUND, f"The value {cell} does not fit {type_}")
-    return block.constant(block.cast(cell, type_), f"{cell} as {type_}").value
+    return build.constant(build.cast(cell, type_), f"{cell} as {type_}").value
 
 
 def _file(args: list[exp.Expr], block: Block) -> Rows:
@@ -191,7 +195,7 @@ def _file(args: list[exp.Expr], block: Block) -> Rows:
         structure = block.scope.describe_file(path, file_format)
     else:
         raise not_implemented("file() without a structure, where files cannot be read,")
-    fields = tuple((block.state.column(name, type_), name) for name, type_ in structure)
+    fields = tuple((block.build.column(name, type_), name) for name, type_ in structure)
     return Rows(
         FileScan(path, file_format, fields, tuple(structure)), tuple(name for _, name in fields)
     )
@@ -199,9 +203,11 @@ def _file(args: list[exp.Expr], block: Block) -> Rows:
 
 def _word(arg: exp.Expr, block: Block) -> str:
     """A format's name may go without quotes."""
-    if isinstance(arg, exp.Column) and not any(arg.name in b.aliases for b in block.outwards()):
+    if isinstance(arg, exp.Column) and not any(
+        arg.name in b.aliases for b in block.names.outwards()
+    ):
         return ".".join(part.name for part in arg.parts)
-    return constant_text(term(arg, block).expr, "an argument of file", block)
+    return constant_text(term(arg, block).expr, "an argument of file", block.build)
 
 
 _FUNCTIONS: dict[str, Callable[[list[exp.Expr], Block], Rows]] = {

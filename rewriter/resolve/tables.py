@@ -9,12 +9,16 @@ from sqlglot import exp
 from shardjoin.plan.relation import Project
 from shardjoin.plan.resolved import Unsupported
 from shardjoin.rewriter.catalog import Table, TableName
-from shardjoin.rewriter.resolve.block import Block, Rows
+from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import resolve_rows
+from shardjoin.rewriter.resolve.names import Names
 from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path, Source
 from shardjoin.rewriter.resolve.scans import scan
 from shardjoin.rewriter.resolve.table_functions import counting, one, table_function, unknown_rows
+from shardjoin.rewriter.resolve.term import Rows
 from shardjoin.rewriter.sql import place
+from shardjoin.rewriter.sql.ctes import BODY, find_cte
 from shardjoin.rewriter.sql.nodes import without_final
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Expr
@@ -48,7 +52,7 @@ def all_rows(table: exp.Table, block: Block) -> Rows:
     if namespace.node.columns == tuple(field.expr for field in fields):
         return Rows(namespace.node, tuple(field.name for field in fields))
     items = tuple(
-        (block.state.column(field.name, field.column.type), field.expr) for field in fields
+        (block.build.column(field.name, field.column.type), field.expr) for field in fields
     )
     return Rows(Project(namespace.node, items), tuple(field.name for field in fields))
 
@@ -60,20 +64,7 @@ def namespace_of(rows: Rows, alias: str = "", name: Path = ()) -> Namespace:
         Field(label, column, source, refusal=refusal if label == ANY_COLUMN else None)
         for label, column in zip(rows.names, rows.node.columns, strict=True)
     )
-    return Namespace(rows.node, tuple(fields), (source,))
-
-
-def find_cte(table: exp.Table, block: Block) -> Block | None:
-    """The SELECT that defines the name. Unless it is recursive, a CTE does not see itself."""
-    for owner in () if table.db else block.outwards():
-        cte = owner.ctes.get(table.name)
-        if cte and (table.name not in owner.reading or is_recursive(cte)):
-            return owner
-    return None
-
-
-def is_recursive(cte: exp.Expr) -> bool:
-    return bool(cte.parent and cte.parent.args.get("recursive"))
+    return Namespace.of(rows.node, fields, source)
 
 
 def _first_refusal(rows: Rows) -> Error | None:
@@ -94,33 +85,33 @@ def _read(table: exp.Expr, block: Block) -> Namespace:
         return namespace_of(
             table_function(table.this, block.subquery(correlated=False)), table.alias
         )
-    if owner := find_cte(table, block):
-        return namespace_of(_cte(table, owner, block), table.alias, (table.name,))
+    if cte := find_cte(table, block.state.reading):
+        return namespace_of(_cte(table, cte, block), table.alias, (table.name,))
     scope = block.scope
     name = TableName(table.db or scope.database, table.name)
     if name in _BUILT_IN:
-        return namespace_of(_BUILT_IN[name](block), table.alias, name)
+        return namespace_of(_BUILT_IN[name](block.build), table.alias, name)
     if scope.lenient and name.database in _SYSTEM_DATABASES and name not in scope.catalog.tables:
         return namespace_of(
-            unknown_rows(not_implemented(f"Table {name}"), block), table.alias, name
+            unknown_rows(not_implemented(f"Table {name}"), block.build), table.alias, name
         )
     found = scope.catalog.table(name)
     if found.view is None:
-        return scan(found, table, block)
-    return namespace_of(_view(found, table.args.get("body"), block), table.alias, name)
+        return scan(found, table, block.build)
+    return namespace_of(_view(found, table.args.get(BODY), block), table.alias, name)
 
 
-def _cte(table: exp.Table, owner: Block, block: Block) -> Rows:
+def _cte(table: exp.Table, cte: exp.CTE, block: Block) -> Rows:
     """The modes give each use a `body` of its own, since they may rewrite each differently."""
-    cte = owner.ctes[table.name]
-    if table.name in owner.reading:
-        return unknown_rows(not_implemented("WITH RECURSIVE").at(*place(table)), block)
-    inner = replace(block.subquery(correlated=False), parent=owner)
-    owner.reading.append(table.name)
+    reading = block.state.reading
+    if id(cte) in reading:
+        return unknown_rows(not_implemented("WITH RECURSIVE").at(*place(table)), block.build)
+    inner = block.nested(Names(block.names.defining(cte)))
+    reading.append(id(cte))
     try:
-        rows = resolve_rows(table.args.get("body") or cte.this, inner)
+        rows = resolve_rows(table.args.get(BODY) or cte.this, inner)
     finally:
-        owner.reading.pop()
+        reading.pop()
     return Rows(rows.node, _column_aliases(cte, rows.names))
 
 
@@ -128,21 +119,19 @@ def _view(view: Table, body: exp.Expr | None, block: Block) -> Rows:
     """A view sees no name of the query that reads it."""
     assert view.view is not None
     try:
-        rows = resolve_rows(
-            body or view.view, replace(block.subquery(correlated=False), parent=None)
-        )
+        rows = resolve_rows(body or view.view, block.nested(Names()))
     except Error as error:  # its place is in the text of CREATE VIEW
         prefix = "" if error.message.startswith("In view") else f"In view {view.name}: "
         raise Error(Code(error.code), prefix + error.message) from None
-    return _as_declared(rows, view, block)
+    return _as_declared(rows, view, block.build)
 
 
-def _as_declared(rows: Rows, view: Table, block: Block) -> Rows:
+def _as_declared(rows: Rows, view: Table, build: Builder) -> Rows:
     """The tables under a view may have been made anew, with other columns."""
     found = dict(zip(rows.names, rows.node.columns, strict=True))
     declared = [(column.name, column.type) for column in view.columns]
     is_same = declared == [(name, column.type) for name, column in found.items()]
-    if is_same or block.scope.lenient or any(type_.is_opaque for _, type_ in declared):
+    if is_same or build.scope.lenient or any(type_.is_opaque for _, type_ in declared):
         return rows
     values: list[Expr] = []
     for name, type_ in declared:
@@ -150,12 +139,10 @@ def _as_declared(rows: Rows, view: Table, block: Block) -> Rows:
             message = f"The query of view {view.name} gives no column {name}"
             raise Error(Code.NOT_FOUND_COLUMN_IN_BLOCK, message)
         values.append(
-            block.cast(found[name], type_.or_null() if found[name].type.nullable else type_)
+            build.cast(found[name], type_.or_null() if found[name].type.nullable else type_)
         )
     names = tuple(name for name, _ in declared)
-    items = (
-        (block.state.column(n, value.type), value) for n, value in zip(names, values, strict=True)
-    )
+    items = ((build.column(n, value.type), value) for n, value in zip(names, values, strict=True))
     return Rows(Project(rows.node, tuple(items)), names)
 
 
@@ -174,4 +161,4 @@ def _renamed(namespace: Namespace, table: exp.Expr) -> Namespace:
     shown = [field for field in namespace.fields if field.in_star]
     names = _column_aliases(table, tuple(field.name for field in shown))
     fields = (replace(field, name=name) for field, name in zip(shown, names, strict=True))
-    return replace(namespace, fields=tuple(fields))
+    return namespace.with_fields(fields)

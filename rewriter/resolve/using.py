@@ -10,6 +10,7 @@ from sqlglot import exp
 from shardjoin.plan.relation import JoinKind, Node, Project, Strictness
 from shardjoin.plan.resolved import Join
 from shardjoin.rewriter.resolve.block import Block
+from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import term
 from shardjoin.rewriter.resolve.identifiers import path_of
 from shardjoin.rewriter.resolve.join_keys import equal_keys
@@ -25,35 +26,29 @@ from shardjoin.semantics.types import Kind
 Sides = tuple[Namespace, Namespace]
 
 
-def side_by_side(join: Node, left: Namespace, right: Namespace) -> Namespace:
-    return Namespace(
-        join, left.fields + right.fields, left.sources + right.sources, left.prefers_left
-    )
-
-
-def padded(kind: JoinKind, left: Namespace, right: Namespace, block: Block) -> Sides:
+def padded(kind: JoinKind, left: Namespace, right: Namespace, build: Builder) -> Sides:
     """Under join_use_nulls, the side that may be missing is Nullable."""
-    if not block.settings.join_use_nulls:
+    if not build.settings.join_use_nulls:
         return left, right
     return (
-        _nullable(left, block) if kind in (JoinKind.RIGHT, JoinKind.FULL) else left,
-        _nullable(right, block) if kind in (JoinKind.LEFT, JoinKind.FULL) else right,
+        _nullable(left, build) if kind in (JoinKind.RIGHT, JoinKind.FULL) else left,
+        _nullable(right, build) if kind in (JoinKind.LEFT, JoinKind.FULL) else right,
     )
 
 
-def _nullable(side: Namespace, block: Block) -> Namespace:
+def _nullable(side: Namespace, build: Builder) -> Namespace:
     columns = (f.column for f in side.fields if f.column.type.or_null() != f.column.type)
-    side = _replaced(side, {column: block.call("toNullable", column) for column in columns}, block)
+    side = _replaced(side, {column: build.call("toNullable", column) for column in columns}, build)
     refusal = not_implemented("A Tuple that an outer join may leave NULL under join_use_nulls")
     fields = (
         replace(f, refusal=refusal) if f.column.type.kind is Kind.TUPLE else f for f in side.fields
     )
-    return replace(side, fields=tuple(fields))
+    return side.with_fields(fields)
 
 
-def _replaced(side: Namespace, values: Mapping[Column, Expr], block: Block) -> Namespace:
+def _replaced(side: Namespace, values: Mapping[Column, Expr], build: Builder) -> Namespace:
     new = {
-        old: block.state.column(label_of(old), value.type)
+        old: build.column(label_of(old), value.type)
         for old, value in values.items()
         if value != old
     }
@@ -61,8 +56,8 @@ def _replaced(side: Namespace, values: Mapping[Column, Expr], block: Block) -> N
     return side.with_columns(Project(side.node, items), new) if new else side
 
 
-def _extended(side: Namespace, name: str, value: Expr, block: Block) -> tuple[Namespace, Column]:
-    column = block.state.column(name, value.type)
+def _extended(side: Namespace, name: str, value: Expr, build: Builder) -> tuple[Namespace, Column]:
+    column = build.column(name, value.type)
     items = (*((c, c) for c in side.node.columns), (column, value))
     return replace(side, node=Project(side.node, items)), column
 
@@ -76,31 +71,27 @@ def join_using(
         try:
             left = _with_key(left, names[0], node, "left", block)
             right = _with_key(right, names[1], None, "right", block)
-            left, right = _in_common_type(left, right, names, join.kind, block)
+            left, right = _in_common_type(left, right, names, join.kind, block.build)
         except Error as error:
             raise error.at(*place(node)) from None
-    left, right = padded(join.kind, left, right, block)
+    left, right = padded(join.kind, left, right, block.build)
     keys = [(_key(left, a), _key(right, b)) for a, b in pairs]
-    conditions = [equal_keys(a.expr, b.expr, block) for a, b in keys]
+    conditions = [equal_keys(a.expr, b.expr, block.build) for a, b in keys]
     if join.strictness is Strictness.ASOF and keys:
-        conditions[-1] = block.call("greaterOrEquals", *(key.expr for key in keys[-1]))
+        conditions[-1] = block.build.call("greaterOrEquals", *(key.expr for key in keys[-1]))
     has_left = None
     if join.kind is JoinKind.FULL and not all(a.column.type.nullable for a, _ in keys):
-        left, has_left = _extended(left, "has_left", TRUE, block)
+        left, has_left = _extended(left, "has_left", TRUE, block.build)
     join = replace(join, left=left.node, right=right.node, condition=conjunction(conditions))
-    namespace, merged = side_by_side(join, left, right), []
+    namespace, merged = left.beside(right, join), []
     for (_, name), (a, b) in zip(pairs, keys, strict=True):
         column = b.column if join.kind is JoinKind.RIGHT or _is_narrower(b, a) else a.column
         if join.kind is JoinKind.FULL:
-            namespace, column = _extended(namespace, name, _either(a, b, has_left, block), block)
+            namespace, column = _extended(
+                namespace, name, _either(a, b, has_left, block.build), block.build
+            )
         merged.append(Field(a.name, column, None))
-    hidden = {name for name, _ in pairs}
-    is_right = join.kind is JoinKind.RIGHT
-    rest = (
-        replace(f, merged=True, displaced=is_right) if f.name in hidden else f
-        for f in namespace.fields
-    )
-    return replace(namespace, fields=(*merged, *rest))
+    return namespace.merging(merged, (name for name, _ in pairs), join.kind is JoinKind.RIGHT)
 
 
 def _is_narrower(a: Field, b: Field) -> bool:
@@ -109,12 +100,12 @@ def _is_narrower(a: Field, b: Field) -> bool:
     return (first.bits, first.kind is Kind.INT) < (second.bits, second.kind is Kind.INT)
 
 
-def _either(left: Field, right: Field, has_left: Column | None, block: Block) -> Expr:
+def _either(left: Field, right: Field, has_left: Column | None, build: Builder) -> Expr:
     if has_left is None or left.column.type.nullable:
-        value = block.call("coalesce", left.column, right.column)
+        value = build.call("coalesce", left.column, right.column)
     else:
-        value = block.call("if", has_left, left.column, right.column)
-    return block.cast(value, left.column.type)
+        value = build.call("if", has_left, left.column, right.column)
+    return build.cast(value, left.column.type)
 
 
 def _key_names(
@@ -147,15 +138,15 @@ def _with_key(
 ) -> Namespace:
     """The side, with a field of that name."""
     if isinstance(node, exp.Alias) and not isinstance(bare(node.this), exp.Column):
-        block.see(side)
-        side, column = _extended(side, name, term(node.this, block).expr, block)
-        return replace(side, fields=(Field(name, column, None), *side.fields))
+        block.names.see(side)
+        side, column = _extended(side, name, term(node.this, block).expr, block.build)
+        return side.with_fields((Field(name, column, None), *side.fields))
     if found := side.named((), name):
         if not _are_equal([field.column for field in found], side.node):
             side.find((), name)  # raises if they are in different tables
         return side
     if unknown := side.named((), ANY_COLUMN):
-        return replace(side, fields=(*side.fields, replace(unknown[0], name=name)))
+        return side.with_fields((*side.fields, replace(unknown[0], name=name)))
     hint = near(name, (field.name for field in side.fields))
     raise Error(Code.UNKNOWN_IDENTIFIER, f"The {which} side of USING has no column {name}{hint}")
 
@@ -172,7 +163,7 @@ def _are_equal(columns: list[Column], node: Node) -> bool:
 
 
 def _in_common_type(
-    left: Namespace, right: Namespace, names: tuple[str, str], kind: JoinKind, block: Block
+    left: Namespace, right: Namespace, names: tuple[str, str], kind: JoinKind, build: Builder
 ) -> Sides:
     a, b = _key(left, names[0]).column, _key(right, names[1]).column
     if a.type == b.type or a.type.is_opaque or b.type.is_opaque:
@@ -182,9 +173,9 @@ def _in_common_type(
     except Error as error:
         # No type holds both Int64 and UInt64, but what an INNER join keeps fits either.
         if not (kind is JoinKind.INNER and a.type.is_integer and b.type.is_integer):
-            block.excuse(error)
+            build.excuse(error)
         return left, right
     return (
-        _replaced(left, {a: block.cast(a, type_)}, block),
-        _replaced(right, {b: block.cast(b, type_)}, block),
+        _replaced(left, {a: build.cast(a, type_)}, build),
+        _replaced(right, {b: build.cast(b, type_)}, build),
     )

@@ -1,0 +1,71 @@
+"""Making typed expressions and new columns, under one SELECT's settings. It knows no names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from shardjoin.plan.resolved import Opaque, Subquery
+from shardjoin.rewriter.resolve.scope import Resolution, Scope, label_of
+from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.expr import Call, Column, Expr, Literal, walk
+from shardjoin.semantics.functions import call, cast, is_constant
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import UNKNOWN, DataType
+
+
+@dataclass(frozen=True)
+class Builder:
+    state: Resolution
+    settings: Settings
+
+    @classmethod
+    def of(cls, scope: Scope) -> Builder:
+        return cls(Resolution(scope), scope.settings)
+
+    @property
+    def scope(self) -> Scope:
+        return self.state.scope
+
+    def column(self, name: str, type_: DataType) -> Column:
+        """A column with an id of its own, as near to `name` as that allows."""
+        return Column(self.state.new_id(name), type_)
+
+    def copy(self, column: Column) -> Column:
+        return self.column(label_of(column), column.type)
+
+    def call(self, name: str, *args: Expr) -> Expr:
+        try:
+            return self._folded(call(name, *args, zone=self.settings.session_timezone))
+        except Error as error:
+            return replace(self.excuse(error, *args), label=name)
+
+    def cast(self, expr: Expr, type_: DataType) -> Expr:
+        try:
+            return self._folded(cast(expr, type_, self.settings.session_timezone))
+        except Error as error:
+            return self.excuse(error, expr)
+
+    def _folded(self, expr: Expr) -> Expr:
+        """The next signature may need the value, as that of `round(x, 1 + 1)` does."""
+        if self.scope.fold and isinstance(expr, Call) and is_constant(expr):
+            return self.scope.fold(expr)
+        return expr
+
+    def excuse(self, error: Error, *args: Expr) -> Opaque:
+        """Raise the error, unless the fault may be ours: then it waits for the planner."""
+        is_ours = error.code in (Code.NOT_IMPLEMENTED, Code.UNKNOWN_FUNCTION)
+        if is_ours or self.scope.lenient or any(arg.type.is_opaque for arg in args):
+            return Opaque(args, UNKNOWN, error)
+        raise error
+
+    def constant(self, expr: Expr, what: str, code: Code = Code.BAD_ARGUMENTS) -> Literal:
+        for node in walk(expr):
+            if isinstance(node, Opaque):
+                raise node.error
+            if isinstance(node, Subquery):
+                raise not_implemented(f"A subquery as {what}")
+        if not isinstance(expr, Literal) and self.scope.fold:
+            expr = self.scope.fold(expr)
+        if isinstance(expr, Literal):
+            return expr
+        raise Error(code, f"{what[0].upper()}{what[1:]} must be a constant")
