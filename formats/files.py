@@ -33,7 +33,7 @@ class Files:
 
     root: Path | None = None
 
-    def decode(self, data: bytes | BinaryIO, format: str, settings: Settings) -> Rows:
+    def decode(self, data: bytes | BinaryIO, format: str, settings: Settings) -> FileRows:
         """INSERT … FORMAT."""
         stream = io.BytesIO(data) if isinstance(data, bytes) else data
         return FileRows([Source("", find_format(format), stream)], _options(settings))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -23,6 +23,7 @@ class Block:
 
     batch: Batch
     omitted: Mapping[str, pa.BooleanArray] = field(default_factory=dict)
+    null_inside: Set[str] = frozenset()  # columns in which an element's NULL became a default
 
 
 class Rows(Protocol):

@@ -84,8 +84,11 @@ class Keyword(Enum):
     DEFAULT = "DEFAULT"
 
 
-# A plain literal is not made into a tree. A Decimal is any number with a point or an exponent.
-Cell: TypeAlias = int | Decimal | bytes | Keyword | exp.Expr | None
+# A literal is not made into a tree. A Decimal is any number with a point or an exponent, a float
+# is inf or nan, and a list is an array.
+Cell: TypeAlias = (
+    "int | Decimal | float | bytes | list[Cell] | tuple[Cell, ...] | Keyword | exp.Expr | None"
+)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -32,21 +33,25 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
+class _Cells(dict[int, str]):
+    """For `str.translate`: each character becomes as many spaces as it is wide. Tabs stay."""
+
+    def __missing__(self, code: int) -> str:
+        is_wide = unicodedata.east_asian_width(chr(code)) in "WF"
+        is_seen = unicodedata.category(chr(code)) not in _NO_WIDTH
+        return self.setdefault(code, " " * is_seen * (1 + is_wide))
+
+
+_CELLS = _Cells({ord("\t"): "\t"})
+_ESCAPE_SEQUENCE = re.compile(r"\x1b[^@-Z\\-~]*.?", re.DOTALL)
+
+
 def width(line: str, start: int = 0) -> int:
     """How many columns of a terminal the line takes, when it begins at column `start`."""
     if line.isascii() and line.isprintable():
         return len(line)
-    column, in_escape = start, False
-    for character in line:
-        if character == "\x1b":
-            in_escape = True
-        elif in_escape:
-            in_escape = character == "[" or not "@" <= character <= "~"
-        elif character == "\t":
-            column += TAB_STOP - column % TAB_STOP
-        elif unicodedata.category(character) not in _NO_WIDTH:
-            column += 2 if unicodedata.east_asian_width(character) in "WF" else 1
-    return column - start
+    cells, indent = _ESCAPE_SEQUENCE.sub("", line).translate(_CELLS), start % TAB_STOP
+    return len((" " * indent + cells).expandtabs(TAB_STOP)) - indent
 
 
 def shortened(text: str, most: int = 60) -> str:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import BinaryIO, cast
 
 from sqlglot import exp
 
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.replay import Replay
-from shardjoin.coordinator.insert.values import ValuesRows
+from shardjoin.coordinator.insert.values import ValuesRows, resolve_cell
 from shardjoin.coordinator.planner.environment import Batches
 from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.storage.columns import (
@@ -130,14 +131,17 @@ def data_of(
 ) -> Rows:
     """Wherever the statement says that its rows are. `sent` came apart from its text."""
     files, settings = compiler.files, runner.settings
+    resolve = partial(resolve_cell, compiler=compiler, runner=runner)
     if statement.rows is not None:
-        return ValuesRows(statement, compiler, runner)
+        return ValuesRows(statement, resolve)
     if file := statement.infile:
-        return files.open(file.path, statement.format, settings, file.compression)
-    if statement.data is not None:
-        return files.decode(to_bytes(statement.data), statement.format or "Values", settings)
-    if sent is None:
+        rows = files.open(file.path, statement.format, settings, file.compression)
+    elif statement.data is not None:
+        rows = files.decode(to_bytes(statement.data), statement.format or "Values", settings)
+    elif sent is None:
         raise Error(Code.NO_DATA_TO_INSERT, "No data to insert")
-    if isinstance(sent, io.IOBase):
-        return files.decode(cast(BinaryIO, sent), statement.format or "Values", settings)
-    return cast(Rows, sent)
+    elif isinstance(sent, io.IOBase):
+        rows = files.decode(cast(BinaryIO, sent), statement.format or "Values", settings)
+    else:
+        return cast(Rows, sent)
+    return replace(rows, options=replace(rows.options, resolve=resolve))

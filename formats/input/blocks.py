@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
 from shardjoin.formats.bisection import first_failure
 from shardjoin.formats.input.arrow_types import is_text
 from shardjoin.formats.input.convert import convert
-from shardjoin.formats.input.options import BadValue, Piece
+from shardjoin.formats.input.options import BadValue, Piece, Typed, Values
 from shardjoin.formats.input.text import Spelling
 from shardjoin.formats.rows import Block
 from shardjoin.semantics.errors import Code, Error
@@ -19,6 +20,7 @@ from shardjoin.semantics.functions.text_values import PARSE_CODES
 from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.types import DataType
 from shardjoin.shard.batch import Batch
+from shardjoin.shard.functions.text import to_text
 
 
 def to_blocks(
@@ -29,17 +31,19 @@ def to_blocks(
         present = [column for column in columns if column.id in piece.values]
         if piece.delimiter:
             spelling = replace(spelling, semicolons=piece.delimiter == ";")
-        spelling = spelling.learn(_texts(piece, present))
-        arrays, omitted = {}, dict(piece.omitted)
+        if spelling.tidy:
+            spelling = spelling.learn(_texts(piece, present))
+        arrays, omitted, null_inside = {}, dict(piece.omitted), set[str]()
         for column in present:
+            noting = replace(spelling, on_inner_default=partial(null_inside.add, column.id))
             try:
-                arrays[column.id], nulls = convert(piece.values[column.id], column.type, spelling)
+                arrays[column.id], nulls = convert(piece.values[column.id], column.type, noting)
             except BadValue as failure:
                 raise _refusal(piece, before, column, spelling, failure) from None
             if nulls is not None:
                 omitted[column.id] = nulls
         if piece.rows:
-            yield Block(Batch(arrays, piece.rows), omitted)
+            yield Block(Batch(arrays, piece.rows), omitted, null_inside)
         before += piece.rows
 
 
@@ -47,6 +51,8 @@ def _texts(piece: Piece, columns: Sequence[Column]) -> Iterator[tuple[pa.Array, 
     """The columns whose spelling may say something about the file's."""
     for column in columns:
         values = piece.values[column.id]
+        if isinstance(values, Typed):
+            continue
         if isinstance(values, list):
             if column.type.is_temporal:
                 texts = [v for v in values if isinstance(v, str) and v.isascii()]
@@ -65,12 +71,16 @@ def _refusal(
     row, failure = found or (0, failure)
     line = f" (line {piece.line_of(row)})" if piece.line_of else ""
     reason = f": {failure.reason}" if failure.reason else ""
-    message = f"Cannot read {_shown(values[row])} as {column.type}{reason}"
+    message = f"Cannot read {_shown(values, row)} as {column.type}{reason}"
     code = failure.code or PARSE_CODES.get(column.type.kind, Code.CANNOT_PARSE_TEXT)
     return Error(code, f"Row {before + row + 1}{line}, column {column.id}: {message}")
 
 
-def _shown(value: object) -> str:
+def _shown(values: Values, row: int) -> str:
+    if isinstance(values, Typed):
+        values = to_text(values.array.slice(row, 1), values.type, "UTC")
+        row = 0
+    value = values[row]
     if isinstance(value, pa.Scalar):
         try:
             value = value.as_py()

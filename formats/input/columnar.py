@@ -1,4 +1,4 @@
-"""Parquet, Arrow and ArrowStream, through pyarrow's readers."""
+"""Arrow and ArrowStream, through pyarrow's readers."""
 
 from __future__ import annotations
 
@@ -9,39 +9,12 @@ import pyarrow as pa
 
 from shardjoin.formats.input.arrow_types import field_type
 from shardjoin.formats.input.names import match
-from shardjoin.formats.input.options import BATCH_ROWS, CHUNK_BYTES, Options, Piece
+from shardjoin.formats.input.options import BATCH_ROWS, Options, Piece
 from shardjoin.formats.input.source import seekable
 from shardjoin.formats.registry import Format
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType
-
-_BATCH_BYTES = 16 << 20
-
-
-def read_parquet(
-    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: Options
-) -> Iterator[Piece]:
-    from pyarrow.parquet import ParquetFile
-
-    with seekable(stream) as file:
-        parquet = ParquetFile(file, buffer_size=CHUNK_BYTES, pre_buffer=False)
-        schema = _without_pandas_index(parquet.schema_arrow, columns)
-        positions = match(schema.names, columns, options)
-        wanted = pa.schema(schema.field(position) for position in positions.values())
-        groups = [parquet.metadata.row_group(n) for n in range(parquet.num_row_groups)]
-        row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
-        rows = max(1, min(BATCH_ROWS, _BATCH_BYTES // max(row_bytes, 1)))
-        batches = parquet.iter_batches(rows, columns=wanted.names, use_threads=False)
-        yield from arrow_pieces(wanted, batches, columns, Options())
-
-
-def _without_pandas_index(schema: pa.Schema, columns: Sequence[Column] | None) -> pa.Schema:
-    """pandas saves an unnamed index as a column, which the person never sees as one."""
-    asked = {column.id for column in columns or ()}
-    return pa.schema(
-        f for f in schema if f.name in asked or not f.name.startswith("__index_level_")
-    )
 
 
 def read_arrow(

@@ -1,4 +1,8 @@
-"""Arrow and Python values into a column's type, refusing any that would change."""
+"""Values from a file or a program into a column's type, refusing any that would change.
+
+Python objects ─▶ Arrow ─┬─ text ─▶ parse_text ─────────────────────────▶ the column's type
+                         └─ others ─▶ Typed ─▶ the conversion of INSERT ─▶
+"""
 
 from __future__ import annotations
 
@@ -14,15 +18,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.formats.arrow import list_offsets
-from shardjoin.formats.binary import concatenate
 from shardjoin.formats.input.arrow_types import is_list, is_text, natural_type
-from shardjoin.formats.input.options import BadValue, Fraction, Values
+from shardjoin.formats.input.options import BadValue, Fraction, Typed, Values
 from shardjoin.formats.input.text import Spelling, parse_text
-from shardjoin.formats.input.times import store_ticks, store_times
+from shardjoin.formats.input.times import typed_times
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types import FLOAT64, DataType, Kind, decimal
 from shardjoin.shard.batch import WIDE_DECIMAL, layout, repeat
-from shardjoin.shard.functions.text import to_text
+from shardjoin.shard.functions import convert_for_insert
+from shardjoin.shard.functions.calendar import has_clock
 
 _OUT_OF_RANGE = Code.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE
 _UUID_BYTES = (pa.binary(16), pa.binary_view())  # the second is how Polars holds them
@@ -38,7 +42,8 @@ def convert(
     except (pa.ArrowException, RecursionError):
         raise BadValue from None
     except Error as error:
-        raise BadValue(code=Code(error.code)) from None
+        reason = "it does not fit" if error.code == _OUT_OF_RANGE else ""
+        raise BadValue(reason, Code(error.code)) from None
     if type_.nullable or not array.null_count:
         return array, None
     nulls = array.is_null()
@@ -46,6 +51,8 @@ def convert(
 
 
 def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
+    if isinstance(values, Typed):
+        return _stored(values, type_, spelling.zone)
     if isinstance(values, list):
         if type_.kind in (Kind.ARRAY, Kind.TUPLE) and not all(isinstance(v, str) for v in values):
             return _nested_objects(values, type_, spelling)
@@ -53,18 +60,17 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
     array = _decoded(values)
     if array.null_count == len(array):
         return pa.nulls(len(array), layout(type_))
-    if type_.is_string:
-        return _strings(array, type_, spelling)
     if type_.kind is Kind.UUID and getattr(values, "storage", values).type in _UUID_BYTES:
         return getattr(array, "storage", array).cast(pa.binary(16)).cast(pa.large_binary())
     if is_text(array.type):
         return parse_text(array.cast(pa.large_binary()), type_, spelling)
-    if type_.is_temporal:
-        return _times(array, type_, spelling.zone)
-    if type_.is_number or type_.kind is Kind.ENUM:
-        return _numbers(array, type_)
+    if type_.is_string:
+        own = natural_type(array.type).or_null()
+        return _stored(Typed(convert(array, own, spelling)[0], own), type_, spelling.zone)
+    if type_.is_temporal or type_.is_number or type_.kind is Kind.ENUM:
+        return _stored(_typed(array, type_, spelling.zone), type_, spelling.zone)
     if type_.kind is Kind.ARRAY and is_list(array.type):
-        items, _ = convert(array.flatten(), type_.elements[0], spelling)
+        items = _inner(array.flatten(), type_.elements[0], spelling)
         return pa.LargeListArray.from_arrays(list_offsets(array), items, mask=array.is_null())
     if type_.kind is Kind.TUPLE and pa.types.is_struct(array.type):
         fields = dict(zip(array.type.names, array.flatten(), strict=True))
@@ -72,6 +78,14 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
         ordered = [fields[name] for name in type_.names] if by_name else array.flatten()
         return _tuples(ordered, array.is_null(), type_, spelling)
     raise _mismatch(array)
+
+
+def _inner(values: Values, type_: DataType, spelling: Spelling, outer_nulls: int = 0) -> pa.Array:
+    """The elements of arrays or tuples. The fields of a NULL tuple are NULL too."""
+    array, nulls = convert(values, type_, spelling)
+    if nulls is not None and nulls.true_count > outer_nulls:
+        spelling.on_inner_default()
+    return array
 
 
 def _mismatch(array: pa.Array) -> BadValue:
@@ -92,71 +106,61 @@ def _decoded(array: pa.Array) -> pa.Array:
     )
 
 
-def _strings(array: pa.Array, type_: DataType, spelling: Spelling) -> pa.Array:
-    if not is_text(array.type):
-        own = natural_type(array.type).or_null()
-        array = to_text(convert(array, own, spelling)[0], own, spelling.zone)
-    array = array.cast(pa.large_binary())
-    if type_.kind is Kind.STRING:
-        return array
-    missing = pc.subtract(type_.length, pc.binary_length(array)).fill_null(0)
-    if pc.min(missing).as_py() < 0:
-        raise BadValue("it is too long", Code.TOO_LARGE_STRING_SIZE)
-    return concatenate(array, pc.binary_repeat(pa.scalar(b"\0", array.type), missing))
-
-
-def _times(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
-    if pa.types.is_integer(array.type):
-        return store_ticks(pc.multiply_checked(array.cast(pa.int64()), 10**type_.scale), type_)
-    if pa.types.is_date(array.type):
+def _typed(array: pa.Array, target: DataType, zone: str) -> Typed:
+    """A number or a time, in the type of ours that holds it."""
+    if target.is_temporal and pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("s"))
-    if not pa.types.is_timestamp(array.type):
+    if target.is_temporal and pa.types.is_timestamp(array.type):
+        return typed_times(array, target, zone)
+    if not target.is_temporal and pa.types.is_decimal(array.type):
+        return _typed_decimals(array, target)
+    if target.kind is Kind.DECIMAL and pa.types.is_floating(array.type):
+        return _typed_decimals(array, target)
+    source = natural_type(array.type)
+    if not source.is_number or (target.is_temporal and not pa.types.is_integer(array.type)):
         raise _mismatch(array)
-    return store_times(array, type_, zone)
+    return Typed(array.cast(layout(source)), source)
 
 
-def _numbers(array: pa.Array, type_: DataType) -> pa.Array:
-    source = array.type
-    if source == pa.bool_():
-        array = array.cast(pa.uint8())
-    elif not any(
-        test(source) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    ):
-        raise _mismatch(array)
+def _typed_decimals(array: pa.Array, target: DataType) -> Typed:
+    """Arrow's cast refuses to lose digits, and rounds a float where ours cuts 0.29 to 0.28."""
+    if target.kind is Kind.FLOAT:  # a division may miss by a bit
+        return Typed(array.cast(pa.string()).cast(pa.float64()), FLOAT64)
+    source = decimal(38, target.scale)
     try:
-        stored = _cast_number(array, type_)
+        return Typed(array.cast(pa.decimal128(38, target.scale)).view(WIDE_DECIMAL), source)
     except pa.ArrowInvalid:
         raise BadValue("it does not fit", _OUT_OF_RANGE) from None
-    if type_.kind is Kind.BOOL and pc.max(stored).as_py() > 1:
-        raise BadValue("it is neither 0 nor 1", _OUT_OF_RANGE)
-    if type_.kind is Kind.ENUM:
-        members = pa.array([number for _, number in type_.members], stored.type)
-        if pc.index_in(stored, members).null_count > stored.null_count:
-            raise BadValue(code=Code.UNKNOWN_ELEMENT_OF_ENUM)
+
+
+def _stored(values: Typed, type_: DataType, zone: str) -> pa.Array:
+    """As INSERT … SELECT converts them, but for what that would change unasked."""
+    source, target = values.type.or_null(), type_.or_null()
+    if source.plain == target.plain:
+        return values.array
+    stored = convert_for_insert(values.array, source, target, zone)
+    if _may_change(source, target):
+        restored = convert_for_insert(stored, target, source, zone)
+        if pc.any(pc.not_equal(restored, values.array)).as_py():
+            raise BadValue("it does not fit", _OUT_OF_RANGE)
     return stored
 
 
-def _cast_number(array: pa.Array, type_: DataType) -> pa.Array:
-    """Arrow's safe casts refuse what overflows or loses digits. Only a float is ever rounded."""
-    if type_.kind is Kind.DECIMAL:
-        exact = array.cast(pa.decimal128(20, 0)) if pa.types.is_integer(array.type) else array
-        scaled = exact.cast(pa.decimal128(type_.precision, type_.scale))
-        return scaled.view(WIDE_DECIMAL).cast(layout(type_))
-    if type_.kind is not Kind.FLOAT or array.type == layout(type_):
-        return array.cast(layout(type_))
-    if pa.types.is_decimal(array.type):
-        array = array.cast(pa.string()).cast(pa.float64())  # the direct cast may miss by a bit
-    stored = array.cast(layout(type_), safe=False)
-    if pc.any(pc.and_(pc.is_inf(stored), pc.is_finite(array))).as_py():
-        raise BadValue("it does not fit", _OUT_OF_RANGE)
-    return stored
+def _may_change(source: DataType, target: DataType) -> bool:
+    """INSERT drops a fraction, takes 2 for true, and a large number of days for a Unix time."""
+    if target.kind in (Kind.BOOL, Kind.DATE, Kind.DATE32):
+        return source.is_number or has_clock(source)
+    if target.is_integer or target.kind in (Kind.ENUM, Kind.DECIMAL):
+        inexact = source.kind is Kind.FLOAT and target.kind is not Kind.DECIMAL
+        return inexact or source.scale > target.scale
+    return False
 
 
 def _tuples(fields: list[Values], nulls: pa.Array, type_: DataType, spelling: Spelling) -> pa.Array:
     if len(fields) != len(type_.elements):
         raise BadValue(f"it has {len(fields)} elements", Code.TYPE_MISMATCH)
     pairs = zip(fields, type_.elements, strict=True)
-    arrays = [convert(field, element, spelling)[0] for field, element in pairs]
+    arrays = [_inner(field, element, spelling, nulls.true_count) for field, element in pairs]
     return pa.StructArray.from_arrays(arrays, fields=list(layout(type_)), mask=nulls)
 
 
@@ -165,7 +169,7 @@ def _nested_objects(values: list[Any], type_: DataType, spelling: Spelling) -> p
     rows = [_elements(value, type_) for value in values]
     if type_.kind is Kind.TUPLE:
         return _tuples([list(field) for field in zip(*rows, strict=True)], nulls, type_, spelling)
-    items, _ = convert(list(chain.from_iterable(rows)), type_.elements[0], spelling)
+    items = _inner(list(chain.from_iterable(rows)), type_.elements[0], spelling)
     bounds = pa.array(accumulate(map(len, rows), initial=0), pa.int64())
     return pa.LargeListArray.from_arrays(bounds, items, mask=nulls)
 

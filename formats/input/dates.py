@@ -1,29 +1,37 @@
-"""Dates and times in the spellings that people use."""
+"""Dates as people save them, spelt anew so that ClickHouse's parser can read them in one way.
+
+That parser guesses: it takes 01/02/2024 for February, and 01/13/2024 beside it for January.
+`load` instead settles the order once for a file, and refuses what the file leaves open.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.formats.arrow import TIME_UNITS
+from shardjoin.formats.input.numbers import all_match
 from shardjoin.formats.input.options import Ambiguous, BadValue
-from shardjoin.semantics.zones import DAY, EPOCH
+from shardjoin.semantics.functions.text_dates import parse_instant
+from shardjoin.semantics.zones import EPOCH
 
-_DAY_AND_TIME = (
-    r"^(?P<day>.*?)(?:[T ,]+(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)? ?(?P<half>[AaPp][Mm])? ?"
-    r"(?P<zone>Z|UTC|GMT|(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>[0-5]\d)?)?)?$"
+_UNIX_TIME = r"\d{9,10}(?:\.\d+)?|\d{13}|\d{16}|\d{19}"
+_PLAIN = (
+    r"^(?:\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?)?"
+    rf"|{_UNIX_TIME})$"
 )
-_UNIX_TIME = r"^(?P<second>\d{9,10})(?:\.(?P<fraction>\d+))?$"
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", re.ASCII)
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})", re.ASCII)
+_DAY_AND_TIME = (
+    r"^(?P<day>.*?)(?:[T ,]+(?P<clock>\d\d?:[0-5]\d(?::[0-5]\d)?)(?:[.,](?P<fraction>\d+))?"
+    r" ?(?P<half>[AaPp][Mm])? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?[0-5]\d)?)?)?$"
+)
+_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}", re.ASCII)
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d{4}", re.ASCII)
+_MONTH_NAMED = re.compile(r"(?:\d\d? [A-Za-z]+|[A-Za-z]+ \d\d?) \d{4}", re.ASCII)
 _SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?[- ][A-Za-z]{3}[- ]\d\d")
-_MONTH_NAMED = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def day_comes_first(texts: pa.Array) -> bool | None:
@@ -36,88 +44,75 @@ def day_comes_first(texts: pa.Array) -> bool | None:
     return first > 12 if max(first, second) > 12 else None
 
 
-def parse_times(
-    texts: pa.Array, unit: str, date_format: str | None, day_first: bool | None
-) -> tuple[pa.Array, pa.Array | None]:
-    """Naive timestamps, and which of them are in UTC, if any are: the rest are on a local clock."""
+def plain_dates(texts: pa.Array, date_format: str | None, day_first: bool | None) -> pa.Array:
+    """In the form of ISO 8601. Unix times stay as they are."""
     if date_format:
-        texts = _each_distinct(texts, lambda text: _as_iso(text, date_format), texts.type)
-    else:
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(pa.timestamp(unit)), None
+        texts = _each_distinct(texts, lambda text: _by_format(text, date_format))
+    if all_match(texts, _PLAIN):
+        return texts
     texts = pc.utf8_trim_whitespace(texts)
-    unix = pc.extract_regex(texts, _UNIX_TIME)
-    written = pc.if_else(unix.is_valid(), None, texts)
+    written = pc.if_else(pc.match_substring_regex(texts, f"^(?:{_UNIX_TIME})$"), None, texts)
     matched = pc.extract_regex(written, _DAY_AND_TIME)
     if matched.null_count > written.null_count:
         raise BadValue
-    parts = dict(zip(matched.type.names, matched.flatten(), strict=True))
-    days = _each_distinct(parts["day"], lambda day: _days(day, date_format, day_first), pa.int64())
-    unix_seconds, unix_fraction = unix.flatten()
-    seconds = pc.add(pc.multiply(days, DAY), _seconds_of_day(parts))
-    seconds = pc.coalesce(seconds, _number(unix_seconds))
-    digits = TIME_UNITS[unit]
-    fraction = pc.utf8_rpad(pc.coalesce(parts["fraction"], unix_fraction), digits, "0")
-    fraction = _number(pc.utf8_slice_codeunits(fraction, 0, digits))
-    ticks = pc.add_checked(pc.multiply_checked(seconds, 10**digits), fraction)
-    return ticks.view(pa.timestamp(unit)), pc.not_equal(parts["zone"], "").fill_null(True)
+    day, clock, fraction, half, zone = matched.flatten()
+    plain = _joined(
+        _each_distinct(day, lambda text: _plain_day(text, date_format, day_first)),
+        _each_distinct(_joined(clock, half), _plain_clock),
+        pc.replace_substring_regex(fraction, r"^(\d)", r".\1", max_replacements=1),
+        pc.replace_substring_regex(zone, "UTC|GMT", "Z"),
+    )
+    return pc.coalesce(plain, texts)
 
 
-def _each_distinct(texts: pa.Array, parse: Callable[[str], object], type_: pa.DataType) -> pa.Array:
+def _each_distinct(texts: pa.Array, respell: Callable[[str], str]) -> pa.Array:
     encoded = texts.dictionary_encode()
-    return pa.array(map(parse, encoded.dictionary.to_pylist()), type_).take(encoded.indices)
+    return pa.array(map(respell, encoded.dictionary.to_pylist()), texts.type).take(encoded.indices)
 
 
-def _number(digits: pa.Array) -> pa.Array:
-    return pc.utf8_lpad(digits, 1, "0").cast(pa.int64())
+def _joined(*parts: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, pa.scalar("", parts[0].type))
 
 
-def _seconds_of_day(parts: dict[str, pa.Array]) -> pa.Array:
-    hour, half = _number(parts["hour"]), pc.ascii_lower(parts["half"])
-    whole_day = pc.equal(half, "")
-    if pc.any(pc.greater(hour, pc.if_else(whole_day, 23, 12))).as_py():
-        raise BadValue
-    afternoon = pc.if_else(pc.equal(half, "pm"), 12, 0)
-    hour = pc.if_else(whole_day, hour, pc.add(pc.remainder(hour, 12), afternoon))
-    offset = pc.add(pc.multiply(_number(parts["hours"]), 60), _number(parts["minutes"]))
-    offset = pc.if_else(pc.equal(parts["sign"], "-"), pc.negate(offset), offset)
-    minutes = pc.subtract(pc.add(pc.multiply(hour, 60), _number(parts["minute"])), offset)
-    return pc.add(pc.multiply(minutes, 60), _number(parts["second"]))
-
-
-def _as_iso(text: str, date_format: str) -> str:
+def _by_format(text: str, date_format: str) -> str:
     try:
         return datetime.strptime(text.strip(), date_format).isoformat()
     except ValueError:
         return text
 
 
-def _days(text: str, date_format: str | None, day_first: bool | None) -> int:
-    try:
-        return (_date(text, date_format, day_first) - EPOCH.date()).days
-    except ValueError:
-        raise BadValue(f"it is no date of the form {date_format}" if date_format else "") from None
+def _plain_clock(text: str) -> str:
+    if text and int(text.partition(":")[0]) > (12 if text[-1].isalpha() else 23):
+        raise BadValue
+    return text and _parsed(f"1970-01-01 {text}").strftime(" %H:%M:%S")
 
 
-def _date(text: str, date_format: str | None, day_first: bool | None) -> date:
+def _plain_day(text: str, date_format: str | None, day_first: bool | None) -> str:
     if date_format:
         with suppress(ValueError):
-            return datetime.strptime(text, date_format).date()
-    if found := _YEAR_FIRST.fullmatch(text):
-        return date(*map(int, filter(None, found.groups())))
-    if found := None if date_format else _YEAR_LAST.fullmatch(text):
-        first, separator, second, year = found.groups()
+            return datetime.strptime(text, date_format).date().isoformat()
+    if _YEAR_FIRST.fullmatch(text):
+        return _parsed(text).date().isoformat()
+    if _MONTH_NAMED.fullmatch(words := " ".join(re.split(r"[-/,. ]+", text))):
+        return _parsed(words).date().isoformat()
+    if date_format:
+        raise BadValue(f"it is no date of the form {date_format}")
+    if found := _YEAR_LAST.fullmatch(text):
+        first, separator, second = found.groups()
         if day_first is None and separator != "." and int(first) != int(second):
             day, month = (f"'%{a}{separator}%{b}{separator}%Y'" for a, b in ("dm", "md"))
             raise Ambiguous(
                 f"either day or month may come first. Give --date-format {day} or {month}"
             )
-        day, month = (second, first) if day_first is False else (first, second)
-        return date(int(year), int(month), int(day))
-    if not date_format and _SHORT_YEAR.fullmatch(text):
+        if int(first if day_first is False else second) > 12:
+            raise BadValue("its day and month are not in the order of the rows before")
+        return _parsed(text, month_first=day_first is False).date().isoformat()
+    if _SHORT_YEAR.fullmatch(text):
         raise Ambiguous("the year has two digits. Give --date-format, such as '%d/%m/%y'")
-    words = " ".join(re.split(r"[-/,. ]+", text))
-    for spelling in _MONTH_NAMED:
-        with suppress(ValueError):
-            return datetime.strptime(words, spelling).date()
-    raise ValueError(text)
+    raise BadValue
+
+
+def _parsed(text: str, month_first: bool = False) -> datetime:
+    if (seconds := parse_instant(text, 0, "UTC", month_first)) is None:
+        raise BadValue
+    return EPOCH + timedelta(seconds=seconds)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from shardjoin.formats.binary import contents, scalar
-from shardjoin.formats.input import doubts
+from shardjoin.formats.input import misreading
 from shardjoin.formats.input.layout import Layout, find_layout
 from shardjoin.formats.input.names import Names, match
 from shardjoin.formats.input.options import CHUNK_BYTES, Options, Piece
@@ -33,7 +33,7 @@ def read_delimited(
 ) -> Iterator[Piece]:
     head = (stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)).removeprefix(codecs.BOM_UTF8)
     if options.tidy:
-        doubts.require_text(head)
+        misreading.require_text(head)
     last_break = b"\n" if head and not head.endswith(b"\n") else b""
     layout = find_layout(head + last_break, format, _fields(columns, format, ()), options)
     parser = _Parser.of(layout, _fields(columns, format, layout.names or ()), options)
@@ -47,12 +47,12 @@ def read_delimited(
         if not layout.width:
             continue  # nothing but empty rows
         if options.guess_format and layout.width > 1:
-            doubts.require_one_header(chunk, first_line, layout.header, with_names)
+            misreading.require_one_header(chunk, first_line, layout.header, with_names)
         piece = parser.parse(chunk, first_line)
         last = piece if piece.rows else last
         yield replace(piece, values=_with_tuples(piece.values, columns or ()))
     if options.guess_format and last:
-        doubts.require_no_total(last, with_names)
+        misreading.require_no_total(last, with_names)
 
 
 def _fields(
@@ -113,9 +113,9 @@ class _Parser:
 
     def parse(self, chunk: bytes, line: int) -> Piece:
         if self.options.tidy:
-            doubts.require_utf8(chunk, line)
+            misreading.require_utf8(chunk, line)
         if self.options.guess_format and self.layout.dialect.escapes:
-            doubts.require_clickhouse_escapes(chunk, line)
+            misreading.require_clickhouse_escapes(chunk, line)
         try:
             arrays, nulls = self._split(chunk)
         except pa.ArrowInvalid:

@@ -13,7 +13,7 @@ from shardjoin.formats.binary import contents
 from shardjoin.formats.input import numbers
 from shardjoin.formats.input.convert import as_arrow, convert
 from shardjoin.formats.input.names import simplified
-from shardjoin.formats.input.options import Ambiguous, BadValue, Fraction, Piece, Values
+from shardjoin.formats.input.options import Ambiguous, BadValue, Fraction, Piece, Typed, Values
 from shardjoin.formats.input.text import Spelling, without_null_words
 from shardjoin.formats.rows import Header
 from shardjoin.semantics import types
@@ -30,6 +30,8 @@ _FLOAT = (
     r"|\d\.?\d*[eE][-+][0-2]\d\d|inf|nan|NaN)$"
 )
 _TOO_PRECISE = r"[1-9](?:\.?\d){16}\.?\d*[1-9]"
+# ClickHouse's parser would also take 2024-01, or the version 1.2.34, for a time.
+_WHOLE_DAY = r"^(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{4})"
 _DAY = r"[^:]*\d[-/., ]+\w[^:]*"
 
 
@@ -116,10 +118,13 @@ def _follows(fitting: DataType, wider: DataType, texts: pa.Array) -> bool:
 def _fits(texts: pa.Array, type_: DataType, spelling: Spelling) -> bool:
     if not numbers.all_match(texts, _CANDIDATES[type_]):
         return False
+    if type_.is_temporal and not spelling.tidy and not numbers.all_match(texts, _WHOLE_DAY):
+        return False
     if type_.kind is Kind.FLOAT:
         return not numbers.any_match(texts, _TOO_PRECISE)
     try:
-        convert(texts, type_, replace(spelling.learn([(texts, type_)]), tidy=False))
+        tidy = spelling.tidy and type_.is_temporal  # numbers have been tidied
+        convert(texts, type_, replace(spelling.learn([(texts, type_)]), tidy=tidy))
     except BadValue as failure:
         return isinstance(failure, Ambiguous)  # reading it will ask which way is meant
     return True
@@ -171,6 +176,8 @@ def _add(guess: Guess, values: Values, piece: Piece, name: str, spelling: Spelli
     if isinstance(values, list):
         guess.add_objects(values, spelling)
         return
+    if isinstance(values, Typed):
+        values = values.array
     empty = piece.omitted[name].true_count if name in piece.omitted else 0
     guess.nulls |= values.null_count > (0 if guess.declared else empty)
     if guess.declared is not None or not guess.candidates:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.json
 
-from shardjoin.formats.input.doubts import require_utf8
+from shardjoin.formats.input.misreading import require_utf8
 from shardjoin.formats.input.names import Names
 from shardjoin.formats.input.options import (
     CHUNK_BYTES,

@@ -7,15 +7,32 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import pyarrow as pa
+from sqlglot import exp
 
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.types import DataType
 
 CHUNK_BYTES = 1 << 20
 MAX_ROW_BYTES = 128 << 20
 BATCH_ROWS = 1 << 16
 
-Values: TypeAlias = "pa.Array | list[Any]"
+
+@dataclass(frozen=True)
+class Typed:
+    """Values as the engine holds them, in a type that may not be their column's."""
+
+    array: pa.Array
+    type: DataType
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: slice) -> Typed:
+        return Typed(self.array[rows], self.type)
+
+
+Values: TypeAlias = "pa.Array | list[Any] | Typed"
 
 
 @dataclass(frozen=True)
@@ -31,6 +48,8 @@ class Options:
     tidy: bool = False  # expect files as people save them, not only as ClickHouse writes them
     guess_format: bool = False  # the format comes from the file's name alone
     notify: Callable[[str], None] = lambda _: None
+    zone: str = "UTC"
+    resolve: Callable[[exp.Expr], Expr] | None = None  # types an expression in the Values format
 
     @property
     def layout_advice(self) -> str:

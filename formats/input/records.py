@@ -122,8 +122,8 @@ def bad_quote(line: int) -> Error:
     return Error(Code.CANNOT_PARSE_INPUT_ASSERTION_FAILED, message)
 
 
-def unescape(text: bytes, quote: str = "") -> bytes:
-    """As in SQL, where `quote` is also escaped by doubling. Python's codec is quicker."""
-    if _UNLIKE_PYTHONS.search(text) or (quote and 2 * quote.encode() in text):
-        return quoting.to_bytes(quoting.unescape(quoting.from_bytes(text), quote))
+def unescape(text: bytes) -> bytes:
+    """As in SQL. Python's codec is quicker, where it agrees."""
+    if _UNLIKE_PYTHONS.search(text):
+        return quoting.to_bytes(quoting.unescape(quoting.from_bytes(text)))
     return text.decode("unicode_escape").encode("latin-1")

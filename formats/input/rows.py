@@ -11,11 +11,12 @@ from typing import BinaryIO, TypeAlias
 import pyarrow as pa
 
 from shardjoin.formats.input.blocks import to_blocks
-from shardjoin.formats.input.columnar import read_arrow, read_parquet
+from shardjoin.formats.input.columnar import read_arrow
 from shardjoin.formats.input.delimited import read_delimited
 from shardjoin.formats.input.infer import Inference
 from shardjoin.formats.input.json import read_json
 from shardjoin.formats.input.options import Options, Piece
+from shardjoin.formats.input.parquet import read_parquet
 from shardjoin.formats.input.source import Source, transcoded
 from shardjoin.formats.input.text import Spelling
 from shardjoin.formats.input.values import read_values
@@ -56,11 +57,12 @@ class FileRows:
 
     def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
         for source in self.sources:
-            rows, missing = 0, Counter[str]()
-            with self._pieces(source, columns) as pieces:
+            rows, missing, null_inside = 0, Counter[str](), set[str]()
+            with self._pieces(source, columns, zone) as pieces:
                 for block in to_blocks(pieces, columns, Spelling.of(self.options, zone)):
                     rows += block.batch.rows
                     missing.update({id_: mask.true_count for id_, mask in block.omitted.items()})
+                    null_inside |= block.null_inside
                     self.on_rows(block.batch.rows)
                     yield block
             if not rows:
@@ -72,11 +74,15 @@ class FileRows:
                     self.options.notify(
                         f"{source.name}: {column} is empty in {count}; the default is stored"
                     )
+                if column.id in null_inside:
+                    self.options.notify(
+                        f"{source.name}: {column} has NULL inside; the default is stored for it"
+                    )
 
     def describe(self, always_nullable: bool) -> Header:
         inference = Inference(always_nullable)
         for source in self.sources:
-            with self._pieces(source, None) as pieces:
+            with self._pieces(source, None, "UTC") as pieces:
                 inference.add_file(pieces, Spelling.of(self.options, "UTC"))
         if not inference.header:
             names = ", ".join(source.name for source in self.sources)
@@ -85,12 +91,12 @@ class FileRows:
 
     @contextmanager
     def _pieces(
-        self, source: Source, columns: Sequence[Column] | None
+        self, source: Source, columns: Sequence[Column] | None, zone: str
     ) -> Iterator[Iterator[Piece]]:
         """Whatever goes wrong while they are in use is reported with the file's name."""
         family, options = source.format.family, self.options
         prefix = f"{source.name}: " if source.name else ""
-        named = replace(options, notify=lambda message: options.notify(prefix + message))
+        named = replace(options, zone=zone, notify=lambda message: options.notify(prefix + message))
         with source.open() as stream:
             try:
                 if options.encoding and family in _TEXT:

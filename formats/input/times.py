@@ -1,49 +1,51 @@
-"""Arrow's timestamps into ClickHouse's four types of date and time."""
+"""Arrow's timestamps, which may be on no clock in particular, as days and as instants."""
 
 from __future__ import annotations
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.formats.arrow import TIME_UNITS
-from shardjoin.formats.input.options import BadValue
+from shardjoin.formats.input.options import BadValue, Typed
 from shardjoin.semantics.errors import Code
-from shardjoin.semantics.functions.text_values import value_range
-from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types import DATE32, DataType, Kind
 from shardjoin.semantics.zones import DAY
-from shardjoin.shard.batch import layout
+from shardjoin.shard.functions import calendar, vectors
+from shardjoin.shard.functions.vectors import Vector
+
+_MAX_SECONDS = 1 << 39  # well past the year 9999
 
 
-def store_times(
-    times: pa.Array, type_: DataType, zone: str, in_utc: pa.Array | None = None
-) -> pa.Array:
-    """Naive timestamps are on the column's clock, but for those that `in_utc` marks."""
-    digits = TIME_UNITS[times.type.unit]
-    if type_.kind in (Kind.DATE, Kind.DATE32):
-        ticks = (pc.local_timestamp(times) if times.type.tz else times).view(pa.int64())
-        if pc.any(pc.not_equal(pc.remainder(ticks, DAY * 10**digits), 0)).as_py():
-            raise BadValue("it has a time of day")
-        return store_ticks(pc.divide(ticks, DAY * 10**digits), type_)
-    ticks, zone = times.view(pa.int64()), type_.timezone or zone
-    if times.type.tz is None and zone != "UTC":
-        local = times if in_utc is None else pc.if_else(in_utc, None, times)
-        try:
-            moments = pc.assume_timezone(local, zone, ambiguous="earliest")
-        except pa.ArrowInvalid:
-            raise BadValue(f"clocks in {zone} skip that time") from None
-        ticks = pc.coalesce(moments.view(pa.int64()), ticks)
-    if digits > type_.scale:
-        step = 10 ** (digits - type_.scale)
-        ticks = pc.divide(pc.subtract(ticks, pc.modulo(ticks, step)), step)
-    else:
-        ticks = pc.multiply_checked(ticks, 10 ** (type_.scale - digits))
-    return store_ticks(ticks, type_)
-
-
-def store_ticks(ticks: pa.Array, type_: DataType) -> pa.Array:
-    """Days for a date, else the type's fractions of a second."""
-    low, high = value_range(type_)
-    least, most = pc.min_max(ticks).as_py().values()
-    if least is not None and (least < low or most > high):
+def typed_times(times: pa.Array, target: DataType, zone: str) -> Typed:
+    """A naive time is on the column's clock. Digits that the column has no place for are cut."""
+    digits, present = TIME_UNITS[times.type.unit], vectors.validity(times)
+    ticks = vectors.numbers(times.view(pa.int64()).fill_null(0))
+    seconds = ticks // 10**digits
+    if seconds.min() < -_MAX_SECONDS or seconds.max() > _MAX_SECONDS:
         raise BadValue("it is out of range", Code.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE)
-    return ticks.cast(layout(type_))
+    if not calendar.has_clock(target):
+        days, rest = np.divmod(_on_own_clock(seconds, times.type.tz), DAY)
+        if (rest | ticks % 10**digits)[present].any():
+            raise BadValue("it has a time of day")
+        return Typed(pa.array(days.astype(np.int32), mask=~present), DATE32)
+    scale, zone = min(digits, target.scale), target.timezone or zone
+    ticks = ticks // 10 ** (digits - scale)
+    if times.type.tz is None and zone != "UTC":
+        instants = calendar.to_instants(seconds, zone)
+        require_on_clock(seconds[present], instants[present], zone)
+        ticks += (instants - seconds) * 10**scale
+    return Typed(pa.array(ticks, mask=~present), DataType(Kind.DATETIME64, scale=scale))
+
+
+def require_on_clock(local: Vector, instants: Vector, zone: str) -> None:
+    if (calendar.to_local(instants, zone) != local).any():
+        raise BadValue(f"clocks in {zone} skip that time")
+
+
+def _on_own_clock(seconds: Vector, zone: str | None) -> Vector:
+    """Arrow's zone is a name, or a fixed offset such as +02:00."""
+    if zone and zone[0] in "+-":
+        local = pc.local_timestamp(pa.array(seconds, pa.timestamp("s", zone)))
+        return vectors.numbers(local.view(pa.int64()))
+    return calendar.to_local(seconds, zone or "UTC")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 import pyarrow as pa
 
@@ -17,6 +18,7 @@ NULL = "ᴺᵁᴸᴸ"
 # Control characters become their pictures, but for tab, newline and escape.
 _PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\x1b"}
 _PICTURES[0x7F] = 0x2421
+_CONTROL = re.compile(b"[%s]" % re.escape(bytes(_PICTURES)))
 
 
 def shown(array: pa.Array, type_: DataType, zone: str) -> list[str]:
@@ -26,7 +28,10 @@ def shown(array: pa.Array, type_: DataType, zone: str) -> list[str]:
 
 
 def decode(cell: bytes) -> str:
-    return from_bytes(cell).translate(_PICTURES)
+    if _CONTROL.search(cell):  # `translate` would take a second for every 10 MB
+        for code, picture in _PICTURES.items():
+            cell = cell.replace(bytes([code]), chr(picture).encode())
+    return from_bytes(cell)
 
 
 def title(name: str) -> str:

@@ -135,11 +135,16 @@ def _measure(columns: Sequence[_Column], headings: Sequence[Heading], margin: in
     start = margin + 2
     for column in columns:
         column.start = start
-        widest = max(width(line, start) for cell in column.cells for line in cell)
+        widest = max(_width(line, start) for cell in column.cells for line in set(cell))
         column.heading.width = max(min(widest, MAX_PADDING), width(column.heading.name))
         start += column.heading.width + 3
     for heading in headings:
         heading.fit()
+
+
+def _width(line: str, start: int) -> int:
+    """No column is padded as far as a value may be long, so the rest is not measured."""
+    return width(line[:MAX_VALUE_WIDTH], start)
 
 
 def _row(columns: Sequence[_Column], row: int, number: str) -> list[str]:
@@ -162,6 +167,6 @@ def _cell(column: _Column, lines: Sequence[str], whole: bool) -> list[str]:
             break  # a last newline starts no line
         if len(line) > MAX_VALUE_WIDTH and not whole:
             line, after = line[:MAX_VALUE_WIDTH], "⋯"
-        padding = " " * (column.heading.width - width(line, column.start))
+        padding = " " * (column.heading.width - _width(line, column.start))
         parts.append(before + (padding + line if column.heading.right else line + padding) + after)
     return parts

@@ -67,8 +67,11 @@ def _with_data(
     insert: Insert, source: Source, start: int, parameters: Mapping[str, object]
 ) -> Insert:
     if (insert.format or "").upper() == "VALUES":
-        rows, offsets = read_rows(source, start, parameters)
+        rows = list(read_rows(source.part(start, source.end), parameters))
         if not rows:
             return insert
-        return replace(insert, rows=rows, row_place=lambda n: source.place(offsets[n]), format=None)
+        cells = [row.cells for row in rows]
+        return replace(
+            insert, rows=cells, row_place=lambda n: source.place(rows[n].start), format=None
+        )
     return replace(insert, data=data_after(source.script, start, source.end) or None)

@@ -28,8 +28,12 @@ _DATE_FORMS = (
 _TIME = (
     r"(?:(?:T|,? +|(?<=\d{8}))(?P<hour>\d\d?)(?::?(?P<minute>\d\d)(?::?(?P<seconds>\d\d)"
     r"(?:\.(?P<fraction>\d+))?)?)? *(?P<half>[AP]M)?"
-    r" *(?P<zone>Z|UTC|GMT|MSK|MSD)?(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?)?"
+    r" *(?P<zone>Z|UTC|GMT|MSK|MSD)?(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?"
+    r"|(?P<utc>Z))?"
 )
+# In seconds, or in milliseconds, microseconds or nanoseconds.
+_UNIX_TIME = re.compile(r"(\d{9,10})(?:\.(\d+)|(?<=\d{10})((?:\d{3}){1,3}))?", re.ASCII)
+_YEAR_AFTER_TIME = re.compile(r"(.*[a-z] +\d\d?) +(\d\d?:\d\d:\d\d(?: [A-Z]{3})?) +(\d{4})")
 _ZONE_HOURS = {"MSK": 3, "MSD": 4}
 
 
@@ -46,10 +50,12 @@ def parse_date(text: str) -> int | None:
 def parse_instant(text: str, scale: int, zone: str, month_first: bool = False) -> int | None:
     """Ticks of 10**-scale seconds since 1970. `zone` serves where the text names none."""
     text = text.strip(" ")
-    if found := re.fullmatch(r"([0-9]{9,10})(?:\.([0-9]+)|([0-9]{3}))?", text):
+    if found := _UNIX_TIME.fullmatch(text):
         return _ticks(int(found[1]), found[2] or found[3], scale)
     if text in ("0000-00-00", "0000-00-00 00:00:00"):
         return 0
+    if found := len(text) < 50 and _YEAR_AFTER_TIME.fullmatch(text):  # as `date` prints it
+        text = f"{found[1]} {found[3]} {found[2]}"
     found = next(filter(None, (form.fullmatch(text) for form in _forms())), None)
     if not found:
         return None
@@ -84,14 +90,16 @@ def _time_of(fields: dict[str, str]) -> int | None:
     hour, minute, second = (int(fields.get(name, 0)) for name in ("hour", "minute", "seconds"))
     if "half" in fields and hour <= 12:
         hour = hour % 12 + 12 * (fields["half"].upper() == "PM")
-    return hour * 3600 + minute * 60 + second if hour < 24 and max(minute, second) < 60 else None
+    is_time = (hour < 24 and minute < 60 and second <= 60) or (hour, minute, second) == (24, 0, 0)
+    return hour * 3600 + minute * 60 + second if is_time else None
 
 
 def _offset_of(fields: dict[str, str]) -> int | None:
     if "sign" in fields:
         offset = int(fields["hours"]) * 3600 + int(fields.get("minutes", 0)) * 60
         return -offset if fields["sign"] == "-" else offset
-    return _ZONE_HOURS.get(fields["zone"].upper(), 0) * 3600 if "zone" in fields else None
+    zone = fields.get("zone") or fields.get("utc")
+    return _ZONE_HOURS.get(zone.upper(), 0) * 3600 if zone else None
 
 
 def _days(year: int, month: int, day: int) -> int | None:

@@ -1,7 +1,9 @@
 import gzip
+from datetime import datetime
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 CLEAN = "id,name,born,price\n1,Zoë,2020-01-31,1234.5\n2,Bob,2020-02-03,0.25\n"
@@ -240,3 +242,50 @@ def test_an_exponent_counts_towards_a_decimals_digits(load, sql, folder):
         assert "more than 2 digits after the point" in load(f"id,price\n1,{too_fine}\n", "").err
     assert load("id,price\n1,1.23450E+03\n2,\n3,1.5e-1\n", "").status == 0
     assert sql("SELECT price FROM t ORDER BY id") == "1234.5\n0\n0.15\n"
+
+
+def parquet(table, **options):
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, **options)
+    return sink.getvalue().to_pybytes()
+
+
+def test_int96_times_keep_their_year_and_their_nanoseconds(load, sql):
+    far = pa.array([datetime(9999, 12, 31), datetime(1500, 1, 1)], pa.timestamp("us"))
+    table = pa.table({"far": far, "fine": pa.array([1, 2], pa.timestamp("ns"))})
+    data = parquet(table, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert load(data, "--create", "t.parquet").status == 0
+    assert sql("SELECT * FROM t ORDER BY fine") == (
+        "9999-12-31 00:00:00.000000\t1970-01-01 00:00:00.000000001\n"
+        "1500-01-01 00:00:00.000000\t1970-01-01 00:00:00.000000002\n"
+    )
+
+
+def test_a_null_at_any_depth_gets_a_note(load):
+    table = pa.table({"top": [None, {"a": 1}], "inner": [[None], [{"a": 1}]]})
+    notes = load(parquet(table), "--create", "t.parquet").err
+    assert "top is empty in 1 of 2 rows" in notes and "top has NULL" not in notes
+    assert "inner has NULL inside" in notes
+
+
+def test_a_damaged_parquet_page_is_refused(load):
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    data = parquet(pa.table({"s": ["payload"]}), write_page_checksum=True, **plain)
+    refused = load(data.replace(b"payload", b"paylord"), "--create", "t.parquet")
+    assert refused.status == 1 and "checksum" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("31.03.2024 2:30", "clocks in Europe/Berlin skip that time"),
+        ("31.03.2024 2:30 UTC", "2024-03-31 04:30:00.000"),
+        ("1/31/2050 1:02:03,5 PM", "2050-01-31 13:02:03.500"),
+        ("2050-07-01 12:00+0100", "2050-07-01 13:00:00.000"),
+        ("2024-01-31 13:00 PM", "Cannot read"),
+    ],
+)
+def test_times_on_a_zone_s_clock(load, sql, folder, text, outcome):
+    (folder / "shardjoin-data").mkdir()
+    sql("CREATE TABLE t (id Int8, at DateTime64(3, 'Europe/Berlin')) ENGINE = Memory")
+    assert outcome in load(f"id;at\n1;{text}\n").err + sql("SELECT at FROM t")

@@ -42,6 +42,7 @@ def test_reads_what_clickhouse_writes(both, db, send, format):
         ("JSONEachRow", '[{"id":"1","s":1.50},\n {\n"id":2,"s":{"k":[1.50,"a",null]},"other":1}]'),
         ("JSONEachRow", '{"id":1,"s":true} {"id":2,"s":"\\u00e9\\ud83d\\ude00"}'),
         ("Values", "(1,'it''s \\'x\\'',NULL) (2, '', -3),\n(3,'(,)',4)"),
+        ("Values", "(1 + 1,upper('x'),DEFAULT), (0x10, [1, 2.50], true), ((17),('a'),+4);"),
     ],
 )
 def test_reads_as_clickhouse_does(both, db, send, tmp_path, format, data):
@@ -52,6 +53,44 @@ def test_reads_as_clickhouse_does(both, db, send, tmp_path, format, data):
     structure = SMALL[SMALL.index("(") + 1 : SMALL.rindex(")")]
     expected = clickhouse.tsv(f"SELECT * FROM file('{tmp_path}/data', {format}, $${structure}$$)")
     assert db.query("SELECT * FROM t ORDER BY id").format().decode() == expected
+
+
+TIMES = [
+    *("02/03/2024 10:00:00", "02/13/2024", "31.01.2024", "2024-01-31", "2024/1/31", "20240131"),
+    *("2024-01-31T10:00:00Z", "2024-01-31 10:00:00.25+02:00", "2024-01-31T10:00:00-0330"),
+    *("1709373600", "1709373600123", "1709373600123456", "1709373600123456789", "170937360"),
+    *("31 Jan 2024", "Jan 31, 2024", "2024-01-31 10:00", "2024-01-31 10:00:00.123456789"),
+    *("2024-03-31 02:30:00", "2024-10-27 02:30:00", "2050-07-01 12:00:00", "2024-01-31 24:00:00"),
+    *("2024-01-31 23:59:60", "2024-01-31Z", "Wed Jan 31 10:00:00 2024", "2024-01-31 1:02 PM"),
+    *("2024-01-31T10:00:00.123456789Z", "Wed, 31 Jan 2024 10:00:00 GMT", "24-01-31"),
+]
+
+
+@pytest.mark.parametrize("type_", ["DateTime('Europe/Berlin')", "DateTime64(9, 'Europe/Berlin')"])
+def test_a_time_reads_as_in_clickhouse_whatever_its_neighbours(both, db, send, type_):
+    """Each leads a file once, since the first value chooses what is read in bulk."""
+    _, clickhouse = both
+    db.query(f"CREATE TABLE t (n UInt8, at {type_}) ENGINE = Memory")
+    lines = [f"{n}\t{text}\n" for n, text in enumerate(TIMES)]
+    for first in range(len(lines)):
+        send("INSERT INTO t FORMAT TSV", "".join(lines[first:] + lines[:first]).encode())
+    send("INSERT INTO t FORMAT Values", ",".join(map(str, enumerate(TIMES))).encode())
+    db.insert("t", {"n": range(len(TIMES)), "at": TIMES})
+    given = f"format(TSV, $$n UInt8, at {type_}$$, $${''.join(lines)}$$)"
+    stored = db.query("SELECT DISTINCT * FROM t ORDER BY n").format().decode()
+    assert stored == clickhouse.tsv(f"SELECT * FROM {given}")
+
+
+def test_values_may_be_cut_anywhere(db, send, monkeypatch):
+    data = "(1,['é',''], (-0, inf)) -- one\n, /* two */ (2 , [lower('(A]')],(1e2,.5))(3,[],(1,2));"
+    db.query("CREATE TABLE t (id Int8, a Array(String), t Tuple(Float64, Float32)) ENGINE = Memory")
+    sizes = range(1, len(data))
+    for size in sizes:
+        monkeypatch.setattr("shardjoin.formats.input.values.CHUNK_BYTES", size)
+        send("INSERT INTO t FORMAT Values", data.encode())
+    assert db.query("SELECT *, count() FROM t GROUP BY ALL ORDER BY id").format().decode() == (
+        "1\t['é','']\t(-0,inf)\t{0}\n2\t['(a]']\t(100,0.5)\t{0}\n3\t[]\t(1,2)\t{0}\n"
+    ).format(len(sizes))
 
 
 def test_a_file_may_hold_whatever_values_may(db, send):
@@ -77,9 +116,9 @@ def test_a_file_may_hold_whatever_values_may(db, send):
         ("JSONEachRow", '{"id":1}\n\n{"id":1.5}\n', r"Row 2 \(line 3\), column id"),
         ("JSONEachRow", '{"id":1}\n{"id":\n', "Line 3: Cannot read JSON"),
         ("JSONEachRow", '{"id":' + "[" * 100_000, "Nested too deeply"),
-        ("Values", "(1,'a',1),(2,'b')", "Row 2: Expected 3 values, found 2"),
-        ("Values", "(1,'a',1),(now(),'b',2)", "Row 2: Expected a literal, found now"),
-        ("Values", "(1,'a", "Row 1: The row is not finished"),
+        ("Values", "(1,'a',1),(2,'b')", "Row 2 has 2 values for 3 columns"),
+        ("Values", "(1,'a',1),(nope(),'b',2)", "row 2, column id: .*nope"),
+        ("Values", "(1,'a", r"Row 1: .* expected \) to end the row"),
         ("Parquet", "id,s\n", "Cannot read the data as Parquet"),
         ("Native", "\x01\x7f\x02id\x05Int32abc", "ends in the middle"),
         ("Pretty", "", "Reading the format Pretty is not implemented"),

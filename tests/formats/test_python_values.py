@@ -180,3 +180,9 @@ def test_the_year_0_has_no_python_value(db):
 def test_an_enum_whose_name_is_not_utf_8(db):
     result = db.query(r"SELECT CAST(1 AS Enum8('\xff' = 1)) AS e, e IN ('\xff')")
     assert result.rows() == [(b"\xff", 1)]
+
+
+def test_a_naive_time_has_daylight_saving_after_2037(db):
+    db.query("CREATE TABLE t (at DateTime('Europe/Berlin')) ENGINE = Memory")
+    db.insert("t", {"at": [datetime(2050, 7, 1, 12)]})
+    assert db.query("SELECT toString(at, 'UTC') FROM t").rows() == [("2050-07-01 10:00:00",)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
@@ -32,7 +33,18 @@ class Reading(Enum):
     WRAPPING = auto()  # as a cast: integers wrap, and dates and times stop at their limits
 
 
-_TIME = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d"
+_TIME = r"-\d\d-\d\d[ T]\d\d:\d\d:\d\d"
+_OFFSET = r"(Z|[+-]\d\d:?\d\d)"
+# The forms of a time that Arrow reads as ClickHouse does, and the type to read each as.
+_TIME_FORMS = {
+    rf"\d{{4}}({_TIME}(\.\d{{1,6}})?|-\d\d-\d\d)": pa.timestamp("us"),
+    rf"\d{{4}}{_TIME}(\.\d{{1,6}})?{_OFFSET}": pa.timestamp("us", "UTC"),
+    rf"(19|20|21)\d\d{_TIME}(\.\d{{1,9}})?": pa.timestamp("ns"),
+    rf"(19|20|21)\d\d{_TIME}(\.\d{{1,9}})?{_OFFSET}": pa.timestamp("ns", "UTC"),
+    r"\d{9,10}": pa.timestamp("s", "UTC"),
+    r"\d{13}": pa.timestamp("ms", "UTC"),
+}
+_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 # What Arrow reads as ClickHouse does.
 _USUAL = {
     Kind.INT: r"-?\d{1,18}",
@@ -40,8 +52,6 @@ _USUAL = {
     Kind.FLOAT: r"-?\d+(\.\d+)?([eE][-+]?\d{1,2})?",
     Kind.DATE: r"\d{4}-\d\d-\d\d",
     Kind.DATE32: r"\d{4}-\d\d-\d\d",
-    Kind.DATETIME: _TIME,
-    Kind.DATETIME64: _TIME + r"(\.\d{1,6})?",
     Kind.DECIMAL: r"-?\d{1,18}(\.\d{1,18})?",
     Kind.UUID: r"[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}",
 }
@@ -69,13 +79,24 @@ def _usual_rows(array: pa.Array, type_: DataType) -> Iterator[vectors.Mask]:
     sizes, valid = np.diff(offsets), vectors.validity(array)
     if type_.kind is Kind.FIXED_STRING:
         yield valid & (sizes <= type_.length)
+    if has_clock(type_) and (form := _time_form(array)):
+        if _TIME_FORMS[form] == pa.timestamp("us") and (sizes[valid] == sizes[valid][0]).all():
+            yield valid
+        yield vectors.from_bits(pc.match_substring_regex(array, f"^(?:{form})$"))
     if type_.kind not in _USUAL:
         return
     if type_.is_temporal:
-        yield valid & (sizes == (19 if has_clock(type_) else 10))
+        yield valid & (sizes == 10)
     elif type_.is_number and ord("-") <= data.min(initial=57) and data.max(initial=0) <= ord("9"):
         yield valid & (sizes > 0) & (sizes <= 20)
     yield vectors.from_bits(pc.match_substring_regex(array, f"^{_USUAL[type_.kind]}$"))
+
+
+def _time_form(array: pa.Array) -> str | None:
+    """That of the first value: the others are most likely written by the same program."""
+    first = array.drop_null()[0].as_py() if array.null_count else array[0].as_py()
+    text = first if isinstance(first, str) else first.decode("latin-1")
+    return next((form for form in _TIME_FORMS if re.fullmatch(form, text, re.ASCII)), None)
 
 
 def _read_split(
@@ -116,9 +137,14 @@ def _counts(text: pa.Array, type_: DataType, zone: str) -> Vector:
         if type_.scale > 18:
             raise OverflowError
         return numbers(text.cast(pa.decimal128(38, type_.scale), safe=False).view(WIDE_DECIMAL))
-    seconds, micro = np.divmod(numbers(text.cast(pa.timestamp("us")).view(pa.int64())), 10**6)
-    ticks = exact.rescale(to_instants(seconds, type_.timezone or zone), type_.scale)
-    return exact.add(ticks, exact.rescale(micro, type_.scale - 6))
+    arrow = _TIME_FORMS[_time_form(text) or ""]
+    digits = _DIGITS[arrow.unit]
+    written = text.cast(pa.int64()) if digits < 6 else text.cast(arrow).view(pa.int64())
+    seconds, fraction = np.divmod(numbers(written), 10**digits)
+    instants = seconds if arrow.tz else to_instants(seconds, type_.timezone or zone)
+    return exact.add(
+        exact.rescale(instants, type_.scale), exact.rescale(fraction, type_.scale - digits)
+    )
 
 
 def _read_each(array: pa.Array, type_: DataType, zone: str, reading: Reading) -> pa.Array:
