@@ -37,7 +37,7 @@ class Prover:
     @classmethod
     def of(cls, ast: exp.Expr, layout: Layout) -> Prover:
         tree = expanded(ast, layout.scope)
-        return cls(tree, layout, Proof(resolve(tree, layout.scope)))
+        return cls(tree, layout, Proof(resolve(tree, layout.scope, as_tree=True)))
 
     def outcomes(self, select: exp.Select, in_parts: Collection[Use]) -> Outcomes:
         """If each shard reads its own part of the tables `in_parts`, and all of any other."""

@@ -11,7 +11,7 @@ What we cannot run is not refused here. It becomes Opaque or Unsupported, with a
 beneath it, so that the rewriter can still work on the query.
 """
 
-from shardjoin.rewriter.resolve import calls, operators, set_operations  # noqa: F401 (they register nodes)
+from shardjoin.rewriter.resolve import calls, operators, select, set_operations  # noqa: F401 (they register nodes)
 from shardjoin.rewriter.resolve.constants import CLICKHOUSE_VERSION, CONTEXT_FUNCTIONS
 from shardjoin.rewriter.resolve.literals import Escaped
 from shardjoin.rewriter.resolve.query import refusal, resolve

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from shardjoin.plan.resolved import Opaque, Subquery
 from shardjoin.rewriter.resolve.scope import Resolution, Scope, label_of
+from shardjoin.rewriter.resolve.sharing import Sharing
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, walk
 from shardjoin.semantics.functions import call, cast, is_constant
@@ -19,8 +20,8 @@ class Builder:
     settings: Settings
 
     @classmethod
-    def of(cls, scope: Scope) -> Builder:
-        return cls(Resolution(scope), scope.settings)
+    def of(cls, scope: Scope, *, shares: bool = False) -> Builder:
+        return cls(Resolution(scope, Sharing(shares)), scope.settings)
 
     @property
     def scope(self) -> Scope:

@@ -64,6 +64,7 @@ def _scalar(name: str, args: list[Term], shown: str, block: Block) -> Term:
         return Term.over(refused, shown, args)
     result = applied(name, args, block.build, shown)
     expr = result.expr
+    block.state.sharing.draws += not function.deterministic
     if not (function.deterministic or block.lambdas.bound or can_fail(expr)):
         block.pending.draws.add(expr)
     is_new = not isinstance(expr, Opaque) and not any(arg.expr.type.is_opaque for arg in args)
@@ -138,6 +139,7 @@ def _lambda(node: exp.Expr, types: Sequence[DataType], block: Block) -> Term:
 
 
 def _body(node: exp.Expr, bound: Mapping[str, Term], block: Block) -> Term:
+    block.state.sharing.expanded.append(node)
     with block.lambdas.binding({**block.lambdas.bound, **bound}, deeper=True):
         return term(node.this, block)
 

@@ -8,17 +8,22 @@ from itertools import product
 
 from sqlglot import exp
 
+from shardjoin.plan.logical import keep
 from shardjoin.plan.relation import (
     Aggregate,
     Expand,
+    JoinKind,
     LimitBy,
     Node,
     Project,
+    Shared,
     Sort,
     SortKey,
+    Strictness,
     Union,
     Values,
 )
+from shardjoin.plan.resolved import Join
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.names import Names
@@ -26,9 +31,18 @@ from shardjoin.rewriter.resolve.ordering import key_exprs
 from shardjoin.rewriter.resolve.pipeline import Calls, Pipeline
 from shardjoin.rewriter.resolve.regrouping import Regrouping
 from shardjoin.rewriter.resolve.term import Term
+from shardjoin.rewriter.resolve.totals import Totals
 from shardjoin.rewriter.sql import limits, place
 from shardjoin.semantics.errors import Code, Error, not_implemented
-from shardjoin.semantics.expr import AggregateCall, Column, Expr, Lambda, Literal, columns_in
+from shardjoin.semantics.expr import (
+    AggregateCall,
+    Column,
+    Expr,
+    Lambda,
+    Literal,
+    columns_in,
+    conjunction,
+)
 from shardjoin.semantics.functions import is_constant, literal
 from shardjoin.semantics.types import UINT8, UINT64, array_of
 
@@ -38,12 +52,13 @@ class Grouping:
     keys: tuple[Expr, ...] = ()
     sets: tuple[frozenset[Expr], ...] | None = None  # None: a plain GROUP BY
     always_totals: bool = False  # GROUPING SETS gives a row for `()` even with no input
+    with_totals: bool = False
 
 
 def grouping_of(group: exp.Expr | None, selected: Sequence[Term], block: Block) -> Grouping:
     if group is None:
         return Grouping()
-    get = group.args.get
+    get, with_totals = group.args.get, bool(group.args.get("totals"))
     try:
         sets = [_keys(s.expressions, selected, block) for s in get("grouping_sets") or ()]
         _check_count(len(sets))
@@ -51,14 +66,16 @@ def grouping_of(group: exp.Expr | None, selected: Sequence[Term], block: Block) 
             raise not_implemented("GROUPING SETS with ROLLUP or CUBE")
         if sets:
             keys = tuple(dict.fromkeys(key for keys in sets for key in keys))
-            return Grouping(keys, tuple(map(frozenset, sets)), always_totals=True)
+            return Grouping(
+                keys, tuple(map(frozenset, sets)), always_totals=True, with_totals=with_totals
+            )
         if get("all"):
             keys = tuple(
                 dict.fromkeys(k for item in selected for k in _ungrouped(item.expr, block))
             )
         else:
             keys = _keys(group.expressions, selected, block)
-        return Grouping(keys, _subtotals(keys, group))
+        return Grouping(keys, _subtotals(keys, group), with_totals=with_totals)
     except Error as error:
         raise error.at(*place(group)) from None
 
@@ -96,31 +113,48 @@ def _check_count(sets: int) -> None:
         raise limits.too_big("grouping sets", limits.MAX_GROUPING_SETS)
 
 
-def group(pipeline: Pipeline, names: Names, grouping: Grouping, *, totals: bool = False) -> None:
-    """Aggregate. For WITH TOTALS, make one group of all rows, with defaults for its keys."""
+def group(pipeline: Pipeline, names: Names, grouping: Grouping, having: Expr | None) -> None:
+    """Aggregate, and keep the groups that pass HAVING."""
     build = pipeline.build
     keys = dict(zip(grouping.keys, pipeline.columns(grouping.keys), strict=True))
     calls = pipeline.calls(list(pipeline.pending.aggregates.items()))
-    before = frozenset(pipeline.node.columns)
-    values: dict[Expr, Expr]
-    if totals:
-        pipeline.node = _aggregate(pipeline.node, (), calls, build)
-        nulls = grouping.sets is not None and build.settings.group_by_use_nulls
-        types = {key: key.type.or_null() if nulls else key.type for key in keys}
-        values = {key: Literal(type_.default, type_) for key, type_ in types.items()}
-        set_number: Expr = Literal(0, UINT64)
-    elif grouping.sets is None:
-        pipeline.node = _aggregate(pipeline.node, tuple(dict.fromkeys(keys.values())), calls, build)
-        values, set_number = dict(keys), Literal(0, UINT64)
+    before, key_columns = frozenset(pipeline.node.columns), tuple(dict.fromkeys(keys.values()))
+    has_totals = grouping.with_totals and build.state.sharing.is_on and not names.outer_reads
+    if has_totals:
+        read = (*key_columns, *(arg for _, call in calls for arg in call.inputs))
+        pipeline.node = Shared(keep(pipeline.node, dict.fromkeys(read)))
+    rows = pipeline.node
+    values: dict[Expr, Expr] = dict(keys)
+    set_number: Expr = Literal(0, UINT64)
+    if grouping.sets is None:
+        pipeline.node = _aggregate(rows, key_columns, calls, build)
     else:
         values, set_number = _grouping_sets(pipeline, grouping, keys, calls)
     values = {key: value for key, value in values.items() if not is_constant(key)}
     for arguments, column in pipeline.pending.groupings.items():
         values[column] = _grouping_mask(arguments, grouping, set_number, build)
     pipeline.regroup = Regrouping(values, before, build, names.reads).rewrite
+    groups, narrowing = pipeline.node, frozenset(key_columns)
+    if having is not None:
+        pipeline.filter(having)
+        narrowing = frozenset()
+        if has_totals and build.settings.totals_mode != "before_having":
+            rows = _in_groups(rows, pipeline.node, grouping, key_columns, build)
+    totals = Totals(rows, _aggregate(rows, (), calls, build), narrowing) if has_totals else None
+    build.state.totals[groups] = totals
 
 
-def _aggregate(node: Node, keys: tuple[Column, ...], calls: Calls, build: Builder) -> Node:
+def _in_groups(
+    rows: Node, groups: Node, grouping: Grouping, keys: Sequence[Column], build: Builder
+) -> Node:
+    if grouping.sets is not None:
+        raise not_implemented("WITH TOTALS and HAVING beside ROLLUP, CUBE or GROUPING SETS")
+    items = tuple((build.copy(key), key) for key in keys)
+    same = conjunction(build.call("isNotDistinctFrom", key, copy) for copy, key in items)
+    return Join(rows, Project(groups, items), JoinKind.LEFT, Strictness.SEMI, same, is_global=True)
+
+
+def _aggregate(node: Node, keys: tuple[Column, ...], calls: Calls, build: Builder) -> Aggregate:
     if keys or calls:
         return Aggregate(node, keys, calls)
     count = build.column("count()", UINT64), AggregateCall("count", (), UINT64)

@@ -97,6 +97,7 @@ def _expand(name: str, owner: Names, block: Block) -> Term:
         block.state.count_nodes(found.size)
         return found
     cycles = block.names.aliases.cycles
+    block.state.sharing.expanded.append(owner.aliases.defined[name])
     with _expanding(name, owner, block.lambdas):
         found = term(owner.aliases.defined[name], block)._replace(name=name)
     if block.names.aliases.cycles == cycles and (

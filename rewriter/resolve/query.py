@@ -12,19 +12,18 @@ from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import resolve_rows
 from shardjoin.rewriter.resolve.scope import Scope
-from shardjoin.rewriter.resolve.select import has_totals, select_rows, totals_row
+from shardjoin.rewriter.resolve.totals import totals_row
 from shardjoin.rewriter.sql import limits, place
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Expr, walk
 
 
-def resolve(ast: exp.Expr, scope: Scope) -> Query:
-    block = Block(Builder.of(scope))
-    while isinstance(ast, exp.Subquery):
-        ast = ast.this
+def resolve(ast: exp.Expr, scope: Scope, *, as_tree: bool = False) -> Query:
+    """With `as_tree`, or a lenient scope, the query is only looked at and no node is shared."""
+    block = Block(Builder.of(scope, shares=not (as_tree or scope.lenient)))
     try:
-        rows = select_rows(ast, block) if isinstance(ast, exp.Select) else resolve_rows(ast, block)
-        totals = totals_row(ast, block) if has_totals(ast) and not scope.lenient else None
+        rows = resolve_rows(ast, block)
+        totals = totals_row(rows.node, block.state.totals)
         if block.state.nodes + block.state.sources > limits.MAX_PLAN_DEPTH // 10:
             _check_depth(rows.node)
     except Error as error:

@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import Topology
 from shardjoin.rewriter.catalog import Catalog
+from shardjoin.rewriter.resolve.sharing import Sharing
+from shardjoin.rewriter.resolve.totals import Totals
 from shardjoin.rewriter.sql import limits
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.settings import Settings
@@ -45,6 +48,8 @@ class Resolution:
     """What all the SELECTs of one statement share."""
 
     scope: Scope
+    sharing: Sharing
+    totals: dict[Node, Totals | None] = field(default_factory=dict)  # by each GROUP BY's step
     ids: dict[str, int] = field(default_factory=dict)
     outer_reads: dict[Node, frozenset[Column]] = field(default_factory=dict)  # by subquery
     reading: list[int] = field(default_factory=list)  # the ids of the CTEs that we are inside
@@ -60,11 +65,13 @@ class Resolution:
         return name if count == 1 else f"{name}#{count}"
 
     def count_nodes(self, count: int) -> None:
+        checkpoint()
         self.nodes += count
         if self.nodes > limits.MAX_NODES:
             raise limits.too_big("nodes, once its names are expanded", limits.MAX_NODES)
 
     def count_source(self) -> None:
+        checkpoint()
         self.sources += 1
         if self.sources > limits.MAX_SOURCES:
             raise limits.too_big("tables and SELECTs, once expanded", limits.MAX_SOURCES)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import JoinKind, Node, Project, Strictness
-from shardjoin.plan.resolved import Join, Select, Unsupported
+from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.resolved import Select
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.dispatch import resolve_rows, term
 from shardjoin.rewriter.resolve.grouping import Grouping, group, grouping_of
@@ -17,8 +17,8 @@ from shardjoin.rewriter.resolve.ordering import Finish
 from shardjoin.rewriter.resolve.pipeline import Pipeline, as_condition
 from shardjoin.rewriter.resolve.term import Rows, Term
 from shardjoin.rewriter.sql import place, settings_of
-from shardjoin.semantics.errors import Code, Error, not_implemented
-from shardjoin.semantics.expr import Column, Expr, Literal, conjunction, substitute
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import Column, Expr
 
 _CLAUSES_WITH_ALIASES = (
     *("expressions", "distinct", "prewhere", "where", "group", "having"),
@@ -48,22 +48,8 @@ class Clauses:
         )
 
 
-def has_totals(select: exp.Expr) -> bool:
-    return bool(select.args.get("group") and select.args["group"].args.get("totals"))
-
-
 @resolve_rows.register
-def _nested_select(select: exp.Select, parent: Block) -> Rows:
-    rows = select_rows(select, parent)
-    if not has_totals(select):
-        return rows
-    error = not_implemented("WITH TOTALS in a subquery or a UNION").at(*place(select.args["group"]))
-    return Rows(
-        Unsupported((rows.node,), rows.node.columns, error, select.args["group"]), rows.names
-    )
-
-
-def select_rows(select: exp.Expr, parent: Block) -> Rows:
+def _select(select: exp.Select, parent: Block) -> Rows:
     try:
         clauses = _clauses(select, parent)
         node = _steps(clauses)
@@ -72,36 +58,6 @@ def select_rows(select: exp.Expr, parent: Block) -> Rows:
     return Rows(
         Select(node, clauses.block.settings, select), tuple(t.name for t in clauses.selected)
     )
-
-
-def totals_row(select: exp.Expr, parent: Block) -> Node:
-    """The aggregates over the rows of all groups that pass HAVING."""
-    clauses = _clauses(select, parent)
-    pipeline, block = clauses.pipeline, clauses.block
-    if clauses.having is not None:
-        pipeline.node = _in_passing_groups(clauses, _clauses(select, parent))
-    group(pipeline, clauses.block.names, clauses.grouping, totals=True)
-    no_window = {
-        column: Literal(column.type.default, column.type)
-        for column in block.pending.windows.values()
-    }
-    exprs = [substitute(item.expr, no_window) for item in clauses.selected]
-    node = _projection(pipeline, [pipeline.ready(expr) for expr in exprs], clauses.selected)
-    return Select(node, block.settings, select)
-
-
-def _in_passing_groups(rows: Clauses, groups: Clauses) -> Node:
-    if rows.grouping.sets is not None:
-        raise not_implemented("WITH TOTALS and HAVING beside ROLLUP, CUBE or GROUPING SETS")
-    assert groups.having is not None
-    group(groups.pipeline, groups.block.names, groups.grouping)
-    groups.pipeline.filter(groups.having)
-    sides = (clauses.pipeline.columns(clauses.grouping.keys) for clauses in (rows, groups))
-    same = conjunction(
-        rows.block.build.call("isNotDistinctFrom", a, b) for a, b in zip(*sides, strict=True)
-    )
-    passing = Select(groups.pipeline.node, groups.block.settings, groups.syntax)
-    return Join(rows.pipeline.node, passing, JoinKind.LEFT, Strictness.SEMI, same, is_global=True)
 
 
 def _block(select: exp.Expr, parent: Block) -> Block:
@@ -159,8 +115,8 @@ def _condition(select: exp.Expr, word: str, block: Block) -> Expr | None:
 def _steps(clauses: Clauses) -> Node:
     pipeline, finish, selected = clauses.pipeline, clauses.finish, clauses.selected
     if clauses.is_grouped:
-        group(pipeline, clauses.block.names, clauses.grouping)
-    if clauses.having is not None:
+        group(pipeline, clauses.block.names, clauses.grouping, clauses.having)
+    elif clauses.having is not None:
         pipeline.filter(clauses.having)
     pipeline.add_windows()
     if clauses.qualify is not None:

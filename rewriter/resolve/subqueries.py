@@ -6,7 +6,17 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Aggregate, ArrayJoin, Node, Project
+from shardjoin.plan.logical import keep
+from shardjoin.plan.relation import (
+    Aggregate,
+    ArrayJoin,
+    Filter,
+    Limit,
+    LimitBy,
+    Node,
+    Project,
+    Shared,
+)
 from shardjoin.plan.resolved import Exists, In, Opaque, Scalar
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
@@ -24,12 +34,31 @@ from shardjoin.semantics.functions.aggregates import aggregate
 from shardjoin.semantics.types import UINT8, UNKNOWN, DataType, Kind, tuple_of
 
 
-def _subquery(node: exp.Expr, block: Block) -> tuple[Rows, frozenset[Column], str]:
+def _subquery(
+    node: exp.Expr, block: Block, *, is_set: bool = False
+) -> tuple[Rows, frozenset[Column], str]:
     """The rows, the columns of outer queries that they read, and ClickHouse's name for them."""
-    inner = block.subquery(correlated=True)
-    block.state.subqueries += 1
-    name = f"_subquery_{block.state.subqueries}"
-    return resolve_rows(node, inner), frozenset(inner.names.outer_reads), name
+    inner, sharing = block.subquery(correlated=not isinstance(node, exp.Table)), block.state.sharing
+    start, draws = len(sharing.expanded), sharing.draws
+    if isinstance(node, exp.Table):
+        rows, name = all_rows(node, inner), ".".join(path_of(node))
+    else:
+        block.state.subqueries += 1
+        name = f"_subquery_{block.state.subqueries}"
+        rows = resolve_rows(node, inner)
+    if reads := frozenset(inner.names.outer_reads):
+        return rows, reads, name
+    syntax = [node, *sharing.expanded[start:]]
+    if not is_set:
+        rows = sharing.first(rows, block.settings, syntax)
+    elif sharing.is_on and (sharing.draws > draws or _picks_rows(rows.node)):
+        rows = sharing.first(rows._replace(node=Shared(rows.node)), block.names, syntax)
+    return rows, reads, name
+
+
+def _picks_rows(query: Node) -> bool:
+    """Whether another run might keep other rows. A set that cannot differ is free to move."""
+    return any(isinstance(node, Limit | LimitBy) for node in query.walk())
 
 
 @resolve_term.register
@@ -59,22 +88,37 @@ def _exists(node: exp.Exists, block: Block) -> Term:
 def quantified(node: exp.Expr, comparison: str, block: Block) -> Term:
     """`x > ALL (…)` and its kin, which ClickHouse reads as IN or as a comparison with max."""
     left, is_any = term(node.this, block), isinstance(node.expression, exp.Any)
-    rows, reads, name = _subquery(node.expression.this, block)
+    rows, reads, name = _subquery(node.expression.this, block, is_set=True)
+    build, columns = block.build, rows.node.columns
     if (comparison, is_any) in (("equals", True), ("notEquals", False)):
-        test = _in_rows(left.expr, rows, reads, node, block.build)
+        test = _in_rows(left.expr, rows, reads, node, build)
         shown = f"{'in' if is_any else 'notIn'}({left.name}, {name})"
-        return Term.over(test if is_any else block.build.call("not", test), shown, [left])
-    columns = rows.node.columns
-    if not comparison.startswith(("less", "greater")) or len(columns) != 1:
+        return Term.over(test if is_any else build.call("not", test), shown, [left])
+    if comparison.startswith("is") or len(columns) != 1:
         error = not_implemented(f"{comparison} with {node.expression.key.upper()} of this subquery")
         refused = Opaque((left.expr, Exists(rows.node, UINT8, node)), UNKNOWN, error)
         return Term.over(refused, f"{comparison}({left.name}, {name})", [left])
+    if comparison in ("equals", "notEquals"):
+        test = _in_rows(left.expr, _only_value(rows, build), reads, node, build)
+        shown = f"{'notIn' if is_any else 'in'}({left.name}, {name})"
+        return Term.over(build.call("not", test) if is_any else test, shown, [left])
     function = "max" if comparison.startswith("less") == is_any else "min"
-    extreme = aggregate(function, columns)
-    query = Aggregate(rows.node, (), ((block.build.column(function, extreme.type), extreme),))
+    query = _aggregated(rows.node, [function], build)
     block.state.outer_reads[query] = reads
-    right = Term(Scalar(query, extreme.type.or_null(), node.expression.this), name)
-    return applied(comparison, [left, right], block.build)
+    right = Term(Scalar(query, query.columns[0].type.or_null(), node.expression.this), name)
+    return applied(comparison, [left, right], build)
+
+
+def _aggregated(rows: Node, functions: list[str], build: Builder) -> Node:
+    calls = (aggregate(function, rows.columns) for function in functions)
+    return Aggregate(rows, (), tuple((build.column(c.name, c.type), c) for c in calls))
+
+
+def _only_value(rows: Rows, build: Builder) -> Rows:
+    """One row if all the rows hold one value, and else none."""
+    summary = _aggregated(rows.node, ["any", "uniqExact"], build)
+    value, count = summary.columns
+    return Rows(keep(Filter(summary, build.call("equals", count, literal(1))), [value]), rows.names)
 
 
 @resolve_term.register
@@ -127,13 +171,12 @@ def _in_list(left: Term, items: list[Term], negated: bool, shown: str, build: Bu
 
 
 def _in_query(left: Expr, right: exp.Expr, node: exp.Expr, block: Block) -> tuple[Expr, str]:
-    if isinstance(right, exp.Table):
-        try:
-            rows = all_rows(right, block.subquery(correlated=False))
-        except Error as error:
+    try:
+        rows, reads, name = _subquery(right, block, is_set=True)
+    except Error as error:
+        if isinstance(right, exp.Table):
             raise _unknown_name(error).at(*place(right)) from None
-        return _in_rows(left, rows, frozenset(), node, block.build), ".".join(path_of(right))
-    rows, reads, name = _subquery(right, block)
+        raise
     return _in_rows(left, rows, reads, node, block.build), name
 
 

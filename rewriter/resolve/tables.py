@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Project
+from shardjoin.plan.relation import Project, Shared
 from shardjoin.plan.resolved import Unsupported
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.resolve.block import Block
@@ -108,11 +108,17 @@ def _cte(table: exp.Table, cte: exp.CTE, block: Block) -> Rows:
         return unknown_rows(not_implemented("WITH RECURSIVE").at(*place(table)), block.build)
     inner = block.nested(Names(block.names.defining(cte)))
     reading.append(id(cte))
+    sharing, start = block.state.sharing, len(block.state.sharing.expanded)
+    sharing.expanded.append(cte)
     try:
         rows = resolve_rows(table.args.get(BODY) or cte.this, inner)
     finally:
         reading.pop()
-    return Rows(rows.node, _column_aliases(cte, rows.names))
+    node = rows.node
+    if cte.args.get("materialized") and block.settings.enable_materialized_cte and sharing.is_on:
+        node = sharing.first(Rows(Shared(node), ()), id(cte), sharing.expanded[start:]).node
+        node = Project(node, tuple((block.build.copy(column), column) for column in node.columns))
+    return Rows(node, _column_aliases(cte, rows.names))
 
 
 def _view(view: Table, body: exp.Expr | None, block: Block) -> Rows:

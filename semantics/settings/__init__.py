@@ -29,6 +29,9 @@ class Settings:
     intersect_default_mode: str = "ALL"
     except_default_mode: str = "ALL"
     session_timezone: str = "UTC"
+    totals_mode: str = "after_having_exclusive"
+    enable_materialized_cte: bool = False
+    max_recursive_cte_evaluation_depth: int = 1000
 
     max_bytes_in_join: int = 0  # for every limit, 0 means none
     max_rows_in_join: int = 0

@@ -13,6 +13,10 @@ JOIN_ALGORITHMS = (
     *("auto", "default", "grace_hash", "hash", "parallel_hash"),
     *("partial_merge", "full_sorting_merge", "prefer_partial_merge", "direct", "ie_join"),
 )
+_TOTALS_MODES = (
+    *("before_having", "after_having_exclusive"),
+    *("after_having_inclusive", "after_having_auto"),
+)
 _TRUTH = {"1": True, "true": True, "0": False, "false": False}
 _UNITS = {unit: 1000**n for n, unit in enumerate("kMGT", 1)} | {"K": 1000}
 _UNITS |= {f"{unit}i": 1024**n for n, unit in enumerate("KMGT", 1)}
@@ -124,6 +128,7 @@ _BY_NAME: dict[str, Callable[[str, str], object]] = {
     "intersect_default_mode": _one_of(("ALL", "DISTINCT", "")),
     "except_default_mode": _one_of(("ALL", "DISTINCT", "")),
     "session_timezone": _zone,
+    "totals_mode": _one_of(_TOTALS_MODES),
     "max_block_size": _block_size,
     "max_threads": _threads,
     "format_csv_delimiter": _character,
