@@ -140,8 +140,11 @@ def group(pipeline: Pipeline, names: Names, grouping: Grouping, having: Expr | N
         narrowing = frozenset()
         if has_totals and build.settings.totals_mode != "before_having":
             rows = _in_groups(rows, pipeline.node, grouping, key_columns, build)
-    totals = Totals(rows, _aggregate(rows, (), calls, build), narrowing) if has_totals else None
-    build.state.totals[groups] = totals
+    build.state.totals[groups] = None
+    if has_totals:
+        widest = {set_number: Literal(len(grouping.sets) - 1, UINT64)} if grouping.sets else {}
+        whole = _aggregate(rows, (), calls, build)
+        build.state.totals[groups] = Totals(whole, narrowing, widest)
 
 
 def _in_groups(

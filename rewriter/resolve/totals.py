@@ -39,9 +39,9 @@ from shardjoin.semantics.functions.calls import is_deterministic
 
 @dataclass(frozen=True)
 class Totals:
-    rows: Node  # that it counts
     aggregate: Aggregate  # with no keys
     keys: frozenset[Column]  # on which a filter of an outer query narrows the rows
+    given: Mapping[Expr, Expr]  # the groups' other columns hold their defaults
 
 
 def totals_row(root: Node, made: Mapping[Node, Totals | None]) -> Node | None:
@@ -92,7 +92,7 @@ class _Follower:
         )
         if left and right:
             return Join(left, right, JoinKind.INNER, Strictness.ALL, is_global=True)
-        return (row := left or right) and _with_defaults(row, join.columns)
+        return (row := left or right) and _with_defaults(row, join.columns, {})
 
     def _first(self, union: Union, filters: Sequence[Expr]) -> Node | None:
         for branch in union.branches:
@@ -104,15 +104,15 @@ class _Follower:
 
 def _made(totals: Totals, groups: Node, filters: Sequence[Expr]) -> Node:
     on_keys = (t for t in filters if columns_of([t]) <= totals.keys and _is_plain(t))
-    row = replace(totals.aggregate, input=filtered(totals.rows, on_keys))
-    return _with_defaults(row, groups.columns)
+    row = replace(totals.aggregate, input=filtered(totals.aggregate.input, on_keys))
+    return _with_defaults(row, groups.columns, totals.given)
 
 
 def _is_plain(test: Expr) -> bool:
     return is_deterministic(test) and not any(isinstance(node, Subquery) for node in walk(test))
 
 
-def _with_defaults(row: Node, columns: Sequence[Column]) -> Node:
-    present = set(row.columns)
-    items = ((c, c if c in present else Literal(c.type.default, c.type)) for c in columns)
+def _with_defaults(row: Node, columns: Sequence[Column], given: Mapping[Expr, Expr]) -> Node:
+    known = {**given, **{column: column for column in row.columns}}
+    items = ((c, known.get(c) or Literal(c.type.default, c.type)) for c in columns)
     return Project(row, tuple(items))
