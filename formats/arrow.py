@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from enum import Enum
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,9 +12,9 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import STRING, DataType, Kind
 from shardjoin.shard.batch import Batch, to_array
-
-if TYPE_CHECKING:
-    import pandas as pd
+from shardjoin.shard.functions import vectors
+from shardjoin.shard.functions.strings import stored_bytes
+from shardjoin.shard.functions.text import to_text
 
 TIME_UNITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
@@ -62,6 +60,8 @@ def export_array(
     match type_.kind:
         case Kind.BOOL:
             return array.cast(pa.bool_())
+        case Kind.DECIMAL if type_.precision > 38:
+            return _stored(array, type_).view(pa.decimal256(type_.precision, type_.scale))
         case Kind.DECIMAL:
             wide = array.cast(pa.decimal128(38, 0))
             return wide.view(pa.decimal128(type_.precision, type_.scale))
@@ -71,7 +71,9 @@ def export_array(
             return _strings(array, flavour)
         case Kind.UUID:
             return pa.ExtensionArray.from_storage(pa.uuid(), array.cast(pa.binary(16)))
-        case Kind.ENUM if flavour is not Flavour.ARROW:
+        case Kind.ENUM if flavour is Flavour.ARROW:
+            return array
+        case Kind.ENUM:
             names, numbers = zip(*type_.members, strict=True)
             found = pc.index_in(array, pa.array(numbers, array.type))
             if found.null_count > array.null_count:
@@ -86,11 +88,26 @@ def export_array(
         case Kind.ARRAY:
             items = export_array(array.flatten(), type_.elements[0], zone, flavour)
             return pa.ListArray.from_arrays(list_offsets(array).cast(pa.int32()), items)
+        case Kind.MAP:
+            keys, values = export_array(array.flatten(), type_.elements[0], zone, flavour).flatten()
+            return pa.MapArray.from_arrays(list_offsets(array).cast(pa.int32()), keys, values)
         case Kind.TUPLE if type_.elements:
             pairs = zip(array.flatten(), type_.elements, strict=True)
             fields = [export_array(field, element, zone, flavour) for field, element in pairs]
             return pa.StructArray.from_arrays(fields, type_.element_names)
-    return array
+        case Kind.INT | Kind.UINT | Kind.FLOAT | Kind.INTERVAL | Kind.NOTHING | Kind.TUPLE:
+            return array
+    # Arrow has no type for the rest, so they go as ClickHouse stores them.
+    if flavour is Flavour.INCOMING:
+        return to_text(array, type_, zone)
+    return array if vectors.is_numeric(array) else _stored(array, type_)
+
+
+def _stored(array: pa.Array, type_: DataType) -> pa.Array:
+    if not (width := type_.descriptor.width(type_)):
+        return array.cast(pa.binary())
+    data = stored_bytes(vectors.fill_nulls(array, type_.plain), type_).cast(pa.binary(width))
+    return vectors.with_validity(data, vectors.validity(array)) if array.null_count else data
 
 
 def list_offsets(array: pa.Array) -> pa.Array:
@@ -121,54 +138,3 @@ def _timestamps(array: pa.Array, type_: DataType, zone: str, flavour: Flavour) -
     ticks = pc.multiply(array.cast(pa.int64()), 10 ** (TIME_UNITS[unit] - type_.scale))
     naive = not type_.timezone and zone == "UTC" and flavour in (Flavour.NATURAL, Flavour.BYTES)
     return ticks.view(pa.timestamp(unit, None if naive else type_.timezone or zone))
-
-
-def python_values(array: pa.Array) -> list[object]:
-    """The values of an exported array. Tuples are tuples, and a string is bytes only if it must."""
-    type_ = array.type
-    if pa.types.is_list(type_):
-        items, bounds = python_values(array.flatten()), list_offsets(array).to_pylist()
-        return [items[start:end] for start, end in pairwise(bounds)]
-    if pa.types.is_struct(type_):
-        fields = [python_values(field) for field in array.flatten()]
-        return list(zip(*fields, strict=True)) if fields else [()] * len(array)
-    if pa.types.is_binary(type_):
-        return [_text_or_bytes(value) for value in array.to_pylist()]
-    if pa.types.is_timestamp(type_) and type_.unit == "ns":
-        array = pc.floor_temporal(array.view(pa.timestamp("ns")), unit="microsecond").view(type_)
-        array = array.cast(pa.timestamp("us", type_.tz))  # as fine as `datetime` goes
-    try:
-        return list(array.to_pylist())
-    except OverflowError:
-        message = "Python has no date outside the years 1 to 9999: use toString, or to_arrow()"
-        raise Error(Code.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE, message) from None
-
-
-def _text_or_bytes(value: bytes | None) -> str | bytes | None:
-    try:
-        return None if value is None else value.decode()
-    except UnicodeDecodeError:
-        return value
-
-
-def python_rows(batch: Batch, types: Sequence[DataType], zone: str) -> list[tuple[Any, ...]]:
-    pairs = zip(columns_of(batch, len(types)), types, strict=True)
-    return list(zip(*(python_values(export_array(a, t, zone)) for a, t in pairs), strict=True))
-
-
-def to_pandas(table: pa.Table) -> pd.DataFrame:
-    """A frame from an exported table. Integers with NULLs stay integers."""
-    import pandas as pd
-
-    def series(column: pa.ChunkedArray) -> pd.Series:
-        type_ = column.type
-        if pa.types.is_nested(type_) or type_ in (pa.binary(), pa.uuid()):
-            return pd.Series([v for c in column.chunks for v in python_values(c)], dtype=object)
-        if column.null_count and (pa.types.is_integer(type_) or type_ == pa.bool_()):
-            masked = pd.array(pa.array([0]).cast(type_).to_numpy(zero_copy_only=False)).dtype
-            return column.to_pandas(types_mapper={type_: masked}.get)
-        return column.to_pandas()
-
-    frame = pd.DataFrame(dict(enumerate(map(series, table.columns))), copy=False)
-    frame.columns = table.column_names  # they may repeat
-    return frame

@@ -6,22 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.types import (
-    BOOL,
-    DATE32,
-    FLOAT32,
-    FLOAT64,
-    NOTHING,
-    STRING,
-    UINT8,
-    UNKNOWN,
-    DataType,
-    Kind,
-    array_of,
-    decimal,
-)
-
-_INTEGER_DIGITS = {8: 3, 16: 5, 32: 10, 64: 19}
+from shardjoin.semantics.types import NOTHING, DataType, Kind
 
 
 def common_type(types: Iterable[DataType]) -> DataType:
@@ -42,74 +27,13 @@ def common_type(types: Iterable[DataType]) -> DataType:
     return found
 
 
-def storage_digits(type_: DataType) -> int:
-    """The precision of the Decimal32, Decimal64 or Decimal128 that stores a Decimal."""
-    return 9 if type_.precision <= 9 else 18 if type_.precision <= 18 else 38
-
-
 def _common(types: Sequence[DataType]) -> DataType | None:
-    kinds = {t.kind for t in types}
-    if Kind.OPAQUE in kinds:
-        return UNKNOWN
-    if kinds == {Kind.ARRAY}:
-        return array_of(common_type(t.elements[0] for t in types))
-    if kinds == {Kind.TUPLE}:
-        return _common_tuple(types)
-    if kinds <= {Kind.STRING, Kind.FIXED_STRING, Kind.ENUM} and kinds != {Kind.ENUM}:
-        return STRING
-    if all(t.is_temporal for t in types):
-        return _common_moment(types)
-    if Kind.DECIMAL in kinds:
-        return _common_decimal(types)
-    if all(t.is_number or t.kind is Kind.ENUM for t in types):
-        return _common_number(types)
-    return None
-
-
-def _common_tuple(types: Sequence[DataType]) -> DataType | None:
-    if len({len(t.elements) for t in types}) > 1:
-        return None
-    elements = tuple(map(common_type, zip(*(t.elements for t in types), strict=True)))
-    names = types[0].names if len({t.names for t in types}) == 1 else ()
-    return DataType(Kind.TUPLE, elements=elements, names=names)
-
-
-def _common_moment(types: Sequence[DataType]) -> DataType:
-    kinds = {t.kind for t in types}
-    clocks = [t for t in types if t.kind in (Kind.DATETIME, Kind.DATETIME64)]
-    if not clocks:
-        return DATE32
-    finest = max(clocks, key=lambda t: (t.scale, t.kind is Kind.DATETIME64))
-    too_narrow = Kind.DATE32 in kinds and finest.kind is Kind.DATETIME
-    return DataType(Kind.DATETIME64) if too_narrow else finest
-
-
-def _common_decimal(types: Sequence[DataType]) -> DataType | None:
-    if not all(t.is_integer or t.kind is Kind.DECIMAL for t in types):
-        return None
-    scale = max(t.scale for t in types)
-    whole = [
-        _INTEGER_DIGITS[t.bits] + (t.kind is Kind.UINT and t.bits == 64)
-        for t in types
-        if t.is_integer and t.bits >= 32
-    ]
-    digits = max(scale + max(whole, default=0), *(t.precision for t in types))
-    return decimal(storage_digits(decimal(digits, 0)), scale) if digits <= 38 else None
-
-
-def _common_number(types: Sequence[DataType]) -> DataType | None:
-    def widest(*kinds: Kind) -> int:
-        return max((t.bits for t in types if t.kind in kinds), default=0)
-
-    signed, unsigned = widest(Kind.INT, Kind.ENUM), widest(Kind.UINT, Kind.BOOL)
-    if floating := widest(Kind.FLOAT):
-        bits = max(floating, 2 * signed, 2 * unsigned)
-        return {32: FLOAT32, 64: FLOAT64}.get(bits)
-    if not signed:
-        return BOOL if types[0] == BOOL and set(types) == {BOOL, UINT8} else _unsigned(unsigned)
-    bits = max(signed, 2 * unsigned)
-    return DataType(Kind.INT, bits) if bits <= 64 else None
-
-
-def _unsigned(bits: int) -> DataType:
-    return DataType(Kind.UINT, bits)
+    first = types[0]
+    if first.elements and len({(t.kind, len(t.elements)) for t in types}) == 1:
+        elements = tuple(map(common_type, zip(*(t.elements for t in types), strict=True)))
+        names = first.names if len({t.names for t in types}) == 1 else ()
+        return replace(first, elements=elements, names=names)
+    answers = (
+        descriptor.common(types) for descriptor in dict.fromkeys(t.descriptor for t in types)
+    )
+    return next(filter(None, answers), None)

@@ -6,51 +6,45 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import cycle
 
 import pyarrow as pa
 
 from shardjoin.semantics.expr import Column
-from shardjoin.semantics.types import DataType, Kind, Value
+from shardjoin.semantics.types import DataType, Physical, Value
+from shardjoin.shard import wide_integers
 
-# Decimals are unscaled integers: 64 bits up to this precision, else WIDE_DECIMAL.
-NARROW_DECIMAL_DIGITS = 18
-WIDE_DECIMAL = pa.decimal128(38, 0)
+WIDE_DECIMAL = pa.decimal128(38, 0)  # Decimals are unscaled integers, so the scale is 0
 
-_LAYOUTS = {
-    Kind.BOOL: pa.uint8(),
-    Kind.STRING: pa.large_binary(),
-    Kind.FIXED_STRING: pa.large_binary(),
-    Kind.UUID: pa.large_binary(),  # 16 bytes, in the order that they are written
-    Kind.DATE: pa.uint16(),
-    Kind.DATE32: pa.int32(),
-    Kind.DATETIME: pa.uint32(),
-    Kind.DATETIME64: pa.int64(),
-    Kind.INTERVAL: pa.int64(),
-    Kind.NOTHING: pa.null(),
+_NUMBERS = {Physical.SIGNED: "int", Physical.UNSIGNED: "uint", Physical.FLOAT: "float"}
+_UNSIZED = {
+    Physical.DECIMAL128: WIDE_DECIMAL,
+    Physical.BYTES: pa.large_binary(),
+    Physical.NULL: pa.null(),
 }
 
 
 @lru_cache(maxsize=1024)
 def layout(type_: DataType) -> pa.DataType:
     """The Arrow type that holds a type inside the engine: few, so that kernels stay few."""
-    match type_.kind:
-        case Kind.INT | Kind.ENUM:
-            return pa.type_for_alias(f"int{type_.bits}")
-        case Kind.UINT:
-            return pa.type_for_alias(f"uint{type_.bits}")
-        case Kind.FLOAT:
-            return pa.type_for_alias(f"float{type_.bits}")
-        case Kind.DECIMAL:
-            return pa.int64() if type_.precision <= NARROW_DECIMAL_DIGITS else WIDE_DECIMAL
-        case Kind.ARRAY:
+    physical, bits = type_.descriptor.layout(type_)
+    match physical:
+        case Physical.SIGNED | Physical.UNSIGNED | Physical.FLOAT:
+            return pa.type_for_alias(f"{_NUMBERS[physical]}{bits}")
+        case Physical.WIDE_SIGNED | Physical.WIDE_UNSIGNED:
+            return wide_integers.layout(physical is Physical.WIDE_SIGNED, bits)
+        case Physical.LIST:
             return pa.large_list(layout(type_.elements[0]))
-        case Kind.TUPLE:
+        case Physical.STRUCT:
             return pa.struct([(str(i + 1), layout(e)) for i, e in enumerate(type_.elements)])
-    return _LAYOUTS[type_.kind]
+    return _UNSIZED[physical]
 
 
 def to_array(values: Sequence[Value], type_: DataType) -> pa.Array:
-    return pa.array(values, layout(type_))
+    arrow_type = layout(type_)
+    if _holds_wide(arrow_type):
+        values = [_for_arrow(value, arrow_type) for value in values]
+    return pa.array(values, arrow_type)
 
 
 def repeat(value: Value, type_: DataType, rows: int) -> pa.Array:
@@ -59,15 +53,34 @@ def repeat(value: Value, type_: DataType, rows: int) -> pa.Array:
 
 def to_values(array: pa.Array) -> list[Value]:
     """The inverse of `to_array`."""
-    values: list[Value] = array.to_pylist()
-    if pa.types.is_nested(array.type) or pa.types.is_decimal(array.type):
-        return [_as_value(value) for value in values]
-    return values
+    type_, values = array.type, array.to_pylist()
+    if pa.types.is_nested(type_) or pa.types.is_decimal(type_) or wide_integers.is_wide(type_):
+        return [_from_arrow(value, type_) for value in values]
+    return list(values)
 
 
-def _as_value(value: object) -> Value:
+def _holds_wide(type_: pa.DataType) -> bool:
+    return wide_integers.is_wide(type_) or any(map(_holds_wide, _fields(type_)))
+
+
+def _fields(type_: pa.DataType) -> list[pa.DataType]:
+    return [type_.field(i).type for i in range(type_.num_fields)]
+
+
+def _for_arrow(value: Value, type_: pa.DataType) -> Value:
+    if isinstance(value, tuple):
+        return tuple(map(_for_arrow, value, cycle(_fields(type_))))
+    if isinstance(value, int) and wide_integers.is_wide(type_):
+        return wide_integers.pack(value, type_)
+    return value
+
+
+def _from_arrow(value: object, type_: pa.DataType) -> Value:
     if isinstance(value, dict | list):
-        return tuple(map(_as_value, value.values() if isinstance(value, dict) else value))
+        items = value.values() if isinstance(value, dict) else value
+        return tuple(map(_from_arrow, items, cycle(_fields(type_))))
+    if isinstance(value, bytes) and wide_integers.is_wide(type_):
+        return wide_integers.unpack(value)
     if value is None or isinstance(value, int | float | bytes):
         return value
     return int(str(value))

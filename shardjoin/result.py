@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from shardjoin.formats import arrow
+from shardjoin.formats import arrow, python
 from shardjoin.formats.output import write
 from shardjoin.formats.result import Output
 from shardjoin.formats.stats import Stats
@@ -51,7 +51,7 @@ class _Rows:
         return self._python_rows(totals)[0] if totals else None
 
     def _python_rows(self, batch: Batch) -> list[tuple[Any, ...]]:
-        return arrow.python_rows(batch, self._output.types, self._output.zone)
+        return python.python_rows(batch, self._output.types, self._output.zone)
 
 
 class Result(_Rows):
@@ -70,7 +70,8 @@ class Result(_Rows):
         return arrow.export_table(self._batches, output.names, output.types, output.zone)
 
     def to_pandas(self) -> pd.DataFrame:
-        return arrow.to_pandas(self.to_arrow())
+        output = self._output
+        return python.to_pandas(self._batches, output.names, output.types, output.zone)
 
     def format(self, name: str | None = None) -> bytes:
         """The rows in a format of ClickHouse's: by default the statement's, else TSV."""

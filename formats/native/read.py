@@ -21,7 +21,7 @@ from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import layout as engine_layout
 from shardjoin.shard.batch import repeat
-from shardjoin.shard.functions.strings import from_parts
+from shardjoin.shard.functions.strings import from_parts, from_stored_bytes
 
 
 def read_native(
@@ -107,7 +107,7 @@ class _Reader:
         match type_.kind:
             case Kind.STRING:
                 return self._strings(rows)
-            case Kind.ARRAY:
+            case Kind.ARRAY | Kind.MAP:
                 return self._arrays(type_.elements[0], rows)
             case Kind.TUPLE if type_.elements:
                 fields = [self._values(element, rows) for element in type_.elements]
@@ -115,12 +115,10 @@ class _Reader:
             case Kind.NOTHING | Kind.TUPLE:
                 self.take(rows)
                 return repeat(type_.default, type_, rows)
-        values = self._fixed(layout.wire_type(type_), rows, swap=type_.kind is Kind.UUID)
-        return values.cast(engine_layout(type_))
+        return from_stored_bytes(self.take(rows * layout.fixed_width(type_)), type_)
 
-    def _fixed(self, type_: pa.DataType, rows: int, swap: bool = False) -> pa.Array:
-        data = self.take(rows * type_.byte_width)
-        buffer = pa.py_buffer(layout.swap_uuids(data) if swap else data)
+    def _fixed(self, type_: pa.DataType, rows: int) -> pa.Array:
+        buffer = pa.py_buffer(self.take(rows * type_.byte_width))
         return pa.Array.from_buffers(type_, rows, [None, buffer])
 
     def _arrays(self, element: DataType, rows: int) -> pa.Array:

@@ -17,6 +17,7 @@ from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import to_array
+from shardjoin.shard.functions.strings import stored_bytes
 
 
 def write_native(output: Output, _: Format) -> Iterator[bytes]:
@@ -55,7 +56,7 @@ def _column(array: pa.Array, type_: DataType) -> Iterator[bytes]:
         yield _fixed(array.is_null().cast(pa.uint8()))
     if type_.kind is Kind.NOTHING or (type_.kind is Kind.TUPLE and not type_.elements):
         yield b"0" * len(array)
-    elif type_.kind is Kind.ARRAY:
+    elif type_.is_list:
         yield _fixed(list_offsets(array)[1:])
         yield from _column(array.flatten(), type_.elements[0])
     elif type_.kind is Kind.TUPLE:
@@ -75,8 +76,8 @@ def _values(array: pa.Array, type_: DataType) -> bytes:
         prefixes = [_varint(length) for length in lengths.dictionary.to_pylist()]
         each = pa.array(prefixes, pa.large_binary()).take(lengths.indices)
         return binary.contents(binary.concatenate(each, array))
-    data = _fixed(array.cast(layout.wire_type(type_)))
-    return layout.swap_uuids(data) if type_.kind is Kind.UUID else data
+    layout.fixed_width(type_)
+    return binary.contents(stored_bytes(array, type_))
 
 
 def _fixed(array: pa.Array) -> bytes:

@@ -29,14 +29,14 @@ def raw(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
 
 def escaped(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     cells = to_text(array, type_, zone)
-    if type_.is_string or type_.kind is Kind.ENUM:
+    if type_.descriptor.is_escaped:
         cells = replace_all(cells, ESCAPES)
     return cells.fill_null(scalar(b"\\N"))
 
 
 def csv(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     cells = to_text(array, type_, zone)
-    if is_textual(type_) or type_.kind in (Kind.ARRAY, Kind.TUPLE):
+    if is_textual(type_) or type_.is_list or type_.kind is Kind.TUPLE:
         cells = concatenate(b'"', replace_all(cells, {b'"': b'""'}), b'"')
     return cells.fill_null(scalar(b"\\N"))
 

@@ -15,7 +15,7 @@ from shardjoin.formats.output.cells import join_cells, spell, spell_names
 from shardjoin.formats.registry import Format
 from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import from_bytes
-from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types import STRING, DataType, Kind, key_and_value
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.functions.text import is_textual, to_text
 
@@ -36,6 +36,8 @@ class Json:
     def __call__(self, array: pa.Array, type_: DataType, zone: str) -> pa.Array:
         if type_.kind is Kind.ARRAY:
             return self._array(array, type_.elements[0], zone)
+        if type_.kind is Kind.MAP:
+            return self._map(array, type_, zone)
         if type_.kind is Kind.TUPLE:
             return self._tuple(array, type_, zone)
         cells = to_text(array, type_, zone)
@@ -53,11 +55,14 @@ class Json:
     def newline(self) -> bytes:
         return b"" if self.margin is None else b"\n" + self.margin
 
+    @property
+    def _colon(self) -> bytes:
+        return b":" if self.margin is None else b": "
+
     def object(self, names: Sequence[str], cells: Sequence[pa.Array]) -> pa.Array:
-        colon = b":" if self.margin is None else b": "
         parts: list[pa.Array | bytes] = []
         for key, column in zip(spell_names(names, Json()), cells, strict=True):
-            parts += [(b"," if parts else b"{") + self.deeper.newline + key + colon, column]
+            parts += [(b"," if parts else b"{") + self.deeper.newline + key + self._colon, column]
         return concatenate(*parts, self.newline + b"}")
 
     def _array(self, array: pa.Array, element: DataType, zone: str) -> pa.Array:
@@ -68,6 +73,15 @@ class Json:
         joined = pc.binary_join(lists, scalar(b"," + inner.newline))
         cells = concatenate(b"[" + inner.newline, joined, style.newline + b"]")
         return pc.if_else(pc.equal(pc.list_value_length(array), 0), scalar(b"[]"), cells)
+
+    def _map(self, array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+        (keys, values), (key, value) = array.flatten().flatten(), key_and_value(type_)
+        names, inner = Json()(to_text(keys, key, zone), STRING, zone), self.deeper
+        items = concatenate(names, self._colon, inner(values, value, zone))
+        lists = pa.LargeListArray.from_arrays(list_offsets(array), items)
+        joined = pc.binary_join(lists, scalar(b"," + inner.newline))
+        cells = concatenate(b"{" + inner.newline, joined, self.newline + b"}")
+        return pc.if_else(pc.equal(pc.list_value_length(array), 0), scalar(b"{}"), cells)
 
     def _tuple(self, array: pa.Array, type_: DataType, zone: str) -> pa.Array:
         if not type_.elements:

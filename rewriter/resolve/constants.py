@@ -13,8 +13,7 @@ from shardjoin.rewriter.resolve.namespace import Field
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Expr, Literal
 from shardjoin.semantics.functions import literal
-from shardjoin.semantics.type_parser import datetime_type
-from shardjoin.semantics.types import DATE, UINT32
+from shardjoin.semantics.types import DATE, UINT32, datetime_type
 from shardjoin.semantics.wording import counted
 from shardjoin.semantics.zones import DAY, offset_at
 

@@ -13,7 +13,6 @@ from shardjoin.semantics.functions.constants import literal
 from shardjoin.semantics.functions.parameters import LAMBDA, Parameter
 from shardjoin.semantics.functions.registry import Function, lookup, unknown_function
 from shardjoin.semantics.supertype import common_type
-from shardjoin.semantics.type_parser import can_be_low_cardinality
 from shardjoin.semantics.types import INT64, NULL, UINT64, UNKNOWN, DataType, Kind
 
 Operand: TypeAlias = "Expr | int | float | str | None"
@@ -217,7 +216,7 @@ def _wrapped(
     if low_cardinality and any(arg.type.low_cardinality for arg in args):
         varying = [arg for arg in args if not is_constant(arg)]
         sole = len(varying) <= 1 and all(arg.type.low_cardinality for arg in varying)
-        if sole and can_be_low_cardinality(result):
+        if sole and result.descriptor.can_be_low_cardinality:
             return replace(result, low_cardinality=True)
     return result
 

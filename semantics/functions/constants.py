@@ -86,6 +86,8 @@ def _value_in(constant: Literal, target: DataType, zone: str) -> Value:
         return None
     if isinstance(value, tuple) and source.kind is target.kind:
         return _elements_in(value, source, target, zone)
+    if isinstance(value, bytes) and source.length and target.kind is Kind.IPV6:
+        raise _InexactError  # sixteen bytes are an address, not its text
     if isinstance(value, bytes) and source.is_string:
         return _text_in(value.rstrip(b"\0") if source.length else value, target, zone)
     if value is not None and source.plain == target.plain:
@@ -103,7 +105,7 @@ def _value_in(constant: Literal, target: DataType, zone: str) -> Value:
 def _elements_in(
     values: tuple[Value, ...], source: DataType, target: DataType, zone: str
 ) -> tuple[Value, ...]:
-    count = len(values) if source.kind is Kind.ARRAY else 1
+    count = len(values) if source.is_list else 1
     if len(source.elements) != len(target.elements):
         raise _InexactError
     elements = zip(values, source.elements * count, target.elements * count, strict=True)
@@ -134,7 +136,7 @@ def _moment_in(value: int, source: DataType, target: DataType, zone: str) -> int
 def _number_in(value: int | float, source: DataType, target: DataType) -> Value:
     if target.kind is Kind.FLOAT:
         return _float_in(value / 10**source.scale if source.scale else value, target)
-    if target.is_string or target.elements or target.kind in (Kind.UUID, Kind.NOTHING):
+    if not target.descriptor.is_countable:
         raise _InexactError
     if isinstance(value, int) and not (source.scale or target.scale):
         return _in_range(value, target)

@@ -6,11 +6,10 @@ import re
 from functools import lru_cache
 
 from shardjoin.semantics.errors import Code, Error, near
-from shardjoin.semantics.functions.text_dates import parse_date, parse_instant
 from shardjoin.semantics.quoting import from_bytes, to_bytes
 from shardjoin.semantics.scanner import Scanner
-from shardjoin.semantics.supertype import storage_digits
-from shardjoin.semantics.types import DataType, Kind, Value, decimal
+from shardjoin.semantics.text_dates import parse_date, parse_instant
+from shardjoin.semantics.types import DataType, Kind, Value, decimal, storage_digits
 from shardjoin.semantics.zones import DAY
 
 FIRST_DAY, LAST_DAY = -719_528, 2_932_896  # of Date32: the years 0 and 9999

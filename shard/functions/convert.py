@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.functions.families.casts import check_convertible
+from shardjoin.semantics.functions.families.casts import check_convertible, converter, zipped
 from shardjoin.semantics.functions.text_values import out_of_range, storage_range, value_range
 from shardjoin.semantics.types import INT64, DataType, Kind
 from shardjoin.semantics.zones import DAY
@@ -76,11 +76,17 @@ class _Conversion:
         source, target = self.source.plain, self.target.plain
         if source == target:
             return array
+        if one_by_one := converter(source, target):
+            return vectors.map_rows(lambda v: v if v is None else one_by_one(v), [array], target)
         if source.kind is Kind.FIXED_STRING:
             return self._read(strings.without_padding(array))
         if source.is_string or target.is_string or source.kind is target.kind is Kind.ENUM:
             return self._read(to_text(array, source, self.zone))
-        if target.kind is Kind.ARRAY:
+        if target.kind is Kind.MAP and source.kind is Kind.TUPLE:
+            keys, values = Lists.alike(array.flatten(), "CAST")
+            entries = pa.StructArray.from_arrays([keys.elements, values.elements], ["1", "2"])
+            return replace(self, source=zipped(source)).run(keys.holding(entries))
+        if target.is_list:
             lists = Lists.of(array)
             return lists.holding(self._element(0, lists.elements))
         if target.kind is Kind.TUPLE:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types import DataType
 from shardjoin.shard.functions.strings import count_per_row, offsets_of
 from shardjoin.shard.functions.vectors import Mask, Vector, indices, numbers, to_bits
 from shardjoin.shard.keys.views import from_strings
@@ -78,20 +78,20 @@ class Lists:
 
 def comparable(array: pa.Array, type_: DataType) -> pa.Array:
     """The values in a form that sorts as ClickHouse's do: a UUID's second half comes first."""
-    if not _holds_uuid(type_):
+    if sorts_as_stored(type_):
         return array
-    if type_.kind is Kind.UUID:
-        halves = pc.binary_slice(array, 8, 16), pc.binary_slice(array, 0, 8)
-        return pc.binary_join_element_wise(*halves, pa.scalar(b"", array.type))
-    if type_.kind is Kind.ARRAY:
+    if order := type_.descriptor.key_order:
+        pieces = (pc.binary_slice(array, piece.start, piece.stop) for piece in order)
+        return pc.binary_join_element_wise(*pieces, pa.scalar(b"", array.type))
+    if type_.is_list:
         lists = Lists.of(array)
         return lists.holding(comparable(lists.elements, type_.elements[0]))
     fields = list(map(comparable, array.flatten(), type_.elements))
     return pa.StructArray.from_arrays(fields, fields=list(array.type))
 
 
-def _holds_uuid(type_: DataType) -> bool:
-    return type_.kind is Kind.UUID or any(map(_holds_uuid, type_.elements))
+def sorts_as_stored(type_: DataType) -> bool:
+    return not type_.descriptor.key_order and all(map(sorts_as_stored, type_.elements))
 
 
 def ranks(array: pa.Array, descending: bool = False) -> Vector:

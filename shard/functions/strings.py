@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types import DataType
+from shardjoin.shard import wide_integers
+from shardjoin.shard.batch import layout
 from shardjoin.shard.functions.room import check_size
-from shardjoin.shard.functions.vectors import Mask, Vector, indices
+from shardjoin.shard.functions.vectors import Mask, Vector, from_numbers, indices
 from shardjoin.shard.keys import views
 
 BYTES = pa.large_binary()
@@ -89,14 +91,35 @@ def count_per_row(offsets: Vector, mask: Vector) -> Vector:
 
 
 def stored_bytes(array: pa.Array, type_: DataType) -> pa.Array:
-    """Each number, date or UUID as the little-endian bytes that ClickHouse stores."""
-    if type_.kind is Kind.UUID:  # two 64-bit halves
-        return from_matrix(parts(array)[1].view(">u8").astype("<u8").view(np.uint8).reshape(-1, 16))
-    if type_.kind is Kind.DECIMAL and type_.precision <= 9:
-        array = array.cast(pa.int32(), safe=False)
-    width = array.type.byte_width
-    data = views.view(array.buffers()[1], np.uint8, array.offset * width, len(array) * width)
+    """Each value of a type of fixed width, as the bytes that ClickHouse stores. None is NULL."""
+    width = type_.descriptor.width(type_)
+    if array.type == BYTES:
+        data = _turned(parts(array)[1], type_)
+    elif wide_integers.is_wide(array.type):
+        data = wide_integers.to_words(array).view(np.uint8)
+    else:
+        held = array.type.byte_width  # more than the width, for a Decimal32
+        data = views.view(array.buffers()[1], np.uint8, array.offset * held, len(array) * held)
+        data = data.reshape(-1, held)[:, :width]
     return from_matrix(data.reshape(-1, width))
+
+
+def from_stored_bytes(data: bytes, type_: DataType) -> pa.Array:
+    """The inverse of `stored_bytes`, from values that lie end to end."""
+    width, arrow_type = type_.descriptor.width(type_), layout(type_)
+    matrix = np.frombuffer(data, np.uint8).reshape(-1, width)
+    if arrow_type == BYTES:
+        return from_matrix(_turned(matrix, type_).reshape(-1, width))
+    if wide_integers.is_wide(arrow_type):
+        return wide_integers.from_words(matrix.view(np.uint64), arrow_type)
+    if arrow_type.byte_width > width:
+        return from_numbers(np.frombuffer(data, f"i{width}"), arrow_type)
+    return pa.Array.from_buffers(arrow_type, len(matrix), [None, pa.py_buffer(data)], 0)
+
+
+def _turned(data: Vector, type_: DataType) -> Vector:
+    size = type_.descriptor.reversed_bytes
+    return data.reshape(-1, size)[:, ::-1] if size else data
 
 
 def is_ascii(array: pa.Array) -> bool:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardjoin.semantics.types import DataType, Value
+from shardjoin.shard import wide_integers
 from shardjoin.shard.batch import WIDE_DECIMAL, layout, to_array, to_values
 from shardjoin.shard.functions.room import check_size, fits
 from shardjoin.shard.keys import views
@@ -28,7 +29,7 @@ _DTYPES: dict[pa.DataType, np.dtype[Any]] = {
 
 
 def dtype_of(type_: DataType) -> np.dtype[Any]:
-    return _DTYPES[layout(type_)]
+    return np.dtype(object) if type_.is_wide_integer else _DTYPES[layout(type_)]
 
 
 def is_numeric(array: pa.Array) -> bool:
@@ -36,11 +37,13 @@ def is_numeric(array: pa.Array) -> bool:
 
 
 def numbers(array: pa.Array) -> Vector:
-    """The values, whatever lies under a NULL. A wide Decimal is int64 if it can be, else object."""
+    """The values, whatever lies under a NULL. Those of over 64 bits may be Python's integers."""
     if is_numeric(array):
         return views.values(array)
     if not len(array) or array.type == pa.null():
         return np.zeros(len(array), np.uint8)
+    if wide_integers.is_wide(array.type):
+        return wide_integers.to_numbers(array)
     words = views.view(array.buffers()[1], np.int64, 2 * array.offset, 2 * len(array))
     low, high = words[::2], words[1::2]
     if np.array_equal(low >> 63, high):
@@ -56,9 +59,11 @@ def unsigned(array: pa.Array) -> Vector:
 
 def from_numbers(values: Vector, arrow_type: pa.DataType) -> pa.Array:
     """Integers wrap to the type's width."""
+    if wide_integers.is_wide(arrow_type):
+        return wide_integers.from_numbers(values, arrow_type)
     if arrow_type == WIDE_DECIMAL:
         data = _wide_words(values)
-    elif values.dtype == object:
+    elif values.dtype == object and not pa.types.is_floating(arrow_type):
         data = (values & (1 << 64) - 1).astype(np.uint64).astype(_DTYPES[arrow_type])
     elif values.dtype == np.bool_ and arrow_type == pa.uint8():
         data = np.ascontiguousarray(values).view(np.uint8)

@@ -14,6 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard import wide_integers
 from shardjoin.shard.keys.compare import hash_rows
 from shardjoin.shard.keys.jit import kernel, store_word, swap_bytes
 from shardjoin.shard.keys.take import copy_bytes
@@ -87,6 +89,14 @@ def _parts(array: pa.Array, direction: Direction | None) -> Iterator[_Fixed | _R
         yield _end(len(array), direction)
     elif pa.types.is_large_binary(array.type):
         yield from _text(array, direction, missing)
+    elif wide_integers.is_wide(array.type):
+        data = wide_integers.matrix(array).reshape(-1)
+        offsets = np.arange(len(array) + 1) * array.type.byte_width
+        yield _ragged(
+            Strings(offsets, ~data if direction and direction.descending else data), missing
+        )
+    elif not pa.types.is_null(array.type):
+        raise Error(Code.LOGICAL_ERROR, f"A key cannot have the layout {array.type}")
 
 
 def _number(array: pa.Array, direction: Direction | None) -> _Fixed:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from shardjoin.semantics.expr import Call, Column, Expr, Literal
-from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types import DataType
 from shardjoin.shard.storage.index import Range
 
 # Given each stored column's position, and the range at each, whether a row may meet the condition.
@@ -48,7 +48,7 @@ def range_test(condition: Expr | None, names: Mapping[Column, str]) -> Test | No
             return range_test(mirrored, names)
         case Call(name, (Column() as column, Literal() as literal)) if name in _MAY_HOLD:
             # ClickHouse does not order UUIDs by their bytes.
-            ordered = name == "equals" or column.type.kind is not Kind.UUID
+            ordered = name == "equals" or not column.type.descriptor.key_order
             if column in names and ordered and _comparable(column, literal):
                 return _column_test(names[column], _MAY_HOLD[name], literal.value)
     return None

@@ -23,7 +23,9 @@ class _TypeGroup:
 
 STRING = _TypeGroup(Kind.STRING, Kind.FIXED_STRING, Kind.ENUM)
 BINARY = _TypeGroup(Kind.STRING, Kind.FIXED_STRING)
-NUMBER = _TypeGroup(Kind.INT, Kind.UINT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL)
+NUMBER = _TypeGroup(
+    Kind.INT, Kind.UINT, Kind.WIDE_INT, Kind.WIDE_UINT, Kind.FLOAT, Kind.DECIMAL, Kind.BOOL
+)
 DATETIME = _TypeGroup(Kind.DATE, Kind.DATE32, Kind.DATETIME, Kind.DATETIME64)
 ROWID = _TypeGroup()
 

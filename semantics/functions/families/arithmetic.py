@@ -19,8 +19,6 @@ from shardjoin.semantics.functions.parameters import (
     several,
 )
 from shardjoin.semantics.functions.registry import Family
-from shardjoin.semantics.supertype import storage_digits
-from shardjoin.semantics.type_parser import decimal_type
 from shardjoin.semantics.types import (
     FLOAT64,
     INT8,
@@ -31,6 +29,7 @@ from shardjoin.semantics.types import (
     DataType,
     Kind,
     decimal,
+    storage_digits,
 )
 
 family = Family("Arithmetic")
@@ -62,7 +61,7 @@ def _with_decimal(args: Arguments, scale: int) -> DataType | Expr:
     decimals = [type_ for type_ in args.types if type_.kind is Kind.DECIMAL]
     if len(decimals) == 1:
         return decimals[0]
-    return decimal_type(max(map(storage_digits, decimals)), scale)
+    return decimal(max(map(storage_digits, decimals)), scale)
 
 
 @family.signature("plus minus", [ANY, ANY], can_fail=gives_decimal)

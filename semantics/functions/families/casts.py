@@ -22,30 +22,43 @@ from shardjoin.semantics.functions.parameters import (
     optional,
 )
 from shardjoin.semantics.functions.registry import Family
-from shardjoin.semantics.type_parser import (
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import (
     INTERVAL_UNITS,
-    can_be_low_cardinality,
+    STRING,
+    DataType,
+    Kind,
+    Value,
+    array_of,
     datetime_type,
-    decimal_type,
-    fixed_string_type,
-    parse_type,
+    decimal,
+    fixed_string,
+    tuple_of,
 )
-from shardjoin.semantics.types import STRING, DataType, Kind
+from shardjoin.semantics.types.names import PLAIN_TYPES
+from shardjoin.semantics.types.numbers import DECIMAL_DIGITS
 from shardjoin.semantics.zones import load_zone
 
 family = Family("Conversion")
 
 _TYPE = constant(TEXT, "type")
 _SCALE = constant(INTEGER, "scale")
+_DEFINED_APART = (Kind.BOOL, Kind.STRING, Kind.DATE, Kind.DATE32, Kind.INTERVAL, Kind.NOTHING)
 _YEAR_1900 = -25_567
 # Unlike a cast, toDateTimeOrNull reads only these forms.
 _TIME = r"^(\d{4}\D\d\d\D\d\d(\D\d\d\D\d\d\D\d\d)?|\d{9,10})"
 _PLAIN_TIME = {"DateTime": _TIME + "$", "DateTime64": _TIME + r"(\.\d*)?$"}
-_COUNTED = (Kind.ENUM, Kind.INTERVAL)
 
 
-def _is_numeric(type_: DataType) -> bool:
-    return type_.is_number or type_.is_temporal or type_.kind in _COUNTED
+def converter(source: DataType, target: DataType) -> Callable[[Value], Value] | None:
+    """The cast between the two types that either's descriptor knows."""
+    found = (type_.descriptor.converter(source.plain, target.plain) for type_ in (source, target))
+    return next(filter(None, found), None)
+
+
+def zipped(arrays: DataType) -> DataType:
+    """For a tuple of arrays, the array of tuples."""
+    return array_of(tuple_of(*(array.elements[0] for array in arrays.elements)))
 
 
 def check_convertible(source: DataType, target: DataType) -> None:
@@ -53,10 +66,15 @@ def check_convertible(source: DataType, target: DataType) -> None:
         raise not_implemented(f"Type {target}")
     if source.kind is Kind.NOTHING or source.is_string or target.kind is Kind.STRING:
         return
-    if source.kind is target.kind and len(source.elements) == len(target.elements):
+    if converter(source, target):
+        return
+    if target.kind is Kind.MAP and [e.kind for e in source.elements] == [Kind.ARRAY] * 2:
+        source = zipped(source)
+    alike = source.kind is target.kind or (source.is_list and target.is_list)
+    if alike and len(source.elements) == len(target.elements):
         for pair in zip(source.elements, target.elements, strict=True):
             check_convertible(*pair)
-    elif not (_is_numeric(source) and _is_numeric(target)):
+    elif not (source.descriptor.is_countable and target.descriptor.is_countable):
         code = Code.TYPE_MISMATCH if target.elements else Code.ILLEGAL_TYPE_OF_ARGUMENT
         raise Error(code, f"Cannot convert {source} to {target}")
 
@@ -66,6 +84,8 @@ def _conversion_can_fail(source: DataType, target: DataType) -> bool:
         return True
     if source.plain == target.plain or source.kind is Kind.NOTHING or target.kind is Kind.STRING:
         return False
+    if converter(source, target) or (source.elements and source.kind is not target.kind):
+        return True
     if source.elements:
         return any(map(_conversion_can_fail, source.elements, target.elements))
     if source.is_string:
@@ -222,7 +242,7 @@ def _fixed(type_: DataType) -> Callable[[Arguments], DataType]:
 
 
 def _decimal(digits: int) -> Callable[[Arguments], DataType]:
-    return lambda args: decimal_type(digits, args.integer(1))
+    return lambda args: decimal(digits, args.integer(1))
 
 
 def _datetime(args: Arguments) -> DataType:
@@ -232,12 +252,10 @@ def _datetime(args: Arguments) -> DataType:
     return datetime_type(scale if scale or "64" in args.name else None, zone)
 
 
-for _type in (
-    *(DataType(kind, bits) for kind in (Kind.INT, Kind.UINT) for bits in (8, 16, 32, 64)),
-    *(types.FLOAT32, types.FLOAT64, types.UUID),
-):
-    _define_conversions(str(_type), [], _fixed(_type))
-for _bits, _digits in ((32, 9), (64, 18), (128, 38)):
+for _type in PLAIN_TYPES:
+    if _type.kind not in _DEFINED_APART:
+        _define_conversions(str(_type), [], _fixed(_type))
+for _bits, _digits in DECIMAL_DIGITS.items():
     _define_conversions(f"Decimal{_bits}", [_SCALE], _decimal(_digits))
 _ZONE_OR_SCALE = optional(constant(either(TEXT, INTEGER), "scale or zone"))
 _define_conversions("Date", [ZONE], _fixed(types.DATE))
@@ -252,7 +270,7 @@ family.define("toString", [ANY, ZONE], lambda a: a.convert(_zoned(a), STRING))
 family.define(
     "toFixedString",
     [TEXT, constant(INTEGER, "length")],
-    lambda a: a.convert(a[0], fixed_string_type(a.integer(1))),
+    lambda a: a.convert(a[0], fixed_string(a.integer(1))),
 )
 
 
@@ -267,6 +285,6 @@ def _to_interval(args: Arguments) -> Expr:
 
 @family.signature("toLowCardinality", [ANY], strict=False)
 def _to_low_cardinality(args: Arguments) -> Expr:
-    if not can_be_low_cardinality(args.types[0]):
+    if not args.types[0].descriptor.can_be_low_cardinality:
         raise args.illegal()
     return args.cast(args[0], replace(args[0].type, low_cardinality=True))

@@ -12,6 +12,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import exactly, literal
+from shardjoin.semantics.functions.families.casts import converter
 from shardjoin.semantics.functions.parameters import ANY, any_number_of
 from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.functions.text_values import nearest_in_range, parse_value
@@ -64,7 +65,7 @@ def _constant_for(args: Arguments, constant: Literal, type_: DataType) -> Litera
     source = constant.type.plain
     if constant.value is None or (source.kind is type_.kind is Kind.TUPLE):
         return constant
-    if source.is_string and not type_.is_string:
+    if source.is_string and not type_.is_string and not converter(source, type_):
         constant = _read_as(args, constant, type_)
     else:
         _check_comparable(args, source, type_)
@@ -86,12 +87,19 @@ def _read_as(args: Arguments, text: Literal, type_: DataType) -> Literal:
         raise mismatch
     if type_.is_temporal and isinstance(value, int):
         return Literal(nearest_in_range(value, type_), type_)
+    if type_.is_wide_integer and isinstance(value, int) and nearest_in_range(value, type_) != value:
+        raise mismatch
     return literal(value) if type_.kind in (Kind.INT, Kind.UINT) else Literal(value, type_)
 
 
 def _check_comparable(args: Arguments, left: DataType, right: DataType) -> None:
     def counts(type_: DataType) -> bool:
-        return type_.is_number or type_.kind in (Kind.ENUM, Kind.DATETIME, Kind.DATETIME64)
+        return type_.is_number or type_.kind in (
+            Kind.ENUM,
+            Kind.DATETIME,
+            Kind.DATETIME64,
+            Kind.IPV4,
+        )
 
     if (counts(left) and counts(right)) or left.kind is right.kind is Kind.TUPLE:
         return

@@ -23,7 +23,6 @@ from shardjoin.semantics.functions.parameters import (
     optional,
 )
 from shardjoin.semantics.functions.registry import Family, Signature
-from shardjoin.semantics.type_parser import datetime_type
 from shardjoin.semantics.types import (
     DATE,
     DATE32,
@@ -36,6 +35,7 @@ from shardjoin.semantics.types import (
     UINT64,
     DataType,
     Kind,
+    datetime_type,
 )
 
 family = Family("Dates and times")

@@ -15,7 +15,7 @@ from shardjoin.semantics.functions.parameters import (
 )
 from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.type_parser import parse_type
-from shardjoin.semantics.types import UINT8, DataType, element_name_text
+from shardjoin.semantics.types import UINT8, DataType, Kind, element_name_text, key_and_value
 
 family = Family("Other")
 
@@ -25,7 +25,8 @@ def _pretty(type_: DataType, indent: str = "\n") -> str:
     if not type_.elements:
         return str(type_)
     inner = indent + "    " * bool(type_.names)
-    elements = [_pretty(element, inner) for element in type_.elements]
+    parts = key_and_value(type_) if type_.kind is Kind.MAP else type_.elements
+    elements = [_pretty(part, inner) for part in parts]
     if not type_.names:
         return f"{type_.kind.value}({', '.join(elements)})"
     named = zip(map(element_name_text, type_.names), elements, strict=True)

@@ -22,8 +22,15 @@ from shardjoin.semantics.functions.parameters import (
     optional,
 )
 from shardjoin.semantics.functions.registry import Family
-from shardjoin.semantics.type_parser import INTERVAL_UNITS, datetime_type
-from shardjoin.semantics.types import DATE, DATE32, INT64, DataType, Kind
+from shardjoin.semantics.types import (
+    DATE,
+    DATE32,
+    INT64,
+    INTERVAL_UNITS,
+    DataType,
+    Kind,
+    datetime_type,
+)
 
 family = Family("Intervals")
 

@@ -13,6 +13,7 @@ from shardjoin.semantics.expr import Call
 from shardjoin.semantics.functions.constants import midnight_zone
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.types import STRING, DataType, Kind
+from shardjoin.shard.batch import layout
 from shardjoin.shard.functions import calendar, strings, substrings, vectors
 from shardjoin.shard.functions.convert import convert, to_floats
 from shardjoin.shard.functions.kernels.arithmetic import aligned
@@ -36,7 +37,7 @@ _RELATIONS: dict[str, tuple[_Relation, str]] = {
 def _compare(call: Call) -> Callable[[pa.Array, pa.Array], Mask]:
     left, right = (arg.type.plain for arg in call.args)
     relation = _RELATIONS[call.name][0]
-    if left.is_string or right.is_string or left.kind is Kind.UUID:
+    if strings.BYTES in (layout(left), layout(right)):
         return lambda *arrays: _compare_strings(call, *arrays)
     if left.elements or left.kind is Kind.TUPLE:
         return lambda *arrays: relation(*_nested_ranks(call, *arrays))
@@ -67,7 +68,9 @@ def _nested_ranks(call: Call, *arrays: pa.Array) -> tuple[Vector, Vector]:
 
 def _compare_strings(call: Call, *arrays: pa.Array) -> Mask:
     types = [arg.type.plain for arg in call.args]
-    if types[0] != types[1]:
+    if types[0] != types[1] and (shared := common_type(types)) != STRING:
+        arrays = tuple(convert(a, t, shared, call.zone) for a, t in zip(arrays, types, strict=True))
+    elif types[0] != types[1]:
         # Zero bytes at the end do not count beside a FixedString.
         fixed = any(type_.length for type_ in types)
         texts = (convert(a, t, STRING, call.zone) for a, t in zip(arrays, types, strict=True))
@@ -88,7 +91,9 @@ def _compare_numbers(call: Call, left: Vector, right: Vector) -> Vector:
     if Kind.FLOAT in (first.kind, second.kind):
         floats = to_floats(left, first), to_floats(right, second)
         tied = floats[0] == floats[1]
-        if not (first.is_integer or second.is_integer) or not _is_rounded(floats[0], tied):
+        if not any(t.is_integer or t.is_wide_integer for t in (first, second)) or not _is_rounded(
+            floats[0], tied
+        ):
             return relation(*floats)
         return relation(left.astype(object), right.astype(object))
     if calendar.has_clock(first) != calendar.has_clock(second):

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call
-from shardjoin.semantics.functions.text_dates import MONTHS, WEEKDAYS, parse_instant
 from shardjoin.semantics.functions.text_values import nearest_in_range
+from shardjoin.semantics.text_dates import MONTHS, WEEKDAYS, parse_instant
 from shardjoin.semantics.zones import DAY, EPOCH, instant_of
 from shardjoin.shard.functions import calendar, strings
 from shardjoin.shard.functions.kernels.dates import CLOCK_PARTS, DAY_PARTS

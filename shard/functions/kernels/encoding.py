@@ -27,6 +27,7 @@ _UNITS = {
     "formatReadableDecimalSize": (1000, [" B", *(f" {prefix}B" for prefix in "KMGTPEZY")]),
     "formatReadableQuantity": (1000, QUANTITIES),
 }
+_COUNTED_MOMENTS = (Kind.DATE, Kind.DATE32, Kind.DATETIME)
 _MAX_PLACES = 77
 _MAX_BAR = 1000
 
@@ -36,7 +37,9 @@ def _digits(call: Call, array: pa.Array) -> Result:
     type_ = call.args[0].type
     if not (type_.is_string or type_.kind is Kind.UUID):
         array = strings.stored_bytes(array, type_)
-    if type_.is_integer or type_.kind in (Kind.DATE, Kind.DATE32, Kind.DATETIME):
+    if type_.kind is Kind.IPV4:
+        array = pc.binary_reverse(array)
+    if type_.is_integer or type_.is_wide_integer or type_.kind in _COUNTED_MOMENTS:
         significant = pc.ascii_rpad(strings.as_text(strings.without_padding(array)), 1, "\0")
         array = pc.binary_reverse(significant.view(strings.BYTES))
     offsets, data = strings.parts(array)

@@ -14,6 +14,7 @@ import pyarrow as pa
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call
 from shardjoin.semantics.types import UINT64, DataType, Kind
+from shardjoin.shard import wide_integers
 from shardjoin.shard.functions import strings, vectors
 from shardjoin.shard.functions.hashing import city_pair, hash_bytes, int_hash32, int_hash64
 from shardjoin.shard.functions.lists import Lists
@@ -21,6 +22,7 @@ from shardjoin.shard.functions.registry import Result, kernel, numeric, rowwise
 from shardjoin.shard.functions.vectors import Vector, numbers
 from shardjoin.shard.keys.views import read_only
 
+_SCALED = (Kind.DECIMAL, Kind.DATETIME64)
 _NULL_HASH = 0xC58AD2DA03D9A871  # inside an array or a tuple
 _SHUFFLE_SEED = np.uint64(0x51A2D7015EEDC0DF)
 
@@ -41,7 +43,7 @@ class _Hash:
 
     def of_row(self, state: Vector | None, array: pa.Array, type_: DataType) -> Vector:
         for field, field_type in _flattened(array, type_):
-            if field_type.kind is Kind.ARRAY:
+            if field_type.is_list:
                 state = self._of_lists(state, Lists.of(field), field_type.elements[0])
             else:
                 hashes = self._of_values(field, field_type)
@@ -66,10 +68,10 @@ class _Hash:
     def _of_values(self, array: pa.Array, type_: DataType) -> Vector:
         if type_.kind is Kind.NOTHING:
             return np.zeros(len(array), np.uint64)
-        if type_.is_string:
+        if not type_.descriptor.width(type_) or type_.is_string:
             return self.of_bytes(array)
         array = vectors.fill_nulls(array, type_.plain)
-        if self.of_numbers and type_.kind not in (Kind.UUID, Kind.DECIMAL, Kind.DATETIME64):
+        if self.of_numbers and vectors.is_numeric(array) and type_.kind not in _SCALED:
             return self.of_numbers(_bits(array))
         return self.of_bytes(strings.stored_bytes(array, type_))
 
@@ -185,6 +187,6 @@ def _key(array: pa.Array) -> Vector:
         return np.diff(totals[lists.offsets])
     if array.type == strings.BYTES:
         return _HASHES["xxHash64"].of_bytes(array)
-    if pa.types.is_decimal(array.type):
+    if pa.types.is_decimal(array.type) or wide_integers.is_wide(array.type):
         return numbers(vectors.from_numbers(numbers(array), pa.uint64()))
     return _bits(array)

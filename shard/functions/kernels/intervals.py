@@ -8,8 +8,7 @@ import pyarrow as pa
 from shardjoin.semantics.expr import Call
 from shardjoin.semantics.functions.families.intervals import DAYS, MONTHS, SECONDS, SUBSECOND_SCALES
 from shardjoin.semantics.functions.text_values import FIRST_DAY, LAST_DAY, value_range
-from shardjoin.semantics.type_parser import INTERVAL_UNITS
-from shardjoin.semantics.types import DataType
+from shardjoin.semantics.types import INTERVAL_UNITS, DataType
 from shardjoin.semantics.zones import DAY
 from shardjoin.shard.functions import calendar, exact
 from shardjoin.shard.functions.convert import check_decimal

@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.functions.text_dates import parse_instant
 from shardjoin.semantics.functions.text_values import (
     nearest_in_range,
     out_of_range,
     parse_value,
     value_range,
 )
+from shardjoin.semantics.text_dates import parse_instant
 from shardjoin.semantics.types import DataType, Kind, Value
 from shardjoin.shard.batch import WIDE_DECIMAL, layout, to_array
 from shardjoin.shard.functions import exact, strings, vectors

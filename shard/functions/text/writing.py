@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from decimal import Decimal
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.semantics.quoting import ESCAPES, to_bytes
-from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types import STRING, DataType, Kind, key_and_value
+from shardjoin.semantics.types.numbers import float_text
 from shardjoin.shard.batch import WIDE_DECIMAL
 from shardjoin.shard.functions import exact, strings, vectors
 from shardjoin.shard.functions.calendar import local_seconds
@@ -31,13 +30,13 @@ def to_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
 
 def is_textual(type_: DataType) -> bool:
     """Whether its values go in quotes, in SQL and in JSON."""
-    return type_.is_string or type_.is_temporal or type_.kind in (Kind.ENUM, Kind.UUID)
+    return type_.descriptor.is_textual
 
 
 def to_quoted_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     """As a value is written inside an array, or in SQL."""
     text = to_text(array, type_, zone)
-    if type_.is_string or type_.kind is Kind.ENUM:
+    if type_.descriptor.is_escaped:
         text = _escaped(text)
     if is_textual(type_):
         text = join(b"'", text, b"'")
@@ -55,16 +54,19 @@ def _escaped(text: pa.Array) -> pa.Array:
 
 
 def _write(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    """The common types in bulk, and any other as its descriptor shows it."""
     match type_.kind:
+        case Kind.INT | Kind.UINT | Kind.INTERVAL:
+            return digits(array)
         case Kind.FLOAT:
             return _floats(array)
-        case Kind.DECIMAL if type_.scale:
-            return _decimals(numbers(array), type_.scale)
+        case Kind.DECIMAL if type_.precision <= 38:
+            return _decimals(numbers(array), type_.scale) if type_.scale else digits(array)
         case Kind.BOOL:
             return pa.array([b"false", b"true"], BYTES).take(indices(numbers(array) != 0))
         case Kind.ENUM:
-            names, values = zip(*type_.members, strict=True)
-            places = np.searchsorted(values[:-1], numbers(array))
+            names, codes = zip(*type_.members, strict=True)
+            places = np.searchsorted(codes[:-1], numbers(array))
             return pa.array([to_bytes(n) for n in names], BYTES).take(places)
         case Kind.UUID:
             text = strings.hexadecimal(strings.parts(array)[1], b"0123456789abcdef")
@@ -77,11 +79,18 @@ def _write(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
             lists = Lists.of(array)
             items = lists.holding(to_quoted_text(lists.elements, type_.elements[0], zone))
             return join(b"[", pc.binary_join(items, pa.scalar(b",", BYTES)), b"]")
+        case Kind.MAP:
+            lists = Lists.of(array)
+            pair = zip(lists.elements.flatten(), key_and_value(type_), strict=True)
+            keys, values = (to_quoted_text(part, own, zone) for part, own in pair)
+            items = lists.holding(join(keys, b":", values))
+            return join(b"{", pc.binary_join(items, pa.scalar(b",", BYTES)), b"}")
         case Kind.TUPLE:
             fields = (to_quoted_text(array.field(i), e, zone) for i, e in enumerate(type_.elements))
             pieces = [piece for field in fields for piece in (b",", field)]
             return vectors.broadcast(join(b"(", *pieces[1:], b")"), len(array))
-    return digits(array)
+    show = type_.descriptor.show
+    return vectors.map_rows(lambda value: to_bytes(show(value, type_, zone)), [array], STRING)
 
 
 def _floats(array: pa.Array) -> pa.Array:
@@ -91,8 +100,7 @@ def _floats(array: pa.Array) -> pa.Array:
     if not large.any():
         return text
     bits = vectors.to_bits(large)
-    shortest = (Decimal(item.decode()) for item in text.filter(bits).to_pylist())
-    written = [f"{n:f}" if n.adjusted() < 21 else f"{n:e}".replace("+", "") for n in shortest]
+    written = [float_text(item.decode()) for item in text.filter(bits).to_pylist()]
     return pc.replace_with_mask(text, bits, pa.array(written, BYTES))
 
 
