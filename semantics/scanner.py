@@ -6,7 +6,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import quoted_end, unquote
 
 MAX_DEPTH = 64
-_ENDS_A_WORD = frozenset(" \t\r\n,()[]='\"`")
+_ENDS_A_WORD = frozenset(" \t\r\n,()[]{}:='\"`")
 
 
 class Scanner:

@@ -16,7 +16,6 @@ from shardjoin.formats.input.text import Spelling
 from shardjoin.formats.rows import Block
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
-from shardjoin.semantics.functions.text_values import PARSE_CODES
 from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.types import DataType
 from shardjoin.shard.batch import Batch
@@ -72,7 +71,7 @@ def _refusal(
     line = f" (line {piece.line_of(row)})" if piece.line_of else ""
     reason = f": {failure.reason}" if failure.reason else ""
     message = f"Cannot read {_shown(values, row)} as {column.type}{reason}"
-    code = failure.code or PARSE_CODES.get(column.type.kind, Code.CANNOT_PARSE_TEXT)
+    code = failure.code or column.type.descriptor.parse_error
     return Error(code, f"Row {before + row + 1}{line}, column {column.id}: {message}")
 
 

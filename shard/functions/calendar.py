@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from shardjoin.semantics.functions.text_values import FIRST_DAY, LAST_DAY
 from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types.times import FIRST_DAY, LAST_DAY
 from shardjoin.semantics.zones import DAY, offset_at
 from shardjoin.shard.functions.vectors import Vector
 

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.expr import Call
-from shardjoin.semantics.functions.text_values import FIRST_DAY, value_range
+from shardjoin.semantics.functions.text_values import value_range
 from shardjoin.semantics.types import Kind
+from shardjoin.semantics.types.times import FIRST_DAY
 from shardjoin.semantics.zones import DAY
 from shardjoin.shard.functions import calendar
 from shardjoin.shard.functions.calendar import first_day, months_of

@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from shardjoin.semantics.expr import Call
 from shardjoin.semantics.functions.families.intervals import DAYS, MONTHS, SECONDS, SUBSECOND_SCALES
-from shardjoin.semantics.functions.text_values import FIRST_DAY, LAST_DAY, value_range
+from shardjoin.semantics.functions.text_values import value_range
 from shardjoin.semantics.types import INTERVAL_UNITS, DataType
+from shardjoin.semantics.types.times import FIRST_DAY, LAST_DAY
 from shardjoin.semantics.zones import DAY
 from shardjoin.shard.functions import calendar, exact
 from shardjoin.shard.functions.convert import check_decimal
