@@ -14,7 +14,6 @@ from shardjoin.semantics.types import STRING, DataType, Kind
 from shardjoin.shard.batch import Batch, to_array
 from shardjoin.shard.functions import vectors
 from shardjoin.shard.functions.strings import stored_bytes
-from shardjoin.shard.functions.text import to_text
 
 TIME_UNITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
@@ -24,7 +23,6 @@ class Flavour(Enum):
     BYTES = "bytes"  # as NATURAL, but every string is binary
     ARROW = "arrow"  # as in ClickHouse's Arrow format: DateTime and Enum are their numbers
     PARQUET = "parquet"  # as in its Parquet format
-    INCOMING = "incoming"  # on the way to a column: as BYTES, but times are never naive
 
 
 def columns_of(batch: Batch, count: int) -> list[pa.Array]:
@@ -98,8 +96,6 @@ def export_array(
         case Kind.INT | Kind.UINT | Kind.FLOAT | Kind.INTERVAL | Kind.NOTHING | Kind.TUPLE:
             return array
     # Arrow has no type for the rest, so they go as ClickHouse stores them.
-    if flavour is Flavour.INCOMING:
-        return to_text(array, type_, zone)
     return array if vectors.is_numeric(array) else _stored(array, type_)
 
 
@@ -118,7 +114,7 @@ def list_offsets(array: pa.Array) -> pa.Array:
 
 def _strings(array: pa.Array, flavour: Flavour) -> pa.Array:
     binary = array.cast(pa.binary())
-    if flavour in (Flavour.BYTES, Flavour.INCOMING):
+    if flavour is Flavour.BYTES:
         return binary
     if flavour is not Flavour.NATURAL:
         return binary.view(pa.string())  # a file's schema is written before its rows are known

@@ -55,7 +55,7 @@ def natural_type(arrow: pa.DataType) -> DataType:
         return DataType(Kind.INT if signed else Kind.UINT, arrow.bit_width)
     if pa.types.is_floating(arrow):
         return DataType(Kind.FLOAT, max(arrow.bit_width, 32))
-    if pa.types.is_decimal(arrow) and 0 <= arrow.scale <= arrow.precision <= 38:
+    if pa.types.is_decimal(arrow) and 0 <= arrow.scale <= arrow.precision <= 76:
         return types.decimal(arrow.precision, arrow.scale)
     if pa.types.is_fixed_size_binary(arrow):
         return DataType(Kind.FIXED_STRING, length=arrow.byte_width)
@@ -64,7 +64,9 @@ def natural_type(arrow: pa.DataType) -> DataType:
         return DataType(
             Kind.DATETIME64, scale=TIME_UNITS[arrow.unit], timezone=arrow.tz if named else None
         )
-    if is_list(arrow) and not pa.types.is_map(arrow):
+    if pa.types.is_map(arrow):
+        return types.map_of(natural_type(arrow.key_type), field_type(arrow.item_field))
+    if is_list(arrow):
         return types.array_of(field_type(arrow.value_field))
     if pa.types.is_struct(arrow):
         names = () if all(name.isdigit() for name in arrow.names) else tuple(arrow.names)

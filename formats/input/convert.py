@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.formats.arrow import list_offsets
+from shardjoin.formats.binary import contents
 from shardjoin.formats.input.arrow_types import is_list, is_text, natural_type
 from shardjoin.formats.input.options import BadValue, Fraction, Typed, Values
 from shardjoin.formats.input.text import Spelling, parse_text
@@ -27,6 +28,8 @@ from shardjoin.semantics.types import FLOAT64, DataType, Kind, decimal
 from shardjoin.shard.batch import WIDE_DECIMAL, layout, repeat
 from shardjoin.shard.functions import convert_for_insert
 from shardjoin.shard.functions.calendar import has_clock
+from shardjoin.shard.functions.strings import from_stored_bytes
+from shardjoin.shard.functions.vectors import validity, with_validity
 
 _OUT_OF_RANGE = Code.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE
 _UUID_BYTES = (pa.binary(16), pa.binary_view())  # the second is how Polars holds them
@@ -54,7 +57,8 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
     if isinstance(values, Typed):
         return _stored(values, type_, spelling.zone)
     if isinstance(values, list):
-        if type_.kind in (Kind.ARRAY, Kind.TUPLE) and not all(isinstance(v, str) for v in values):
+        is_nested = type_.is_list or type_.kind is Kind.TUPLE
+        if is_nested and not all(isinstance(v, str) for v in values):
             return _nested_objects(values, type_, spelling)
         values = as_arrow(values)
     array = _decoded(values)
@@ -62,14 +66,18 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
         return pa.nulls(len(array), layout(type_))
     if type_.kind is Kind.UUID and getattr(values, "storage", values).type in _UUID_BYTES:
         return getattr(array, "storage", array).cast(pa.binary(16)).cast(pa.large_binary())
+    if _is_stored_form(array.type, type_):
+        return _from_stored_form(array, type_)
     if is_text(array.type):
         return parse_text(array.cast(pa.large_binary()), type_, spelling)
     if type_.is_string:
         own = natural_type(array.type).or_null()
         return _stored(Typed(convert(array, own, spelling)[0], own), type_, spelling.zone)
-    if type_.is_temporal or type_.is_number or type_.kind is Kind.ENUM:
+    if type_.descriptor.is_countable:
         return _stored(_typed(array, type_, spelling.zone), type_, spelling.zone)
-    if type_.kind is Kind.ARRAY and is_list(array.type):
+    if pa.types.is_map(array.type):
+        array = array.view(pa.list_(array.type.field(0)))
+    if type_.is_list and is_list(array.type):
         items = _inner(array.flatten(), type_.elements[0], spelling)
         return pa.LargeListArray.from_arrays(list_offsets(array), items, mask=array.is_null())
     if type_.kind is Kind.TUPLE and pa.types.is_struct(array.type):
@@ -78,6 +86,17 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
         ordered = [fields[name] for name in type_.names] if by_name else array.flatten()
         return _tuples(ordered, array.is_null(), type_, spelling)
     raise _mismatch(array)
+
+
+def _is_stored_form(arrow: pa.DataType, type_: DataType) -> bool:
+    """How ClickHouse writes a type that Arrow lacks."""
+    is_lacked = type_.is_wide_integer or type_.kind is Kind.IPV6
+    return is_lacked and bool(arrow == pa.binary(type_.descriptor.width(type_)))
+
+
+def _from_stored_form(array: pa.Array, type_: DataType) -> pa.Array:
+    filled = array.fill_null(bytes(array.type.byte_width)).cast(pa.large_binary())
+    return with_validity(from_stored_bytes(contents(filled), type_), validity(array))
 
 
 def _inner(values: Values, type_: DataType, spelling: Spelling, outer_nulls: int = 0) -> pa.Array:
@@ -126,11 +145,17 @@ def _typed_decimals(array: pa.Array, target: DataType) -> Typed:
     """Arrow's cast refuses to lose digits, and rounds a float where ours cuts 0.29 to 0.28."""
     if target.kind is Kind.FLOAT:  # a division may miss by a bit
         return Typed(array.cast(pa.string()).cast(pa.float64()), FLOAT64)
-    source = decimal(38, target.scale)
+    is_wide = target.is_wide_integer or target.precision > 38
+    source = decimal(76 if is_wide else 38, target.scale)
     try:
-        return Typed(array.cast(pa.decimal128(38, target.scale)).view(WIDE_DECIMAL), source)
+        scaled = array.cast(
+            (pa.decimal256 if is_wide else pa.decimal128)(source.precision, source.scale)
+        )
     except pa.ArrowInvalid:
         raise BadValue("it does not fit", _OUT_OF_RANGE) from None
+    if is_wide:
+        return Typed(_from_stored_form(scaled.view(pa.binary(32)), source), source)
+    return Typed(scaled.view(WIDE_DECIMAL), source)
 
 
 def _stored(values: Typed, type_: DataType, zone: str) -> pa.Array:
@@ -150,7 +175,7 @@ def _may_change(source: DataType, target: DataType) -> bool:
     """INSERT drops a fraction, takes 2 for true, and a large number of days for a Unix time."""
     if target.kind in (Kind.BOOL, Kind.DATE, Kind.DATE32):
         return source.is_number or has_clock(source)
-    if target.is_integer or target.kind in (Kind.ENUM, Kind.DECIMAL):
+    if target.is_integer or target.is_wide_integer or target.kind in (Kind.ENUM, Kind.DECIMAL):
         inexact = source.kind is Kind.FLOAT and target.kind is not Kind.DECIMAL
         return inexact or source.scale > target.scale
     return False
@@ -180,6 +205,8 @@ def _elements(value: Any, type_: DataType) -> list[Any]:
         return [None] * len(type_.elements) * is_tuple
     if is_tuple and isinstance(value, Mapping) and set(value) <= set(type_.element_names):
         return [value.get(name) for name in type_.element_names]
+    if type_.kind is Kind.MAP and isinstance(value, Mapping):
+        return list(value.items())
     if not isinstance(value, _SEQUENCES) or (is_tuple and len(value) != len(type_.elements)):
         raise BadValue(code=Code.TYPE_MISMATCH)
     return list(value)

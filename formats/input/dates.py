@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from shardjoin.formats.input.numbers import all_match
 from shardjoin.formats.input.options import Ambiguous, BadValue
-from shardjoin.semantics.functions.text_dates import parse_instant
+from shardjoin.semantics.text_dates import parse_instant
 from shardjoin.semantics.zones import EPOCH
 
 _UNIX_TIME = r"\d{9,10}(?:\.\d+)?|\d{13}|\d{16}|\d{19}"

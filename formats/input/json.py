@@ -25,7 +25,7 @@ from shardjoin.formats.registry import Format
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.quoting import from_bytes, to_bytes
-from shardjoin.semantics.types import Kind
+from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import layout
 
 _BETWEEN_ROWS = re.compile(r"[\s,;\[\]]*")
@@ -59,7 +59,7 @@ def read_json(
 
 def _flat_piece(data: bytes, columns: Sequence[Column]) -> Piece | None:
     """Arrow's reader is far faster, but only for rows that hold just what the types suggest."""
-    if any(column.type.elements or column.type.kind is Kind.DECIMAL for column in columns):
+    if any(_needs_its_text(column.type) for column in columns):
         return None
     schema = pa.schema((column.id, _json_type(column)) for column in columns)
     try:
@@ -78,6 +78,10 @@ def _flat_piece(data: bytes, columns: Sequence[Column]) -> Piece | None:
 
 
 _NULL_VALUE = re.compile(rb'(?<!\\)": ?null[,}]')
+
+
+def _needs_its_text(type_: DataType) -> bool:
+    return bool(type_.elements) or type_.is_wide_integer or type_.kind in (Kind.DECIMAL, Kind.JSON)
 
 
 def _json_type(column: Column) -> pa.DataType:

@@ -108,7 +108,9 @@ class CellConverter:
 
     def _array(self, cells: Sequence[Cell], type_: DataType) -> pa.Array:
         """Cells of one kind are converted together."""
-        brackets = {Kind.ARRAY: (list, exp.Array), Kind.TUPLE: (tuple, exp.Tuple)}.get(type_.kind)
+        brackets = (
+            (list, exp.Array) if type_.is_list else (tuple, exp.Tuple) * (type_.kind is Kind.TUPLE)
+        )
         nested: dict[int, Sequence[Cell]] = {}
         by_type: defaultdict[DataType, dict[int, Value]] = defaultdict(dict)
         last = None
@@ -134,7 +136,7 @@ class CellConverter:
     def _nested(self, rows: Sequence[Sequence[Cell]], type_: DataType) -> pa.Array:
         if not rows:
             return to_array([], type_)
-        if type_.kind is Kind.ARRAY:
+        if type_.is_list:
             elements = self._array([cell for row in rows for cell in row], type_.elements[0])
             offsets = pa.array(accumulate(map(len, rows), initial=0), pa.int64())
             return pa.LargeListArray.from_arrays(offsets, elements, layout(type_))

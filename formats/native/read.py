@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.formats.arrow import Flavour, export_array
 from shardjoin.formats.input.names import match
-from shardjoin.formats.input.options import BATCH_ROWS, CHUNK_BYTES, Options, Piece
+from shardjoin.formats.input.options import BATCH_ROWS, CHUNK_BYTES, Options, Piece, Typed, Values
+from shardjoin.formats.input.stored import check_values
 from shardjoin.formats.native import layout
 from shardjoin.formats.registry import Format
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -37,7 +37,10 @@ def read_native(
         if columns is None:
             yield Piece({}, 0, types={name: type_ for name, type_, _ in block})
         for start in range(0, rows, BATCH_ROWS):
-            values = {id_: block[at][2].slice(start, BATCH_ROWS) for id_, at in positions.items()}
+            values: dict[str, Values] = {
+                id_: Typed(block[at][2].slice(start, BATCH_ROWS), block[at][1])
+                for id_, at in positions.items()
+            }
             yield Piece(values, min(BATCH_ROWS, rows - start))
 
 
@@ -93,7 +96,8 @@ class _Reader:
         if any(version != layout.DICTIONARY_VERSION for version in versions):
             raise _damaged(f"the dictionary of column {name} has an unknown version")
         stored = self._values(type_, rows)
-        return name, type_, export_array(stored, type_, "UTC", Flavour.INCOMING)
+        check_values(stored, type_, name)
+        return name, type_, stored
 
     def _values(self, type_: DataType, rows: int) -> pa.Array:
         if not rows:

@@ -1,7 +1,7 @@
 """Rows of VALUES, whether they follow an INSERT or come as a stream in the Values format.
 
-A million rows cannot each become a syntax tree. So literals, and arrays and tuples of them, are
-read by one pattern, and only what is left goes to the parser.
+A million rows cannot each become a syntax tree. So literals, and arrays, tuples and maps of them,
+are read by one pattern, and only what is left goes to the parser.
 """
 
 from __future__ import annotations
@@ -24,10 +24,11 @@ from shardjoin.semantics.quoting import to_bytes, unquote
 _LITERAL = re.compile(
     r"\s*+(?:(?P<string>'(?:[^'\\]++|\\.|'')*+')|(?P<integer>(?!-0+\b)[-+]?\d{1,100}+)"
     r"|(?P<fraction>[-+]?(?:\d{1,100}+\.?\d{0,100}+|\.\d{1,100}+)(?:e[-+]?[0-3]?\d\d?)?)"
-    r"|(?P<word>null|default|true|false)|(?P<float>[-+]?(?:inf|nan)))\s*+(?=[,)\]])",
+    r"|(?P<word>null|default|true|false)|(?P<float>[-+]?(?:inf|nan)))\s*+(?=[,:)\]}])",
     re.ASCII | re.DOTALL | re.IGNORECASE,
 )
-_OPENING = re.compile(r"\s*+[(\[]\s*+")
+_OPENING = re.compile(r"\s*+([(\[{])\s*+")
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
 _NEXT_ROW = re.compile(r"\s*+,?\s*+(?=\()")
 _WORDS: dict[str, Cell] = {"null": None, "default": Keyword.DEFAULT, "true": True, "false": False}
 _MAX_DEPTH = 64
@@ -104,7 +105,7 @@ class _RowReader:
     def _cell(self, at: int) -> tuple[Cell, int]:
         """A value, and the position of the comma or bracket after it."""
         text = self._text
-        if (found := _literal(text, at, 0)) and text[found[1]] != "]":
+        if (found := _literal(text, at, 0)) and text[found[1]] in ",)":
             return found
         start = skip_blank(text, at)
         end = self._cell_end(start)
@@ -146,16 +147,18 @@ def _literal(text: str, at: int, depth: int) -> tuple[Cell, int] | None:
 def _bracketed(text: str, at: int, depth: int) -> tuple[Cell, int] | None:
     if (opening := _OPENING.match(text, at)) is None:
         return None
-    at, closing = opening.end(), "]" if "[" in opening[0] else ")"
+    at, closing = opening.end(), _CLOSING[opening[1]]
     items: list[Cell] = []
     while not text.startswith(closing, at):
-        if items and text[at] != ",":
+        if items and text[at] != (":" if closing == "}" and len(items) % 2 else ","):
             return None
         if (found := _literal(text, at + bool(items), depth)) is None:
             return None
         items.append(found[0])
         at = found[1]
     end = skip_blank(text, at + 1)
-    if not text.startswith((",", ")", "]"), end):
+    if not text.startswith((",", ":", ")", "]", "}"), end):
         return None
+    if closing == "}":  # a map is the array of its entries
+        return None if len(items) % 2 else (list(zip(items[::2], items[1::2], strict=True)), end)
     return items if closing == "]" else tuple(items), end

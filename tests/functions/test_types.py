@@ -45,7 +45,7 @@ def test_supertypes_are_clickhouses(clickhouse):
 
 
 def test_a_type_that_cannot_be_stored_is_opaque():
-    assert parse_type("Array(Map(String, Int8))").is_opaque
+    assert parse_type("Array(Variant(String, Int8))").is_opaque
     assert not parse_type("Array(String)").is_opaque
 
 

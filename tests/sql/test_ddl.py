@@ -99,7 +99,7 @@ def test_a_view_reads_the_tables_of_its_own_database(db):
         ("CREATE TABLE e (x Int8) ENGINE = ReplacingMergeTree ORDER BY x", "NOT_IMPLEMENTED"),
         ("CREATE TABLE e (x Date) ENGINE = MergeTree ORDER BY x TTL x + 1", "NOT_IMPLEMENTED"),
         ("CREATE TABLE e (x Int8, CONSTRAINT c CHECK x > 0) ENGINE = Log", "NOT_IMPLEMENTED"),
-        ("CREATE TABLE e (x Map(String, String)) ENGINE = Log", "NOT_IMPLEMENTED"),
+        ("CREATE TABLE e (x Variant(String, Int8)) ENGINE = Log", "NOT_IMPLEMENTED"),
         ("CREATE VIEW e AS SELECT nosuch(1)", "UNKNOWN_FUNCTION"),
         ("CREATE MATERIALIZED VIEW e TO t AS SELECT 1", "NOT_IMPLEMENTED"),
         ("DROP VIEW t", "INCORRECT_QUERY"),

@@ -58,7 +58,7 @@ def test_names_and_types_are_those_of_clickhouse(case, db, clickhouse):
         ("SELECT 1 FROM users SAMPLE 0.1", "NOT_IMPLEMENTED", 21, "SAMPLE"),
         ("SELECT 1 FROM s3('x')", "NOT_IMPLEMENTED", 15, "s3"),
         ("SELECT topK(id) FROM users", "NOT_IMPLEMENTED", 8, "topK"),
-        ("SELECT 1, id::Int256 FROM users", "NOT_IMPLEMENTED", 11, "Int256"),
+        ("SELECT 1, id::Time64 FROM users", "NOT_IMPLEMENTED", 11, "Time64"),
         ("SELECT 1 FROM users ORDER BY name COLLATE 'en'", "NOT_IMPLEMENTED", 30, "COLLATE"),
         ("SELECT 1 FROM users ORDER BY id / 2 WITH FILL", "NOT_IMPLEMENTED", 30, "Float64"),
         ("SELECT 1 FROM users ORDER BY id WITH FILL, -id WITH FILL", "NOT_IMPLEMENTED", 30, "keys"),
