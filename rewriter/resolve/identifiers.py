@@ -162,7 +162,7 @@ def member(whole: Expr, name: str, build: Builder) -> Expr | None:
         return build.call("isNull", whole)
     if (name, type_.kind) in (("size0", Kind.ARRAY), ("size", Kind.STRING)):
         return build.call("length", whole)
-    if type_.is_opaque or (type_.kind is Kind.ARRAY and type_.elements[0].elements):
+    if type_.is_opaque or (type_.is_list and type_.elements[0].elements):
         return Opaque((whole,), UNKNOWN, not_implemented(f"The subcolumn {name} of {type_}"))
     return None
 

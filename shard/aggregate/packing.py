@@ -13,7 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard import wide_integers
 from shardjoin.shard.batch import WIDE_DECIMAL
+from shardjoin.shard.functions.vectors import fill_nulls
 from shardjoin.shard.keys.digits import Ranges, code_count, to_codes
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import allocate, read_only, strings, values, view
@@ -31,7 +33,7 @@ def to_lanes(arrays: Sequence[pa.Array], types: Sequence[DataType]) -> list[np.n
             continue
         if type_.nullable:
             lanes.append(read_only(np.asarray(array.is_valid()).view(np.uint8)))
-            array = array.fill_null(type_.plain.default) if array.null_count else array
+            array = fill_nulls(array, type_.plain)
         own = _value_lanes(array, type_)
         if own is None:
             return None
@@ -40,10 +42,12 @@ def to_lanes(arrays: Sequence[pa.Array], types: Sequence[DataType]) -> list[np.n
 
 
 def _value_lanes(array: pa.Array, type_: DataType) -> list[np.ndarray] | None:
-    if type_.kind is Kind.ARRAY:
+    if type_.is_list:
         return None
     if type_.kind is Kind.TUPLE:
         return to_lanes(array.flatten(), type_.elements)
+    if wide_integers.is_wide(array.type):
+        return [read_only(w.astype(np.int64)) for w in wide_integers.to_words(array).T]
     if array.type == WIDE_DECIMAL:
         words = view(array.buffers()[1], np.int64, 2 * array.offset, 2 * len(array))
         return [read_only(words[half::2].copy()) for half in (0, 1)]
