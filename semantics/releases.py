@@ -21,7 +21,9 @@ class Release(NamedTuple):
     def parse(cls, text: str) -> Release | None:
         """From `25.8`, or a full version such as `25.8.2.29`."""
         year, month, *_ = [*text.removeprefix("v").split("."), ""]
-        if not all(part.isascii() and part.isdecimal() and len(part) <= 2 for part in (year, month)):
+        if not all(
+            part.isascii() and part.isdecimal() and len(part) <= 2 for part in (year, month)
+        ):
             return None
         return cls(int(year), int(month)) if 1 <= int(month) <= 12 else None
 

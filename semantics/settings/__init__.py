@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.releases import ANALYZER, NEWEST, OLDEST, ONLY_ANALYZER, Release, Server
 from shardjoin.semantics.settings.known import clickhouse_defaults, only_tunes
 from shardjoin.semantics.settings.values import MODES, as_text, read
 
@@ -17,7 +19,9 @@ __all__ = ["MODES", "Settings", "describe"]
 class Settings:
     distributed_product_mode: str = "auto"  # auto, deny, local, global, allow
     prefer_global_in_and_join: bool = False
+    clickhouse_release: str = str(NEWEST)  # whose behaviour ClickHouse's four modes have
     compatibility: str = ""
+    enable_analyzer: bool = True
     join_algorithm: str = "auto"  # names joined by commas
     join_use_nulls: bool = False
     join_default_strictness: str = "ALL"
@@ -50,31 +54,56 @@ class Settings:
     input_format_skip_unknown_fields: bool = True
 
     changed: frozenset[str] = field(default=frozenset(), compare=False)
+    foreign: tuple[tuple[str, str], ...] = ()  # those that `lenient` let pass, for `check` to read
+
+    @cached_property
+    def server(self) -> Server:
+        """The ClickHouse that these settings ask for."""
+        release, like = Release.parse(self.clickhouse_release), Release.parse(self.compatibility)
+        assert release
+        if self.like_21_3:
+            return Server(OLDEST)
+        analyzer = self.enable_analyzer if "enable_analyzer" in self.changed else None
+        server = Server(release, like, analyzer)
+        # Whoever turns the analyzer off and names no release means one where that can be done.
+        older = replace(server, release=ONLY_ANALYZER.since.previous)
+        return server if self.names_release or older.has(ANALYZER) else older
+
+    @property
+    def names_release(self) -> bool:
+        return self.like_21_3 or "clickhouse_release" in self.changed
 
     @property
     def like_21_3(self) -> bool:
-        """Whether the two limits of ClickHouse 21.3's rewrite apply."""
+        """This one value of `compatibility` stands for the whole release."""
         return self.compatibility == "21.3"
 
     def updated(self, changes: Mapping[str, object], *, lenient: bool = False) -> Settings:
         """With `changes` applied; None restores a default. `lenient` lets foreign settings pass."""
         if not changes:
             return self
+        changes = {_ALIASES.get(name, name): value for name, value in changes.items()}
         values: dict[str, Any] = {}
+        foreign = dict(self.foreign)
         for name, value in changes.items():
             if name in _DEFAULTS:
                 default = _DEFAULTS[name]
                 values[name] = default if value is None else read(name, value, type(default))
             elif not lenient:
                 _require_harmless(name, value)
+            elif value is None:
+                foreign.pop(name, None)
+            else:
+                foreign[name] = as_text(value)
         changed = (self.changed | values.keys()) - {n for n in values if changes[n] is None}
         like_21_3 = values.get("compatibility", self.compatibility) == "21.3"
         for name in _DEFAULTS_OF_21_3.keys() - changed:
             values[name] = (_DEFAULTS_OF_21_3 if like_21_3 else _DEFAULTS)[name]
-        return replace(self, **values, changed=changed)
+        return replace(self, **values, changed=changed, foreign=tuple(foreign.items()))
 
 
-_DEFAULTS = {f.name: f.default for f in fields(Settings) if f.name != "changed"}
+_DEFAULTS = {f.name: f.default for f in fields(Settings) if f.name not in ("changed", "foreign")}
+_ALIASES = {"allow_experimental_analyzer": "enable_analyzer"}
 _DEFAULTS_OF_21_3 = {"distributed_product_mode": "deny", "join_algorithm": "hash"}
 _TYPE_NAMES = {bool: "Bool", int: "UInt64", float: "Seconds", str: "String"}
 

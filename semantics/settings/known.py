@@ -24,7 +24,7 @@ _TUNING = frozenset(
     add_http_cors_header allow_nondeterministic_optimize_skip_unused_shards alter_sync
     cancel_http_readonly_queries_on_client_close cross_to_inner_join_rewrite
     database_atomic_wait_for_drop_and_detach_synchronously default_max_bytes_in_join
-    distributed_foreground_insert distributed_push_down_limit enable_analyzer
+    distributed_foreground_insert distributed_push_down_limit
     enable_http_compression enable_lazy_columns_replication enable_parallel_replicas
     fallback_to_stale_replicas_for_distributed_queries insert_deduplicate insert_distributed_sync
     insert_distributed_timeout interactive_delay join_on_disk_max_files_to_merge

@@ -6,7 +6,8 @@ import math
 import zoneinfo
 from collections.abc import Callable, Sequence
 
-from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.errors import Code, Error, near
+from shardjoin.semantics.releases import NEWEST, OLDEST, Release
 
 MODES = ("auto", "deny", "local", "global", "allow")
 JOIN_ALGORITHMS = (
@@ -91,12 +92,17 @@ def _algorithms(name: str, text: str) -> str:
 
 
 def _release(name: str, text: str) -> str:
-    parts = text.split(".")
-    if text and not (len(parts) >= 2 and all(part.isdecimal() for part in parts)):
+    release = Release.parse(text)
+    if release is None or not OLDEST <= release <= NEWEST:
+        raise _refuse(name, text, f"a release from '{OLDEST}' to '{NEWEST}'")
+    return str(release)
+
+
+def _compatibility(name: str, text: str) -> str:
+    release = Release.parse(text)
+    if text and release is None:
         raise _refuse(name, text, "a release such as '21.3'")
-    if text and parts[:2] != ["21", "3"]:
-        raise not_implemented(f"compatibility = '{text}' (only '21.3' is)")
-    return ".".join(parts[:2])
+    return str(release or "")
 
 
 def _zone(name: str, text: str) -> str:
@@ -121,7 +127,8 @@ _BY_TYPE: dict[type, Callable[[str, str], object]] = {
 }
 _BY_NAME: dict[str, Callable[[str, str], object]] = {
     "distributed_product_mode": _one_of(MODES),
-    "compatibility": _release,
+    "clickhouse_release": _release,
+    "compatibility": _compatibility,
     "join_algorithm": _algorithms,
     "join_default_strictness": _one_of(("ALL", "ANY", "")),
     "union_default_mode": _one_of(("ALL", "DISTINCT", "")),

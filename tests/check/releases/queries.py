@@ -116,7 +116,10 @@ def one_join(chance):
     left_key, right_key = join.rpartition(" ON ")[2].split(" = ")
     any_left, any_right = (kind.startswith(("ANY", side)) for side in ("RIGHT ", "LEFT "))
     is_open = "ANY" in kind or "SEMI" in kind
-    shown = [left_key if is_open and any_left else "a.v", right_key if is_open and any_right else "b.v"]
+    shown = [
+        left_key if is_open and any_left else "a.v",
+        right_key if is_open and any_right else "b.v",
+    ]
     shown = [name for name in shown if "ANTI" not in kind or name[0] == "ab"["RIGHT" in kind]]
     return f"SELECT {', '.join(shown)} FROM {_left(chance)} {join}"
 
@@ -134,7 +137,10 @@ def two_joins(chance):
 
 
 def join_and_in(chance):
-    join, test = _join(chance, chance.choice(PLAIN), "a", "b"), _in(chance, chance.choice("ab"), "c")
+    join, test = (
+        _join(chance, chance.choice(PLAIN), "a", "b"),
+        _in(chance, chance.choice("ab"), "c"),
+    )
     return f"SELECT a.v, b.v FROM {_left(chance)} {join} WHERE {test} OR a.v = 0 OR b.v = 0"
 
 
