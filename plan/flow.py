@@ -17,17 +17,12 @@ from shardjoin.plan.placement import (
 from shardjoin.plan.relation import (
     Aggregate,
     Binary,
-    Fill,
     Filter,
     JoinKind,
-    Limit,
-    LimitBy,
-    Phase,
     Project,
     Strictness,
     Unary,
     Union,
-    Window,
 )
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import Column, conjuncts
@@ -37,17 +32,10 @@ NONE = frozenset[Column]()
 
 def runs_in_place(node: Unary, placement: Placement) -> Verdict:
     """Whether the shards' separate results add up to the one-node result, order aside."""
-    match node:
-        case Aggregate(phase=Phase.WHOLE | Phase.FINAL):
-            grouping = "GROUP BY" if node.calls else "DISTINCT"
-            return together(placement, node.keys, grouping if node.keys else "an aggregate")
-        case Window():
-            return together(placement, node.partition, "a window function")
-        case LimitBy():
-            return together(placement, node.keys, "LIMIT BY")
-        case Limit() | Fill():
-            return together(placement, (), "LIMIT" if isinstance(node, Limit) else "WITH FILL")
-    return Verdict(True, "the step takes each row by itself")
+    traits = node.traits
+    if traits.together is None:
+        return Verdict(True, "the step takes each row by itself")
+    return together(placement, traits.together, traits.clause)
 
 
 def after(node: Unary, placement: Placement) -> Placement:

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from shardjoin.semantics.expr import Call, Column, Expr, columns_in
-from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types import DataType, Kind, decimal
+
+ANY_INTEGER = decimal(38, 0)  # holds every Int64 and every UInt64
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,15 @@ def stored_alike(a: DataType, b: DataType) -> bool:
 
 def equal_columns(conditions: Iterable[Expr]) -> list[tuple[Column, ...]]:
     """Classes of columns that hold one value, not NULL, wherever all the conditions are true."""
-    classes: list[tuple[Column, ...]] = []
+    classes: dict[Column, list[Column]] = {}
     for condition in conditions:
         if pair := equated_columns(condition):
-            touched = [c for c in classes if pair[0] in c or pair[1] in c]
-            merged = tuple(dict.fromkeys((*(column for c in touched for column in c), *pair)))
-            classes = [*(c for c in classes if c not in touched), merged]
-    return classes
+            ours, theirs = (classes.setdefault(column, [column]) for column in pair)
+            if ours is not theirs:
+                smaller, larger = (ours, theirs) if len(ours) < len(theirs) else (theirs, ours)
+                larger += smaller
+                classes.update(dict.fromkeys(smaller, larger))
+    return [tuple(equal) for column, equal in classes.items() if equal[0] == column]
 
 
 def equated_columns(condition: Expr) -> tuple[Column, Column] | None:

@@ -1,26 +1,55 @@
 """The steps that only a physical plan has. The rest are in plan/relation.py.
 
-A plan is one tree. Its root runs on the coordinator, and what lies below an Exchange runs on
+A plan's root runs on the coordinator, and what lies below an Exchange runs on
 each of that exchange's `sources`, down to the next Exchange.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import TypeAlias
 
+from shardjoin.plan.node import ChangeExpr, Node, Traits, Unary, unknown
 from shardjoin.plan.part import Part
-from shardjoin.plan.relation import Binary, Node, SortKey, Unary
-from shardjoin.semantics.expr import Column, Expr
-
-Site: TypeAlias = tuple[str, ...]  # a shard, known by the names of its replicas
-COORDINATOR: Site = ()
+from shardjoin.plan.placement import Placement
+from shardjoin.plan.relation import Binary, SortKey
+from shardjoin.plan.statistics import UNKNOWN_ROWS, Estimate, estimate_of_parts
+from shardjoin.plan.topology import COORDINATOR as COORDINATOR
+from shardjoin.plan.topology import Site as Site
+from shardjoin.plan.topology import site_name
+from shardjoin.semantics.expr import Column, Expr, columns_in, conjunction, conjuncts
 
 
 @dataclass(frozen=True, eq=False)
-class Read(Node):
+class SourceRead(Node):
+    """The leaf that a `Source` makes. Its expressions are conditions on the rows that are wanted."""
+
+    placement: Placement | None = field(default=None, kw_only=True)  # None: anywhere on `sites`
+    order: tuple[SortKey, ...] = field(default=(), kw_only=True)  # on each site, with no NULL
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        raise unknown(self, "the sites")
+
+    def describe(self) -> tuple[str, str]:
+        """For EXPLAIN: its name, and what it reads."""
+        raise unknown(self, "a description")
+
+    def estimate(self) -> Estimate:
+        return Estimate.of_rows(UNKNOWN_ROWS)
+
+    def for_site(self, site: Site, *, is_replica: bool) -> SourceRead:
+        """What is sent to one site. A node that only stands in for the site has none of its rows."""
+        return self
+
+    def narrowed(self, condition: Expr) -> SourceRead:
+        """Free to skip rows that fail a condition which was only learnt while the plan ran."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Read(SourceRead):
     """Each site reads the parts listed for it, in that order."""
 
     table: str  # table and engine are for EXPLAIN
@@ -35,9 +64,36 @@ class Read(Node):
         stored = tuple(column for column, _ in self.fields)
         return stored if self.shard_num is None else (*stored, self.shard_num)
 
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return () if self.hint is None else (self.hint,)
+
+    def with_expressions(self, change: ChangeExpr) -> Node:
+        return replace(self, hint=self.hint and change(self.hint))
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        return tuple(self.parts)
+
+    def describe(self) -> tuple[str, str]:
+        engine = "MergeTree" if self.engine.endswith("MergeTree") else self.engine
+        sites, columns = ", ".join(map(site_name, self.parts)), ", ".join(map(str, self.columns))
+        return f"ReadFrom{engine}", f"{self.table} on {sites}: {columns or 'rows'}"
+
+    def estimate(self) -> Estimate:
+        return estimate_of_parts(self.fields, self.parts)
+
+    def for_site(self, site: Site, *, is_replica: bool) -> SourceRead:
+        parts = self.parts.get(site, ()) if is_replica else ()
+        bare = tuple(replace(part, columns={}) for part in parts)  # only planning reads those
+        return replace(self, parts={site: bare})
+
+    def narrowed(self, condition: Expr) -> SourceRead:
+        return replace(self, hint=conjunction([*conjuncts(self.hint), condition]))
+
 
 @dataclass(frozen=True, eq=False)
-class Input(Node):
+class Input(SourceRead):
     """Rows that only the coordinator has: inserted data, a file, a system table.
 
     They come from `Context.inputs[name]`, with the ids of `header`.
@@ -48,6 +104,13 @@ class Input(Node):
 
     def _columns(self) -> tuple[Column, ...]:
         return self.header
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        return (COORDINATOR,)
+
+    def describe(self) -> tuple[str, str]:
+        return "ReadFromPreparedSource", self.name
 
 
 class Movement(Enum):
@@ -67,6 +130,11 @@ class Exchange(Unary):
     key: Expr | None = None  # an integer; NULL goes where 0 does
     slots: tuple[int, ...] = ()
     order: tuple[SortKey, ...] = ()  # each source is sorted so, and the target merges them
+    placement: Placement | None = None  # what a repartition leaves, if a later step relies on it
+
+    @property
+    def traits(self) -> Traits:
+        return Traits("an exchange", columns_in(self.key) if self.key else ())
 
 
 @dataclass(frozen=True)
@@ -114,6 +182,15 @@ class JoinRows(Binary):
     max_rows: int = 0
     presorted: bool = False  # both sides come in ascending order of the one key, with no NULL
     swapped: bool = False  # the query has the sides the other way round
+    note: str = ""  # why it needs no exchange
+    forced: Placement | None = None  # where its rows lie, if a mode has each site join what it has
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return () if self.residual is None else (self.residual,)
+
+    def with_expressions(self, change: ChangeExpr) -> Node:
+        return replace(self, residual=self.residual and change(self.residual))
 
     def _columns(self) -> tuple[Column, ...]:
         return self.output

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from shardjoin.plan.keys import Equality, stored_alike, underlying_column
 from shardjoin.plan.resolved import Opaque, Scan
-from shardjoin.plan.topology import Site
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.expr import (
     Call,
     Column,
@@ -87,6 +87,11 @@ class Placement:
 
     def __str__(self) -> str:
         return f"{self.subject} is sharded by {self.key.text}" if self.key else self.doubt
+
+
+def whole_on(site: Site, subject: str) -> Placement:
+    where = "the coordinator" if site == COORDINATOR else "one shard"
+    return Placement(subject, (site,)).without_key(f"{subject} lies whole on {where}")
 
 
 def stored_placement(scan: Scan, *, placed: bool = True) -> Placement:

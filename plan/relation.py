@@ -5,58 +5,20 @@ plan/resolved.py adds the steps that only SQL has, and plan/physical.py those th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cached_property
 
+from shardjoin.plan.node import ChangeExpr, Traits
+from shardjoin.plan.node import Node as Node
+from shardjoin.plan.node import Unary as Unary
+from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import AggregateCall, Column, Expr
 from shardjoin.semantics.types import Value, opaque
 
 STATE = opaque("AggregateState")
 
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    """A step of a tree. Nodes compare by identity: two reads of one table are two nodes."""
-
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return ()
-
-    def with_inputs(self, inputs: tuple[Node, ...]) -> Node:
-        return self
-
-    @cached_property
-    def columns(self) -> tuple[Column, ...]:
-        return self._columns()
-
-    def _columns(self) -> tuple[Column, ...]:
-        raise NotImplementedError
-
-    def walk(self) -> Iterator[Node]:
-        """This node and all below it, once each, and each after one of its parents."""
-        stack, seen = [self], set[Node]()
-        while stack:
-            if (node := stack.pop()) not in seen:
-                seen.add(node)
-                yield node
-                stack.extend(reversed(node.inputs))
-
-
-@dataclass(frozen=True, eq=False)
-class Unary(Node):
-    input: Node
-
-    @property
-    def inputs(self) -> tuple[Node, ...]:
-        return (self.input,)
-
-    def with_inputs(self, inputs: tuple[Node, ...]) -> Node:
-        return replace(self, input=inputs[0])
-
-    def _columns(self) -> tuple[Column, ...]:
-        return self.input.columns
+# The aggregates that give the same for their rows in any order.
+_COMMUTATIVE = ("count", "sum", "avg", "min", "max", "uniq", "uniqExact")
 
 
 class JoinKind(Enum):
@@ -126,6 +88,17 @@ class Numbers(Node):
 class Filter(Unary):
     condition: Expr
 
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.condition,)
+
+    def with_expressions(self, change: ChangeExpr) -> Node:
+        return replace(self, condition=change(self.condition))
+
+    @property
+    def traits(self) -> Traits:
+        return Traits("WHERE", keeps_order=True)
+
 
 @dataclass(frozen=True, eq=False)
 class Project(Unary):
@@ -135,6 +108,17 @@ class Project(Unary):
 
     def _columns(self) -> tuple[Column, ...]:
         return tuple(column for column, _ in self.items)
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(expr for _, expr in self.items)
+
+    def with_expressions(self, change: ChangeExpr) -> Node:
+        return replace(self, items=tuple((column, change(expr)) for column, expr in self.items))
+
+    @property
+    def traits(self) -> Traits:
+        return Traits("SELECT", keeps_order=True)
 
 
 class Phase(Enum):
@@ -155,6 +139,18 @@ class Aggregate(Unary):
         partial = self.phase is Phase.PARTIAL
         return self.keys + tuple(Column(c.id, STATE) if partial else c for c, _ in self.calls)
 
+    @property
+    def traits(self) -> Traits:
+        arguments = () if self.phase is Phase.FINAL else _arguments(self.calls)
+        return Traits(
+            ("GROUP BY" if self.calls else "DISTINCT") if self.keys else "an aggregate",
+            reads=(*self.keys, *arguments),
+            together=None if self.phase is Phase.PARTIAL else self.keys,
+            filterable=self.keys,
+            keeps_order=bool(self.keys) and not self.calls and self.phase is Phase.WHOLE,
+            uses_order=any(call.name not in _COMMUTATIVE for _, call in self.calls),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Expand(Unary):
@@ -169,6 +165,12 @@ class Expand(Unary):
 
     def _columns(self) -> tuple[Column, ...]:
         return (*self.input.columns, *(new for new, _ in self.keys), self.set_number)
+
+    @property
+    def traits(self) -> Traits:
+        # Each set's rows stay in order, which is all that the Aggregate above can see.
+        reads = [source for _, source in self.keys]
+        return Traits("GROUPING SETS", reads, uses_order=True, adds_rows=True)
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,26 @@ class Sort(Unary):
     keys: tuple[SortKey, ...]
     limit: int | None = None  # only so many of the first rows are needed
 
+    @property
+    def traits(self) -> Traits:
+        filterable = self.input.column_set if self.limit is None else ()
+        return Traits("ORDER BY", [key.column for key in self.keys], filterable=filterable)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbered(Unary):
+    """Adds a UInt64 column that rises from row to row, so that their order can be restored."""
+
+    position: Column
+
+    def _columns(self) -> tuple[Column, ...]:
+        return (*self.input.columns, self.position)
+
+    @property
+    def traits(self) -> Traits:
+        filterable = self.input.column_set
+        return Traits("ORDER BY", (), (), filterable, keeps_order=True, uses_order=True)
+
 
 @dataclass(frozen=True, eq=False)
 class Fill(Unary):
@@ -197,6 +219,11 @@ class Fill(Unary):
     stop: int | None  # which is left out; None: at each group's last row
     step: int | Expr  # a number, or for steps of the calendar the value after the key's
 
+    @property
+    def traits(self) -> Traits:
+        reads = (self.key.column, *self.within)
+        return Traits("WITH FILL", reads, (), keeps_order=True, uses_order=True, adds_rows=True)
+
 
 @dataclass(frozen=True, eq=False)
 class Limit(Unary):
@@ -204,12 +231,20 @@ class Limit(Unary):
     offset: int = 0
     ties: tuple[Column, ...] = ()  # WITH TIES: go on while these equal the last row's
 
+    @property
+    def traits(self) -> Traits:
+        return Traits("LIMIT", self.ties, together=(), keeps_order=True, uses_order=True)
+
 
 @dataclass(frozen=True, eq=False)
 class LimitBy(Unary):
     keys: tuple[Column, ...]
     count: int
     offset: int = 0
+
+    @property
+    def traits(self) -> Traits:
+        return Traits("LIMIT BY", self.keys, self.keys, keeps_order=True, uses_order=True)
 
 
 @dataclass(frozen=True)
@@ -233,6 +268,16 @@ class Window(Unary):
     def _columns(self) -> tuple[Column, ...]:
         return self.input.columns + tuple(column for column, _ in self.calls)
 
+    @property
+    def sort_keys(self) -> tuple[SortKey, ...]:
+        return (*map(SortKey, self.partition), *self.order)
+
+    @property
+    def traits(self) -> Traits:
+        reads = (*_arguments(self.calls), *(key.column for key in self.sort_keys))
+        by = self.partition
+        return Traits("a window function", reads, by, by, keeps_order=True, uses_order=True)
+
 
 @dataclass(frozen=True, eq=False)
 class ArrayJoin(Unary):
@@ -243,6 +288,11 @@ class ArrayJoin(Unary):
 
     def _columns(self) -> tuple[Column, ...]:
         return self.input.columns + tuple(element for element, _ in self.items)
+
+    @property
+    def traits(self) -> Traits:
+        arrays, filterable = [array for _, array in self.items], self.input.column_set
+        return Traits("ARRAY JOIN", arrays, None, filterable, keeps_order=True, adds_rows=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -269,3 +319,14 @@ class Shared(Unary):
 
     All readers see the same column ids, so where two of them meet, one renames its columns.
     """
+
+    sites: tuple[Site, ...] = ()  # in a physical plan: each computes and keeps its own rows
+    optional: bool = False  # each reader would get the same from computing them itself
+
+    @property
+    def traits(self) -> Traits:
+        return Traits("a shared subquery", keeps_order=True)
+
+
+def _arguments(calls: tuple[tuple[Column, AggregateCall], ...]) -> list[Column]:
+    return [column for _, call in calls for column in call.inputs]

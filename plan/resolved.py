@@ -2,8 +2,7 @@
 
 With the steps of plan/relation.py, one SELECT becomes, from the leaves up: sources and joins
 in the order written, Filter, Aggregate, Filter, Window, Project, Aggregate (DISTINCT), Sort,
-LimitBy, Fill, Limit, Project, Select. A CTE or view is resolved afresh at each use, so every column
-id is made by exactly one node.
+LimitBy, Fill, Limit, Project, Select. Every column id is made by exactly one node.
 """
 
 from __future__ import annotations
@@ -11,7 +10,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from shardjoin.plan.relation import Binary, Node, Unary
+from shardjoin.plan.node import Node, Traits, Unary
+from shardjoin.plan.relation import Binary
 from shardjoin.plan.topology import Cluster
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Applied, Column, Expr
@@ -65,6 +65,10 @@ class Join(Binary):
     is_global: bool = False
     syntax: Handle | None = None  # None where the user wrote no JOIN, as for INTERSECT
 
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return () if self.condition is None else (self.condition,)
+
 
 @dataclass(frozen=True, eq=False)
 class Select(Unary):
@@ -72,6 +76,10 @@ class Select(Unary):
 
     settings: Settings
     syntax: Handle
+
+    @property
+    def traits(self) -> Traits:
+        return Traits("SELECT", keeps_order=True)
 
 
 @dataclass(frozen=True, eq=False)

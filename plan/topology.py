@@ -10,6 +10,11 @@ from typing import TypeAlias
 from shardjoin.semantics.errors import Code, Error, near
 
 Site: TypeAlias = tuple[str, ...]  # a shard, known by the names of its replicas
+COORDINATOR: Site = ()
+
+
+def site_name(site: Site) -> str:
+    return "coordinator" if site == COORDINATOR else "|".join(site)
 
 
 @dataclass(frozen=True)

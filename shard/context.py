@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from shardjoin.plan.physical import COORDINATOR, Exchange, Site
-from shardjoin.plan.relation import Node
+from shardjoin.plan.relation import Node, Shared
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
@@ -18,6 +17,7 @@ from shardjoin.shard.peers import Peers
 from shardjoin.shard.storage.store import PartStore
 from shardjoin.shard.storage.transfer import PartHolder
 
+RULED_OUT = "skipping the shard"  # the method of a read whose rows must all lie elsewhere
 WIDE_ROWS = 262144
 _SPARE_BYTES_FOR_A_ROW = 1024  # so that a batch and what is made of it stay far below any limit
 
@@ -38,6 +38,23 @@ class StepStats:
         self.bytes_moved += other.bytes_moved
         self.bytes_spilled += other.bytes_spilled
         self.method = self.method or other.method
+
+
+class StatsByStep(dict[Node, StepStats]):
+    """An operator may run changed copies of the steps below it, which count as the originals."""
+
+    def __init__(self) -> None:
+        self._originals: dict[Node, Node] = {}
+
+    def __missing__(self, node: Node) -> StepStats:
+        if node in self._originals:
+            return self[self._originals[node]]
+        return self.setdefault(node, StepStats())
+
+    def count_as(self, copy: Node, original: Node) -> Node:
+        if copy is not original:
+            self._originals[copy] = original
+        return copy
 
 
 class Memory:
@@ -95,10 +112,10 @@ class Context:
     node: str = ""  # the replica of `site` that this is
     store: PartStore | None = None
     peers: Peers[PartHolder] | None = None
-    receive: Callable[[Exchange, Context], Iterator[Batch]] | None = None
+    receive: Callable[[Exchange | Shared, Context], Iterator[Batch]] | None = None
     inputs: Mapping[str, Callable[[], Iterator[Batch]]] = field(default_factory=dict)
     cancelled: threading.Event = field(default_factory=threading.Event)
-    stats: defaultdict[Node, StepStats] = field(default_factory=lambda: defaultdict(StepStats))
+    stats: StatsByStep = field(default_factory=StatsByStep)
 
     @property
     def wide_rows(self) -> int:

@@ -6,6 +6,7 @@ import shardjoin.shard.join.operator
 import shardjoin.shard.operators.fill
 import shardjoin.shard.operators.limits
 import shardjoin.shard.operators.rows
+import shardjoin.shard.operators.scalars
 import shardjoin.shard.operators.sources
 import shardjoin.shard.sort.operator
 import shardjoin.shard.storage.operators

@@ -10,7 +10,7 @@ from sqlglot import exp
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.explain.step import Step
 from shardjoin.coordinator.explain.trees import pipeline_tree, plan_tree, syntax_tree
-from shardjoin.coordinator.planner import plan
+from shardjoin.coordinator.planner import plan_query
 from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.result import Output
 from shardjoin.rewriter.modes import explain_syntax
@@ -19,8 +19,9 @@ from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.settings.values import as_text, read
 from shardjoin.semantics.types import STRING
 
-# Those beyond `json` and `header` ask ClickHouse for more or less detail; we always give it all.
-_OPTIONS = ("json", "header", "actions", "compact", "description", "indexes", "oneline", "pretty")
+# These ask ClickHouse for more or less detail; we always give it all.
+_DETAILS = ("actions", "compact", "description", "indexes", "oneline", "pretty")
+_OPTIONS = ("json", "header", "rules", *_DETAILS)
 
 
 def explain(statement: Explain, compiler: Compiler, runner: Runner) -> Output:
@@ -32,31 +33,32 @@ def explain(statement: Explain, compiler: Compiler, runner: Runner) -> Output:
             ast, compiler.scope, lambda scan: compiler.snapshot.stored(scan).placed
         )
         lines = [_as_json({"Query": sql})] if "json" in options else sql.split("\n")
+    elif statement.kind == "AST":
+        lines = _shown(syntax_tree(ast), None, options)
     else:
-        trees = _trees(statement.kind, ast, compiler, runner, header="header" in options)
-        lines = [line for tree in trees for line in tree.lines()]
-        if "json" in options:
-            lines = [_as_json(*({"Plan": tree.as_data()} for tree in trees))]
+        lines = _plan_lines(statement.kind, ast, compiler, runner, options)
     rows = [(line.encode(errors="surrogateescape"),) for line in lines]
     return Output.of(["explain"], [STRING], rows)
 
 
-def _trees(
-    kind: str, ast: exp.Expr, compiler: Compiler, runner: Runner, *, header: bool
-) -> list[Step]:
-    """One tree, and another for WITH TOTALS."""
-    if kind == "AST":
-        return [syntax_tree(ast)]
+def _plan_lines(
+    kind: str, ast: exp.Expr, compiler: Compiler, runner: Runner, options: set[str]
+) -> list[str]:
     if kind not in ("PLAN", "PIPELINE", "ANALYZE"):
         raise not_implemented(f"EXPLAIN {kind}")
-    query = compiler.resolve(ast)
-    plans = [plan(root, compiler.environment) for root in (query.root, query.totals) if root]
+    planned = plan_query(compiler.resolve(ast), compiler.environment)
+    rules = planned.logical.fired() if planned.logical and "rules" in options else None
     if kind == "PIPELINE":
-        return [pipeline_tree(planned.root) for planned in plans]
+        return _shown(pipeline_tree(planned.root), rules, options)
     if kind == "ANALYZE":
-        for planned in plans:
-            deque(runner.execute(planned), maxlen=0)
-    return [plan_tree(planned, runner.steps, header=header) for planned in plans]
+        deque(runner.execute(planned), maxlen=0)
+    return _shown(plan_tree(planned, runner.steps, header="header" in options), rules, options)
+
+
+def _shown(tree: Step, rules: list[str] | None, options: set[str]) -> list[str]:
+    if "json" in options:
+        return [_as_json({"Plan": tree.as_data()} | ({} if rules is None else {"Rules": rules}))]
+    return [*tree.lines(), *([] if rules is None else [f"Rules: {', '.join(rules) or 'none'}"])]
 
 
 def _chosen_options(statement: Explain) -> set[str]:

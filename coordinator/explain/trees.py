@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from shardjoin.coordinator.explain.step import Step
-from shardjoin.coordinator.explain.wording import describe, site_name
+from shardjoin.coordinator.explain.wording import describe
 from shardjoin.coordinator.planner import Plan
 from shardjoin.plan.physical import COORDINATOR, Algorithm, Exchange, JoinRows, Site
-from shardjoin.plan.relation import Node
+from shardjoin.plan.relation import Node, Shared, Unary
+from shardjoin.plan.topology import site_name
 from shardjoin.shard.context import StepStats
 
 _TRANSFORMS = {"Limit": "Limit", "Union": "Concat", "Sorting": "MergeSortingTransform"}
@@ -33,12 +34,20 @@ def syntax_tree(node: exp.Expr) -> Step:
 def plan_tree(
     plan: Plan, measured: Mapping[Node, Mapping[Site, StepStats]], *, header: bool = False
 ) -> Step:
+    numbers: dict[Node, int] = {}
+
     def step(node: Node) -> Step:
+        if node in numbers:
+            return Step(f"Shared {numbers[node]}", "as above")
+        name, description = describe(node)
+        if isinstance(node, Shared):
+            name = f"{name} {numbers.setdefault(node, len(numbers) + 1)}"
         by_site = measured.get(node, {})
         return Step(
-            *describe(node),
+            name,
+            description,
             children=tuple(map(step, node.inputs)),
-            reason=node.reason if isinstance(node, Exchange) else plan.notes.get(node, ""),
+            reason=_reason(node),
             header=tuple((c.id, str(c.type)) for c in node.columns) if header else (),
             measured={site_name(site): by_site[site] for site in sorted(by_site)},
         )
@@ -46,15 +55,30 @@ def plan_tree(
     return step(plan.root)
 
 
-def pipeline_tree(node: Node, sites: tuple[Site, ...] = (COORDINATOR,)) -> Step:
+def _reason(node: Node) -> str:
+    if isinstance(node, Exchange):
+        return node.reason
+    return node.note if isinstance(node, Unary | JoinRows) else ""
+
+
+def pipeline_tree(root: Node) -> Step:
     """`a → b` counts an operator's streams in and out, on each site that runs it."""
+    return _pipeline(root, (COORDINATOR,), set())
+
+
+def _pipeline(node: Node, sites: tuple[Site, ...], shown: set[Node]) -> Step:
+    if node in shown:
+        return Step("SharedTransform", "as above")
+    shown.add(node)
+    sites = node.sites if isinstance(node, Shared) else sites
     copies = f" on {len(sites)} shards" if len(sites) > 1 else ""
     name, description = describe(node)
     if isinstance(node, Exchange):
         receiver = "MergingSortedTransform" if node.order else "Exchange"
         streams = f"{receiver} {len(node.sources)} → {len(node.targets)}"
-        return Step(streams, description, (pipeline_tree(node.input, node.sources),), node.reason)
-    children = tuple(pipeline_tree(source, sites) for source in node.inputs)
+        source = _pipeline(node.input, node.sources, shown)
+        return Step(streams, description, (source,), node.reason)
+    children = tuple(_pipeline(source, sites, shown) for source in node.inputs)
     if isinstance(node, JoinRows):
         return _join_pipeline(node, children, copies)
     if not children:

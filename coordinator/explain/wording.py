@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from shardjoin.plan.physical import COORDINATOR, Exchange, Input, JoinRows, Read, Site
+from shardjoin.plan.logical import WithTotals
+from shardjoin.plan.node import unknown
+from shardjoin.plan.physical import Exchange, JoinRows, SourceRead
 from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
@@ -14,31 +16,28 @@ from shardjoin.plan.relation import (
     Limit,
     LimitBy,
     Node,
+    Numbered,
     Numbers,
     Phase,
     Project,
+    Shared,
     Sort,
+    Unary,
     Union,
     Values,
     Window,
 )
+from shardjoin.plan.scalars import WithScalars
+from shardjoin.plan.topology import site_name
 from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.wording import shortened
-
-
-def site_name(site: Site) -> str:
-    return "coordinator" if site == COORDINATOR else "|".join(site)
 
 
 def describe(node: Node) -> tuple[str, str]:
     """The step's name, and what it does."""
     match node:
-        case Read():
-            engine = "MergeTree" if node.engine.endswith("MergeTree") else node.engine
-            on = _listed(map(site_name, node.parts))
-            return f"ReadFrom{engine}", f"{node.table} on {on}: {_listed(node.columns) or 'rows'}"
-        case Input():
-            return "ReadFromPreparedSource", node.name
+        case SourceRead():
+            return node.describe()
         case Values():
             return "ReadFromValues", f"{len(node.rows)} rows"
         case Numbers():
@@ -77,7 +76,17 @@ def describe(node: Node) -> tuple[str, str]:
             return "ArrayJoin", _listed(array for _, array in node.items)
         case Union():
             return "Union", ""
-    return type(node).__name__, ""
+        case Shared():
+            return "Shared", f"computed once on {_listed(map(site_name, node.sites))}"
+        case WithScalars():
+            return "Scalars", _listed(node.values)
+        case WithTotals():
+            return "Totals", ""
+        case Numbered():
+            return "Numbering", str(node.position)
+        case Unary():
+            return type(node).__name__, _listed(node.traits.together or ())
+    raise unknown(node, "a description")
 
 
 def _exchange(node: Exchange) -> str:

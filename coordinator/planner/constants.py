@@ -2,35 +2,46 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Call, Expr, Literal, transform
 from shardjoin.semantics.functions import is_deterministic
+from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch, to_values
 from shardjoin.shard.functions import evaluate
+from shardjoin.shard.functions.room import in_pieces
 
 _ONE_ROW = Batch({}, 1)
+_SMALL_BYTES = 1 << 10  # no larger than the text that asks for it
+_MOST_BYTES = 16 << 20  # of all larger constants together
+_SHARE_OF_LIMIT = 32  # an array takes several times its bytes as Python values
 
 
-def fold(expr: Expr) -> Expr:
-    return transform(expr, fold_call)
+class ConstantFolder:
+    """For one statement. What is too large to fold is left to the operators, and to their limits."""
 
+    def __init__(self, settings: Settings) -> None:
+        share = settings.max_memory_usage // _SHARE_OF_LIMIT
+        self._bytes_left = min(share, _MOST_BYTES) if settings.max_memory_usage else _MOST_BYTES
 
-def fold_call(expr: Expr) -> Expr:
-    """A call whose arguments are literals, as a literal."""
-    if not isinstance(expr, Call) or expr.name == "materialize":
-        return expr
-    if not (all(isinstance(arg, Literal) for arg in expr.args) and is_deterministic(expr)):
-        return expr
-    try:
-        return Literal(to_values(evaluate(expr, _ONE_ROW))[0], expr.type)
-    except Error:
-        return expr  # raised again if a row gets there, as none does in if(0, intDiv(1, 0), 1)
+    def __call__(self, expr: Expr) -> Expr:
+        return transform(expr, self.fold_call)
 
-
-def is_true(expr: Expr) -> bool:
-    return isinstance(expr, Literal) and bool(expr.value)
-
-
-def is_false(expr: Expr) -> bool:
-    """Whether no row passes it: NULL does not."""
-    return isinstance(expr, Literal) and not expr.value
+    def fold_call(self, expr: Expr) -> Expr:
+        """A call whose arguments are literals, as a literal."""
+        if not isinstance(expr, Call) or expr.name == "materialize":
+            return expr
+        if not (all(isinstance(arg, Literal) for arg in expr.args) and is_deterministic(expr)):
+            return expr
+        checkpoint()
+        try:
+            (value,) = in_pieces(partial(evaluate, expr), _ONE_ROW, self._bytes_left)
+        except Error:
+            return expr  # raised again if a row gets there, as none does in if(0, intDiv(1, 0), 1)
+        if value.nbytes > _SMALL_BYTES:
+            if value.nbytes > self._bytes_left:
+                return expr
+            self._bytes_left -= value.nbytes
+        return Literal(to_values(value)[0], expr.type)

@@ -5,16 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from shardjoin.coordinator.planner.planning import Planning
-from shardjoin.coordinator.planner.predicates import simplified
 from shardjoin.plan.keys import split_keys
 from shardjoin.plan.logical import (
     LogicalJoin,
     Whole,
     columns_of,
-    expressions,
     extend,
     filtered,
 )
+from shardjoin.plan.predicates import simplified
 from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
@@ -24,6 +23,7 @@ from shardjoin.plan.relation import (
     LimitBy,
     Node,
     Project,
+    Shared,
     Sort,
 )
 from shardjoin.plan.resolved import Exists, Scalar, Subquery
@@ -35,8 +35,8 @@ from shardjoin.semantics.functions import call
 def outer_columns(root: Node) -> frozenset[Column]:
     """The columns that the plan reads and does not make."""
     nodes = list(root.walk())
-    read = columns_of(expr for node in nodes for expr in expressions(node))
-    return read.difference(*(source.columns for node in nodes for source in node.inputs))
+    read = columns_of(expr for node in nodes for expr in node.expressions)
+    return read.difference(*(source.column_set for node in nodes for source in node.inputs))
 
 
 def decorrelate(root: Node, use: type[Subquery], planning: Planning) -> tuple[Node, list[Expr]]:
@@ -65,10 +65,12 @@ class _Puller:
     planning: Planning
 
     def pull(self, node: Node) -> tuple[Node, list[Expr]]:
+        if isinstance(node, Shared):  # it reads no outer column, and must stay the one node
+            return node, []
         pulled = [self.pull(source) for source in node.inputs]
         node = node.with_inputs(tuple(source for source, _ in pulled))
         conditions = [condition for _, found in pulled for condition in found]
-        if not conditions and self.outer.isdisjoint(columns_of(expressions(node))):
+        if not conditions and self.outer.isdisjoint(columns_of(node.expressions)):
             return node, []
         match node:
             case Filter():
@@ -89,7 +91,7 @@ class _Puller:
         return own, [c for c in conditions if c not in own]
 
     def _project(self, node: Project, conditions: list[Expr]) -> Node:
-        if not self.outer.isdisjoint(columns_of(expressions(node))):
+        if not self.outer.isdisjoint(columns_of(node.expressions)):
             raise _refusal("outside WHERE and ON")
         missing = columns_of(conditions) - self.outer - set(node.columns)
         passed = ((column, column) for column in node.input.columns if column in missing)

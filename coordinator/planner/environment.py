@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from shardjoin.plan.checker import check
 from shardjoin.plan.part import Part
 from shardjoin.plan.relation import Node
 from shardjoin.plan.resolved import FileScan, Scan
-from shardjoin.plan.topology import Site, Topology
-from shardjoin.rewriter.catalog import Catalog
+from shardjoin.plan.rules import Optimized
+from shardjoin.plan.source import Source
+from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
@@ -26,20 +28,22 @@ class Stored:
 
 @dataclass(frozen=True)
 class Plan:
+    """No plan can be made that the checker does not pass."""
+
     root: Node  # runs on the coordinator
     inputs: Mapping[str, Batches] = field(default_factory=dict)
-    notes: Mapping[Node, str] = field(default_factory=dict)  # why a step needs no exchange
+    logical: Optimized | None = None  # what it was made from, if it was a query
+    keeps_order: bool = False  # whether the query asked for an order
+
+    def __post_init__(self) -> None:
+        check(self.root, keeps_order=self.keeps_order)
 
 
 @dataclass(frozen=True)
 class Environment:
-    catalog: Catalog
-    topology: Topology
     settings: Settings
     initiator: Site
-    stored: Callable[[Scan], Stored]
-    external: Callable[[Scan | FileScan], Batches | None]  # a system table's or a file's rows
-    run: Callable[[Plan], Iterator[Batch]]  # for scalar subqueries
+    source: Callable[[Scan | FileScan], Source]
 
 
 @dataclass(frozen=True)

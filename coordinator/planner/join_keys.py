@@ -7,19 +7,18 @@ from dataclasses import dataclass, replace
 
 from shardjoin.coordinator.planner.moves import Placed
 from shardjoin.coordinator.planner.planning import Planning
-from shardjoin.coordinator.planner.predicates import disjuncts
-from shardjoin.plan.keys import Equality, reads_only, split_keys, stored_alike
+from shardjoin.plan.keys import ANY_INTEGER, Equality, reads_only, split_keys, stored_alike
 from shardjoin.plan.logical import LogicalJoin, columns_of
 from shardjoin.plan.physical import Asof, JoinKey
+from shardjoin.plan.predicates import disjuncts
 from shardjoin.plan.relation import Node, Project, Strictness
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr, conjunction, conjuncts
 from shardjoin.semantics.functions import cast, is_deterministic
 from shardjoin.semantics.supertype import common_type
-from shardjoin.semantics.types import FLOAT64, DataType, Kind, decimal
+from shardjoin.semantics.types import FLOAT64, DataType, Kind
 from shardjoin.shard.batch import layout
 
-ANY_INTEGER = decimal(38, 0)  # holds every Int64 and every UInt64
 _MIRRORED = {"less": "greater", "lessOrEquals": "greaterOrEquals"}
 _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 
@@ -83,7 +82,7 @@ def with_key_columns(
     join: LogicalJoin, left: Placed, right: Placed, planning: Planning
 ) -> tuple[Placed, Placed, Matching]:
     """Both sides with their key expressions computed, and with no column that is then unused."""
-    on_left, on_right = frozenset(left.node.columns), frozenset(right.node.columns)
+    on_left, on_right = left.node.column_set, right.node.column_set
     computed = _Computed(planning)
     keys, rest = _usable_keys(join.conditions, on_left, on_right)
     asof = None

@@ -5,15 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shardjoin.coordinator.planner.join_keys import Matching, widened, with_key_columns
-from shardjoin.coordinator.planner.join_ways import Side, cheapest_way
+from shardjoin.coordinator.planner.join_strategies import JoinInput, cheapest_strategy
 from shardjoin.coordinator.planner.moves import Placed, broadcast
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.coordinator.planner.reduction import Reduction, reductions
 from shardjoin.plan.flow import after_join
 from shardjoin.plan.logical import Locality, LogicalJoin
 from shardjoin.plan.physical import Algorithm, JoinRows
-from shardjoin.plan.relation import JoinKind, Node, Sort, Strictness
+from shardjoin.plan.placement import Placement
+from shardjoin.plan.properties import is_sorted
+from shardjoin.plan.relation import JoinKind, Node, Strictness
 from shardjoin.plan.topology import Site
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.join.blocks import TABLE_BYTES_PER_ROW
@@ -23,23 +26,27 @@ _ALGORITHMS = {
     **dict.fromkeys(("hash", "parallel_hash", "prefer_partial_merge"), Algorithm.HASH),
 }
 _MERGING = ("partial_merge", "full_sorting_merge", "prefer_partial_merge")
+_LONGEST_SUBJECT = 100
 _MUCH_SMALLER = 0.8  # estimates are rough, so a near tie keeps the order written
 
 
 def exact_join(join: LogicalJoin, left: Placed, right: Placed, planning: Planning) -> Placed:
     """The join of all rows of both sides, as one node would give it."""
+    checkpoint()
     left, right, matching = with_key_columns(join, left, right, planning)
-    way = cheapest_way(join, left, right, matching.equalities, planning)
-    exact = reductions(join, left, right, matching.keys, planning) if way.cost else []
-    if (best := min(exact, key=lambda each: each.cost, default=None)) and best.cost < way.cost:
+    strategy = cheapest_strategy(join, left, right, matching.equalities, planning)
+    exact = reductions(join, left, right, matching.keys, planning) if strategy.cost else []
+    if (best := min(exact, key=lambda each: each.cost, default=None)) and best.cost < strategy.cost:
         left, right = (_reduced(join, best) if s is best.rows else s for s in (left, right))
-        way = cheapest_way(join, left, right, matching.equalities, planning)
-    result = _joined(join, *way.take(), matching, planning)
+        strategy = cheapest_strategy(join, left, right, matching.equalities, planning)
+    result = _joined(join, *strategy.take(), matching, planning)
     if join.strictness in (Strictness.ALL, Strictness.ASOF):
         subject = f"{left.placement.subject} ⋈ {right.placement.subject}"
+        if len(subject) > _LONGEST_SUBJECT:
+            subject = f"{subject[:_LONGEST_SUBJECT].rpartition(' ⋈ ')[0]} ⋈ …"
         result = replace(result, placement=replace(result.placement, subject=subject))
-    if way.why_in_place and not result.on_coordinator:
-        planning.notes[result.node] = f"in place: {way.why_in_place}"
+    if strategy.why_in_place and not result.on_coordinator:
+        result = _annotated(result, note=f"in place: {strategy.why_in_place}")
     return result
 
 
@@ -48,15 +55,20 @@ def forced_join(
 ) -> Placed:
     """Each of `sites` joins what it has, whether or not that is the one-node answer."""
     left, right, matching = with_key_columns(join, left, right, planning)
-    theirs = Side(right.node, None, right.ascending)
+    theirs = JoinInput(right.node, None)
     if join.locality is Locality.GLOBAL:
-        theirs = Side(broadcast(right, sites, "GLOBAL sends the right side to each shard"), None)
-    ours = Side(left.node, replace(left.placement, sites=sites), left.ascending)
+        theirs = JoinInput(
+            broadcast(right, sites, "GLOBAL sends the right side to each shard"), None
+        )
+    ours = JoinInput(left.node, replace(left.placement, sites=sites))
     result = _joined(join, ours, theirs, matching, planning)
-    planning.forced.add(result.node)
-    planning.origins[result.node] = result.placement
-    planning.notes[result.node] = "as written: each shard joins the rows that it has"
-    return result
+    note = "as written: each shard joins the rows that it has"
+    return _annotated(result, note=note, forced=result.placement)
+
+
+def _annotated(rows: Placed, note: str, forced: Placement | None = None) -> Placed:
+    assert isinstance(rows.node, JoinRows)
+    return replace(rows, node=replace(rows.node, note=note, forced=forced))
 
 
 def _reduced(join: LogicalJoin, reduction: Reduction) -> Placed:
@@ -66,11 +78,11 @@ def _reduced(join: LogicalJoin, reduction: Reduction) -> Placed:
         rows.node, copy, JoinKind.LEFT, Strictness.SEMI, (), settings, output=rows.node.columns
     )
     matching = Matching(keys, None, (), None)
-    return _joined(semi, Side.of(rows), Side(copy, None), matching, reduction.planning)
+    return _joined(semi, JoinInput.of(rows), JoinInput(copy, None), matching, reduction.planning)
 
 
 def _joined(
-    join: LogicalJoin, left: Side, right: Side, matching: Matching, planning: Planning
+    join: LogicalJoin, left: JoinInput, right: JoinInput, matching: Matching, planning: Planning
 ) -> Placed:
     sides = replace(join, left=left.node, right=right.node)
     placement = after_join(sides, left.placement, right.placement, matching.equalities)
@@ -101,11 +113,11 @@ def _joined(
     return Placed(node, placement)
 
 
-def _in_key_order(left: Side, right: Side, matching: Matching) -> bool:
-    return [(key.left, key.right) for key in matching.keys] == [(left.ascending, right.ascending)]
+def _in_key_order(left: JoinInput, right: JoinInput, matching: Matching) -> bool:
+    return [(key.left, key.right) for key in matching.keys] == [(left.ascending)]
 
 
-def _table_bytes(side: Side, sites: int, planning: Planning) -> float:
+def _table_bytes(side: JoinInput, sites: int, planning: Planning) -> float:
     """Of the largest hash table on any site, if they are built on this side."""
     estimate = planning.estimates.of(side.node)
     size = planning.estimates.bytes(side.node) + estimate.rows * TABLE_BYTES_PER_ROW
@@ -120,7 +132,7 @@ def _may_mirror(join: LogicalJoin, right: Node, matching: Matching) -> bool:
     if join.kind is JoinKind.INNER and (matching.residual or not matching.keys):
         return False  # ClickHouse then keeps each left row, so the sides are not alike
     # `ANY LEFT JOIN (… ORDER BY …)` is how people ask for the first of the matches.
-    return not any(isinstance(node, Sort) for node in right.walk())
+    return not is_sorted(right)
 
 
 def _algorithm(settings: Settings, matching: Matching) -> Algorithm:

@@ -9,6 +9,7 @@ from shardjoin.coordinator.planner.moves import Placed, gather, hash_key, repart
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.flow import runs_in_place
 from shardjoin.plan.physical import Exchange, Movement
+from shardjoin.plan.placement import Verdict
 from shardjoin.plan.relation import (
     Aggregate,
     Expand,
@@ -16,8 +17,10 @@ from shardjoin.plan.relation import (
     LimitBy,
     Node,
     Phase,
+    Project,
     Sort,
     SortKey,
+    Unary,
     Window,
 )
 from shardjoin.semantics.expr import Column
@@ -29,16 +32,13 @@ MANY_GROUPS = 50_000
 def aggregate(step: Aggregate, rows: Placed, planning: Planning) -> Placed:
     verdict = runs_in_place(step, rows.placement)
     # With no keys it gives a row wherever it runs, so it must end where nothing else runs it.
-    if verdict and (step.keys or rows.on_coordinator):
-        result = rows.then(step)
-        if len(rows.sites) > 1:
-            planning.notes[result.node] = f"in place: {verdict.reason}"
-        return result
+    if verdict and (step.keys or rows.on_coordinator or step.phase is Phase.PARTIAL):
+        return _in_place(step, rows, verdict)
     many = planning.estimates.of(rows.node).groups(step.keys) > MANY_GROUPS
-    states = rows.then(replace(step, phase=Phase.PARTIAL))
+    states = rows if step.phase is Phase.FINAL else rows.then(replace(step, phase=Phase.PARTIAL))
     if many:
         reason = f"{verdict.reason}; the groups are many, so the shards share the merge"
-        states = _by_hash(states, step.keys, reason, planning)
+        states = _by_hash(states, step.keys, reason)
     else:
         states = gather(states, "the coordinator merges the shards' partial results")
     return states.then(replace(step, phase=Phase.FINAL))
@@ -77,11 +77,11 @@ def limit_by(step: LimitBy, rows: Placed) -> Placed:
     return replace(rows, node=node).then(step)
 
 
-def window(step: Window, rows: Placed, planning: Planning) -> Placed:
+def window(step: Window, rows: Placed) -> Placed:
     verdict = runs_in_place(step, rows.placement)
     if not verdict and step.partition:
-        rows = _by_hash(rows, step.partition, verdict.reason, planning)
-    order = window_order(step)
+        rows = _by_hash(rows, step.partition, verdict.reason)
+    order = step.sort_keys
     if order:
         rows = rows.then(Sort(rows.node, order))
     if not verdict and not step.partition:
@@ -89,8 +89,18 @@ def window(step: Window, rows: Placed, planning: Planning) -> Placed:
     return rows.then(step)
 
 
-def window_order(step: Window) -> tuple[SortKey, ...]:
-    return (*map(SortKey, step.partition), *step.order)
+def any_step(step: Unary, rows: Placed) -> Placed:
+    """A step with no partial form: the rows that it must see together are brought together."""
+    verdict, keys = runs_in_place(step, rows.placement), step.traits.together
+    if verdict:
+        return _in_place(step, rows, verdict)
+    moved = _by_hash(rows, keys, verdict.reason) if keys else gather(rows, verdict.reason)
+    return moved.then(step)
+
+
+def _in_place(step: Unary, rows: Placed, verdict: Verdict) -> Placed:
+    is_notable = len(rows.sites) > 1 and step.traits.together is not None
+    return rows.then(replace(step, note=f"in place: {verdict.reason}") if is_notable else step)
 
 
 def _on_one_site(rows: Placed, reason: str, order: tuple[SortKey, ...] = ()) -> Placed:
@@ -98,15 +108,17 @@ def _on_one_site(rows: Placed, reason: str, order: tuple[SortKey, ...] = ()) -> 
     return gather(rows, reason, order=order) if len(rows.sites) > 1 else rows
 
 
-def _by_hash(rows: Placed, columns: Sequence[Column], reason: str, planning: Planning) -> Placed:
+def _by_hash(rows: Placed, columns: Sequence[Column], reason: str) -> Placed:
     distinct = list(dict.fromkeys(columns))
-    return repartition(rows, hash_key(distinct, rows.sites), distinct, reason, planning)
+    return repartition(rows, hash_key(distinct, rows.sites), distinct, reason)
 
 
 def _limited_early(node: Node, step: Limit) -> Node:
     """No shard needs to give, nor any sort to keep, more rows than the LIMIT takes."""
     if isinstance(node, Sort) and not step.ties:
         return replace(node, limit=step.count)
+    if isinstance(node, Project) and isinstance(node.input, Sort | Exchange) and not step.ties:
+        return replace(node, input=_limited_early(node.input, step))
     if isinstance(node, LimitBy) and not node.offset and not step.ties:
         # Rows that LIMIT BY drops only on the coordinator make room for as many of other shards.
         cut = _before_gather(node.input, lambda source: replace(step, input=source))

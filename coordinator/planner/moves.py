@@ -1,4 +1,4 @@
-"""A physical plan with where its rows lie, and the three ways to move them."""
+"""A physical plan with where its rows lie, and the three movements."""
 
 from __future__ import annotations
 
@@ -7,13 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
-from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.flow import after, runs_in_place
-from shardjoin.plan.keys import underlying_column
-from shardjoin.plan.logical import expressions
 from shardjoin.plan.physical import COORDINATOR, Exchange, Movement
-from shardjoin.plan.placement import Key, KeyColumn, Placement
-from shardjoin.plan.relation import Aggregate, Filter, Node, Phase, Project, SortKey, Unary
+from shardjoin.plan.placement import Key, KeyColumn, Placement, whole_on
+from shardjoin.plan.relation import Aggregate, Filter, Node, Phase, Project, Shared, SortKey, Unary
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import Column, Expr, Literal, substitute
 from shardjoin.semantics.functions import call, cast, is_deterministic
@@ -23,7 +20,6 @@ from shardjoin.semantics.functions import call, cast, is_deterministic
 class Placed:
     node: Node
     placement: Placement
-    ascending: Column | None = None  # each site gives its rows in the order of this column
 
     @property
     def sites(self) -> tuple[Site, ...]:
@@ -36,12 +32,7 @@ class Placed:
     def then(self, step: Unary) -> Placed:
         """Each site runs `step` on its own rows."""
         node = replace(step, input=self.node)
-        return Placed(node, after(node, self.placement), self._ascending_after(step))
-
-    def _ascending_after(self, step: Unary) -> Column | None:
-        if self.ascending and isinstance(step, Project):
-            return next((c for c, e in step.items if underlying_column(e) == self.ascending), None)
-        return self.ascending if isinstance(step, Filter) else None
+        return Placed(node, after(node, self.placement))
 
 
 _Send: TypeAlias = Callable[[Placed, Sequence[Column]], Placed]
@@ -51,9 +42,9 @@ def at(site: Site, node: Node, subject: str) -> Placed:
     return Placed(node, whole_on(site, subject))
 
 
-def whole_on(site: Site, subject: str) -> Placement:
-    where = "the coordinator" if site == COORDINATOR else "one shard"
-    return Placement(subject, (site,), doubt=f"{subject} lies whole on {where}")
+def shared(rows: Placed) -> Placed:
+    """For several readers."""
+    return Placed(Shared(rows.node, rows.sites), rows.placement)
 
 
 def gather(
@@ -72,11 +63,9 @@ def broadcast(rows: Placed, sites: tuple[Site, ...], reason: str) -> Node:
     return Exchange(rows.node, Movement.BROADCAST, rows.sites, sites, reason)
 
 
-def repartition(
-    rows: Placed, key: Key, columns: Sequence[Column], reason: str, planning: Planning
-) -> Placed:
+def repartition(rows: Placed, key: Key, columns: Sequence[Column], reason: str) -> Placed:
     """Send each row where `key` would, with `columns` for its inputs."""
-    send = partial(_sent, key=key, reason=reason, planning=planning)
+    send = partial(_sent, key=key, reason=reason)
     return _merged_there(rows.node, columns, rows.placement.subject, send) or send(rows, columns)
 
 
@@ -89,7 +78,7 @@ def _merged_there(
             if set(columns) <= set(node.keys):
                 states = send(Placed(move.input, Placement(subject, move.sources)), columns)
                 return states.then(node) if runs_in_place(node, states.placement) else None
-        case Filter() | Project() if all(map(is_deterministic, expressions(node))):
+        case Filter() | Project() if all(map(is_deterministic, node.expressions)):
             items = dict(node.items) if isinstance(node, Project) else {}
             sources = [s for c in columns if isinstance(s := items.get(c, c), Column)]
             if len(sources) == len(columns):
@@ -98,18 +87,16 @@ def _merged_there(
     return None
 
 
-def _sent(
-    rows: Placed, columns: Sequence[Column], key: Key, reason: str, planning: Planning
-) -> Placed:
+def _sent(rows: Placed, columns: Sequence[Column], key: Key, reason: str) -> Placed:
     parameters = [held.parameter for held in key.columns]
     values = {p: _as_parameter(c, p) for p, c in zip(parameters, columns, strict=True)}
     targets = tuple(dict.fromkeys(key.slots))
     slots = tuple(map(targets.index, key.slots))
     formula = substitute(key.formula, values)
-    node = Exchange(rows.node, Movement.REPARTITION, rows.sites, targets, reason, formula, slots)
     routed = replace(key, columns=tuple(map(_held, parameters, columns)))
-    planning.origins[node] = placement = Placement(rows.placement.subject, targets, routed)
-    return Placed(node, placement)
+    placement = Placement(rows.placement.subject, targets, routed)
+    move = Exchange(rows.node, Movement.REPARTITION, rows.sites, targets, reason, formula, slots)
+    return Placed(replace(move, placement=placement), placement)
 
 
 def hash_key(columns: Sequence[Column], sites: tuple[Site, ...]) -> Key:

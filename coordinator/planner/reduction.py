@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from shardjoin.coordinator.planner.estimates import matches
 from shardjoin.coordinator.planner.moves import Placed, broadcast
 from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.plan.estimates import matches
 from shardjoin.plan.flow import filled_sides
-from shardjoin.plan.logical import Locality, LogicalJoin, expressions
+from shardjoin.plan.logical import Locality, LogicalJoin
 from shardjoin.plan.physical import JoinKey, Read
+from shardjoin.plan.properties import is_repeatable
 from shardjoin.plan.relation import Filter, Node, Project
-from shardjoin.semantics.functions import is_deterministic
 
 # One more exchange takes about as long as moving so many bytes.
 EXCHANGE_BYTES = 4 << 20
@@ -53,11 +53,7 @@ class Reduction:
 
     def _again(self, node: Node) -> Node:
         """A step can stand at one place in a plan only."""
-        if not isinstance(node, Read):
-            return node.with_inputs(tuple(map(self._again, node.inputs)))
-        copy = replace(node)
-        self.planning.origins[copy] = self.planning.origins[node]
-        return copy
+        return replace(node).with_inputs(tuple(map(self._again, node.inputs)))
 
 
 def reductions(
@@ -74,13 +70,10 @@ def reductions(
     return [
         each
         for kept, each in sides
-        if not kept and len(each.rows.sites) > 1 and _is_repeatable(each.by.node)
+        if not kept and len(each.rows.sites) > 1 and _is_cheap_to_repeat(each.by.node)
     ]
 
 
-def _is_repeatable(node: Node) -> bool:
+def _is_cheap_to_repeat(node: Node) -> bool:
     """Whether to run it twice is cheap, and gives the same rows."""
-    return all(
-        isinstance(step, Read | Filter | Project) and all(map(is_deterministic, expressions(step)))
-        for step in node.walk()
-    )
+    return all(isinstance(s, Read | Filter | Project) for s in node.walk()) and is_repeatable(node)

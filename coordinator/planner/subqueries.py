@@ -8,10 +8,12 @@ from shardjoin.coordinator.planner.correlation import decorrelate
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.keys import stored_alike
 from shardjoin.plan.logical import columns_of
-from shardjoin.plan.relation import Limit, Node, Project
+from shardjoin.plan.node import ChangeExpr
+from shardjoin.plan.relation import Aggregate, Limit, Node, Project
 from shardjoin.plan.resolved import Exists, In, Scalar, Subquery
 from shardjoin.semantics.expr import TRUE, Call, Column, Expr, Literal, substitute
 from shardjoin.semantics.functions import call, cast, literal
+from shardjoin.semantics.functions.aggregates import aggregate
 from shardjoin.semantics.types import NULL, Kind
 
 
@@ -47,6 +49,24 @@ def lookup(subquery: Subquery, rows: Node, planning: Planning) -> Lookup:
     return Lookup(rows, on, cast(found, subquery.type))
 
 
+def as_one_value(test: In, rows: Node, planning: Planning) -> tuple[Node, ChangeExpr]:
+    """A plan for the whole set as one array, and how to make the test from that array."""
+    needles = tuple(map(_as_member, test.args, rows.columns))
+    if len(needles) == 1 and not test.null_is_value:
+        needle, member = needles[0], _as_one(rows.columns)
+    else:  # groupArray skips NULL, but not a tuple that holds it
+        needle, member = call("tuple", *needles), call("tuple", *rows.columns)
+    column = planning.column_for(member)
+    members = Aggregate(Project(rows, ((column, member),)), (column,), ())
+    gathering = aggregate("groupArray", (column,))
+    array = planning.column_for(Column("set", gathering.type))
+    unlisted = call("nullIn" if test.null_is_value else "in", needle, column)
+    return (
+        Aggregate(members, (), ((array, gathering),)),
+        lambda value: cast(unlisted.with_children((needle, value)), test.type),
+    )
+
+
 def without_not(condition: Expr) -> tuple[Expr, bool]:
     """The condition beneath any NOTs, and whether they negate it."""
     negated = False
@@ -57,6 +77,10 @@ def without_not(condition: Expr) -> tuple[Expr, bool]:
 
 def _as_one(columns: tuple[Column, ...]) -> Expr:
     return columns[0] if len(columns) == 1 else call("tuple", *columns)
+
+
+def _as_member(arg: Expr, item: Column) -> Expr:
+    return _is_member(arg, item, null_is_value=False).children[0]
 
 
 def _is_member(arg: Expr, item: Column, null_is_value: bool) -> Expr:

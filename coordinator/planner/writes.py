@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from shardjoin.coordinator.planner.environment import Destination
 from shardjoin.coordinator.planner.moves import Placed, gather
-from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.physical import Exchange, Movement
 from shardjoin.plan.placement import Key, Placement
 from shardjoin.semantics.functions import is_deterministic
 
 
-def written(rows: Placed, destination: Destination, planning: Planning) -> Placed:
-    routed = _routed(rows, destination, planning)
+def written(rows: Placed, destination: Destination) -> Placed:
+    routed = _routed(rows, destination)
     node = destination.write(routed.node)
     return Placed(node, Placement("the written parts", routed.sites))
 
 
-def _routed(rows: Placed, destination: Destination, planning: Planning) -> Placed:
+def _routed(rows: Placed, destination: Destination) -> Placed:
     sites, key, slots = destination.sites, destination.key, destination.slots
     if key is None or len(sites) == 1:
         return gather(rows, "the table lies there", sites[0])
@@ -25,8 +24,7 @@ def _routed(rows: Placed, destination: Destination, planning: Planning) -> Place
         return rows
     reason = "the table's sharding key places each row"
     node = Exchange(rows.node, Movement.REPARTITION, rows.sites, sites, reason, key, slots)
-    planning.origins[node] = placement = Placement(rows.placement.subject, sites)
-    return Placed(node, placement)
+    return Placed(node, Placement(rows.placement.subject, sites))
 
 
 def _lie_right(placement: Placement, wanted: Key) -> bool:

@@ -17,13 +17,14 @@ from shardjoin.coordinator.scheduler.attempt import Attempt
 from shardjoin.coordinator.scheduler.ledger import DifferentRows, Ledger
 from shardjoin.coordinator.scheduler.replicas import ReplicaChooser
 from shardjoin.coordinator.scheduler.tasks import Stages
-from shardjoin.plan.physical import COORDINATOR, Read, Site
+from shardjoin.plan.physical import COORDINATOR, Read, Site, SourceRead
 from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import Topology
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
-from shardjoin.shard.context import Context, Memory, StepStats
+from shardjoin.shard.context import RULED_OUT, Context, Memory, StepStats
+from shardjoin.shard.exchange.messages import Report
 from shardjoin.shard.failure import NodeError
 from shardjoin.shard.resources import Resources
 
@@ -138,11 +139,18 @@ class Execution:
                     stats.bytes_read += round(step.rows * _row_bytes(node, site))
                 stats.bytes_moved += step.bytes_moved
                 stats.bytes_spilled += step.bytes_spilled
-        self._used |= attempt.reports.keys() - {COORDINATOR, *skipped}
+        used = {site for site, report in attempt.reports.items() if _had_work(report, stages)}
+        self._used |= used - {COORDINATOR, *skipped}
         stats.shards_used = len(self._used)
         if attempt.reports:
             names = map(self._replicas.name, skipped)
             stats.shards_skipped = tuple(dict.fromkeys((*stats.shards_skipped, *names)))
+
+
+def _had_work(report: Report, stages: Stages) -> bool:
+    """Not if a subquery's value ruled out all of the site's reads."""
+    reads = [s for n, s in report.steps.items() if isinstance(stages.steps[n], SourceRead)]
+    return not reads or any(stats.method != RULED_OUT for stats in reads)
 
 
 def _row_bytes(read: Read, site: Site) -> float:

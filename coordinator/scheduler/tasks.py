@@ -1,15 +1,23 @@
-"""Cuts a plan at its exchanges, and gives each site its stages."""
+"""Cuts a plan at its exchanges and shared nodes, and gives each site its stages."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeVar
 
-from shardjoin.plan.physical import COORDINATOR, Exchange, Read, Site
-from shardjoin.plan.relation import Node, Numbers, Values
-from shardjoin.semantics.errors import Code, Error
+from shardjoin.plan.node import Node, leaves_first
+from shardjoin.plan.physical import Exchange, Input, Read, SourceRead
+from shardjoin.plan.relation import Numbers, Shared, Values
+from shardjoin.plan.scalars import WithScalars
+from shardjoin.plan.stages import next_boundaries
+from shardjoin.plan.topology import COORDINATOR, Site
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.settings import Settings
-from shardjoin.shard.exchange.messages import Stage, Task
+from shardjoin.semantics.types import Kind
+from shardjoin.shard.exchange.messages import SharedStage, Stage, Task
+
+Boundary = TypeVar("Boundary", Exchange, Shared)
 
 
 class Stages:
@@ -17,18 +25,12 @@ class Stages:
         self.root = root
         self.steps = list(root.walk())
         self._numbers = {node: number for number, node in enumerate(self.steps)}
-        exchanges = [node for node in self.steps if isinstance(node, Exchange)]
-        if len(set(exchanges)) != len(exchanges):
-            raise Error(Code.LOGICAL_ERROR, "One exchange stands at two places in the plan")
-        self.stages = list(self._stages(root, (COORDINATOR,)))
+        self.stages: list[Stage] = []
+        self._shared: dict[Shared, SharedStage] = {}
+        self._root_receives = self._add_stages(root, (COORDINATOR,))
         sources = (site for stage in self.stages for site in stage.exchange.sources)
         self.sites = tuple(site for site in dict.fromkeys(sources) if site != COORDINATOR)
-        self._relayed = frozenset(
-            stage.number
-            for stage in self.stages
-            if COORDINATOR in stage.exchange.sources
-            and any(isinstance(node, Read) for node in stage.exchange.walk())
-        )
+        self._relayed = frozenset(self._numbers[exchange] for exchange in _relaying(root))
 
     @property
     def root_asks_all(self) -> bool:
@@ -45,58 +47,80 @@ class Stages:
     def task(self, site: Site, attempt: str, nodes: Mapping[Site, str], settings: Settings) -> Task:
         """A site that is run on a node that is none of its replicas reads no parts."""
         stages = [stage for stage in self.stages if site in stage.exchange.sources]
+        shared = [stage for stage in self._shared.values() if site in stage.node.sites]
         numbers = self._numbers
         if site != COORDINATOR:
-            numbers = {}
-            cut = _Cutter(site, nodes[site] in site, self._numbers, numbers)
+            cut = _Cutter(site, nodes[site] in site, self._numbers)
             stages = [replace(stage, exchange=cut.stage(stage.exchange)) for stage in stages]
-        senders = {s.number: s.exchange.sources for s in self.stages if site in s.consumers}
-        return Task(attempt, site, tuple(stages), senders, self._relayed, numbers, nodes, settings)
+            shared = [replace(stage, node=cut.stage(stage.node)) for stage in shared]
+            numbers = cut.numbers
+        return Task(
+            attempt,
+            site,
+            tuple(stages),
+            tuple(shared),
+            self._root_receives if site == COORDINATOR else (),
+            {s.number: s.exchange.sources for s in self.stages if site in s.consumers},
+            self._relayed,
+            numbers,
+            nodes,
+            settings,
+        )
 
-    def _stages(self, top: Node, sites: tuple[Site, ...]) -> Iterator[Stage]:
-        """The stages whose rows reach `top`, which runs on `sites`."""
-        for exchange in _next_exchanges(top):
-            if consumers := tuple(site for site in exchange.targets if site in sites):
-                receives = tuple(self._numbers[e] for e in _next_exchanges(exchange.input))
-                yield Stage(self._numbers[exchange], exchange, consumers, receives)
-                yield from self._stages(exchange.input, exchange.sources)
+    def _add_stages(self, top: Node, sites: tuple[Site, ...]) -> tuple[int, ...]:
+        """Those whose rows reach `top`, which runs on `sites`. Gives the numbers of the next."""
+        boundaries = next_boundaries(top)
+        for node in boundaries:
+            number = self._numbers[node]
+            if isinstance(node, Exchange):
+                if consumers := tuple(site for site in node.targets if site in sites):
+                    receives = self._add_stages(node.input, node.sources)
+                    self.stages.append(Stage(number, node, consumers, receives))
+            elif node not in self._shared:
+                receives = self._add_stages(node.input, node.sites)
+                self._shared[node] = SharedStage(number, node, receives)
+        return tuple(self._numbers[node] for node in boundaries)
+
+
+def _relaying(root: Node) -> list[Exchange]:
+    """The exchanges by which the coordinator passes shards' rows on. A lone value is no row."""
+    from_shards: set[Node] = set()
+    for node in leaves_first(root):
+        is_stored = isinstance(node, SourceRead) and not isinstance(node, Input)
+        inputs = node.inputs[:1] if isinstance(node, WithScalars) else node.inputs
+        if is_stored or not from_shards.isdisjoint(inputs):
+            from_shards.add(node)
+        if isinstance(node, WithScalars):
+            pairs = zip(node.values, node.subqueries, strict=True)
+            from_shards -= {rows for value, rows in pairs if value.type.kind is not Kind.ARRAY}
+    return [n for n in from_shards if isinstance(n, Exchange) and COORDINATOR in n.sources]
 
 
 class _Cutter:
     """Copies a stage with only what one site needs, noting the number of each copy."""
 
-    def __init__(
-        self, site: Site, has_parts: bool, numbers: Mapping[Node, int], copies: dict[Node, int]
-    ) -> None:
+    def __init__(self, site: Site, is_replica: bool, numbers: Mapping[Node, int]) -> None:
+        self.numbers: dict[Node, int] = {}
         self._site = site
-        self._has_parts = has_parts
-        self._numbers = numbers
-        self._copies = copies
+        self._is_replica = is_replica
+        self._originals = numbers
 
-    def stage(self, exchange: Exchange) -> Exchange:
-        copy = replace(exchange, input=self._step(exchange.input))
-        self._copies[copy] = self._numbers[exchange]
+    def stage(self, boundary: Boundary) -> Boundary:
+        copy = replace(boundary, input=self._step(boundary.input))
+        self.numbers[copy] = self._originals[boundary]
         return copy
 
     def _step(self, node: Node) -> Node:
+        checkpoint()
         copy: Node
         if isinstance(node, Exchange):
-            copy = replace(node, input=Values(node.columns, ()), key=None, slots=())
-        elif isinstance(node, Read):
-            parts = node.parts.get(self._site, ()) if self._has_parts else ()
-            bare = tuple(replace(part, columns={}) for part in parts)  # only planning reads those
-            copy = replace(node, parts={self._site: bare})
+            stub = Values(node.columns, ())
+            copy = replace(node, input=stub, key=None, slots=(), placement=None)
+        elif isinstance(node, Shared):
+            copy = replace(node, input=Values(node.columns, ()))
+        elif isinstance(node, SourceRead):
+            copy = node.for_site(self._site, is_replica=self._is_replica)
         else:
-            copy = node.with_inputs(tuple(map(self._step, node.inputs)))
-        self._copies[copy] = self._numbers[node]
+            copy = node.with_inputs(tuple([self._step(source) for source in node.inputs]))
+        self.numbers[copy] = self._originals[node]
         return copy
-
-
-def _next_exchanges(top: Node) -> Iterator[Exchange]:
-    stack = [top]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, Exchange):
-            yield node
-        else:
-            stack.extend(reversed(node.inputs))

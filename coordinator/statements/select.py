@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain, islice
+
 from shardjoin.coordinator.compiler import Compiler
-from shardjoin.coordinator.planner import plan
+from shardjoin.coordinator.planner import plan_query
 from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.result import Output, by_position
-from shardjoin.plan.relation import Node
+from shardjoin.plan.logical import IS_TOTALS
 from shardjoin.rewriter.statements import SelectStatement, Show
 from shardjoin.shard.batch import Batch
 
@@ -18,20 +21,22 @@ def select(
         if isinstance(statement, Show) and statement.database is not None:
             compiler.snapshot.catalog.require_database(statement.database)
         query = compiler.resolve(statement.ast)
-    planned = plan(query.root, compiler.environment)
-    totals = _totals(query.totals, compiler, runner) if query.totals else None
+    planned, columns = plan_query(query, compiler.environment), query.root.columns
     streams = streaming or statement.outfile
-    batches = runner.execute(planned) if streams else runner.collect(planned)
+    batches = runner.execute(planned) if streams else iter(runner.collect(planned))
+    totals, batches = _without_totals(batches) if query.totals else (None, batches)
     blocks = (block for batch in batches for block in batch.cut(runner.settings.max_block_size))
     return Output(
         query.names,
-        tuple(column.type for column in query.root.columns),
-        (by_position(block, planned.root.columns) for block in blocks),
-        totals,
+        tuple(column.type for column in columns),
+        (by_position(block, columns) for block in blocks),
+        totals and by_position(totals, columns),
     )
 
 
-def _totals(node: Node, compiler: Compiler, runner: Runner) -> Batch | None:
-    planned = plan(node, compiler.environment)
-    batches = runner.collect(planned)
-    return by_position(batches[0], planned.root.columns) if batches else None
+def _without_totals(batches: Iterator[Batch]) -> tuple[Batch | None, Iterator[Batch]]:
+    """The totals come first, in a batch of their own."""
+    first = list(islice(batches, 1))
+    if first and first[0][IS_TOTALS][0].as_py():
+        return first[0], batches
+    return None, chain(first, batches)

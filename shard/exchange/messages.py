@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from shardjoin.plan.physical import Exchange, Site
-from shardjoin.plan.relation import Node
+from shardjoin.plan.relation import Node, Shared
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import StepStats
@@ -22,7 +22,16 @@ class Stage:
     number: int  # its exchange's
     exchange: Exchange
     consumers: tuple[Site, ...]  # the targets that run the stage above
-    receives: tuple[int, ...]  # the next exchanges
+    receives: tuple[int, ...]  # the next exchanges and shared nodes
+
+
+@dataclass(frozen=True)
+class SharedStage:
+    """A shared node and the steps below it. Its rows stay on the site."""
+
+    number: int
+    node: Shared
+    receives: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -32,8 +41,10 @@ class Task:
     attempt: str
     site: Site
     stages: tuple[Stage, ...]  # those that it is a source of
+    shared: tuple[SharedStage, ...]
+    root_receives: tuple[int, ...]  # on the coordinator: what the plan's top steps read
     senders: Mapping[int, tuple[Site, ...]]  # the sources of each exchange that it consumes
-    relayed: frozenset[int]  # those of them in which the coordinator passes on shards' rows
+    relayed: frozenset[int]  # the exchanges in which the coordinator passes on shards' rows
     numbers: Mapping[Node, int]  # each step's number in the whole plan
     nodes: Mapping[Site, str]  # the replica that stands for each site
     settings: Settings

@@ -10,8 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardjoin.plan.physical import Exchange, Site
+from shardjoin.plan.placement import Key
 from shardjoin.semantics.expr import Literal
-from shardjoin.shard.batch import Batch
+from shardjoin.semantics.types import Value
+from shardjoin.shard.batch import Batch, to_array
 from shardjoin.shard.functions import evaluate
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.take import take_rows
@@ -37,6 +39,14 @@ def route(exchange: Exchange, batches: Iterable[Batch]) -> Iterator[tuple[Site, 
                 yield target, batch
             elif end > start:
                 yield target, take_rows(batch, rows[start:end])
+
+
+def sites_of(key: Key, inputs: list[tuple[Value, ...]]) -> set[Site]:
+    """Where rows with these inputs of the key lie."""
+    parameters = [held.parameter for held in key.columns]
+    arrays = {p.id: to_array([row[n] for row in inputs], p.type) for n, p in enumerate(parameters)}
+    keys = unsigned(evaluate(key.formula, Batch(arrays, len(inputs))))
+    return {key.slots[value % len(key.slots)] for value in keys.tolist()}
 
 
 def unsigned(array: pa.Array, *, constant: bool = False) -> Keys:

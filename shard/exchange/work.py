@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import shutil
 import threading
-from collections import defaultdict
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
-from shardjoin.plan.physical import COORDINATOR, Exchange, Input, Read
-from shardjoin.plan.relation import Node, Numbers
+from shardjoin.plan.physical import COORDINATOR, Exchange, SourceRead
+from shardjoin.plan.relation import Node, Numbers, Shared
 from shardjoin.semantics.errors import Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, StepStats
 from shardjoin.shard.dispatch import operate, run
 from shardjoin.shard.exchange.inbox import POLL_SECONDS, Inbox
-from shardjoin.shard.exchange.messages import Channel, Parcel, Report, Stage, Task
+from shardjoin.shard.exchange.messages import Channel, Parcel, Report, SharedStage, Stage, Task
 from shardjoin.shard.exchange.outbox import Outbox
 from shardjoin.shard.exchange.routing import route
+from shardjoin.shard.exchange.spool import Spool
 from shardjoin.shard.failure import as_error, cancelled
+from shardjoin.shard.peers import settle
 from shardjoin.shard.threads import spawn
 
 
 @operate.register
-def _receive(node: Exchange, context: Context) -> Iterator[Batch]:
+def _receive(node: Exchange | Shared, context: Context) -> Iterator[Batch]:
     assert context.receive is not None
     return context.receive(node, context)
 
@@ -57,6 +59,10 @@ class Work:
         self._stopping: Future[None] = Future()
         self._inboxes = {number: self._inbox(number) for number in task.senders}
         self._outboxes = {stage.number: self._outbox(stage) for stage in task.stages}
+        self._shared = {stage.number: stage for stage in task.shared}
+        self._spools = {stage.number: self._spool(stage) for stage in task.shared}
+        self._readers = Counter(n for s in (*task.stages, *task.shared) for n in s.receives)
+        self._readers.update(task.root_receives)
         # The coordinator cannot be called, so it delivers its rows here to be fetched.
         self._deliveries = {
             number: Outbox([task.site], 1, context, StepStats())
@@ -95,7 +101,7 @@ class Work:
             stage = None if outbox.is_open else self._unstarted.pop(channel.exchange, None)
         return self._close_inputs(stage) if stage else None
 
-    def wait(self, fetches: Sequence[Future[Parcel]], context: Context) -> None:
+    def wait(self, fetches: Sequence[Future[Any]], context: Context) -> None:
         """Only the root polls: a plan may have a thousand stages, and `stop` wakes them all."""
         is_root = context.cancelled is not self.context.cancelled
         if is_root:
@@ -143,9 +149,36 @@ class Work:
         channels = [Channel(task.attempt, number, s, task.site) for s in task.senders[number]]
         return Inbox(channels, relayed=number in task.relayed)
 
-    def _receive(self, exchange: Exchange, context: Context) -> Iterator[Batch]:
-        inbox = self._inboxes.get(self.task.numbers[exchange])
-        return inbox.receive(self, exchange, context) if inbox else iter(())
+    def _spool(self, stage: SharedStage) -> Spool:
+        batches = run(stage.node.input, replace(self.context, receive=self._receive))
+        return Spool(batches, self._on_thread, self.context, self.context.stats[stage.node])
+
+    def _receive(self, node: Exchange | Shared, context: Context) -> Iterator[Batch]:
+        number = self.task.numbers[node]
+        if isinstance(node, Shared):
+            spool = self._spools.get(number)
+            return spool.read(partial(self._await, context)) if spool else iter(())
+        inbox = self._inboxes.get(number)
+        return inbox.receive(self, node, context) if inbox else iter(())
+
+    def _await(self, context: Context, future: Future[None]) -> None:
+        while not future.done():
+            context.check()
+            self.wait([future], context)
+        future.result()
+
+    def _on_thread(self, function: Callable[[], None]) -> Future[None]:
+        future: Future[None] = Future()
+
+        def job() -> None:
+            settle(future, function)
+            self._leave()
+
+        with self._lock:
+            self.context.check()
+            spawn(job)
+            self._running += 1
+        return future
 
     def _run(self, stage: Stage) -> None:
         outbox = self._outboxes[stage.number]
@@ -163,17 +196,27 @@ class Work:
         self._leave()
         outbox.end(failure)
 
-    def _close_inputs(self, stage: Stage) -> None:
+    def _close_inputs(self, stage: Stage | SharedStage) -> None:
         """Also those that it never read, or their producers would keep rows for it."""
         for number in stage.receives:
             if number in self._inboxes and not self._stopping.done():
                 self._inboxes[number].close(self)
+            elif number in self._spools and self._was_last_reader(number):
+                self._spools[number].close()
+                self._close_inputs(self._shared[number])
+
+    def _was_last_reader(self, number: int) -> bool:
+        with self._lock:
+            self._readers[number] -= 1
+            return not self._readers[number] and not self._stopping.done()
 
     def _leave(self) -> None:
         with self._lock:
             self._running -= 1
             last = self._stopping.done() and not self._running
         if last:
+            for spool in self._spools.values():
+                spool.close()
             shutil.rmtree(self.context.spill_folder, ignore_errors=True)
             self.context.memory.close()
             self.stopped.set_result(self.report())
@@ -181,7 +224,7 @@ class Work:
 
 def rows_read(context: Context) -> int:
     steps = list(context.stats.items())
-    return sum(stats.rows for node, stats in steps if isinstance(node, Read | Numbers | Input))
+    return sum(stats.rows for node, stats in steps if isinstance(node, SourceRead | Numbers))
 
 
 def _without_frames(error: Error) -> Error:

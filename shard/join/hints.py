@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.plan.physical import Read
 from shardjoin.plan.relation import Filter, Node, Project
-from shardjoin.semantics.expr import Call, Column, Literal, conjunction, conjuncts
+from shardjoin.semantics.expr import Call, Column, Literal
 from shardjoin.semantics.types import UINT8
 from shardjoin.shard.batch import Batch, layout
 from shardjoin.shard.context import Context
@@ -36,14 +34,10 @@ def narrowed(join: Join, right: Batch) -> tuple[Node, Context]:
         Call(name, (column, Literal(words[end] + bias, column.type.plain)), result)
         for name, end in (("greaterOrEquals", "min"), ("lessOrEquals", "max"))
     ]
-    source = replace(read, hint=conjunction([*conjuncts(read.hint), *bounds]))
-    # The copies count their work as the plan's own nodes.
-    stats = context.stats.copy()
-    stats[source] = context.stats[read]
+    source = context.stats.count_as(read.narrowed(Call("and", tuple(bounds), result)), read)
     for parent, _ in reversed(path):
-        source = parent.with_inputs((source,))
-        stats[source] = context.stats[parent]
-    return source, replace(context, stats=stats)
+        source = context.stats.count_as(parent.with_inputs((source,)), parent)
+    return source, context
 
 
 def _path_to_read(node: Node, column: Column) -> list[tuple[Node, Column]]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Project
+from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Numbered, Project
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, walk
 from shardjoin.semantics.functions.calls import function_of
@@ -66,6 +66,15 @@ def _needs_blocks(expr: Expr) -> bool:
     if isinstance(expr, Literal):
         return isinstance(expr.value, tuple) or len(repr(expr.value)) > _SMALL_CONSTANT
     return isinstance(expr, Call) and (may_be_large(expr) or not function_of(expr).deterministic)
+
+
+@operate.register
+def _numbered(node: Numbered, context: Context) -> Iterator[Batch]:
+    start = 0
+    for batch in run(node.input, context):
+        positions = pa.array(np.arange(start, start + batch.rows, dtype=np.uint64))
+        start += batch.rows
+        yield Batch(batch.arrays | {node.position.id: positions}, batch.rows)
 
 
 @operate.register

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from shardjoin.plan.logical import IS_TOTALS, WithTotals
 from shardjoin.plan.physical import Input
 from shardjoin.plan.relation import Numbers, Union, Values
-from shardjoin.shard.batch import Batch, layout, to_array
+from shardjoin.shard.batch import Batch, layout, repeat, to_array
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
 
@@ -54,6 +55,15 @@ def _union(node: Union, context: Context) -> Iterator[Batch]:
         pairs = list(zip(node.header, branch.columns, strict=True))
         for batch in run(branch, context):
             yield Batch({column.id: batch[source] for column, source in pairs}, batch.rows)
+
+
+@operate.register
+def _with_totals(node: WithTotals, context: Context) -> Iterator[Batch]:
+    for flag, source in ((1, node.totals), (0, node.input)):
+        pairs = list(zip(node.input.columns, source.columns, strict=True))
+        for batch in run(source, context):
+            flags = {IS_TOTALS.id: repeat(flag, IS_TOTALS.type, batch.rows)}
+            yield Batch({column.id: batch[own] for column, own in pairs} | flags, batch.rows)
 
 
 def in_blocks(batch: Batch, context: Context) -> Iterator[Batch]:

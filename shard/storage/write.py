@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from shardjoin.plan.relation import Unary
+from shardjoin.plan.node import Traits, Unary
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import STRING
 
@@ -24,3 +24,7 @@ class Write(Unary):
 
     def _columns(self) -> tuple[Column, ...]:
         return (WRITTEN_PART,)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits("INSERT", [column for column, _ in self.fields], uses_order=True)

@@ -1,4 +1,4 @@
-"""The exact ways to bring a join's matching rows together, and what each costs."""
+"""The exact strategies for bringing a join's matching rows together, and what each costs."""
 
 from __future__ import annotations
 
@@ -25,58 +25,61 @@ _WORK = 0.25
 
 
 @dataclass(frozen=True)
-class Side:
-    """A side of a join, where the join runs."""
+class JoinInput:
+    """A side of a join, placed where the join runs."""
 
     node: Node
     placement: Placement | None  # None: a copy on each site
-    ascending: Column | None = None
 
     @classmethod
-    def of(cls, rows: Placed) -> Side:
-        return cls(rows.node, rows.placement, rows.ascending)
+    def of(cls, rows: Placed) -> JoinInput:
+        return cls(rows.node, rows.placement)
 
 
 @dataclass(frozen=True)
-class Way:
+class Strategy:
     cost: float
-    take: Callable[[], tuple[Side, Side]]
+    take: Callable[[], tuple[JoinInput, JoinInput]]
     moves_left: bool = False
     why_in_place: str = ""
 
-    def mirrored(self) -> Way:
-        def take() -> tuple[Side, Side]:
+    def mirrored(self) -> Strategy:
+        def take() -> tuple[JoinInput, JoinInput]:
             right, left = self.take()
             return left, right
 
-        return Way(self.cost, take, moves_left=True)
+        return Strategy(self.cost, take, moves_left=True)
 
 
-def cheapest_way(
+def cheapest_strategy(
     join: LogicalJoin, left: Placed, right: Placed, keys: Sequence[Equality], planning: Planning
-) -> Way:
+) -> Strategy:
     verdict = colocated(left.placement, right.placement, keys)
     copy_is_exact = may_copy_right(join.kind, join.strictness)
     if join.locality is Locality.HINTED and copy_is_exact and not left.on_coordinator:
         asked = "GLOBAL asks for it, and here it is exact"
-        return Way(0, lambda: (Side.of(left), Side(broadcast(right, left.sites, asked), None)))
+        return Strategy(
+            0, lambda: (JoinInput.of(left), JoinInput(broadcast(right, left.sites, asked), None))
+        )
     if verdict:
-        return Way(0, lambda: (Side.of(left), Side.of(right)), why_in_place=verdict.reason)
+        return Strategy(
+            0, lambda: (JoinInput.of(left), JoinInput.of(right)), why_in_place=verdict.reason
+        )
     options = _Options(verdict.reason, planning)
-    ways = list(options.moving(right, left, keys, may_copy=bool(copy_is_exact)))
+    strategies = list(options.moving(right, left, keys, may_copy=bool(copy_is_exact)))
     # ASOF looks for the closest of all right rows, so those must not stay apart.
     may_copy = may_copy_right(join.kind.mirrored, join.strictness)
     may_copy_left = bool(may_copy) and join.strictness is not Strictness.ASOF
-    ways += [w.mirrored() for w in options.moving(left, right, mirrored(keys), may_copy_left)]
-    ways += options.moving_both(left, right, keys)
+    strategies += [w.mirrored() for w in options.moving(left, right, mirrored(keys), may_copy_left)]
+    strategies += options.moving_both(left, right, keys)
     if join.locality is Locality.ANCHORED:
-        ways = [way for way in ways if not way.moves_left]
-    if not ways:
+        strategies = [each for each in strategies if not each.moves_left]
+    if not strategies:
         raise not_implemented(
             "A join to each shard's own table after a join that must move the left rows "
             f"({verdict.reason})"
         )
-    return min(ways, key=lambda way: way.cost)
+    return min(strategies, key=lambda each: each.cost)
 
 
 @dataclass(frozen=True)
@@ -86,54 +89,61 @@ class _Options:
 
     def moving(
         self, rows: Placed, still: Placed, keys: Sequence[Equality], may_copy: bool
-    ) -> Iterator[Way]:
-        """The ways that leave `still` where it is. Its columns are on the left of `keys`."""
+    ) -> Iterator[Strategy]:
+        """The strategies that leave `still` where it is. Its columns are on the left of `keys`."""
         size, name = self._size(rows), rows.placement.subject
         if len(still.sites) == 1:
             reason = f"{self.problem}; {name} goes there"
             lonely = _WORK * (size + self._size(still)) * (len(rows.sites) > 1)
-            yield Way(
+            yield Strategy(
                 size * _leaving(rows.sites, still.sites) + lonely,
-                lambda: (Side.of(still), Side.of(gather(rows, reason, still.sites[0]))),
+                lambda: (JoinInput.of(still), JoinInput.of(gather(rows, reason, still.sites[0]))),
             )
             return
         if (key := still.placement.key) and (columns := _routable(still.placement, keys)):
             onto = f"{self.problem}; {name} moves to where {still.placement.subject} lies"
-            yield Way(
+            yield Strategy(
                 size * _leaving(rows.sites, still.sites),
                 lambda: (
-                    Side.of(still),
-                    Side.of(repartition(rows, key, columns, onto, self.planning)),
+                    JoinInput.of(still),
+                    JoinInput.of(repartition(rows, key, columns, onto)),
                 ),
             )
         if may_copy:
             copied = f"{self.problem}; copying {name} to each shard moves the least"
             copies = len(still.sites)
-            yield Way(
+            yield Strategy(
                 size * (copies * _leaving(rows.sites, still.sites) + _WORK * (copies - 1)),
-                lambda: (Side.of(still), Side(broadcast(rows, still.sites, copied), None)),
+                lambda: (
+                    JoinInput.of(still),
+                    JoinInput(broadcast(rows, still.sites, copied), None),
+                ),
             )
 
-    def moving_both(self, left: Placed, right: Placed, keys: Sequence[Equality]) -> Iterator[Way]:
+    def moving_both(
+        self, left: Placed, right: Placed, keys: Sequence[Equality]
+    ) -> Iterator[Strategy]:
         sites = tuple(s for s in all_sites([left.placement, right.placement]) if s != COORDINATOR)
         targets = sites if keys else sites[:1]
         cost = sum(self._size(side) * _leaving(side.sites, targets) for side in (left, right))
         if len(targets) > 1:
-            yield Way(cost, lambda: self._repartitioned(left, right, keys, sites), moves_left=True)
+            yield Strategy(
+                cost, lambda: self._repartitioned(left, right, keys, sites), moves_left=True
+            )
             return
         reason = f"{self.problem}; both sides meet on one shard"
-        yield Way(
+        yield Strategy(
             cost + _WORK * (self._size(left) + self._size(right)),
             lambda: (
-                Side.of(gather(left, reason, sites[0])),
-                Side.of(gather(right, reason, sites[0])),
+                JoinInput.of(gather(left, reason, sites[0])),
+                JoinInput.of(gather(right, reason, sites[0])),
             ),
             moves_left=True,
         )
 
     def _repartitioned(
         self, left: Placed, right: Placed, keys: Sequence[Equality], sites: tuple[Site, ...]
-    ) -> tuple[Side, Side]:
+    ) -> tuple[JoinInput, JoinInput]:
         pairs = dict(_columns(key) for key in keys)
         # Integers of different types must hash alike; wrapping keeps equal values equal.
         shared = [
@@ -142,8 +152,8 @@ class _Options:
         key = hash_key(shared, sites)
         reason = f"{self.problem}; both sides move by the join key"
         return (
-            Side.of(repartition(left, key, list(pairs), reason, self.planning)),
-            Side.of(repartition(right, key, list(pairs.values()), reason, self.planning)),
+            JoinInput.of(repartition(left, key, list(pairs), reason)),
+            JoinInput.of(repartition(right, key, list(pairs.values()), reason)),
         )
 
     def _size(self, rows: Placed) -> float:

@@ -1,4 +1,4 @@
-"""How many rows and bytes a physical step gives, from the statistics that parts keep.
+"""How many rows and bytes a step gives, from the statistics that parts keep.
 
 Estimates only choose between exact plans: a bad one costs time, never rows.
 """
@@ -6,82 +6,52 @@ Estimates only choose between exact plans: a bad one costs time, never rows.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from shardjoin.plan.keys import underlying_column
-from shardjoin.plan.part import ColumnStatistics
-from shardjoin.plan.physical import Exchange, JoinRows, Read
+from shardjoin.plan.keys import as_equality, split_keys, underlying_column
+from shardjoin.plan.logical import InnerJoins, LogicalJoin, WithTotals
+from shardjoin.plan.node import Node, Unary, unknown
+from shardjoin.plan.physical import Exchange, JoinRows, SourceRead
 from shardjoin.plan.relation import (
     Aggregate,
+    Binary,
     Expand,
     Filter,
     JoinKind,
     Limit,
     LimitBy,
-    Node,
     Numbers,
     Project,
     Strictness,
     Union,
     Values,
 )
+from shardjoin.plan.resolved import FileScan, Scan
+from shardjoin.plan.scalars import WithScalars
+from shardjoin.plan.statistics import UNKNOWN_ROWS, Estimate, Spread
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, conjuncts
 
-_UNKNOWN_ROWS = 1e6  # a file, or numbers() without end
+_MOST_ROWS = 1e30  # a long chain of joins must not overflow
 _UNKNOWN_SHARE = 0.25  # of rows that pass a condition of which nothing is known
 _UNKNOWN_DOMAIN = 10  # a function that is compared with a constant seldom has many values
 _BELOW = {"less": True, "lessOrEquals": True, "greater": False, "greaterOrEquals": False}
 
 
-@dataclass(frozen=True)
-class Spread:
-    """Of one column. `domain` outlives filters, so that a join sees how selective they were."""
-
-    domain: float
-    width: float
-    bounds: tuple[float, float] | None = None
-    table: tuple[Node, float] | None = None  # the read that it comes from, and that read's rows
-
-
-@dataclass(frozen=True)
-class Estimate:
-    rows: float
-    columns: Mapping[Column, Spread]
-    unfiltered_rows: float
-    skew: float = 1  # the fullest site's rows over the mean
-
-    def spread(self, expr: Expr) -> Spread:
-        if (column := underlying_column(expr)) and column in self.columns:
-            return self.columns[column]
-        width = expr.type.bits / 8 or (8 if expr.type.is_number or expr.type.is_temporal else 24)
-        if isinstance(expr, Column):
-            return Spread(self.unfiltered_rows, width)
-        domain = self.domain(columns_in(expr))
-        match expr:
-            case Call("modulo", (_, Literal(int(divisor)))):
-                domain = min(domain, abs(divisor) or 1)
-        return Spread(min(domain, 256**width), width)
-
-    def domain(self, exprs: Iterable[Expr]) -> float:
-        """The columns of one table make no more combinations than it has rows."""
-        tables: dict[tuple[Node, float] | None, float] = {}
-        for spread in map(self.spread, exprs):
-            most = spread.table[1] if spread.table else self.unfiltered_rows
-            tables[spread.table] = min(tables.get(spread.table, 1) * spread.domain, most)
-        return max(1, min(math.prod(tables.values()), self.unfiltered_rows))
-
-    def groups(self, keys: Iterable[Column]) -> float:
-        return min(self.rows, self.domain(keys))
-
-
 class Estimates:
-    def __init__(self) -> None:
+    def __init__(self, of_scan: Callable[[Scan | FileScan], Estimate]) -> None:
+        self._of_scan = of_scan
         self._known: dict[Node, Estimate] = {}
 
     def of(self, node: Node) -> Estimate:
         if node not in self._known:
-            self._known[node] = _estimate(node, [self.of(source) for source in node.inputs])
+            checkpoint()
+            if isinstance(node, Scan | FileScan):
+                self._known[node] = self._of_scan(node)
+            else:
+                self._known[node] = _estimate(node, [self.of(source) for source in node.inputs])
         return self._known[node]
 
     def bytes(self, node: Node) -> float:
@@ -114,19 +84,31 @@ def _contending(key: Spread, rows: float, other: Spread) -> float:
 
 def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
     match node:
-        case Read():
-            return _read(node)
+        case SourceRead():
+            return node.estimate()
         case Values():
-            return _of_rows(len(node.rows))
-        case Numbers(count=int(count)):
-            return _of_rows(count)
+            return Estimate.of_rows(len(node.rows))
+        case Numbers():
+            return Estimate.of_rows(UNKNOWN_ROWS if node.count is None else node.count)
         case Union():
             return _union(node, inputs)
         case JoinRows():
-            return _join(node, *inputs)
-    if not inputs:
-        return _of_rows(_UNKNOWN_ROWS)
-    below = inputs[0]
+            keys = [(key.left, key.right) for key in node.keys]
+            return _join(node, inputs, keys, has_residual=node.residual is not None)
+        case LogicalJoin():
+            pairs, rest = split_keys(node.conditions, node.left.column_set, node.right.column_set)
+            return _join(node, inputs, [(k.left, k.right) for k in pairs], has_residual=bool(rest))
+        case InnerJoins():
+            return _inner_joins(node, inputs)
+        case WithScalars() | WithTotals():
+            return inputs[0]
+        case Unary():
+            return _step(node, inputs[0])
+    raise unknown(node, "how many rows there are")
+
+
+def _step(node: Unary, below: Estimate) -> Estimate:
+    """A step that is not named here is taken to give about as many rows as it gets."""
     match node:
         case Exchange():
             return replace(below, skew=1)
@@ -143,34 +125,6 @@ def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
         case LimitBy():
             return replace(below, rows=min(below.rows, below.groups(node.keys) * node.count))
     return below
-
-
-def _of_rows(rows: float) -> Estimate:
-    return Estimate(rows, {}, rows)
-
-
-def _read(node: Read) -> Estimate:
-    parts = [part for parts in node.parts.values() for part in parts]
-    rows = sum(part.rows for part in parts)
-    columns = {
-        column: replace(_stored_spread(stored, rows), table=(node, rows))
-        for column, name in node.fields
-        if rows and (stored := [(p.rows, p.columns[name]) for p in parts if name in p.columns])
-    }
-    fullest = max(sum(part.rows for part in own) for own in node.parts.values())
-    return Estimate(rows, columns, rows, fullest * len(node.parts) / rows if rows else 1)
-
-
-def _stored_spread(parts: Sequence[tuple[int, ColumnStatistics]], rows: int) -> Spread:
-    # Values that repeat a lot within a part most likely recur in the other parts.
-    rare = sum(s.distinct for count, s in parts if s.distinct * 100 > count)
-    domain = max(rare, *(s.distinct for _, s in parts))
-    lows = [s.low for _, s in parts if isinstance(s.low, int)]
-    highs = [s.high for _, s in parts if isinstance(s.high, int)]
-    bounds = (min(lows), max(highs)) if lows and highs else None
-    if bounds:
-        domain = min(domain, bounds[1] - bounds[0] + 1)
-    return Spread(max(domain, 1), sum(s.bytes for _, s in parts) / rows, bounds)
 
 
 def _union(node: Union, branches: Sequence[Estimate]) -> Estimate:
@@ -203,9 +157,35 @@ def _aggregate(node: Aggregate, below: Estimate) -> Estimate:
     return Estimate(below.groups(node.keys), {**below.columns, **counts}, below.domain(node.keys))
 
 
-def _join(node: JoinRows, left: Estimate, right: Estimate) -> Estimate:
-    rows = matches(left, right, [(key.left, key.right) for key in node.keys])
-    rows *= _UNKNOWN_SHARE if node.residual else 1
+def _inner_joins(node: InnerJoins, members: list[Estimate]) -> Estimate:
+    """Each member in turn is joined to those before it."""
+    owners = {column: n for n, member in enumerate(node.members) for column in member.columns}
+
+    def last_member(expr: Expr) -> int:
+        return max((owners[column] for column in columns_in(expr)), default=0)
+
+    keys: defaultdict[int, list[tuple[Expr, Expr]]] = defaultdict(list)
+    for pair in filter(None, map(as_equality, node.conditions)):
+        earlier, later = sorted((pair.left, pair.right), key=last_member)
+        if last_member(earlier) != last_member(later):
+            keys[last_member(later)].append((earlier, later))
+    columns = {c: spread for member in members for c, spread in member.columns.items()}
+    so_far = replace(members[0], columns=columns, skew=1)
+    for n, member in enumerate(members[1:], 1):
+        rows = min(matches(so_far, member, keys[n]), _MOST_ROWS)
+        so_far = Estimate(rows, columns, max(so_far.unfiltered_rows, member.unfiltered_rows))
+    return replace(so_far, unfiltered_rows=max(so_far.unfiltered_rows, so_far.rows))
+
+
+def _join(
+    node: Binary,
+    sides: list[Estimate],
+    keys: Sequence[tuple[Expr, Expr]],
+    *,
+    has_residual: bool,
+) -> Estimate:
+    left, right = sides
+    rows = min(matches(left, right, keys), _MOST_ROWS) * (_UNKNOWN_SHARE if has_residual else 1)
     kept = {JoinKind.LEFT: left.rows, JoinKind.RIGHT: right.rows}.get(node.kind)
     if node.strictness is Strictness.ALL:
         rows = (
@@ -216,7 +196,8 @@ def _join(node: JoinRows, left: Estimate, right: Estimate) -> Estimate:
     else:
         rows = kept
     unfiltered = max(left.unfiltered_rows, right.unfiltered_rows, rows)
-    return Estimate(rows, {**left.columns, **right.columns}, unfiltered)
+    columns = {c: s.columns[c] for s in (left, right) for c in node.columns if c in s.columns}
+    return Estimate(rows, columns, unfiltered)
 
 
 def _share(condition: Expr, rows: Estimate) -> float:

@@ -1,7 +1,7 @@
 """From the resolved tree to the logical plan.
 
-Refuses what cannot run, folds constants, runs scalar subqueries, turns the other subqueries into
-joins, and notes on each join how far its SELECT's mode binds it.
+Refuses what cannot run, folds constants, sets each scalar subquery apart, turns the other
+subqueries into joins, and notes on each join how far its SELECT's mode binds it.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from shardjoin.coordinator.planner.constants import fold_call
 from shardjoin.coordinator.planner.correlation import outer_columns
 from shardjoin.coordinator.planner.locality import (
     anchored,
@@ -19,9 +18,11 @@ from shardjoin.coordinator.planner.locality import (
     reads_initiator,
     shard_part,
 )
+from shardjoin.coordinator.planner.once import Once
 from shardjoin.coordinator.planner.planning import Planning
-from shardjoin.coordinator.planner.subqueries import Lookup, lookup, without_not
+from shardjoin.coordinator.planner.subqueries import Lookup, as_one_value, lookup, without_not
 from shardjoin.plan.logical import Locality, LogicalJoin, Whole, columns_of, filtered, keep
+from shardjoin.plan.node import over
 from shardjoin.plan.relation import Filter, JoinKind, Node, Project, Shared, Strictness
 from shardjoin.plan.resolved import (
     Exists,
@@ -35,26 +36,36 @@ from shardjoin.plan.resolved import (
     Subquery,
     Unsupported,
 )
+from shardjoin.plan.topology import Cluster
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import not_implemented
-from shardjoin.semantics.expr import Expr, Literal, conjunction, conjuncts, transform, walk
+from shardjoin.semantics.expr import Expr, conjunction, conjuncts, transform, walk
 from shardjoin.semantics.settings import Settings
 
 
+def lower(root: Node, planning: Planning) -> Node:
+    once = Once()
+    return once.with_scalars(_Lowering(planning, once, planning.environment.settings).node(root))
+
+
 @dataclass(frozen=True)
-class Preparation:
+class _Lowering:
     planning: Planning
-    run_scalar: Callable[[Node, Scalar], Literal]
+    once: Once
     settings: Settings
     on_shard: bool = False  # inside a right side that each shard computes for itself
     auto_tables: bool = False  # there, a table that nothing points at is the initiator's
-    scalars: dict[Node, Literal | None] = field(default_factory=dict)  # None: correlated
+    lowered: dict[Shared, Node] = field(default_factory=dict)
+    scalars: dict[Scalar, Expr] = field(default_factory=dict)
+    clusters: dict[Node, Cluster | None] = field(default_factory=dict)
 
     def node(self, node: Node) -> Node:
+        checkpoint()
         match node:
             case Unsupported():
                 raise node.error
             case Shared():
-                return self.node(node.input)
+                return self._shared(node)
             case Select():
                 return self._select(node)
             case Scan() | FileScan():
@@ -67,7 +78,18 @@ class Preparation:
                 return Project(rows, tuple(zip(node.columns, exprs, strict=True)))
             case Join():
                 return self._join(node)
-        return node.with_inputs(tuple(map(self.node, node.inputs)))
+        return over(node, [self.node(source) for source in node.inputs])
+
+    def _shared(self, node: Shared) -> Node:
+        """Rows that differ from shard to shard, or from one outer row to the next, are not one."""
+        if self.on_shard:
+            return self.node(node.input)
+        if node not in self.lowered:
+            rows = self.node(node.input)
+            if outer_columns(rows):
+                return rows
+            self.lowered[node] = replace(node, input=rows)
+        return self.lowered[node]
 
     def _select(self, select: Select) -> Node:
         inner = replace(self, settings=select.settings)
@@ -77,10 +99,8 @@ class Preparation:
         return Whole(rows, each_initiates=reads_initiator(rows) and not self.auto_tables)
 
     def _is_read_whole(self, scan: Scan | FileScan) -> bool:
-        environment = self.planning.environment
-        if isinstance(scan, FileScan) or scan.cluster or environment.external(scan):
-            return True
-        return self.auto_tables and not environment.catalog.is_shard_table(scan.table.name)
+        source = self.planning.environment.source(scan)
+        return not source.on_each_shard or (self.auto_tables and not source.is_shard_table)
 
     def _filter(self, node: Filter) -> Node:
         conditions = list(dict.fromkeys(conjuncts(self._constants(node.condition))))
@@ -100,7 +120,7 @@ class Preparation:
 
     def _join(self, node: Join) -> Node:
         conditions = conjuncts(node.condition and self._constants(node.condition))
-        on_right = frozenset(node.right.columns)
+        on_right = node.right.column_set
         plain = [c for c in conditions if not _has_subquery(c)]
         nested = [c for c in conditions if _has_subquery(c)]
         if nested and node.kind is JoinKind.INNER and node.strictness is Strictness.ALL:
@@ -117,17 +137,18 @@ class Preparation:
         joined = join(left, right, node.kind, node.strictness, (*plain, *of_left, *of_right))
         return keep(joined, node.columns)
 
-    def _for_sets(self) -> Preparation:
+    def _for_sets(self) -> _Lowering:
         """IN, EXISTS and INTERSECT are no joins to the user, so no join_algorithm refuses them."""
         return replace(self, settings=replace(self.settings, join_algorithm="auto"))
 
     def _right_side(
         self, left: Node | None, right: Node, is_global: bool
-    ) -> tuple[Preparation, Callable[..., LogicalJoin]]:
+    ) -> tuple[_Lowering, Callable[..., LogicalJoin]]:
         """How to prepare what is joined to the resolved node `left`, and how to make the join."""
-        cluster = None if self.on_shard or left is None else shard_part(left)
-        catalog = self.planning.environment.catalog
-        bound = locality_of(right, is_global, self.settings, catalog) if cluster else Locality.FREE
+        cluster = None if self.on_shard or left is None else shard_part(left, self.clusters)
+        bound = Locality.FREE
+        if cluster:
+            bound = locality_of(right, is_global, self.settings, self.planning.environment)
 
         def join(
             left: Node, right: Node, kind: JoinKind, strictness: Strictness, on: tuple[Expr, ...]
@@ -148,7 +169,10 @@ class Preparation:
         is_global = isinstance(subquery, In) and subquery.is_global
         bound_to = source if isinstance(subquery, In) else None
         side, join = self._for_sets()._right_side(bound_to, subquery.query, is_global)
-        found = lookup(subquery, side.node(subquery.query), self.planning)
+        rows = side.node(subquery.query)
+        if isinstance(subquery, In) and not (side.on_shard or outer_columns(rows)):
+            rows = self.once.set_of(rows)
+        found = lookup(subquery, rows, self.planning)
         return found, lambda left, how: join(left, found.rows, JoinKind.LEFT, how, found.conditions)
 
     def _lift(self, source: Node | None, rows: Node, exprs: list[Expr]) -> tuple[Node, list[Expr]]:
@@ -160,14 +184,22 @@ class Preparation:
             if not isinstance(expr, Subquery):
                 return expr
             if expr not in values:
-                if not columns_of(expr.children) <= {*rows.columns, *outer_columns(rows)}:
-                    raise not_implemented("IN with a subquery on a lambda's or an outer column")
+                if isinstance(expr, In) and not columns_of(expr.args) <= rows.column_set:
+                    return self._in_one_value(expr)
                 found, join = self._lookup(source, expr)
                 rows, values[expr] = join(rows, Strictness.ANY), found.value
             return values[expr]
 
         lifted = [transform(expr, lift) for expr in exprs]
         return rows, lifted
+
+    def _in_one_value(self, test: In) -> Expr:
+        """A lambda's parameter or an outer column is in no row to join on: the set goes to it."""
+        rows = replace(self, on_shard=False).node(test.query)
+        if outer_columns(rows):
+            raise not_implemented("A correlated subquery after IN, in a lambda or another subquery")
+        array, test_of = as_one_value(test, self.once.set_of(rows), self.planning)
+        return test_of(self.once.scalar(array, array.columns[0].type))
 
     def _constants(self, expr: Expr) -> Expr:
         return transform(expr, self._constant)
@@ -176,11 +208,11 @@ class Preparation:
         if isinstance(expr, Opaque):
             raise expr.error
         if not isinstance(expr, Scalar):
-            return fold_call(expr)
-        if expr.query not in self.scalars:
+            return self.planning.fold.fold_call(expr)
+        if expr not in self.scalars:
             rows = replace(self, on_shard=False).node(expr.query)
-            self.scalars[expr.query] = None if outer_columns(rows) else self.run_scalar(rows, expr)
-        return self.scalars[expr.query] or expr
+            self.scalars[expr] = expr if outer_columns(rows) else self.once.scalar(rows, expr.type)
+        return self.scalars[expr]
 
 
 def _has_subquery(expr: Expr) -> bool:

@@ -1,0 +1,58 @@
+"""The optimizer: rules from a logical plan to a cheaper one that gives the same rows.
+
+Each rule is a module with one function of its own name. They run once each, in the order of
+`RULES`. A rule that is unsure changes nothing. tests/planner/rules/ has a file for each, with
+plans where it fires and plans where it must not.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from shardjoin.plan.node import Node
+from shardjoin.plan.rules.context import Rule, RuleContext
+from shardjoin.plan.rules.drop_empty_branches import drop_empty_branches
+from shardjoin.plan.rules.drop_needless_distinct import drop_needless_distinct
+from shardjoin.plan.rules.drop_needless_sorts import drop_needless_sorts
+from shardjoin.plan.rules.flatten_joins import flatten_joins
+from shardjoin.plan.rules.inline_single_readers import inline_single_readers
+from shardjoin.plan.rules.keep_order_through_joins import keep_order_through_joins
+from shardjoin.plan.rules.outer_to_inner import outer_to_inner
+from shardjoin.plan.rules.prune_columns import prune_columns
+from shardjoin.plan.rules.push_filters import push_filters
+from shardjoin.plan.signature import Signatures
+
+RULES: tuple[Rule, ...] = (
+    inline_single_readers,  # first, since no filter passes a shared node
+    drop_needless_sorts,
+    keep_order_through_joins,
+    drop_needless_distinct,
+    outer_to_inner,
+    flatten_joins,
+    push_filters,
+    drop_empty_branches,
+    prune_columns,
+)
+
+
+@dataclass(frozen=True)
+class Optimized:
+    steps: tuple[Node, ...]  # the plan as it was given, then after each rule
+
+    @property
+    def root(self) -> Node:
+        return self.steps[-1]
+
+    def fired(self) -> list[str]:
+        """The names of the rules that changed the plan."""
+        of = Signatures().of
+        changes = zip(RULES, pairwise(self.steps), strict=True)
+        return [rule.__name__ for rule, (before, after) in changes if of(before) != of(after)]
+
+
+def optimize(root: Node, context: RuleContext) -> Optimized:
+    steps = [root]
+    for rule in RULES:
+        steps.append(rule(steps[-1], context))
+    return Optimized(tuple(steps))

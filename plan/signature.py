@@ -1,0 +1,66 @@
+"""Tells whether two subplans compute the same rows, whatever their columns are called.
+
+Each node gets a number from its kind, its inputs' numbers and its fields, in which a column stands
+as its position. Equal numbers mean equal rows, column for column. A field of a kind that is not
+known here counts by its identity, so it can only keep two subplans apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import fields, is_dataclass
+from enum import Enum
+
+from shardjoin.plan.node import Node
+from shardjoin.plan.topology import Cluster
+from shardjoin.semantics.cancellation import checkpoint
+from shardjoin.semantics.expr import AggregateCall, Column, Expr, Literal
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import DataType
+
+_LABELS = ("alias", "syntax")  # they change no row
+_PLAIN = str | bytes | int | Enum | DataType | Literal | Cluster | None
+
+
+class Signatures:
+    """For subplans that read no column of an outer query."""
+
+    def __init__(self) -> None:
+        self._known: dict[Node, int] = {}
+        self._numbers: dict[Hashable, int] = {}
+        self._settings: list[Settings] = []
+
+    def of(self, node: Node) -> int:
+        if node not in self._known:
+            checkpoint()
+            below = tuple([self.of(source) for source in node.inputs])
+            read = (column for source in node.inputs for column in source.columns)
+            places = {column: place for place, column in enumerate(read)}
+            shape = below, self._fields(node, places)
+            self._known[node] = self._numbers.setdefault(shape, len(self._numbers))
+        return self._known[node]
+
+    def _fields(self, value: object, places: dict[Column, int]) -> Hashable:
+        assert is_dataclass(value)
+        names = [field.name for field in fields(value) if field.name not in _LABELS]
+        return type(value), *[self._value(getattr(value, name), places) for name in names]
+
+    def _value(self, value: object, places: dict[Column, int]) -> Hashable:
+        if isinstance(value, Column):  # one that the node makes itself counts down from -1
+            return places.setdefault(value, -1 - len(places)), value.type
+        if isinstance(value, tuple):
+            return tuple([self._value(item, places) for item in value])
+        if isinstance(value, _PLAIN):
+            return value
+        if isinstance(value, float):
+            return value.hex()
+        if isinstance(value, Node):
+            return self.of(value)
+        if isinstance(value, Settings):
+            if value not in self._settings:
+                self._settings.append(value)
+            return self._settings.index(value)
+        is_ours = type(value).__module__.startswith(__package__ or "")
+        if isinstance(value, Expr | AggregateCall) or (is_ours and is_dataclass(value)):
+            return self._fields(value, places)
+        return type(value), id(value)
