@@ -10,13 +10,14 @@ from sqlglot import exp
 
 from shardjoin.coordinator import system_tables
 from shardjoin.coordinator.planner import Environment, Plan
-from shardjoin.coordinator.planner.environment import Batches
+from shardjoin.coordinator.planner.sources import CoordinatorRows, StoredParts
 from shardjoin.coordinator.storage.snapshot import Snapshot
 from shardjoin.coordinator.storage.state import StoredTable
 from shardjoin.coordinator.system_tables import ServerView
 from shardjoin.formats.files import Files
 from shardjoin.formats.rows import complete_rows
 from shardjoin.plan.resolved import FileScan, Query, Scan
+from shardjoin.plan.source import Source
 from shardjoin.plan.topology import Site
 from shardjoin.rewriter.modes import rewritten
 from shardjoin.rewriter.resolve import Scope, resolve
@@ -37,15 +38,7 @@ class Compiler:
 
     @property
     def environment(self) -> Environment:
-        return Environment(
-            self.snapshot.catalog,
-            self.scope.topology,
-            self.scope.settings,
-            self.initiator,
-            stored=self.snapshot.stored,
-            external=self._external,
-            run=lambda plan: iter(self.collect(plan)),
-        )
+        return Environment(self.scope.settings, self.initiator, self._source)
 
     def resolve(self, ast: exp.Expr) -> Query:
         return resolve(rewritten(ast, self.scope), self.scope)
@@ -57,10 +50,12 @@ class Compiler:
             error.at(*name.place)
             raise
 
-    def _external(self, scan: Scan | FileScan) -> Batches | None:
-        if isinstance(scan, Scan):
-            return system_tables.rows(scan, self.server)
-        return partial(self._file_rows, scan)
+    def _source(self, scan: Scan | FileScan) -> Source:
+        if isinstance(scan, FileScan):
+            return CoordinatorRows(scan.path, partial(self._file_rows, scan))
+        if rows := system_tables.rows(scan, self.server):
+            return CoordinatorRows(str(scan.table.name), rows)
+        return StoredParts(scan, self.snapshot.catalog, self.snapshot.stored)
 
     def _file_rows(self, scan: FileScan) -> Iterator[Batch]:
         settings = self.scope.settings

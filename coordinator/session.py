@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.coordinator import Coordinator
-from shardjoin.coordinator.planner import fold
+from shardjoin.coordinator.planner import ConstantFolder
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.readonly import changed_settings, require_allowed
 from shardjoin.coordinator.runner import Runner
@@ -92,7 +92,7 @@ class Session:
             process.record.database,
             settings,
             parameters,
-            fold=fold,
+            fold=ConstantFolder(settings),
             describe_file=partial(state.files.describe, settings=settings),
             host=state.initiator[0],
             user=state.user,

@@ -23,7 +23,7 @@ from shardjoin.semantics.expr import Column, Expr, columns_in, conjunction, conj
 
 @dataclass(frozen=True, eq=False)
 class SourceRead(Node):
-    """The leaf that a `Source` makes. Its expressions are conditions on the rows that are wanted."""
+    """The leaf that a `Source` makes. Its expressions are conditions that its rows must meet."""
 
     placement: Placement | None = field(default=None, kw_only=True)  # None: anywhere on `sites`
     order: tuple[SortKey, ...] = field(default=(), kw_only=True)  # on each site, with no NULL
@@ -40,7 +40,7 @@ class SourceRead(Node):
         return Estimate.of_rows(UNKNOWN_ROWS)
 
     def for_site(self, site: Site, *, is_replica: bool) -> SourceRead:
-        """What is sent to one site. A node that only stands in for the site has none of its rows."""
+        """What is sent to one site. A node that only stands in for it has none of its rows."""
         return self
 
     def narrowed(self, condition: Expr) -> SourceRead:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from shardjoin.plan.keys import underlying_column
 from shardjoin.plan.logical import InnerJoins, LogicalJoin, WithTotals
 from shardjoin.plan.node import Node, Unary, unknown
-from shardjoin.plan.physical import Exchange, JoinRows, SourceRead
+from shardjoin.plan.physical import Exchange, Input, JoinRows, SourceRead
 from shardjoin.plan.relation import (
     Aggregate,
     JoinKind,
@@ -31,7 +31,7 @@ from shardjoin.plan.scalars import WithScalars
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.functions import is_deterministic
 
-_LOGICAL_LEAVES = Scan | FileScan | Values | Numbers
+_LOGICAL_LEAVES = Scan | FileScan | Values | Numbers | Input
 _INTERLEAVING = LogicalJoin | InnerJoins | JoinRows | Union  # their rows come in any order
 
 
@@ -53,9 +53,8 @@ def order_of(node: Node) -> Order | None:
         case SourceRead():
             return Order(node.order, is_stored=True) if node.order else None
         case Exchange(order=()):
-            return (
-                order_of(node.input) if len(node.sources) == 1 and is_sorted(node.input) else None
-            )
+            order = order_of(node.input) if len(node.sources) == 1 else None
+            return order if order and not order.is_stored else None
         case Exchange():
             return Order(node.order)
         case WithScalars() | WithTotals():

@@ -35,7 +35,7 @@ class Source(ABC):
     @property
     @abstractmethod
     def on_each_shard(self) -> bool:
-        """Whether each shard has rows of its own, as with any stored table that is not Distributed."""
+        """Whether each shard has rows of its own, as with a local table."""
 
     @property
     def is_shard_table(self) -> bool:

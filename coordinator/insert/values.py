@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from shardjoin.coordinator.compiler import Compiler
-from shardjoin.coordinator.planner import fold, plan
+from shardjoin.coordinator.planner import ConstantFolder, plan
 from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.input.values import CellConverter
 from shardjoin.formats.rows import Block
@@ -32,7 +32,7 @@ def resolve_cell(cell: exp.Expr, compiler: Compiler, runner: Runner) -> Expr:
     """An expression that reads no column. A subquery in it is run."""
     runner.process.check()
     if not cell.find(exp.Select):
-        return fold(resolve_expression(cell, {}, compiler.scope))
+        return ConstantFolder(compiler.scope.settings)(resolve_expression(cell, {}, compiler.scope))
     root = compiler.resolve(exp.Select(expressions=[cell.copy()])).root
     planned = plan(root, compiler.environment)
     [batch], [column] = runner.collect(planned), planned.root.columns

@@ -20,7 +20,7 @@ _SHARE_OF_LIMIT = 32  # an array takes several times its bytes as Python values
 
 
 class ConstantFolder:
-    """For one statement. What is too large to fold is left to the operators, and to their limits."""
+    """For one statement. What is too large to fold is left to the operators and their limits."""
 
     def __init__(self, settings: Settings) -> None:
         share = settings.max_memory_usage // _SHARE_OF_LIMIT

@@ -13,7 +13,7 @@ from shardjoin.coordinator.planner.reads import read
 from shardjoin.plan.flow import after_union
 from shardjoin.plan.logical import InnerJoins, Locality, LogicalJoin, Whole, WithTotals, keep
 from shardjoin.plan.node import unknown
-from shardjoin.plan.physical import COORDINATOR
+from shardjoin.plan.physical import COORDINATOR, Input
 from shardjoin.plan.placement import Placement
 from shardjoin.plan.relation import (
     Aggregate,
@@ -71,7 +71,7 @@ class Distributor:
                 return merges.grouping_sets(node, sets, self.place(sets.input), self.planning)
             case Unary():
                 return self._step(node, self.place(node.input))
-            case Values() | Numbers():
+            case Values() | Numbers() | Input():
                 return at(COORDINATOR, replace(node), "a constant table")
         raise unknown(node, "where to run")
 

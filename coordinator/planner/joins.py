@@ -13,8 +13,8 @@ from shardjoin.plan.flow import after_join
 from shardjoin.plan.logical import Locality, LogicalJoin
 from shardjoin.plan.physical import Algorithm, JoinRows
 from shardjoin.plan.placement import Placement
-from shardjoin.plan.properties import is_sorted
-from shardjoin.plan.relation import JoinKind, Node, Strictness
+from shardjoin.plan.properties import is_sorted, order_of
+from shardjoin.plan.relation import JoinKind, Node, SortKey, Strictness
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error
@@ -114,7 +114,13 @@ def _joined(
 
 
 def _in_key_order(left: JoinInput, right: JoinInput, matching: Matching) -> bool:
-    return [(key.left, key.right) for key in matching.keys] == [(left.ascending)]
+    if len(matching.keys) != 1:
+        return False
+    sides = (left.node, matching.keys[0].left), (right.node, matching.keys[0].right)
+    return all(
+        (order := order_of(rows)) and order.is_stored and order.begins_with((SortKey(key),))
+        for rows, key in sides
+    )
 
 
 def _table_bytes(side: JoinInput, sites: int, planning: Planning) -> float:

@@ -18,7 +18,6 @@ def with_scalars(root: Node, logical: WithScalars, place: Callable[[Node], Place
     """`root` is the physical plan of `logical.input`."""
     subqueries = dict(zip(logical.values, logical.subqueries, strict=True))
     rows: dict[ScalarValue, Placed] = {}
-    done: dict[Node, Node] = {}
 
     def row_of(value: ScalarValue) -> Placed:
         if value not in rows:

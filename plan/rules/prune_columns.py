@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from shardjoin.plan.logical import InnerJoins, LogicalJoin, WithTotals, columns_of, keep
 from shardjoin.plan.node import Node, Unary, leaves_first, unknown
+from shardjoin.plan.physical import Input
 from shardjoin.plan.relation import (
     Aggregate,
     Expand,
@@ -69,7 +70,7 @@ class _Pruning:
         match node:
             case Scan() | FileScan():
                 return replace(node, fields=tuple(f for f in node.fields if f[0] in needed))
-            case Values() | Numbers():
+            case Values() | Numbers() | Input():
                 return node
             case Shared():
                 self.needs[node] |= needed & node.column_set

@@ -87,7 +87,7 @@ class _Pushdown:
         if node.is_inner:
             merged, above = partition(above, lambda test: test.is_movable)
             on = _merged(on, merged)
-        # The other side's rows matter only where they match a row that the kept side's filters pass.
+        # The other side's rows matter only if they match a row that the kept side's filters pass.
         kept = {JoinKind.LEFT: node.left, JoinKind.RIGHT: node.right}.get(node.kind)
         known = [test for test in on if test.is_movable]
         known += [test for test in above if kept and test.fits(kept.column_set)]

@@ -46,7 +46,7 @@ def evaluate_mask(expr: Expr, batch: Batch) -> pa.BooleanArray:
 
 def compile_expr(expr: Expr) -> Program:
     """The program must not be given an empty batch."""
-    return _compile(_fold(expr))
+    return _compile(folded(expr))
 
 
 def on_rows(expr: Expr, program: Program) -> Callable[[Batch, Mask], pa.Array]:
@@ -60,10 +60,11 @@ def on_rows(expr: Expr, program: Program) -> Callable[[Batch, Mask], pa.Array]:
     return run
 
 
-def _fold(expr: Expr) -> Expr:
+def folded(expr: Expr) -> Expr:
+    """With each constant part as a literal."""
     if not expr.children:
         return expr
-    expr = expr.with_children(tuple(map(_fold, expr.children)))
+    expr = expr.with_children(tuple(map(folded, expr.children)))
     if isinstance(expr, Call) and all(map(_is_known, expr.args)) and is_deterministic(expr):
         try:
             return Literal(to_values(_compile(expr)(_ONE_ROW))[0], expr.type)

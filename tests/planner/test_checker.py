@@ -3,7 +3,7 @@
 import pytest
 
 import shardjoin
-from shardjoin.coordinator.planner import join_ways, merges
+from shardjoin.coordinator.planner import join_strategies, merges
 from shardjoin.plan.placement import Verdict
 
 
@@ -11,12 +11,12 @@ from shardjoin.plan.placement import Verdict
     ("module", "rule", "sql"),
     [
         (
-            join_ways,
+            join_strategies,
             "colocated",
             "SELECT count() FROM orders a JOIN views b ON a.customer = b.customer",
         ),
         (
-            join_ways,
+            join_strategies,
             "may_copy_right",
             "SELECT count() FROM orders a RIGHT JOIN products b ON a.product = b.id",
         ),

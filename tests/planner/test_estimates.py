@@ -3,7 +3,8 @@
 import pytest
 
 import shardjoin
-from shardjoin.coordinator import planner
+from shardjoin.coordinator.planner import environment
+from shardjoin.plan.estimates import Estimates
 
 SCHEMA = """
     CREATE TABLE sales ENGINE = MergeTree ORDER BY id AS
@@ -14,6 +15,10 @@ SCHEMA = """
         SELECT number AS item, number % 200 AS brand, number % 101 AS size FROM numbers(997)
 """
 TWICE = "(SELECT item FROM sales UNION ALL SELECT item FROM sales) AS s"
+
+
+def rows_of(root):
+    return Estimates(of_scan=None).of(root).rows
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +40,6 @@ def db():
 )
 def test_rows_are_estimated_within_a_factor_of_two(db, monkeypatch, sql):
     estimated = []
-    monkeypatch.setattr(
-        planner, "check", lambda root, planning: estimated.append(planning.estimates.of(root).rows)
-    )
+    monkeypatch.setattr(environment, "check", lambda root, **_: estimated.append(rows_of(root)))
     rows = len(db.query(sql).rows())
     assert rows / 2 < estimated[-1] < rows * 2

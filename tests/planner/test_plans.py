@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import shardjoin
 from shardjoin.coordinator.planner import reduction
 
 GOLDEN = Path(__file__).with_name("plans.txt")
@@ -62,5 +63,5 @@ def test_plain_explain_reads_no_rows(shop):
     ],
 )
 def test_what_explain_lacks_is_refused(shop, sql, name):
-    with pytest.raises(Exception, match=name):
+    with pytest.raises(shardjoin.Error, match=name):
         shop.query(sql)

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pytest
 
 import shardjoin
-from shardjoin.coordinator.planner import Plan
 from shardjoin.coordinator.scheduler.execution import Execution
 from shardjoin.coordinator.scheduler.tasks import Stages
 from shardjoin.plan.physical import COORDINATOR, Exchange, Input, Movement
@@ -67,13 +66,18 @@ def start(cluster):
 def run(cluster, root, inputs=None):
     process, execution = start(cluster)
     with process.working():
-        batches = execution.collect(Plan(root, inputs or {}), Settings(max_block_size=100))
+        batches = execution.collect(unchecked(root, inputs or {}), Settings(max_block_size=100))
     process.end()
     return [n for batch in batches for n in batch[N].to_pylist()], process.stats
 
 
 def numbers(count):
     return Numbers(N, 0, count)
+
+
+def unchecked(root, inputs):
+    """The checker would refuse these: they make numbers on the shards, and count copies."""
+    return SimpleNamespace(root=root, inputs=inputs)
 
 
 def gather(node, sources=SITES, order=()):
@@ -183,7 +187,7 @@ def test_union_branches_that_sites_reach_at_different_times(cluster, small_queue
 def test_an_unread_result_holds_its_producers_back(cluster, small_queues):
     process, execution = start(cluster)
     batches = execution.stream(
-        Plan(gather(repartition(numbers(None)))), Settings(max_block_size=100)
+        unchecked(gather(repartition(numbers(None))), {}), Settings(max_block_size=100)
     )
     next(batches)
     time.sleep(0.3)

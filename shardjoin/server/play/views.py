@@ -10,7 +10,7 @@ from dataclasses import asdict
 from functools import partial
 
 from shardjoin.coordinator.explain.wording import site_name
-from shardjoin.coordinator.planner import fold
+from shardjoin.coordinator.planner import ConstantFolder
 from shardjoin.coordinator.storage.state import State, StoredTable
 from shardjoin.plan.topology import Site
 from shardjoin.rewriter.modes import all_changes
@@ -66,7 +66,7 @@ def rewrite(call: Call, sql: str) -> object:
             session.state.database,
             call.settings,
             parameters,
-            fold=fold,
+            fold=ConstantFolder(call.settings),
             describe_file=partial(session.state.files.describe, settings=call.settings),
             lenient=True,  # the run reports mistakes
         )
