@@ -7,7 +7,6 @@ known here counts by its identity, so it can only keep two subplans apart.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import fields, is_dataclass
 from enum import Enum
 
@@ -27,7 +26,7 @@ class Signatures:
 
     def __init__(self) -> None:
         self._known: dict[Node, int] = {}
-        self._numbers: dict[Hashable, int] = {}
+        self._numbers: dict[object, int] = {}
         self._settings: list[Settings] = []
 
     def of(self, node: Node) -> int:
@@ -40,12 +39,12 @@ class Signatures:
             self._known[node] = self._numbers.setdefault(shape, len(self._numbers))
         return self._known[node]
 
-    def _fields(self, value: object, places: dict[Column, int]) -> Hashable:
+    def _fields(self, value: object, places: dict[Column, int]) -> object:
         assert is_dataclass(value)
         names = [field.name for field in fields(value) if field.name not in _LABELS]
         return type(value), *[self._value(getattr(value, name), places) for name in names]
 
-    def _value(self, value: object, places: dict[Column, int]) -> Hashable:
+    def _value(self, value: object, places: dict[Column, int]) -> object:
         if isinstance(value, Column):  # one that the node makes itself counts down from -1
             return places.setdefault(value, -1 - len(places)), value.type
         if isinstance(value, tuple):

@@ -28,6 +28,7 @@ class Stages:
         self.stages: list[Stage] = []
         self._shared: dict[Shared, SharedStage] = {}
         self._root_receives = self._add_stages(root, (COORDINATOR,))
+        self.stages.sort(key=lambda stage: stage.number)
         sources = (site for stage in self.stages for site in stage.exchange.sources)
         self.sites = tuple(site for site in dict.fromkeys(sources) if site != COORDINATOR)
         self._relayed = frozenset(self._numbers[exchange] for exchange in _relaying(root))

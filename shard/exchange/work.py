@@ -61,8 +61,9 @@ class Work:
         self._outboxes = {stage.number: self._outbox(stage) for stage in task.stages}
         self._shared = {stage.number: stage for stage in task.shared}
         self._spools = {stage.number: self._spool(stage) for stage in task.shared}
-        self._readers = Counter(n for s in (*task.stages, *task.shared) for n in s.receives)
-        self._readers.update(task.root_receives)
+        self._readers = Counter(task.root_receives)
+        self._readers.update(n for stage in task.stages for n in stage.receives)
+        self._readers.update(n for stage in task.shared for n in stage.receives)
         # The coordinator cannot be called, so it delivers its rows here to be fetched.
         self._deliveries = {
             number: Outbox([task.site], 1, context, StepStats())

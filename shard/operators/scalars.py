@@ -53,6 +53,6 @@ def _value(value: ScalarValue, subquery: Node, context: Context) -> Literal:
 
 
 def _is_ruled_out(read: SourceRead, context: Context) -> bool:
-    key = read.placement and read.placement.key
+    key = read.placement.key if read.placement else None
     possible = possible_keys(key, conjunction(read.expressions))
     return key is not None and possible is not None and context.site not in sites_of(key, possible)

@@ -9,10 +9,9 @@ from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 
-from shardjoin.coordinator.explain.wording import site_name
 from shardjoin.coordinator.planner import ConstantFolder
 from shardjoin.coordinator.storage.state import State, StoredTable
-from shardjoin.plan.topology import Site
+from shardjoin.plan.topology import Site, site_name
 from shardjoin.rewriter.modes import all_changes
 from shardjoin.rewriter.modes.changes import Decision
 from shardjoin.rewriter.modes.edits import Edit, apply_edits
