@@ -1,15 +1,19 @@
-"""Databases and tables, as an immutable value."""
+"""Databases, tables and functions, as an immutable value."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from enum import Enum
+from typing import NamedTuple, TypeAlias
 
 from sqlglot import exp
 
+from shardjoin.semantics.engines import DistributedEngine, Engine, MaterializedViewEngine
 from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.types import DataType
+
+SettingValue: TypeAlias = bool | int | float | str | None  # None: `name = DEFAULT`
 
 
 class TableName(NamedTuple):
@@ -18,6 +22,11 @@ class TableName(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.database}.{self.table}"
+
+    @property
+    def inner(self) -> TableName:
+        """Where a materialized view of this name keeps its rows, if it was given no table."""
+        return TableName(self.database, f".inner.{self.table}")
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class ColumnDefinition:
     default: exp.Expr | None = None
     comment: str = ""
     codec: str = ""
+    ttl: exp.Expr | None = None  # the moment at which a value gives way to the default
 
     @property
     def is_stored(self) -> bool:
@@ -37,6 +47,60 @@ class ColumnDefinition:
     def in_star(self) -> bool:
         """Whether `*` shows it."""
         return self.default_kind in ("", "DEFAULT")
+
+
+class Expiry(Enum):
+    DELETE = "DELETE"
+    GROUP_BY = "GROUP BY"
+    RELOCATE = "RELOCATE"  # TO DISK, TO VOLUME or RECOMPRESS, which change no row
+
+
+@dataclass(frozen=True)
+class TtlRule:
+    moment: exp.Expr
+    expiry: Expiry = Expiry.DELETE
+    where: exp.Expr | None = None
+    group_by: tuple[exp.Expr, ...] = ()
+    assignments: tuple[tuple[str, exp.Expr], ...] = ()  # SET, after GROUP BY
+    destination: str = ""  # of RELOCATE, as SQL: `TO DISK 'cold'`
+
+
+@dataclass(frozen=True)
+class SkipIndex:
+    name: str
+    expression: exp.Expr
+    type: str  # as SQL: `bloom_filter(0.01)`
+    granularity: int = 1
+
+
+@dataclass(frozen=True)
+class TableProjection:
+    name: str
+    definition: str  # what follows its name, as SQL. No query reads a projection.
+
+
+@dataclass(frozen=True)
+class Constraint:
+    name: str
+    condition: exp.Expr
+    is_checked: bool = True  # CHECK, and not ASSUME
+
+
+Element: TypeAlias = SkipIndex | TableProjection | Constraint
+
+
+@dataclass(frozen=True)
+class DictionaryDefinition:
+    """What CREATE DICTIONARY says beside its attributes' names, types and defaults."""
+
+    key: tuple[str, ...]
+    source: str  # in capitals, such as CLICKHOUSE
+    source_options: Mapping[str, str]  # by name in capitals: TABLE, DB, QUERY, WHERE…
+    layout: str  # in capitals, such as COMPLEX_KEY_HASHED
+    range: tuple[str, str] | None = None  # the attributes of RANGE(MIN … MAX …)
+    expressions: Mapping[str, exp.Expr] = field(default_factory=dict)  # by attribute
+    hierarchical: str | None = None  # the attribute that holds a key's parent
+    clauses: tuple[str, ...] = ()  # all that follows PRIMARY KEY, as SQL
 
 
 @dataclass(frozen=True)
@@ -50,17 +114,59 @@ class Distributed:
 class Table:
     name: TableName
     columns: tuple[ColumnDefinition, ...]
-    engine: str
+    engine: Engine
     order_by: tuple[exp.Expr, ...] = ()
-    distributed: Distributed | None = None
-    view: exp.Expr | None = None
+    descending: frozenset[int] = frozenset()  # places in `order_by`; parts ascend all the same
+    primary_key: tuple[exp.Expr, ...] | None = None  # None: the whole of `order_by`
+    partition_by: tuple[exp.Expr, ...] = ()
+    sample_by: exp.Expr | None = None
+    sharding_key: exp.Expr | None = None
+    ttl: tuple[TtlRule, ...] = ()
+    elements: tuple[Element, ...] = ()
+    settings: Mapping[str, SettingValue] = field(default_factory=dict)
+    comment: str = ""
+    view: exp.Expr | None = None  # what reading a plain view runs
+    feed: exp.Expr | None = None  # what a materialized view runs on each insert into its source
+    dictionary: DictionaryDefinition | None = None
     ddl: str = ""  # a CREATE statement that makes this table again, with no other table at hand
+
+    @property
+    def distributed(self) -> Distributed | None:
+        if not isinstance(engine := self.engine, DistributedEngine):
+            return None
+        local = TableName(engine.database, engine.table)
+        return Distributed(engine.cluster, local, self.sharding_key)
+
+    @property
+    def target(self) -> TableName | None:
+        """The table that a materialized view fills."""
+        if not isinstance(engine := self.engine, MaterializedViewEngine):
+            return None
+        return TableName(engine.database, engine.table)
+
+    def is_a(self, kind: str) -> bool:
+        """`kind` is TABLE, VIEW or DICTIONARY, as DROP and EXISTS say it."""
+        kinds = {"TABLE": True, "VIEW": self.view or self.feed, "DICTIONARY": self.dictionary}
+        return bool(kinds[kind])
+
+    @property
+    def indexes(self) -> list[SkipIndex]:
+        return [element for element in self.elements if isinstance(element, SkipIndex)]
+
+    @property
+    def projections(self) -> list[TableProjection]:
+        return [element for element in self.elements if isinstance(element, TableProjection)]
+
+    @property
+    def constraints(self) -> list[Constraint]:
+        return [element for element in self.elements if isinstance(element, Constraint)]
 
 
 @dataclass(frozen=True)
 class Catalog:
     databases: frozenset[str] = frozenset({"default"})
     tables: Mapping[TableName, Table] = field(default_factory=dict)
+    functions: Mapping[str, exp.Expr] = field(default_factory=dict)  # lambdas, by name
 
     def table(self, name: TableName) -> Table:
         if name in self.tables:

@@ -11,24 +11,17 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
-from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.actions import AlterAction
+from shardjoin.rewriter.catalog import DictionaryDefinition, Element, SettingValue
+from shardjoin.rewriter.declarations import (
+    ColumnDeclaration,
+    EngineClause,
+    Name,
+    PartitionChoice,
+    Place,
+)
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.settings import Settings
-
-SettingValue: TypeAlias = bool | int | float | str | None  # None: `name = DEFAULT`
-Place: TypeAlias = tuple[int | None, int | None]  # line and column, as `Error.at` takes them
-
-
-@dataclass(frozen=True)
-class Name:
-    """A table's name as it was written."""
-
-    database: str | None
-    table: str
-    place: Place = (None, None)
-
-    def qualified(self, database: str) -> TableName:
-        return TableName(self.database or database, self.table)
 
 
 @dataclass(frozen=True)
@@ -104,28 +97,6 @@ class Insert(Statement):
     infile: File | None = None
 
 
-@dataclass(frozen=True)
-class ColumnDeclaration:
-    name: str
-    type: str | None  # None: that of the default
-    default_kind: str = ""
-    default: exp.Expr | None = None
-    comment: str = ""
-    codec: str = ""  # what CODEC( ) holds
-    ttl: str = ""
-    place: Place = (None, None)
-
-
-@dataclass(frozen=True)
-class Engine:
-    name: str
-    args: tuple[exp.Expr, ...] = ()
-    keys: Mapping[str, exp.Expr] = field(default_factory=dict)  # "ORDER BY", "PARTITION BY", …
-    ttl: str = ""
-    settings: Mapping[str, SettingValue] = field(default_factory=dict)
-    place: Place = (None, None)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Create(Statement):
     if_not_exists: bool = False
@@ -141,12 +112,10 @@ class CreateDatabase(Create):
 
 @dataclass(frozen=True)
 class CreateTable(Create):
-    """Also CREATE DICTIONARY, as a table whose engine is Dictionary."""
-
     name: Name
     columns: tuple[ColumnDeclaration, ...] = ()
-    elements: tuple[str, ...] = ()  # each INDEX, PROJECTION and CONSTRAINT, as text
-    engine: Engine | None = None
+    elements: tuple[Element, ...] = ()
+    engine: EngineClause | None = None
     like: Name | None = None  # AS other
     query: exp.Expr | None = None  # AS SELECT
     empty: bool = False  # EMPTY AS SELECT: the query gives the columns and no rows
@@ -159,7 +128,39 @@ class CreateView(Create):
     name: Name
     query: exp.Expr
     columns: tuple[ColumnDeclaration, ...] = ()
-    materialized: bool = False
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class CreateMaterializedView(Create):
+    """Has a `target`, or an `engine` for a table of its own."""
+
+    name: Name
+    query: exp.Expr
+    columns: tuple[ColumnDeclaration, ...] = ()
+    comment: str = ""
+    target: Name | None = None
+    engine: EngineClause | None = None
+    elements: tuple[Element, ...] = ()
+    populate: bool = False
+    refresh: str = ""  # what follows REFRESH, as SQL
+
+
+@dataclass(frozen=True)
+class CreateDictionary(Create):
+    name: Name
+    columns: tuple[ColumnDeclaration, ...]
+    definition: DictionaryDefinition
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class CreateFunction(Create):
+    name: str
+    body: exp.Expr  # a lambda
+
+
+CreateRelation: TypeAlias = CreateTable | CreateView | CreateMaterializedView | CreateDictionary
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,15 @@ class Drop(Statement):
 
     names: tuple[Name, ...]
     kind: str = "TABLE"
+    if_exists: bool = False
+    cluster: str | None = None
+    temporary: bool = False
+    if_empty: bool = False
+
+
+@dataclass(frozen=True)
+class DropFunction(Statement):
+    name: str
     if_exists: bool = False
     cluster: str | None = None
 
@@ -203,57 +213,11 @@ class RenameDatabase(Statement):
 
 
 @dataclass(frozen=True)
-class AddColumn:
-    column: ColumnDeclaration
-    after: str | None = None
-    first: bool = False
-    if_not_exists: bool = False
-
-
-@dataclass(frozen=True)
-class ModifyColumn:
-    """What `column` leaves out stays as it was."""
-
-    column: ColumnDeclaration
-    after: str | None = None
-    first: bool = False
-    if_exists: bool = False
-    remove: str = ""  # REMOVE DEFAULT, MATERIALIZED, ALIAS, CODEC, COMMENT or TTL
-
-
-@dataclass(frozen=True)
-class DropColumn:
-    name: str
-    if_exists: bool = False
-
-
-@dataclass(frozen=True)
-class RenameColumn:
-    name: str
-    to: str
-    if_exists: bool = False
-
-
-@dataclass(frozen=True)
-class ModifyQuery:
-    query: exp.Expr
-
-
-@dataclass(frozen=True)
-class OtherAction:
-    """One that changes no column's name or type: indexes, TTL, partitions, UPDATE, DELETE, …"""
-
-    text: str
-
-
-Action: TypeAlias = AddColumn | ModifyColumn | DropColumn | RenameColumn | ModifyQuery | OtherAction
-
-
-@dataclass(frozen=True)
 class Alter(Statement):
     name: Name
-    actions: tuple[Action, ...]
+    actions: tuple[AlterAction, ...]
     cluster: str | None = None
+    lightweight: bool = False  # written as DELETE FROM or UPDATE
 
 
 @dataclass(frozen=True)
@@ -263,6 +227,9 @@ class Optimize(Statement):
     final: bool = False
     deduplicate: bool = False
     cluster: str | None = None
+    partition: PartitionChoice | None = None
+    deduplicate_by: tuple[exp.Expr, ...] = ()  # columns, `*` or COLUMNS( ); none means all
+    cleanup: bool = False
 
 
 @dataclass(frozen=True)
@@ -300,7 +267,7 @@ class Describe(Statement):
 @dataclass(frozen=True)
 class Exists(Statement):
     name: Name
-    kind: str = "TABLE"  # or VIEW, DICTIONARY
+    kind: str = "TABLE"  # or VIEW, DICTIONARY, TEMPORARY
 
 
 @dataclass(frozen=True)

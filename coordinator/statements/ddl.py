@@ -12,15 +12,9 @@ from shardjoin.coordinator.storage.metastore import Metastore
 from shardjoin.coordinator.storage.state import State, StoredTable
 from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.rewriter import ddl
-from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.statements import (
-    Create,
     CreateTable,
-    Drop,
-    DropDatabase,
-    Rename,
-    RenameDatabase,
     Statement,
     Truncate,
 )
@@ -28,7 +22,7 @@ from shardjoin.semantics.errors import Code, Error
 
 
 def change_catalog(
-    statement: Create | Drop | DropDatabase | Rename | RenameDatabase,
+    statement: Statement,
     compiler: Compiler,
     writer: Writer,
 ) -> None:
@@ -55,24 +49,7 @@ def truncate(statement: Truncate, compiler: Compiler, metastore: Metastore) -> N
 
 def _applied(statement: Statement, scope: Scope, state: State) -> State:
     catalog = ddl.apply(state.catalog, statement, replace(scope, catalog=state.catalog))
-    return state.with_catalog(catalog, _old_names(statement, state, scope.database))
-
-
-def _old_names(statement: Statement, state: State, database: str) -> dict[TableName, TableName]:
-    """For each table that the statement renames, what it was called."""
-    if isinstance(statement, RenameDatabase):
-        moved = (name for name in state.tables if name.database == statement.name)
-        return {TableName(statement.to, name.table): name for name in moved}
-    if not isinstance(statement, Rename):
-        return {}
-    names = {name: name for name in state.tables}
-    for pair in statement.pairs:
-        source, target = (name.qualified(database) for name in pair)
-        if statement.exchange:
-            names[source], names[target] = names[target], names[source]
-        elif source in names:
-            names[target] = names.pop(source)
-    return {new: old for new, old in names.items() if new != old}
+    return state.with_catalog(catalog, ddl.old_names(statement, state.catalog, scope.database))
 
 
 def _create_filled(statement: CreateTable, compiler: Compiler, writer: Writer) -> None:

@@ -60,7 +60,14 @@ class Dispatcher:
                 control.use(statement, self.session, compiler.scope.catalog)
             case s.Insert():
                 insert.insert(statement, data, compiler, writer)
-            case s.Create() | s.Drop() | s.DropDatabase() | s.Rename() | s.RenameDatabase():
+            case (
+                s.Create()
+                | s.Drop()
+                | s.DropFunction()
+                | s.DropDatabase()
+                | s.Rename()
+                | s.RenameDatabase()
+            ):
                 ddl.change_catalog(statement, compiler, writer)
             case s.Truncate():
                 ddl.truncate(statement, compiler, writer.metastore)

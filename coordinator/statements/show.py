@@ -8,13 +8,13 @@ from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.system_tables.schema import default_text
 from shardjoin.formats.result import Output
 from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.rewriter.declarations import Name
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import quote_identifier
 from shardjoin.rewriter.statements import (
     Describe,
     Exists,
     ExistsDatabase,
-    Name,
     ShowCreate,
     ShowCreateDatabase,
 )
@@ -49,8 +49,7 @@ def describe(statement: Describe, compiler: Compiler) -> Output:
 
 def exists(statement: Exists, scope: Scope) -> Output:
     table = scope.catalog.tables.get(statement.name.qualified(scope.database))
-    kinds = ("TABLE", table.engine.upper()) if table else ()
-    return _answer(statement.kind in kinds)
+    return _answer(bool(table and statement.kind != "TEMPORARY" and table.is_a(statement.kind)))
 
 
 def exists_database(statement: ExistsDatabase, scope: Scope) -> Output:

@@ -138,7 +138,7 @@ def _read(table: StoredTable, parts: Mapping[Site, Group]) -> Read:
     definition, columns = table.definition, columns_of(table.definition)
     fields = tuple((columns[column.name], column.name) for column in stored_columns(definition))
     files = {site: tuple(stored.part for stored in group) for site, group in parts.items()}
-    return Read(str(definition.name), definition.engine, fields, files)
+    return Read(str(definition.name), definition.engine.name, fields, files)
 
 
 def _written(

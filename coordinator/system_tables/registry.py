@@ -10,6 +10,7 @@ from shardjoin.coordinator.planner.environment import Batches
 from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.plan.resolved import Scan
 from shardjoin.rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
+from shardjoin.semantics.engines import SystemEngine
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import DataType, Value
 from shardjoin.shard.batch import Batch, to_array
@@ -30,7 +31,7 @@ def system_table(table: str, /, **header: DataType) -> Callable[[Source], Source
     ddl = f"CREATE TABLE {name}\n(\n{declared}\n)\nENGINE = {engine}"
 
     def register(source: Source) -> Source:
-        _TABLES[name] = Table(name, columns, engine, ddl=ddl), source
+        _TABLES[name] = Table(name, columns, SystemEngine(engine), ddl=ddl), source
         return source
 
     return register

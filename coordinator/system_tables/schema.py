@@ -42,7 +42,7 @@ def _tables(server: ServerView) -> Rows:
         keys = ", ".join(map(to_sql, definition.order_by)), to_sql(sharding) if sharding else ""
         totals = sum(part.rows for part in parts), sum(part.size for part in parts), len(parts)
         yield (
-            *(*definition.name, definition.name.table, definition.engine, 0, definition.ddl),
+            *(*definition.name, definition.name.table, definition.engine.name, 0, definition.ddl),
             *keys,
             *(totals if table.holds_rows else (None, None, None)),
         )
@@ -99,7 +99,7 @@ def _parts(server: ServerView) -> Rows:
             part = stored.part
             size = sum(statistics.bytes for statistics in part.columns.values())
             yield (
-                *(*table.definition.name, part.name, table.definition.engine, 1),
+                *(*table.definition.name, part.name, table.definition.engine.name, 1),
                 *(part.rows, part.size, size, size),
                 *(numbers[stored.home], sorted(part.holders), stored.placement or ""),
             )

@@ -24,10 +24,11 @@ from shardjoin.formats.input.options import (
 )
 from shardjoin.formats.registry import Format
 from shardjoin.formats.rows import Block
+from shardjoin.rewriter.declarations import Place
 from shardjoin.rewriter.sql import parse_expression, to_sql
 from shardjoin.rewriter.sql.source import Source
 from shardjoin.rewriter.sql.values import ValuesRow, elements_of, read_rows
-from shardjoin.rewriter.statements import Cell, Keyword, Place
+from shardjoin.rewriter.statements import Cell, Keyword
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr, Literal
 from shardjoin.semantics.quoting import from_bytes, quote, to_bytes

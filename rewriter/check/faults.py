@@ -205,7 +205,7 @@ class _Finder:
             is_view = (node.db or scope.database, name) in scope.catalog.tables  # with parameters
             return f"{name}()" if is_view or name in REMOTE_FUNCTIONS else None
         use = self.changes.use(node)
-        if use and use.table.engine in FORWARDING_ENGINES:
+        if use and str(use.table.engine) in FORWARDING_ENGINES:
             is_plain = self.prover.layout.role(use) is Role.PLAIN
             return f"the {use.table.engine} table {use.name}" if is_plain else None
         return None

@@ -2,56 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.catalog import Catalog, Table, TableName
-from shardjoin.rewriter.ddl.tables import make_table, make_view
-from shardjoin.rewriter.ddl.text import renamed_sql
+from shardjoin.rewriter.ddl.alter import altered
+from shardjoin.rewriter.ddl.names import existing, require_free, require_writable
+from shardjoin.rewriter.ddl.renames import old_names, renamed
+from shardjoin.rewriter.ddl.tables import make_dictionary, make_table
+from shardjoin.rewriter.ddl.views import make_materialized_view, make_view
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.functions.registry import lookup
 
-_SYSTEM = "system"
-_DATABASE_ENGINES = (None, "Atomic", "Ordinary", "Replicated", "Memory")
+# Every node sees every change at once, which is all that these engines differ in.
+_DATABASE_ENGINES = (None, "Atomic", "Ordinary", "Replicated", "Shared", "Memory", "Lazy")
 
 
 def apply(catalog: Catalog, statement: s.Statement, scope: Scope) -> Catalog:
     scope = replace(scope, catalog=catalog)
-    try:
+    with statement.placed():
         if (cluster := getattr(statement, "cluster", None)) and not scope.lenient:
             scope.topology.cluster(cluster)
         return _applied(statement, scope)
-    except Error as error:
-        raise error.at(*statement.place) from None
 
 
 def _applied(statement: s.Statement, scope: Scope) -> Catalog:
+    catalog = scope.catalog
     match statement:
         case s.CreateDatabase():
             return _create_database(statement, scope)
-        case s.CreateTable() | s.CreateView():
+        case s.CreateFunction():
+            return _create_function(statement, scope)
+        case s.Create() if isinstance(statement, s.CreateRelation):
             return _create(statement, scope)
+        case s.Alter():
+            table = altered(existing(statement.name, catalog, scope.database), statement, scope)
+            return replace(catalog, tables={**catalog.tables, table.name: table})
         case s.Drop():
             return _drop(statement, scope)
+        case s.DropFunction():
+            return _drop_function(statement, catalog)
         case s.DropDatabase():
-            return _drop_database(statement, scope.catalog)
+            return _drop_database(statement, catalog)
         case s.Rename():
-            return _rename(statement, scope)
+            return renamed(catalog, old_names(statement, catalog, scope.database))
         case s.RenameDatabase():
-            return _rename_database(statement, scope.catalog)
+            return _rename_database(statement, catalog)
     raise not_implemented(type(statement).__name__.upper())
-
-
-def _require_writable(catalog: Catalog, database: str) -> None:
-    catalog.require_database(database)
-    if database == _SYSTEM:
-        raise Error(Code.READONLY, "The database system cannot be changed")
-
-
-def _require_free(tables: Mapping[TableName, Table], name: TableName, place: s.Place) -> None:
-    if name in tables:
-        raise Error(Code.TABLE_ALREADY_EXISTS, f"Table {name} already exists", *place)
 
 
 def _require_new_database(catalog: Catalog, name: str) -> None:
@@ -69,31 +67,59 @@ def _create_database(statement: s.CreateDatabase, scope: Scope) -> Catalog:
     return replace(catalog, databases=catalog.databases | {statement.name})
 
 
-def _create(statement: s.CreateTable | s.CreateView, scope: Scope) -> Catalog:
+def _create_function(statement: s.CreateFunction, scope: Scope) -> Catalog:
+    catalog = scope.catalog
+    if lookup(statement.name) and not scope.lenient:
+        raise Error(Code.FUNCTION_ALREADY_EXISTS, f"The function {statement.name} is built in")
+    if statement.name in catalog.functions and not statement.or_replace:
+        if statement.if_not_exists:
+            return catalog
+        raise Error(Code.FUNCTION_ALREADY_EXISTS, f"Function {statement.name} already exists")
+    return replace(catalog, functions={**catalog.functions, statement.name: statement.body})
+
+
+def _drop_function(statement: s.DropFunction, catalog: Catalog) -> Catalog:
+    if lookup(statement.name):
+        raise Error(Code.CANNOT_DROP_FUNCTION, f"The function {statement.name} is built in")
+    functions = dict(catalog.functions)
+    if functions.pop(statement.name, None) is None and not statement.if_exists:
+        raise Error(Code.UNKNOWN_FUNCTION, f"No function {statement.name} was created")
+    return replace(catalog, functions=functions)
+
+
+def _create(statement: s.CreateRelation, scope: Scope) -> Catalog:
     catalog, name = scope.catalog, statement.name.qualified(scope.database)
     try:
         if not scope.lenient:
-            _require_writable(catalog, name.database)
+            require_writable(catalog, name.database)
     except Error as error:
         raise error.at(*statement.name.place) from None
     if statement.if_not_exists and name in catalog.tables:
         return catalog
     if not statement.or_replace:
-        _require_free(catalog.tables, name, statement.name.place)
-    if isinstance(statement, s.CreateView):
-        table = make_view(statement, name, scope)
-    else:
-        table = make_table(statement, name, scope)
-    return replace(catalog, tables={**catalog.tables, name: table})
+        require_free(catalog, name, statement.name.place)
+    made = {table.name: table for table in _made(statement, name, scope)}
+    return replace(catalog, tables=_without(catalog, name) | made)
 
 
-def _existing(name: s.Name, catalog: Catalog, database: str) -> Table:
-    try:
-        table = catalog.table(name.qualified(database))
-        _require_writable(catalog, table.name.database)
-    except Error as error:
-        raise error.at(*name.place) from None
-    return table
+def _made(statement: s.CreateRelation, name: TableName, scope: Scope) -> list[Table]:
+    match statement:
+        case s.CreateTable():
+            return [make_table(statement, name, scope)]
+        case s.CreateView():
+            return [make_view(statement, name, scope)]
+        case s.CreateMaterializedView():
+            return make_materialized_view(statement, name, scope)
+        case s.CreateDictionary():
+            return [make_dictionary(statement, name, scope)]
+
+
+def _without(catalog: Catalog, name: TableName) -> dict[TableName, Table]:
+    """A materialized view takes the table that it owns along."""
+    tables = dict(catalog.tables)
+    if (table := tables.pop(name, None)) and table.target == name.inner:
+        tables.pop(name.inner, None)
+    return tables
 
 
 def _drop(statement: s.Drop, scope: Scope) -> Catalog:
@@ -101,53 +127,24 @@ def _drop(statement: s.Drop, scope: Scope) -> Catalog:
     for name in statement.names:
         if statement.if_exists and name.qualified(scope.database) not in catalog.tables:
             continue
-        table = _existing(name, catalog, scope.database)
-        if statement.kind != "TABLE" and not table.engine.upper().endswith(statement.kind):
+        table = existing(name, catalog, scope.database)
+        if not table.is_a(statement.kind):
             message = f"Table {table.name} is not a {statement.kind.title()}"
             raise Error(Code.INCORRECT_QUERY, message, *name.place)
-        catalog = replace(
-            catalog, tables={n: t for n, t in catalog.tables.items() if t is not table}
-        )
+        catalog = replace(catalog, tables=_without(catalog, table.name))
     return catalog
 
 
 def _drop_database(statement: s.DropDatabase, catalog: Catalog) -> Catalog:
     if statement.if_exists and statement.name not in catalog.databases:
         return catalog
-    _require_writable(catalog, statement.name)
+    require_writable(catalog, statement.name)
     tables = {name: t for name, t in catalog.tables.items() if name.database != statement.name}
-    return Catalog(catalog.databases - {statement.name}, tables)
-
-
-def _named(table: Table, name: TableName) -> Table:
-    return replace(table, name=name, ddl=table.ddl and renamed_sql(table, name))
-
-
-def _rename(statement: s.Rename, scope: Scope) -> Catalog:
-    catalog = scope.catalog
-    for old, new in statement.pairs:
-        if statement.if_exists and old.qualified(scope.database) not in catalog.tables:
-            continue
-        table, name = _existing(old, catalog, scope.database), new.qualified(scope.database)
-        tables = dict(catalog.tables)
-        if statement.exchange:
-            tables[table.name] = _named(_existing(new, catalog, scope.database), table.name)
-        else:
-            _require_writable(catalog, name.database)
-            _require_free(tables, name, new.place)
-            del tables[table.name]
-        catalog = replace(catalog, tables=tables | {name: _named(table, name)})
-    return catalog
+    return replace(catalog, databases=catalog.databases - {statement.name}, tables=tables)
 
 
 def _rename_database(statement: s.RenameDatabase, catalog: Catalog) -> Catalog:
-    _require_writable(catalog, statement.name)
+    require_writable(catalog, statement.name)
     _require_new_database(catalog, statement.to)
-    tables = (
-        _named(table, TableName(statement.to, name.table))
-        if name.database == statement.name
-        else table
-        for name, table in catalog.tables.items()
-    )
     databases = catalog.databases - {statement.name} | {statement.to}
-    return Catalog(databases, {table.name: table for table in tables})
+    return replace(renamed(catalog, old_names(statement, catalog, "")), databases=databases)

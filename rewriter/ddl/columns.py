@@ -5,24 +5,35 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from sqlglot import exp
+
 from shardjoin.plan.resolved import Query
 from shardjoin.rewriter.catalog import ColumnDefinition
-from shardjoin.rewriter.resolve import Scope, resolve_expression
+from shardjoin.rewriter.declarations import ColumnDeclaration
+from shardjoin.rewriter.resolve import Scope, refusal, resolve, resolve_expression
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN
 from shardjoin.rewriter.resolve.standalone import default_values, in_dependency_order
-from shardjoin.rewriter.sql import parse_columns
-from shardjoin.rewriter.statements import ColumnDeclaration
+from shardjoin.rewriter.sql import parse_columns, settings_of
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column
+from shardjoin.semantics.settings.tables import check_codecs
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import UNKNOWN, DataType, Kind, opaque
 
 
 def define_columns(
-    declarations: Sequence[ColumnDeclaration],
-    scope: Scope,
-    existing: Sequence[ColumnDefinition] = (),
+    declarations: Sequence[ColumnDeclaration], scope: Scope
 ) -> tuple[ColumnDefinition, ...]:
-    """Their defaults may read the `existing` columns too."""
+    columns = declared_columns(declarations, scope, ())
+    if not scope.lenient and any(column.default for column in columns):
+        list(default_values(columns, {}, scope))
+    return columns
+
+
+def declared_columns(
+    declarations: Sequence[ColumnDeclaration], scope: Scope, existing: Sequence[ColumnDefinition]
+) -> tuple[ColumnDefinition, ...]:
+    """Their defaults may read the `existing` columns too, and are not checked yet."""
     flat = [column for declared in declarations for column in _flattened(declared)]
     columns = {column.name: column for column in existing}
     for declared in flat:
@@ -39,17 +50,31 @@ def define_columns(
             type_ = resolve_expression(column.default, others, scope).type
             require_storable(column.name, type_, scope)
             columns[column.name] = replace(column, type=type_)
-    if not scope.lenient and any(column.default for column in columns.values()):
-        list(default_values(tuple(columns.values()), {}, scope))
     return tuple(columns[name] for name in dict.fromkeys(declared.name for declared in flat))
 
 
 def definition(declared: ColumnDeclaration, type_: DataType) -> ColumnDefinition:
-    kind, default = declared.default_kind, declared.default
-    return ColumnDefinition(declared.name, type_, kind, default, declared.comment, declared.codec)
+    kind, default, comment = declared.default_kind, declared.default, declared.comment or ""
+    return ColumnDefinition(
+        declared.name, type_, kind, default, comment, declared.codec, declared.ttl
+    )
 
 
-def result_columns(query: Query, scope: Scope) -> tuple[ColumnDefinition, ...]:
+def query_columns(ast: exp.Expr, scope: Scope) -> tuple[ColumnDefinition, ...]:
+    """Under a lenient scope, no columns means that they are not known."""
+    try:
+        settings = scope.settings.updated(settings_of(ast), lenient=scope.lenient)
+        query = resolve(ast, replace(scope, settings=settings))
+    except Error:
+        if scope.lenient:
+            return ()
+        raise
+    if not scope.lenient and (error := refusal(query.root)):
+        raise error
+    return () if ANY_COLUMN in query.names else _result_columns(query, scope)
+
+
+def _result_columns(query: Query, scope: Scope) -> tuple[ColumnDefinition, ...]:
     columns: dict[str, ColumnDefinition] = {}
     for name, column in zip(query.names, query.root.columns, strict=True):
         if name in columns and not scope.lenient:
@@ -86,8 +111,8 @@ def _flattened(declared: ColumnDeclaration) -> Iterator[ColumnDeclaration]:
 
 
 def _checked(declared: ColumnDeclaration, scope: Scope) -> ColumnDefinition:
-    if declared.ttl and not scope.lenient:
-        raise not_implemented("TTL")
+    if declared.codec and not scope.lenient:
+        check_codecs(declared.codec)
     if declared.type is None:
         if declared.default is None:
             raise Error(Code.SYNTAX_ERROR, f"Column {declared.name} needs a type or a default")

@@ -1,62 +1,132 @@
-"""What a table's ENGINE clause means, and whether we can run it."""
+"""What an ENGINE clause means: the engine as a value, and the keys that follow it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
-from shardjoin.rewriter.catalog import Distributed, Table, TableName
-from shardjoin.rewriter.resolve import Scope, resolve_key
+from shardjoin.rewriter.catalog import Table, TableName
+from shardjoin.rewriter.declarations import EngineClause
 from shardjoin.rewriter.sql import place, to_sql
 from shardjoin.rewriter.sql.nodes import bare
-from shardjoin.rewriter.statements import Engine
+from shardjoin.semantics import engines as e
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
-from shardjoin.semantics.expr import Column, columns_in
-from shardjoin.semantics.functions import is_deterministic
-from shardjoin.semantics.types import Kind
 
-_MERGE_TREES = ("MergeTree", "ReplicatedMergeTree", "SharedMergeTree")
-_MOST_ARGUMENTS = {"MergeTree": 0, "ReplicatedMergeTree": 2, "SharedMergeTree": 2}
-_MOST_ARGUMENTS |= {"Memory": 0, "Log": 0, "TinyLog": 0, "StripeLog": 0, "Distributed": 5}
+_MERGE_TREES = {
+    f"{prefix}{merging.value}MergeTree": merging
+    for prefix in ("", "Replicated", "Shared")
+    for merging in e.Merging
+}
+# The fields that a MergeTree's arguments fill, and how many of them it needs.
+_ARGUMENTS = {
+    e.Merging.KEEP_ALL: ((), 0),
+    e.Merging.AGGREGATING: ((), 0),
+    e.Merging.REPLACING: (("version", "is_deleted"), 0),
+    e.Merging.SUMMING: (("summed",), 0),
+    e.Merging.COLLAPSING: (("sign",), 1),
+    e.Merging.VERSIONED_COLLAPSING: (("sign", "version"), 2),
+}
+_PLAIN = ("Memory", "Log", "TinyLog", "StripeLog")
+_OURS = (*_MERGE_TREES, *_PLAIN, "Null", "Distributed", "Merge")
 _IN_CLICKHOUSE = (
     *("Buffer", "Dictionary", "EmbeddedRocksDB", "Executable", "File", "GenerateRandom", "HDFS"),
-    *("Iceberg", "DeltaLake", "Hudi", "JDBC", "Join", "Kafka", "KeeperMap", "Merge", "MongoDB"),
-    *("MySQL", "NATS", "Null", "ODBC", "PostgreSQL", "RabbitMQ", "Redis", "S3", "S3Queue", "Set"),
-    *("SQLite", "URL", "AzureBlobStorage", "TimeSeries", "View", "MaterializedView"),
+    *("Iceberg", "DeltaLake", "Hudi", "JDBC", "Join", "Kafka", "KeeperMap", "MongoDB", "MySQL"),
+    *("NATS", "ODBC", "PostgreSQL", "RabbitMQ", "Redis", "S3", "S3Queue", "Set", "SQLite", "URL"),
+    *("AzureBlobStorage", "AzureQueue", "TimeSeries", "View", "MaterializedView", "Alias"),
+    *("ExecutablePool", "FileLog", "IcebergS3", "MaterializedPostgreSQL", "Loop", "FuzzJSON"),
 )
-# With these ClickHouse drops rows of its own accord. The other table settings only tune it.
-_DROPPING_SETTINGS = (
-    "non_replicated_deduplication_window",
-    "max_rows_to_keep",
-    "max_bytes_to_keep",
-)
-_WHOLE_NUMBERS = (Kind.DATE, Kind.DATE32, Kind.DATETIME, Kind.ENUM)
+
+
+def with_engine(table: Table, clause: EngineClause, database: str) -> Table:
+    """`database` is what currentDatabase() means in the clause."""
+    engine, keys = _engine(clause, database, table.name), clause.keys
+    is_sharded = isinstance(engine, e.DistributedEngine) and len(clause.args) > 3
+    primary = keys.get("PRIMARY KEY")
+    return replace(
+        sorted_by(table, keys.get("ORDER BY") or primary),
+        engine=engine,
+        primary_key=key_parts(primary) if primary else None,
+        partition_by=key_parts(keys.get("PARTITION BY")),
+        sample_by=keys.get("SAMPLE BY"),
+        sharding_key=clause.args[3] if is_sharded else None,
+        ttl=clause.ttl,
+        settings=clause.settings,
+    )
+
+
+def sorted_by(table: Table, key: exp.Expr | None) -> Table:
+    descending = (n for n, part in enumerate(_items(key)) if part.args.get("desc"))
+    return replace(table, order_by=key_parts(key), descending=frozenset(descending))
 
 
 def key_parts(key: exp.Expr | None) -> tuple[exp.Expr, ...]:
-    """The expressions of a key. Parts are stored ascending, whatever direction it gives."""
+    return tuple(bare(p.this if isinstance(p, exp.Ordered) else p) for p in _items(key))
+
+
+def _items(key: exp.Expr | None) -> Sequence[exp.Expr]:
     if key is None:
         return ()
     key = bare(key)
     is_list = isinstance(key, exp.Tuple) or (isinstance(key, exp.Anonymous) and key.name == "tuple")
-    parts = key.expressions if is_list else [key]
-    return tuple(bare(part.this if isinstance(part, exp.Ordered) else part) for part in parts)
+    return key.expressions if is_list else [key]
 
 
-def sorting_key(engine: Engine) -> tuple[exp.Expr, ...]:
-    return key_parts(engine.keys.get("ORDER BY") or engine.keys.get("PRIMARY KEY"))
+def refusal(engine: e.ForeignEngine) -> Error:
+    """A name in small letters is a table function's, after AS."""
+    name = engine.name
+    is_miscased = name.lower() in map(str.lower, _OURS)
+    exists = name.endswith("MergeTree") or name in _IN_CLICKHOUSE or name[0].islower()
+    if exists and not is_miscased:
+        return not_implemented(f"The table engine {name}")
+    return Error(Code.UNKNOWN_STORAGE, f"Unknown table engine {name}{near(name, _OURS)}")
 
 
-def target_of(engine: Engine, database: str, own_database: str) -> Distributed | None:
-    if engine.name != "Distributed":
-        return None
-    if not 3 <= len(engine.args) <= 5:
-        message = "Distributed takes a cluster, a database, a table and perhaps a sharding key"
+def _engine(clause: EngineClause, database: str, own: TableName) -> e.Engine:
+    name, args = clause.name, clause.args
+    if name in _MERGE_TREES:
+        return _merge_tree(e.MergeTreeEngine(name, _MERGE_TREES[name]), args)
+    if name == "Distributed":
+        _count(name, args, 3, 5, "a cluster, a database, a table and perhaps a sharding key")
+        cluster, home, table = (_word(arg, database) for arg in args[:3])
+        return e.DistributedEngine(cluster=cluster, database=home or own.database, table=table)
+    if name == "Merge":
+        _count(name, args, 2, 2, "a database and a pattern for the names of tables")
+        is_pattern = isinstance(args[0], exp.Anonymous) and args[0].name.upper() == "REGEXP"
+        _count("REGEXP", args[0].expressions if is_pattern else args[:1], 1, 1, "one pattern")
+        home = _word(args[0].expressions[0] if is_pattern else args[0], database) or database
+        tables = _word(args[1], database)
+        return e.MergeEngine(database=home, tables=tables, database_is_pattern=is_pattern)
+    if name in _PLAIN or name == "Null":
+        _count(name, args, 0, 0, "no arguments")
+        return e.NullEngine() if name == "Null" else e.PlainEngine(name)
+    return e.ForeignEngine(name)
+
+
+def _merge_tree(engine: e.MergeTreeEngine, args: Sequence[exp.Expr]) -> e.MergeTreeEngine:
+    if engine.is_replicated and args and args[0].is_string:
+        keeper = tuple(arg.name for arg in args[:2] if arg.is_string)
+        engine, args = replace(engine, keeper=keeper), args[len(keeper) :]
+    fields, needed = _ARGUMENTS[engine.merging]
+    _count(engine.name, args, needed, len(fields), " and ".join(fields) or "no columns")
+    given = dict(zip(fields, args, strict=False))
+    summed = tuple(map(_column_name, _items(given.pop("summed", None))))
+    names = {field: _column_name(arg) for field, arg in given.items()}
+    version, is_deleted, sign = map(names.get, ("version", "is_deleted", "sign"))
+    return replace(engine, version=version, is_deleted=is_deleted, sign=sign, summed=summed)
+
+
+def _count(name: str, args: Sequence[exp.Expr], least: int, most: int, wanted: str) -> None:
+    if not least <= len(args) <= most:
+        message = f"{name} cannot take {len(args)} arguments: it takes {wanted}"
         raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, message)
-    cluster, local_database, table = (_word(arg, database) for arg in engine.args[:3])
-    key = engine.args[3] if len(engine.args) > 3 else None
-    return Distributed(cluster, TableName(local_database or own_database, table), key)
+
+
+def _column_name(node: exp.Expr) -> str:
+    if not isinstance(column := bare(node), exp.Column):
+        raise Error(Code.BAD_ARGUMENTS, f"Expected a column, not {to_sql(node)}", *place(node))
+    return ".".join(part.name for part in column.parts)
 
 
 def _word(node: exp.Expr, database: str) -> str:
@@ -68,65 +138,3 @@ def _word(node: exp.Expr, database: str) -> str:
     if isinstance(node, exp.Anonymous) and node.name.lower() in ("currentdatabase", "database"):
         return database
     raise Error(Code.BAD_ARGUMENTS, f"Expected a name, not {to_sql(node)}", *place(node))
-
-
-def check_engine(engine: Engine) -> None:
-    name = engine.name
-    if name not in _MOST_ARGUMENTS:
-        if name.endswith("MergeTree") or name in _IN_CLICKHOUSE or name[0].islower():
-            hint = near(name, (known for known in _MOST_ARGUMENTS if known.lower() == name.lower()))
-            if not hint:
-                raise not_implemented(f"The table engine {name}")
-        raise Error(
-            Code.UNKNOWN_STORAGE, f"Unknown table engine {name}{near(name, _MOST_ARGUMENTS)}"
-        )
-    if len(engine.args) > _MOST_ARGUMENTS[name]:
-        message = f"Engine {name} cannot take {len(engine.args)} arguments"
-        raise Error(Code.NUMBER_OF_ARGUMENTS_DOESNT_MATCH, message)
-    if engine.keys and name not in _MERGE_TREES:
-        raise Error(Code.BAD_ARGUMENTS, f"Engine {name} takes no {next(iter(engine.keys))}")
-    if engine.ttl:
-        raise not_implemented("TTL")
-    for setting in _DROPPING_SETTINGS:
-        if engine.settings.get(setting):
-            raise not_implemented(f"The table setting {setting}")
-
-
-def check_keys(table: Table, engine: Engine, scope: Scope) -> None:
-    columns = {c.name: Column(c.name, c.type) for c in table.columns if c.is_stored}
-    for clause, key in engine.keys.items():
-        for part in key_parts(key):
-            _check_key(clause, part, columns, engine, scope)
-    primary = list(map(to_sql, key_parts(engine.keys.get("PRIMARY KEY"))))
-    if primary != list(map(to_sql, table.order_by))[: len(primary)]:
-        raise Error(Code.BAD_ARGUMENTS, "The primary key must be a prefix of the sorting key")
-    if table.distributed:
-        _check_target(table, table.distributed, columns, scope)
-
-
-def _check_key(
-    clause: str, part: exp.Expr, columns: Mapping[str, Column], engine: Engine, scope: Scope
-) -> None:
-    key = resolve_key(part, columns, scope)
-    if not is_deterministic(key) or not columns_in(key):
-        message = (
-            f"{clause} must depend on the row and on nothing else, and {to_sql(part)} does not"
-        )
-        raise Error(Code.BAD_ARGUMENTS, message, *place(part))
-    if key.type.nullable and not engine.settings.get("allow_nullable_key"):
-        message = f"{clause} holds the Nullable {to_sql(part)}, and allow_nullable_key is not set"
-        raise Error(Code.ILLEGAL_COLUMN, message, *place(part))
-
-
-def _check_target(
-    table: Table, target: Distributed, columns: Mapping[str, Column], scope: Scope
-) -> None:
-    scope.topology.cluster(target.cluster)
-    if target.local == table.name:
-        raise Error(Code.INFINITE_LOOP, f"Distributed table {table.name} looks at itself")
-    if target.sharding_key is None:
-        return
-    type_ = resolve_key(target.sharding_key, columns, scope).type
-    if type_.nullable or not (type_.is_integer or type_.kind in _WHOLE_NUMBERS):
-        message = f"The sharding key has type {type_} and must be an integer, such as a hash"
-        raise Error(Code.TYPE_MISMATCH, message, *place(target.sharding_key))

@@ -1,89 +1,101 @@
-"""Making a table or a view from its CREATE statement."""
+"""Making a table or a dictionary from its CREATE statement."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from sqlglot import exp
-
 from shardjoin.rewriter.catalog import ColumnDefinition, Table, TableName
-from shardjoin.rewriter.ddl.columns import (
-    define_columns,
-    definition,
-    require_storable,
-    result_columns,
+from shardjoin.rewriter.ddl.checks import check_table
+from shardjoin.rewriter.ddl.columns import define_columns, query_columns, require_storable
+from shardjoin.rewriter.ddl.engines import refusal, with_engine
+from shardjoin.rewriter.ddl.text import with_ddl
+from shardjoin.rewriter.declarations import EngineClause
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.statements import CreateDictionary, CreateTable
+from shardjoin.semantics.engines import (
+    DictionaryEngine,
+    ForeignEngine,
+    MergeTreeEngine,
+    SystemEngine,
 )
-from shardjoin.rewriter.ddl.engines import check_engine, check_keys, sorting_key, target_of
-from shardjoin.rewriter.ddl.text import table_sql, view_sql
-from shardjoin.rewriter.resolve import Scope, refusal, resolve
-from shardjoin.rewriter.resolve.namespace import ANY_COLUMN
-from shardjoin.rewriter.sql import parse, settings_of
-from shardjoin.rewriter.sql.ctes import find_cte
-from shardjoin.rewriter.statements import CreateTable, CreateView, Engine
 from shardjoin.semantics.errors import Code, Error, not_implemented
-from shardjoin.semantics.settings import Settings
-from shardjoin.semantics.type_parser import parse_type
-
-_ANY_SIZE = Settings(max_query_size=0)
-
-
-def restore(ddl: str) -> Table:
-    """The table that has this `ddl`. It was checked when it was made, and is not again."""
-    statement = parse(ddl, _ANY_SIZE)
-    if not isinstance(statement, CreateTable | CreateView):
-        raise Error(Code.CORRUPTED_DATA, f"A stored table's definition is no CREATE: {ddl[:100]}")
-    name = statement.name.qualified("default")
-    columns = tuple(definition(c, parse_type(c.type or "")) for c in statement.columns)
-    if isinstance(statement, CreateView):
-        return Table(name, columns, "View", view=statement.query, ddl=ddl)
-    engine = statement.engine or Engine("MergeTree")
-    target = target_of(engine, name.database, name.database)
-    return Table(name, columns, engine.name, sorting_key(engine), target, ddl=ddl)
 
 
 def make_table(statement: CreateTable, name: TableName, scope: Scope) -> Table:
-    if not scope.lenient:
-        _refuse_clauses(statement)
-    model = None
-    if statement.like:
-        try:
-            model = scope.catalog.table(statement.like.qualified(scope.database))
-        except Error as error:
-            raise error.at(*statement.like.place) from None
-        statement = _inheriting(statement, model)
-    engine = statement.engine or Engine("MergeTree", place=statement.place)
+    if statement.variant == "ATTACH" and not scope.lenient:
+        raise not_implemented("ATTACH TABLE")
+    model = _model(statement, scope)
     try:
-        if not scope.lenient:
-            check_engine(engine)
-        target = target_of(engine, scope.database, name.database)
-        table = Table(name, (), engine.name, sorting_key(engine), target)
+        table = _with_storage(statement, name, model, scope)
+        if isinstance(table.engine, ForeignEngine) and not scope.lenient:
+            raise refusal(table.engine)
         table = replace(table, columns=_columns(statement, table, model, scope))
+        if not isinstance(table.engine, MergeTreeEngine):
+            table = _without_merge_tree_parts(table)
         if not scope.lenient:
-            check_keys(table, engine, scope)
+            check_table(table, scope)
     except Error as error:
-        raise error.at(*engine.place) from None
-    return replace(table, ddl=table_sql(table, statement.elements, engine, statement.comment))
+        raise error.at(*(statement.engine or statement).place) from None
+    return with_ddl(table)
 
 
-def _refuse_clauses(statement: CreateTable) -> None:
-    if statement.variant:
-        raise not_implemented(f"A table made with {statement.variant}")
-    if any(element.upper().startswith("CONSTRAINT") for element in statement.elements):
-        raise not_implemented("CONSTRAINT")
+def make_dictionary(statement: CreateDictionary, name: TableName, scope: Scope) -> Table:
+    found, columns = statement.definition, define_columns(statement.columns, scope)
+    if not scope.lenient:
+        if found.source not in ("CLICKHOUSE", "NULL"):
+            raise not_implemented(f"A dictionary whose source is {found.source}")
+        if unknown := {*found.key, *(found.range or ())} - {column.name for column in columns}:
+            raise Error(Code.BAD_ARGUMENTS, f"The dictionary has no attribute {min(unknown)}")
+    comment = statement.comment
+    return with_ddl(Table(name, columns, DictionaryEngine(), comment=comment, dictionary=found))
 
 
-def _inheriting(statement: CreateTable, model: Table) -> CreateTable:
+def _model(statement: CreateTable, scope: Scope) -> Table | None:
+    """The table that AS names."""
+    if statement.like is None:
+        return None
+    try:
+        return scope.catalog.table(statement.like.qualified(scope.database))
+    except Error as error:
+        raise error.at(*statement.like.place) from None
+
+
+def _with_storage(
+    statement: CreateTable, name: TableName, model: Table | None, scope: Scope
+) -> Table:
     """`AS other` takes the other's engine if it names none, and between MergeTrees its keys."""
-    if statement.engine and not statement.engine.name.endswith("MergeTree"):
-        return statement
-    original = parse(model.ddl, _ANY_SIZE) if model.ddl else None
-    if not isinstance(original, CreateTable) or original.engine is None:
-        return statement
-    engine = statement.engine or replace(original.engine, place=statement.place)
-    if not original.engine.name.endswith("MergeTree"):
-        return replace(statement, engine=engine)
-    engine = replace(engine, keys=engine.keys or original.engine.keys)
-    return replace(statement, engine=engine, elements=original.elements)
+    is_table = model and not (model.view or model.feed or model.dictionary)
+    if model and is_table and not statement.engine and not isinstance(model.engine, SystemEngine):
+        return replace(model, name=name, comment=statement.comment or model.comment)
+    elements = statement.elements or (model.elements if model else ())
+    table = Table(name, (), MergeTreeEngine(), elements=elements, comment=statement.comment)
+    default = "Memory" if statement.variant == "TEMPORARY" else "MergeTree"
+    clause = statement.engine or EngineClause(default)
+    try:
+        table = with_engine(table, clause, scope.database)
+    except Error:
+        if not scope.lenient or clause.name == "Distributed":
+            raise
+        return replace(table, engine=ForeignEngine(clause.name))  # such as MergeTree's first syntax
+    if model and isinstance(table.engine, MergeTreeEngine):
+        return _with_keys_of(model, table, clause)
+    return table
+
+
+def _with_keys_of(model: Table, table: Table, clause: EngineClause) -> Table:
+    if not clause.keys.keys() & {"ORDER BY", "PRIMARY KEY"}:
+        table = replace(table, order_by=model.order_by, descending=model.descending)
+        table = replace(table, primary_key=model.primary_key)
+        table = replace(table, sample_by=table.sample_by or model.sample_by)
+    if "PARTITION BY" not in clause.keys:
+        table = replace(table, partition_by=model.partition_by)
+    return table
+
+
+def _without_merge_tree_parts(table: Table) -> Table:
+    """A Distributed table is often declared by copying its local table's list of columns."""
+    columns = tuple(replace(column, ttl=None) if column.ttl else column for column in table.columns)
+    return replace(table, columns=columns, elements=tuple(table.constraints))
 
 
 def _columns(
@@ -95,7 +107,7 @@ def _columns(
     if statement.columns:
         columns = define_columns(statement.columns, scope)
     elif statement.query:
-        columns = _query_columns(statement.query, scope)
+        columns = query_columns(statement.query, scope)
         for column in columns:
             require_storable(column.name, column.type, scope)
     else:
@@ -103,57 +115,4 @@ def _columns(
     if not columns and not scope.lenient:
         message = "CREATE TABLE needs a list of columns, AS another table or AS SELECT"
         raise Error(Code.INCORRECT_QUERY, message, *statement.place)
-    if not any(column.is_stored for column in columns) and not scope.lenient:
-        message = "A table needs a column that is stored"
-        raise Error(Code.EMPTY_LIST_OF_COLUMNS_PASSED, message, *statement.place)
     return columns
-
-
-def _query_columns(ast: exp.Expr, scope: Scope) -> tuple[ColumnDefinition, ...]:
-    """Under a lenient scope, no columns means that they are not known."""
-    try:
-        settings = scope.settings.updated(settings_of(ast), lenient=scope.lenient)
-        query = resolve(ast, replace(scope, settings=settings))
-    except Error:
-        if scope.lenient:
-            return ()
-        raise
-    if not scope.lenient and (error := refusal(query.root)):
-        raise error
-    return () if ANY_COLUMN in query.names else result_columns(query, scope)
-
-
-def make_view(statement: CreateView, name: TableName, scope: Scope) -> Table:
-    if statement.materialized and not scope.lenient:
-        raise not_implemented("CREATE MATERIALIZED VIEW")
-    if statement.query.find(exp.Placeholder) and not scope.lenient:
-        raise not_implemented("A view with parameters")
-    query, declared = statement.query, statement.columns
-    if declared and not any(column.type for column in declared):
-        query, declared = _renaming(query, [column.name for column in declared]), ()
-    columns = _query_columns(query, scope)
-    columns = define_columns(declared, scope) or columns
-    if statement.materialized:  # reading one reads the rows that it has stored
-        return Table(name, columns, "MaterializedView")
-    view = Table(name, columns, "View", view=_qualified(query, scope))
-    return replace(view, ddl=view_sql(view))
-
-
-def _renaming(query: exp.Expr, names: list[str]) -> exp.Expr:
-    """The query of `CREATE VIEW v (a, b)`."""
-    columns = [exp.Identifier(this=name, quoted=False) for name in names]
-    alias = exp.TableAlias(this=exp.to_identifier("renamed"), columns=columns)
-    source = exp.From(this=exp.Subquery(this=query.copy(), alias=alias))
-    return exp.Select(expressions=[exp.Star()], from_=source)
-
-
-def _qualified(query: exp.Expr, scope: Scope) -> exp.Expr:
-    """A view reads the same tables from whichever database it is used."""
-    query = query.copy()
-    for table in query.find_all(exp.Table):
-        if table.db or not isinstance(table.this, exp.Identifier) or find_cte(table):
-            continue
-        may_be_column = isinstance(table.parent, exp.In)
-        if not may_be_column or (scope.database, table.name) in scope.catalog.tables:
-            table.set("db", exp.Identifier(this=scope.database, quoted=False))
-    return query

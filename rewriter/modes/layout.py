@@ -53,7 +53,7 @@ class Layout:
     def role(self, use: Use) -> Role:
         if use.shards:
             return Role.SHARDED if use.is_sharded else Role.SHARED
-        if use.table.name in self.replicated or use.table.engine in SHARED_ENGINES:
+        if use.table.name in self.replicated or str(use.table.engine) in SHARED_ENGINES:
             return Role.SHARED
         owner = self.owner(use.table)
         if owner is None or owner.distributed is None:

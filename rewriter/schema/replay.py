@@ -12,7 +12,8 @@ from sqlglot import exp
 
 from shardjoin.rewriter import ddl
 from shardjoin.rewriter import statements as s
-from shardjoin.rewriter.catalog import Catalog, ColumnDefinition, Table, TableName
+from shardjoin.rewriter.actions import ModifyQuery, SchemaAction
+from shardjoin.rewriter.catalog import Catalog, TableName
 from shardjoin.rewriter.resolve import Scope
 
 
@@ -22,12 +23,12 @@ def queries_in(statement: s.Statement) -> list[exp.Expr]:
             return []
         case s.SelectStatement(ast=query) | s.Describe(subject=exp.Expr() as query):
             return [query]
-        case s.Insert() | s.CreateTable() | s.CreateView() | s.Other():
+        case s.Insert() | s.CreateTable() | s.CreateView() | s.CreateMaterializedView() | s.Other():
             return [statement.query] if statement.query else []
         case s.Explain():
             return queries_in(statement.statement)
         case s.Alter():
-            return [a.query for a in statement.actions if isinstance(a, s.ModifyQuery)]
+            return [a.query for a in statement.actions if isinstance(a, ModifyQuery)]
     return []
 
 
@@ -57,7 +58,7 @@ def _catalog_after(statement: s.Statement, scope: Scope) -> Catalog:
     match statement:
         case s.CreateDatabase():
             return with_database(catalog, statement.name)
-        case s.CreateTable() | s.CreateView():
+        case s.CreateTable() | s.CreateView() | s.CreateMaterializedView() | s.CreateDictionary():
             catalog = with_database(catalog, statement.name.database)
             statement = replace(statement, or_replace=not statement.if_not_exists)
         case s.Drop():
@@ -69,10 +70,14 @@ def _catalog_after(statement: s.Statement, scope: Scope) -> Catalog:
             catalog = with_database(catalog, *(name.database for name in new))
             if not statement.exchange and old <= catalog.tables.keys():
                 catalog = _without(catalog, new - old)
+        case s.CreateFunction():
+            statement = replace(statement, or_replace=not statement.if_not_exists)
+        case s.DropFunction():
+            statement = replace(statement, if_exists=True)
         case s.RenameDatabase():
             pass
-        case s.Alter():
-            return _altered(statement, scope)
+        case s.Alter() if any(isinstance(action, SchemaAction) for action in statement.actions):
+            pass
         case _:
             return catalog
     return ddl.apply(catalog, statement, replace(scope, catalog=catalog))
@@ -81,58 +86,3 @@ def _catalog_after(statement: s.Statement, scope: Scope) -> Catalog:
 def _without(catalog: Catalog, names: Iterable[TableName]) -> Catalog:
     gone = set(names)
     return replace(catalog, tables={n: t for n, t in catalog.tables.items() if n not in gone})
-
-
-def _altered(statement: s.Alter, scope: Scope) -> Catalog:
-    actions = [action for action in statement.actions if not isinstance(action, s.OtherAction)]
-    if not actions:
-        return scope.catalog
-    table = scope.catalog.table(statement.name.qualified(scope.database))
-    for action in actions:
-        if isinstance(action, s.ModifyQuery):
-            view = s.CreateView(statement.name, action.query, materialized=not table.view)
-            return _catalog_after(view, scope) if table.view else scope.catalog
-        table = _renamed(table, action) if isinstance(action, s.RenameColumn) else table
-        table = replace(table, columns=tuple(_columns_after(action, table, scope)))
-    return replace(scope.catalog, tables={**scope.catalog.tables, table.name: table})
-
-
-def _columns_after(action: s.Action, table: Table, scope: Scope) -> list[ColumnDefinition]:
-    columns = {column.name: column for column in table.columns}
-    if isinstance(action, s.DropColumn):  # the name of a Nested column stands for all its parts
-        return [c for c in table.columns if action.name not in (c.name, c.name.partition(".")[0])]
-    if not isinstance(action, s.AddColumn | s.ModifyColumn):
-        return list(table.columns)
-    declared, old = action.column, columns.get(action.column.name)
-    if isinstance(action, s.AddColumn) != (old is None):
-        return list(table.columns)
-    if isinstance(action, s.ModifyColumn) and old:
-        declared = replace(declared, type=declared.type or str(old.type))
-        if not declared.default_kind and action.remove != old.default_kind:
-            declared = replace(declared, default_kind=old.default_kind, default=old.default)
-    others = [column for column in table.columns if column is not old]
-    position = list(columns).index(old.name) if old else len(others)
-    if action.first or action.after in columns:
-        position = next((n + 1 for n, c in enumerate(others) if c.name == action.after), 0)
-    new = ddl.define_columns([declared], scope, existing=others)
-    return [*others[:position], *new, *others[position:]]
-
-
-def _renamed(table: Table, action: s.RenameColumn) -> Table:
-    def rename(node: exp.Expr) -> exp.Expr:
-        is_old = isinstance(node, exp.Column) and node.name == action.name
-        return exp.column(action.to) if is_old else node
-
-    columns = tuple(
-        replace(
-            column,
-            name=action.to if column.name == action.name else column.name,
-            default=column.default and column.default.transform(rename),
-        )
-        for column in table.columns
-    )
-    target = table.distributed
-    if target and target.sharding_key:
-        target = replace(target, sharding_key=target.sharding_key.transform(rename))
-    order_by = tuple(key.transform(rename) for key in table.order_by)
-    return replace(table, columns=columns, distributed=target, order_by=order_by)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from shardjoin.rewriter.catalog import SettingValue
+from shardjoin.rewriter.declarations import Place
 from shardjoin.rewriter.sql.limits import continues
-from shardjoin.rewriter.statements import Place, SettingValue
 
 
 def span(node: exp.Expr) -> tuple[int, int]:
@@ -20,6 +21,10 @@ def place(node: exp.Expr) -> Place:
 
 def call_node(name: str, *args: exp.Expr) -> exp.Anonymous:
     return exp.Anonymous(this=name, expressions=list(args))
+
+
+def cast_node(operand: exp.Expr, type_text: str) -> exp.Cast:
+    return exp.Cast(this=operand, to=exp.var(type_text))
 
 
 def operands(node: exp.Expr) -> list[exp.Expr]:

@@ -8,10 +8,12 @@ from itertools import islice
 
 from sqlglot import exp
 
-from shardjoin.rewriter.sql.grammar.statements import Grammar
+from shardjoin.rewriter.declarations import ColumnDeclaration
+from shardjoin.rewriter.sql.grammar.columns import column_declaration
+from shardjoin.rewriter.sql.grammar.statements import cursor_over, whole_expression, whole_statement
 from shardjoin.rewriter.sql.source import Source, data_after, sources
 from shardjoin.rewriter.sql.values import read_rows
-from shardjoin.rewriter.statements import ColumnDeclaration, Insert, Statement
+from shardjoin.rewriter.statements import Insert, Statement
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.settings import Settings
@@ -26,7 +28,7 @@ def parse(
     source = _only_statement(source) if isinstance(source, str) else source
     try:
         _check_size(source, (settings or Settings()).max_query_size)
-        statement = Grammar(source, parameters or {}).statement()
+        statement = whole_statement(cursor_over(source, parameters or {}))
         if isinstance(statement, Insert) and source.data_start is not None:
             return _with_data(statement, source, source.data_start, parameters or {})
     except Error as error:
@@ -35,14 +37,14 @@ def parse(
 
 
 def parse_expression(text: str) -> exp.Expr:
-    return Grammar(Source(text, 0, len(text)), {}).whole_expression()
+    return whole_expression(cursor_over(Source(text, 0, len(text)), {}))
 
 
 def parse_columns(text: str) -> list[ColumnDeclaration]:
     """A structure as table functions take it: `id UInt64, name String`."""
-    grammar = Grammar(Source(text, 0, len(text)), {})
-    columns = grammar.listed(grammar.column_declaration)
-    grammar.expect_end()
+    cursor = cursor_over(Source(text, 0, len(text)), {})
+    columns = cursor.listed(column_declaration)
+    cursor.expect_end()
     return columns
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from shardjoin.rewriter.sql.grammar.statements import Grammar
+from shardjoin.rewriter.sql.grammar.statements import cursor_over, whole_expression
 from shardjoin.rewriter.sql.printing import to_sql
 from shardjoin.rewriter.sql.source import Source
 from shardjoin.rewriter.sql.strings import skip, skip_blank
@@ -114,7 +114,9 @@ class _RowReader:
         if (written := text[start:end].rstrip()) not in self._parsed:
             offset = self._data.start
             self._last_parsed = self._last_parsed.part(offset + start, offset + end)
-            self._parsed[written] = Grammar(self._last_parsed, self._parameters).whole_expression()
+            self._parsed[written] = whole_expression(
+                cursor_over(self._last_parsed, self._parameters)
+            )
         return self._parsed[written], end
 
     def _cell_end(self, at: int) -> int:

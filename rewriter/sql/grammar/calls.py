@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from shardjoin.rewriter.sql.grammar.operands import UNITS, Operands, cast_node
-from shardjoin.rewriter.sql.grammar.operators import Level
-from shardjoin.rewriter.sql.nodes import call_node
+from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.operators import (
+    Level,
+    aliased,
+    continued,
+    expression,
+    membership,
+    subquery,
+)
+from shardjoin.rewriter.sql.grammar.units import UNITS
+from shardjoin.rewriter.sql.grammar.verbatim import type_text
+from shardjoin.rewriter.sql.nodes import call_node, cast_node
 
 _IN = {"in": (False, False), "notIn": (False, True)}
 _IN |= {"globalIn": (True, False), "globalNotIn": (True, True)}
@@ -24,179 +33,192 @@ _DATE_ARITHMETIC = {
 _FRAMES = ("ROWS", "RANGE", "GROUPS")
 
 
-class Calls(Operands):
-    def function(self) -> exp.Expr:
-        start, word = self._curr.start, self.word()
-        if word == "EXISTS":
-            self._advance()
-            return exp.Exists(this=self.subquery())
-        name = self.name()
-        name_span = (start, self._prev.end + 1)
-        self.expect("(")
-        if special := self._special(word):
-            return special
-        node = self._call(name)
-        if name in _IN and len(node.expressions) == 2:
-            node = self.membership(node.expressions[0], node.expressions[1], *_IN[name])
-            test = self.mark(node.this if isinstance(node, exp.Not) else node, start)
-            test.meta.update(operator=name_span, call=True)
-            return node
-        if word == "COLUMNS":
-            return self.transformed(exp.Columns(expressions=node.expressions))
-        return self._modified(self.mark(node, start))
-
-    def _call(self, name: str) -> exp.Expr:
-        distinct, args = self._arguments()
-        if not self.take("("):
-            return exp.Anonymous(this=name, expressions=args, distinct=distinct)
-        parameters, (distinct, args) = args, self._arguments()
-        return exp.Anonymous(this=name, expressions=args, distinct=distinct, params=parameters)
-
-    def _arguments(self) -> tuple[bool, list[exp.Expr]]:
-        is_name = self.word(1) in (",", ")")  # of a column called `all` or `distinct`
-        quantifier = "" if is_name else self.take_one(("DISTINCT", "ALL"))
-        return quantifier == "DISTINCT", _gather_lambda(self.enclosed(self.aliased))
-
-    def _modified(self, node: exp.Expr) -> exp.Expr:
-        """FILTER, RESPECT NULLS and OVER after a call."""
-        if self.take("FILTER", "(", "WHERE"):
-            args = [arg for arg in node.expressions if not isinstance(arg, exp.Star)]
-            node.set("expressions", [*args, self.expr()])
-            node.set("this", f"{node.name}If")
-            self.expect(")")
-        if self.word() in ("RESPECT", "IGNORE") and self.word(1) == "NULLS":
-            node.set("nulls", self.word())
-            self._advance(2)
-        if not self.take("OVER"):
-            return node
-        window = self.window() if self.word() == "(" else exp.Window(alias=self.identifier())
-        window.set("this", node)
-        return window
-
-    def _special(self, word: str) -> exp.Expr | None:
-        """The calls with words between their arguments, as the plain calls that they stand for."""
-        if word == "CAST":
-            node = self._cast_call()
-        elif word == "EXTRACT" and self.word() in _FIELDS and self.word(1) == "FROM":
-            field = self.take_one(_FIELDS)
-            self.expect("FROM")
-            from_sunday = [exp.Literal.number(2)] if field == "DOW" else []
-            node = call_node(_FIELDS[field], self.aliased(), *from_sunday)
-        elif word in _TRIM_NAMES:
-            node = self._trim(_TRIM_NAMES[word])
-        elif word in _DATE_ARITHMETIC:
-            node = self._date_arithmetic(_DATE_ARITHMETIC[word])
-        elif word in ("SUBSTRING", "OVERLAY"):
-            node = call_node(word.lower(), self.aliased())
-            while self.take_one((",", "PLACING", "FROM", "FOR")):
-                node.append("expressions", self.aliased())
-        elif word == "POSITION":
-            node = self._position()
-        else:
-            return None
-        self.expect(")")
+def function_call(cursor: Cursor) -> exp.Expr:
+    start, word = cursor.offset, cursor.word()
+    if word == "EXISTS":
+        cursor.advance()
+        return exp.Exists(this=subquery(cursor))
+    name = cursor.name()
+    name_span = (start, cursor.taken_end)
+    cursor.expect("(")
+    if special := _special(cursor, word):
+        return special
+    node = _call(cursor, name)
+    if name in _IN and len(node.expressions) == 2:
+        node = membership(cursor, node.expressions[0], node.expressions[1], *_IN[name])
+        test = cursor.mark(node.this if isinstance(node, exp.Not) else node, start)
+        test.meta.update(operator=name_span, call=True)
         return node
+    if word == "COLUMNS":
+        return transformed(cursor, exp.Columns(expressions=node.expressions))
+    return _modified(cursor, cursor.mark(node, start))
 
-    def _cast_call(self) -> exp.Expr:
-        operand = self.expr()
-        if self.word() == "AS" and self.word(2) in ("AS", ","):
-            operand = exp.Alias(this=operand, alias=self.alias(bare=False))
-        if self.expect_one(("AS", ",")) == "AS":
-            return cast_node(operand, self.type_text())
-        return call_node("CAST", operand, self.aliased())
 
-    def _trim(self, function: str) -> exp.Expr:
-        if self.word(1) in (",", ")") or not (side := self.take_one(_TRIMS)):
-            return call_node(function, *self.listed(self.aliased))
-        characters = [] if self.word() == "FROM" else [self.aliased()]
-        self.expect("FROM")
-        return call_node(_TRIMS[side], self.aliased(), *characters)
+def _call(cursor: Cursor, name: str) -> exp.Expr:
+    distinct, args = _arguments(cursor)
+    if not cursor.take("("):
+        return exp.Anonymous(this=name, expressions=args, distinct=distinct)
+    parameters, (distinct, args) = args, _arguments(cursor)
+    return exp.Anonymous(this=name, expressions=args, distinct=distinct, params=parameters)
 
-    def _date_arithmetic(self, function: str) -> exp.Expr:
-        if self.word() not in UNITS or self.word(1) != ",":
-            args = self.listed(self.aliased)
-            if function == "dateDiff" or len(args) != 3 or args[0].name.upper() not in UNITS:
-                return call_node(function, *args)
-            unit, args = UNITS[args[0].name.upper()], args[1:]
-        else:
-            unit = UNITS[self.word()]
-            self._advance(2)
-            args = self.listed(self.aliased)
-        if function == "dateDiff":
-            return call_node(function, exp.Literal.string(unit.lower()), *args)
-        return call_node(function, *args[1:], call_node(f"toInterval{unit}", args[0]))
 
-    def _position(self) -> exp.Expr:
-        start, first = self._curr.start, self.expr(Level.COMPARISON)
-        if self.take("IN"):
-            return call_node("position", self.aliased(), first)
-        first = self.continued(first, start)
-        if alias := self.alias(bare=False):
-            first = exp.Alias(this=first, alias=alias)
-        self.expect(",")
-        return call_node("position", first, *self.listed(self.aliased))
+def _arguments(cursor: Cursor) -> tuple[bool, list[exp.Expr]]:
+    is_name = cursor.word(1) in (",", ")")  # of a column called `all` or `distinct`
+    quantifier = "" if is_name else cursor.take_one(("DISTINCT", "ALL"))
+    return quantifier == "DISTINCT", _gather_lambda(cursor.enclosed(aliased))
 
-    def window(self) -> exp.Window:
-        """A window's definition. `alias` is the named window that it builds on."""
-        self.expect("(")
-        window = exp.Window(parenthesized=True)
-        if self.sees_name() and self.word() not in ("PARTITION", "ORDER", *_FRAMES):
-            window.set("alias", self.identifier())
-        if self.take("PARTITION", "BY"):
-            window.set("partition_by", self.listed(self.aliased))
-        if self.take("ORDER", "BY"):
-            window.set("order", exp.Order(expressions=self.listed(self.ordered)))
-        if kind := self.take_one(_FRAMES):
-            has_end = self.take("BETWEEN")
-            start, start_side = self._bound()
-            end, end_side = self._end_bound() if has_end else ("CURRENT ROW", "")
-            spec = exp.WindowSpec(kind=kind, start=start, start_side=start_side)
-            spec.set("end", end)
-            spec.set("end_side", end_side)
-            window.set("spec", spec)
-        self.expect(")")
-        return window
 
-    def _end_bound(self) -> tuple[exp.Expr | str, str]:
-        self.expect("AND")
-        return self._bound()
+def _modified(cursor: Cursor, node: exp.Expr) -> exp.Expr:
+    """FILTER, RESPECT NULLS and OVER after a call."""
+    if cursor.take("FILTER", "(", "WHERE"):
+        args = [arg for arg in node.expressions if not isinstance(arg, exp.Star)]
+        node.set("expressions", [*args, expression(cursor)])
+        node.set("this", f"{node.name}If")
+        cursor.expect(")")
+    if cursor.word() in ("RESPECT", "IGNORE") and cursor.word(1) == "NULLS":
+        node.set("nulls", cursor.word())
+        cursor.advance(2)
+    if not cursor.take("OVER"):
+        return node
+    window = (
+        window_definition(cursor) if cursor.word() == "(" else exp.Window(alias=cursor.identifier())
+    )
+    window.set("this", node)
+    return window
 
-    def _bound(self) -> tuple[exp.Expr | str, str]:
-        if self.take("CURRENT", "ROW"):
-            return "CURRENT ROW", ""
-        distance = self.take_one(("UNBOUNDED",)) or self.expr()
-        return distance, self.expect_one(("PRECEDING", "FOLLOWING"))
 
-    def ordered(self) -> exp.Expr:
-        start = self._curr.start
-        node = exp.Ordered(this=self.aliased())
-        node.set("desc", self.take_one(("ASC", "ASCENDING", "DESC", "DESCENDING"))[:1] == "D")
-        if self.take("NULLS"):
-            node.set("nulls_first", self.expect_one(("FIRST", "LAST")) == "FIRST")
-        if self.take("COLLATE"):
-            node.set("collate", exp.Literal.string(self.string()))
-        if self.take("WITH", "FILL"):
-            words = ("FROM", "TO", "STEP", "STALENESS")
-            bounds = [exp.Property(this=w, value=self.expr()) for w in words if self.take(w)]
-            node.set("with_fill", exp.WithFill(expressions=bounds))
-        return self.mark(node, start)
+def _special(cursor: Cursor, word: str) -> exp.Expr | None:
+    """The calls with words between their arguments, as the plain calls that they stand for."""
+    if word == "CAST":
+        node = _cast_call(cursor)
+    elif word == "EXTRACT" and cursor.word() in _FIELDS and cursor.word(1) == "FROM":
+        field = cursor.take_one(_FIELDS)
+        cursor.expect("FROM")
+        from_sunday = [exp.Literal.number(2)] if field == "DOW" else []
+        node = call_node(_FIELDS[field], aliased(cursor), *from_sunday)
+    elif word in _TRIM_NAMES:
+        node = _trim(cursor, _TRIM_NAMES[word])
+    elif word in _DATE_ARITHMETIC:
+        node = _date_arithmetic(cursor, _DATE_ARITHMETIC[word])
+    elif word in ("SUBSTRING", "OVERLAY"):
+        node = call_node(word.lower(), aliased(cursor))
+        while cursor.take_one((",", "PLACING", "FROM", "FOR")):
+            node.append("expressions", aliased(cursor))
+    elif word == "POSITION":
+        node = _position(cursor)
+    else:
+        return None
+    cursor.expect(")")
+    return node
 
-    def transformed(self, columns: exp.Expr) -> exp.Expr:
-        """EXCEPT, REPLACE and APPLY after `*`, `t.*` or COLUMNS( ), in the order written."""
-        while self._sees_transformer():
-            kind = self.take_one(("EXCEPT", "REPLACE", "APPLY"))
-            strict = self.take("STRICT")
-            rule = self.aliased if kind == "REPLACE" else self.expr
-            items = self.bracketed(rule) if self.word() == "(" else [rule()]
-            columns.append(
-                "transformers", exp.Property(this=kind, expressions=items, strict=strict)
-            )
-        return columns
 
-    def _sees_transformer(self) -> bool:
-        if self.word() != "EXCEPT":
-            return self.word() in ("REPLACE", "APPLY")
-        return not (self.sees_subquery(1) or self.word(1) in ("SELECT", "WITH", "ALL", "DISTINCT"))
+def _cast_call(cursor: Cursor) -> exp.Expr:
+    operand = expression(cursor)
+    if cursor.word() == "AS" and cursor.word(2) in ("AS", ","):
+        operand = exp.Alias(this=operand, alias=cursor.alias(bare=False))
+    if cursor.expect_one(("AS", ",")) == "AS":
+        return cast_node(operand, type_text(cursor))
+    return call_node("CAST", operand, aliased(cursor))
+
+
+def _trim(cursor: Cursor, function: str) -> exp.Expr:
+    if cursor.word(1) in (",", ")") or not (side := cursor.take_one(_TRIMS)):
+        return call_node(function, *cursor.listed(aliased))
+    characters = [] if cursor.word() == "FROM" else [aliased(cursor)]
+    cursor.expect("FROM")
+    return call_node(_TRIMS[side], aliased(cursor), *characters)
+
+
+def _date_arithmetic(cursor: Cursor, function: str) -> exp.Expr:
+    if cursor.word() not in UNITS or cursor.word(1) != ",":
+        args = cursor.listed(aliased)
+        if function == "dateDiff" or len(args) != 3 or args[0].name.upper() not in UNITS:
+            return call_node(function, *args)
+        unit, args = UNITS[args[0].name.upper()], args[1:]
+    else:
+        unit = UNITS[cursor.word()]
+        cursor.advance(2)
+        args = cursor.listed(aliased)
+    if function == "dateDiff":
+        return call_node(function, exp.Literal.string(unit.lower()), *args)
+    return call_node(function, *args[1:], call_node(f"toInterval{unit}", args[0]))
+
+
+def _position(cursor: Cursor) -> exp.Expr:
+    start, first = cursor.offset, expression(cursor, Level.COMPARISON)
+    if cursor.take("IN"):
+        return call_node("position", aliased(cursor), first)
+    first = continued(cursor, first, start)
+    if alias := cursor.alias(bare=False):
+        first = exp.Alias(this=first, alias=alias)
+    cursor.expect(",")
+    return call_node("position", first, *cursor.listed(aliased))
+
+
+def window_definition(cursor: Cursor) -> exp.Window:
+    """A window's definition. `alias` is the named window that it builds on."""
+    cursor.expect("(")
+    window = exp.Window(parenthesized=True)
+    if cursor.sees_name() and cursor.word() not in ("PARTITION", "ORDER", *_FRAMES):
+        window.set("alias", cursor.identifier())
+    if cursor.take("PARTITION", "BY"):
+        window.set("partition_by", cursor.listed(aliased))
+    if cursor.take("ORDER", "BY"):
+        window.set("order", exp.Order(expressions=cursor.listed(ordered)))
+    if kind := cursor.take_one(_FRAMES):
+        has_end = cursor.take("BETWEEN")
+        start, start_side = _bound(cursor)
+        end, end_side = _end_bound(cursor) if has_end else ("CURRENT ROW", "")
+        spec = exp.WindowSpec(kind=kind, start=start, start_side=start_side)
+        spec.set("end", end)
+        spec.set("end_side", end_side)
+        window.set("spec", spec)
+    cursor.expect(")")
+    return window
+
+
+def _end_bound(cursor: Cursor) -> tuple[exp.Expr | str, str]:
+    cursor.expect("AND")
+    return _bound(cursor)
+
+
+def _bound(cursor: Cursor) -> tuple[exp.Expr | str, str]:
+    if cursor.take("CURRENT", "ROW"):
+        return "CURRENT ROW", ""
+    distance = cursor.take_one(("UNBOUNDED",)) or expression(cursor)
+    return distance, cursor.expect_one(("PRECEDING", "FOLLOWING"))
+
+
+def ordered(cursor: Cursor) -> exp.Expr:
+    start = cursor.offset
+    node = exp.Ordered(this=aliased(cursor))
+    node.set("desc", cursor.take_one(("ASC", "ASCENDING", "DESC", "DESCENDING"))[:1] == "D")
+    if cursor.take("NULLS"):
+        node.set("nulls_first", cursor.expect_one(("FIRST", "LAST")) == "FIRST")
+    if cursor.take("COLLATE"):
+        node.set("collate", exp.Literal.string(cursor.string()))
+    if cursor.take("WITH", "FILL"):
+        words = ("FROM", "TO", "STEP", "STALENESS")
+        bounds = [exp.Property(this=w, value=expression(cursor)) for w in words if cursor.take(w)]
+        node.set("with_fill", exp.WithFill(expressions=bounds))
+    return cursor.mark(node, start)
+
+
+def transformed(cursor: Cursor, columns: exp.Expr) -> exp.Expr:
+    """EXCEPT, REPLACE and APPLY after `*`, `t.*` or COLUMNS( ), in the order written."""
+    while _sees_transformer(cursor):
+        kind = cursor.take_one(("EXCEPT", "REPLACE", "APPLY"))
+        strict = cursor.take("STRICT")
+        rule = aliased if kind == "REPLACE" else expression
+        items = cursor.bracketed(rule) if cursor.word() == "(" else [rule(cursor)]
+        columns.append("transformers", exp.Property(this=kind, expressions=items, strict=strict))
+    return columns
+
+
+def _sees_transformer(cursor: Cursor) -> bool:
+    if cursor.word() != "EXCEPT":
+        return cursor.word() in ("REPLACE", "APPLY")
+    return not (cursor.sees_subquery(1) or cursor.word(1) in ("SELECT", "WITH", "ALL", "DISTINCT"))
 
 
 def _gather_lambda(args: list[exp.Expr]) -> list[exp.Expr]:

@@ -1,112 +1,132 @@
-"""Column declarations, and the ALTER actions that change them."""
+"""What stands between the brackets of CREATE TABLE: columns, indexes, projections, constraints."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from shardjoin.rewriter import statements as s
-from shardjoin.rewriter.sql.grammar.cursor import STRINGS
-from shardjoin.rewriter.sql.grammar.queries import Queries
+from sqlglot import exp
+
+from shardjoin.rewriter.catalog import Constraint, Element, SkipIndex, TableProjection
+from shardjoin.rewriter.declarations import ColumnDeclaration
+from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.operators import expression, subquery
+from shardjoin.rewriter.sql.grammar.verbatim import (
+    bracketed_text,
+    text_since,
+    text_until,
+    type_text,
+)
+from shardjoin.rewriter.sql.nodes import bare
 
 _DEFAULT_KINDS = ("DEFAULT", "MATERIALIZED", "ALIAS", "EPHEMERAL")
 _ENDS = (",", "AFTER", "FIRST", "SETTINGS", "PRIMARY", "COMMENT", "CODEC", "TTL")
-_NO_TYPE = frozenset((*_DEFAULT_KINDS, *_ENDS, "REMOVE", "MODIFY", "RESET", "ADD"))
-_ACTION_WORDS = frozenset(
-    {"ADD", "DROP", "MODIFY", "RENAME", "CLEAR", "COMMENT", "MATERIALIZE", "ATTACH", "DETACH"}
-    | {"REPLACE", "MOVE", "FREEZE", "UNFREEZE", "FETCH", "UPDATE", "DELETE", "REMOVE", "RESET"}
-    | {"APPLY", "ALTER", "FORGET", "REWRITE", "UNLOCK"}
-)
+_NO_TYPE = frozenset((*_DEFAULT_KINDS, *_ENDS, "REMOVE", "MODIFY", "RESET", "ADD", "STATISTICS"))
+ELEMENTS: dict[str, type[Element]] = {
+    "INDEX": SkipIndex,
+    "PROJECTION": TableProjection,
+    "CONSTRAINT": Constraint,
+}
 
 
-class Columns(Queries):
-    def column_declaration(self) -> s.ColumnDeclaration:
-        place, name = self.here(), self.dotted_name()
-        has_type = self.sees_name() and self.word() not in _NO_TYPE
-        column = s.ColumnDeclaration(name, self.type_text() if has_type else None, place=place)
-        while changed := self._column_property(column):
-            column = changed
+@dataclass
+class ColumnList:
+    columns: list[ColumnDeclaration] = field(default_factory=list)
+    elements: list[Element] = field(default_factory=list)
+    primary_key: list[exp.Expr] = field(default_factory=list)
+
+
+def column_list(cursor: Cursor) -> ColumnList:
+    """It is empty if no bracket opens one here."""
+    found = ColumnList()
+    if cursor.word() == "(" and not cursor.sees_query():
+        cursor.bracketed(lambda cursor: _item(cursor, found))
+    return found
+
+
+def _item(cursor: Cursor, found: ColumnList) -> None:
+    if cursor.take("PRIMARY", "KEY"):
+        key = bare(expression(cursor))
+        found.primary_key += key.expressions if isinstance(key, exp.Tuple) else [key]
+    elif cursor.take("FOREIGN", "KEY"):  # which ClickHouse reads and forgets
+        text_until(cursor, (",",))
+    elif _sees_element(cursor):
+        found.elements.append(element(cursor, cursor.expect_one(ELEMENTS)))
+    else:
+        found.columns.append(column_declaration(cursor))
+        if cursor.take("PRIMARY", "KEY"):
+            found.primary_key.append(exp.column(found.columns[-1].name, quoted=True))
+
+
+def _sees_element(cursor: Cursor) -> bool:
+    """A column may be called `index`, `projection` or `constraint`."""
+    if cursor.word() == "INDEX":
+        first = cursor.index
+        text_until(cursor, (",", "TYPE"))
+        has_type = cursor.word() == "TYPE"
+        cursor.rewind(first)
+        return has_type
+    if cursor.word() == "PROJECTION":
+        return cursor.sees_subquery(2) or cursor.word(2) == "INDEX"
+    return cursor.word() == "CONSTRAINT" and cursor.word(2) in ("CHECK", "ASSUME")
+
+
+def element(cursor: Cursor, word: str) -> Element:
+    """What follows INDEX, PROJECTION or CONSTRAINT."""
+    name = cursor.name()
+    if word == "INDEX":
+        return skip_index(cursor, name)
+    if word == "CONSTRAINT":
+        is_checked = cursor.expect_one(("CHECK", "ASSUME")) == "CHECK"
+        return Constraint(name, expression(cursor), is_checked)
+    first = cursor.index
+    if cursor.word() == "(":
+        subquery(cursor)
+    text_until(cursor, (",", "AFTER", "FIRST", "SETTINGS"))
+    if cursor.words[cursor.index - 1] == "WITH" and cursor.take("SETTINGS"):
+        bracketed_text(cursor)
+    return TableProjection(name, text_since(cursor, first))
+
+
+def skip_index(cursor: Cursor, name: str) -> SkipIndex:
+    indexed = expression(cursor)
+    cursor.expect("TYPE")
+    index = SkipIndex(name, indexed, type_text(cursor))
+    if not cursor.take("GRANULARITY"):
+        return index
+    if not (cursor.word().isdecimal() and len(cursor.word()) < 20):
+        cursor.fail("a number of granules")
+    return replace(index, granularity=int(cursor.expect_one((cursor.word(),))))
+
+
+def column_declaration(cursor: Cursor) -> ColumnDeclaration:
+    place, name = cursor.here(), cursor.dotted_name()
+    if cursor.word() == "TYPE" and cursor.sees_name(1):
+        cursor.advance()  # as ALTER COLUMN says it
+    has_type = cursor.sees_name() and cursor.word() not in _NO_TYPE
+    column = ColumnDeclaration(name, type_text(cursor) if has_type else None, place=place)
+    while changed := _column_property(cursor, column):
+        column = changed
+    return column
+
+
+def _column_property(cursor: Cursor, column: ColumnDeclaration) -> ColumnDeclaration | None:
+    if kind := cursor.take_one(_DEFAULT_KINDS):
+        is_bare = kind == "EPHEMERAL" and (cursor.at_end or cursor.word() in (*_ENDS, ")"))
+        return replace(column, default_kind=kind, default=None if is_bare else expression(cursor))
+    if column.type and cursor.take("NULL"):
+        return replace(column, type=f"Nullable({column.type})")
+    if cursor.take("NOT", "NULL"):
+        if (column.type or "").startswith("Nullable("):
+            raise cursor.error(f"Syntax error: column {column.name} is Nullable and NOT NULL")
         return column
-
-    def _column_property(self, column: s.ColumnDeclaration) -> s.ColumnDeclaration | None:
-        if kind := self.take_one(_DEFAULT_KINDS):
-            is_bare = kind == "EPHEMERAL" and (not self._curr or self.word() in (*_ENDS, ")"))
-            return replace(column, default_kind=kind, default=None if is_bare else self.expr())
-        if column.type and self.take("NULL"):
-            return replace(column, type=f"Nullable({column.type})")
-        if self.take("NOT", "NULL"):
-            return column
-        if self.take("COMMENT"):
-            return replace(column, comment=self.string())
-        if self.take("CODEC"):
-            return replace(column, codec=self.bracketed_text())
-        if self.take("TTL"):
-            return replace(column, ttl=self.text_until(_ENDS) or self.fail("an expression"))
-        if self.word() in ("STATISTICS", "SETTINGS") and self.word(1) == "(":
-            self._advance()
-            self.bracketed_text()  # these only tune how ClickHouse stores the column
-            return column
-        return None
-
-    def bracketed_text(self) -> str:
-        self.expect("(")
-        text = self.text_until(())
-        self.expect(")")
-        return text
-
-    def action(self) -> s.Action:
-        is_wrapped = self.take("(")
-        action = self._action()
-        if is_wrapped:
-            self.expect(")")
-        return action
-
-    def _action(self) -> s.Action:
-        if self.take("ADD", "COLUMN"):
-            if_not_exists = self.take("IF", "NOT", "EXISTS")
-            return s.AddColumn(self.column_declaration(), *self._position_in_table(), if_not_exists)
-        if self.take("DROP", "COLUMN"):
-            if_exists = self.take("IF", "EXISTS")
-            return s.DropColumn(self.dotted_name(), if_exists)
-        if self.take("RENAME", "COLUMN"):
-            if_exists, name = self.take("IF", "EXISTS"), self.dotted_name()
-            self.expect("TO")
-            return s.RenameColumn(name, self.dotted_name(), if_exists)
-        if self.take("MODIFY", "COLUMN") or self.take("ALTER", "COLUMN"):
-            return self._modify_column()
-        if self.take("MODIFY", "QUERY"):
-            return s.ModifyQuery(self.query())
-        if self.word() not in _ACTION_WORDS:
-            self.fail("an action, such as ADD COLUMN")
-        return s.OtherAction(self._rest_of_action())
-
-    def _modify_column(self) -> s.Action:
-        if_exists = self.take("IF", "EXISTS")
-        column = self.column_declaration()
-        if column.type and column.type.upper() == "TYPE":
-            column = replace(column, type=self.type_text())
-            while changed := self._column_property(column):
-                column = changed
-        removed = self.name().upper() if self.take("REMOVE") else ""
-        if self.word() in ("MODIFY", "RESET", "ADD"):
-            self._rest_of_action()
-        return s.ModifyColumn(column, *self._position_in_table(), if_exists, removed)
-
-    def _position_in_table(self) -> tuple[str | None, bool]:
-        return self.dotted_name() if self.take("AFTER") else None, self.take("FIRST")
-
-    def _rest_of_action(self) -> str:
-        """An action may hold commas of its own, as UPDATE and MODIFY SETTING do."""
-        first = self._index
-        self.text_until((",",))
-        while self.word() == "," and not self._sees_action(1):
-            self._advance()
-            self.text_until((",",))
-        return self.text_since(first)
-
-    def _sees_action(self, ahead: int) -> bool:
-        ahead += self.word(ahead) == "("
-        return self.word(ahead) in _ACTION_WORDS and self.word(ahead + 1) != "="
-
-    def comment(self) -> str:
-        is_comment = self.word() == "COMMENT" and self._next.token_type in STRINGS
-        return self.string() if is_comment and self.take("COMMENT") else ""
+    if cursor.take("COMMENT"):
+        return replace(column, comment=cursor.string())
+    if cursor.take("CODEC"):
+        return replace(column, codec=bracketed_text(cursor))
+    if cursor.take("TTL"):
+        return replace(column, ttl=expression(cursor))
+    if cursor.word() in ("STATISTICS", "SETTINGS") and cursor.word(1) == "(":
+        cursor.advance()
+        bracketed_text(cursor)  # these only tune how ClickHouse stores the column
+        return column
+    return None

@@ -5,7 +5,13 @@ from __future__ import annotations
 from sqlglot import exp
 
 from shardjoin.rewriter import statements as s
-from shardjoin.rewriter.sql.grammar.definitions import Definitions
+from shardjoin.rewriter.declarations import Name
+from shardjoin.rewriter.sql.grammar.alter import drop_index, partition_choice
+from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.names import on_cluster, qualified_name, unsupported
+from shardjoin.rewriter.sql.grammar.operators import expression
+from shardjoin.rewriter.sql.grammar.tables import table_expression
+from shardjoin.rewriter.sql.grammar.verbatim import text_until
 from shardjoin.rewriter.sql.nodes import call_node
 
 _OBJECTS = ("TABLE", "VIEW", "DICTIONARY")
@@ -21,158 +27,169 @@ _LISTINGS = {
 }
 
 
-class Commands(Definitions):
-    def drop(self) -> s.Statement:
-        kind = self.take_one((*_OBJECTS, "DATABASE"))
-        if not kind:
-            return self.other(f"DROP {self.name().upper()}")
-        if_exists = self.take("IF", "EXISTS")
-        dropped: s.Statement
-        if self.take("IF", "EMPTY"):
-            return self.other("DROP … IF EMPTY")
-        if kind == "DATABASE":
-            dropped = s.DropDatabase(self.name(), if_exists, self.on_cluster())
-        else:
-            dropped = s.Drop(
-                tuple(self.listed(self.qualified_name)), kind, if_exists, self.on_cluster()
-            )
-        self._skip_sync()
-        return dropped
+def drop(cursor: Cursor) -> s.Statement:
+    temporary = cursor.take("TEMPORARY")
+    if cursor.take("INDEX"):
+        return drop_index(cursor)
+    kind = cursor.take_one((*_OBJECTS, "DATABASE", "FUNCTION"))
+    if not kind:
+        return unsupported(cursor, f"DROP {cursor.name().upper()}")
+    if_exists = cursor.take("IF", "EXISTS")
+    dropped: s.Statement
+    if kind == "FUNCTION":
+        dropped = s.DropFunction(cursor.name(), if_exists, on_cluster(cursor))
+    elif kind == "DATABASE":
+        dropped = s.DropDatabase(cursor.name(), if_exists, on_cluster(cursor))
+    else:
+        if_empty, names = cursor.take("IF", "EMPTY"), tuple(cursor.listed(qualified_name))
+        dropped = s.Drop(names, kind, if_exists, on_cluster(cursor), temporary, if_empty)
+    _skip_sync(cursor)
+    return dropped
 
-    def _skip_sync(self) -> None:
-        if not self.take("SYNC"):
-            self.take("NO", "DELAY")
 
-    def truncate(self) -> s.Statement:
-        if self.word() in ("DATABASE", "ALL", "TABLES") and self.sees_name(1):
-            return self.other(f"TRUNCATE {self.word()}")
-        self.take("TABLE")
-        if_exists = self.take("IF", "EXISTS")
-        truncate = s.Truncate(self.qualified_name(), if_exists, self.on_cluster())
-        self._skip_sync()
-        return truncate
+def _skip_sync(cursor: Cursor) -> None:
+    if not cursor.take("SYNC"):
+        cursor.take("NO", "DELAY")
 
-    def rename(self) -> s.Statement:
-        if self.take("DATABASE"):
-            name = self.name()
-            self.expect("TO")
-            renamed = s.RenameDatabase(name, self.name())
-            self.on_cluster()
-            return renamed
-        self.take_one(("TABLE", "DICTIONARY"))
-        if_exists = self.take("IF", "EXISTS")
-        pairs = self.listed(lambda: self._pair("TO"))
-        return s.Rename(tuple(pairs), if_exists=if_exists, cluster=self.on_cluster())
 
-    def exchange(self) -> s.Statement:
-        self.expect_one(("TABLES", "DICTIONARIES"))
-        pairs = self.listed(lambda: self._pair("AND"))
-        return s.Rename(tuple(pairs), exchange=True, cluster=self.on_cluster())
+def truncate(cursor: Cursor) -> s.Statement:
+    if cursor.word() in ("DATABASE", "ALL", "TABLES") and cursor.sees_name(1):
+        return unsupported(cursor, f"TRUNCATE {cursor.word()}")
+    if cursor.word(1) == "TABLE":
+        cursor.take("TEMPORARY")
+    cursor.take("TABLE")
+    if_exists = cursor.take("IF", "EXISTS")
+    truncated = s.Truncate(qualified_name(cursor), if_exists, on_cluster(cursor))
+    _skip_sync(cursor)
+    return truncated
 
-    def _pair(self, word: str) -> tuple[s.Name, s.Name]:
-        first = self.qualified_name()
-        self.expect(word)
-        return first, self.qualified_name()
 
-    def alter(self) -> s.Statement:
-        if not self.take("TABLE"):
-            return self.other(f"ALTER {self.name().upper()}")
-        name, cluster = self.qualified_name(), self.on_cluster()
-        alter = s.Alter(name, tuple(self.listed(self.action)), cluster)
-        if self.take("SETTINGS"):
-            self.assignments()  # they say how long ClickHouse waits for replicas
-        return alter
+def rename(cursor: Cursor) -> s.Statement:
+    if cursor.take("DATABASE"):
+        name = cursor.name()
+        cursor.expect("TO")
+        renamed = s.RenameDatabase(name, cursor.name())
+        on_cluster(cursor)
+        return renamed
+    cursor.take_one(("TABLE", "DICTIONARY"))
+    if_exists = cursor.take("IF", "EXISTS")
+    pairs = cursor.listed(lambda cursor: _pair(cursor, "TO"))
+    return s.Rename(tuple(pairs), if_exists=if_exists, cluster=on_cluster(cursor))
 
-    def optimize(self) -> s.Statement:
-        self.expect("TABLE")
-        name, cluster = self.qualified_name(), self.on_cluster()
-        if self.word() == "PARTITION":
-            return self.other("OPTIMIZE … PARTITION")
-        rebalance, final = self.take("REBALANCE"), self.take("FINAL")
-        deduplicate = self.take("DEDUPLICATE")
-        if deduplicate and self.take("BY"):
-            self.listed(self.expr)
-        return s.Optimize(name, rebalance, final, deduplicate, cluster)
 
-    def use(self) -> s.Statement:
-        if self.sees_name(1):
-            self.take("DATABASE")
-        return s.Use(self.name())
+def exchange(cursor: Cursor) -> s.Statement:
+    cursor.expect_one(("TABLES", "DICTIONARIES"))
+    pairs = cursor.listed(lambda cursor: _pair(cursor, "AND"))
+    return s.Rename(tuple(pairs), exchange=True, cluster=on_cluster(cursor))
 
-    def exists(self) -> s.Statement:
-        kind = self.take_one((*_OBJECTS, "DATABASE")) if self.sees_name(1) else ""
-        if kind == "DATABASE":
-            return s.ExistsDatabase(self.name())
-        return s.Exists(self.qualified_name(), kind or "TABLE")
 
-    def describe(self) -> s.Statement:
-        if self.word(1) not in (".", "") or self.sees_name(1):
-            self.take("TABLE")
-        if self.sees_query():
-            return s.Describe(self.query())
-        if self.word(1) == "(":
-            return s.Describe(
-                exp.Select(expressions=[exp.Star()], from_=exp.From(this=self.table()))
-            )
-        return s.Describe(self.qualified_name())
+def _pair(cursor: Cursor, word: str) -> tuple[Name, Name]:
+    first = qualified_name(cursor)
+    cursor.expect(word)
+    return first, qualified_name(cursor)
 
-    def kill(self) -> s.Statement:
-        if not self.take("QUERY"):
-            return self.other(f"KILL {self.expect_one(('MUTATION', 'TRANSACTION'))}")
-        self.on_cluster()
-        self.expect("WHERE")
-        return s.Kill(self.expr(), self.take_one(("SYNC", "ASYNC", "TEST")) or "ASYNC")
 
-    def system(self) -> s.Statement:
-        command = [self.name().upper(), self.name().upper()] if self.sees_name(1) else []
-        if not command:
-            return s.System(self.name().upper())
-        while word := self.take_one(("CACHE", "SENDS", "MERGES", "QUEUES")):
-            command.append(word)
-        self.on_cluster()
-        name = self.qualified_name() if self.sees_name() else None
-        self.text_until(("FORMAT", "SETTINGS"))
-        return s.System(" ".join(command), name)
+def optimize(cursor: Cursor) -> s.Statement:
+    cursor.expect("TABLE")
+    name, cluster = qualified_name(cursor), on_cluster(cursor)
+    partition = partition_choice(cursor) if cursor.word() == "PARTITION" else None
+    rebalance, final = cursor.take("REBALANCE"), bool(cursor.take_one(("FINAL", "FORCE")))
+    cleanup, deduplicate = cursor.take("CLEANUP"), cursor.take("DEDUPLICATE")
+    by = tuple(cursor.listed(expression)) if deduplicate and cursor.take("BY") else ()
+    cleanup = cleanup or cursor.take("CLEANUP")
+    return s.Optimize(name, rebalance, final, deduplicate, cluster, partition, by, cleanup)
 
-    def show(self) -> s.Statement:
-        if self.take("CREATE", "DATABASE"):
-            return s.ShowCreateDatabase(self.name())
-        if self.take("CREATE") or self.word() in _OBJECTS:
-            if self.sees_name(1) and self.word(1) != "FORMAT":
-                self.take_one(_OBJECTS)
-            return s.ShowCreate(self.qualified_name())
-        full, changed = self.take("FULL"), self.take("CHANGED")
-        if listing := self.take_one(_LISTINGS):
-            return self._listing(listing, full, changed)
-        return self.other(f"SHOW {self.name().upper()}")
 
-    def _listing(self, listing: str, full: bool, changed: bool) -> s.Show:
-        table, columns, key = _LISTINGS[listing]
-        conditions: list[exp.Expr] = [exp.column("changed")] if changed else []
-        database = None
-        if listing == "TABLES":
-            columns += ("engine",) * full
-            database = self.name() if self.take_one(("FROM", "IN")) else None
-            wanted = exp.Literal.string(database) if database else call_node("currentDatabase")
-            conditions.append(call_node("equals", exp.column("database"), wanted))
-        conditions += self._listing_filter(key)
-        select = exp.Select(
-            expressions=[exp.column(name) for name in columns] or [exp.Star()],
-            distinct=exp.Distinct() if listing == "CLUSTERS" else None,
-            from_=exp.From(this=exp.table_(table, db="system")),
-            where=exp.Where(this=call_node("and", exp.true(), *conditions)) if conditions else None,
-            order=exp.Order(expressions=[exp.Ordered(this=exp.column(key))]),
-            limit=exp.Limit(expression=self.expr()) if self.take("LIMIT") else None,
+def use(cursor: Cursor) -> s.Statement:
+    if cursor.sees_name(1):
+        cursor.take("DATABASE")
+    return s.Use(cursor.name())
+
+
+def exists(cursor: Cursor) -> s.Statement:
+    if cursor.take("TEMPORARY", "TABLE"):
+        return s.Exists(qualified_name(cursor), "TEMPORARY")
+    kind = cursor.take_one((*_OBJECTS, "DATABASE")) if cursor.sees_name(1) else ""
+    if kind == "DATABASE":
+        return s.ExistsDatabase(cursor.name())
+    return s.Exists(qualified_name(cursor), kind or "TABLE")
+
+
+def describe(cursor: Cursor) -> s.Statement:
+    if cursor.word(1) not in (".", "") or cursor.sees_name(1):
+        cursor.take("TABLE")
+    if cursor.sees_query():
+        return s.Describe(cursor.query())
+    if cursor.word(1) == "(":
+        return s.Describe(
+            exp.Select(expressions=[exp.Star()], from_=exp.From(this=table_expression(cursor)))
         )
-        return s.Show(select, database)
+    return s.Describe(qualified_name(cursor))
 
-    def _listing_filter(self, key: str) -> list[exp.Expr]:
-        if self.take("WHERE"):
-            return [self.expr()]
-        negated = self.take("NOT")
-        word = self.expect_one(("LIKE", "ILIKE")) if negated else self.take_one(("LIKE", "ILIKE"))
-        if not word:
-            return []
-        operator = exp.Like if word == "LIKE" else exp.ILike
-        pattern = exp.Literal.string(self.string())
-        return [operator(this=exp.column(key), expression=pattern, negate=negated)]
+
+def kill(cursor: Cursor) -> s.Statement:
+    if not cursor.take("QUERY"):
+        return unsupported(cursor, f"KILL {cursor.expect_one(('MUTATION', 'TRANSACTION'))}")
+    on_cluster(cursor)
+    cursor.expect("WHERE")
+    return s.Kill(expression(cursor), cursor.take_one(("SYNC", "ASYNC", "TEST")) or "ASYNC")
+
+
+def system(cursor: Cursor) -> s.Statement:
+    command = [cursor.name().upper(), cursor.name().upper()] if cursor.sees_name(1) else []
+    if not command:
+        return s.System(cursor.name().upper())
+    while word := cursor.take_one(("CACHE", "SENDS", "MERGES", "QUEUES")):
+        command.append(word)
+    on_cluster(cursor)
+    name = qualified_name(cursor) if cursor.sees_name() else None
+    text_until(cursor, ("FORMAT", "SETTINGS"))
+    return s.System(" ".join(command), name)
+
+
+def show(cursor: Cursor) -> s.Statement:
+    if cursor.take("CREATE", "DATABASE"):
+        return s.ShowCreateDatabase(cursor.name())
+    if cursor.take("CREATE") or cursor.word() in _OBJECTS:
+        if cursor.word(1) == "TABLE":
+            cursor.take("TEMPORARY")
+        if cursor.sees_name(1) and cursor.word(1) != "FORMAT":
+            cursor.take_one(_OBJECTS)
+        return s.ShowCreate(qualified_name(cursor))
+    full, changed = cursor.take("FULL"), cursor.take("CHANGED")
+    if listing := cursor.take_one(_LISTINGS):
+        return _listing(cursor, listing, full, changed)
+    return unsupported(cursor, f"SHOW {cursor.name().upper()}")
+
+
+def _listing(cursor: Cursor, listing: str, full: bool, changed: bool) -> s.Show:
+    table, columns, key = _LISTINGS[listing]
+    conditions: list[exp.Expr] = [exp.column("changed")] if changed else []
+    database = None
+    if listing == "TABLES":
+        columns += ("engine",) * full
+        database = cursor.name() if cursor.take_one(("FROM", "IN")) else None
+        wanted = exp.Literal.string(database) if database else call_node("currentDatabase")
+        conditions.append(call_node("equals", exp.column("database"), wanted))
+    conditions += _listing_filter(cursor, key)
+    select = exp.Select(
+        expressions=[exp.column(name) for name in columns] or [exp.Star()],
+        distinct=exp.Distinct() if listing == "CLUSTERS" else None,
+        from_=exp.From(this=exp.table_(table, db="system")),
+        where=exp.Where(this=call_node("and", exp.true(), *conditions)) if conditions else None,
+        order=exp.Order(expressions=[exp.Ordered(this=exp.column(key))]),
+        limit=exp.Limit(expression=expression(cursor)) if cursor.take("LIMIT") else None,
+    )
+    return s.Show(select, database)
+
+
+def _listing_filter(cursor: Cursor, key: str) -> list[exp.Expr]:
+    if cursor.take("WHERE"):
+        return [expression(cursor)]
+    negated = cursor.take("NOT")
+    word = cursor.expect_one(("LIKE", "ILIKE")) if negated else cursor.take_one(("LIKE", "ILIKE"))
+    if not word:
+        return []
+    operator = exp.Like if word == "LIKE" else exp.ILike
+    pattern = exp.Literal.string(cursor.string())
+    return [operator(this=exp.column(key), expression=pattern, negate=negated)]

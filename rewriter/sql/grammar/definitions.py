@@ -1,4 +1,4 @@
-"""CREATE. Clauses that say nothing of columns or placement are kept as text."""
+"""CREATE."""
 
 from __future__ import annotations
 
@@ -7,192 +7,138 @@ from dataclasses import replace
 from sqlglot import exp
 
 from shardjoin.rewriter import statements as s
-from shardjoin.rewriter.sql.grammar.columns import Columns
-from shardjoin.rewriter.sql.grammar.cursor import STRINGS
-from shardjoin.rewriter.sql.nodes import bare, setting_values
+from shardjoin.rewriter.declarations import EngineClause, Name
+from shardjoin.rewriter.sql.grammar.alter import create_index
+from shardjoin.rewriter.sql.grammar.columns import column_list
+from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.dictionaries import dictionary
+from shardjoin.rewriter.sql.grammar.names import comment, on_cluster, qualified_name, unsupported
+from shardjoin.rewriter.sql.grammar.operators import expression
+from shardjoin.rewriter.sql.grammar.storage import engine_clause
+from shardjoin.rewriter.sql.grammar.tables import table_function
+from shardjoin.rewriter.sql.grammar.verbatim import text_until
+from shardjoin.semantics.settings.tables import is_query_setting
 
-_KEYS = (("ORDER", "BY"), ("PARTITION", "BY"), ("PRIMARY", "KEY"), ("SAMPLE", "BY"))
 _OTHERS = (
-    *("USER", "ROLE", "ROW", "POLICY", "QUOTA", "SETTINGS", "PROFILE", "FUNCTION"),
-    *("INDEX", "NAMED", "LIVE", "WINDOW", "RESOURCE", "WORKLOAD", "UNIQUE"),
+    *("USER", "ROLE", "ROW", "POLICY", "QUOTA", "SETTINGS", "PROFILE"),
+    *("NAMED", "LIVE", "WINDOW", "RESOURCE", "WORKLOAD", "UNIQUE"),
 )
-_AFTER_TTL = ("ORDER", "PARTITION", "PRIMARY", "SAMPLE", "SETTINGS", "COMMENT", "AS", "EMPTY")
 
 
-class Definitions(Columns):
-    def qualified_name(self) -> s.Name:
-        place, table = self.here(), self.table_name()
-        return s.Name(table.db or None, table.name, place)
+def create(cursor: Cursor) -> s.Statement:
+    verb = cursor.expect_one(("CREATE", "REPLACE", "ATTACH"))
+    or_replace = verb == "REPLACE" or cursor.take("OR", "REPLACE")
+    variant = verb if verb == "ATTACH" else cursor.take_one(("TEMPORARY",))
+    if cursor.take("INDEX"):
+        return create_index(cursor)
+    _skip_security(cursor)
+    materialized = cursor.take("MATERIALIZED")
+    kind = cursor.take_one(("TABLE", "VIEW", "DATABASE", "DICTIONARY", "FUNCTION"))
+    if not kind:
+        word = cursor.take_one(_OTHERS) or cursor.fail("TABLE, VIEW or DATABASE")
+        return unsupported(cursor, f"CREATE {word}")
+    if variant == "TEMPORARY" and kind != "TABLE":
+        return unsupported(cursor, f"CREATE TEMPORARY {kind}")
+    if_not_exists = cursor.take("IF", "NOT", "EXISTS")
+    name = qualified_name(cursor)
+    if name.database and kind in ("DATABASE", "FUNCTION"):
+        raise cursor.error(f"Syntax error: the name of a {kind.lower()} has one part")
+    if cursor.take("UUID"):
+        cursor.string()
+    cluster = on_cluster(cursor)
+    created: s.Create
+    if kind == "TABLE":
+        created = _table(cursor, name, variant)
+    elif kind == "VIEW":
+        created = _materialized_view(cursor, name) if materialized else _view(cursor, name)
+    elif kind == "DICTIONARY":
+        created = dictionary(cursor, name)
+    else:
+        created = (_database if kind == "DATABASE" else _function)(cursor, name.table)
+    if isinstance(created, s.CreateTable | s.CreateMaterializedView) and (engine := created.engine):
+        own = {name: value for name, value in engine.settings.items() if is_query_setting(name)}
+        rest = {name: value for name, value in engine.settings.items() if name not in own}
+        created = replace(created, settings=own, engine=replace(engine, settings=rest))
+    return replace(created, or_replace=or_replace, if_not_exists=if_not_exists, cluster=cluster)
 
-    def on_cluster(self) -> str | None:
-        return self.name_or_string() if self.take("ON", "CLUSTER") else None
 
-    def other(self, feature: str) -> s.Other:
-        self._retreat(self._tokens_size)
-        return s.Other(feature)
-
-    def create(self) -> s.Statement:
-        verb = self.expect_one(("CREATE", "REPLACE", "ATTACH"))
-        or_replace = verb == "REPLACE" or self.take("OR", "REPLACE")
-        variant = verb if verb == "ATTACH" else self.take_one(("TEMPORARY",))
-        self._skip_security()
-        materialized = self.take("MATERIALIZED")
-        kind = self.take_one(("TABLE", "VIEW", "DATABASE", "DICTIONARY"))
-        if not kind:
-            word = self.take_one(_OTHERS) or self.fail("TABLE, VIEW or DATABASE")
-            return self.other(f"CREATE {word}")
-        if_not_exists = self.take("IF", "NOT", "EXISTS")
-        if kind == "DATABASE":
-            return replace(self._database(), if_not_exists=if_not_exists)
-        name = self.qualified_name()
-        if self.take("UUID"):
-            self.string()
-        cluster = self.on_cluster()
-        created: s.CreateTable | s.CreateView
-        if kind == "VIEW":
-            created = self._view(name, materialized)
+def _skip_security(cursor: Cursor) -> None:
+    """There is one user, so a view's definer is its invoker."""
+    while cursor.word() in ("DEFINER", "SQL"):
+        if cursor.take("DEFINER"):
+            cursor.take("=")
+            cursor.name_or_string()
         else:
-            created = self._dictionary(name) if kind == "DICTIONARY" else self._table(name, variant)
-        return replace(created, or_replace=or_replace, if_not_exists=if_not_exists, cluster=cluster)
+            cursor.expect("SQL", "SECURITY")
+            cursor.name()
 
-    def _skip_security(self) -> None:
-        while self.word() in ("DEFINER", "SQL"):
-            if self.take("DEFINER"):
-                self.take("=")
-                self.name_or_string()
-            else:
-                self.expect("SQL", "SECURITY")
-                self.name()
 
-    def _database(self) -> s.CreateDatabase:
-        name, cluster = self.name(), self.on_cluster()
-        engine = self._engine(None)
-        self.comment()
-        return s.CreateDatabase(name, engine.name if engine else None, cluster=cluster)
+def _database(cursor: Cursor, name: str) -> s.Create:
+    engine = engine_clause(cursor) if cursor.word() == "ENGINE" else None
+    comment(cursor)
+    return s.CreateDatabase(name, engine.name if engine else None)
 
-    def _table(self, name: s.Name, variant: str) -> s.CreateTable:
-        table = s.CreateTable(name, variant=variant)
-        if self.take("CLONE"):
-            table = replace(table, variant="CLONE")
-        primary_key = None
-        if self.word() == "(" and not self.sees_query():
-            table, primary_key = self._elements(table)
-        if self._sees_other():
-            table = self._as_other(table)
-        table = replace(table, engine=self._engine(primary_key) or table.engine)
-        table = replace(table, comment=self.comment(), empty=self.take("EMPTY"))
-        if self._sees_other():
-            table = self._as_other(table)
-        elif self.take("AS"):
-            table = replace(table, query=self.query())
-        return replace(table, comment=table.comment or self.comment())
 
-    def _sees_other(self) -> bool:
-        return self.word() == "AS" and self.sees_name(1) and self.word(1) not in ("SELECT", "WITH")
+def _function(cursor: Cursor, name: str) -> s.Create:
+    cursor.expect("AS")
+    body = expression(cursor)
+    if not isinstance(body, exp.Lambda):
+        raise cursor.error("Syntax error: a function is defined as (parameters) -> expression")
+    return s.CreateFunction(name, body)
 
-    def _as_other(self, table: s.CreateTable) -> s.CreateTable:
-        self.expect("AS")
-        if self.word(1) != "(":
-            return replace(table, like=self.qualified_name())
-        place, function = self.here(), self.table_function()
-        return replace(
-            table, engine=s.Engine(function.name, tuple(function.expressions), place=place)
-        )
 
-    def _elements(self, table: s.CreateTable) -> tuple[s.CreateTable, exp.Expr | None]:
-        columns: list[s.ColumnDeclaration] = []
-        elements: list[str] = []
-        keys: list[exp.Expr] = []
+def _table(cursor: Cursor, name: Name, variant: str) -> s.CreateTable:
+    variant = cursor.take_one(("CLONE",)) or variant
+    listed = column_list(cursor)
+    table = s.CreateTable(name, tuple(listed.columns), tuple(listed.elements), variant=variant)
+    if _sees_other(cursor):
+        table = _as_other(cursor, table)
+    table = replace(table, engine=engine_clause(cursor, listed.primary_key) or table.engine)
+    table = replace(table, comment=comment(cursor), empty=cursor.take("EMPTY"))
+    if _sees_other(cursor):
+        table = _as_other(cursor, table)
+    elif cursor.take("AS"):
+        table = replace(table, query=cursor.query())
+    return replace(table, comment=table.comment or comment(cursor))
 
-        def element() -> None:
-            if self.take("PRIMARY", "KEY"):
-                key = bare(self.expr())
-                keys.extend(key.expressions if isinstance(key, exp.Tuple) else [key])
-            elif self._sees_element():
-                elements.append(self.text_until((",",)))
-            else:
-                columns.append(self.column_declaration())
-                if self.take("PRIMARY", "KEY"):
-                    keys.append(exp.column(columns[-1].name, quoted=True))
 
-        self.bracketed(element)
-        table = replace(table, columns=tuple(columns), elements=tuple(elements))
-        return table, exp.Tuple(expressions=keys) if keys else None
+def _sees_other(cursor: Cursor) -> bool:
+    is_name = cursor.sees_name(1) and cursor.word(1) not in ("SELECT", "WITH")
+    return cursor.word() == "AS" and is_name
 
-    def _sees_element(self) -> bool:
-        """A column may be called `index`, `projection` or `constraint`."""
-        if self.word() == "INDEX":
-            first = self._index
-            self.text_until((",", "TYPE"))
-            has_type = self.word() == "TYPE"
-            self._retreat(first)
-            return has_type
-        if self.word() == "PROJECTION":
-            return self.sees_subquery(2) or self.word(2) == "INDEX"
-        is_constraint = self.word() == "CONSTRAINT" and self.word(2) in ("CHECK", "ASSUME")
-        return is_constraint or self.sees("FOREIGN", "KEY")
 
-    def _engine(self, primary_key: exp.Expr | None) -> s.Engine | None:
-        """Keys with no ENGINE mean MergeTree, ClickHouse's default."""
-        keys = {"PRIMARY KEY": primary_key} if primary_key else {}
-        first, engine = self._index, s.Engine("MergeTree", keys=keys, place=self.here())
-        if self.take("ENGINE"):
-            self.take("=")
-            engine = replace(engine, place=self.here(), name=self.name())
-            if self.word() == "(":
-                engine = replace(engine, args=tuple(self.bracketed(self.expr)))
-        while True:
-            if words := next((words for words in _KEYS if self.take(*words)), None):
-                keys[" ".join(words)] = self._key()
-            elif self.take("TTL"):
-                engine = replace(engine, ttl=self._ttl())
-            elif self.take("SETTINGS"):
-                engine = replace(engine, settings=setting_values(self.assignments()))
-            else:
-                return engine if keys or self._index > first else None
+def _as_other(cursor: Cursor, table: s.CreateTable) -> s.CreateTable:
+    cursor.expect("AS")
+    if cursor.word(1) != "(":
+        return replace(table, like=qualified_name(cursor))
+    place, function = cursor.here(), table_function(cursor)
+    engine = EngineClause(function.name, tuple(function.expressions), place=place)
+    return replace(table, engine=engine)
 
-    def _ttl(self) -> str:
-        first = self._index
-        self.text_until(_AFTER_TTL)
-        while self.word() == "COMMENT" and self._next.token_type not in STRINGS:  # a column
-            self._advance()
-            self.text_until(_AFTER_TTL)
-        return self.text_since(first)
 
-    def _key(self) -> exp.Expr:
-        """A sorting key may hold DESC, which no expression can."""
-        first = self._index
-        is_list = self.take("(")
-        self.text_until(("ASC", "DESC") if is_list else ())
-        has_direction = is_list and self.word() in ("ASC", "DESC")
-        self._retreat(first)
-        if has_direction:
-            return exp.Tuple(expressions=self.bracketed(self.ordered))
-        key = self.expr()
-        return exp.Ordered(this=key, desc=True) if self.take_one(("ASC", "DESC")) == "DESC" else key
+def _view(cursor: Cursor, name: Name) -> s.CreateView:
+    columns = tuple(column_list(cursor).columns)
+    query, remark = _view_body(cursor)
+    return s.CreateView(name, query, columns, remark)
 
-    def _view(self, name: s.Name, materialized: bool) -> s.CreateView:
-        if materialized:
-            self.text_until(("(", "AS", "ENGINE"))  # REFRESH, APPEND, TO
-        table = s.CreateTable(name)
-        if self.word() == "(":
-            table, _ = self._elements(table)
-        if materialized:
-            self.text_until(("AS",))  # the engine, POPULATE
-        self._skip_security()
-        self.comment()
-        self.expect("AS")
-        view = s.CreateView(name, self.query(), table.columns, materialized)
-        self.comment()
-        return view
 
-    def _dictionary(self, name: s.Name) -> s.CreateTable:
-        place, columns = self.here(), self.bracketed(self._attribute)
-        self.text_until(())
-        return s.CreateTable(name, tuple(columns), engine=s.Engine("Dictionary", place=place))
+def _materialized_view(cursor: Cursor, name: Name) -> s.CreateMaterializedView:
+    ends = ("TO", "(", "AS", "ENGINE", "EMPTY")
+    refresh = text_until(cursor, ends) if cursor.take("REFRESH") else ""
+    target = qualified_name(cursor) if cursor.take("TO") else None
+    listed = column_list(cursor)
+    engine = engine_clause(cursor, listed.primary_key)
+    populate = cursor.take_one(("POPULATE", "EMPTY")) == "POPULATE"
+    query, remark = _view_body(cursor)
+    columns, elements = tuple(listed.columns), tuple(listed.elements)
+    return s.CreateMaterializedView(
+        name, query, columns, remark, target, engine, elements, populate, refresh
+    )
 
-    def _attribute(self) -> s.ColumnDeclaration:
-        place = self.here()
-        column = s.ColumnDeclaration(self.name(), self.type_text(), place=place)
-        self.text_until((",",))
-        return column
+
+def _view_body(cursor: Cursor) -> tuple[exp.Expr, str]:
+    """The query, and the comment before or after it."""
+    _skip_security(cursor)
+    remark = comment(cursor)
+    cursor.expect("AS")
+    return cursor.query(), remark or comment(cursor)

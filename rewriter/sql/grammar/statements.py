@@ -2,182 +2,207 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sqlglot import exp
 
 from shardjoin.rewriter import statements as s
-from shardjoin.rewriter.sql import limits
-from shardjoin.rewriter.sql.grammar.commands import Commands
+from shardjoin.rewriter.catalog import SettingValue
+from shardjoin.rewriter.sql.grammar.alter import alter, delete, update
+from shardjoin.rewriter.sql.grammar.commands import (
+    describe,
+    drop,
+    exchange,
+    exists,
+    kill,
+    optimize,
+    rename,
+    show,
+    system,
+    truncate,
+    use,
+)
+from shardjoin.rewriter.sql.grammar.cursor import Cursor, Recursion
+from shardjoin.rewriter.sql.grammar.definitions import create
+from shardjoin.rewriter.sql.grammar.names import qualified_name, unsupported
+from shardjoin.rewriter.sql.grammar.operands import operand
+from shardjoin.rewriter.sql.grammar.operators import expression
+from shardjoin.rewriter.sql.grammar.queries import assignments, unions, with_clause
+from shardjoin.rewriter.sql.grammar.tables import table_function
+from shardjoin.rewriter.sql.grammar.verbatim import skip_one
 from shardjoin.rewriter.sql.nodes import (
     first_select,
     setting_values,
     settings_of,
 )
+from shardjoin.rewriter.sql.source import Source
 from shardjoin.semantics.errors import near, not_implemented
 
 _EXPLAIN_KINDS = ("AST", "SYNTAX", "PLAN", "PIPELINE", "ANALYZE", "ESTIMATE")
 _OTHERS = frozenset(
-    {"ATTACH", "DETACH", "GRANT", "REVOKE", "DELETE", "UPDATE", "CHECK", "BACKUP", "RESTORE"}
+    {"ATTACH", "DETACH", "GRANT", "REVOKE", "CHECK", "BACKUP", "RESTORE"}
     | {"UNDROP", "WATCH", "MOVE", "BEGIN", "START", "COMMIT", "ROLLBACK"}
 )
 
 
-class Grammar(Commands):
-    def statement(self) -> s.Statement:
-        place = self.here()
-        statement = self._body()
-        if not isinstance(statement, s.Insert):
-            statement = self._output(statement)
-        if self.sees("PARALLEL", "WITH"):
-            raise not_implemented("PARALLEL WITH").at(*self.here())
-        self.expect_end()
-        return replace(statement, place=place, setting_places=self.setting_places)
+def cursor_over(source: Source, parameters: Mapping[str, object]) -> Cursor:
+    return Cursor(source, parameters, Recursion(operand, unions))
 
-    def whole_expression(self) -> exp.Expr:
-        node = self.expr()
-        self.expect_end()
-        return node
 
-    def expr(self, floor: int = 0) -> exp.Expr:
-        return self._checked(super().expr(floor))
+def whole_statement(cursor: Cursor) -> s.Statement:
+    place = cursor.here()
+    statement = _body(cursor)
+    if not isinstance(statement, s.Insert):
+        statement = _output(cursor, statement)
+    if cursor.sees("PARALLEL", "WITH"):
+        raise not_implemented("PARALLEL WITH").at(*cursor.here())
+    cursor.expect_end()
+    return replace(statement, place=place, setting_places=cursor.setting_places)
 
-    def query(self, first: exp.Expr | None = None) -> exp.Expr:
-        return self._checked(super().query(first))
 
-    def _checked(self, tree: exp.Expr) -> exp.Expr:
-        """A chain such as `a + b + c` deepens the tree while nothing nests."""
-        if self._nesting == 0 and self._tokens_size > limits.MAX_DEPTH:
-            limits.check_depth(tree)
-        return tree
+def whole_expression(cursor: Cursor) -> exp.Expr:
+    node = expression(cursor)
+    cursor.expect_end()
+    return node
 
-    def _body(self) -> s.Statement:
-        if self.word() == "WITH" and "INSERT" in self._words and (insert := self._with_insert()):
-            return insert
-        if self.sees_query():
-            query = self.query()
-            return s.SelectStatement(query, settings=settings_of(query))
-        has_definition = self.sees("ATTACH", "TABLE") and "ENGINE" in self._words
-        if self.word() in ("CREATE", "REPLACE") or has_definition:
-            return self.create()
-        if self.word(1) == "TEMPORARY" and self.word(2) in ("TABLE", "TABLES"):
-            return self.other("A temporary table")
-        if self.word() in _OTHERS:
-            return self.other(self.word())
-        rules = {
-            "INSERT": self._insert,
-            "EXPLAIN": self._explain,
-            "SET": self._set,
-            "USE": self.use,
-            "DROP": self.drop,
-            "TRUNCATE": self.truncate,
-            "RENAME": self.rename,
-            "EXCHANGE": self.exchange,
-            "ALTER": self.alter,
-            "OPTIMIZE": self.optimize,
-            "SHOW": self.show,
-            "DESCRIBE": self.describe,
-            "DESC": self.describe,
-            "EXISTS": self.exists,
-            "KILL": self.kill,
-            "SYSTEM": self.system,
-        }
-        if word := self.take_one(rules):
-            return rules[word]()
-        return self.fail(f"a statement{near(self.word(), ['SELECT', 'WITH', 'CREATE', *rules])}")
 
-    def _output(self, statement: s.Statement) -> s.Statement:
-        if self.take("INTO", "OUTFILE"):
-            statement = replace(statement, outfile=self._file())
-        statement = self._settings(statement)
-        if self.take("FORMAT"):
-            statement = self._settings(replace(statement, format=self.name()))
-        return statement
-
-    def _settings(self, statement: s.Statement) -> s.Statement:
-        return replace(statement, settings={**statement.settings, **self._settings_clause()})
-
-    def _settings_clause(self) -> dict[str, s.SettingValue]:
-        return setting_values(self.assignments()) if self.take("SETTINGS") else {}
-
-    def _file(self) -> s.File:
-        file = s.File(self.string())
-        while True:
-            if self.take("AND", "STDOUT"):
-                file = replace(file, and_stdout=True)
-            elif mode := self.take_one(("APPEND", "TRUNCATE")):
-                file = replace(file, mode=mode)
-            elif self.take("COMPRESSION"):
-                file = replace(file, compression=self.string())
-                if self.take("LEVEL"):
-                    self.operand()  # the bytes read back are the same at any level
-            else:
-                return file
-
-    def _set(self) -> s.Statement:
-        if self.word() in ("ROLE", "DEFAULT", "TRANSACTION") and self.word(1) != "=":
-            return self.other(f"SET {self.word()}")
-        if self.take("TIME", "ZONE"):
-            return s.Set({"session_timezone": self.string()})
-        return s.Set(setting_values(self.assignments()))
-
-    def _explain(self) -> s.Statement:
-        kind = "QUERY TREE" if self.take("QUERY", "TREE") else self.take_one(_EXPLAIN_KINDS)
-        options = setting_values(self.assignments()) if self.word(1) == "=" else {}
-        if self.word() == "EXPLAIN":
-            self.fail("a statement to explain")
-        explained = self._body()
-        return s.Explain(kind or "PLAN", options, explained, settings=explained.settings)
-
-    def _with_insert(self) -> s.Statement | None:
-        """`WITH … INSERT INTO t SELECT …`, whose WITH is that SELECT's."""
-        first, start = self._index, self._curr.start
-        self.expect("WITH")
-        clause = self.mark(self.with_clause(), start)
-        if not self.take("INSERT"):
-            self._retreat(first)
-            return None
-        insert = self._insert()
-        query = insert.query if isinstance(insert, s.Insert | s.Other) else None
-        select = query and first_select(query)
-        if select is None or select.args.get("with_"):
-            raise self.error("Syntax error: WITH before INSERT needs a SELECT that has no WITH")
-        select.set("with_", clause)
+def _body(cursor: Cursor) -> s.Statement:
+    if cursor.word() == "WITH" and "INSERT" in cursor.words and (insert := _with_insert(cursor)):
         return insert
+    if cursor.sees_query():
+        query = cursor.query()
+        return s.SelectStatement(query, settings=settings_of(query))
+    has_definition = cursor.sees("ATTACH", "TABLE") and "ENGINE" in cursor.words
+    if cursor.word() in ("CREATE", "REPLACE") or has_definition:
+        return create(cursor)
+    if cursor.word() in _OTHERS:
+        return unsupported(cursor, cursor.word())
+    rules = {
+        "INSERT": _insert,
+        "EXPLAIN": _explain,
+        "SET": _set,
+        "USE": use,
+        "DROP": drop,
+        "TRUNCATE": truncate,
+        "RENAME": rename,
+        "EXCHANGE": exchange,
+        "ALTER": alter,
+        "DELETE": delete,
+        "UPDATE": update,
+        "OPTIMIZE": optimize,
+        "SHOW": show,
+        "DESCRIBE": describe,
+        "DESC": describe,
+        "EXISTS": exists,
+        "KILL": kill,
+        "SYSTEM": system,
+    }
+    if word := cursor.take_one(rules):
+        return rules[word](cursor)
+    return cursor.fail(f"a statement{near(cursor.word(), ['SELECT', 'WITH', 'CREATE', *rules])}")
 
-    def _unsupported_insert(self, feature: str) -> s.Other:
-        """Its query can still be checked."""
-        while self._curr and not self.sees_query():
-            self.skip_one()
-        query = self.query() if self._curr else None
-        return replace(self.other(feature), query=query)
 
-    def _insert(self) -> s.Statement:
-        """Inline data is not among the tokens: `parse` adds it."""
-        self.expect("INTO")
-        if self.sees_name(1) and self.word(1) not in ("VALUES", "FORMAT", "SELECT"):
-            self.take("TABLE")
-        if self.word() == "FUNCTION" and self.word(2) == "(":
-            self._advance()
-            self.table_function()
-            return self._unsupported_insert("INSERT INTO FUNCTION")
-        name = self.qualified_name()
-        if self.sees("(", "*") or self.sees("(", "COLUMNS", "("):
-            return self._unsupported_insert("A pattern in INSERT's list of columns")
-        has_columns = self.word() == "(" and not self.sees_query()
-        columns = tuple(self.bracketed(self.dotted_name)) if has_columns else None
-        infile = self._file() if self.take("FROM", "INFILE") else None
-        insert = s.Insert(name, columns, infile=infile, settings=self._settings_clause())
-        if not infile and self.sees_query():
-            query = self.query()
-            if self.word() == "FORMAT":
-                return replace(self.other("INSERT … SELECT … FORMAT"), query=query)
-            settings = {**insert.settings, **settings_of(query)}
-            return self._settings(replace(insert, query=query, settings=settings))
-        if self.take("FORMAT"):
-            return self._settings(replace(insert, format=self.name()))
-        if infile:
-            return insert
-        if not self.take("VALUES"):
-            self.fail("VALUES, FORMAT or SELECT")
-        return replace(insert, format="Values")
+def _output(cursor: Cursor, statement: s.Statement) -> s.Statement:
+    if cursor.take("INTO", "OUTFILE"):
+        statement = replace(statement, outfile=_file(cursor))
+    statement = _settings(cursor, statement)
+    if cursor.take("FORMAT"):
+        statement = _settings(cursor, replace(statement, format=cursor.name()))
+    return statement
+
+
+def _settings(cursor: Cursor, statement: s.Statement) -> s.Statement:
+    return replace(statement, settings={**statement.settings, **_settings_clause(cursor)})
+
+
+def _settings_clause(cursor: Cursor) -> dict[str, SettingValue]:
+    return setting_values(assignments(cursor)) if cursor.take("SETTINGS") else {}
+
+
+def _file(cursor: Cursor) -> s.File:
+    file = s.File(cursor.string())
+    while True:
+        if cursor.take("AND", "STDOUT"):
+            file = replace(file, and_stdout=True)
+        elif mode := cursor.take_one(("APPEND", "TRUNCATE")):
+            file = replace(file, mode=mode)
+        elif cursor.take("COMPRESSION"):
+            file = replace(file, compression=cursor.string())
+            if cursor.take("LEVEL"):
+                cursor.operand()  # the bytes read back are the same at any level
+        else:
+            return file
+
+
+def _set(cursor: Cursor) -> s.Statement:
+    if cursor.word() in ("ROLE", "DEFAULT", "TRANSACTION") and cursor.word(1) != "=":
+        return unsupported(cursor, f"SET {cursor.word()}")
+    if cursor.take("TIME", "ZONE"):
+        return s.Set({"session_timezone": cursor.string()})
+    return s.Set(setting_values(assignments(cursor)))
+
+
+def _explain(cursor: Cursor) -> s.Statement:
+    kind = "QUERY TREE" if cursor.take("QUERY", "TREE") else cursor.take_one(_EXPLAIN_KINDS)
+    options = setting_values(assignments(cursor)) if cursor.word(1) == "=" else {}
+    if cursor.word() == "EXPLAIN":
+        cursor.fail("a statement to explain")
+    explained = _body(cursor)
+    return s.Explain(kind or "PLAN", options, explained, settings=explained.settings)
+
+
+def _with_insert(cursor: Cursor) -> s.Statement | None:
+    """`WITH … INSERT INTO t SELECT …`, whose WITH is that SELECT's."""
+    first, start = cursor.index, cursor.offset
+    cursor.expect("WITH")
+    clause = cursor.mark(with_clause(cursor), start)
+    if not cursor.take("INSERT"):
+        cursor.rewind(first)
+        return None
+    insert = _insert(cursor)
+    query = insert.query if isinstance(insert, s.Insert | s.Other) else None
+    select = query and first_select(query)
+    if select is None or select.args.get("with_"):
+        raise cursor.error("Syntax error: WITH before INSERT needs a SELECT that has no WITH")
+    select.set("with_", clause)
+    return insert
+
+
+def _unsupported_insert(cursor: Cursor, feature: str) -> s.Other:
+    """Its query can still be checked."""
+    while not cursor.at_end and not cursor.sees_query():
+        skip_one(cursor)
+    query = cursor.query() if not cursor.at_end else None
+    return replace(unsupported(cursor, feature), query=query)
+
+
+def _insert(cursor: Cursor) -> s.Statement:
+    """Inline data is not among the tokens: `parse` adds it."""
+    cursor.expect("INTO")
+    if cursor.sees_name(1) and cursor.word(1) not in ("VALUES", "FORMAT", "SELECT"):
+        cursor.take("TABLE")
+    if cursor.word() == "FUNCTION" and cursor.word(2) == "(":
+        cursor.advance()
+        table_function(cursor)
+        return _unsupported_insert(cursor, "INSERT INTO FUNCTION")
+    name = qualified_name(cursor)
+    if cursor.sees("(", "*") or cursor.sees("(", "COLUMNS", "("):
+        return _unsupported_insert(cursor, "A pattern in INSERT's list of columns")
+    has_columns = cursor.word() == "(" and not cursor.sees_query()
+    columns = tuple(cursor.bracketed(Cursor.dotted_name)) if has_columns else None
+    infile = _file(cursor) if cursor.take("FROM", "INFILE") else None
+    insert = s.Insert(name, columns, infile=infile, settings=_settings_clause(cursor))
+    if not infile and cursor.sees_query():
+        query = cursor.query()
+        if cursor.word() == "FORMAT":
+            return replace(unsupported(cursor, "INSERT … SELECT … FORMAT"), query=query)
+        settings = {**insert.settings, **settings_of(query)}
+        return _settings(cursor, replace(insert, query=query, settings=settings))
+    if cursor.take("FORMAT"):
+        return _settings(cursor, replace(insert, format=cursor.name()))
+    if infile:
+        return insert
+    if not cursor.take("VALUES"):
+        cursor.fail("VALUES, FORMAT or SELECT")
+    return replace(insert, format="Values")
