@@ -56,7 +56,7 @@ def _arrays(node: exp.Expr, block: Block) -> list[tuple[str, Expr, bool]]:
     found = term(value, block)
     block.pending.reject_aggregates(found.expr, "in ARRAY JOIN")
     array = found.expr
-    if array.type.kind not in (Kind.ARRAY, Kind.OPAQUE):
+    if not array.type.is_list and array.type.kind is not Kind.OPAQUE:
         message = f"ARRAY JOIN needs an Array, and {to_sql(value)} is {array.type}"
         array = block.build.excuse(Error(Code.TYPE_MISMATCH, message, *place(node)), array)
     return [(node.alias if has_alias else found.name, array, has_alias)]

@@ -92,7 +92,7 @@ def _not_an_aggregate(name: str, is_known: bool) -> Error:
 def _unroll(args: Sequence[Expr], shown: str, block: Block) -> Expr:
     require_count("arrayJoin", args, 1, 1)
     array = args[0]
-    if array.type.kind not in (Kind.ARRAY, Kind.OPAQUE):
+    if not array.type.is_list and array.type.kind is not Kind.OPAQUE:
         message = f"The argument of arrayJoin must be an Array, not {array.type}"
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message)
     reject_parameters(array, "arrayJoin")
@@ -102,7 +102,7 @@ def _unroll(args: Sequence[Expr], shown: str, block: Block) -> Expr:
 
 
 def element_type(array: DataType) -> DataType:
-    return array.elements[0] if array.kind is Kind.ARRAY else UNKNOWN
+    return array.elements[0] if array.is_list else UNKNOWN
 
 
 def _arguments(function: str, nodes: list[exp.Expr], block: Block) -> list[Term]:

@@ -18,8 +18,8 @@ from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql.nodes import bare
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Expr
-from shardjoin.semantics.functions import literal
-from shardjoin.semantics.types import UNKNOWN, Kind
+from shardjoin.semantics.functions.families.subcolumns import subcolumn
+from shardjoin.semantics.types import UNKNOWN
 
 _VIRTUAL_COLUMNS = ("_part", "_table", "_database", "_sample_factor", "_block_", "_row_exists")
 
@@ -155,16 +155,9 @@ def _members(whole: Term, members: Path, build: Builder) -> Term | None:
 
 def member(whole: Expr, name: str, build: Builder) -> Expr | None:
     """A tuple's element or a subcolumn."""
-    type_ = whole.type
-    if type_.kind is Kind.TUPLE and name in type_.names:
-        return build.call("tupleElement", whole, literal(name))
-    if name == "null" and type_.nullable:
-        return build.call("isNull", whole)
-    if (name, type_.kind) in (("size0", Kind.ARRAY), ("size", Kind.STRING)):
-        return build.call("length", whole)
-    if type_.is_opaque or (type_.is_list and type_.elements[0].elements):
-        return Opaque((whole,), UNKNOWN, not_implemented(f"The subcolumn {name} of {type_}"))
-    return None
+    if whole.type.is_opaque and name not in whole.type.names:
+        return Opaque((whole,), UNKNOWN, not_implemented(f"The subcolumn {name} of {whole.type}"))
+    return subcolumn(whole, name, build.settings.session_timezone)
 
 
 def _last_resort(path: Path, block: Block) -> Term:

@@ -12,12 +12,13 @@ from shardjoin.rewriter.resolve.literals import number_term
 from shardjoin.rewriter.resolve.matchers import terms
 from shardjoin.rewriter.resolve.subqueries import membership, quantified
 from shardjoin.rewriter.resolve.term import Term
+from shardjoin.rewriter.sql import to_sql
 from shardjoin.rewriter.sql.nodes import number, operands
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.functions import literal
 from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.type_parser import parse_type
-from shardjoin.semantics.types import UNKNOWN
+from shardjoin.semantics.types import FLOAT64, UNKNOWN
 
 _FUNCTIONS: dict[type[exp.Expr], str] = {
     exp.Add: "plus",
@@ -102,11 +103,22 @@ def _case(node: exp.Case, block: Block) -> Term:
 def _cast(node: exp.Cast, block: Block) -> Term:
     text = node.text("to")
     type_name = Term(literal(text), quote(text))
-    value = term(node.this, block)
+    value = _with_all_digits(node, term(node.this, block))
     if not block.scope.lenient and (type_ := parse_type(text)).is_opaque:
         refused = Opaque((value.expr,), UNKNOWN, not_implemented(f"Type {type_}"))
         return Term.over(refused, f"CAST({value.name}, {type_name.name})", [value])
     return applied("CAST", [value, type_name], block.build)
+
+
+def _with_all_digits(node: exp.Cast, value: Term) -> Term:
+    """An integer of over 64 bits is a Float64, unless it is cast to a type that holds it."""
+    written = to_sql(node.this) if node.this.is_number else ""
+    is_wide = node.text("to").endswith(("Int128", "Int256")) or node.text("to").startswith(
+        "Decimal"
+    )
+    if is_wide and value.expr.type == FLOAT64 and written.lstrip("-").isdecimal():
+        return Term(literal(written), quote(written))
+    return value
 
 
 @resolve_term.register

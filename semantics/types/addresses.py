@@ -23,7 +23,7 @@ from shardjoin.semantics.types.strings import fixed_string
 
 IPV6_BYTES = fixed_string(16)
 _DOTTED = re.compile(r"\.".join([r"([0-9]{1,4})"] * 4))
-_MAPPED = bytes(10) + b"\xff\xff"  # how an IPv4 address starts among the IPv6 ones
+MAPPED_PREFIX = bytes(10) + b"\xff\xff"  # how an IPv4 address starts among the IPv6 ones
 
 
 def parse_ipv4(text: str) -> int | None:
@@ -47,7 +47,7 @@ def ipv4_text(number: int) -> str:
 
 
 def ipv6_text(data: bytes) -> str:
-    if data.startswith(_MAPPED):
+    if data.startswith(MAPPED_PREFIX):
         return f"::ffff:{ipv4_text(int.from_bytes(data[12:]))}"
     if not any(data[:12]) and any(data[12:14]):
         return f"::{ipv4_text(int.from_bytes(data[12:]))}"
@@ -55,11 +55,11 @@ def ipv6_text(data: bytes) -> str:
 
 
 def _mapped(number: int) -> bytes:
-    return _MAPPED + number.to_bytes(4)
+    return MAPPED_PREFIX + number.to_bytes(4)
 
 
 def _unmapped(data: bytes) -> int:
-    if not data.startswith(_MAPPED):
+    if not data.startswith(MAPPED_PREFIX):
         raise Error(Code.CANNOT_CONVERT_TYPE, f"IPv6 {ipv6_text(data)} is no IPv4 address")
     return int.from_bytes(data[12:])
 
@@ -111,7 +111,7 @@ class _Ipv6(Descriptor):
         return ipaddress.IPv6Address(value)
 
 
-IPV4 = named(DataType(Kind.IPV4), "INET4")
+IPV4 = named(DataType(Kind.IPV4, 32), "INET4")
 IPV6 = named(DataType(Kind.IPV6), "INET6")
 _CONVERTERS: dict[tuple[DataType, DataType], Callable[[Any], Value]] = {
     (IPV4, IPV6): _mapped,

@@ -47,7 +47,7 @@ class DataType:
     """A type. Nullable and LowCardinality are flags, so `kind` always says what the values are."""
 
     kind: Kind
-    bits: int = 0  # integers, Float, Enum
+    bits: int = 0  # integers, Float, Enum, IPv4
     precision: int = 0  # Decimal
     scale: int = 0  # Decimal, DateTime64
     length: int = 0  # FixedString

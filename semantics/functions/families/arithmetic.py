@@ -15,6 +15,8 @@ from shardjoin.semantics.functions.parameters import (
     MOMENT,
     NUMBER,
     REAL,
+    WHOLE,
+    Parameter,
     either,
     several,
 )
@@ -29,20 +31,25 @@ from shardjoin.semantics.types import (
     DataType,
     Kind,
     decimal,
+    integer,
     storage_digits,
 )
 
 family = Family("Arithmetic")
 
+_UNSIGNED = (Kind.UINT, Kind.WIDE_UINT, Kind.BOOL, Kind.IPV4)
+_OPERAND = Parameter("number", either(NUMBER, WHOLE).accepts)
 _COUNTS = {Kind.DATE: UINT16, Kind.DATE32: INT32, Kind.DATETIME: UINT32}
 
 
-def integer_type(signed: bool, bits: int) -> DataType:
-    return DataType(Kind.INT if signed else Kind.UINT, min(bits, 64))
-
-
 def is_signed(*types: DataType) -> bool:
-    return any(type_.kind not in (Kind.UINT, Kind.BOOL) for type_ in types)
+    return any(type_.kind not in _UNSIGNED for type_ in types)
+
+
+def _wider(*types: DataType) -> int:
+    """Twice the bits of the widest, while that is at most 64."""
+    bits = max(type_.bits for type_ in types)
+    return 2 * bits if bits < 64 else bits
 
 
 def gives_decimal(call: Call) -> bool:
@@ -67,7 +74,7 @@ def _with_decimal(args: Arguments, scale: int) -> DataType | Expr:
 @family.signature("plus minus", [ANY, ANY], can_fail=gives_decimal)
 def _add(args: Arguments) -> DataType | Expr:
     left, right = args.types
-    if left.is_number and right.is_number:
+    if _OPERAND.accepts(left) and _OPERAND.accepts(right):
         return _widened(args, max(left.scale, right.scale))
     is_step = left.is_number or left.kind is Kind.INTERVAL
     if args.name == "plus" and is_step and (right.is_temporal or right.is_string):
@@ -108,10 +115,12 @@ def _widened(args: Arguments, scale: int) -> DataType | Expr:
     kinds = {type_.kind for type_ in args.types}
     if Kind.DECIMAL in kinds:
         return _with_decimal(args, scale)
+    if Kind.FLOAT in kinds and any(type_.is_wide_integer for type_ in args.types):
+        raise args.illegal()
     if Kind.FLOAT in kinds:
         return FLOAT64
     signed = args.name == "minus" or is_signed(*args.types)
-    return integer_type(signed, 2 * max(type_.bits for type_ in args.types))
+    return integer(signed, _wider(*args.types))
 
 
 @family.signature("divide", [NUMBER, NUMBER], can_fail=gives_decimal)
@@ -138,7 +147,7 @@ def _counted(args: Arguments) -> Expr | None:
 def _quotient(args: Arguments) -> DataType | Expr:
     if args.types[0].kind is Kind.DECIMAL:
         return INT32 if storage_digits(args.types[0]) == 9 else INT64
-    return integer_type(is_signed(*args.types), args.types[0].bits)
+    return integer(is_signed(*args.types), args.types[0].bits)
 
 
 def _remainder(args: Arguments) -> DataType | Expr:
@@ -150,14 +159,14 @@ def _remainder(args: Arguments) -> DataType | Expr:
     if Kind.FLOAT in (left.kind, right.kind):
         return FLOAT64
     signed = is_signed(left) and args.name != "positiveModulo"
-    return integer_type(signed, right.bits * (1 + signed))
+    return integer(signed, _wider(right) if signed else right.bits)
 
 
-_DIVISION = [either(NUMBER, MOMENT), NUMBER]
-family.define("intDiv", [NUMBER, NUMBER], _quotient, can_fail=_may_divide_by_zero)
+_DIVISION = [either(_OPERAND, MOMENT), _OPERAND]
+family.define("intDiv", [_OPERAND, _OPERAND], _quotient, can_fail=_may_divide_by_zero)
 family.define(
     "intDivOrZero",
-    [NUMBER, NUMBER],
+    [_OPERAND, _OPERAND],
     _quotient,
     can_fail=lambda call: any(arg.type.kind is Kind.DECIMAL for arg in call.args),
 )
@@ -167,7 +176,7 @@ family.define(
 family.define("moduloOrZero", _DIVISION, _remainder)
 family.define(
     "positiveModulo",
-    [INTEGER, INTEGER],
+    [WHOLE, WHOLE],
     _remainder,
     aliases=("pmod", "positive_modulo"),
     any_case=True,
@@ -183,13 +192,13 @@ family.formula(
 @family.signature("negate", [either(NUMBER, INTERVAL)])
 def _negate(args: Arguments) -> DataType:
     (type_,) = args.types
-    return type_ if is_signed(type_) else integer_type(True, 2 * type_.bits)
+    return type_ if is_signed(type_) else integer(True, _wider(type_))
 
 
 @family.signature("abs", [NUMBER], any_case=True)
 def _abs(args: Arguments) -> DataType:
     (type_,) = args.types
-    return integer_type(False, type_.bits) if type_.is_integer else type_
+    return integer(False, type_.bits) if type_.is_integer or type_.is_wide_integer else type_
 
 
 family.define("sign", [NUMBER], INT8, any_case=True)
@@ -197,7 +206,7 @@ family.define("sign", [NUMBER], INT8, any_case=True)
 
 @family.signature("gcd lcm", [INTEGER, INTEGER], can_fail=True)
 def _common_factor(args: Arguments) -> DataType:
-    return integer_type(is_signed(*args.types), 2 * max(type_.bits for type_ in args.types))
+    return integer(is_signed(*args.types), _wider(*args.types))
 
 
 @family.signature("least greatest", [several(ANY)], any_case=True, strict=False)

@@ -13,8 +13,10 @@ from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
     INTEGER,
+    MAP,
     any_number_of,
     constant,
+    either,
     optional,
     several,
 )
@@ -78,8 +80,17 @@ family.define(
 )
 
 
-@family.signature("arrayElement arrayElementOrNull", [ARRAY, INTEGER], keeps_low_cardinality=False)
-def _element_at(args: Arguments) -> DataType:
+@family.signature(
+    "arrayElement arrayElementOrNull", [either(ARRAY, MAP), ANY], keeps_low_cardinality=False
+)
+def _element_at(args: Arguments) -> DataType | Expr:
+    if args.types[0].kind is Kind.MAP and args.name == "arrayElement":
+        return args.call("_mapElement", *args)
+    if args.types[0].kind is Kind.MAP:
+        place = args.call("indexOf", args.call("mapKeys", args[0]), args[1])
+        return args.call(args.name, args.call("mapValues", args[0]), place)
+    if not args.types[1].is_integer:
+        raise args.illegal("a position must be an integer")
     element = _element(args[0])
     return nullable(element) if args.name.endswith("OrNull") else element
 
@@ -110,8 +121,8 @@ def _searching(args: Arguments, result: DataType) -> Expr:
 
 family.define(
     "has",
-    [ARRAY, ANY],
-    lambda args: _searching(args, UINT8),
+    [either(ARRAY, MAP), ANY],
+    lambda a: a.call("mapContainsKey", *a) if a.types[0].kind is Kind.MAP else _searching(a, UINT8),
     strict=False,
     keeps_low_cardinality=False,
 )

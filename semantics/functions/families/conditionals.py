@@ -9,7 +9,7 @@ from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal
 from shardjoin.semantics.functions.calls import Arguments, common_type_of
 from shardjoin.semantics.functions.parameters import ANY, CONDITION, LAMBDA, any_number_of, several
 from shardjoin.semantics.functions.registry import Family
-from shardjoin.semantics.types import BOOL, NULL, UINT8, DataType, Kind
+from shardjoin.semantics.types import BOOL, NULL, UINT8, DataType
 
 family = Family("Logic and NULL")
 
@@ -114,7 +114,7 @@ def _if_null(args: Arguments) -> Expr:
 
 
 def _null_if(args: Arguments) -> Expr:
-    if args.types[0].kind in (Kind.ARRAY, Kind.TUPLE):
+    if not args.types[0].descriptor.can_be_nullable:
         raise args.illegal()
     return args.call("if", args.call("equals", *args), None, args[0])
 

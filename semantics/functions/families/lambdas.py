@@ -8,7 +8,14 @@ from dataclasses import replace
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Expr, Lambda
 from shardjoin.semantics.functions.calls import Arguments, nullable
-from shardjoin.semantics.functions.parameters import ARRAY, CONDITION, LAMBDA, optional, several
+from shardjoin.semantics.functions.parameters import (
+    ARRAY,
+    CONDITION,
+    LAMBDA,
+    MAP,
+    optional,
+    several,
+)
 from shardjoin.semantics.functions.registry import Family, Signature, lookup, unknown_function
 from shardjoin.semantics.types import (
     FLOAT64,
@@ -21,6 +28,8 @@ from shardjoin.semantics.types import (
     Kind,
     array_of,
     decimal,
+    key_and_value,
+    storage_digits,
 )
 
 family = Family("Arrays with a lambda")
@@ -36,6 +45,8 @@ def lambda_parameter_types(name: str, other_args: Sequence[Expr]) -> tuple[DataT
         raise unknown_function(name)
     if not any(parameter.name == LAMBDA.name for parameter in function.parameters):
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, f"Function {name} takes no lambda")
+    if function.parameters[-1] is MAP and [arg.type.kind for arg in other_args] == [Kind.MAP]:
+        return tuple(replace(t, low_cardinality=False) for t in key_and_value(other_args[0].type))
     if not all(arg.type.kind in (Kind.ARRAY, Kind.OPAQUE) for arg in other_args):
         message = f"The arguments of {name} after its lambda must be arrays"
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message)
@@ -65,7 +76,9 @@ def _total(args: Arguments) -> DataType:
     if element.nullable or not element.is_number:
         raise args.illegal("the elements must be numbers that are not Nullable")
     if element.kind is Kind.DECIMAL:
-        return decimal(38, element.scale)
+        return decimal(max(storage_digits(element), 38), element.scale)
+    if element.is_wide_integer:
+        return element.plain
     return {Kind.FLOAT: FLOAT64, Kind.INT: INT64}.get(element.kind, UINT64)
 
 

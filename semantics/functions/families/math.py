@@ -7,18 +7,19 @@ import math
 from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
-from shardjoin.semantics.functions.families.arithmetic import gives_decimal, integer_type, is_signed
+from shardjoin.semantics.functions.families.arithmetic import gives_decimal, is_signed
 from shardjoin.semantics.functions.parameters import (
     ARRAY,
     INTEGER,
     NATIVE,
     NUMBER,
     REAL,
+    WHOLE,
     constant,
     optional,
 )
 from shardjoin.semantics.functions.registry import Family
-from shardjoin.semantics.types import FLOAT64, UINT8, UINT64, DataType, Kind
+from shardjoin.semantics.types import FLOAT64, UINT8, UINT16, UINT64, DataType, Kind, integer
 
 family = Family("Mathematics")
 
@@ -82,16 +83,16 @@ family = Family("Bits")
 
 @family.signature(
     "bitAnd bitOr bitXor bitShiftLeft bitShiftRight",
-    [INTEGER, INTEGER],
+    [WHOLE, WHOLE],
     can_fail=lambda call: "Shift" in call.name and call.args[1].type.kind is Kind.INT,
 )
 def _bitwise(args: Arguments) -> DataType:
-    return integer_type(is_signed(*args.types), max(type_.bits for type_ in args.types))
+    return integer(is_signed(*args.types), max(type_.bits for type_ in args.types))
 
 
-family.define("bitNot", [INTEGER], _bitwise)
-family.define("bitCount", [INTEGER], UINT8)
-family.define("bitTest", [INTEGER, INTEGER], UINT8, can_fail=True)
+family.define("bitNot", [WHOLE], _bitwise)
+family.define("bitCount", [WHOLE], lambda args: UINT16 if args.types[0].bits == 256 else UINT8)
+family.define("bitTest", [WHOLE, INTEGER], UINT8, can_fail=True)
 
 
 def _hamming_distance(args: Arguments) -> Expr:

@@ -11,6 +11,7 @@ from shardjoin.semantics.functions.parameters import (
     ARRAY,
     INTEGER,
     LABEL,
+    MAP,
     MOMENT,
     NATIVE,
     NUMBER,
@@ -24,23 +25,29 @@ from shardjoin.semantics.functions.parameters import (
     several,
 )
 from shardjoin.semantics.functions.registry import Family
-from shardjoin.semantics.types import INT32, STRING, UINT8, UINT32, UINT64, DataType, Kind
+from shardjoin.semantics.types import INT32, STRING, UINT8, UINT64, DataType, Kind
 
 family = Family("Strings")
 
 _SEQUENCE = either(TEXT, ARRAY)
-_UUID = of_kind("UUID", Kind.UUID)
+_IDENTIFIER = of_kind("UUID or address", Kind.UUID, Kind.IPV4, Kind.IPV6)
 
 
 def _same_type(args: Arguments) -> DataType:
     return args.types[0]
 
 
-family.define("length", [_SEQUENCE], UINT64, aliases=("OCTET_LENGTH", "CARDINALITY"), any_case=True)
+family.define(
+    "length",
+    [either(_SEQUENCE, MAP)],
+    UINT64,
+    aliases=("OCTET_LENGTH", "CARDINALITY"),
+    any_case=True,
+)
 family.define(
     "lengthUTF8", [TEXT], UINT64, aliases=("CHAR_LENGTH", "CHARACTER_LENGTH"), any_case=True
 )
-family.define("empty notEmpty", [either(_SEQUENCE, _UUID)], UINT8)
+family.define("empty notEmpty", [either(_SEQUENCE, MAP, _IDENTIFIER)], UINT8)
 family.define("lower", [TEXT], _same_type, aliases=("lcase",), any_case=True)
 family.define("upper", [TEXT], _same_type, aliases=("ucase",), any_case=True)
 family.define("lowerUTF8 upperUTF8 reverseUTF8 toValidUTF8", [TEXT], STRING)
@@ -62,8 +69,8 @@ def _as_text(args: Arguments, expr: Expr) -> Expr:
 @family.signature("concat", [any_number_of(ANY)], any_case=True)
 def _concat(args: Arguments) -> Expr:
     kinds = {type_.kind for type_ in args.types}
-    if len(args) > 1 and kinds in ({Kind.ARRAY}, {Kind.TUPLE}):
-        return args.call("arrayConcat" if Kind.ARRAY in kinds else "tupleConcat", *args)
+    if len(args) > 1 and kinds in ({Kind.ARRAY}, {Kind.TUPLE}, {Kind.MAP}):
+        return args.call(f"{kinds.pop().value.lower()}Concat", *args)
     if len(args) < 2:
         return args.convert(args[0], STRING) if len(args) else literal("")
     return args.build(STRING, *(_as_text(args, arg) for arg in args))
@@ -147,10 +154,8 @@ family.formula(
 
 family = Family("Encoding")
 
-family.define("IPv4NumToString", [of_kind("unsigned integer", Kind.UINT)], STRING)
-family.define("IPv4StringToNum", [TEXT], UINT32, can_fail=True)
 family.define("bar", [REAL, REAL, REAL, optional(constant(REAL, "width"))], STRING, can_fail=True)
-family.define("hex bin", [either(TEXT, NUMBER, MOMENT, _UUID)], STRING, any_case=True)
+family.define("hex bin", [either(TEXT, NUMBER, MOMENT, _IDENTIFIER)], STRING, any_case=True)
 family.define("unhex", [TEXT], STRING, any_case=True, can_fail=True)
 family.define("base64Encode", [TEXT], STRING, aliases=("TO_BASE64", "to_base64"))
 family.define("base64Decode", [TEXT], STRING, aliases=("FROM_BASE64", "from_base64"), can_fail=True)

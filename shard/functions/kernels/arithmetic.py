@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call
+from shardjoin.semantics.functions.text_values import value_range
 from shardjoin.semantics.types import Kind
 from shardjoin.shard.functions import exact
 from shardjoin.shard.functions.convert import check_decimal, to_floats
@@ -97,11 +98,11 @@ def _quotient(call: Call, left: Vector, right: Vector) -> Vector:
 
 def _float_quotient(call: Call, left: Vector, right: Vector) -> Vector:
     ratio = to_floats(left, call.args[0].type) / to_floats(right, call.args[1].type)
-    limits = np.iinfo(dtype_of(call.type))
-    fits = (ratio > limits.min - 1.0) & (ratio < limits.max + 1.0)
+    lowest, highest = value_range(call.type)
+    fits = (ratio > lowest - 1.0) & (ratio < highest + 1.0)
     if not fits.all() and call.name == "intDiv":
         raise Error(Code.ILLEGAL_DIVISION, "Cannot perform integer division: the result is too big")
-    return np.where(fits, ratio, 0)
+    return exact.from_floats(np.where(fits, ratio, 0))
 
 
 @numeric("modulo moduloOrZero positiveModulo")

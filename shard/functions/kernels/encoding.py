@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import binascii
 from decimal import ROUND_HALF_UP, Context, Decimal
-from ipaddress import IPv4Address
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import numpy as np
@@ -20,14 +19,13 @@ from shardjoin.shard.functions import strings
 from shardjoin.shard.functions.registry import Result, kernel, rowwise
 from shardjoin.shard.functions.room import check_size
 from shardjoin.shard.functions.text import from_text, to_text
-from shardjoin.shard.functions.vectors import indices, numbers
 
 _UNITS = {
     "formatReadableSize": (1024, [" B", *(f" {prefix}iB" for prefix in "KMGTPEZY")]),
     "formatReadableDecimalSize": (1000, [" B", *(f" {prefix}B" for prefix in "KMGTPEZY")]),
     "formatReadableQuantity": (1000, QUANTITIES),
 }
-_COUNTED_MOMENTS = (Kind.DATE, Kind.DATE32, Kind.DATETIME)
+_COUNTED = (Kind.IPV4, Kind.DATE, Kind.DATE32, Kind.DATETIME)
 _MAX_PLACES = 77
 _MAX_BAR = 1000
 
@@ -37,9 +35,7 @@ def _digits(call: Call, array: pa.Array) -> Result:
     type_ = call.args[0].type
     if not (type_.is_string or type_.kind is Kind.UUID):
         array = strings.stored_bytes(array, type_)
-    if type_.kind is Kind.IPV4:
-        array = pc.binary_reverse(array)
-    if type_.is_integer or type_.is_wide_integer or type_.kind in _COUNTED_MOMENTS:
+    if type_.is_integer or type_.is_wide_integer or type_.kind in _COUNTED:
         significant = pc.ascii_rpad(strings.as_text(strings.without_padding(array)), 1, "\0")
         array = pc.binary_reverse(significant.view(strings.BYTES))
     offsets, data = strings.parts(array)
@@ -107,21 +103,6 @@ def _uuid_bytes(call: Call, array: pa.Array) -> Result:
 @kernel("UUIDNumToString")
 def _uuid_text(call: Call, array: pa.Array) -> Result:
     return to_text(array, UUID, call.zone)
-
-
-@kernel("IPv4NumToString")
-def _address_text(call: Call, array: pa.Array) -> Result:
-    values = numbers(array).astype(np.int64)
-    octets = (strings.digits(indices(values >> shift & 255)) for shift in (24, 16, 8, 0))
-    return strings.join(*[piece for octet in octets for piece in (b".", octet)][1:])
-
-
-@rowwise("IPv4StringToNum")
-def _address_number(call: Call, value: bytes) -> int:
-    try:
-        return int(IPv4Address(value.decode()))
-    except ValueError:
-        raise Error(Code.CANNOT_PARSE_TEXT, f"{value[:100]!r} is not an IPv4 address") from None
 
 
 @rowwise("bar")

@@ -106,7 +106,7 @@ def _extreme(call: Call, lists: Lists, mapped: pa.Array) -> Result:
 
 def _summable(call: Call, mapped: pa.Array) -> Vector:
     values, kind = numbers(mapped), _mapped_type(call).kind
-    if kind is Kind.DECIMAL:
+    if kind is Kind.DECIMAL or values.dtype == object:
         return exact.holding(exact.magnitude(values) * len(values), values)[0]
     return values.astype({Kind.FLOAT: np.float64, Kind.INT: np.int64}.get(kind, np.uint64))
 

@@ -11,11 +11,12 @@ import pyarrow as pa
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call
 from shardjoin.semantics.types import Kind
+from shardjoin.shard import wide_integers
 from shardjoin.shard.functions import exact
 from shardjoin.shard.functions.convert import check_decimal
 from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.registry import Result, kernel, numeric
-from shardjoin.shard.functions.vectors import Vector, dtype_of, numbers
+from shardjoin.shard.functions.vectors import Vector, dtype_of, numbers, unsigned
 
 _UFUNCS: dict[str, Callable[..., Vector]] = {
     **{
@@ -37,7 +38,6 @@ _UFUNCS: dict[str, Callable[..., Vector]] = {
     "isFinite": np.isfinite,
     "isInfinite": np.isinf,
     "bitNot": np.invert,
-    "bitCount": lambda values: np.bitwise_count(values.view(f"u{values.itemsize}")),
 }
 _BITWISE = {"bitAnd": np.bitwise_and, "bitOr": np.bitwise_or, "bitXor": np.bitwise_xor}
 _FLOAT_ROUNDING = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
@@ -94,7 +94,7 @@ def _round_floats(call: Call, values: Vector, places: int) -> Vector:
 def _round_integers(call: Call, values: Vector, places: int) -> Vector:
     if places >= call.type.scale:
         return values
-    unit = 10 ** min(call.type.scale - places, 40)
+    unit = 10 ** min(call.type.scale - places, 80)
     (values,) = exact.holding(exact.magnitude(values) + 2 * unit, values)
     below = values // unit
     twice = 2 * (values - below * unit)
@@ -129,12 +129,19 @@ def _shift(call: Call, values: Vector, counts: Vector) -> Vector:
         raise Error(Code.ARGUMENT_OUT_OF_BOUND, "The number of shift positions is negative")
     dtype = dtype_of(call.type)
     shift = np.left_shift if call.name == "bitShiftLeft" else np.right_shift
-    shifted = shift(values.astype(dtype), counts.astype(dtype))
-    return np.where(counts >= 8 * values.itemsize, 0, shifted)
+    is_gone = counts >= call.args[0].type.bits
+    return np.where(is_gone, 0, shift(values.astype(dtype), (counts * ~is_gone).astype(dtype)))
+
+
+@kernel("bitCount")
+def _bit_count(call: Call, array: pa.Array) -> Vector:
+    if wide_integers.is_wide(array.type):
+        return np.asarray(np.bitwise_count(wide_integers.to_words(array)).sum(axis=1))
+    return np.asarray(np.bitwise_count(unsigned(array)))
 
 
 @numeric("bitTest")
 def _bit_test(call: Call, values: Vector, positions: Vector) -> Vector:
-    if exact.outside(positions, 0, 8 * values.itemsize - 1) is not None:
+    if exact.outside(positions, 0, call.args[0].type.bits - 1) is not None:
         raise Error(Code.ARGUMENT_OUT_OF_BOUND, "The position of the bit is outside the number")
     return np.asarray(values >> positions.astype(values.dtype) & 1)

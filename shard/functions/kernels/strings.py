@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call
 from shardjoin.semantics.quoting import from_bytes, to_bytes
-from shardjoin.semantics.types import STRING, Kind
+from shardjoin.semantics.types import STRING
 from shardjoin.shard.functions import strings, vectors
 from shardjoin.shard.functions.lists import Lists, as_counts, slice_bounds
 from shardjoin.shard.functions.registry import Result, kernel, numeric, rowwise, text_of
@@ -33,8 +33,9 @@ def _characters(call: Call, array: pa.Array) -> Result:
 
 @kernel("empty notEmpty")
 def _empty(call: Call, array: pa.Array) -> Result:
-    if call.args[0].type.kind in (Kind.FIXED_STRING, Kind.UUID):
-        array = strings.without_padding(array)
+    type_ = call.args[0].type
+    if type_.descriptor.width(type_):  # it is empty if all its bytes are zeros
+        array = strings.without_padding(strings.stored_bytes(array, type_))
     return (_length(call, array) == 0) == (call.name == "empty")
 
 

@@ -71,6 +71,9 @@ def _write(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
         case Kind.UUID:
             text = strings.hexadecimal(strings.parts(array)[1], b"0123456789abcdef")
             return strings.from_matrix(np.insert(text.reshape(-1, 32), [8, 12, 16, 20], 45, axis=1))
+        case Kind.IPV4:
+            octets = (digits(indices(numbers(array) >> shift & 255)) for shift in (24, 16, 8, 0))
+            return join(*[piece for octet in octets for piece in (b".", octet)][1:])
         case Kind.DATE | Kind.DATE32:
             return digits(vectors.from_numbers(numbers(array), pa.int32()).view(pa.date32()))
         case Kind.DATETIME | Kind.DATETIME64:
