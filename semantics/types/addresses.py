@@ -34,9 +34,9 @@ def parse_ipv4(text: str) -> int | None:
 
 def parse_ipv6(text: str) -> bytes | None:
     """An IPv4 address is read too."""
-    if (number := parse_ipv4(text)) is not None:
-        return _mapped(number)
     try:
+        if ":" not in text:
+            return _mapped(int(ipaddress.IPv4Address(text)))
         return None if "%" in text else ipaddress.IPv6Address(text).packed
     except ValueError:
         return None

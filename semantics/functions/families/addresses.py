@@ -28,11 +28,20 @@ family.define(
     [_V4],
     lambda args: args.call("replaceRegexpOne", _text(args), r"\d+$", "xxx"),
 )
-family.define("IPv4ToIPv6", [_V4], lambda args: args.convert(args[0], IPV6))
+family.define(
+    "IPv4ToIPv6", [_V4], lambda args: args.convert(args.convert(args[0], IPV6), IPV6_BYTES)
+)
 
 
 def _number(cast: str, stored: DataType) -> Callable[[Arguments], Expr]:
-    return lambda args: args.convert(args.call(cast, args.convert(args[0], STRING)), stored)
+    def read(args: Arguments) -> Expr:
+        # Unlike a cast, these take no zero in front of a number of an IPv4 address.
+        text = args.call(
+            "replaceRegexpOne", args.convert(args[0], STRING), r"^((\d+\.)*0\d+(\.|$))", r"\1?"
+        )
+        return args.convert(args.call(cast, text), stored)
+
+    return read
 
 
 for _name, _stored, _alias in (("IPv4", UINT32, "INET_ATON"), ("IPv6", IPV6_BYTES, "INET6_ATON")):
@@ -41,7 +50,9 @@ for _name, _stored, _alias in (("IPv4", UINT32, "INET_ATON"), ("IPv6", IPV6_BYTE
     family.formula(f"{_read}OrNull", [TEXT], _number(f"to{_name}OrNull", _stored))
     family.formula(f"{_read}OrDefault", [TEXT], _number(f"to{_name}OrZero", _stored))
 
-family.formula("isIPv4String", [TEXT], lambda a: a.call("isNotNull", a.call("toIPv4OrNull", *a)))
+family.formula(
+    "isIPv4String", [TEXT], lambda a: a.call("isNotNull", a.call("IPv4StringToNumOrNull", *a))
+)
 family.define("isIPv6String", [TEXT], UINT8)
 family.define("IPv4CIDRToRange", [_V4, INTEGER], tuple_of(IPV4, IPV4))
 family.define("IPv6CIDRToRange", [_V6, INTEGER], tuple_of(IPV6, IPV6))

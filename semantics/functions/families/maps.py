@@ -33,6 +33,7 @@ from shardjoin.semantics.types import (
     integer,
     key_and_value,
     map_of,
+    tuple_of,
 )
 
 family = Family("Maps")
@@ -40,8 +41,12 @@ family = Family("Maps")
 _KEYS, _VALUES = 0, 1
 
 
+def _entry_types(args: Arguments) -> list[DataType]:
+    return [replace(type_, low_cardinality=False) for type_ in key_and_value(args.types[0])]
+
+
 def _part(side: int) -> Callable[[Arguments], DataType]:
-    return lambda args: array_of(replace(key_and_value(args.types[0])[side], low_cardinality=False))
+    return lambda args: array_of(_entry_types(args)[side])
 
 
 family.define("mapKeys", [MAP], _part(_KEYS), aliases=("map_keys",))
@@ -50,7 +55,8 @@ family.define("mapValues", [MAP], _part(_VALUES), aliases=("map_values",))
 
 @family.signature("mapEntries", [MAP])
 def _entries(args: Arguments) -> DataType:
-    return array_of(replace(args.types[0].elements[0], names=("key", "value")))
+    entry = tuple_of(*_entry_types(args))
+    return array_of(replace(entry, names=("key", "value")))
 
 
 @family.signature("_mapOfEntries", [ARRAY])
@@ -131,7 +137,10 @@ def _over_entries(args: Arguments) -> Expr:
         fields = {p: Call("tupleElement", (entry, literal(n)), p.type) for n, p in numbered}
         functions = [Lambda((entry,), substitute(function.body, fields), function.type)]
     result = args.call(_OVER_ENTRIES[args.name], *functions, entries)
-    return args.call("_mapOfEntries", result) if result.type.is_list else result
+    if not result.type.is_list:
+        return result
+    result = args.call("_mapOfEntries", result)
+    return result if args.name == "mapApply" else args.cast(result, args.types[-1])
 
 
 family.define("mapApply mapFilter mapExists mapAll", [LAMBDA, MAP], _over_entries)
@@ -140,14 +149,17 @@ family.define("mapSort mapReverseSort", [optional(LAMBDA), MAP], _over_entries)
 
 def _testing(args: Arguments, name: str, test: Callable[[Expr, Expr], Expr]) -> Expr:
     """`name` on the first argument, with a lambda of a key and a value."""
-    types = (replace(type_, low_cardinality=False) for type_ in key_and_value(args.types[0]))
-    key, value = map(Column, ("key", "value"), types)
+    key, value = map(Column, ("key", "value"), _entry_types(args))
     body = test(key, value)
     return args.call(name, Lambda((key, value), body, body.type), args[0])
 
 
 def _like(name: str, side: int) -> Callable[[Arguments], Expr]:
-    return lambda args: _testing(args, name, lambda *entry: args.call("like", entry[side], args[1]))
+    def matching(args: Arguments) -> Expr:
+        found = _testing(args, name, lambda *entry: args.call("like", entry[side], args[1]))
+        return args.cast(found, map_of(*_entry_types(args))) if found.type.is_list else found
+
+    return matching
 
 
 for _side, _word in ((_KEYS, "Key"), (_VALUES, "Value")):

@@ -6,11 +6,11 @@ import re
 
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column, Expr, Lambda
-from shardjoin.semantics.functions.calls import Arguments, call
+from shardjoin.semantics.functions.calls import Arguments, call, cast
 from shardjoin.semantics.functions.constants import exactly, literal
 from shardjoin.semantics.functions.parameters import ANY, TEXT, constant
 from shardjoin.semantics.functions.registry import Family
-from shardjoin.semantics.types import Kind, key_and_value
+from shardjoin.semantics.types import Kind, array_of, key_and_value
 
 family = Family("Other")
 
@@ -27,7 +27,8 @@ def subcolumn(whole: Expr, name: str, zone: str) -> Expr | None:
     if (name == "size0" and type_.is_list) or (name == "size" and type_.kind is Kind.STRING):
         return call("length", whole)
     if type_.kind is Kind.MAP and name in _MAP_PARTS:
-        return call(_MAP_PARTS[name], whole)
+        part = key_and_value(type_)[name == "values"]
+        return cast(call(_MAP_PARTS[name], whole), array_of(part))
     if type_.kind is Kind.MAP and name.startswith("key_"):
         key = exactly(literal(name.removeprefix("key_")), key_and_value(type_)[0].plain, zone)
         return key and call("arrayElement", whole, key, zone=zone)
