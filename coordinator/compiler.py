@@ -19,9 +19,9 @@ from shardjoin.formats.rows import complete_rows
 from shardjoin.plan.resolved import FileScan, Query, Scan
 from shardjoin.plan.source import Source
 from shardjoin.plan.topology import Site
+from shardjoin.rewriter.declarations import Name
 from shardjoin.rewriter.modes import rewritten
 from shardjoin.rewriter.resolve import Scope, resolve
-from shardjoin.rewriter.statements import Name
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
 from shardjoin.shard.batch import Batch

@@ -29,9 +29,6 @@ class Engine:
     def __str__(self) -> str:
         return self.name
 
-    def endswith(self, suffix: str) -> bool:
-        return self.name.endswith(suffix)
-
     @property
     def holds_rows(self) -> bool:
         """Whether the table has parts of its own."""

@@ -83,7 +83,7 @@ class StoredParts(Source):
         storing = self._storing_table()
         node = Read(
             str(storing.name),
-            storing.engine,
+            storing.engine.name,
             tuple(field for field in request.fields if field[1] != SHARD_NUM),
             ordered[1] if ordered else parts,
             condition,

@@ -64,7 +64,11 @@ def with_feed(view: Table, query: exp.Expr, scope: Scope, *, is_checked: bool = 
     view = replace(view, columns=query_columns(query, scope), feed=qualified(query, scope))
     if not scope.lenient:
         _check_source(view, scope.catalog)
-        if is_checked and view.target:
+        if (
+            is_checked
+            and view.target
+            and not scope.settings.allow_materialized_view_with_bad_select
+        ):
             _check_outputs(view.columns, scope.catalog.table(view.target))
     return view
 

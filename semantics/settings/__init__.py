@@ -9,7 +9,12 @@ from typing import Any, NamedTuple
 
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.releases import ANALYZER, NEWEST, OLDEST, ONLY_ANALYZER, Release, Server
-from shardjoin.semantics.settings.known import clickhouse_defaults, only_tunes
+from shardjoin.semantics.settings.known import (
+    can_change,
+    clickhouse_defaults,
+    is_harmless,
+    normalized,
+)
 from shardjoin.semantics.settings.values import MODES, as_text, read
 
 __all__ = ["MODES", "Settings", "describe"]
@@ -49,12 +54,15 @@ class Settings:
     receive_timeout: float = 30.0  # how long a node may stay silent before it is given up
     skip_unavailable_shards: bool = False
     insert_deduplication_token: str = ""
+    materialize_ttl_after_modify: bool = True
+    allow_materialized_view_with_bad_select: bool = False
     readonly: int = 0
     format_csv_delimiter: str = ","
     input_format_skip_unknown_fields: bool = True
 
     changed: frozenset[str] = field(default=frozenset(), compare=False)
-    foreign: tuple[tuple[str, str], ...] = ()  # those that `lenient` let pass, for `check` to read
+    # ClickHouse's other settings, as they were set. They do nothing here.
+    foreign: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
     @cached_property
     def server(self) -> Server:
@@ -89,12 +97,14 @@ class Settings:
             if name in _DEFAULTS:
                 default = _DEFAULTS[name]
                 values[name] = default if value is None else read(name, value, type(default))
-            elif not lenient:
-                _require_harmless(name, value)
-            elif value is None:
+                continue
+            text = None if value is None else normalized(name, as_text(value))
+            if not lenient:
+                _require_harmless(name, text)
+            if text is None:
                 foreign.pop(name, None)
             else:
-                foreign[name] = as_text(value)
+                foreign[name] = text
         changed = (self.changed | values.keys()) - {n for n in values if changes[n] is None}
         like_21_3 = values.get("compatibility", self.compatibility) == "21.3"
         for name in _DEFAULTS_OF_21_3.keys() - changed:
@@ -128,19 +138,24 @@ def describe(settings: Settings) -> list[Description]:
         )
         for name, default in _DEFAULTS.items()
     ]
+    given = dict(settings.foreign)
     others = [
-        Description(name, default, False, default, "Ignored" if only_tunes(name) else "Fixed")
+        Description(name, given.get(name, default), name in given, default, _foreign_type(name))
         for name, default in clickhouse_defaults().items()
         if name not in _DEFAULTS
     ]
     return ours + others
 
 
-def _require_harmless(name: str, value: object) -> None:
+def _foreign_type(name: str) -> str:
+    return "Ignored" if can_change(name) else "Fixed"
+
+
+def _require_harmless(name: str, text: str | None) -> None:
     """A setting of ClickHouse's may stay at its default, or change if it only tunes."""
     known = clickhouse_defaults()
     if name not in known:
         hint = near(str(name), _DEFAULTS) or near(str(name), known)
         raise Error(Code.UNKNOWN_SETTING, f"Unknown setting {name}{hint}")
-    if not (only_tunes(name) or value is None or as_text(value) == known[name]):
-        raise not_implemented(f"Setting {name} = '{as_text(value)}'")
+    if text is not None and not is_harmless(name, text):
+        raise not_implemented(f"Setting {name} = '{text}'")

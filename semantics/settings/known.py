@@ -1,53 +1,60 @@
-"""ClickHouse's other settings: those that only tune it, and those that we cannot honour."""
+"""ClickHouse's other settings: those that only tune it, and those that we cannot honour.
+
+clickhouse.txt has every name with its default, and tuning.txt says which may be changed freely.
+"""
 
 from __future__ import annotations
 
+import re
+from fnmatch import translate
 from functools import cache
 from importlib.resources import files
 
-# How ClickHouse schedules, caches, logs or connects changes no answer.
-_TUNING_PREFIXES = (
-    *("aggregation_", "allow_experimental_", "allow_suspicious_", "async_insert", "compile_"),
-    *("connect_timeout", "connection", "cross_join_min_", "distributed_aggregation_"),
-    *("distributed_background_", "distributed_connections_", "distributed_ddl_"),
-    *("distributed_directory_", "distributed_replica_", "enable_filesystem_", "enable_join_"),
-    *("enable_optimize_", "enable_software_prefetch", "filesystem_", "grace_hash_join_"),
-    *("group_by_two_level_", "http_", "insert_quorum", "join_runtime_", "load_balancing"),
-    *("local_filesystem_", "log_", "low_cardinality_", "max_bytes_ratio_before_", "max_network_"),
-    *("memory_", "merge_tree_", "min_bytes_to_", "min_count_to_", "min_insert_block_", "network_"),
-    *("opentelemetry_", "optimize_", "os_thread", "parallel_", "partial_merge_join_"),
-    *("preferred_", "query_cache_", "query_plan_", "query_profiler_", "remote_filesystem_"),
-    *("send_", "use_index_", "use_query_", "use_skip_", "wait_for_async_insert"),
-)
-_TUNING = frozenset(
-    """
-    add_http_cors_header allow_nondeterministic_optimize_skip_unused_shards alter_sync
-    cancel_http_readonly_queries_on_client_close cross_to_inner_join_rewrite
-    database_atomic_wait_for_drop_and_detach_synchronously default_max_bytes_in_join
-    distributed_foreground_insert distributed_push_down_limit
-    enable_http_compression enable_lazy_columns_replication enable_parallel_replicas
-    fallback_to_stale_replicas_for_distributed_queries insert_deduplicate insert_distributed_sync
-    insert_distributed_timeout interactive_delay join_on_disk_max_files_to_merge
-    lock_acquire_timeout max_ast_depth max_ast_elements max_bytes_before_external_join
-    max_compress_block_size max_distributed_connections max_expanded_ast_elements
-    max_final_threads max_insert_block_size max_insert_threads max_joined_block_size_rows
-    max_parallel_replicas max_parser_depth max_partitions_per_insert_block max_read_buffer_size
-    max_replica_delay_for_distributed_queries max_rows_in_set_to_optimize_join
-    max_untracked_memory min_compress_block_size move_all_conditions_to_prewhere mutations_sync
-    input_format_parallel_parsing output_format_parallel_formatting prefer_localhost_replica
-    priority replication_alter_partitions_sync select_sequential_consistency
-    tcp_keep_alive_timeout timeout_before_checking_execution_speed use_hedged_requests
-    use_uncompressed_cache workload
-    """.split()  # noqa: SIM905
-)
+_TRUTH = {"true": "1", "false": "0"}
 
 
 def only_tunes(name: str) -> bool:
-    return name in _TUNING or (name in clickhouse_defaults() and name.startswith(_TUNING_PREFIXES))
+    return bool(_tuning_names().fullmatch(name))
+
+
+def is_harmless(name: str, text: str) -> bool:
+    """Whether we behave as ClickHouse does with this value."""
+    return text in (clickhouse_defaults()[name], _allowed_values().get(name)) or only_tunes(name)
+
+
+def can_change(name: str) -> bool:
+    return only_tunes(name) or name in _allowed_values()
+
+
+def normalized(name: str, text: str) -> str:
+    """As system.settings shows a value."""
+    is_number = clickhouse_defaults().get(name, "").isdecimal()
+    return _TRUTH.get(text.lower(), text) if is_number else text
 
 
 @cache
 def clickhouse_defaults() -> dict[str, str]:
     """Every name in system.settings of ClickHouse 26.11, with its default."""
-    lines = files(__package__).joinpath("clickhouse.txt").read_text("utf-8").splitlines()
+    lines = _lines("clickhouse.txt")
     return {name: default for name, _, default in (line.partition("=") for line in lines)}
+
+
+@cache
+def _tuning() -> frozenset[str]:
+    return frozenset(" ".join(x for x in _lines("tuning.txt") if not x.startswith("#")).split())
+
+
+@cache
+def _allowed_values() -> dict[str, str]:
+    return dict(word.split("=") for word in _tuning() if "=" in word)
+
+
+@cache
+def _tuning_names() -> re.Pattern[str]:
+    exceptions = "|".join(translate(word[1:]) for word in _tuning() if word[0] == "!")
+    names = "|".join(translate(word) for word in _tuning() if word[0] != "!" and "=" not in word)
+    return re.compile(f"(?!{exceptions})(?:{names})")
+
+
+def _lines(file: str) -> list[str]:
+    return files(__package__).joinpath(file).read_text("utf-8").splitlines()

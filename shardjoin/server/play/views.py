@@ -101,7 +101,7 @@ def _table(table: StoredTable, state: State, sites: Sequence[Site]) -> dict[str,
     shown = definition.name[1:] if definition.name.database == "default" else definition.name
     return {
         "name": ".".join(map(quote_identifier, shown)),
-        "engine": definition.engine,
+        "engine": definition.engine.name,
         "key": to_sql(target.sharding_key) if target and target.sharding_key else None,
         "columns": [[column.name, str(column.type)] for column in definition.columns],
         "rows": [sum(stored.part.rows for stored in here) for here in parts],
