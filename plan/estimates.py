@@ -216,6 +216,8 @@ def _share(condition: Expr, rows: Estimate) -> float:
             if not any(map(underlying_column, condition.args)):
                 domain = min(domain, _UNKNOWN_DOMAIN)
             return min(1.0, len(items) / max(domain, 1))
+        case "_inSet", (tested, Literal(tuple(members))):
+            return min(1.0, len(members) / max(rows.spread(tested).domain, 1))
         case "notEquals" | "notIn" | "notLike" | "isNotNull", _:
             return 0.9
         case "like" | "ilike" | "startsWith" | "endsWith", _:

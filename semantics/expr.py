@@ -12,6 +12,8 @@ from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.types import UINT8, DataType, Kind, Value
 from shardjoin.semantics.zones import EPOCH
 
+LONG_SET = 1000  # from this many constants on, those after IN are one array and not one node each
+
 
 class Expr:
     """Equal expressions compare and hash equal."""

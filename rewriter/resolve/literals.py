@@ -13,14 +13,14 @@ from shardjoin.plan.resolved import Opaque
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.dispatch import resolve_term
 from shardjoin.rewriter.resolve.term import Term
-from shardjoin.rewriter.sql.nodes import number
+from shardjoin.rewriter.sql.nodes import LiteralList, number
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Literal
 from shardjoin.semantics.functions import literal
 from shardjoin.semantics.functions.text_values import nearest_in_range, parse_value
 from shardjoin.semantics.quoting import from_bytes, quote, to_bytes, unescape
 from shardjoin.semantics.type_parser import parse_type
-from shardjoin.semantics.types import DataType, Kind, Value
+from shardjoin.semantics.types import INT64, STRING, UINT64, DataType, Kind, Value, array_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CLOCKS = (Kind.DATETIME, Kind.DATETIME64)
@@ -45,6 +45,21 @@ def _null(node: exp.Null, block: Block) -> Term:
 @resolve_term.register
 def _boolean(node: exp.Boolean, block: Block) -> Term:
     return Term(literal(bool(node.this)), "true" if node.this else "false")
+
+
+def listed_terms(node: LiteralList) -> list[Term]:
+    """One array of them all, where they have a type in common."""
+    values = node.values
+    if isinstance(values[0], str):
+        texts = tuple(to_bytes(str(value)) for value in values)
+        name = ", ".join(quote(str(value)) for value in values)
+        return [Term(Literal(texts, array_of(STRING)), f"({name})")]
+    numbers = tuple(map(int, values))
+    type_ = UINT64 if min(numbers) >= 0 else INT64
+    low, high = type_.descriptor.value_range(type_)
+    if low <= min(numbers) and max(numbers) <= high:
+        return [Term(Literal(numbers, array_of(type_)), str(numbers))]
+    return [number_term(n if -(1 << 63) <= n < 1 << 64 else float(n)) for n in numbers]
 
 
 def number_term(value: int | float) -> Term:

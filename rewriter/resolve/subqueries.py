@@ -22,11 +22,12 @@ from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_rows, resolve_term, term
 from shardjoin.rewriter.resolve.identifiers import lookup, path_of
+from shardjoin.rewriter.resolve.literals import listed_terms
 from shardjoin.rewriter.resolve.tables import all_rows
 from shardjoin.rewriter.resolve.term import Rows, Term
 from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.ctes import BODY, find_cte
-from shardjoin.rewriter.sql.nodes import in_function
+from shardjoin.rewriter.sql.nodes import LiteralList, in_function
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.functions import literal
@@ -131,6 +132,8 @@ def membership(node: exp.Expr, block: Block, *, negated: bool) -> Term:
     items: list[Term] | None
     if right is None:
         items = [term(item, block) for item in node.expressions]
+    elif isinstance(right, LiteralList):
+        items = listed_terms(right)
     elif isinstance(right, exp.Table):
         items = _named_value(right, block)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import ClassVar
 
 from sqlglot.dialects.clickhouse import ClickHouse
@@ -11,9 +12,16 @@ from sqlglot.tokenizer_core import Token, TokenType
 from shardjoin.rewriter.sql.source import Source
 from shardjoin.rewriter.sql.strings import skip_blank
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.expr import LONG_SET
 from shardjoin.semantics.quoting import unquote
 
 _OPERATORS = ("<=>", "<=", ">=", "<>", "!=", "==", "||", "::", "->")
+
+# Programs write lists of many thousand keys after IN. Such a list is one token, and one node.
+LONG_LIST = TokenType.LIST
+LIST_ITEMS = (r"-?[0-9]{1,20}", r"'[^'\\]*+'")  # a whole number, or a string with no escape
+_ITEMS = "|".join(rf"{item}(?:\s*+,\s*+{item}){{{LONG_SET - 1},}}+" for item in LIST_ITEMS)
+_LONG_LIST = re.compile(rf"\b(?i:IN)\s*+\(\s*+({_ITEMS})\s*+\)(?!\s*+[-+*/%|.:\[])", re.ASCII)
 
 
 class ShardJoin(ClickHouse):
@@ -39,19 +47,35 @@ DIALECT = ShardJoin()
 
 def tokenize(source: Source) -> list[Token]:
     """The statement's tokens, with offsets into the whole script."""
-    text, tokenizer = source.text, DIALECT.tokenizer()
+    text, tokens, at = source.text, [], 0
+    for found in _LONG_LIST.finditer(text) if len(text) > 2 * LONG_SET else ():
+        start, end = (source.start + offset for offset in found.span(1))
+        opening = source.start + text.index("(", found.start())
+        try:
+            before = _tokens(source, source.start + at, start)
+        except Error:
+            break
+        if not before or before[-1].start != opening:  # it lies in a string or a comment
+            break
+        tokens += [*before, Token(LONG_LIST, found[1], start=start, end=end - 1)]
+        at = found.end(1)
+    return tokens + _tokens(source, source.start + at, source.start + len(text))
+
+
+def _tokens(source: Source, offset: int, end: int) -> list[Token]:
+    text, tokenizer = source.script[offset:end], DIALECT.tokenizer()
     try:
         tokens = tokenizer.tokenize(text)
     except TokenError:
         start = skip_blank(text, tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0)
         message = f"Syntax error: unclosed or malformed text at {text[start : start + 20]!r}"
-        raise Error(Code.SYNTAX_ERROR, message, *source.place(source.start + start)) from None
+        raise Error(Code.SYNTAX_ERROR, message, *source.place(offset + start)) from None
     for token in tokens:
         is_quoted = token.token_type in (TokenType.STRING, TokenType.IDENTIFIER)
         if is_quoted and text[token.start] in "'\"`":
             token.text = unquote(text[token.start : token.end + 1])
         elif token.token_type is TokenType.DASH:
             token.text = "-"
-        token.start += source.start
-        token.end += source.start
+        token.start += offset
+        token.end += offset
     return tokens

@@ -9,6 +9,15 @@ from shardjoin.rewriter.declarations import Place
 from shardjoin.rewriter.sql.limits import continues
 
 
+class LiteralList(exp.Expression):
+    """A long list after IN, of whole numbers or of strings with no escape, kept as its text."""
+
+    @property
+    def values(self) -> list[int] | list[str]:
+        text: str = self.this
+        return text.split("'")[1::2] if text.startswith("'") else list(map(int, text.split(",")))
+
+
 def span(node: exp.Expr) -> tuple[int, int]:
     """The slice of the script that the node was parsed from."""
     return node.meta["start"], node.meta["end"] + 1

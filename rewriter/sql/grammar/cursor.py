@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from shardjoin.rewriter.declarations import Place
 from shardjoin.rewriter.sql import limits
-from shardjoin.rewriter.sql.dialect import tokenize
+from shardjoin.rewriter.sql.dialect import LONG_LIST, tokenize
 from shardjoin.rewriter.sql.source import Source
 from shardjoin.rewriter.sql.strings import WORD_CHARACTERS
 from shardjoin.semantics.cancellation import checkpoint
@@ -25,6 +25,7 @@ STRINGS = (TokenType.STRING, TokenType.HEREDOC_STRING)
 _QUOTED = frozenset(
     {
         *STRINGS,
+        LONG_LIST,
         TokenType.IDENTIFIER,
         TokenType.HEX_STRING,
         TokenType.BIT_STRING,

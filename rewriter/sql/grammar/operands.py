@@ -5,12 +5,13 @@ from __future__ import annotations
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from shardjoin.rewriter.sql.dialect import LONG_LIST
 from shardjoin.rewriter.sql.grammar.calls import function_call, transformed
 from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS, Cursor
 from shardjoin.rewriter.sql.grammar.operators import Level, aliased, close_subquery, expression
 from shardjoin.rewriter.sql.grammar.units import UNITS
 from shardjoin.rewriter.sql.grammar.verbatim import type_text
-from shardjoin.rewriter.sql.nodes import call_node, cast_node, number
+from shardjoin.rewriter.sql.nodes import LiteralList, call_node, cast_node, number
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes
 
@@ -96,6 +97,10 @@ def _starts_operand(cursor: Cursor, ahead: int) -> bool:
 
 
 def _parenthesized(cursor: Cursor) -> exp.Expr:
+    if cursor.kind() is LONG_LIST:
+        node = LiteralList(this=cursor.token.text)
+        cursor.advance(2)
+        return node
     is_query = cursor.word() in ("SELECT", "WITH") or cursor.sees("EXPLAIN", "SELECT")
     if is_query or (cursor.word() == "FROM" and cursor.sees_name(1)):
         return close_subquery(cursor, cursor.query())

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from sqlglot import exp
 from sqlglot.generator import Generator
 
-from shardjoin.rewriter.sql.nodes import in_function, operands
+from shardjoin.rewriter.sql.nodes import LiteralList, in_function, operands
 from shardjoin.rewriter.sql.strings import quote_identifier
 from shardjoin.semantics.quoting import backquote, quote
 
@@ -129,6 +129,9 @@ class ExpressionPrinter(Generator):
 
     def tuple_sql(self, expression: exp.Tuple) -> str:
         return f"({self._list(expression.expressions)}{',' * (len(expression.expressions) == 1)})"
+
+    def literallist_sql(self, expression: LiteralList) -> str:
+        return f"({expression.this})"
 
     def array_sql(self, expression: exp.Array) -> str:
         return f"[{self._list(expression.expressions)}]"

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.expr import Call, Expr, Literal
+from shardjoin.semantics.expr import LONG_SET, Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import exactly, literal
 from shardjoin.semantics.functions.families.casts import converter
@@ -17,7 +17,7 @@ from shardjoin.semantics.functions.parameters import ANY, any_number_of
 from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.functions.text_values import nearest_in_range, parse_value
 from shardjoin.semantics.supertype import common_type
-from shardjoin.semantics.types import NULL, STRING, UINT8, DataType, Kind
+from shardjoin.semantics.types import NULL, STRING, UINT8, DataType, Kind, array_of
 
 family = Family("Comparison")
 
@@ -140,6 +140,9 @@ def _membership(args: Arguments) -> Expr:
     needle, matches_null = args[0], args.name in ("nullIn", "notNullIn")
     if needle.type == NULL and not matches_null:
         return Literal(None, NULL)
+    if members := _long_set(args, matches_null):
+        found = args.call("_inSet", needle, members)
+        return args.call("not", found) if args.name.startswith("not") else found
     items = _items(args)
     if len(items) == 1 and items[0].type.kind is Kind.ARRAY and needle.type.kind is not Kind.ARRAY:
         found = args.call("has", items[0], needle)
@@ -149,6 +152,27 @@ def _membership(args: Arguments) -> Expr:
     result = UINT8.or_null() if needle.type.nullable and not matches_null else UINT8
     kept = (m for m in members if m and (matches_null or not _has_null_field(m)))
     return args.build(result, needle, *kept)
+
+
+def _long_set(args: Arguments, matches_null: bool) -> Literal | None:
+    """A long array of integers or of strings stays one constant, of the left side's type."""
+    whole, type_ = args[-1], args.types[0].plain
+    if not (len(args) == 2 and isinstance(whole, Literal) and whole.type.kind is Kind.ARRAY):
+        return None
+    values, element = whole.value, whole.type.elements[0]
+    assert isinstance(values, tuple)
+    if len(values) < LONG_SET or element.nullable or (matches_null and args.types[0].nullable):
+        return None
+    if element.is_integer and type_.kind in (Kind.INT, Kind.UINT):
+        low, high = type_.descriptor.value_range(type_)
+        kept = tuple(value for value in values if isinstance(value, int) and low <= value <= high)
+        return Literal(kept, array_of(type_))
+    return whole if element.kind is type_.kind is Kind.STRING else None
+
+
+@family.signature("_inSet", [ANY, ANY])
+def _in_set(args: Arguments) -> Expr:
+    return args.build(UINT8, *args)
 
 
 def _has_null_field(item: Expr) -> bool:

@@ -15,7 +15,7 @@ from shardjoin.semantics.expr import Call, Column, Expr, Literal
 from shardjoin.semantics.types import DataType, Kind, Value
 from shardjoin.shard.batch import Batch, to_array, to_values
 from shardjoin.shard.functions import strings, substrings, vectors
-from shardjoin.shard.functions.registry import Program, Result, form
+from shardjoin.shard.functions.registry import Program, Result, constant_of, form
 from shardjoin.shard.functions.vectors import Mask, unsigned
 
 Test = Callable[[pa.Array], Mask]
@@ -49,6 +49,22 @@ def _in(call: Call, compile_: Callable[[Expr], Program]) -> Callable[[Batch], Re
         if values.null_count and not matches_null:
             return vectors.with_validity(result, vectors.validity(values))
         return result
+
+    return run
+
+
+@form("_inSet")
+def _in_set(call: Call, compile_: Callable[[Expr], Program]) -> Callable[[Batch], Result]:
+    members, program = constant_of(call, 1), compile_(call.args[0])
+    assert isinstance(members, tuple)
+    contains = set_of(members, replace(call.args[0].type, low_cardinality=False))
+
+    def run(batch: Batch) -> Result:
+        values = program(batch)
+        result = vectors.from_numbers(contains(values), pa.uint8())
+        return (
+            vectors.with_validity(result, vectors.validity(values)) if values.null_count else result
+        )
 
     return run
 
