@@ -75,7 +75,7 @@ class Files:
             raise Error(
                 Code.BAD_ARGUMENTS, f"A file in the {chosen.name} format cannot be added to"
             )
-        chunks = write(chosen.name, output, settings)
+        chunks = write(chosen.name, replace(output, settings=settings))
         _save(_checked(path), chunks, mode, codec_of(path, compression))
 
     def _find(self, pattern: str) -> list[tuple[str, Path]]:

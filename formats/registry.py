@@ -15,28 +15,49 @@ _JSON = "application/json; charset=UTF-8"
 @dataclass(frozen=True)
 class Format:
     name: str
-    family: str  # the name less its WithNames or WithNamesAndTypes
+    family: str  # those of one family have one reader and one writer
     content_type: str = "text/plain; charset=UTF-8"
     header_rows: int = 0  # 1: names; 2: names, then types
 
+    @property
+    def is_binary(self) -> bool:
+        return self.content_type == _BINARY
 
-def _with_headers(family: str, content_type: str) -> list[Format]:
-    suffixes = ("", "WithNames", "WithNamesAndTypes")
-    return [Format(family + suffix, family, content_type, n) for n, suffix in enumerate(suffixes)]
+    @property
+    def is_written(self) -> bool:
+        return not self.name.endswith("Defaults")
 
 
-_FORMATS = [
+def _with_headers(name: str, content_type: str, family: str = "") -> list[Format]:
+    suffixes = enumerate(("", "WithNames", "WithNamesAndTypes"))
+    return [Format(name + suffix, family or name, content_type, n) for n, suffix in suffixes]
+
+
+def _json(family: str, names: str, content_type: str = _JSON) -> list[Format]:
+    return [Format(name, family, content_type) for name in names.split()]
+
+
+FORMATS = [
     *_with_headers("TabSeparated", _TSV),
     *_with_headers("TabSeparatedRaw", _TSV),
     *_with_headers("CSV", "text/csv; charset=UTF-8"),
     *_with_headers("JSONCompactEachRow", _JSON),
-    Format("JSONEachRow", "JSONEachRow", "application/x-ndjson; charset=UTF-8"),
-    *(Format(name, name, _JSON) for name in ("JSON", "JSONCompact")),
+    *_with_headers("JSONCompactStringsEachRow", _JSON, "JSONCompactEachRow"),
+    *_json("JSONEachRow", "JSONEachRow JSONStringsEachRow", "application/x-ndjson; charset=UTF-8"),
+    *_json("JSONWithProgress", "JSONEachRowWithProgress JSONStringsEachRowWithProgress"),
+    *_json("JSONWithProgress", "JSONCompactEachRowWithProgress"),
+    *_json("JSONWithProgress", "JSONCompactStringsEachRowWithProgress"),
+    *_json("JSON", "JSON JSONStrings JSONCompact JSONCompactStrings JSONColumnsWithMetadata"),
+    *_json("JSONColumns", "JSONColumns JSONCompactColumns"),
+    *_json("JSONObjectEachRow", "JSONObjectEachRow"),
     *(Format(name, name) for name in ("Values", "Vertical", "Markdown", "Null")),
     *(Format(name, name) for name in ("Pretty", "PrettyCompact")),
     *(Format(name, name, _BINARY) for name in ("Parquet", "Arrow", "ArrowStream", "Native")),
+    *_with_headers("RowBinary", _BINARY),
+    Format("RowBinaryWithDefaults", "RowBinary", _BINARY),
+    Format("RowBinaryWithNamesAndTypesAndDefaults", "RowBinary", _BINARY, 2),
 ]
-_NAMED = {format.name: format for format in _FORMATS}
+_NAMED = {format.name: format for format in FORMATS}
 _NAMED |= {name.replace("TabSeparated", "TSV"): format for name, format in _NAMED.items()}
 _NAMED |= dict.fromkeys(("JSONLines", "JSONL", "NDJSON"), _NAMED["JSONEachRow"])
 _NAMED |= {"Raw": _NAMED["TSVRaw"], "MD": _NAMED["Markdown"]}
@@ -49,9 +70,8 @@ _BY_LOWER = {name.lower(): format for name, format in _NAMED.items()}
 
 # How the names of ClickHouse's other formats start.
 _OTHERS = (
-    *("rowbinary", "avro", "orc", "protobuf", "capnproto", "msgpack", "bson", "xml", "tskv", "npy"),
-    *("jsonstrings", "jsoncompactstrings", "jsoncolumns", "jsoncompactcolumns", "jsonas"),
-    *("jsonobjecteachrow", "jsoneachrowwith", "prettyspace", "prettyjson", "customseparated"),
+    *("avro", "orc", "protobuf", "capnproto", "msgpack", "bson", "xml", "tskv", "npy", "jsonas"),
+    *("prettyspace", "prettyjson", "customseparated"),
     *("template", "regexp", "lineasstring", "rawblob", "sqlinsert", "mysql", "odbcdriver"),
 )
 

@@ -25,6 +25,13 @@ class Output:
     settings: Settings = field(default_factory=Settings)  # the statement's: some bear on formats
     stats: Stats = field(default_factory=Stats)
     query_id: str = ""
+    declared: tuple[
+        DataType, ...
+    ] = ()  # for headers, where values were made text ahead of a format
+
+    @property
+    def header_rows(self) -> tuple[tuple[str, ...], tuple[DataType, ...]]:
+        return self.names, self.declared or self.types
 
     @classmethod
     def of(

@@ -20,3 +20,16 @@ class Stats:
     peak_memory: int = 0  # the most that operators held on any one site
     retries: int = 0  # attempts that lost a node
     shards_skipped: tuple[str, ...] = ()  # under skip_unavailable_shards
+
+    @property
+    def progress(self) -> dict[str, str]:
+        """As ClickHouse reports it in JSON: its numbers are strings."""
+        counts = {
+            "read_rows": self.rows_read,
+            "read_bytes": self.bytes_read,
+            "written_rows": self.rows_written,
+            "total_rows_to_read": self.total_rows,
+            "elapsed_ns": round(self.elapsed * 1e9),
+            "memory_usage": self.peak_memory,
+        }
+        return {name: str(count) for name, count in counts.items()}

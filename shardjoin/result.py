@@ -76,7 +76,7 @@ class Result(_Rows):
     def format(self, name: str | None = None) -> bytes:
         """The rows in a format of ClickHouse's: by default the statement's, else TSV."""
         output = replace(self._output, batches=iter(self._batches))
-        return b"".join(write(name or output.format or "TSV", output, output.settings))
+        return b"".join(write(name or output.format or "TSV", output))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)

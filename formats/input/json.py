@@ -28,7 +28,11 @@ from shardjoin.semantics.quoting import from_bytes, to_bytes
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import layout
 
-_BETWEEN_ROWS = re.compile(r"[\s,;\[\]]*")
+_BETWEEN_ROWS: dict[type, re.Pattern[str]] = {
+    dict: re.compile(r"[\s,;\[\]]*"),
+    list: re.compile(r"[\s,;]*"),
+}
+_NULL_TEXTS = ("ᴺᵁᴸᴸ", "NULL")
 _LONGEST_TOKEN = 12  # a cut inside a literal or an escape is reported at its start
 
 
@@ -36,19 +40,20 @@ _DECODER = json.JSONDecoder(parse_float=Fraction, parse_constant=Fraction, stric
 
 
 def read_json(
-    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
 ) -> Iterator[Piece]:
     data, line = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8), 1
+    is_typed = "Strings" not in format.name
     while True:
         more = stream.read(max(CHUNK_BYTES, len(data)))
         data += more
         if options.tidy:
             require_utf8(data, line, final=not more)
         end = data.rfind(b"\n") + 1 if more else len(data)
-        piece = _flat_piece(data[:end], columns) if columns and end else None
+        piece = _flat_piece(data[:end], columns) if columns and end and is_typed else None
         if piece is None:
-            objects, lines, end = _decode(data, line, final=not more)
-            piece = _piece(objects, lines, columns, options)
+            objects, lines, end = decode_values(data, line, dict, final=not more)
+            piece = as_piece(objects, lines, columns, options, format)
         yield piece
         data, line = data[end:], line + data.count(b"\n", 0, end)
         if not more:
@@ -90,11 +95,13 @@ def _json_type(column: Column) -> pa.DataType:
     return layout(column.type) if column.type.is_number else pa.large_string()
 
 
-def _decode(data: bytes, line: int, final: bool) -> tuple[list[dict[str, Any]], list[int], int]:
-    """The whole objects at the start, the line of each, and how many bytes they take."""
+def decode_values(
+    data: bytes, line: int, shape: type, final: bool
+) -> tuple[list[Any], list[int], int]:
+    """The whole objects or arrays at the start, the line of each, and how many bytes they take."""
     text = from_bytes(data)
     objects, lines, counted, end = [], [], 0, 0
-    while (start := _skip(text, end)) < len(text):
+    while (start := _skip(text, end, shape)) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, after = _DECODER.raw_decode(text, start)
@@ -105,16 +112,16 @@ def _decode(data: bytes, line: int, final: bool) -> tuple[list[dict[str, Any]], 
             raise _bad_json(line + text.count("\n", start, error.pos), error.msg) from None
         except (RecursionError, ValueError):
             raise _bad_json(line, "Nested too deeply, or a number is too long") from None
-        if not isinstance(value, dict):
-            raise _bad_json(line, "Each row must be an object")
+        if not isinstance(value, shape):
+            raise _bad_json(line, f"Each row must be an {'object' if shape is dict else 'array'}")
         objects.append(value)
         lines.append(line)
         end = after
     return objects, lines, len(to_bytes(text[:start]))
 
 
-def _skip(text: str, position: int) -> int:
-    found = _BETWEEN_ROWS.match(text, position)
+def _skip(text: str, position: int, shape: type) -> int:
+    found = _BETWEEN_ROWS[shape].match(text, position)
     return found.end() if found else position
 
 
@@ -122,11 +129,12 @@ def _bad_json(line: int, reason: str) -> Error:
     return Error(Code.INCORRECT_DATA, f"Line {line}: Cannot read JSON: {reason}")
 
 
-def _piece(
+def as_piece(
     objects: list[dict[str, Any]],
-    lines: list[int],
+    lines: list[int] | None,
     columns: Sequence[Column] | None,
     options: Options,
+    format: Format,
 ) -> Piece:
     names = Names(columns or ())
     keys = list(dict.fromkeys(key for row in objects for key in row))
@@ -142,4 +150,7 @@ def _piece(
     omitted = {
         id_: pa.array([id_ not in row for row in objects]) for id_ in values if None in values[id_]
     }
-    return Piece(values, len(objects), omitted, line_of=lines.__getitem__)
+    if "Strings" in format.name:
+        for column in (c for c in columns or () if c.type.nullable and c.id in values):
+            values[column.id] = [None if v in _NULL_TEXTS else v for v in values[column.id]]
+    return Piece(values, len(objects), omitted, line_of=lines.__getitem__ if lines else None)

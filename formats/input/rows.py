@@ -15,6 +15,7 @@ from shardjoin.formats.input.columnar import read_arrow
 from shardjoin.formats.input.delimited import read_delimited
 from shardjoin.formats.input.infer import Inference
 from shardjoin.formats.input.json import read_json
+from shardjoin.formats.input.json_shapes import read_json_arrays, read_json_document
 from shardjoin.formats.input.options import Options, Piece
 from shardjoin.formats.input.parquet import read_parquet
 from shardjoin.formats.input.source import Source, transcoded
@@ -29,11 +30,22 @@ from shardjoin.semantics.expr import Column
 # With no columns given, a reader gives all that the file has, under the file's own names.
 Reader: TypeAlias = Callable[[BinaryIO, Format, Sequence[Column] | None, Options], Iterator[Piece]]
 
+
+def _read_row_binary(
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
+) -> Iterator[Piece]:
+    from shardjoin.formats.row_binary.read import read_row_binary  # which loads numba
+
+    return read_row_binary(stream, format, columns, options)
+
+
 _TEXT: dict[str, Reader] = {
     "CSV": read_delimited,
     "TabSeparated": read_delimited,
     "TabSeparatedRaw": read_delimited,
     "JSONEachRow": read_json,
+    "JSONCompactEachRow": read_json_arrays,
+    **dict.fromkeys(("JSON", "JSONColumns", "JSONObjectEachRow"), read_json_document),
     "Values": read_values,
 }
 _BINARY: dict[str, Reader] = {
@@ -41,6 +53,7 @@ _BINARY: dict[str, Reader] = {
     "Arrow": read_arrow,
     "ArrowStream": read_arrow,
     "Native": read_native,
+    "RowBinary": _read_row_binary,
 }
 
 

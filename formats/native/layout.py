@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import pyarrow as pa
 
 from shardjoin.semantics.errors import not_implemented
@@ -13,6 +15,15 @@ DICTIONARY_VERSION = 1
 HAS_KEYS = 1 << 9
 UPDATES_KEYS = 1 << 10
 INDEX_TYPES = (pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64())
+
+# A client's revision of the native protocol decides what a block holds. In a file it is 0.
+WITH_DICTIONARIES = 54405
+WITH_SERIALIZATION_KIND = 54454
+
+
+def without_dictionaries(type_: DataType) -> DataType:
+    elements = tuple(map(without_dictionaries, type_.elements))
+    return replace(type_, low_cardinality=False, elements=elements)
 
 
 def dictionaries_in(type_: DataType) -> int:

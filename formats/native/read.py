@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
@@ -11,10 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.formats.input.names import match
-from shardjoin.formats.input.options import BATCH_ROWS, CHUNK_BYTES, Options, Piece, Typed, Values
+from shardjoin.formats.input.options import BATCH_ROWS, Options, Piece, Typed, Values
 from shardjoin.formats.input.stored import check_values
 from shardjoin.formats.native import layout
 from shardjoin.formats.registry import Format
+from shardjoin.formats.rows import Header
+from shardjoin.formats.wire import ByteReader
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.type_parser import parse_type
@@ -23,90 +25,91 @@ from shardjoin.shard.batch import layout as engine_layout
 from shardjoin.shard.batch import repeat
 from shardjoin.shard.functions.strings import from_parts, from_stored_bytes
 
+_BLOCK_INFO_BYTES = {1: 1, 2: 4}
+_MAX_COLUMNS = 100_000
+
+
+@dataclass(frozen=True)
+class NativeBlock:
+    names: Sequence[str]
+    values: Sequence[Typed]
+    rows: int
+
+    @property
+    def header(self) -> Header:
+        return tuple((name, v.type) for name, v in zip(self.names, self.values, strict=True))
+
+    def pieces(self, columns: Sequence[Column] | None, options: Options) -> Iterator[Piece]:
+        positions = match(self.names, columns, options)
+        for start in range(0, self.rows, BATCH_ROWS):
+            rows = slice(start, min(start + BATCH_ROWS, self.rows))
+            values: dict[str, Values] = {
+                id_: self.values[at][rows] for id_, at in positions.items()
+            }
+            yield Piece(values, rows.stop - start)
+
 
 def read_native(
     stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: Options
 ) -> Iterator[Piece]:
-    reader = _Reader(stream)
+    reader = ByteReader(stream.read, "a Native block")
     while reader.fill(1):
-        width, rows = reader.varint(), reader.varint()
-        block = [reader.column(rows) for _ in range(width)]
-        if not block:
-            continue
-        positions = match([name for name, _, _ in block], columns, options)
-        if columns is None:
-            yield Piece({}, 0, types={name: type_ for name, type_, _ in block})
-        for start in range(0, rows, BATCH_ROWS):
-            values: dict[str, Values] = {
-                id_: Typed(block[at][2].slice(start, BATCH_ROWS), block[at][1])
-                for id_, at in positions.items()
-            }
-            yield Piece(values, min(BATCH_ROWS, rows - start))
+        if (block := read_block(reader, 0)).names:
+            if columns is None:
+                yield Piece({}, 0, types=dict(block.header))
+            yield from block.pieces(columns, options)
+
+
+def read_block(reader: ByteReader, revision: int) -> NativeBlock:
+    while revision and (field := reader.varint()):  # BlockInfo, which only servers fill
+        if field not in _BLOCK_INFO_BYTES:
+            raise _damaged(f"a block has the unknown field {field}")
+        reader.skip(_BLOCK_INFO_BYTES[field])
+    width, rows = reader.varint(), reader.varint()
+    if width > _MAX_COLUMNS or (rows and not width):
+        raise _damaged(f"a block cannot have {width} columns and {rows} rows")
+    reader.require(width * rows)
+    names, values = [], []
+    for _ in range(width):
+        names.append(name := reader.text())
+        type_ = read_type(reader, name)
+        if revision >= layout.WITH_SERIALIZATION_KIND and reader.unsigned(1):
+            raise not_implemented(f"Sparse serialization, of column {name},")
+        values.append(Typed(read_column(reader, name, type_, rows), type_))
+    return NativeBlock(names, values, rows)
+
+
+def read_type(reader: ByteReader, column: str) -> DataType:
+    if (type_ := parse_type(reader.text())).is_opaque:
+        raise not_implemented(f"Type {type_}, of column {column},")
+    return type_
+
+
+def read_column(reader: ByteReader, name: str, type_: DataType, rows: int) -> pa.Array:
+    versions = [reader.unsigned(8) for _ in range(layout.dictionaries_in(type_) if rows else 0)]
+    if any(version != layout.DICTIONARY_VERSION for version in versions):
+        raise _damaged(f"the dictionary of column {name} has an unknown version")
+    stored = _ColumnReader(reader).values(type_, rows)
+    check_values(stored, type_, name)
+    return stored
 
 
 def _damaged(reason: str) -> Error:
     return Error(Code.INCORRECT_DATA, f"Cannot read the data as Native: {reason}")
 
 
-def _cut_short() -> Error:
-    return Error(Code.CANNOT_READ_ALL_DATA, "The data ends in the middle of a Native block")
+@dataclass(frozen=True)
+class _ColumnReader:
+    reader: ByteReader
 
-
-class _Reader:
-    """Memory follows the bytes that arrive, never the sizes that they claim."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self._held = memoryview(b"")
-
-    def fill(self, size: int) -> bool:
-        """Try to hold at least `size` bytes."""
-        parts, held = [self._held], len(self._held)
-        while held < size and (more := self._stream.read(CHUNK_BYTES)):
-            parts.append(memoryview(more))
-            held += len(more)
-        if len(parts) > 1:
-            self._held = memoryview(b"".join(parts))
-        return held >= size
-
-    def take(self, size: int) -> bytes:
-        if not self.fill(size):
-            raise _cut_short()
-        taken, self._held = self._held[:size], self._held[size:]
-        return taken.tobytes()  # a copy, which is also aligned
-
-    def varint(self) -> int:
-        number = 0
-        for shift in range(0, 63, 7):
-            (byte,) = self.take(1)
-            number |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return number
-        raise _damaged("a size is too large")
-
-    def _uint64(self) -> int:
-        return int(struct.unpack("<Q", self.take(8))[0])
-
-    def column(self, rows: int) -> tuple[str, DataType, pa.Array]:
-        name, type_name = (self.take(self.varint()).decode(errors="replace") for _ in range(2))
-        type_ = parse_type(type_name)
-        if type_.is_opaque:
-            raise not_implemented(f"Type {type_name}, of column {name},")
-        versions = [self._uint64() for _ in range(layout.dictionaries_in(type_) if rows else 0)]
-        if any(version != layout.DICTIONARY_VERSION for version in versions):
-            raise _damaged(f"the dictionary of column {name} has an unknown version")
-        stored = self._values(type_, rows)
-        check_values(stored, type_, name)
-        return name, type_, stored
-
-    def _values(self, type_: DataType, rows: int) -> pa.Array:
+    def values(self, type_: DataType, rows: int) -> pa.Array:
         if not rows:
             return pa.array([], engine_layout(type_))
         if type_.low_cardinality:
             return self._dictionary(type_, rows)
         if type_.nullable:
             nulls = self._fixed(pa.uint8(), rows).cast(pa.bool_())
-            values = self._values(type_.plain, rows)
+            values = self.values(type_.plain, rows)
             return values if type_.kind is Kind.NOTHING else pc.if_else(nulls, None, values)
         match type_.kind:
             case Kind.STRING:
@@ -114,47 +117,48 @@ class _Reader:
             case Kind.ARRAY | Kind.MAP:
                 return self._arrays(type_.elements[0], rows)
             case Kind.TUPLE if type_.elements:
-                fields = [self._values(element, rows) for element in type_.elements]
+                fields = [self.values(element, rows) for element in type_.elements]
                 return pa.StructArray.from_arrays(fields, fields=list(engine_layout(type_)))
             case Kind.NOTHING | Kind.TUPLE:
-                self.take(rows)
+                self.reader.take(rows)
                 return repeat(type_.default, type_, rows)
-        return from_stored_bytes(self.take(rows * layout.fixed_width(type_)), type_)
+        return from_stored_bytes(self.reader.take(rows * layout.fixed_width(type_)), type_)
 
     def _fixed(self, type_: pa.DataType, rows: int) -> pa.Array:
-        buffer = pa.py_buffer(self.take(rows * type_.byte_width))
+        buffer = pa.py_buffer(self.reader.take(rows * type_.byte_width))
         return pa.Array.from_buffers(type_, rows, [None, buffer])
 
     def _arrays(self, element: DataType, rows: int) -> pa.Array:
-        bounds = np.frombuffer(bytes(8) + self.take(rows * 8), np.int64)
+        bounds = np.frombuffer(bytes(8) + self.reader.take(rows * 8), np.int64)
         if (bounds[1:] < bounds[:-1]).any():
             raise _damaged("the offsets of an array go backwards")
-        return pa.LargeListArray.from_arrays(bounds, self._values(element, int(bounds[-1])))
+        return pa.LargeListArray.from_arrays(bounds, self.values(element, int(bounds[-1])))
 
     def _strings(self, rows: int) -> pa.Array:
         from shardjoin.formats.native.strings import unpack_strings
 
-        parts = []
+        reader, parts = self.reader, []
+        reader.require(rows)
         while rows:
-            source = np.frombuffer(self._held, np.uint8)
+            source = np.frombuffer(reader.held, np.uint8)
             bounds = np.zeros(min(rows, len(source)) + 1, np.int64)
             target = np.empty(len(source), np.uint8)
             count, used = unpack_strings(source, bounds[1:], target)
             parts.append(from_parts(bounds[: count + 1], target))
-            self._held, rows = self._held[used:], rows - count
-            held = len(self._held)
-            if rows and not self.fill(2 * held + 1) and len(self._held) == held:
-                raise _cut_short()
+            reader.skip(used)
+            if rows := rows - count:  # the next one is not all here yet
+                parts.append(pa.array([reader.take(reader.varint())], pa.large_binary()))
+                rows -= 1
         return pa.concat_arrays(parts)
 
     def _dictionary(self, type_: DataType, rows: int) -> pa.Array:
         parts = []
         while rows:
-            flags = self._uint64()
+            flags = self.reader.unsigned(8)
             if flags & 0x3FC != layout.HAS_KEYS:
                 raise _damaged("a LowCardinality column does not bring its own dictionary")
-            keys = self._values(type_.plain, self._uint64())
-            count = self._uint64()
+            keys = self.values(type_.plain, self.reader.unsigned(8))
+            count = self.reader.unsigned(8)
             if not 0 < count <= rows:
                 raise _damaged("a LowCardinality column has the wrong number of rows")
             indexes = self._fixed(layout.INDEX_TYPES[flags & 3], count)

@@ -9,41 +9,37 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.formats import binary
-from shardjoin.formats.arrow import columns_of, list_offsets
+from shardjoin.formats import binary, wire
+from shardjoin.formats.arrow import list_offsets
 from shardjoin.formats.native import layout
-from shardjoin.formats.registry import Format
 from shardjoin.formats.result import Output
-from shardjoin.semantics.quoting import to_bytes
+from shardjoin.formats.rows import Header
 from shardjoin.semantics.types import DataType, Kind
-from shardjoin.shard.batch import to_array
+from shardjoin.shard.batch import Batch, to_array
 from shardjoin.shard.functions.strings import stored_bytes
 
+# A block's BlockInfo: it holds no overflow rows, and is of no bucket.
+_BLOCK_INFO = b"\1\0\2\xff\xff\xff\xff\0"
 
-def write_native(output: Output, _: Format) -> Iterator[bytes]:
-    for batch in output.batches:
-        if not batch.rows:
-            continue
-        parts = [_varint(len(output.names)), _varint(batch.rows)]
-        arrays = columns_of(batch, len(output.names))
-        for name, type_, array in zip(output.names, output.types, arrays, strict=True):
-            parts += [_string(name), _string(str(type_))]
+
+def write_native(output: Output, revision: int) -> Iterator[bytes]:
+    header = tuple(zip(output.names, output.types, strict=True))
+    return (write_block(header, batch, revision) for batch in output.batches if batch.rows)
+
+
+def write_block(header: Header, batch: Batch | None, revision: int) -> bytes:
+    """With no batch, it gives only the names and types."""
+    rows = 0 if batch is None else batch.rows
+    parts = [_BLOCK_INFO * bool(revision), wire.varint(len(header)), wire.varint(rows)]
+    for position, (name, type_) in enumerate(header):
+        if 0 < revision < layout.WITH_DICTIONARIES:
+            type_ = layout.without_dictionaries(type_)
+        parts += [wire.string(name), wire.string(str(type_))]
+        parts += [b"\0"] * (revision >= layout.WITH_SERIALIZATION_KIND)
+        if batch is not None and rows:
             parts += [struct.pack("<Q", layout.DICTIONARY_VERSION)] * layout.dictionaries_in(type_)
-            parts += _column(array, type_)
-        yield b"".join(parts)
-
-
-def _varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number >= 0x80:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes([*encoded, number])
-
-
-def _string(text: str) -> bytes:
-    encoded = to_bytes(text)
-    return _varint(len(encoded)) + encoded
+            parts += _column(batch.arrays[str(position)], type_)
+    return b"".join(parts)
 
 
 def _column(array: pa.Array, type_: DataType) -> Iterator[bytes]:
@@ -72,10 +68,7 @@ def _default(type_: DataType) -> pa.Array:
 
 def _values(array: pa.Array, type_: DataType) -> bytes:
     if type_.kind is Kind.STRING:
-        lengths = pc.binary_length(array).dictionary_encode()
-        prefixes = [_varint(length) for length in lengths.dictionary.to_pylist()]
-        each = pa.array(prefixes, pa.large_binary()).take(lengths.indices)
-        return binary.contents(binary.concatenate(each, array))
+        return binary.contents(binary.concatenate(wire.varints(pc.binary_length(array)), array))
     layout.fixed_width(type_)
     return binary.contents(stored_bytes(array, type_))
 

@@ -5,38 +5,49 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from shardjoin.formats.native.write import write_native
-from shardjoin.formats.output import columnar, json, lines, pretty, vertical
+from shardjoin.formats.output import columnar, json_rows, lines, pretty, vertical
+from shardjoin.formats.output.times import with_times_as_text
 from shardjoin.formats.registry import Format, find_format
 from shardjoin.formats.result import Output
-from shardjoin.semantics.settings import Settings
+from shardjoin.formats.row_binary.write import write_row_binary
+from shardjoin.semantics.errors import Code, Error
 
 _WRITERS: dict[str, Callable[[Output, Format], Iterator[bytes]]] = {
     "TabSeparated": lines.write_tsv,
     "TabSeparatedRaw": lines.write_tsv,
     "Values": lines.write_values,
     "Markdown": lines.write_markdown,
-    "JSONEachRow": json.write_objects,
-    "JSONCompactEachRow": json.write_arrays,
-    "JSON": json.write_document,
-    "JSONCompact": json.write_document,
+    "JSONEachRow": json_rows.write_lines,
+    "JSONCompactEachRow": json_rows.write_lines,
+    "JSONWithProgress": json_rows.write_events,
+    "JSONObjectEachRow": json_rows.write_named_rows,
+    "JSONColumns": json_rows.write_columns,
+    "JSON": json_rows.write_document,
+    "CSV": lines.write_csv,
+    "RowBinary": write_row_binary,
     "Pretty": pretty.write_pretty,
     "PrettyCompact": pretty.write_pretty,
     "Vertical": vertical.write_vertical,
     "Parquet": columnar.write_columnar,
     "Arrow": columnar.write_columnar,
     "ArrowStream": columnar.write_columnar,
-    "Native": write_native,
 }
 
 
-def write(format_name: str, output: Output, settings: Settings | None = None) -> Iterator[bytes]:
-    """An unknown format is refused at once. A statement with no result gives no bytes."""
+def write(format_name: str, output: Output, revision: int = 0) -> Iterator[bytes]:
+    """An unknown format is refused at once. A statement with no result gives no bytes.
+
+    `revision` is that of the native protocol, whose blocks a client may ask of Native.
+    """
     format = find_format(format_name)
     if format.family == "Null" or not output.names:
         return _discard(output)
-    if format.family == "CSV":
-        delimiter = (settings or Settings()).format_csv_delimiter
-        return filter(None, lines.write_csv(output, format, delimiter.encode()))
+    if not format.is_written:
+        raise Error(Code.UNKNOWN_FORMAT, f"Format {format.name} is for input only")
+    if format.family == "Native":
+        return write_native(output, revision)
+    if (style := output.settings.date_time_output_format) != "simple" and not format.is_binary:
+        output = with_times_as_text(output, style)
     return filter(None, _WRITERS[format.family](output, format))
 
 

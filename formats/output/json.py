@@ -1,29 +1,26 @@
-"""The JSON formats."""
+"""Values as JSON."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.formats.arrow import list_offsets
-from shardjoin.formats.binary import concatenate, contents, replace_all, scalar
-from shardjoin.formats.output.cells import join_cells, spell, spell_names
-from shardjoin.formats.registry import Format
-from shardjoin.formats.result import Output
-from shardjoin.semantics.quoting import from_bytes
-from shardjoin.semantics.types import STRING, DataType, Kind, key_and_value
-from shardjoin.shard.batch import Batch
+from shardjoin.formats.binary import concatenate, replace_all, scalar
+from shardjoin.formats.output.cells import join_cells, spell_names
+from shardjoin.formats.output.display import NULL
+from shardjoin.semantics.settings import Settings
+from shardjoin.semantics.types import DataType, Kind, key_and_value
 from shardjoin.shard.functions.text import is_textual, to_text
 
 _ESCAPES = {b"\\": b"\\\\", b'"': b'\\"', b"/": b"\\/"}
 _ESCAPES |= {bytes([code]): b"\\u%04X" % code for code in range(32)}
 _ESCAPES |= {b"\b": b"\\b", b"\f": b"\\f", b"\n": b"\\n", b"\r": b"\\r", b"\t": b"\\t"}
 _ESCAPES |= {"\u2028".encode(): b"\\u2028", "\u2029".encode(): b"\\u2029"}
-_NOT_UTF8 = re.compile("[\udc80-\udcff]+")
+_ESCAPES_BUT_SLASH = {old: new for old, new in _ESCAPES.items() if old != b"/"}
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,12 @@ class Json:
 
     margin: bytes | None = None
     step: bytes = b"\t"
+    settings: Settings = field(default_factory=Settings)
+    strings: bool = False  # every value is its text, in quotes
 
     def __call__(self, array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+        if self.strings:
+            return self._quoted(to_text(array, type_, zone).fill_null(scalar(NULL.encode())))
         if type_.kind is Kind.ARRAY:
             return self._array(array, type_.elements[0], zone)
         if type_.kind is Kind.MAP:
@@ -41,11 +42,36 @@ class Json:
         if type_.kind is Kind.TUPLE:
             return self._tuple(array, type_, zone)
         cells = to_text(array, type_, zone)
-        if is_textual(type_):
-            cells = concatenate(b'"', replace_all(cells, _ESCAPES), b'"')
-        elif type_.kind is Kind.FLOAT:
-            cells = pc.if_else(pc.is_finite(array), cells, scalar(b"null"))
+        if type_.kind is Kind.FLOAT:
+            cells = self._floats(array, cells, type_)
+        elif is_textual(type_) or self._quotes_number(type_):
+            cells = self._quoted(cells)
         return cells.fill_null(scalar(b"null"))
+
+    def _quoted(self, cells: pa.Array) -> pa.Array:
+        slashes = self.settings.output_format_json_escape_forward_slashes
+        return concatenate(
+            b'"', replace_all(cells, _ESCAPES if slashes else _ESCAPES_BUT_SLASH), b'"'
+        )
+
+    def _quotes_number(self, type_: DataType) -> bool:
+        if type_.kind is Kind.DECIMAL:
+            return self.settings.output_format_json_quote_decimals
+        is_long = type_.is_wide_integer or (type_.is_integer and type_.bits == 64)
+        return is_long and self.settings.output_format_json_quote_64bit_integers
+
+    def _floats(self, array: pa.Array, cells: pa.Array, type_: DataType) -> pa.Array:
+        settings = self.settings
+        quotes = type_.bits == 64 and settings.output_format_json_quote_64bit_floats
+        finite = pc.is_finite(array)
+        if settings.output_format_json_quote_denormals:
+            return self._quoted(cells) if quotes else pc.if_else(finite, cells, self._quoted(cells))
+        cells = pc.if_else(finite, cells, scalar(b"null"))
+        return self._quoted(cells) if quotes else cells
+
+    @property
+    def _flat(self) -> Json:
+        return replace(self, margin=None)
 
     @property
     def deeper(self) -> Json:
@@ -61,12 +87,12 @@ class Json:
 
     def object(self, names: Sequence[str], cells: Sequence[pa.Array]) -> pa.Array:
         parts: list[pa.Array | bytes] = []
-        for key, column in zip(spell_names(names, Json()), cells, strict=True):
+        for key, column in zip(spell_names(names, self._flat), cells, strict=True):
             parts += [(b"," if parts else b"{") + self.deeper.newline + key + self._colon, column]
         return concatenate(*parts, self.newline + b"}")
 
     def _array(self, array: pa.Array, element: DataType, zone: str) -> pa.Array:
-        style = self if element.elements else Json()
+        style = self if element.elements else self._flat
         inner = style.deeper
         items = inner(array.flatten(), element, zone)
         lists = pa.LargeListArray.from_arrays(list_offsets(array), items)
@@ -76,7 +102,7 @@ class Json:
 
     def _map(self, array: pa.Array, type_: DataType, zone: str) -> pa.Array:
         (keys, values), (key, value) = array.flatten().flatten(), key_and_value(type_)
-        names, inner = Json()(to_text(keys, key, zone), STRING, zone), self.deeper
+        names, inner = self._quoted(to_text(keys, key, zone)), self.deeper
         items = concatenate(names, self._colon, inner(values, value, zone))
         lists = pa.LargeListArray.from_arrays(list_offsets(array), items)
         joined = pc.binary_join(lists, scalar(b"," + inner.newline))
@@ -88,63 +114,6 @@ class Json:
             return pa.repeat(scalar(b"[]"), len(array))
         inner = self.deeper
         cells = [inner(a, t, zone) for a, t in zip(array.flatten(), type_.elements, strict=True)]
-        if type_.names:
+        if type_.names and self.settings.output_format_json_named_tuples_as_objects:
             return self.object(type_.names, cells)
         return join_cells(cells, b"[" + inner.newline, b"," + inner.newline, self.newline + b"]")
-
-
-def write_objects(output: Output, _: Format) -> Iterator[bytes]:
-    for batch in output.batches:
-        objects = Json().object(output.names, spell(batch, output, Json()))
-        yield contents(concatenate(objects, b"\n"))
-
-
-def write_arrays(output: Output, format: Format) -> Iterator[bytes]:
-    for header in (output.names, output.types)[: format.header_rows]:
-        yield b"[" + b", ".join(spell_names(header, Json())) + b"]\n"
-    for batch in output.batches:
-        yield contents(concatenate(_arrays(batch, output), b"\n"))
-
-
-def _arrays(batch: Batch, output: Output) -> pa.Array:
-    return join_cells(spell(batch, output, Json()), b"[", b", ", b"]")
-
-
-def write_document(output: Output, format: Format) -> Iterator[bytes]:
-    """Unlike the formats with a row on each line, these promise valid UTF-8."""
-    for part in _document(output, compact=format.family == "JSONCompact"):
-        if part.isascii():
-            yield part
-        else:
-            yield _NOT_UTF8.sub("\ufffd", from_bytes(part)).encode()
-
-
-def _document(output: Output, compact: bool) -> Iterator[bytes]:
-    row = Json(b"\t\t")
-    header = [
-        pa.array(spell_names(words, Json()), pa.large_binary())
-        for words in (output.names, output.types)
-    ]
-    meta = contents(concatenate(b",\n\t\t", row.object(["name", "type"], header)))
-    yield b'{\n\t"meta":\n\t[' + meta[1:] + b'\n\t],\n\n\t"data":\n\t[\n'
-
-    count = 0
-    for batch in output.batches:
-        if compact:
-            rows = _arrays(batch, output)
-        else:
-            rows = row.object(output.names, spell(batch, output, row.deeper))
-        data = contents(concatenate(b",\n\t\t", rows))
-        yield data if count else data[2:]
-        count += batch.rows
-    yield b"\n\t],\n\n"
-
-    if output.totals is not None and compact:
-        yield b'\t"totals": ' + contents(_arrays(output.totals, output)) + b",\n\n"
-    elif output.totals is not None:
-        totals = Json(b"\t").object(output.names, spell(output.totals, output, Json()))
-        yield b'\t"totals":\n\t' + contents(totals) + b",\n\n"
-    yield b'\t"rows": %d,\n\n\t"statistics":\n\t{\n' % count
-    yield b'\t\t"elapsed": %.9f,\n' % output.stats.elapsed
-    yield b'\t\t"rows_read": %d,\n' % output.stats.rows_read
-    yield b'\t\t"bytes_read": %d\n\t}\n}\n' % output.stats.bytes_read

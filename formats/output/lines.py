@@ -24,14 +24,16 @@ def write_tsv(output: Output, format: Format) -> Iterator[bytes]:
     def rows(batch: Batch) -> bytes:
         return contents(join_cells(spell(batch, output, spelling), b"", b"\t", b"\n"))
 
-    for header in (output.names, output.types)[: format.header_rows]:
+    for header in output.header_rows[: format.header_rows]:
         yield b"\t".join(spell_names(header, spelling)) + b"\n"
     yield from map(rows, output.batches)
     if output.totals is not None:
         yield b"\n" + rows(output.totals)
 
 
-def write_csv(output: Output, format: Format, delimiter: bytes) -> Iterator[bytes]:
+def write_csv(output: Output, format: Format) -> Iterator[bytes]:
+    delimiter = output.settings.format_csv_delimiter.encode()
+
     def rows(batch: Batch) -> bytes:
         pairs = zip(columns_of(batch, len(output.types)), output.types, strict=True)
         arrays = [leaf for array, type_ in pairs for leaf in _leaf_arrays(array, type_)]
@@ -40,7 +42,8 @@ def write_csv(output: Output, format: Format, delimiter: bytes) -> Iterator[byte
 
     columns = map(Column, output.names, output.types)
     fields = [leaf for column in columns for leaf in csv_fields(column)]
-    for header in ([f.id for f in fields], [f.type for f in fields])[: format.header_rows]:
+    declared = [leaf.type for c in map(Column, *output.header_rows) for leaf in csv_fields(c)]
+    for header in ([field.id for field in fields], declared)[: format.header_rows]:
         yield delimiter.join(spell_names(header, cells.csv)) + b"\n"
     yield from map(rows, output.batches)
     if output.totals is not None:
@@ -63,8 +66,9 @@ def _leaf_arrays(array: pa.Array, type_: DataType) -> list[pa.Array]:
 
 
 def write_markdown(output: Output, _: Format) -> Iterator[bytes]:
-    yield b"| " + b" | ".join(spell_names(output.names, cells.escaped)) + b" |\n"
-    yield b"|" + b"".join(b"-:|" if cells.aligns_right(t) else b":-|" for t in output.types) + b"\n"
+    names, types = output.header_rows
+    yield b"| " + b" | ".join(spell_names(names, cells.escaped)) + b" |\n"
+    yield b"|" + b"".join(b"-:|" if cells.aligns_right(t) else b":-|" for t in types) + b"\n"
     for batch in output.batches:
         yield contents(join_cells(spell(batch, output, cells.escaped), b"| ", b" | ", b" |\n"))
 

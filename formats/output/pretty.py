@@ -75,6 +75,8 @@ def _table(batch: Batch, numbers: Sequence[int], output: Output, compact: bool) 
         _add_column(columns, name, type_, array, output.zone)
         for name, type_, array in zip(output.names, output.types, arrays, strict=True)
     ]
+    for heading, type_ in zip(headings, output.declared, strict=False):
+        heading.right = aligns_right(type_)
     _measure(columns, headings, len(margin))
     widths = [column.heading.width for column in columns]
     if batch.rows <= 10 and len(columns) >= 5 and _reads_badly(columns):

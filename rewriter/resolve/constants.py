@@ -18,7 +18,7 @@ from shardjoin.semantics.wording import counted
 from shardjoin.semantics.zones import DAY, offset_at
 
 CLICKHOUSE_VERSION = "26.11.1.1"  # the release whose behaviour we follow; clients choose by it
-_PROTOCOL_REVISION = 54516
+PROTOCOL_REVISION = 54460  # the newest of the native protocol that the server speaks
 
 BARE_FUNCTIONS = ("CURRENT_DATE", "CURRENT_TIMESTAMP", "CURRENT_USER")
 
@@ -66,7 +66,7 @@ _WITHOUT_ARGUMENTS: dict[str, Callable[[Block], Expr]] = {
     "timezone timeZone": lambda block: literal(block.settings.session_timezone),
     "serverTimezone serverTimeZone": lambda block: literal("UTC"),
     "version": lambda block: literal(CLICKHOUSE_VERSION),
-    "revision": lambda block: Literal(_PROTOCOL_REVISION, UINT32),
+    "revision": lambda block: Literal(PROTOCOL_REVISION, UINT32),
     "displayName": lambda block: literal("shardjoin"),
     "hostName hostname": _host_name,
     "shardNum": _shard_number,

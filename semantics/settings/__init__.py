@@ -59,6 +59,13 @@ class Settings:
     readonly: int = 0
     format_csv_delimiter: str = ","
     input_format_skip_unknown_fields: bool = True
+    date_time_output_format: str = "simple"  # simple, iso, unix_timestamp
+    output_format_json_quote_64bit_integers: bool = False
+    output_format_json_quote_64bit_floats: bool = False
+    output_format_json_quote_decimals: bool = False
+    output_format_json_quote_denormals: bool = False
+    output_format_json_escape_forward_slashes: bool = True
+    output_format_json_named_tuples_as_objects: bool = True
 
     changed: frozenset[str] = field(default=frozenset(), compare=False)
     # ClickHouse's other settings, as they were set. They do nothing here.

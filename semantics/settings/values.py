@@ -139,4 +139,5 @@ _BY_NAME: dict[str, Callable[[str, str], object]] = {
     "max_block_size": _block_size,
     "max_threads": _threads,
     "format_csv_delimiter": _character,
+    "date_time_output_format": _one_of(("simple", "iso", "unix_timestamp")),
 }

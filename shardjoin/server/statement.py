@@ -54,7 +54,7 @@ class _Answer:
 
     def chunks(self) -> Iterator[bytes]:
         counted = replace(self.output, batches=map(self._count, self.output.batches))
-        return write(self.format, counted, self.output.settings)
+        return write(self.format, counted)
 
     def headers(self) -> dict[str, str]:
         headers = {

@@ -8,6 +8,9 @@ from tests.formats.samples import CREATE, INSERT, SELECT
 READABLE = [
     *("TSV", "TSVWithNames", "TSVWithNamesAndTypes", "CSV", "CSVWithNames", "CSVWithNamesAndTypes"),
     *("JSONEachRow", "Values", "Parquet", "Arrow", "ArrowStream", "Native"),
+    *("RowBinary", "RowBinaryWithNames", "RowBinaryWithNamesAndTypes", "JSONStringsEachRow"),
+    *("JSONCompactEachRow", "JSONCompactStringsEachRowWithNamesAndTypes", "JSONObjectEachRow"),
+    *("JSON", "JSONCompact", "JSONColumns", "JSONCompactColumns", "JSONColumnsWithMetadata"),
 ]
 SMALL = "CREATE TABLE t (id Int32, s String DEFAULT 'none', n Nullable(Int32) DEFAULT id * 2) ENGINE = Memory"
 
@@ -42,6 +45,9 @@ def test_reads_what_clickhouse_writes(both, db, send, format):
         ("JSONEachRow", '[{"id":"1","s":1.50},\n {\n"id":2,"s":{"k":[1.50,"a",null]},"other":1}]'),
         ("JSONEachRow", '{"id":1,"s":true} {"id":2,"s":"\\u00e9\\ud83d\\ude00"}'),
         ("Values", "(1,'it''s \\'x\\'',NULL) (2, '', -3),\n(3,'(,)',4)"),
+        ("JSONCompactEachRowWithNames", '["s", "id"]\n["x", 1], [null, 2]'),
+        ("JSON", '{"id":1} {"id":2,"s":"rows alone"}'),
+        ("RowBinaryWithDefaults", "\0\1\0\0\0\1\1" + "\0\2\0\0\0\0\1x\0\1"),
         ("Values", "(1 + 1,upper('x'),DEFAULT), (0x10, [1, 2.50], true), ((17),('a'),+4);"),
     ],
 )
@@ -121,6 +127,9 @@ def test_a_file_may_hold_whatever_values_may(db, send):
         ("Values", "(1,'a", r"Row 1: .* expected \) to end the row"),
         ("Parquet", "id,s\n", "Cannot read the data as Parquet"),
         ("Native", "\x01\x7f\x02id\x05Int32abc", "ends in the middle"),
+        ("RowBinary", "\1\0\0\0\x7fabc", "ends in the middle of a RowBinary row"),
+        ("JSONCompactEachRow", '[1,"a",1]\n[2]', "Line 2: Expected an array of 3 values"),
+        ("JSONColumns", '{"id":[1,2],"s":["a"]}', "not of the shape of JSONColumns"),
         ("Pretty", "", "Reading the format Pretty is not implemented"),
     ],
     ids=lambda value: value[:20],
@@ -132,7 +141,10 @@ def test_bad_data_is_placed_and_stores_nothing(db, send, format, data, message):
     assert db.query("SELECT count() FROM t").rows() == [(0,)]
 
 
-@pytest.mark.parametrize("format", ["CSV", "TSV", "JSONEachRow", "Values", "Native"])
+@pytest.mark.parametrize(
+    "format",
+    ["CSV", "TSV", "JSONEachRow", "JSONCompactEachRowWithNames", "Values", "Native", "RowBinary"],
+)
 def test_rows_straddle_chunks(db, send, format):
     text = "concat(repeat('é\"\\\\\\'\\r\\n,', if(number = 7, 160000, number % 90)), 'x')"
     rows = db.query(f"SELECT number AS id, {text} AS s FROM numbers(3000)")
@@ -149,7 +161,18 @@ def test_a_late_bad_value_has_its_row(db, send):
 
 
 @pytest.mark.parametrize(
-    "format", ["CSV", "TSV", "JSONEachRow", "Values", "Native", "Parquet", "ArrowStream"]
+    "format",
+    [
+        "CSV",
+        "TSV",
+        "JSONEachRow",
+        "JSONCompact",
+        "Values",
+        "Native",
+        "RowBinaryWithNamesAndTypes",
+        "Parquet",
+        "ArrowStream",
+    ],
 )
 def test_damaged_data_raises_only_our_error(db, send, format):
     db.script(f"{CREATE}; {INSERT}")

@@ -12,7 +12,15 @@ TEXT = [
     *("TSV", "TSVWithNames", "TSVWithNamesAndTypes", "TSVRaw", "TSVRawWithNames"),
     *("CSV", "CSVWithNames", "CSVWithNamesAndTypes", "Values", "Markdown", "Vertical"),
     *("JSONEachRow", "JSONCompactEachRowWithNamesAndTypes", "JSON", "JSONCompact"),
-    *("Pretty", "PrettyCompact", "Null"),
+    *("Pretty", "PrettyCompact", "Null", "JSONStrings", "JSONCompactStrings", "JSONStringsEachRow"),
+    *(
+        "JSONCompactStringsEachRowWithNames",
+        "JSONObjectEachRow",
+        "JSONColumns",
+        "JSONCompactColumns",
+    ),
+    *("JSONEachRowWithProgress", "JSONCompactStringsEachRowWithProgress", "RowBinary"),
+    *("RowBinaryWithNames", "RowBinaryWithNamesAndTypes"),
 ]
 QUERIES = [
     SELECT,
@@ -39,7 +47,7 @@ TABLES = [
 
 
 def without_statistics(text):
-    return re.sub(rb'"(elapsed|rows_read|bytes_read)": [\d.]+', b"", text)
+    return re.sub(rb'"(elapsed|rows_read|bytes_read)": [\d.]+|{"progress".*\n', b"", text)
 
 
 @pytest.mark.parametrize("format", TEXT)
@@ -58,10 +66,26 @@ def test_tables_are_clickhouses(both, sql):
         assert result.format(format).decode() == clickhouse.output(sql, format).decode()
 
 
-def test_the_csv_delimiter_is_a_setting(both):
+@pytest.mark.parametrize(
+    ("settings", "formats"),
+    [
+        ("format_csv_delimiter = ';'", "CSVWithNames"),
+        ("date_time_output_format = 'iso'", "CSVWithNamesAndTypes JSON Values Pretty RowBinary"),
+        ("date_time_output_format = 'unix_timestamp'", "TSVWithNamesAndTypes JSONEachRow Markdown"),
+        ("output_format_json_quote_64bit_integers = 1", "JSON JSONColumnsWithMetadata"),
+        ("output_format_json_quote_64bit_floats = 1", "JSONEachRow"),
+        ("output_format_json_quote_decimals = 1, output_format_json_quote_denormals = 1", "JSON"),
+        ("output_format_json_escape_forward_slashes = 0", "JSONCompact"),
+        ("output_format_json_named_tuples_as_objects = 0", "JSONEachRow"),
+    ],
+)
+def test_settings_of_formats(both, settings, formats):
     db, clickhouse = both
-    sql = f"{SELECT} SETTINGS format_csv_delimiter = ';'"
-    assert db.query(sql).format("CSVWithNames") == clickhouse.output(sql, "CSVWithNames")
+    # ClickHouse drops the sign of the first row's Unix time, -0.75.
+    sql = f"SELECT *, [(at, fine)] AS times FROM every WHERE id > 1 OR {'unix' not in settings} ORDER BY id SETTINGS {settings}"
+    for format in formats.split():
+        ours, theirs = db.query(sql).format(format), clickhouse.output(sql, format)
+        assert without_statistics(ours) == without_statistics(theirs), format
 
 
 @pytest.mark.parametrize("format", ["Native", "Parquet", "Arrow", "ArrowStream"])

@@ -26,7 +26,7 @@ class LocalBackend:
         request.stats = output.stats
         with closing(output):
             counted = replace(output, batches=_counting(output.batches, request))
-            yield from write(output.format or request.format, counted, output.settings)
+            yield from write(output.format or request.format, counted)
         if not output.names:
             request.result_rows = None
         warn_of_skipped_shards(output.stats)

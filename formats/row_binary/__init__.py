@@ -1,0 +1,1 @@
+"""The RowBinary formats: each value as Native has it, but row after row."""
