@@ -42,6 +42,7 @@ class Topology:
     anonymous: tuple[Site, ...] = ()
     macros: Mapping[str, str] = field(default_factory=dict)
     guess_macros: bool = False  # take a name with an unknown macro for a cluster of its own
+    is_partial: bool = False  # there may be more clusters than are listed
 
     @classmethod
     def uniform(cls, shards: int, replicas: int = 1) -> Topology:
@@ -63,9 +64,9 @@ class Topology:
             name = name.replace(f"{{{macro}}}", value)
         if name in self.clusters:
             return self.clusters[name]
-        if name == "{cluster}" and len(self.clusters) == 1:
+        if name == "{cluster}" and len(self.clusters) == 1 and not self.is_partial:
             return next(iter(self.clusters.values()))
-        if self.clusters and not (self.guess_macros and "{" in name):
+        if self.clusters and not (self.is_partial or (self.guess_macros and "{" in name)):
             message = f"Requested cluster {name} not found{near(name, self.clusters)}"
             raise Error(Code.CLUSTER_DOESNT_EXIST, message)
         if self.anonymous:

@@ -1,11 +1,10 @@
-"""The clusters of a real ClickHouse: `remote_servers` and `macros`, in XML or YAML."""
+"""The clusters of a real ClickHouse: its `remote_servers` and `macros`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
-from xml.parsers import expat
 
 from shardjoin.coordinator.config.cluster_file import (
     Config,
@@ -13,166 +12,105 @@ from shardjoin.coordinator.config.cluster_file import (
     load_config,
     weighted_cluster,
 )
-from shardjoin.coordinator.config.document import MAX_DEPTH, Entry, read_yaml
+from shardjoin.coordinator.config.document import Entry, read_yaml
+from shardjoin.coordinator.config.elements import ROOTS, Element, is_xml, root_of
+from shardjoin.coordinator.config.merging import merged_config, unresolved
 from shardjoin.plan.topology import Cluster, Site, Topology
-from shardjoin.rewriter.disk import read_bytes
 from shardjoin.semantics.errors import Code, Error
 
-SUFFIXES = (".xml", ".yaml", ".yml")
-ROOTS = ("clickhouse", "yandex")
-# The second is the name under which an `include_from` file holds them.
-CLUSTER_SECTIONS = ("remote_servers", "clickhouse_remote_servers")
+CLUSTERS = "remote_servers"
+INCLUDED_CLUSTERS = "clickhouse_remote_servers"  # their usual name in an `include_from` file
+_CLICKHOUSE_KEYS = (*ROOTS, CLUSTERS, INCLUDED_CLUSTERS, "include_from", "macros", "logger")
 
 
 def load_any_config(source: ConfigSource) -> Config:
     """Our cluster.yaml, or ClickHouse's own configuration: a file, or a folder of them."""
-    documents = list(_documents(source))
-    if not any(map(_is_clickhouse, documents)) and not _is_folder_or_xml(source):
+    if not _is_clickhouse(source):
         return load_config(source)
-    clusters: dict[str, Cluster] = {}
-    macros: dict[str, str] = {}
-    for document in documents:
-        top = _top(document)
-        for section in CLUSTER_SECTIONS:
-            clusters |= {n: _cluster(n, e) for n, e in _children(top.get(section)).items()}
-        macros |= {n: _value(e) for n, e in _children(top.get("macros")).items()}
-    if not clusters:
-        name = "config" if isinstance(source, Mapping) else source
+    is_mapping = isinstance(source, Mapping)
+    root = root_of(Entry.of(source)) if isinstance(source, Mapping) else merged_config(Path(source))
+    sections = root.all(CLUSTERS)
+    if not any(section.children for section in sections):
+        sections = root.all(INCLUDED_CLUSTERS) or sections
+    is_partial = any(map(_has_unknown_content, (root, *sections)))
+    clusters = {} if any(map(_may_be_overridden, (root, *sections))) else _clusters(sections)
+    if not clusters and not is_partial:
+        name = "config" if is_mapping else source
         raise Error(Code.INVALID_CONFIG_PARAMETER, f"{name}: no cluster under remote_servers")
-    return Config(Topology(clusters, macros=macros))
+    macros = {
+        macro.tag: macro.text
+        for section in root.all("macros")
+        for macro in _live(section)
+        if not unresolved(macro) and not _may_be_overridden(section)
+    }
+    return Config(Topology(clusters, macros=macros, is_partial=is_partial))
 
 
-def _documents(source: ConfigSource) -> Iterator[Entry]:
+def _is_clickhouse(source: ConfigSource) -> bool:
     if isinstance(source, Mapping):
-        yield Entry.of(source)
-        return
+        return any(key in source for key in _CLICKHOUSE_KEYS)
     path = Path(source)
-    # As the server does, lay the files of config.d over config.xml.
-    folder = path if path.is_dir() else path.with_name(f"{path.stem}.d")
-    found = (file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES)
-    parts = sorted(found, key=lambda file: (len(file.parts), file))
-    for file in parts if path.is_dir() else [path, *parts]:
-        yield _read_xml(file) if _is_xml(file) else read_yaml(file)
+    if path.is_dir() or is_xml(path) or path.with_suffix(".d").is_dir():
+        return True
+    return any(key in read_yaml(path).items() for key in _CLICKHOUSE_KEYS)
 
 
-def _is_folder_or_xml(source: ConfigSource) -> bool:
-    return not isinstance(source, Mapping) and (Path(source).is_dir() or _is_xml(Path(source)))
+def _live(element: Element) -> list[Element]:
+    """A file meant for config.d may be given by itself, with its marks of removal."""
+    return [child for child in element.children if "remove" not in child.attributes]
 
 
-def _is_xml(path: Path) -> bool:
-    return path.suffix.lower() == ".xml"
+def _has_unknown_content(element: Element) -> bool:
+    return bool(unresolved(element) or element.all("include"))
 
 
-def _is_clickhouse(document: Entry) -> bool:
-    return any(key in document.items() for key in (*ROOTS, *CLUSTER_SECTIONS))
+def _may_be_overridden(element: Element) -> bool:
+    """Whether what we cannot see may take the place of what we can."""
+    replaced = bool(unresolved(element)) and "replace" in element.attributes
+    return replaced or any("merge" in each.attributes for each in element.all("include"))
 
 
-def _top(document: Entry) -> dict[str, Entry]:
-    top = _children(document)
-    return next((_children(top[root]) for root in ROOTS if root in top), top)
+def _clusters(sections: list[Element]) -> dict[str, Cluster]:
+    """YAML can list a cluster's shards as `name: [{shard: a}, {shard: b}]`, which repeats it."""
+    parts = defaultdict(list)
+    for section in sections:
+        for cluster in _live(section):
+            if cluster.tag != "include":
+                parts[cluster.tag].append(cluster)
+    return {name: _cluster(name, found) for name, found in parts.items()}
 
 
-def _children(entry: Entry | None) -> dict[str, Entry]:
-    """An element's children without its attributes, and without those marked for removal."""
-    merged = {k: v for part in _repeated(entry) for k, v in part.items().items()}
-    return {k: v for k, v in merged.items() if not k.startswith("@") and not _removed(v)}
-
-
-def _removed(entry: Entry) -> bool:
-    return isinstance(entry.content, dict) and "@remove" in entry.content
-
-
-def _repeated(entry: Entry | None) -> list[Entry]:
-    """A list repeats its tag."""
-    if not entry:
-        return []
-    return entry.content if isinstance(entry.content, list) else [entry]
-
-
-def _value(entry: Entry) -> str:
-    """A value that the server takes from elsewhere is known by where it is taken from."""
-    if not isinstance(entry.content, dict):
-        return entry.scalar() if entry else ""
-    if "#text" in entry.content:
-        return entry.content["#text"].scalar()
-    return ",".join(f"{key}={value.scalar()}" for key, value in entry.content.items())
-
-
-def _cluster(name: str, entry: Entry) -> Cluster:
-    shards = _tagged(entry, "shard") + _tagged(entry, "node")
-    if not shards and "discovery" in _children(entry):
+def _cluster(name: str, parts: list[Element]) -> Cluster:
+    """A layout that is not wholly known is alike only to itself."""
+    shards = [s for part in parts for s in _live(part) if s.tag.startswith(("shard", "node"))]
+    replicas = [replica for shard in shards for replica in _replicas(shard)]
+    weights = [weight for shard in shards for weight in shard.all("weight")]
+    is_discovered = any(part.first("discovery") for part in parts)
+    if is_discovered or any(map(_has_unknown_content, (*parts, *shards, *replicas, *weights))):
         return Cluster.unknown(name)
-    return weighted_cluster(name, [(_site(shard), _weight(shard)) for shard in shards], entry)
+    return weighted_cluster(name, [(_site(s), _weight(s)) for s in shards], parts[0].place)
 
 
-def _tagged(entry: Entry, tag: str) -> list[Entry]:
-    """In YAML a repeated tag is `tag: [a, b]`, or else `[{tag: a}, {tag: b}]`."""
-    return [found for part in _repeated(entry) for found in _repeated(part.items().get(tag))]
+def _replicas(shard: Element) -> list[Element]:
+    return [child for child in _live(shard) if child.tag.startswith("replica")] or [shard]
 
 
-def _weight(shard: Entry) -> int:
-    weights = _tagged(shard, "weight")
-    return weights[0].number() if weights else 1
+def _weight(shard: Element) -> int:
+    weight = shard.first("weight")
+    return weight.place.holding(weight.text).number() if weight else 1
 
 
-def _site(shard: Entry) -> Site:
-    replicas = _tagged(shard, "replica") or [shard]
-    return tuple(sorted(_address(replica) for replica in replicas))
+def _site(shard: Element) -> Site:
+    return tuple(sorted(map(_address, _replicas(shard))))
 
 
-def _address(replica: Entry) -> str:
-    fields = {name: _value(entry) for name, entry in _children(replica).items()}
+def _address(replica: Element) -> str:
+    """A value that the server takes from elsewhere equals only one taken from the same place."""
+    fields = {
+        child.tag: unresolved(child) + child.text.lower() for child in reversed(_live(replica))
+    }
     if not fields.get("host"):
-        raise replica.error("needs a replica with a host")
-    address = f"{fields['host'].lower()}:{fields.get('port') or 9000}"
-    return f"{address}/{fields['default_database']}" if "default_database" in fields else address
-
-
-@dataclass
-class _Element:
-    place: Entry
-    children: dict[str, list[Entry]] = field(default_factory=dict)
-    text: list[str] = field(default_factory=list)
-
-    def entry(self) -> Entry:
-        text = "".join(self.text).strip()
-        children = {
-            tag: found[0] if len(found) == 1 else found[0].holding(found)
-            for tag, found in self.children.items()
-        }
-        if children and text:
-            children["#text"] = self.place.holding(text)
-        return self.place.holding(children or text or None)
-
-
-def _read_xml(path: Path) -> Entry:
-    """In the shape that ClickHouse gives YAML: attributes under `@name`, repeats as lists."""
-    parser = expat.ParserCreate()
-    stack = [_Element(Entry(None, origin=str(path)))]
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        name = f"{stack[-1].place.name}.{tag}".lstrip(".")
-        place = Entry(
-            None, name, str(path), parser.CurrentLineNumber, parser.CurrentColumnNumber + 1
-        )
-        if len(stack) > MAX_DEPTH:
-            raise place.error("is nested too deeply")
-        stack.append(_Element(place, {f"@{k}": [place.holding(v)] for k, v in attributes.items()}))
-
-    def end(tag: str) -> None:
-        entry = stack.pop().entry()
-        # A <node> is a shard of one replica, and takes its turn among the <shard>s.
-        stack[-1].children.setdefault("shard" if tag == "node" else tag, []).append(entry)
-
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler = lambda text: stack[-1].text.append(text)
-    try:
-        parser.Parse(read_bytes(path), True)
-    except expat.ExpatError as error:
-        message = f"{path} is not valid XML: {expat.ErrorString(error.code)}"
-        raise Error(
-            Code.INVALID_CONFIG_PARAMETER, message, error.lineno, error.offset + 1
-        ) from None
-    except (LookupError, ValueError) as error:
-        raise Error(Code.INVALID_CONFIG_PARAMETER, f"{path} is not valid XML: {error}") from None
-    return stack[0].entry()
+        raise replica.place.error("needs a replica with a host")
+    address = f"{fields['host']}:{fields.get('port') or 9000}"
+    database = replica.first("default_database")
+    return f"{address}/{unresolved(database)}{database.text}" if database else address

@@ -14,7 +14,7 @@ from shardjoin.formats.input.convert import convert
 from shardjoin.formats.input.options import BadValue, Piece, Typed, Values
 from shardjoin.formats.input.text import Spelling
 from shardjoin.formats.rows import Block
-from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.types import DataType

@@ -4,33 +4,49 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.check.finding import Finding
-from shardjoin.rewriter.check.scripts import Checked
-from shardjoin.semantics.wording import printable, width
+from shardjoin.semantics.wording import counted, in_units, printable, width
 
 CONTEXT = 80  # characters shown on either side of a finding, in a longer line
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What the runs of a logged query came to."""
+
+    database: str
+    runs: int
+    seconds: float
+    bytes_read: int
+
+    def __lt__(self, other: Usage) -> bool:
+        """Total time weighs how often it ran with what each run cost."""
+        ours, theirs = ((u.seconds, u.bytes_read, u.runs) for u in (self, other))
+        return ours < theirs
+
+    def __str__(self) -> str:
+        where = f" in {self.database}" if self.database else ""
+        read = in_units(self.bytes_read, 1000, (" B", " kB", " MB", " GB", " TB", " PB"))
+        return (
+            f"ran {counted(self.runs, 'time')}{where}, took {self.seconds:,.1f} s and read {read}"
+        )
 
 
 @dataclass(frozen=True)
 class Located:
     file: str
     source: str  # its line
-    severity: str
     finding: Finding
+    identity: str  # what a baseline knows it by
+    usage: Usage | None = None
+    is_strict: bool = False
 
-
-def located(results: Iterable[Checked], *, strict: bool) -> list[Located]:
-    found = []
-    for result in results:
-        lines = result.script.text.removeprefix("\ufeff").split("\n") if result.findings else []
-        for finding in result.findings:
-            severity = "warning" if finding.kind.is_warning and not strict else "error"
-            source = lines[min(finding.line, len(lines)) - 1].rstrip("\r")
-            found.append(Located(result.script.name, source, severity, finding))
-    return found
+    @property
+    def severity(self) -> str:
+        return "warning" if self.finding.kind.is_warning and not self.is_strict else "error"
 
 
 def assumption(tables: Iterable[TableName]) -> str:
@@ -55,6 +71,8 @@ def _text_lines(each: Located) -> Iterator[str]:
     yield f"    {before}{rest}"
     indent, length = (width(printable(text)) for text in (before, rest[: finding.length]))
     yield f"    {' ' * indent}{'^' * max(1, length)}"
+    if each.usage:
+        yield f"    log: {each.usage}"
     yield f"    remedy: {finding.remedy}"
     if finding.trusts:
         yield f"    note: {assumption(finding.trusts)}"
@@ -73,6 +91,7 @@ def as_json(findings: Sequence[Located]) -> str:
             "reason": each.finding.reason,
             "remedy": each.finding.remedy,
             "assumes_placed": [str(name) for name in each.finding.trusts],
+            **(asdict(each.usage) if each.usage else {}),
         }
         for each in findings
     ]
@@ -89,6 +108,7 @@ def _workflow_command(each: Located) -> str:
     end = min(finding.column + finding.length - 1, max(len(each.source), finding.column))
     where = f"file={file},line={finding.line},col={finding.column},endColumn={end}"
     note = f"\nNote: {assumption(finding.trusts)}" if finding.trusts else ""
+    note += f"\nLog: {each.usage}" if each.usage else ""
     message = _escaped(f"{finding.reason}\nRemedy: {finding.remedy}{note}")
     return f"::{each.severity} {where},title={finding.kind}::{printable(message)}\n"
 

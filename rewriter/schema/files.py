@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 from shardjoin.rewriter.disk import read_bytes, replacing
-from shardjoin.rewriter.schema.reading import Script
+from shardjoin.rewriter.schema.reading import Script, undone_by
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes, to_bytes
 
@@ -16,13 +17,14 @@ SUFFIXES = (".sql", ".ddl")
 
 def sql_files(paths: Iterable[Path]) -> list[Path]:
     """Each file once. A folder's come in the order of migrations: 2 before 10."""
-    found = (file for path in paths for file in (_files_in(path) if path.is_dir() else [path]))
+    found = (file for path in paths for file in (_sql_files_in(path) if path.is_dir() else [path]))
     return list({file.resolve(): file for file in found}.values())
 
 
-def schema_scripts(paths: Iterable[Path]) -> list[Script]:
+def schema_scripts(paths: Iterable[Path], database: str | None = None) -> list[Script]:
     named = list(paths)
-    return [read_script(file) for file in sql_files(named) if file in named or not _undoes(file)]
+    files = (file for file in sql_files(named) if file in named or not undone_by(file))
+    return [replace(read_script(file), database=database) for file in files]
 
 
 def read_script(path: Path) -> Script:
@@ -48,16 +50,22 @@ def replace_file(path: Path, text: str) -> None:
         raise Error(Code.CANNOT_OPEN_FILE, f"Cannot write {path}: {error.strerror}") from None
 
 
-def _files_in(folder: Path) -> list[Path]:
+def _sql_files_in(folder: Path) -> list[Path]:
+    if not (files := files_in(folder, SUFFIXES)):
+        raise Error(Code.FILE_DOESNT_EXIST, f"There is no .sql or .ddl file in {folder}")
+    return files
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     files = [
         file
         for file in folder.rglob("*")
-        if file.suffix.lower() in SUFFIXES
+        if file.suffix.lower() in suffixes
         and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+        and not any(
+            part[0] == "." or part == "node_modules" for part in file.relative_to(folder).parts
+        )
     ]
-    if not files:
-        raise Error(Code.FILE_DOESNT_EXIST, f"There is no .sql or .ddl file in {folder}")
     return sorted(files, key=lambda file: [_natural(part) for part in file.with_suffix("").parts])
 
 
@@ -65,9 +73,3 @@ def _natural(name: str) -> list[tuple[int, int, str]]:
     """Flyway's V1__a comes before V1_1__b and V1.1__b."""
     runs = ("".join(run) for _, run in groupby(name.replace("__", " "), str.isdecimal))
     return [(0, int(run), "") if run.isdecimal() else (1, 0, run) for run in runs]
-
-
-def _undoes(file: Path) -> bool:
-    """The rollbacks of golang-migrate and Diesel (`….down.sql`), and of Flyway (`U2__….sql`)."""
-    is_undo = file.name[0] == "U" and file.name[1].isdigit() and "__" in file.name
-    return is_undo or file.stem.lower().rpartition(".")[2] == "down"

@@ -2,28 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from pathlib import Path
 
 from shardjoin.plan.resolved import Scan
-from shardjoin.rewriter.catalog import Catalog, Table, TableName
+from shardjoin.rewriter.catalog import Catalog, SettingValue, Table, TableName
 from shardjoin.rewriter.modes.layout import Layout
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.schema.replay import replayed, with_database
 from shardjoin.rewriter.sql import Source, parse, split
 from shardjoin.rewriter.statements import Create, Insert, Statement
+from shardjoin.semantics.engines import MergeTreeEngine
 from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.quoting import unescape
 
 # Where dbmate, goose and sql-migrate start the part of a file that undoes it.
 ROLLBACK_MARKS = ("-- migrate:down", "-- +goose down", "-- +migrate down")
+_QUERY = re.compile(r"(SELECT|WITH)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Script:
     name: str
     text: str
+    database: str | None = None  # those that it runs with, where they are not the command's
+    settings: tuple[tuple[str, SettingValue], ...] = ()
+
+
+@dataclass(frozen=True)
+class Migration:
+    """What one file met, and what it left."""
+
+    database: str | None
+    before: Catalog
+    after: Catalog
 
 
 @dataclass(frozen=True)
@@ -32,14 +48,21 @@ class Schema:
     mistakes: tuple[tuple[Script, Error], ...] = ()
     untrusted: frozenset[TableName] = frozenset()  # local tables whose rows may lie on any shard
     replicated: frozenset[TableName] = frozenset()
-    earlier: Mapping[str, Catalog] = field(default_factory=dict)  # what each file's text met
+    migrations: Mapping[str, Migration] = field(default_factory=dict)  # by their text
+    given: Catalog = field(default_factory=Catalog)  # before the checked files changed it
 
     def scope_for(self, script: Script) -> Scope:
-        """A migration that is itself checked may name tables that are gone by now."""
-        now = self.scope.catalog
-        then = self.earlier.get(script.text, Catalog())
-        catalog = Catalog(then.databases | now.databases, {**then.tables, **now.tables})
-        return replace(self.scope, catalog=catalog)
+        """A migration sees the tables as they were in its turn.
+
+        Those that only later files make are there too: they tell which tables are sharded.
+        """
+        catalog, database = self.scope.catalog, script.database
+        if step := self.migrations.get(script.text):
+            known = {**self.given.tables, **catalog.tables}
+            later = {name: table for name, table in known.items() if name not in step.after.tables}
+            catalog = replace(catalog, tables={**later, **step.before.tables})
+            database = database or step.database
+        return _scope_of(replace(script, database=database), replace(self.scope, catalog=catalog))
 
     def layout(self, scope: Scope) -> Layout:
         """`scope` is ours, as a file of queries has changed it so far."""
@@ -60,16 +83,37 @@ class Schema:
         return {table.distributed.local if table.distributed else table.name for table in found}
 
 
-def read_schema(scripts: Iterable[Script], scope: Scope) -> Schema:
-    """One bad statement does not hide the others."""
+def read_schema(scripts: Iterable[Script], scope: Scope, checked: Iterable[Script] = ()) -> Schema:
+    """One bad statement does not hide the others.
+
+    The DDL in `checked` is followed too, but its mistakes are left to the check to report.
+    """
     reader = _Reader(with_database(scope.catalog, scope.database))
-    earlier = {}
     for script in scripts:
-        earlier[script.text] = reader.catalog
         reader.read(script, scope)
     reader.retry()
+    given, mistakes = _with_implied_tables(reader.catalog), tuple(reader.mistakes)
+    reader.follow([script for script in checked if script.text not in reader.migrations], scope)
     scope = replace(scope, catalog=_with_implied_tables(reader.catalog))
-    return Schema(scope, tuple(reader.mistakes), frozenset(reader.filled), earlier=earlier)
+    filled, migrations = frozenset(reader.filled), reader.migrations
+    return Schema(scope, mistakes, filled, migrations=migrations, given=given)
+
+
+def undone_by(file: Path) -> Path | None:
+    """Rollbacks are golang-migrate's and Diesel's `….down.sql`, and Flyway's `U2__….sql`."""
+    if re.match(r"U\d.*__", file.name):
+        return file.with_name(f"V{file.name[1:]}")
+    if file.stem.lower().rpartition(".")[2] == "down":
+        return file.with_stem(f"{file.stem[:-4]}up")
+    return None
+
+
+def _scope_of(script: Script, scope: Scope) -> Scope:
+    for name, value in script.settings:
+        with suppress(Error):  # a server has taken it, whatever we make of it
+            scope = replace(scope, settings=scope.settings.updated({name: value}, lenient=True))
+    database = script.database or scope.database
+    return replace(scope, catalog=with_database(scope.catalog, database), database=database)
 
 
 @dataclass
@@ -78,15 +122,34 @@ class _Reader:
     mistakes: list[tuple[Script, Error]] = field(default_factory=list)
     filled: set[TableName] = field(default_factory=set)  # by an INSERT, past any sharding key
     waiting: list[tuple[Script, Statement, Scope, Error]] = field(default_factory=list)
+    migrations: dict[str, Migration] = field(default_factory=dict)
+
+    def follow(self, scripts: Sequence[Script], scope: Scope) -> None:
+        """A rollback is not applied. It meets what its own migration left."""
+        rollbacks = {script: up for script in scripts if (up := undone_by(Path(script.name)))}
+        left = {}
+        for script in scripts:
+            if script not in rollbacks:
+                self.read(script, scope)
+                left[Path(script.name)] = self.catalog
+        self.retry()
+        for script, up in rollbacks.items():
+            met = left.get(up, self.catalog)
+            self.migrations[script.text] = Migration(script.database, met, met)
 
     def read(self, script: Script, scope: Scope) -> None:
+        scope = _scope_of(script, scope)
+        before = self.catalog = with_database(self.catalog, scope.database)
         for source in _statements(script.text):
+            if _QUERY.match(source.script, source.start):  # it changes nothing
+                continue
             try:
                 statement = parse(source, scope.settings)
             except Error as error:
                 self.mistakes.append((script, error))
             else:
                 scope = self._apply(script, statement, scope)
+        self.migrations[script.text] = Migration(script.database, before, self.catalog)
 
     def retry(self) -> None:
         """A dump lists tables by name, so one may come before those that it is made from."""
@@ -96,6 +159,7 @@ class _Reader:
             for script, statement, scope, _ in waiting:
                 self._apply(script, statement, scope)
         self.mistakes += [(script, error) for script, _, _, error in self.waiting]
+        self.waiting = []
 
     def _apply(self, script: Script, statement: Statement, scope: Scope) -> Scope:
         try:
@@ -144,7 +208,7 @@ def _parses(source: Source) -> bool:
 def _with_implied_tables(catalog: Catalog) -> Catalog:
     """A Distributed table tells enough of a local table that the schema leaves out."""
     implied = {
-        table.distributed.local: Table(table.distributed.local, table.columns, "MergeTree")
+        table.distributed.local: Table(table.distributed.local, table.columns, MergeTreeEngine())
         for table in catalog.tables.values()
         if table.distributed and table.distributed.local not in catalog.tables
     }

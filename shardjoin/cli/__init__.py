@@ -64,8 +64,13 @@ def _dispatch(words: list[str]) -> int:
     description = f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
     parser = argparse.ArgumentParser(prog=f"shardjoin {name}", description=description)
     module.configure(parser)
+    words = words[1:]
+    if name in ("check", "rewrite"):
+        from shardjoin.cli.options_file import apply_options_file
+
+        words = apply_options_file(parser, words)
     try:
-        return int(module.run(parser.parse_intermixed_args(words[1:])))
+        return int(module.run(parser.parse_intermixed_args(words)))
     except UsageError as error:
         parser.error(str(error))
 

@@ -6,22 +6,25 @@ import argparse
 import difflib
 import io
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from shardjoin.cli.common import FAILED, UsageError
 from shardjoin.cli.offline import STDIN, add_schema_flags, load_schema, read_stdin, write_exactly
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.inputs.baseline import new_findings, write_baseline
+from shardjoin.inputs.checking import Outcome, check_all
+from shardjoin.inputs.excerpt import Document
+from shardjoin.inputs.paths import Inputs, read_inputs, unreadable
+from shardjoin.inputs.plain import sql_document
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.check.finding import Kind
 from shardjoin.rewriter.check.misplaced import placement_sql
-from shardjoin.rewriter.check.report import FORMATS, assumption, located
+from shardjoin.rewriter.check.report import FORMATS, Located, assumption
 from shardjoin.rewriter.check.scripts import (
-    Checked,
-    Fixed,
-    check_script,
     fix_script,
-    schema_findings,
 )
-from shardjoin.rewriter.schema import Schema, Script
-from shardjoin.rewriter.schema.files import read_script, replace_file, sql_files
+from shardjoin.rewriter.schema import Schema
+from shardjoin.rewriter.schema.files import replace_file
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.wording import counted, printable
 
@@ -30,10 +33,17 @@ DEFAULT_MODE = "deny"  # as in ClickHouse
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", metavar="FILE", nargs="*", help="files or folders of SQL (default: standard input)"
+        "files",
+        metavar="FILE",
+        nargs="*",
+        help="SQL, a dbt project, a Grafana dashboard, an export of system.query_log, or a folder "
+        "(default: standard input)",
     )
     parser.add_argument("--format", choices=FORMATS, default="text", help="of the findings")
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    parser.add_argument(
+        "--baseline", metavar="FILE", type=Path, help="report only findings that are not in it"
+    )
     action = parser.add_mutually_exclusive_group()
     action.add_argument(
         "--fix", action="store_true", help="edit the files, and report what is left"
@@ -45,94 +55,121 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="print queries that count misplaced rows in the tables that the fixes rely on "
         "(with no FILE: in every table)",
     )
+    action.add_argument(
+        "--write-baseline", action="store_true", help="accept the present findings into --baseline"
+    )
     add_schema_flags(parser, DEFAULT_MODE)
 
 
 def run(args: argparse.Namespace) -> int:
-    schema = load_schema(args, DEFAULT_MODE)
+    if args.write_baseline and not args.baseline:
+        raise UsageError("--write-baseline needs --baseline FILE")
+    inputs = _read(args.files or ([] if args.placement_sql else ["-"]))
+    schema = _schema(args, inputs)
     if args.placement_sql:
-        return _print_placement_sql(args, schema)
-    scripts, unread = _read(args.files or ["-"])
-    takes_stdout = args.diff or (args.fix and any(script.name == STDIN for script in scripts))
+        return _print_placement_sql(args, inputs, schema)
     if args.diff:
-        for script in scripts:
-            _print_diff(script, fix_script(script, schema))
+        for document in inputs.documents:
+            _print_diff(document, *_fixed(document, schema))
     elif args.fix:
-        scripts = [_save(script, fix_script(script, schema)) for script in scripts]
-        schema = load_schema(args, DEFAULT_MODE)  # a view may have been fixed
-    results = [*unread, *(check_script(script, schema) for script in scripts)]
-    return _report([*schema_findings(schema), *results], args, to_stderr=takes_stdout)
+        inputs.documents = [_save(each, *_fixed(each, schema)) for each in inputs.documents]
+        schema = _schema(args, inputs)  # a view may have been fixed
+    takes_stdout = args.diff or (args.fix and any(d.name == STDIN for d in inputs.documents))
+    outcome = check_all(inputs.documents, inputs.logged, schema)
+    return _report(outcome, args, to_stderr=takes_stdout)
 
 
-def _read(names: list[str]) -> tuple[list[Script], list[Checked]]:
-    """The scripts, and a finding for each file that is not text."""
-    scripts, unread = [], []
+def _read(names: list[str]) -> Inputs:
     try:
-        paths = sql_files(Path(name) for name in names if name != "-")
+        inputs = read_inputs(Path(name) for name in names if name != "-")
     except Error as error:
         raise UsageError(str(error)) from None
-    for path in [*paths, *[None] * ("-" in names)]:
+    if "-" in names:
         try:
-            scripts.append(read_script(path) if path else read_stdin())
+            inputs.documents.append(sql_document(read_stdin()))
         except Error as error:
-            if error.code != Code.CANNOT_PARSE_TEXT:
-                raise UsageError(str(error)) from None
-            unread.append(Checked(Script(str(path or STDIN), ""), [Finding.unchecked(error)]))
-    return scripts, unread
+            inputs.documents.append(unreadable(STDIN, error))
+    return inputs
 
 
-def _report(results: list[Checked], args: argparse.Namespace, *, to_stderr: bool) -> int:
-    findings = list(dict.fromkeys(located(results, strict=args.strict)))
+def _schema(args: argparse.Namespace, inputs: Inputs) -> Schema:
+    """A dbt model that is checked takes its place among the others of its project."""
+    documents = {Path(d.name).resolve(): d for d in (*inputs.context, *inputs.documents)}
+    return load_schema(args, DEFAULT_MODE, documents.values())
+
+
+def _report(outcome: Outcome, args: argparse.Namespace, *, to_stderr: bool) -> int:
+    findings = [replace(each, is_strict=args.strict) for each in _new(outcome.findings, args)]
     if to_stderr:
         sys.stderr.write(FORMATS[args.format](findings))
     else:
         write_exactly(FORMATS[args.format](findings))
     errors = sum(each.severity == "error" for each in findings)
-    queries = sum(result.queries for result in results)
+    queries = sum(result.queries for result in outcome.checked)
     counts = f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"
+    if args.baseline:
+        counts += f", and {len(outcome.findings) - len(findings):,} in {args.baseline}"
     _note(f"Checked {counted(queries, 'query', 'queries')}: {counts}.")
     return FAILED if errors else 0
 
 
-def _save(script: Script, fixed: Fixed) -> Script:
-    if script.name == STDIN:
-        write_exactly(fixed.script.text)
-    elif fixed.script != script:
+def _new(findings: list[Located], args: argparse.Namespace) -> list[Located]:
+    try:
+        if args.write_baseline:
+            write_baseline(args.baseline, findings)
+        return new_findings(args.baseline, findings) if args.baseline else findings
+    except Error as error:
+        hint = ". --write-baseline makes it" if error.code == Code.FILE_DOESNT_EXIST else ""
+        raise UsageError(error.message + hint) from None
+
+
+def _fixed(document: Document, schema: Schema) -> tuple[Document, set[TableName]]:
+    """With the tables on whose placement the edits rely."""
+    fixes = [fix_script(excerpt.script, schema) for excerpt in document.excerpts]
+    fixed = document.with_sql([fix.script.text for fix in fixes])
+    pairs = list(zip(fixes, fixed.excerpts, strict=True))
+    if any(fix.script.text != excerpt.script.text for fix, excerpt in pairs):
+        _note(f"{document.name}: an edit would touch generated text, and is left to you.")
+    trusted = {name for fix in fixes for name in fix.trusted}
+    return fixed, trusted if fixed.text != document.text else set()
+
+
+def _save(document: Document, fixed: Document, trusted: set[TableName]) -> Document:
+    if document.name == STDIN:
+        write_exactly(fixed.text)
+    elif fixed.text != document.text:
         try:
-            replace_file(Path(script.name), fixed.script.text)
+            replace_file(Path(document.name), fixed.text)
         except Error as error:
             _note(str(error))
-            return script
-        _note(f"Fixed {script.name}.")
-    _note_assumption(fixed)
-    return fixed.script
+            return document
+        _note(f"Fixed {document.name}.")
+    _note_assumption(document.name, trusted)
+    return fixed
 
 
-def _print_diff(script: Script, fixed: Fixed) -> None:
-    before, after = (list(io.StringIO(s.text, newline="\n")) for s in (script, fixed.script))
-    for line in difflib.unified_diff(before, after, script.name, script.name):
+def _print_diff(document: Document, fixed: Document, trusted: set[TableName]) -> None:
+    before, after = (list(io.StringIO(each.text, newline="\n")) for each in (document, fixed))
+    for line in difflib.unified_diff(before, after, document.name, document.name):
         write_exactly(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
-    _note_assumption(fixed)
+    _note_assumption(document.name, trusted)
 
 
-def _note_assumption(fixed: Fixed) -> None:
-    if fixed.trusted:
-        _note(f"{fixed.script.name}: local tables are read: {assumption(sorted(fixed.trusted))}.")
+def _note_assumption(name: str, trusted: set[TableName]) -> None:
+    if trusted:
+        _note(f"{name}: local tables are read: {assumption(sorted(trusted))}.")
 
 
-def _print_placement_sql(args: argparse.Namespace, schema: Schema) -> int:
-    scripts, unread = _read(args.files)
-    results = [check_script(script, schema, with_trust=True) for script in scripts]
-    results += [*unread, *schema_findings(schema)]
+def _print_placement_sql(args: argparse.Namespace, inputs: Inputs, schema: Schema) -> int:
+    outcome = check_all(inputs.documents, inputs.logged, schema, with_trust=True)
     everything = dict.fromkeys(schema.scope.catalog.tables, schema.scope)
-    trusted = {name: scope for result in results for name, scope in result.trusted.items()}
+    trusted = {name: scope for result in outcome.checked for name, scope in result.trusted.items()}
     tables = trusted if args.files else everything
     text = "\n".join(filter(None, (placement_sql(name, tables[name]) for name in sorted(tables))))
     write_exactly(text)
     if not text:
         _note("Nothing here relies on where the rows of a table lie.")
-    found = located(results, strict=False)
-    unchecked = [each for each in found if each.finding.kind is Kind.UNCHECKED]
+    unchecked = [each for each in outcome.findings if each.finding.kind is Kind.UNCHECKED]
     sys.stderr.write(FORMATS[args.format](unchecked) if unchecked else "")
     return FAILED if unchecked else 0
 

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from shardjoin.cli.common import UsageError, add_layout_flags
+from shardjoin.inputs.dbt import PROJECT_FILE, project_documents
+from shardjoin.inputs.excerpt import Document
+from shardjoin.inputs.following import followed_scripts, with_dbt_cluster
 from shardjoin.preview import offline_scope
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
 from shardjoin.rewriter.schema import Schema, Script, read_schema
@@ -22,11 +26,10 @@ STDIN = "<stdin>"
 def add_schema_flags(parser: argparse.ArgumentParser, default_mode: str) -> None:
     parser.add_argument(
         "--schema",
-        metavar="PATH",
-        type=Path,
+        metavar="[DATABASE=]PATH",
         action="append",
         default=[],
-        help="a file or folder of DDL or migrations; may be repeated",
+        help="a file or folder of DDL or migrations, or a dbt project; may be repeated",
     )
     parser.add_argument(
         "--mode", choices=MODES, help=f"distributed_product_mode (default: {default_mode})"
@@ -51,12 +54,17 @@ def add_schema_flags(parser: argparse.ArgumentParser, default_mode: str) -> None
     add_layout_flags(parser)
 
 
-def load_schema(args: argparse.Namespace, default_mode: str | None = None) -> Schema:
+def load_schema(
+    args: argparse.Namespace, default_mode: str | None = None, checked: Iterable[Document] = ()
+) -> Schema:
+    """The DDL and models in `checked` are part of it."""
     settings: dict[str, object] = {MODE_SETTING: default_mode} if default_mode else {}
     settings |= dict(args.settings) | ({MODE_SETTING: args.mode} if args.mode else {})
     try:
         scope = offline_scope(args.config, args.shards, settings, args.database)
-        schema = read_schema(schema_scripts(args.schema), scope)
+        scripts, models = _schema_files(args.schema)
+        followed = followed_scripts([*models, *checked])
+        schema = with_dbt_cluster(read_schema(scripts, scope, followed))
         return replace(
             schema,
             untrusted=schema.untrusted.union(*map(schema.stored_in, _listed(args.untrusted))),
@@ -64,6 +72,19 @@ def load_schema(args: argparse.Namespace, default_mode: str | None = None) -> Sc
         )
     except Error as error:
         raise UsageError(str(error)) from None
+
+
+def _schema_files(named: Iterable[str]) -> tuple[list[Script], list[Document]]:
+    scripts, models = list[Script](), list[Document]()
+    for text in dict.fromkeys(named):
+        database, equals, rest = text.partition("=")
+        is_whole = not equals or Path(text).exists()
+        path = Path(text if is_whole else rest)
+        if (path / PROJECT_FILE).is_file():
+            models += project_documents(path)
+        else:
+            scripts += schema_scripts([path], None if is_whole else database)
+    return list({(Path(s.name).resolve(), s.database): s for s in scripts}.values()), models
 
 
 def read_stdin() -> Script:

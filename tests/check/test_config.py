@@ -130,7 +130,7 @@ def test_remote_servers(tmp_path, name, text):
     topology = load_any_config(saved(tmp_path, text, name)).topology
     assert list(topology.clusters) == ["main", "found"]
     cluster = topology.cluster("{cluster}")
-    assert cluster.sites == (("a:9000", "b:9000"), ("@from_env=other:9000",))
+    assert cluster.sites == (("a:9000", "b:9000"), ("@from_env=OTHER:9000",))
     assert cluster.weights == (2, 1)
 
 
