@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 from sqlglot import exp
 from sqlglot.generator import Generator
@@ -18,6 +19,8 @@ def spaced(*words: object) -> str:
 
 class ExpressionPrinter(Generator):
     """Built on the base generator: sqlglot's ClickHouse one translates from other dialects."""
+
+    TRANSFORMS: ClassVar = {**Generator.TRANSFORMS, LiteralList: lambda _, node: f"({node.this})"}
 
     def _list(self, nodes: Iterable[exp.Expr]) -> str:
         return ", ".join(map(self.sql, nodes))
@@ -129,9 +132,6 @@ class ExpressionPrinter(Generator):
 
     def tuple_sql(self, expression: exp.Tuple) -> str:
         return f"({self._list(expression.expressions)}{',' * (len(expression.expressions) == 1)})"
-
-    def literallist_sql(self, expression: LiteralList) -> str:
-        return f"({expression.this})"
 
     def array_sql(self, expression: exp.Array) -> str:
         return f"[{self._list(expression.expressions)}]"
