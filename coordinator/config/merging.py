@@ -59,7 +59,7 @@ def _identity(element: Element) -> tuple[str, frozenset[tuple[str, str]]]:
 
 
 def _merge(base: Element, over: Element) -> None:
-    twins = defaultdict(deque[int])
+    twins: defaultdict[object, deque[int]] = defaultdict(deque)
     for position, child in enumerate(base.children):
         twins[_identity(child)].append(position)
     children: list[Element | None] = list(base.children)

@@ -86,7 +86,7 @@ def _name(match: re.Match[str]) -> str:
 
 def _separators(text: str, following: Sequence[Token]) -> list[Token]:
     """A call's opening bracket, its own commas and its closing bracket."""
-    found, depth = [], 0
+    found, depth = list[Token](), 0
     for token in following:
         sign = text[token.start : token.end]
         depth += (sign in ("(", "[")) - (sign in (")", "]"))

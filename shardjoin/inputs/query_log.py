@@ -59,9 +59,10 @@ def logged_queries(name: str, rows: Iterable[Row]) -> list[LoggedQuery]:
             continue
         if _READS.search(sql):
             database, settings = _text(row.get("current_database")) or None, _settings(row)
-            key = shape_of(sql), database, settings, *_telling(sql)
+            shape = shape_of(sql)
+            key = shape, database, settings, *_telling(sql)
             script = Script(name, sql, database, settings)
-            _count(found.setdefault(key, LoggedQuery(script, line, key[0])), row)
+            _count(found.setdefault(key, LoggedQuery(script, line, shape)), row)
     return list(found.values())
 
 
