@@ -14,6 +14,7 @@ from shardjoin.semantics.types import STRING, DataType, Kind
 from shardjoin.shard.batch import Batch, to_array
 from shardjoin.shard.functions import vectors
 from shardjoin.shard.functions.strings import stored_bytes
+from shardjoin.shard.functions.text import to_text
 
 TIME_UNITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
@@ -86,6 +87,11 @@ def export_array(
         case Kind.ARRAY:
             items = export_array(array.flatten(), type_.elements[0], zone, flavour)
             return pa.ListArray.from_arrays(list_offsets(array).cast(pa.int32()), items)
+        case Kind.JSON:
+            text = _strings(to_text(array, type_, zone), Flavour.ARROW)
+            return pa.ExtensionArray.from_storage(pa.json_(), text)
+        case Kind.DYNAMIC:
+            return _strings(to_text(array, type_, zone), flavour)
         case Kind.MAP:
             keys, values = export_array(array.flatten(), type_.elements[0], zone, flavour).flatten()
             return pa.MapArray.from_arrays(list_offsets(array).cast(pa.int32()), keys, values)

@@ -50,7 +50,7 @@ def _as_dict(entries: list[tuple[object, object]]) -> dict[object, object]:
 
 def _is_hashable(type_: DataType) -> bool:
     return (
-        not type_.is_list and type_.kind is not Kind.JSON and all(map(_is_hashable, type_.elements))
+        not type_.is_list and type_.descriptor.is_ordered and all(map(_is_hashable, type_.elements))
     )
 
 

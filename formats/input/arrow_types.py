@@ -10,6 +10,7 @@ from shardjoin.formats.arrow import TIME_UNITS
 from shardjoin.semantics import types
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.types.documents import JSON
 
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
@@ -26,6 +27,7 @@ _SIMPLE = {
     pa.date32(): types.DATE32,
     pa.date64(): types.DATE32,
     pa.uuid(): types.UUID,
+    pa.json_(): JSON,
 } | dict.fromkeys(_STRINGS + _BYTES, types.STRING)
 
 

@@ -70,7 +70,7 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
         return _from_stored_form(array, type_)
     if is_text(array.type):
         return parse_text(array.cast(pa.large_binary()), type_, spelling)
-    if type_.is_string:
+    if type_.is_string or type_.kind is Kind.JSON:
         own = natural_type(array.type).or_null()
         return _stored(Typed(convert(array, own, spelling)[0], own), type_, spelling.zone)
     if type_.descriptor.is_countable:

@@ -13,6 +13,7 @@ from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import ESCAPES, to_bytes
 from shardjoin.semantics.types import STRING, DataType, Kind
 from shardjoin.shard.batch import Batch
+from shardjoin.shard.functions.dynamic import spelled_by_type
 from shardjoin.shard.functions.text import is_textual, to_text
 
 Spelling: TypeAlias = Callable[[pa.Array, DataType, str], pa.Array]
@@ -28,6 +29,8 @@ def raw(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
 
 
 def escaped(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    if type_.kind is Kind.DYNAMIC:
+        return spelled_by_type(array, escaped, zone)
     cells = to_text(array, type_, zone)
     if type_.descriptor.is_escaped:
         cells = replace_all(cells, ESCAPES)
@@ -35,6 +38,8 @@ def escaped(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
 
 
 def csv(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    if type_.kind is Kind.DYNAMIC:
+        return spelled_by_type(array, csv, zone)
     cells = to_text(array, type_, zone)
     if is_textual(type_) or type_.is_list or type_.kind is Kind.TUPLE:
         cells = concatenate(b'"', replace_all(cells, {b'"': b'""'}), b'"')

@@ -86,7 +86,7 @@ def _result_columns(query: Query, scope: Scope) -> tuple[ColumnDefinition, ...]:
 def require_storable(name: str, type_: DataType, scope: Scope) -> None:
     if scope.lenient:
         return
-    if type_.kind is Kind.OPAQUE:
+    if type_.kind in (Kind.OPAQUE, Kind.DYNAMIC):
         raise not_implemented(f"Type {type_}, of column {name},")
     if type_.kind in (Kind.NOTHING, Kind.INTERVAL):
         message = f"Data type {type_} of column {name} cannot be used in tables"

@@ -18,7 +18,7 @@ from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.functions import literal
 from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.type_parser import parse_type
-from shardjoin.semantics.types import FLOAT64, UNKNOWN
+from shardjoin.semantics.types import FLOAT64, UNKNOWN, Kind
 
 _FUNCTIONS: dict[type[exp.Expr], str] = {
     exp.Add: "plus",
@@ -135,6 +135,11 @@ def _array(node: exp.Array, block: Block) -> Term:
 
 @resolve_term.register
 def _subscript(node: exp.Bracket, block: Block) -> Term:
+    if not node.expressions:  # `json.path[]` is the objects in an array
+        whole, objects = term(node.this, block), Term(literal("Array(JSON)"), "")
+        return applied(
+            "dynamicElement", [whole, objects], block.build, f"{whole.name}.:`Array(JSON)`"
+        )
     return applied(
         "arrayElement", [term(n, block) for n in (node.this, *node.expressions)], block.build
     )
@@ -146,5 +151,7 @@ def _dot(node: exp.Dot, block: Block) -> Term:
     if isinstance(node.expression, exp.Literal):
         return applied("tupleElement", [whole, term(node.expression, block)], block.build)
     if expr := member(whole.expr, name, block.build):
-        return Term.over(expr, f"tupleElement({whole.name}, {quote(name)})", [whole])
+        is_path = name.startswith(("^", ":")) or whole.expr.type.kind in (Kind.JSON, Kind.DYNAMIC)
+        shown = f"{whole.name}.{name}" if is_path else f"tupleElement({whole.name}, {quote(name)})"
+        return Term.over(expr, shown, [whole])
     return applied("tupleElement", [whole, Term(literal(name), quote(name))], block.build)

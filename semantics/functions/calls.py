@@ -10,10 +10,22 @@ from typing import TypeAlias
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal, walk
 from shardjoin.semantics.functions.constants import literal
-from shardjoin.semantics.functions.parameters import LAMBDA, Parameter
+from shardjoin.semantics.functions.parameters import ANY, LAMBDA, Parameter
 from shardjoin.semantics.functions.registry import Function, lookup, unknown_function
 from shardjoin.semantics.supertype import common_type
-from shardjoin.semantics.types import INT64, NULL, UINT64, UNKNOWN, DataType, Kind
+from shardjoin.semantics.types import (
+    DATETIME,
+    FLOAT64,
+    INT64,
+    NULL,
+    STRING,
+    UINT64,
+    UNKNOWN,
+    DataType,
+    Kind,
+    array_of,
+)
+from shardjoin.semantics.types.json_nodes import DYNAMIC
 
 Operand: TypeAlias = "Expr | int | float | str | None"
 
@@ -104,6 +116,8 @@ def call(name: str, *args: Expr, zone: str = "UTC") -> Expr:
         return Call(function.name, args, UNKNOWN, zone)
     if function.strict and any(a.type == NULL and not isinstance(a, Lambda) for a in args):
         return Literal(None, NULL)
+    if function.strict and _needs_own_types(arguments, parameters):
+        return _for_each_type(arguments)
     checked = tuple(_check(arguments, i, parameter) for i, parameter in enumerate(parameters))
     arguments = Arguments(function, checked, zone)
     result = _expand(arguments).type if function.is_formula else function.signature(arguments)
@@ -210,7 +224,7 @@ def _check(args: Arguments, index: int, parameter: Parameter) -> Expr:
 def _wrapped(
     result: DataType, args: Sequence[Expr], strict: bool, low_cardinality: bool
 ) -> DataType:
-    has_null = strict and any(arg.type.nullable and not isinstance(arg, Lambda) for arg in args)
+    has_null = strict and any(_is_nullable(arg) for arg in args)
     if has_null or result.kind is Kind.NOTHING:
         result = result.or_null()
     if low_cardinality and any(arg.type.low_cardinality for arg in args):
@@ -219,6 +233,35 @@ def _wrapped(
         if sole and result.descriptor.can_be_low_cardinality:
             return replace(result, low_cardinality=True)
     return result
+
+
+def _is_nullable(arg: Expr) -> bool:
+    """A Dynamic's NULL does not count: a conversion gives the default for it."""
+    return arg.type.nullable and not isinstance(arg, Lambda) and arg.type.kind is not Kind.DYNAMIC
+
+
+def _needs_own_types(args: Arguments, parameters: Sequence[Parameter]) -> bool:
+    """Whether a Dynamic argument stands for the type of each of its values."""
+    converts = args.function.family == "Conversion"
+    return any(
+        arg.type.kind is Kind.DYNAMIC and not (isinstance(arg, Lambda) or (converts and p is ANY))
+        for arg, p in zip(args, parameters, strict=True)
+    )
+
+
+def _for_each_type(args: Arguments) -> Expr:
+    """The result has one type if all that JSON can hold give the same, and else is Dynamic."""
+    results, refusal = set(), None
+    for type_ in (INT64, FLOAT64, STRING, DATETIME, array_of(STRING.or_null())):
+        typed = (Column("", type_) if arg.type.kind is Kind.DYNAMIC else arg for arg in args)
+        try:
+            results.add(args.call(args.name, *typed).type.plain)
+        except Error as error:
+            refusal = refusal or error
+    if refusal and not results:
+        raise refusal
+    result = results.pop().or_null() if len(results) == 1 else DYNAMIC
+    return Call("_forEachType", (literal(args.name), *args), result, args.zone)
 
 
 def _fits_int64(expr: Expr) -> bool:

@@ -84,6 +84,8 @@ def _value_in(constant: Literal, target: DataType, zone: str) -> Value:
     value, source = constant.value, constant.type
     if value is None and target.nullable:
         return None
+    if target.kind is Kind.DYNAMIC and source.kind is not Kind.DYNAMIC:
+        raise _InexactError
     if isinstance(value, tuple) and source.kind is target.kind:
         return _elements_in(value, source, target, zone)
     if isinstance(value, bytes) and source.length and target.kind is Kind.IPV6:

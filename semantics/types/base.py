@@ -55,7 +55,7 @@ class DataType:
     members: tuple[tuple[str, int], ...] = ()  # Enum, ordered by number
     elements: tuple[DataType, ...] = ()  # Array (one), Tuple, Map (one: the tuple of an entry)
     names: tuple[str, ...] = ()  # a named Tuple
-    label: str = ""  # an Interval's unit ("Day"), an opaque type's text
+    label: str = ""  # an Interval's unit ("Day"), JSON's limits, an opaque type's text
     details: Hashable = None  # whatever else the name holds, which only the descriptor reads
     nullable: bool = False
     low_cardinality: bool = False
@@ -149,6 +149,7 @@ class Descriptor:
 
     can_be_nullable = True
     can_be_low_cardinality = True
+    is_ordered = True  # whether ORDER BY and `<` take it
     holds_null = False  # without being written as Nullable
     is_textual = False  # its text goes in quotes, in SQL and in JSON
     is_escaped = False  # and may hold characters that need a backslash there

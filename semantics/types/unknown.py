@@ -21,7 +21,6 @@ NOT_STORED = (
     "BFloat16",
     "Dynamic",
     "Geometry",
-    "JSON",
     "LineString",
     "MultiLineString",
     "MultiPoint",
@@ -75,4 +74,4 @@ NOTHING = named(DataType(Kind.NOTHING))
 NULL = NOTHING.or_null()
 UNKNOWN = opaque("Unknown")
 for _name in NOT_STORED:
-    family(_name, partial(_read_opaque, _name), _name.upper() * (_name in ("JSON", "Time")))
+    family(_name, partial(_read_opaque, _name), _name.upper() * (_name == "Time"))

@@ -15,6 +15,7 @@ from shardjoin.semantics.types import INT64, DataType, Kind
 from shardjoin.semantics.zones import DAY
 from shardjoin.shard.batch import layout, repeat
 from shardjoin.shard.functions import calendar, exact, strings, vectors
+from shardjoin.shard.functions.dynamic import TypedRows, by_type
 from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.text.reading import Reading, read
 from shardjoin.shard.functions.text.writing import to_text
@@ -65,12 +66,25 @@ class _Conversion:
     policy: Policy
 
     def run(self, array: pa.Array) -> pa.Array:
-        if array.null_count and not self.target.nullable and self.policy is not Policy.INSERT:
+        if self.source.kind is Kind.DYNAMIC:
+            return by_type([array], self._of_one_type, self.target)
+        if (
+            array.null_count
+            and self.target.default is not None
+            and self.policy is not Policy.INSERT
+        ):
             code = Code.CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN
             raise Error(code, f"Cannot convert NULL to the type {self.target}")
         if array.null_count == len(array):
             return repeat(self.target.default, self.target, len(array))
         return vectors.fill_nulls(self._values(array), self.target)
+
+    def _of_one_type(self, part: TypedRows) -> pa.Array:
+        (source,), (array,) = part.types, part.arrays
+        if source.kind is Kind.NOTHING:
+            return repeat(self.target.default, self.target, len(array))
+        check_convertible(source, self.target)
+        return replace(self, source=source).run(array)
 
     def _values(self, array: pa.Array) -> pa.Array:
         source, target = self.source.plain, self.target.plain

@@ -80,6 +80,9 @@ def comparable(array: pa.Array, type_: DataType) -> pa.Array:
     """The values in a form that sorts as ClickHouse's do: a UUID's second half comes first."""
     if sorts_as_stored(type_):
         return array
+    if not type_.descriptor.is_ordered:
+        hint = "give a path a type, as in path.:String or path::String"
+        raise Error(Code.ILLEGAL_COLUMN, f"Values of type {type_} cannot be ordered: {hint}")
     if order := type_.descriptor.key_order:
         pieces = (pc.binary_slice(array, piece.start, piece.stop) for piece in order)
         return pc.binary_join_element_wise(*pieces, pa.scalar(b"", array.type))
@@ -91,7 +94,8 @@ def comparable(array: pa.Array, type_: DataType) -> pa.Array:
 
 
 def sorts_as_stored(type_: DataType) -> bool:
-    return not type_.descriptor.key_order and all(map(sorts_as_stored, type_.elements))
+    own = type_.descriptor
+    return own.is_ordered and not own.key_order and all(map(sorts_as_stored, type_.elements))
 
 
 def ranks(array: pa.Array, descending: bool = False) -> Vector:

@@ -93,6 +93,7 @@ COLUMNS = {
     "m": ("Map(String, Int32)", "{}, {'a':1}, {'b':2,'a':-1,'abc':7}, {'a':1,'a':2}, {'':0}"),
     "ml": ("Map(LowCardinality(String), Nullable(String))", r"{}, {'a':NULL}, {'b':'it\'s','a':'abc'}"),
     "mi": ("Map(UInt8, UInt8)", "{}, {1:10}, {7:200,2:100}, {2:3,0:1}"),
+    "j": ("JSON(t UInt8, at.day Date)", r"""'{}', '{"a":{"b":1,"c":"x/y"},"s":"it\'s","t":3}', '{"a":{"b":2.5},"r":["a","b"],"o":[{"x":1},{"y":null}]}', '{"a":5,"d":"2020-01-02T10:00:00Z","at":{"day":"2020-01-02"},"r":[1,null]}'"""),
     "pair": ("Tuple(x Int32, y String)", "(0,''), (1,'a'), (1,'b'), (-1,'b')"),
 }  # fmt: skip
 

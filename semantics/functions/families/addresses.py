@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.functions.calls import Arguments
@@ -28,9 +29,12 @@ family.define(
     [_V4],
     lambda args: args.call("replaceRegexpOne", _text(args), r"\d+$", "xxx"),
 )
-family.define(
-    "IPv4ToIPv6", [_V4], lambda args: args.convert(args.convert(args[0], IPV6), IPV6_BYTES)
-)
+
+
+@family.signature("IPv4ToIPv6", [replace(_V4, cast_to=None)])
+def _to_ipv6(args: Arguments) -> Expr:
+    address = args.convert(args.convert(args[0], IPV4), IPV6)
+    return address if args.types[0] == IPV4 else args.convert(address, IPV6_BYTES)
 
 
 def _number(cast: str, stored: DataType) -> Callable[[Arguments], Expr]:

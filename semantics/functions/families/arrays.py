@@ -12,6 +12,7 @@ from shardjoin.semantics.functions.constants import exactly
 from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
+    DOCUMENT,
     INTEGER,
     MAP,
     any_number_of,
@@ -81,9 +82,13 @@ family.define(
 
 
 @family.signature(
-    "arrayElement arrayElementOrNull", [either(ARRAY, MAP), ANY], keeps_low_cardinality=False
+    "arrayElement arrayElementOrNull",
+    [either(ARRAY, MAP, DOCUMENT), ANY],
+    keeps_low_cardinality=False,
 )
 def _element_at(args: Arguments) -> DataType | Expr:
+    if args.types[0].kind is Kind.JSON:
+        return args.call("_jsonMember", *args)
     if args.types[0].kind is Kind.MAP and args.name == "arrayElement":
         return args.call("_mapElement", *args)
     if args.types[0].kind is Kind.MAP:

@@ -66,7 +66,7 @@ def check_convertible(source: DataType, target: DataType) -> None:
         raise not_implemented(f"Type {target}")
     if source.kind is Kind.NOTHING or source.is_string or target.kind is Kind.STRING:
         return
-    if converter(source, target):
+    if source.kind is Kind.DYNAMIC or converter(source, target):
         return
     if target.kind is Kind.MAP and [e.kind for e in source.elements] == [Kind.ARRAY] * 2:
         source = zipped(source)
@@ -80,7 +80,7 @@ def check_convertible(source: DataType, target: DataType) -> None:
 
 
 def _conversion_can_fail(source: DataType, target: DataType) -> bool:
-    if source.nullable and not target.nullable:
+    if source.kind is Kind.DYNAMIC or (source.nullable and not target.nullable):
         return True
     if source.plain == target.plain or source.kind is Kind.NOTHING or target.kind is Kind.STRING:
         return False
@@ -109,6 +109,8 @@ def _cast_constant(value: Literal, target: DataType, zone: str) -> Literal | Non
     source = value.type.plain
     widens = source.is_integer and target.is_number
     reads = source == STRING and target.kind is not Kind.FIXED_STRING
+    if Kind.DYNAMIC in (source.kind, target.kind):
+        return None
     if not (widens or reads or value.value in (None, ()) or source == target.plain):
         return None
     try:

@@ -143,6 +143,8 @@ def _membership(args: Arguments) -> Expr:
     if members := _long_set(args, matches_null):
         found = args.call("_inSet", needle, members)
         return args.call("not", found) if args.name.startswith("not") else found
+    if needle.type.kind is Kind.DYNAMIC:
+        raise args.illegal("give the path a type, as in path.:String or path::String")
     items = _items(args)
     if len(items) == 1 and items[0].type.kind is Kind.ARRAY and needle.type.kind is not Kind.ARRAY:
         found = args.call("has", items[0], needle)

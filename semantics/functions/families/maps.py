@@ -114,7 +114,8 @@ family.define(
 @family.signature("mapConcat", [several(MAP)])
 def _concat(args: Arguments) -> Expr:
     entries = (args.call("mapEntries", arg) for arg in args)
-    return args.call("_mapOfEntries", args.call("arrayConcat", *entries))
+    joined = args.call("_mapOfEntries", args.call("arrayConcat", *entries))
+    return args.cast(joined, common_type(args.types))
 
 
 _OVER_ENTRIES = {

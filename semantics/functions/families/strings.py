@@ -9,6 +9,7 @@ from shardjoin.semantics.functions.constants import literal
 from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
+    DOCUMENT,
     INTEGER,
     LABEL,
     MAP,
@@ -33,6 +34,11 @@ _SEQUENCE = either(TEXT, ARRAY)
 _IDENTIFIER = of_kind("UUID or address", Kind.UUID, Kind.IPV4, Kind.IPV6)
 
 
+def _empty(args: Arguments) -> DataType | Expr:
+    is_document = args.types[0].kind is Kind.JSON
+    return args.call(args.name, args.call("JSONAllPaths", *args)) if is_document else UINT8
+
+
 def _same_type(args: Arguments) -> DataType:
     return args.types[0]
 
@@ -47,7 +53,7 @@ family.define(
 family.define(
     "lengthUTF8", [TEXT], UINT64, aliases=("CHAR_LENGTH", "CHARACTER_LENGTH"), any_case=True
 )
-family.define("empty notEmpty", [either(_SEQUENCE, MAP, _IDENTIFIER)], UINT8)
+family.define("empty notEmpty", [either(_SEQUENCE, MAP, DOCUMENT, _IDENTIFIER)], _empty)
 family.define("lower", [TEXT], _same_type, aliases=("lcase",), any_case=True)
 family.define("upper", [TEXT], _same_type, aliases=("ucase",), any_case=True)
 family.define("lowerUTF8 upperUTF8 reverseUTF8 toValidUTF8", [TEXT], STRING)

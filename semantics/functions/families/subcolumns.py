@@ -8,6 +8,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column, Expr, Lambda
 from shardjoin.semantics.functions.calls import Arguments, call, cast
 from shardjoin.semantics.functions.constants import exactly, literal
+from shardjoin.semantics.functions.families.documents import path_step
 from shardjoin.semantics.functions.parameters import ANY, TEXT, constant
 from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import Kind, array_of, key_and_value
@@ -22,7 +23,7 @@ def subcolumn(whole: Expr, name: str, zone: str) -> Expr | None:
     type_ = whole.type
     if type_.kind is Kind.TUPLE and name in type_.names:
         return call("tupleElement", whole, literal(name))
-    if name == "null" and type_.nullable:
+    if name == "null" and type_.nullable and type_.kind is not Kind.DYNAMIC:
         return call("isNull", whole)
     if (name == "size0" and type_.is_list) or (name == "size" and type_.kind is Kind.STRING):
         return call("length", whole)
@@ -32,7 +33,9 @@ def subcolumn(whole: Expr, name: str, zone: str) -> Expr | None:
     if type_.kind is Kind.MAP and name.startswith("key_"):
         key = exactly(literal(name.removeprefix("key_")), key_and_value(type_)[0].plain, zone)
         return key and call("arrayElement", whole, key, zone=zone)
-    return _of_each_element(whole, name, zone) if type_.kind is Kind.ARRAY else None
+    if type_.kind is Kind.ARRAY and (parts := _of_each_element(whole, name, zone)):
+        return parts
+    return path_step(whole, name)
 
 
 def _of_each_element(array: Expr, name: str, zone: str) -> Expr | None:

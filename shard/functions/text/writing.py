@@ -12,6 +12,7 @@ from shardjoin.semantics.types.numbers import float_text
 from shardjoin.shard.batch import WIDE_DECIMAL
 from shardjoin.shard.functions import exact, strings, vectors
 from shardjoin.shard.functions.calendar import local_seconds
+from shardjoin.shard.functions.dynamic import spelled_by_type
 from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.room import check_size
 from shardjoin.shard.functions.strings import BYTES, as_text, digits, join
@@ -24,6 +25,8 @@ def to_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
         return array
     if array.null_count == len(array):
         return pa.nulls(len(array), BYTES)
+    if type_.kind is Kind.DYNAMIC:
+        return spelled_by_type(array, to_text, zone)
     text = _write(vectors.fill_nulls(array, type_.plain), type_, zone)
     return vectors.with_validity(text, vectors.validity(array)) if array.null_count else text
 
@@ -35,6 +38,8 @@ def is_textual(type_: DataType) -> bool:
 
 def to_quoted_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     """As a value is written inside an array, or in SQL."""
+    if type_.kind is Kind.DYNAMIC:
+        return spelled_by_type(array, to_quoted_text, zone)
     text = to_text(array, type_, zone)
     if type_.descriptor.is_escaped:
         text = _escaped(text)
