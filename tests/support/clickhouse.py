@@ -8,7 +8,9 @@ class ClickHouseError(Exception):
     def __init__(self, text):
         super().__init__(text)
         self.code = int(re.search(r"Code: (\d+)", text)[1])
-        self.name = re.findall(r"\(([A-Z][A-Z_0-9]{4,})\)", text)[-1]
+        self.name = ["", *re.findall(r"\(([A-Z][A-Z_0-9]{4,})\)", text)][
+            -1
+        ]  # a zero byte cuts it off
 
 
 class ClickHouse:
