@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from shardjoin.coordinator.config.cluster_file import Config, NodeConfig
+from shardjoin.coordinator.dictionaries import Dictionaries
 from shardjoin.coordinator.processes import Processes
 from shardjoin.coordinator.runtime.base import Runtime
 from shardjoin.coordinator.runtime.inline import InlineRuntime
@@ -42,6 +43,7 @@ class Coordinator:
         self.config = config
         self.settings = Settings().updated(config.settings)
         self.processes = Processes()
+        self.dictionaries = Dictionaries()
         self._changing = threading.Lock()  # guards opening and closing
         self._open_deferred: Callable[[], None] | None = None
         self._held = ExitStack()

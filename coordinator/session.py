@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.coordinator import Coordinator
+from shardjoin.coordinator.dictionary_loader import DictionaryLoader
 from shardjoin.coordinator.planner import ConstantFolder
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.readonly import changed_settings, require_allowed
@@ -103,8 +104,10 @@ class Session:
         )
         runner = Runner(coordinator.scheduler, process, settings)
         compiler = Compiler(snapshot, scope, state.initiator, state.files, server, runner.collect)
+        loader = DictionaryLoader(coordinator.dictionaries, compiler, coordinator.settings)
+        scope = replace(scope, load_dictionary=loader.get)
         writer = Writer(coordinator.metastore, runner, scope)
-        return Dispatcher(compiler, runner, writer, state, processes)
+        return Dispatcher(replace(compiler, scope=scope), runner, writer, state, processes, loader)
 
     def _open_folder(self, *, create: bool) -> None:
         """With no tables, only CREATE can store anything. A folder may bring another layout."""

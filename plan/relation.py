@@ -12,7 +12,7 @@ from shardjoin.plan.node import ChangeExpr, Traits
 from shardjoin.plan.node import Node as Node
 from shardjoin.plan.node import Unary as Unary
 from shardjoin.plan.topology import Site
-from shardjoin.semantics.expr import AggregateCall, Column, Expr
+from shardjoin.semantics.expr import AggregateCall, Column, Expr, columns_in
 from shardjoin.semantics.types import Value, opaque
 
 STATE = opaque("AggregateState")
@@ -209,19 +209,33 @@ class Numbered(Unary):
         return Traits("ORDER BY", (), (), filterable, keeps_order=True, uses_order=True)
 
 
+@dataclass(frozen=True)
+class FillKey:
+    order: SortKey
+    start: float | None  # None: at each group's first row
+    stop: float | None  # which is left out; None: at each group's last row
+    step: float | Expr  # a number, or for steps of the calendar the value after the key's
+    staleness: float | None = None  # no row is added this far from the last real one
+
+    @property
+    def column(self) -> Column:
+        return self.order.column
+
+
 @dataclass(frozen=True, eq=False)
 class Fill(Unary):
-    """WITH FILL, on rows sorted by `within`, then `key`. A new row has defaults but for those."""
+    """On rows sorted by `within`, then `keys`. A new row has defaults in its other columns."""
 
-    key: SortKey
+    keys: tuple[FillKey, ...]
     within: tuple[Column, ...]
-    start: int | None  # None: at each group's first row
-    stop: int | None  # which is left out; None: at each group's last row
-    step: int | Expr  # a number, or for steps of the calendar the value after the key's
+    interpolated: tuple[tuple[Column, Expr], ...] = ()  # each over the row before the new one
 
     @property
     def traits(self) -> Traits:
-        reads = (self.key.column, *self.within)
+        reads = [*(key.column for key in self.keys), *self.within]
+        reads += [
+            read for column, expr in self.interpolated for read in (column, *columns_in(expr))
+        ]
         return Traits("WITH FILL", reads, (), keeps_order=True, uses_order=True, adds_rows=True)
 
 

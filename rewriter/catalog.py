@@ -97,6 +97,8 @@ class DictionaryDefinition:
     source: str  # in capitals, such as CLICKHOUSE
     source_options: Mapping[str, str]  # by name in capitals: TABLE, DB, QUERY, WHERE…
     layout: str  # in capitals, such as COMPLEX_KEY_HASHED
+    layout_options: Mapping[str, str] = field(default_factory=dict)
+    lifetime: tuple[int, ...] = ()  # in seconds: one figure, or MIN and MAX
     range: tuple[str, str] | None = None  # the attributes of RANGE(MIN … MAX …)
     expressions: Mapping[str, exp.Expr] = field(default_factory=dict)  # by attribute
     hierarchical: str | None = None  # the attribute that holds a key's parent

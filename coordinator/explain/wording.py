@@ -58,7 +58,8 @@ def describe(node: Node) -> tuple[str, str]:
         case Sort():
             return "Sorting", _listed(node.keys) + _clause("; first", node.limit)
         case Fill():
-            return "Filling", str(node.key) + _clause(" for each", _listed(node.within) or None)
+            keys = ", ".join(str(key.order) for key in node.keys)
+            return "Filling", keys + _clause(" for each", _listed(node.within) or None)
         case Limit():
             ties = " WITH TIES" * bool(node.ties)
             count = "all" if node.count is None else node.count

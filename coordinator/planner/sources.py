@@ -29,13 +29,14 @@ class CoordinatorRows(Source):
 
     name: str
     batches: Batches
+    rows: float = UNKNOWN_ROWS
 
     @property
     def on_each_shard(self) -> bool:
         return False
 
     def estimate(self, fields: tuple[tuple[Column, str], ...]) -> Estimate:
-        return Estimate.of_rows(UNKNOWN_ROWS)
+        return Estimate.of_rows(self.rows)
 
     def read(self, request: ReadRequest) -> ReadOffer:
         fields = request.fields

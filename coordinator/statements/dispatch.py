@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from shardjoin.coordinator.compiler import Compiler
+from shardjoin.coordinator.dictionary_loader import DictionaryLoader
 from shardjoin.coordinator.explain import explain
 from shardjoin.coordinator.processes import Processes
 from shardjoin.coordinator.runner import Runner
@@ -31,6 +32,7 @@ class Dispatcher:
     writer: Writer
     session: SessionState
     processes: Processes
+    dictionaries: DictionaryLoader
 
     def handle(
         self, statement: s.Statement, data: Rows | BinaryIO | None, *, streaming: bool
@@ -75,6 +77,8 @@ class Dispatcher:
                 raise not_implemented("ALTER TABLE").at(*statement.place)
             case s.Optimize():
                 optimize.optimize(statement, compiler, writer)
+            case s.System(command=command) if command.startswith("RELOAD DICTIONAR"):
+                self.dictionaries.reload(statement.name)
             case s.System():
                 optimize.system(statement, compiler, writer.metastore)
             case s.Other():

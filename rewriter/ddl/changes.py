@@ -7,6 +7,7 @@ from dataclasses import replace
 from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.catalog import Catalog, Table, TableName
 from shardjoin.rewriter.ddl.alter import altered
+from shardjoin.rewriter.ddl.inlining import inlined
 from shardjoin.rewriter.ddl.names import existing, require_free, require_writable
 from shardjoin.rewriter.ddl.renames import old_names, renamed
 from shardjoin.rewriter.ddl.tables import make_dictionary, make_table
@@ -20,10 +21,12 @@ _DATABASE_ENGINES = (None, "Atomic", "Ordinary", "Replicated", "Shared", "Memory
 
 
 def apply(catalog: Catalog, statement: s.Statement, scope: Scope) -> Catalog:
-    scope = replace(scope, catalog=catalog)
+    scope = replace(scope, catalog=catalog, load_dictionary=None)  # a definition reads no rows
     with statement.placed():
         if (cluster := getattr(statement, "cluster", None)) and not scope.lenient:
             scope.topology.cluster(cluster)
+        if not isinstance(statement, s.CreateFunction):
+            statement = inlined(statement, catalog.functions)
         return _applied(statement, scope)
 
 

@@ -11,10 +11,12 @@ from shardjoin.rewriter.ddl.engines import refusal, with_engine
 from shardjoin.rewriter.ddl.text import with_ddl
 from shardjoin.rewriter.declarations import EngineClause
 from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.resolve.merge_tables import merged_columns
 from shardjoin.rewriter.statements import CreateDictionary, CreateTable
 from shardjoin.semantics.engines import (
     DictionaryEngine,
     ForeignEngine,
+    MergeEngine,
     MergeTreeEngine,
     SystemEngine,
 )
@@ -110,6 +112,8 @@ def _columns(
         columns = query_columns(statement.query, scope)
         for column in columns:
             require_storable(column.name, column.type, scope)
+    elif isinstance(table.engine, MergeEngine) and not (model or scope.lenient):
+        columns = merged_columns(table, scope)
     else:
         columns = model.columns if model else ()
     if not columns and not scope.lenient:

@@ -11,6 +11,7 @@ from shardjoin.rewriter.ddl.columns import define_columns, query_columns
 from shardjoin.rewriter.ddl.tables import make_table
 from shardjoin.rewriter.ddl.text import with_ddl
 from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.resolve.dictionaries import DICTIONARY_FUNCTIONS
 from shardjoin.rewriter.sql.ctes import find_cte
 from shardjoin.rewriter.sql.nodes import first_select, without_final
 from shardjoin.rewriter.statements import CreateMaterializedView, CreateTable, CreateView
@@ -19,11 +20,11 @@ from shardjoin.semantics.errors import Code, Error, near, not_implemented
 
 
 def make_view(statement: CreateView, name: TableName, scope: Scope) -> Table:
-    _refuse_parameters(statement.query, scope)
     query, declared = statement.query, statement.columns
     if declared and not any(column.type for column in declared):
         query, declared = _renaming(query, [column.name for column in declared]), ()
-    columns = query_columns(query, scope)
+    # The columns of a view with parameters are known only where it is given them.
+    columns = () if query.find(exp.Placeholder) else query_columns(query, scope)
     columns = define_columns(declared, scope) or columns
     view = qualified(query, scope)
     return with_ddl(Table(name, columns, ViewEngine(), view=view, comment=statement.comment))
@@ -114,7 +115,7 @@ def _check_outputs(outputs: tuple[ColumnDefinition, ...], target: Table) -> None
 
 def _refuse_parameters(query: exp.Expr, scope: Scope) -> None:
     if query.find(exp.Placeholder) and not scope.lenient:
-        raise not_implemented("A view with parameters")
+        raise not_implemented("A materialized view with parameters")
 
 
 def _renaming(query: exp.Expr, names: list[str]) -> exp.Expr:
@@ -129,9 +130,20 @@ def qualified(query: exp.Expr, scope: Scope) -> exp.Expr:
     """A view reads the same tables from whichever database it is used."""
     query = query.copy()
     for table in query.find_all(exp.Table):
+        if isinstance(table.this, exp.Anonymous) and not table.db:
+            called = scope.catalog.tables.get(TableName(scope.database, table.this.name))
+            if called and called.view and not called.columns:
+                table.set("db", exp.Identifier(this=scope.database, quoted=False))
         if table.db or not isinstance(table.this, exp.Identifier) or find_cte(table):
             continue
         may_be_column = isinstance(table.parent, exp.In)
         if not may_be_column or (scope.database, table.name) in scope.catalog.tables:
             table.set("db", exp.Identifier(this=scope.database, quoted=False))
+    for call in query.find_all(exp.Anonymous):
+        first = (
+            call.expressions[0] if call.name in DICTIONARY_FUNCTIONS and call.expressions else None
+        )
+        is_name = first and (first.is_string or (isinstance(first, exp.Column) and not first.table))
+        if first and is_name and (scope.database, first.name) in scope.catalog.tables:
+            first.replace(exp.Literal.string(f"{scope.database}.{first.name}"))
     return query

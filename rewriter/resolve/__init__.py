@@ -12,8 +12,11 @@ beneath it, so that the rewriter can still work on the query.
 """
 
 from shardjoin.rewriter.resolve import calls, operators, select, set_operations  # noqa: F401 (they register nodes)
+from shardjoin.rewriter.resolve.clusters import cluster_table
 from shardjoin.rewriter.resolve.constants import CLICKHOUSE_VERSION, CONTEXT_FUNCTIONS
+from shardjoin.rewriter.resolve.ctes import RecursiveTable, WorkingTable
 from shardjoin.rewriter.resolve.literals import Escaped
+from shardjoin.rewriter.resolve.merge_tables import merge_table, merged_tables
 from shardjoin.rewriter.resolve.query import refusal, resolve
 from shardjoin.rewriter.resolve.scope import Scope
 from shardjoin.rewriter.resolve.standalone import resolve_expression, resolve_key
@@ -22,7 +25,12 @@ __all__ = [
     "CLICKHOUSE_VERSION",
     "CONTEXT_FUNCTIONS",
     "Escaped",
+    "RecursiveTable",
     "Scope",
+    "WorkingTable",
+    "cluster_table",
+    "merge_table",
+    "merged_tables",
     "refusal",
     "resolve",
     "resolve_expression",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from shardjoin.plan.resolved import Opaque, Subquery
+from shardjoin.plan.topology import Cluster
 from shardjoin.rewriter.resolve.scope import Resolution, Scope, label_of
-from shardjoin.rewriter.resolve.sharing import Sharing
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, walk
 from shardjoin.semantics.functions import call, cast, is_constant
@@ -14,14 +16,23 @@ from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import UNKNOWN, DataType
 
 
+class Member(NamedTuple):
+    """One server of a cluster."""
+
+    shard: Cluster  # of its shard alone
+    host: str
+
+
 @dataclass(frozen=True)
 class Builder:
     state: Resolution
     settings: Settings
+    view_arguments: Mapping[str, Expr] | None = None  # inside a view: its only parameters
+    member: Member | None = None  # inside cluster( ): whose tables are read
 
     @classmethod
     def of(cls, scope: Scope, *, shares: bool = False) -> Builder:
-        return cls(Resolution(scope, Sharing(shares)), scope.settings)
+        return cls(Resolution(scope, shares), scope.settings)
 
     @property
     def scope(self) -> Scope:

@@ -8,10 +8,14 @@ from sqlglot import exp
 
 from shardjoin.plan.resolved import Opaque
 from shardjoin.rewriter.resolve.aggregates import aggregate_term, grouping_term, reject_parameters
+from shardjoin.rewriter.resolve.arguments import qualified
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.constants import context_constant, require_count
+from shardjoin.rewriter.resolve.dictionaries import DICTIONARY_FUNCTIONS, dictionary_call
 from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_term, term
+from shardjoin.rewriter.resolve.identifiers import lookup as lookup_name
+from shardjoin.rewriter.resolve.identifiers import path_of
 from shardjoin.rewriter.resolve.matchers import terms
 from shardjoin.rewriter.resolve.names import Names
 from shardjoin.rewriter.resolve.scope import LAMBDA_PREFIX
@@ -31,7 +35,7 @@ _TAKE_A_NAME = ("dictGet", "dictHas", "dictIsIn", "joinGet")
 @resolve_term.register
 def _call(node: exp.Anonymous, block: Block) -> Term:
     name, nodes = node.name, node.expressions
-    if defined := _named_lambda(name, block.names):
+    if defined := _named_lambda(name, block.names) or block.scope.catalog.functions.get(name):
         return _apply_named(name, defined, terms(nodes, block), block)
     function = lookup(name)
     if not function and is_aggregate(name):
@@ -39,7 +43,7 @@ def _call(node: exp.Anonymous, block: Block) -> Term:
     if name.upper() == "GROUPING":
         return grouping_term(terms(nodes, block), block)
     if name.startswith(_TAKE_A_NAME) and nodes and isinstance(nodes[0], exp.Column):
-        nodes = [exp.Literal.string(nodes[0].name), *nodes[1:]]
+        nodes = [_dictionary_name(nodes[0], block), *nodes[1:]]
     args = _arguments(name, nodes, block)
     exprs = [arg.expr for arg in args]
     shown = _BRACKETS[name].format(names_of(args)) if name in _BRACKETS else ""
@@ -48,6 +52,8 @@ def _call(node: exp.Anonymous, block: Block) -> Term:
         if node.args.get("distinct") or node.args.get("params") or node.args.get("nulls"):
             raise _not_an_aggregate(name, function is not None)
         special = _unroll(exprs, shown, block) if name == "arrayJoin" else None
+        if name in DICTIONARY_FUNCTIONS:
+            special = _looked_up(name, exprs, block.build)
         if special := special or context_constant(name, exprs, block):
             return Term.over(special, shown, args)
         return _scalar(name, args, shown, block)
@@ -64,7 +70,6 @@ def _scalar(name: str, args: list[Term], shown: str, block: Block) -> Term:
         return Term.over(refused, shown, args)
     result = applied(name, args, block.build, shown)
     expr = result.expr
-    block.state.sharing.draws += not function.deterministic
     if not (function.deterministic or block.lambdas.bound or can_fail(expr)):
         block.pending.draws.add(expr)
     is_new = not isinstance(expr, Opaque) and not any(arg.expr.type.is_opaque for arg in args)
@@ -107,7 +112,7 @@ def element_type(array: DataType) -> DataType:
 
 def _arguments(function: str, nodes: list[exp.Expr], block: Block) -> list[Term]:
     first = bare(nodes[0]) if nodes else None
-    named = _named_lambda(first.name, block.names) if isinstance(first, exp.Column) else None
+    named = _lambda_called(first, block) if isinstance(first, exp.Column) else None
     if first is None or not isinstance(source := named or first, exp.Lambda):
         return terms(nodes, block)
     rest = terms(nodes[1:], block)
@@ -139,7 +144,6 @@ def _lambda(node: exp.Expr, types: Sequence[DataType], block: Block) -> Term:
 
 
 def _body(node: exp.Expr, bound: Mapping[str, Term], block: Block) -> Term:
-    block.state.sharing.expanded.append(node)
     with block.lambdas.binding({**block.lambdas.bound, **bound}, deeper=True):
         return term(node.this, block)
 
@@ -152,6 +156,26 @@ def _named_lambda(name: str, names: Names) -> exp.Expr | None:
         ):
             return found
     return None
+
+
+def _lambda_called(name: exp.Column, block: Block) -> exp.Expr | None:
+    """A function of CREATE FUNCTION may stand for a lambda too, unless a column has its name."""
+    stored = block.scope.catalog.functions.get(name.name)
+    is_free = stored is not None and lookup_name(path_of(name), block) is None
+    return _named_lambda(name.name, block.names) or (stored if is_free else None)
+
+
+def _dictionary_name(name: exp.Column, block: Block) -> exp.Expr:
+    is_alias = any(name.name in names.aliases for names in block.names.outwards())
+    is_known = qualified(text := ".".join(path_of(name)), block.scope) in block.scope.catalog.tables
+    return name if is_alias and not is_known else exp.Literal.string(text)
+
+
+def _looked_up(name: str, args: Sequence[Expr], build: Builder) -> Expr:
+    """What is only checked calls a function that we need not know: every server has the rows."""
+    if build.scope.lenient:
+        return Opaque(tuple(args), UNKNOWN, not_implemented(f"Function {name}"), name)
+    return dictionary_call(name, args, build)
 
 
 def _apply_named(name: str, node: exp.Expr, args: list[Term], block: Block) -> Term:

@@ -53,7 +53,7 @@ def _hosts(block: Block) -> list[str]:
 def _host_name(block: Block) -> Expr:
     hosts = _hosts(block)
     if not hosts:
-        return literal(block.scope.host)
+        return literal(block.build.member.host if block.build.member else block.scope.host)
     return block.build.call("arrayElement", literal(hosts), _shard_number(block))
 
 

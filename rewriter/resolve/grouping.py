@@ -119,7 +119,7 @@ def group(pipeline: Pipeline, names: Names, grouping: Grouping, having: Expr | N
     keys = dict(zip(grouping.keys, pipeline.columns(grouping.keys), strict=True))
     calls = pipeline.calls(list(pipeline.pending.aggregates.items()))
     before, key_columns = frozenset(pipeline.node.columns), tuple(dict.fromkeys(keys.values()))
-    has_totals = grouping.with_totals and build.state.sharing.is_on and not names.outer_reads
+    has_totals = grouping.with_totals and build.state.shares and not names.outer_reads
     if has_totals:
         read = (*key_columns, *(arg for _, call in calls for arg in call.inputs))
         pipeline.node = Shared(keep(pipeline.node, dict.fromkeys(read)))

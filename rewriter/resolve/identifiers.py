@@ -18,10 +18,11 @@ from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql.nodes import bare
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Expr
+from shardjoin.semantics.functions import literal
 from shardjoin.semantics.functions.families.subcolumns import subcolumn
 from shardjoin.semantics.types import UNKNOWN
 
-_VIRTUAL_COLUMNS = ("_part", "_table", "_database", "_sample_factor", "_block_", "_row_exists")
+_VIRTUAL_COLUMNS = ("_part", "_table", "_database", "_block_", "_row_exists")
 
 
 def path_of(node: exp.Column | exp.Table) -> Path:
@@ -97,7 +98,6 @@ def _expand(name: str, owner: Names, block: Block) -> Term:
         block.state.count_nodes(found.size)
         return found
     cycles = block.names.aliases.cycles
-    block.state.sharing.expanded.append(owner.aliases.defined[name])
     with _expanding(name, owner, block.lambdas):
         found = term(owner.aliases.defined[name], block)._replace(name=name)
     if block.names.aliases.cycles == cycles and (
@@ -164,6 +164,8 @@ def _last_resort(path: Path, block: Block) -> Term:
     name = ".".join(path)
     if name.upper() in BARE_FUNCTIONS and (value := context_constant(name, [], block)):
         return Term(value, name)
+    if path[-1] == "_sample_factor":  # of a table that is read with no SAMPLE
+        return Term(literal(1.0), path[-1])
     if path[-1].startswith(_VIRTUAL_COLUMNS):
         return Term(Opaque((), UNKNOWN, not_implemented(f"The virtual column {path[-1]}")), name)
     error = _unknown(path, _visible_names(path, block))

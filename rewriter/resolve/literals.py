@@ -81,6 +81,10 @@ def _float_name(value: float) -> str:
 @resolve_term.register
 def _parameter(node: exp.Placeholder, block: Block) -> Term:
     name, type_, given = node.name, parse_type(node.text("kind")), block.scope.parameters
+    if (arguments := block.build.view_arguments) is not None:
+        given = {}
+        if name in arguments:
+            return Term(block.build.cast(arguments[name], type_), f"{{{name}:{type_}}}")
     if name not in given or type_.is_opaque:
         message = f"Substitution {name} is not set{near(name, given)}"
         missing = Error(Code.UNKNOWN_QUERY_PARAMETER, message)

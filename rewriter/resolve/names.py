@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from shardjoin.plan.node import Node
 from shardjoin.rewriter.resolve.namespace import Namespace
 from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql import place, to_sql
@@ -53,6 +54,7 @@ class Names:
     outer: Names | None = None
     correlated: bool = False  # whether it sees the columns of `outer`
     with_clause: exp.Expr | None = None
+    materialized: dict[str, Node] = field(default_factory=dict)  # those of its CTEs
     aliases: Aliases = field(default_factory=Aliases)
     windows: dict[str, exp.Expr] = field(default_factory=dict)
     namespace: Namespace | None = None

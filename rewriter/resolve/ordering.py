@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
 
+from shardjoin.plan.logical import columns_of, extend
 from shardjoin.plan.relation import Aggregate, Limit, LimitBy, Node, Sort
 from shardjoin.plan.resolved import Unsupported
 from shardjoin.rewriter.resolve.aggregates import ordering
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.dispatch import term
-from shardjoin.rewriter.resolve.filling import filled
+from shardjoin.rewriter.resolve.filling import filled, interpolations
 from shardjoin.rewriter.resolve.matchers import terms
 from shardjoin.rewriter.resolve.pending import Ordering
 from shardjoin.rewriter.resolve.pipeline import Pipeline
@@ -20,7 +21,7 @@ from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.nodes import bare, number
 from shardjoin.semantics.errors import Code, Error, not_implemented
-from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.expr import Column, Expr, Literal
 
 
 def key_exprs(node: exp.Expr, selected: Sequence[Term], block: Block) -> list[Expr]:
@@ -48,10 +49,12 @@ def _keys_or_all(node: exp.Expr, selected: Sequence[Term], block: Block) -> list
 @dataclass(frozen=True)
 class Finish:
     select: exp.Expr
+    selected: Sequence[Term]
     order: list[Ordering]
     items: list[exp.Expr]  # of ORDER BY: the one that each of `order` comes from
     distinct_on: list[Expr]
     limit_by: list[Expr]
+    interpolated: dict[int, Expr]  # by position in the SELECT's list
 
     @classmethod
     def of(cls, select: exp.Expr, selected: Sequence[Term], block: Block) -> Finish:
@@ -65,7 +68,13 @@ class Finish:
         pairs = [(item, key) for item in listed(get("order")) for key in keys([item.this])]
         order, items = [ordering(*pair) for pair in pairs], [item for item, _ in pairs]
         on = distinct.args.get("on") if (distinct := get("distinct")) else None
-        return cls(select, order, items, keys(listed(on)), keys(listed(get("limit_by"))))
+        interpolated = {}
+        if (by := get("order")) and (clause := by.args.get("interpolate")):
+            if not any(item.args.get("with_fill") for item in items):
+                raise Error(Code.SYNTAX_ERROR, "INTERPOLATE needs WITH FILL", *place(by))
+            interpolated = interpolations(clause, selected, [key for _, key in pairs], block)
+        limit_by = keys(listed(get("limit_by")))
+        return cls(select, selected, order, items, keys(listed(on)), limit_by, interpolated)
 
     @property
     def is_distinct(self) -> bool:
@@ -75,25 +84,35 @@ class Finish:
     def has_steps(self) -> bool:
         return bool(self.order or self.distinct_on or self.limit_by or self.is_distinct)
 
-    def add_steps(self, pipeline: Pipeline, selected: Sequence[Column], block: Block) -> None:
+    def add_steps(
+        self, pipeline: Pipeline, selected: Sequence[Column], block: Block
+    ) -> list[Column]:
+        """Gives the selected columns, as they are after these steps."""
+        values = {n: pipeline.ready(expr) for n, expr in self.interpolated.items()}
         pipeline.columns([*(key.expr for key in self.order), *self.distinct_on, *self.limit_by])
         order = pipeline.sort_keys(self.order)
         distinct = _once(selected if self.is_distinct else pipeline.columns(self.distinct_on))
         limit_by = _once(pipeline.columns(self.limit_by))
         node = pipeline.node
-        if self.is_distinct and {*(key.column for key in order), *limit_by} <= set(distinct):
+        needed = {*(key.column for key in order), *limit_by, *columns_of(values.values())}
+        if self.is_distinct and needed <= set(distinct):
             node, distinct = Aggregate(node, distinct, ()), ()
         node = Sort(node, order) if order else node
         node = LimitBy(node, distinct, 1) if distinct else node
         if limit_by:
             node = _limited(node, self.select.args["limit_by"], limit_by, (), block)
         each = (pipeline.sort_keys([key])[0] for key in self.order)
-        node = filled(node, list(zip(self.items, each, strict=True)), block)
+        own = {n: block.build.copy(selected[n]) for n in values}  # another item may be the same
+        node = extend(node, ((column, selected[n]) for n, column in own.items()))
+        before = {pipeline.ready(self.selected[n].expr): column for n, column in own.items()}
+        items = tuple(
+            (c, block.build.cast(_over(values[n], before), c.type)) for n, c in own.items()
+        )
+        node = filled(node, list(zip(self.items, each, strict=True)), items, block)
         pipeline.node = self.limited(node, tuple(key.column for key in order), block)
+        return [own.get(n, column) for n, column in enumerate(selected)]
 
     def limited(self, node: Node, order: tuple[Column, ...], block: Block) -> Node:
-        if self.select.args.get("order") and self.select.args["order"].args.get("interpolate"):
-            node = Unsupported((node,), node.columns, not_implemented("INTERPOLATE"))
         limit = self.select.args.get("limit")
         if limit is None:
             return node
@@ -101,6 +120,13 @@ class Finish:
             message = "Can not use WITH TIES without ORDER BY"
             raise Error(Code.WITH_TIES_WITHOUT_ORDER_BY, message, *place(limit))
         return _limited(node, limit, (), order if limit.args.get("with_ties") else (), block)
+
+
+def _over(expr: Expr, columns: Mapping[Expr, Column]) -> Expr:
+    """With each of its largest parts that a column holds as that column."""
+    if expr in columns and not isinstance(expr, Literal):
+        return columns[expr]
+    return expr.with_children(tuple(_over(child, columns) for child in expr.children))
 
 
 def _once(columns: Sequence[Column]) -> tuple[Column, ...]:

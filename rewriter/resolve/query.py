@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from shardjoin.plan.relation import Filter, Node, Project
-from shardjoin.plan.resolved import Join, Opaque, Query, Subquery, Unsupported
+from shardjoin.plan.resolved import Join, Opaque, Query, Scan, Subquery, Unsupported
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
+from shardjoin.rewriter.resolve.ctes import RecursiveTable
 from shardjoin.rewriter.resolve.dispatch import resolve_rows
 from shardjoin.rewriter.resolve.scope import Scope
 from shardjoin.rewriter.resolve.totals import totals_row
@@ -36,6 +37,9 @@ def refusal(root: Node) -> Error | None:
     for node in root.walk():
         if isinstance(node, Unsupported):
             return node.error
+        table = node.table if isinstance(node, Scan) else None
+        if isinstance(table, RecursiveTable) and (e := refusal(table.seed) or refusal(table.step)):
+            return e
         for expr in _expressions(node):
             if isinstance(expr, Opaque):
                 return expr.error

@@ -31,7 +31,7 @@ def scan(table: Table, syntax: exp.Expr, build: Builder) -> Namespace:
         table,
         syntax.alias or None,
         tuple((column, name) for name, column in (stored | virtual).items()),
-        cluster,
+        build.member.shard if build.member and table.engine.holds_rows else cluster,
         resolve_key(target.sharding_key, values, scope) if target and target.sharding_key else None,
         _sort_key(local, stored, build),
         syntax,

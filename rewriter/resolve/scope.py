@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from shardjoin.plan.dictionary import LoadedDictionary
 from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import Topology
-from shardjoin.rewriter.catalog import Catalog
+from shardjoin.rewriter.catalog import Catalog, Table
 from shardjoin.rewriter.resolve.sharing import Sharing
 from shardjoin.rewriter.resolve.totals import Totals
 from shardjoin.rewriter.sql import limits
@@ -36,6 +37,7 @@ class Scope:
     parameters: Mapping[str, object] = field(default_factory=dict)
     fold: Callable[[Expr], Expr] | None = None  # computes constants, such as a LIMIT
     describe_file: Callable[[str, str | None], Sequence[tuple[str, DataType]]] | None = None
+    load_dictionary: Callable[[Table], LoadedDictionary] | None = None
     lenient: bool = False  # for SQL that ClickHouse will run: let pass whatever it might accept
     user: str = "default"
     query_id: str = ""
@@ -48,11 +50,13 @@ class Resolution:
     """What all the SELECTs of one statement share."""
 
     scope: Scope
-    sharing: Sharing
+    shares: bool  # whether the query will run; one that is only looked at stays a tree
     totals: dict[Node, Totals | None] = field(default_factory=dict)  # by each GROUP BY's step
+    sharing: Sharing = field(default_factory=lambda: Sharing(is_on=False))
     ids: dict[str, int] = field(default_factory=dict)
     outer_reads: dict[Node, frozenset[Column]] = field(default_factory=dict)  # by subquery
-    reading: list[int] = field(default_factory=list)  # the ids of the CTEs that we are inside
+    # The CTEs that we are inside, by id; in the step of a recursive one, with its working table.
+    reading: dict[int, Table | None] = field(default_factory=dict)
     unknown_function: Error | None = None
     subqueries: int = 0
     sources: int = 0

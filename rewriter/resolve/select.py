@@ -127,7 +127,7 @@ def _steps(clauses: Clauses) -> Node:
         node = _projection(pipeline, [pipeline.ready(expr) for expr in exprs], selected)
         return finish.limited(node, (), clauses.block)
     columns = pipeline.columns(exprs, [item.name for item in selected])
-    finish.add_steps(pipeline, columns, clauses.block)
+    columns = finish.add_steps(pipeline, columns, clauses.block)
     return _projection(pipeline, list(columns), selected)
 
 

@@ -40,10 +40,10 @@ def _parenthesized(node: exp.Subquery, block: Block) -> Rows:
 @resolve_rows.register
 def _set_operation(node: exp.SetOperation, block: Block) -> Rows:
     first, *rest = operands(node)
-    later = _with_first_ctes(first, block)
+    later = with_first_ctes(first, block)
     branches = [resolve_rows(first, block), *(resolve_rows(branch, later) for branch in rest)]
     try:
-        distinct = _is_distinct(node, block.build)
+        distinct = is_distinct(node, block.build)
         if any(branch.is_open for branch in branches):
             error = not_implemented("A set operation on unknown columns")
             return unknown_rows(error, block.build, tuple(branch.node for branch in branches))
@@ -52,14 +52,14 @@ def _set_operation(node: exp.SetOperation, block: Block) -> Rows:
         raise error.at(*place(rest[0])) from None
 
 
-def _with_first_ctes(first: exp.Expr, block: Block) -> Block:
+def with_first_ctes(first: exp.Expr, block: Block) -> Block:
     """The WITH of the first SELECT reaches the others."""
     later = block.child()
     later.names.define_with(first_select(first).args.get("with_"))
     return later
 
 
-def _is_distinct(node: exp.Expr, build: Builder) -> bool:
+def is_distinct(node: exp.Expr, build: Builder) -> bool:
     if (distinct := node.args.get("distinct")) is not None:
         return bool(distinct)
     setting = f"{node.key}_default_mode"
@@ -73,17 +73,14 @@ def _is_distinct(node: exp.Expr, build: Builder) -> bool:
 
 def _combined(node: exp.Expr, branches: Sequence[Rows], distinct: bool, build: Builder) -> Node:
     names, inputs = branches[0].names, tuple(branch.node for branch in branches)
-    if len(widths := {len(branch.names) for branch in branches}) > 1:
-        message = f"The sides of {node.key.upper()} have {min(widths)} and {max(widths)} columns"
-        raise Error(Code.UNION_ALL_RESULT_STRUCTURES_MISMATCH, message)
     try:
-        types = [
-            common_type(c.type for c in cs) for cs in zip(*(n.columns for n in inputs), strict=True)
-        ]
+        types = common_types(node, inputs)
     except Error as error:
+        if error.code == Code.UNION_ALL_RESULT_STRUCTURES_MISMATCH:
+            raise
         build.excuse(error)
         return Unsupported(inputs, tuple(build.column(name, UNKNOWN) for name in names), error)
-    inputs = tuple(_in_types(branch, types, build) for branch in inputs)
+    inputs = tuple(in_types(branch, types, build) for branch in inputs)
     if not isinstance(node, exp.Union):
         strictness = Strictness.SEMI if isinstance(node, exp.Intersect) else Strictness.ANTI
         return _matched(inputs[0], inputs[1], strictness, distinct, build)
@@ -91,7 +88,16 @@ def _combined(node: exp.Expr, branches: Sequence[Rows], distinct: bool, build: B
     return Aggregate(union, union.header, ()) if distinct else union
 
 
-def _in_types(node: Node, types: Sequence[DataType], build: Builder) -> Node:
+def common_types(operation: exp.Expr, branches: Sequence[Node]) -> list[DataType]:
+    if len(widths := {len(branch.columns) for branch in branches}) > 1:
+        word = operation.key.upper()
+        message = f"The sides of {word} have {min(widths)} and {max(widths)} columns"
+        raise Error(Code.UNION_ALL_RESULT_STRUCTURES_MISMATCH, message)
+    by_position = zip(*(branch.columns for branch in branches), strict=True)
+    return [common_type(column.type for column in columns) for columns in by_position]
+
+
+def in_types(node: Node, types: Sequence[DataType], build: Builder) -> Node:
     items = tuple(
         (column, column)
         if column.type == type_

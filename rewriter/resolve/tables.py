@@ -3,25 +3,41 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Project, Shared
+from shardjoin.plan.relation import Project
 from shardjoin.plan.resolved import Unsupported
 from shardjoin.rewriter.catalog import Table, TableName
+from shardjoin.rewriter.resolve.arguments import name_in
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
+from shardjoin.rewriter.resolve.clusters import (
+    ClusterCall,
+    cluster_call,
+    cluster_table,
+    members,
+    on_each,
+)
+from shardjoin.rewriter.resolve.constants import require_count
+from shardjoin.rewriter.resolve.ctes import column_aliases, cte_rows
+from shardjoin.rewriter.resolve.dictionaries import find_dictionary
+from shardjoin.rewriter.resolve.dictionary_source import attributes
 from shardjoin.rewriter.resolve.dispatch import resolve_rows
+from shardjoin.rewriter.resolve.merge_tables import merge_table, merged
 from shardjoin.rewriter.resolve.names import Names
 from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path, Source
+from shardjoin.rewriter.resolve.sampling import sampled
 from shardjoin.rewriter.resolve.scans import scan
 from shardjoin.rewriter.resolve.table_functions import counting, one, table_function, unknown_rows
 from shardjoin.rewriter.resolve.term import Rows
+from shardjoin.rewriter.resolve.views import view_arguments, view_rows
 from shardjoin.rewriter.sql import place
-from shardjoin.rewriter.sql.ctes import BODY, find_cte
+from shardjoin.rewriter.sql.ctes import find_cte
 from shardjoin.rewriter.sql.nodes import without_final
+from shardjoin.semantics.engines import DictionaryEngine, MergeEngine, SystemEngine
 from shardjoin.semantics.errors import Code, Error, not_implemented
-from shardjoin.semantics.expr import Expr
 
 _BUILT_IN = {("system", "one"): one, ("system", "numbers"): counting}
 _BUILT_IN["system", "numbers_mt"] = counting
@@ -40,8 +56,6 @@ def read(node: exp.Expr, block: Block) -> Namespace:
             Code.ILLEGAL_FINAL, "FINAL needs an engine that merges rows; none here does"
         )
         namespace = _refused(namespace, refusal, node)
-    if sample := table.args.get("sample"):
-        namespace = _refused(namespace, not_implemented("SAMPLE"), sample)
     return namespace
 
 
@@ -79,85 +93,110 @@ def _refused(namespace: Namespace, error: Error, syntax: exp.Expr) -> Namespace:
 
 
 def _read(table: exp.Expr, block: Block) -> Namespace:
+    sample = table.args.get("sample")
+    name: Path
+    if isinstance(table, exp.Table) and isinstance(table.this, exp.Anonymous):
+        return _function(table, block)
     if not isinstance(table, exp.Table):
-        return namespace_of(resolve_rows(table.this, block.subquery(correlated=False)), table.alias)
-    if isinstance(table.this, exp.Anonymous):
-        return namespace_of(
-            table_function(table.this, block.subquery(correlated=False)), table.alias
-        )
-    if cte := find_cte(table, block.state.reading):
-        return namespace_of(_cte(table, cte, block), table.alias, (table.name,))
-    scope = block.scope
-    name = TableName(table.db or scope.database, table.name)
+        rows, name = resolve_rows(table.this, block.subquery(correlated=False)), ()
+    elif cte := find_cte(table, block.state.reading):
+        rows, name = cte_rows(table, cte, block), (table.name,)
+    else:
+        return _named(TableName(table.db or block.scope.database, table.name), table, block)
+    if sample:
+        block.build.excuse(Error(Code.UNSUPPORTED_METHOD, "A subquery cannot be sampled"))
+    return namespace_of(rows, table.alias, name)
+
+
+def _function(syntax: exp.Table, block: Block) -> Namespace:
+    scope, call = block.scope, syntax.this
+    view = scope.catalog.tables.get(TableName(syntax.db or scope.database, call.name))
+    if syntax.db or (view and view.view and not view.columns):
+        return _parameterized(TableName(syntax.db or scope.database, call.name), syntax, block)
+    try:
+        if across := cluster_call(syntax, scope):
+            return _cluster(across, syntax, block)
+        if table := merge_table(syntax, scope):
+            return _table(table, syntax, block)
+        if call.name == "dictionary":
+            require_count(call.name, call.expressions, 1, 1)
+            name = name_in(call.expressions[0], "a dictionary's name", scope)
+            return _table(find_dictionary(name, scope), syntax, block)
+    except Error as error:
+        if not scope.lenient:
+            raise
+        return namespace_of(unknown_rows(error, block.build, (), syntax), syntax.alias)
+    if syntax.args.get("sample"):
+        block.build.excuse(Error(Code.SAMPLING_NOT_SUPPORTED, f"{call.name}() cannot be sampled"))
+    return namespace_of(table_function(call, block.subquery(correlated=False)), syntax.alias)
+
+
+def _parameterized(name: TableName, syntax: exp.Table, block: Block) -> Namespace:
+    view = block.scope.catalog.table(name)
+    if view.view is None:
+        raise Error(Code.UNKNOWN_FUNCTION, f"{name} is no view, so it takes no parameters")
+    arguments = view_arguments(syntax.this, block)
+    return namespace_of(view_rows(view, syntax, block, arguments), syntax.alias, name)
+
+
+def _named(name: TableName, syntax: exp.Expr, block: Block) -> Namespace:
+    scope, build = block.scope, block.build
     if name in _BUILT_IN:
-        return namespace_of(_BUILT_IN[name](block.build), table.alias, name)
+        return namespace_of(_BUILT_IN[name](build), syntax.alias, name)
     if scope.lenient and name.database in _SYSTEM_DATABASES and name not in scope.catalog.tables:
         return namespace_of(
-            unknown_rows(not_implemented(f"Table {name}"), block.build), table.alias, name
+            unknown_rows(not_implemented(f"Table {name}"), build), syntax.alias, name
         )
-    found = scope.catalog.table(name)
-    if found.view is None:
-        return scan(found, table, block.build)
-    return namespace_of(_view(found, table.args.get(BODY), block), table.alias, name)
+    return _table(scope.catalog.table(name), syntax, block)
 
 
-def _cte(table: exp.Table, cte: exp.CTE, block: Block) -> Rows:
-    """The modes give each use a `body` of its own, since they may rewrite each differently."""
-    reading = block.state.reading
-    if id(cte) in reading:
-        return unknown_rows(not_implemented("WITH RECURSIVE").at(*place(table)), block.build)
-    inner = block.nested(Names(block.names.defining(cte)))
-    reading.append(id(cte))
-    sharing, start = block.state.sharing, len(block.state.sharing.expanded)
-    sharing.expanded.append(cte)
-    try:
-        rows = resolve_rows(table.args.get(BODY) or cte.this, inner)
-    finally:
-        reading.pop()
-    node = rows.node
-    if cte.args.get("materialized") and block.settings.enable_materialized_cte and sharing.is_on:
-        node = sharing.first(Rows(Shared(node), ()), id(cte), sharing.expanded[start:]).node
-        node = Project(node, tuple((block.build.copy(column), column) for column in node.columns))
-    return Rows(node, _column_aliases(cte, rows.names))
+def _table(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
+    scope, build, source = block.scope, block.build, Source(syntax.alias, table.name)
+    if table.view:  # as in ClickHouse, SAMPLE does not reach into it
+        return namespace_of(view_rows(table, syntax, block, {}), syntax.alias, table.name)
+    if isinstance(table.engine, MergeEngine) and build.state.shares:
+        inner = block.nested(Names())
+        build.state.count_source()
+        return merged(table, lambda part: _named(part.name, syntax, inner), source, build)
+    target = table.distributed
+    below = scope.catalog.tables.get(target.local) if target else None
+    if target and below and not _has_parts(below) and build.state.shares:
+        return _cluster(ClusterCall(target.cluster, below.name, False), syntax, block, source)
+    if table.dictionary:
+        table = replace(table, columns=attributes(table))
+    if (sample := syntax.args.get("sample")) and not scope.lenient:
+        return sampled(partial(scan, table, syntax, build), below or table, sample, build)
+    rows = scan(table, syntax, build)
+    return _refused(rows, not_implemented("SAMPLE"), sample) if sample else rows
 
 
-def _view(view: Table, body: exp.Expr | None, block: Block) -> Rows:
-    """A view sees no name of the query that reads it."""
-    assert view.view is not None
-    try:
-        rows = resolve_rows(body or view.view, block.nested(Names()))
-    except Error as error:  # its place is in the text of CREATE VIEW
-        prefix = "" if error.message.startswith("In view") else f"In view {view.name}: "
-        raise Error(Code(error.code), prefix + error.message) from None
-    return _as_declared(rows, view, block.build)
+def _has_parts(table: Table) -> bool:
+    is_computed = isinstance(table.engine, MergeEngine | DictionaryEngine | SystemEngine)
+    return not (table.view or table.distributed or is_computed)
 
 
-def _as_declared(rows: Rows, view: Table, build: Builder) -> Rows:
-    """The tables under a view may have been made anew, with other columns."""
-    found = dict(zip(rows.names, rows.node.columns, strict=True))
-    declared = [(column.name, column.type) for column in view.columns]
-    is_same = declared == [(name, column.type) for name, column in found.items()]
-    if is_same or build.scope.lenient or any(type_.is_opaque for _, type_ in declared):
-        return rows
-    values: list[Expr] = []
-    for name, type_ in declared:
-        if name not in found:
-            message = f"The query of view {view.name} gives no column {name}"
-            raise Error(Code.NOT_FOUND_COLUMN_IN_BLOCK, message)
-        values.append(
-            build.cast(found[name], type_.or_null() if found[name].type.nullable else type_)
-        )
-    names = tuple(name for name, _ in declared)
-    items = ((build.column(n, value.type), value) for n, value in zip(names, values, strict=True))
-    return Rows(Project(rows.node, tuple(items)), names)
+def _cluster(
+    call: ClusterCall, syntax: exp.Expr, block: Block, source: Source | None = None
+) -> Namespace:
+    scope, target = block.scope, call.target
+    cluster = scope.topology.cluster(call.cluster)
+    everyone = members(cluster, all_replicas=call.all_replicas)
+    has_repeats = len(everyone) > len(cluster.sites) and block.state.shares
+    if not has_repeats and (table := cluster_table(syntax, scope)):
+        return _table(table, syntax, block)
+    if scope.lenient:
+        raise not_implemented("cluster() over anything but a table that holds rows")
 
+    def read_on(build: Builder) -> Namespace:
+        build.state.count_source()
+        inner = replace(block.subquery(correlated=False), build=build)
+        if isinstance(target, TableName):
+            return _named(target, syntax, inner)
+        if table := merge_table(target, scope):
+            return _table(table, syntax, inner)
+        return namespace_of(table_function(target, inner))
 
-def _column_aliases(node: exp.Expr, names: tuple[str, ...]) -> tuple[str, ...]:
-    aliases = tuple(node.alias_column_names)
-    if aliases and len(aliases) != len(names) and ANY_COLUMN not in names:
-        message = f"{node.alias} has {len(names)} columns, and {len(aliases)} names are given"
-        raise Error(Code.BAD_ARGUMENTS, message)
-    return aliases if len(aliases) == len(names) else names
+    return on_each(everyone, read_on, source or Source(syntax.alias), block.build)
 
 
 def _renamed(namespace: Namespace, table: exp.Expr) -> Namespace:
@@ -165,6 +204,6 @@ def _renamed(namespace: Namespace, table: exp.Expr) -> Namespace:
     if not table.alias_column_names:
         return namespace
     shown = [field for field in namespace.fields if field.in_star]
-    names = _column_aliases(table, tuple(field.name for field in shown))
+    names = column_aliases(table, tuple(field.name for field in shown))
     fields = (replace(field, name=name) for field, name in zip(shown, names, strict=True))
     return namespace.with_fields(fields)

@@ -113,6 +113,7 @@ def _is_plain(test: Expr) -> bool:
 
 
 def _with_defaults(row: Node, columns: Sequence[Column], given: Mapping[Expr, Expr]) -> Node:
-    known = {**given, **{column: column for column in row.columns}}
+    known = dict(given)
+    known.update(zip(row.columns, row.columns, strict=True))
     items = ((c, known.get(c) or Literal(c.type.default, c.type)) for c in columns)
     return Project(row, tuple(items))

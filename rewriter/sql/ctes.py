@@ -39,7 +39,9 @@ def find_cte(
 
 
 def is_recursive(cte: exp.Expr) -> bool:
-    return bool(cte.parent and cte.parent.args.get("recursive"))
+    """Whether it sees its own name, which takes WITH RECURSIVE and a set operation."""
+    is_allowed = bool(cte.parent and cte.parent.args.get("recursive"))
+    return is_allowed and isinstance(cte.this.unnest(), exp.SetOperation)
 
 
 def with_clause(node: exp.Expr) -> exp.Expr | None:

@@ -10,6 +10,7 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
+from shardjoin.plan.dictionary import DictionaryLookup
 from shardjoin.semantics.errors import Error, not_implemented
 from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal, columns_in
 from shardjoin.semantics.functions.calls import call_can_fail, expand, function_of, is_deterministic
@@ -87,6 +88,11 @@ def _compile(expr: Expr) -> Program:
     if isinstance(expr, Literal):
         value = to_array([expr.value], expr.type)
         return lambda batch: broadcast(value, batch.rows)
+    if isinstance(expr, DictionaryLookup):
+        if expr.rows is None:
+            raise not_implemented(f"Reading the dictionary {expr.dictionary} here")
+        look_up, keys = expr.rows.prepare(expr), [_compile(arg) for arg in expr.args]
+        return lambda batch: look_up([key(batch) for key in keys])
     assert isinstance(expr, Call)
     if expr.name in FORMS:
         run, arrow_type = FORMS[expr.name](expr, _compile), layout(expr.type)

@@ -11,6 +11,7 @@ from shardjoin.plan.relation import (
     ArrayJoin,
     Expand,
     Fill,
+    FillKey,
     Filter,
     Limit,
     LimitBy,
@@ -108,7 +109,7 @@ def test_expand(context):
 
 
 def test_fill_makes_only_the_rows_that_are_read(context):
-    node = Fill(Values((X,), ((1,), (2**64 - 1,))), SortKey(X), (), None, None, 2)
+    node = Fill(Values((X,), ((1,), (2**64 - 1,))), (FillKey(SortKey(X), None, None, 2),), ())
     assert run_rows(Limit(node, 3), context) == [(1,), (3,), (5,)]
 
 

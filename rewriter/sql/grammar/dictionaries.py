@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -67,8 +68,8 @@ def _attribute(cursor: Cursor) -> _Attribute:
 def _clause(cursor: Cursor, found: DictionaryDefinition) -> DictionaryDefinition:
     word = cursor.expect_one(_CLAUSES)
     if word in ("LIFETIME", "SETTINGS"):
-        bracketed_text(cursor)
-        return found
+        figures = tuple(map(int, re.findall(r"\d{1,18}", bracketed_text(cursor))))
+        return replace(found, lifetime=figures) if word == "LIFETIME" else found
     cursor.expect("(")
     if word == "RANGE":
         bounds = _options(cursor)
@@ -79,7 +80,7 @@ def _clause(cursor: Cursor, found: DictionaryDefinition) -> DictionaryDefinition
     options = _options(cursor) if cursor.take("(") else {}
     cursor.expect(")")
     if word == "LAYOUT":
-        return replace(found, layout=kind)
+        return replace(found, layout=kind, layout_options=options)
     return replace(found, source=kind, source_options=options)
 
 

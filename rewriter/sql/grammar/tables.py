@@ -55,6 +55,10 @@ def _relation(cursor: Cursor) -> exp.Expr:
         return subquery(cursor)
     if cursor.sees_name() and cursor.word(1) == "(":
         return cursor.mark(exp.Table(this=table_function(cursor)), start)
+    if cursor.sees_name() and cursor.word(1) == "." and cursor.word(3) == "(":
+        database = cursor.identifier()  # of a view with parameters
+        cursor.expect(".")
+        return cursor.mark(exp.Table(this=table_function(cursor), db=database), start)
     return table_name(cursor) if cursor.sees_name() else cursor.fail("a table")
 
 
