@@ -6,9 +6,16 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from shardjoin.semantics.expr import Call, Column, Expr, columns_in
+from shardjoin.semantics.functions.families.equality import has_floats
 from shardjoin.semantics.types import DataType, Kind, decimal
 
 ANY_INTEGER = decimal(38, 0)  # holds every Int64 and every UInt64
+_IS_NULL_SAFE = {
+    "equals": False,
+    "isNotDistinctFrom": True,
+    "_sameBits": False,
+    "_sameBitsOrNull": True,
+}
 
 
 @dataclass(frozen=True)
@@ -19,9 +26,9 @@ class Equality:
 
 
 def as_equality(condition: Expr) -> Equality | None:
-    if isinstance(condition, Call) and condition.name in ("equals", "isNotDistinctFrom"):
+    if isinstance(condition, Call) and condition.name in _IS_NULL_SAFE:
         left, right = condition.args
-        return Equality(left, right, condition.name != "equals")
+        return Equality(left, right, _IS_NULL_SAFE[condition.name])
     return None
 
 
@@ -62,6 +69,8 @@ def holds_all(wide: DataType, narrow: DataType) -> bool:
     """Whether every value of `narrow` is a value of `wide`."""
     if narrow.nullable and not wide.nullable:
         return False
+    if narrow.kind is Kind.BOOL:
+        return wide.is_integer
     if wide.kind is Kind.INT and narrow.kind is Kind.UINT:
         return wide.bits > narrow.bits
     if wide.kind is narrow.kind and wide.is_integer:
@@ -96,10 +105,6 @@ def equated_columns(condition: Expr) -> tuple[Column, Column] | None:
         return None
     left, right = underlying_column(pair.left), underlying_column(pair.right)
     # Floats are left out: 0.0 = -0.0 is true, but they hash differently.
-    if left is None or right is None or left == right or _has_floats(left.type):
+    if left is None or right is None or left == right or has_floats(left.type):
         return None
     return left, right
-
-
-def _has_floats(type_: DataType) -> bool:
-    return type_.kind is Kind.FLOAT or any(map(_has_floats, type_.elements))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
@@ -36,6 +37,14 @@ def instant_of(local: int, zone: str) -> int:
     moment = _naive(local).replace(tzinfo=load_zone(zone))
     offsets = (moment.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
     return local - int(max(offsets).total_seconds())
+
+
+def day_start(day: int, zone: str) -> int:
+    """The first instant of a day: where the clocks skip midnight, the moment that they do."""
+    early = instant_of(day * DAY, zone)
+    skipped = day * DAY - early - offset_at(early, zone)
+    seconds = range(early, early + skipped + 1)
+    return seconds[bisect_left(seconds, day * DAY, key=lambda s: s + offset_at(s, zone))]
 
 
 def _naive(seconds: int) -> datetime:

@@ -14,7 +14,8 @@ from shardjoin.plan.predicates import disjuncts
 from shardjoin.plan.relation import Node, Project, Strictness
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr, conjunction, conjuncts
-from shardjoin.semantics.functions import cast, is_deterministic
+from shardjoin.semantics.functions import call, cast, is_deterministic, literal
+from shardjoin.semantics.functions.families.equality import has_floats, have_common_type
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.types import FLOAT64, DataType, Kind
 from shardjoin.shard.batch import layout
@@ -115,23 +116,39 @@ def widened(
 def _usable_keys(
     conditions: Sequence[Expr], left: frozenset[Column], right: frozenset[Column]
 ) -> tuple[list[Equality], list[Expr]]:
+    """The keys to hash on, and the conditions that a pair of rows with equal keys may yet fail."""
     keys, rest = [], []
     for condition in conditions:
         found, _ = split_keys([condition], left, right)
-        usable = bool(found) and is_deterministic(condition)
-        keys += found if usable else []
-        if not usable or _needs_second_look(found[0]):
+        if found and isinstance(condition, Call) and is_deterministic(condition):
+            key, is_exact = _as_key(found[0], condition)
+            keys.append(key)
+            rest += [] if is_exact else [condition]
+        else:
             rest.append(condition)
     return keys, rest
 
 
-def _needs_second_look(key: Equality) -> bool:
-    """Whether values that differ can round to the same Float64 key."""
-    types = key.left.type, key.right.type
-    has_float = any(t.kind is Kind.FLOAT for t in types)
-    return has_float and any(
-        t.kind is Kind.DECIMAL or (t.is_integer and t.bits == 64) for t in types
-    )
+def _as_key(pair: Equality, condition: Call) -> tuple[Equality, bool]:
+    """Values whose bytes are equal wherever the condition holds, and whether only there."""
+    left, right, zone = pair.left, pair.right, condition.zone
+    if stored_alike(left.type, right.type) and not has_floats(left.type):
+        return pair, True
+    are_alike = have_common_type(left.type, right.type)
+    if Kind.FLOAT in (left.type.kind, right.type.kind):
+        left, right = (_converted(side, FLOAT64, zone) for side in (left, right))
+        if condition.name.startswith("_sameBits"):
+            return replace(pair, left=left, right=right), True
+        if pair.null_safe or not are_alike:  # ClickHouse makes no key of these, so -0 must meet 0
+            left, right = (call("plus", side, literal(0.0)) for side in (left, right))
+        return replace(pair, left=left, right=right), False
+    if not are_alike:  # what one type lacks matches nothing in it
+        right = call("accurateCastOrNull", right, literal(str(left.type.plain)), zone=zone)
+        return replace(pair, right=right), False
+    shared = common_type([left.type.plain, right.type.plain])
+    return replace(
+        pair, left=_converted(left, shared, zone), right=_converted(right, shared, zone)
+    ), True
 
 
 def _alternatives(
@@ -152,7 +169,10 @@ def _asof(
     computed: _Computed,
 ) -> Asof:
     match rest:
-        case [Call(name, (a, b))] if name in _MIRRORED and keys:
+        case [Call(name, (a, b), _, zone)] if name in _MIRRORED and keys:
+            if a.type.is_temporal and b.type.is_temporal:
+                shared = common_type([a.type.plain, b.type.plain])
+                a, b = _converted(a, shared, zone), _converted(b, shared, zone)
             if reads_only(a, left) and reads_only(b, right):
                 return Asof(*computed.pair(a, b, widen=True), name)
             if reads_only(b, left) and reads_only(a, right):
@@ -178,7 +198,7 @@ def _has_uint64(*types: DataType) -> bool:
     return any(t.kind is Kind.UINT and t.bits == 64 for t in types)
 
 
-def _converted(expr: Expr, type_: DataType) -> Expr:
+def _converted(expr: Expr, type_: DataType, zone: str = "UTC") -> Expr:
     if expr.type.plain == type_:
         return expr
-    return cast(expr, type_.or_null() if expr.type.nullable else type_)
+    return cast(expr, type_.or_null() if expr.type.nullable else type_, zone)

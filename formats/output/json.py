@@ -14,6 +14,7 @@ from shardjoin.formats.output.cells import join_cells, spell_names
 from shardjoin.formats.output.display import NULL
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import DataType, Kind, key_and_value
+from shardjoin.shard.functions.dynamic import spelled_by_type
 from shardjoin.shard.functions.text import is_textual, to_text
 
 _ESCAPES = {b"\\": b"\\\\", b'"': b'\\"', b"/": b"\\/"}
@@ -37,6 +38,8 @@ class Json:
             return self._quoted(to_text(array, type_, zone).fill_null(scalar(NULL.encode())))
         if type_.kind is Kind.ARRAY:
             return self._array(array, type_.elements[0], zone)
+        if type_.kind is Kind.DYNAMIC:
+            return spelled_by_type(array, self, zone)
         if type_.kind is Kind.MAP:
             return self._map(array, type_, zone)
         if type_.kind is Kind.TUPLE:
@@ -44,7 +47,7 @@ class Json:
         cells = to_text(array, type_, zone)
         if type_.kind is Kind.FLOAT:
             cells = self._floats(array, cells, type_)
-        elif is_textual(type_) or self._quotes_number(type_):
+        elif (is_textual(type_) and type_.kind is not Kind.JSON) or self._quotes_number(type_):
             cells = self._quoted(cells)
         return cells.fill_null(scalar(b"null"))
 

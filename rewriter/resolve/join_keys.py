@@ -1,4 +1,4 @@
-"""The ON clause. Inside a tuple that is a key of the join, and only there, NULL matches NULL."""
+"""The ON clause. An equality that is a key of the join has a meaning of its own: `same_key`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.nodes import bare, operands
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Expr, columns_in
-from shardjoin.semantics.types import Kind
+from shardjoin.semantics.functions.families.equality import same_key
 
 
 class _Test(NamedTuple):
@@ -25,9 +25,11 @@ class _Test(NamedTuple):
     is_choice: bool = False  # an OR, which gives keys only where nothing else does
 
 
-def equal_keys(a: Expr, b: Expr, build: Builder) -> Expr:
-    are_tuples = a.type.kind is b.type.kind is Kind.TUPLE
-    return build.call("isNotDistinctFrom" if are_tuples else "equals", a, b)
+def equal_keys(a: Expr, b: Expr, build: Builder, *, null_safe: bool = False) -> Expr:
+    plain = build.call("isNotDistinctFrom" if null_safe else "equals", a, b)
+    if plain.type.is_opaque:
+        return plain
+    return same_key(a, b, build.settings.session_timezone, null_safe=null_safe)
 
 
 def join_condition(on: exp.Expr, join: Join, block: Block) -> Expr:
@@ -44,12 +46,11 @@ def _test(node: exp.Expr, join: Join, block: Block) -> _Test:
             )
         if sides := _equated(node):
             a, b = (term(side, block).expr for side in sides)
-            keyed = (
-                equal_keys(a, b, block.build)
-                if _is_between_sides(a, b, join, block.names)
-                else None
-            )
-            return _Test(block.build.call("equals", a, b), keyed)
+            null_safe = isinstance(node, exp.NullSafeEQ)
+            plain = block.build.call("isNotDistinctFrom" if null_safe else "equals", a, b)
+            if not _is_between_sides(a, b, join, block.names):
+                return _Test(plain)
+            return _Test(plain, equal_keys(a, b, block.build, null_safe=null_safe))
     except Error as error:
         raise error.at(*place(node)) from None
     return _Test(term(node, block).expr)
@@ -66,7 +67,9 @@ def _connected(function: str, parts: list[_Test], build: Builder) -> _Test:
 
 
 def _equated(node: exp.Expr) -> list[exp.Expr]:
-    if isinstance(node, exp.EQ) and not isinstance(node.expression, exp.Any | exp.All):
+    if isinstance(node, exp.EQ | exp.NullSafeEQ) and not isinstance(
+        node.expression, exp.Any | exp.All
+    ):
         return operands(node)
     is_call = isinstance(node, exp.Anonymous) and node.name == "equals"
     return node.expressions if is_call and len(node.expressions) == 2 else []

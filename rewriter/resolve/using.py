@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from shardjoin.plan.keys import as_equality
 from shardjoin.plan.relation import JoinKind, Node, Project, Strictness
 from shardjoin.plan.resolved import Join
 from shardjoin.rewriter.resolve.block import Block
@@ -19,9 +20,9 @@ from shardjoin.rewriter.resolve.scope import label_of
 from shardjoin.rewriter.sql import place, to_sql
 from shardjoin.rewriter.sql.nodes import bare
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
-from shardjoin.semantics.expr import TRUE, Call, Column, Expr, columns_in, conjunction, conjuncts
+from shardjoin.semantics.expr import TRUE, Column, Expr, columns_in, conjunction, conjuncts
 from shardjoin.semantics.supertype import common_type
-from shardjoin.semantics.types import Kind
+from shardjoin.semantics.types import BOOL, UINT8, Kind
 
 Sides = tuple[Namespace, Namespace]
 
@@ -155,7 +156,7 @@ def _are_equal(columns: list[Column], node: Node) -> bool:
     """Whether the joins so far equate each column with one before it."""
     joins = (below for below in node.walk() if isinstance(below, Join)) if columns[1:] else ()
     tests = (test for join in joins for test in conjuncts(join.condition))
-    pairs = [columns_in(test) for test in tests if isinstance(test, Call) and test.name == "equals"]
+    pairs = [columns_in(test) for test in tests if as_equality(test)]
     return all(
         any({column, earlier} in pairs for earlier in columns[:position])
         for position, column in enumerate(columns[1:], 1)
@@ -168,11 +169,14 @@ def _in_common_type(
     a, b = _key(left, names[0]).column, _key(right, names[1]).column
     if a.type == b.type or a.type.is_opaque or b.type.is_opaque:
         return left, right
+    if {a.type.plain, b.type.plain} == {BOOL, UINT8}:  # as a Bool, 2 would match true
+        return left, right
     try:
         type_ = common_type((a.type, b.type))
     except Error as error:
         # No type holds both Int64 and UInt64, but what an INNER join keeps fits either.
-        if not (kind is JoinKind.INNER and a.type.is_integer and b.type.is_integer):
+        are_integers = all(t.is_integer or t.is_wide_integer for t in (a.type, b.type))
+        if not (kind is JoinKind.INNER and are_integers):
             build.excuse(error)
         return left, right
     return (

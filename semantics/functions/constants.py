@@ -22,7 +22,8 @@ from shardjoin.semantics.types import (
     array_of,
     tuple_of,
 )
-from shardjoin.semantics.zones import DAY, instant_of, offset_at
+from shardjoin.semantics.types.times import LAST_DATETIME_DAY
+from shardjoin.semantics.zones import DAY, day_start, offset_at
 
 # By the number of bytes that a value needs.
 _UNSIGNED = [DataType(Kind.UINT, bits) for bits in (8, 8, 16, 32, 32, 64, 64, 64, 64)]
@@ -128,11 +129,22 @@ def _text_in(text: bytes, target: DataType, zone: str) -> Value:
 def _moment_in(value: int, source: DataType, target: DataType, zone: str) -> int:
     days = (Kind.DATE, Kind.DATE32)
     number = Fraction(value, 10**source.scale)
+    if {source.kind, target.kind} == {Kind.DATE, Kind.DATETIME} and _is_near_an_end(value, source):
+        raise _InexactError  # several dates stand for one time there
     if source.kind in days and target.kind not in days:
-        number = Fraction(instant_of(value * DAY, midnight_zone(source, target, zone)))
+        number = Fraction(day_start(value, midnight_zone(source, target, zone)))
     elif source.kind not in days and target.kind in days:
-        number = (number + offset_at(math.floor(number), midnight_zone(target, source, zone))) / DAY
+        zone = midnight_zone(target, source, zone)
+        day = math.floor((number + offset_at(math.floor(number), zone)) / DAY)
+        if day_start(day, zone) != number:
+            raise _InexactError
+        number = Fraction(day)
     return _whole(number * 10**target.scale, target)
+
+
+def _is_near_an_end(value: int, type_: DataType) -> bool:
+    """Of the range of a DateTime."""
+    return not 1 < (value if type_.kind is Kind.DATE else value // DAY) < LAST_DATETIME_DAY - 1
 
 
 def _number_in(value: int | float, source: DataType, target: DataType) -> Value:

@@ -23,6 +23,7 @@ from shardjoin.semantics.types.numbers import INTEGER_TEXT
 from shardjoin.semantics.zones import DAY, EPOCH, load_zone, offset_at
 
 FIRST_DAY, LAST_DAY = -719_528, 2_932_896  # of Date32: the years 0 and 9999
+LAST_DATETIME_DAY = 49_709  # 2106-02-06, the last that a DateTime holds whole
 INTERVAL_UNITS = (
     *("Nanosecond", "Microsecond", "Millisecond", "Second", "Minute", "Hour"),
     *("Day", "Week", "Month", "Quarter", "Year"),

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from shardjoin.semantics.types import DataType, Kind
-from shardjoin.semantics.types.times import FIRST_DAY, LAST_DAY
+from shardjoin.semantics.types.times import FIRST_DAY, LAST_DATETIME_DAY, LAST_DAY
 from shardjoin.semantics.zones import DAY, offset_at
 from shardjoin.shard.functions.vectors import Vector
 
@@ -38,7 +38,7 @@ def local_days(values: Vector, type_: DataType, zone: str) -> Vector:
 
 def unix_seconds(values: Vector, type_: DataType, zone: str) -> Vector:
     values = values.astype(np.int64, copy=False)
-    return values // 10**type_.scale if has_clock(type_) else to_instants(values * DAY, zone)
+    return values // 10**type_.scale if has_clock(type_) else day_starts(values, zone)
 
 
 def to_local(instants: Vector, zone: str) -> Vector:
@@ -54,6 +54,23 @@ def to_instants(local: Vector, zone: str) -> Vector:
         return local
     starts, offsets = _changes(local, zone)
     return np.asarray(local - offsets[np.searchsorted(starts[1:] + offsets[:-1], local, "right")])
+
+
+def day_starts(days: Vector, zone: str) -> Vector:
+    """The first instant of each day: where the clocks skip midnight, the moment that they do."""
+    midnights = days.astype(np.int64) * DAY
+    if zone == "UTC" or not len(days):
+        return midnights
+    starts, offsets = _changes(midnights, zone)
+    periods = np.searchsorted(starts[1:] + offsets[:-1], midnights, "right")
+    instants = midnights - offsets[periods]
+    return np.where(periods > 0, np.maximum(instants, starts[periods]), instants)
+
+
+def nearest_datetimes(days: Vector, zone: str) -> Vector:
+    """`day_starts`, for the nearest days that start within the range of a DateTime."""
+    starts = day_starts(np.clip(days.astype(np.int64), 0, LAST_DATETIME_DAY), zone)
+    return np.where(starts < 0, starts + DAY, starts)
 
 
 def by_day(days: Vector, compute: Callable[[Vector], Vector]) -> Vector:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ import pyarrow as pa
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.functions.families.casts import check_convertible, converter, zipped
 from shardjoin.semantics.functions.text_values import out_of_range, storage_range, value_range
-from shardjoin.semantics.types import INT64, DataType, Kind
+from shardjoin.semantics.types import INT64, DataType, Kind, Value
 from shardjoin.semantics.zones import DAY
 from shardjoin.shard.batch import layout, repeat
 from shardjoin.shard.functions import calendar, exact, strings, vectors
@@ -28,6 +30,7 @@ class Policy(Enum):
     """What becomes of a value that the new type cannot hold."""
 
     CAST = auto()  # wraps
+    NEAREST = auto()  # a date or time stops at the type's end
     INSERT = auto()  # is refused, though a fraction is dropped; NULL becomes the default
     ACCURATE = auto()  # is refused
     OR_NULL = auto()  # becomes NULL
@@ -91,7 +94,7 @@ class _Conversion:
         if source == target:
             return array
         if one_by_one := converter(source, target):
-            return vectors.map_rows(lambda v: v if v is None else one_by_one(v), [array], target)
+            return vectors.map_rows(partial(self._one, one_by_one), [array], target)
         if source.kind is Kind.FIXED_STRING:
             return self._read(strings.without_padding(array))
         if source.is_string or target.is_string or source.kind is target.kind is Kind.ENUM:
@@ -110,6 +113,14 @@ class _Conversion:
         return (
             vectors.with_validity(result, vectors.validity(array)) if array.null_count else result
         )
+
+    def _one(self, convert_value: Callable[[Value], Value], value: Value) -> Value:
+        try:
+            return None if value is None else convert_value(value)
+        except Error:
+            if self.policy is not Policy.OR_NULL:
+                raise
+            return None
 
     def _element(self, index: int, array: pa.Array) -> pa.Array:
         source, target = self.source.elements[index], self.target.elements[index]
@@ -161,6 +172,10 @@ class _Conversion:
             counts = exact.from_floats(np.where(finite, scaled, 0))
         elif source.is_temporal and target.is_temporal:
             counts = self._moments(values)
+            if self.policy is Policy.NEAREST:
+                counts = np.clip(
+                    exact.holding(exact.magnitude(counts), counts)[0], *value_range(target)
+                )
         else:
             counts = exact.rescale(values, target.scale - source.scale)
         if target.is_temporal and not source.is_temporal:
@@ -173,8 +188,13 @@ class _Conversion:
         source, target = self.source, self.target
         if target.kind in _DAYS:
             return calendar.local_days(values, source, self.zone)
+        zone = target.timezone or self.zone
+        if source.kind in _DAYS and target.kind is Kind.DATETIME and self.policy is Policy.NEAREST:
+            return calendar.nearest_datetimes(values, zone)
         if source.kind in _DAYS:
-            values = calendar.unix_seconds(values, source, target.timezone or self.zone)
+            values = calendar.unix_seconds(values, source, zone)
+        if source.kind is Kind.DATE and target.kind is Kind.DATETIME and self.policy is Policy.CAST:
+            values = np.where(values < 0, values + DAY, values)  # 1970 began too early there
         if target.kind is Kind.DATETIME:
             return np.asarray(values // 10**source.scale)
         return exact.rescale(values, target.scale - source.scale)

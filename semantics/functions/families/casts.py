@@ -96,12 +96,24 @@ def _conversion_can_fail(source: DataType, target: DataType) -> bool:
 
 @family.signature("_cast", [ANY, ANY], strict=False)
 def _cast(args: Arguments) -> Expr:
-    """`cast` itself: the second argument has the wanted type."""
+    """`cast` itself, which no one wrote: the second argument has the wanted type."""
     value, target = args[0], args[1].type
+    if (value.type.kind, target.kind) == (Kind.DATE, Kind.DATETIME):
+        return Call("_nearestMoment", (value,), target, args.zone)
+    return _written_cast(value, target, args.zone)
+
+
+def _written_cast(value: Expr, target: DataType, zone: str) -> Expr:
+    if value.type == target:
+        return value
     check_convertible(value.type, target)
-    if isinstance(value, Literal) and (folded := _cast_constant(value, target, args.zone)):
+    if isinstance(value, Literal) and (folded := _cast_constant(value, target, zone)):
         return folded
-    return Call("CAST", (value,), target, args.zone)
+    return Call("CAST", (value,), target, zone)
+
+
+# A date or time as another. Where a written cast would wrap, this stops at the type's ends.
+family.define("_nearestMoment", [ANY], lambda args: args[0], strict=False)
 
 
 def _cast_constant(value: Literal, target: DataType, zone: str) -> Literal | None:
@@ -122,7 +134,7 @@ def _cast_constant(value: Literal, target: DataType, zone: str) -> Literal | Non
 family.define(
     "CAST",
     [ANY, _TYPE],
-    lambda args: args.cast(args[0], _in_same_zone(args, parse_type(args.text(1)))),
+    lambda args: _written_cast(args[0], _in_same_zone(args, parse_type(args.text(1))), args.zone),
     aliases=("_CAST",),
     any_case=True,
     strict=False,
@@ -203,7 +215,8 @@ def _define_conversions(
     def plain(args: Arguments) -> Expr:
         zone = args.text(1) if name in ("Date", "Date32") else ""
         load_zone(zone or args.zone)
-        return replace(args, zone=zone or args.zone).convert(_zoned(args), target(args))
+        value = _zoned(args)
+        return _written_cast(value, args.build(target(args), value).type, zone or args.zone)
 
     def or_null(args: Arguments) -> Expr:
         value = _accurate(args, target(args), "accurateCastOrNull")

@@ -22,7 +22,9 @@ def _truth(args: Arguments) -> DataType:
     "and or", [CONDITION, several(CONDITION)], strict=False, keeps_low_cardinality=False
 )
 def _connective(args: Arguments) -> Expr:
-    result = _truth(args).or_null() if any(arg.type.nullable for arg in args) else _truth(args)
+    has_bool = any(arg.type.plain == BOOL and not arg.type.nullable for arg in args)
+    result = BOOL if has_bool else UINT8
+    result = result.or_null() if any(arg.type.nullable for arg in args) else result
     # A chain of a thousand ORs is one call, not a tree a thousand deep.
     parts = (a.args if isinstance(a, Call) and a.name == args.name else (a,) for a in args)
     return Call(args.name, tuple(arg for part in parts for arg in part), result)

@@ -11,12 +11,13 @@ from shardjoin.shard.functions.registry import Result, kernel, text_of
 
 _POLICIES = {
     "CAST": Policy.CAST,
+    "_nearestMoment": Policy.NEAREST,
     "accurateCast": Policy.ACCURATE,
     "accurateCastOrNull": Policy.OR_NULL,
 }
 
 
-@kernel("CAST accurateCast accurateCastOrNull", broadcasts=True)
+@kernel(" ".join(_POLICIES), broadcasts=True)
 def _cast(call: Call, array: pa.Array) -> Result:
     return convert(array, call.args[0].type, call.type, call.zone, _POLICIES[call.name])
 

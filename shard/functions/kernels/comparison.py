@@ -18,7 +18,7 @@ from shardjoin.shard.functions import calendar, strings, substrings, vectors
 from shardjoin.shard.functions.convert import convert, to_floats
 from shardjoin.shard.functions.kernels.arithmetic import aligned
 from shardjoin.shard.functions.lists import comparable, paired_ranks
-from shardjoin.shard.functions.registry import Compute, Result, prepared
+from shardjoin.shard.functions.registry import Compute, Result, kernel, prepared
 from shardjoin.shard.functions.vectors import Mask, Vector, numbers
 
 _Relation = Callable[[Vector, Vector], Vector]
@@ -56,6 +56,13 @@ def _not_distinct(call: Call) -> Compute:
         return np.where(first & second, same, first == second)
 
     return compute
+
+
+@kernel("_sameBits _sameBitsOrNull", broadcasts=True)
+def _same_bits(call: Call, left: pa.Array, right: pa.Array) -> Result:
+    first, second = (numbers(a).astype(np.float64).view(np.int64) for a in (left, right))
+    known = vectors.validity(left), vectors.validity(right)
+    return np.where(known[0] & known[1], first == second, known[0] == known[1])
 
 
 def _nested_ranks(call: Call, *arrays: pa.Array) -> tuple[Vector, Vector]:
@@ -110,4 +117,6 @@ def _seconds(values: Vector, type_: DataType, other: DataType, call: Call) -> Ve
     """A date beside a time is its midnight."""
     if type_.kind not in (Kind.DATE, Kind.DATE32):
         return values
-    return calendar.unix_seconds(values, type_, midnight_zone(type_, other, call.zone))
+    is_narrow = (type_.kind, other.kind) == (Kind.DATE, Kind.DATETIME)
+    starts = calendar.nearest_datetimes if is_narrow else calendar.day_starts
+    return starts(values, midnight_zone(type_, other, call.zone))

@@ -64,7 +64,7 @@ def _start(call: Call, values: Vector, step: Vector) -> Vector:
         days = calendar.local_days(values, source, call.zone)
         start = calendar.by_day(days, lambda days: _start_of_days(days, count, unit))
         if calendar.has_clock(result):
-            start = calendar.to_instants(start * DAY, result.timezone or call.zone)
+            start = calendar.day_starts(start, result.timezone or call.zone)
     return np.clip(exact.rescale(start, result.scale), *value_range(result))
 
 
