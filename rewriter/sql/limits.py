@@ -11,7 +11,7 @@ MAX_DEPTH = 500  # of a syntax tree, and of an expression once its aliases are e
 MAX_NODES = 200_000  # likewise before and after expansion
 MAX_SUBQUERY_DEPTH = 100
 MAX_SOURCES = 2_000  # tables and SELECTs, once CTEs and views are expanded
-MAX_PLAN_DEPTH = 1_000
+MAX_PLAN_DEPTH = 1_100  # a thousand tables joined, and the steps above them
 MAX_GROUPING_SETS = 4_096
 
 
