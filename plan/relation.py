@@ -13,6 +13,7 @@ from shardjoin.plan.node import Node as Node
 from shardjoin.plan.node import Unary as Unary
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import AggregateCall, Column, Expr, columns_in
+from shardjoin.semantics.functions.families.equality import has_floats
 from shardjoin.semantics.types import Value, opaque
 
 STATE = opaque("AggregateState")
@@ -289,7 +290,8 @@ class Window(Unary):
     @property
     def traits(self) -> Traits:
         reads = (*_arguments(self.calls), *(key.column for key in self.sort_keys))
-        by = self.partition
+        # 0 and -0 share a partition, but neither a hash nor every filter.
+        by = tuple(column for column in self.partition if not has_floats(column.type))
         return Traits("a window function", reads, by, by, keeps_order=True, uses_order=True)
 
 

@@ -205,7 +205,7 @@ class _Parser:
     def _unescaped(self, texts: pa.Array, type_: DataType | None) -> pa.Array:
         """An empty field is a missing value, but for a string in TSV; and so is "" for a number."""
         dialect = self.layout.dialect
-        if type_ is not None and not type_.is_string and type_.kind is not Kind.ENUM:
+        if type_ is not None and not type_.descriptor.is_escaped:
             empty = pc.equal(pc.binary_length(texts), 0)
             return pc.if_else(empty, None, texts) if empty.true_count else texts
         if not dialect.quotes:

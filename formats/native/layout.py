@@ -26,11 +26,6 @@ def without_dictionaries(type_: DataType) -> DataType:
     return replace(type_, low_cardinality=False, elements=elements)
 
 
-def dictionaries_in(type_: DataType) -> int:
-    """The versions of all a column's dictionaries come before any of its data."""
-    return type_.low_cardinality + sum(map(dictionaries_in, type_.elements))
-
-
 def fixed_width(type_: DataType) -> int:
     if width := type_.descriptor.width(type_):
         return width

@@ -24,8 +24,10 @@ from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import layout as engine_layout
 from shardjoin.shard.batch import repeat
 from shardjoin.shard.functions.strings import from_parts, from_stored_bytes
+from shardjoin.shard.functions.text import from_text
 
 _BLOCK_INFO_BYTES = {1: 1, 2: 4}
+_JSON_AS_TEXT = 1  # the version that clients send
 _MAX_COLUMNS = 100_000
 
 
@@ -86,12 +88,22 @@ def read_type(reader: ByteReader, column: str) -> DataType:
 
 
 def read_column(reader: ByteReader, name: str, type_: DataType, rows: int) -> pa.Array:
-    versions = [reader.unsigned(8) for _ in range(layout.dictionaries_in(type_) if rows else 0)]
-    if any(version != layout.DICTIONARY_VERSION for version in versions):
-        raise _damaged(f"the dictionary of column {name} has an unknown version")
+    if rows:
+        _read_versions(reader, name, type_)
     stored = _ColumnReader(reader).values(type_, rows)
     check_values(stored, type_, name)
     return stored
+
+
+def _read_versions(reader: ByteReader, name: str, type_: DataType) -> None:
+    """They come before any of the column's data."""
+    if type_.low_cardinality and reader.unsigned(8) != layout.DICTIONARY_VERSION:
+        raise _damaged(f"the dictionary of column {name} has an unknown version")
+    if type_.kind is Kind.JSON and reader.unsigned(8) != _JSON_AS_TEXT:
+        setting = "output_format_native_write_json_as_string"
+        raise not_implemented(f"In Native, JSON written without {setting}, as column {name} is,")
+    for element in type_.elements:
+        _read_versions(reader, name, element)
 
 
 def _damaged(reason: str) -> Error:
@@ -109,11 +121,15 @@ class _ColumnReader:
             return self._dictionary(type_, rows)
         if type_.nullable:
             nulls = self._fixed(pa.uint8(), rows).cast(pa.bool_())
+            if type_.kind is Kind.JSON:  # what lies under a NULL is no document
+                return from_text(pc.if_else(nulls, None, self._strings(rows)), type_, "UTC")
             values = self.values(type_.plain, rows)
             return values if type_.kind is Kind.NOTHING else pc.if_else(nulls, None, values)
         match type_.kind:
             case Kind.STRING:
                 return self._strings(rows)
+            case Kind.JSON:
+                return from_text(self._strings(rows), type_, "UTC")
             case Kind.ARRAY | Kind.MAP:
                 return self._arrays(type_.elements[0], rows)
             case Kind.TUPLE if type_.elements:

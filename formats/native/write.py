@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from shardjoin.formats import binary, wire
 from shardjoin.formats.arrow import list_offsets
 from shardjoin.formats.native import layout
+from shardjoin.formats.native.documents import spread
 from shardjoin.formats.result import Output
 from shardjoin.formats.rows import Header
 from shardjoin.semantics.types import DataType, Kind
@@ -20,6 +21,7 @@ from shardjoin.shard.functions.strings import stored_bytes
 
 # A block's BlockInfo: it holds no overflow rows, and is of no bucket.
 _BLOCK_INFO = b"\1\0\2\xff\xff\xff\xff\0"
+_SPREAD = (Kind.JSON, Kind.DYNAMIC)
 
 
 def write_native(output: Output, revision: int) -> Iterator[bytes]:
@@ -37,9 +39,24 @@ def write_block(header: Header, batch: Batch | None, revision: int) -> bytes:
         parts += [wire.string(name), wire.string(str(type_))]
         parts += [b"\0"] * (revision >= layout.WITH_SERIALIZATION_KIND)
         if batch is not None and rows:
-            parts += [struct.pack("<Q", layout.DICTIONARY_VERSION)] * layout.dictionaries_in(type_)
+            parts += _heads(batch.arrays[str(position)], type_)
             parts += _column(batch.arrays[str(position)], type_)
     return b"".join(parts)
+
+
+def _heads(array: pa.Array, type_: DataType) -> Iterator[bytes]:
+    """What comes before any of a column's data, for it and for every column inside it."""
+    inner: Iterable[tuple[pa.Array, DataType]] = ()
+    if type_.low_cardinality:
+        yield struct.pack("<Q", layout.DICTIONARY_VERSION)
+    elif type_.kind in _SPREAD:
+        head, inner = spread(array, type_)
+        yield head
+    elif type_.elements:
+        parts = [array.flatten()] if type_.is_list else array.flatten()
+        inner = zip(parts, type_.elements, strict=True)
+    for column in inner:
+        yield from _heads(*column)
 
 
 def _column(array: pa.Array, type_: DataType) -> Iterator[bytes]:
@@ -48,10 +65,13 @@ def _column(array: pa.Array, type_: DataType) -> Iterator[bytes]:
     if type_.low_cardinality:
         yield from _dictionary(array, type_)
         return
-    if type_.nullable:
+    if type_.nullable and not type_.descriptor.holds_null:
         yield _fixed(array.is_null().cast(pa.uint8()))
     if type_.kind is Kind.NOTHING or (type_.kind is Kind.TUPLE and not type_.elements):
         yield b"0" * len(array)
+    elif type_.kind in _SPREAD:
+        for column in spread(array, type_).columns:
+            yield from _column(*column)
     elif type_.is_list:
         yield _fixed(list_offsets(array)[1:])
         yield from _column(array.flatten(), type_.elements[0])

@@ -151,7 +151,10 @@ def _dot(node: exp.Dot, block: Block) -> Term:
     if isinstance(node.expression, exp.Literal):
         return applied("tupleElement", [whole, term(node.expression, block)], block.build)
     if expr := member(whole.expr, name, block.build):
-        is_path = name.startswith(("^", ":")) or whole.expr.type.kind in (Kind.JSON, Kind.DYNAMIC)
-        shown = f"{whole.name}.{name}" if is_path else f"tupleElement({whole.name}, {quote(name)})"
+        shown = f"tupleElement({whole.name}, {quote(name)})"
+        if name.startswith(("^", ":")):
+            shown = f"{whole.name}.{name[0]}`{name[1:].strip('`')}`"
+        elif "JSON" in str(whole.expr.type) or whole.expr.type.kind is Kind.DYNAMIC:
+            shown = f"{whole.name}.{name}"
         return Term.over(expr, shown, [whole])
     return applied("tupleElement", [whole, Term(literal(name), quote(name))], block.build)

@@ -15,7 +15,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -73,8 +73,9 @@ def below(paths: Iterable[tuple[str, Any]], prefix: str) -> dict[str, Any]:
 
 
 def inner_type(type_: DataType, prefix: str) -> DataType:
-    declared = tuple(below(paths_of(type_).declared, prefix).items())
-    return DataType(Kind.JSON, label=type_.label, details=Paths(declared) if declared else None)
+    paths = paths_of(type_)
+    inner = replace(paths, declared=tuple(below(paths.declared, prefix).items()))
+    return DataType(Kind.JSON, label=type_.label, details=None if inner == _NO_PATHS else inner)
 
 
 def declared_value(document: dict[str, Node], path: str, type_: DataType) -> Value:

@@ -30,7 +30,14 @@ COLUMNS = {
     ),
     "nt": ("Tuple(p Int8, q String)", "(1, 'x')", "(2, '')", "(3, 'z')"),
     "ant": ("Array(Tuple(k Int8, v String))", "[(1, 'x'), (2, 'y')]", "[]", "[(3, '')]"),
-}
+    "m": ("Map(LowCardinality(String), Nullable(String))", r"""{'k"': 'v\'', 'n': NULL}""", "{}", "map('', '')"),
+    "ma": ("Map(Int8, Array(Date))", "{-1: ['2020-01-02'], 2: []}", "{}", "{0: []}"),
+    "ip4": ("IPv4", "'1.2.3.4'", "'0.0.0.0'", "'255.255.255.255'"),
+    "ip6": ("Nullable(IPv6)", "'2001:db8::1'", "NULL", "'::ffff:1.2.3.4'"),
+    "i128": ("Int128", str(-(2**127)), "0", "5"),
+    "u256": ("Nullable(UInt256)", str(2**256 - 1), "NULL", "1"),
+    "d256": ("Decimal(76, 3)", f"-{123 * 10**58 + 1}.125", "0", "1.5"),
+}  # fmt: skip
 STRUCTURE = ", ".join(f"{name} {column[0]}" for name, column in COLUMNS.items())
 CREATE = f"CREATE TABLE every ({STRUCTURE}) ENGINE = Memory"
 ROWS = [", ".join(column[row] for column in COLUMNS.values()) for row in (1, 2, 3)]

@@ -61,6 +61,11 @@ def columns_of(result):
     return dict(zip(result.columns, zip(*result.rows(), strict=True), strict=True))
 
 
+def without_decimal256(table):
+    """Polars has no such type."""
+    return table.set_column(table.column_names.index("d256"), "d256", table["d256"].cast("string"))
+
+
 @pytest.mark.parametrize(
     "export",
     [
@@ -68,7 +73,7 @@ def columns_of(result):
         lambda result: result.to_arrow(),
         lambda result: result.to_arrow().to_reader(max_chunksize=1),
         lambda result: result.to_pandas(),
-        lambda result: pl.from_arrow(result.to_arrow()),
+        lambda result: pl.from_arrow(without_decimal256(result.to_arrow())),
     ],
     ids=["dict", "table", "stream", "pandas", "polars"],
 )

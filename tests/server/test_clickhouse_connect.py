@@ -3,6 +3,7 @@
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from ipaddress import ip_address
 
 import clickhouse_connect
 import pandas as pd
@@ -149,3 +150,22 @@ def test_a_password(serve):
         assert client.command("SELECT 1") == 1
     with pytest.raises(DatabaseError, match="AUTHENTICATION_FAILED"):
         connect(server, password="wrong")
+
+
+def test_maps_addresses_wide_numbers_and_documents(client):
+    columns = """id UInt8, m Map(LowCardinality(String), Array(Int8)), a IPv4, b Nullable(IPv6),
+        i Int128, u UInt256, d Decimal256(2), j JSON(n UInt8, at.day String), nj Nullable(JSON)"""
+    client.command(f"CREATE TABLE rich ({columns}) ENGINE = MergeTree ORDER BY id")
+    day = "Monday"
+    document = {"n": 7, "at": {"day": day, "x": 1.5}, "tags": ["a", None], "o": [{"k": True}]}
+    other = {"n": 0, "at": {"day": day, "x": "text"}}
+    rows = [
+        (1, {"k": [1]}, ip_address("1.2.3.4"), ip_address("1::2"), -(2**127), 2**256 - 1, Decimal("1.25"), document, None),
+        (2, {}, ip_address("0.0.0.0"), None, 0, 0, Decimal(-(10**20)), other, {"a": 1}),
+    ]  # fmt: skip
+    client.insert("rich", rows)
+    assert client.query("SELECT * FROM rich ORDER BY id").result_rows == rows
+    assert client.query("SELECT j.at.x, j.no FROM rich ORDER BY id").result_rows == [
+        (1.5, None),
+        ("text", None),
+    ]
