@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from sqlglot import exp
@@ -182,6 +183,34 @@ class Catalog:
             message = f"Database {name} does not exist{near(name, self.databases)}"
             raise Error(Code.UNKNOWN_DATABASE, message)
 
+    def behind(self, name: TableName) -> TableName:
+        """The table that a materialized view reads and fills. Any other name stays as it is."""
+        seen = {name}
+        while (table := self.tables.get(name)) and (target := table.target):
+            if target in seen:
+                raise Error(Code.INFINITE_LOOP, f"Materialized view {name} fills itself")
+            seen.add(name := target)
+        return name
+
+    @cached_property
+    def distributors(self) -> Mapping[TableName, Sequence[Table]]:
+        """The Distributed tables over each table that has any."""
+        found: dict[TableName, list[Table]] = {}
+        for table in self.tables.values():
+            if target := table.distributed:
+                found.setdefault(self.behind(target.local), []).append(table)
+        return found
+
     def is_shard_table(self, name: TableName) -> bool:
         """Whether a Distributed table points at this one."""
-        return any(t.distributed and t.distributed.local == name for t in self.tables.values())
+        return self.behind(name) in self.distributors
+
+    def sharded_by(self, local: Table) -> Table | None:
+        """The Distributed table whose key most likely placed its rows. Storage knows for sure."""
+        types = {(column.name, column.type) for column in local.columns}
+
+        def fit(table: Table) -> tuple[bool, bool]:
+            is_keyed = bool(table.sharding_key and table.sharding_key.find(exp.Column))
+            return is_keyed, all((column.name, column.type) in types for column in table.columns)
+
+        return max(self.distributors.get(local.name, ()), key=fit, default=None)

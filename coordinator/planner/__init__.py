@@ -32,8 +32,7 @@ def plan(root: Node, environment: Environment, destination: Destination | None =
     optimized = optimize(lower(root, planning), planning)
     logical, distributor = optimized.root, Distributor(planning, environment.initiator)
     rows = distributor.place(logical.input if isinstance(logical, WithScalars) else logical)
-    if destination:
-        rows = written(rows, destination)
+    rows, follows_key = written(rows, destination) if destination else (rows, True)
     physical = gather(rows, "the client reads the result").node
     if isinstance(logical, WithScalars):
         physical = with_scalars(physical, logical, distributor.place)
@@ -42,4 +41,5 @@ def plan(root: Node, environment: Environment, destination: Destination | None =
         planning.inputs,
         optimized,
         keeps_order=is_sorted(logical) and not destination,
+        follows_key=follows_key,
     )

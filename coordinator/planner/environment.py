@@ -34,6 +34,7 @@ class Plan:
     inputs: Mapping[str, Batches] = field(default_factory=dict)
     logical: Optimized | None = None  # what it was made from, if it was a query
     keeps_order: bool = False  # whether the query asked for an order
+    follows_key: bool = True  # whether each row that it writes lies where its key sends it
 
     def __post_init__(self) -> None:
         check(self.root, keeps_order=self.keeps_order)
@@ -54,3 +55,6 @@ class Destination:
     key: Expr | None  # None with one site
     slots: tuple[int, ...]
     write: Callable[[Node], Node]
+    in_place: bool = (
+        False  # rows that already lie on `sites` stay, wherever the key would send them
+    )

@@ -9,19 +9,27 @@ from shardjoin.plan.placement import Key, Placement
 from shardjoin.semantics.functions import is_deterministic
 
 
-def written(rows: Placed, destination: Destination) -> Placed:
-    routed = _routed(rows, destination)
+def written(rows: Placed, destination: Destination) -> tuple[Placed, bool]:
+    """Also whether it is proved that each row is written where the key sends it."""
+    wanted = _wanted(destination)
+    lie_right = wanted is not None and _lie_right(rows.placement, wanted)
+    stays = lie_right or (destination.in_place and set(rows.sites) <= set(destination.sites))
+    routed = rows if stays else _routed(rows, destination)
     node = destination.write(routed.node)
-    return Placed(node, Placement("the written parts", routed.sites))
+    return Placed(node, Placement("the written parts", routed.sites)), lie_right or not stays
+
+
+def _wanted(destination: Destination) -> Key | None:
+    sites, key = destination.sites, destination.key
+    if key is None or len(sites) == 1 or not is_deterministic(key):
+        return None
+    return Key.of(key, tuple(sites[shard] for shard in destination.slots), str(key))
 
 
 def _routed(rows: Placed, destination: Destination) -> Placed:
     sites, key, slots = destination.sites, destination.key, destination.slots
     if key is None or len(sites) == 1:
         return gather(rows, "the table lies there", sites[0])
-    wanted = Key.of(key, tuple(sites[shard] for shard in slots), str(key))
-    if is_deterministic(key) and _lie_right(rows.placement, wanted):
-        return rows
     reason = "the table's sharding key places each row"
     node = Exchange(rows.node, Movement.REPARTITION, rows.sites, sites, reason, key, slots)
     return Placed(node, Placement(rows.placement.subject, sites))

@@ -8,9 +8,9 @@ storage keeps. `checks` decides whether a new definition is sound and whether we
 for SQL that a real server has taken, every engine, type and clause passes.
 """
 
-from shardjoin.rewriter.ddl.alter import altered
+from shardjoin.rewriter.ddl.alter import alteration
 from shardjoin.rewriter.ddl.changes import apply
 from shardjoin.rewriter.ddl.renames import old_names
 from shardjoin.rewriter.ddl.stored import restore
 
-__all__ = ["altered", "apply", "old_names", "restore"]
+__all__ = ["alteration", "apply", "old_names", "restore"]

@@ -6,13 +6,16 @@ sort by it, or drop a column and the index that reads it.
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from shardjoin.rewriter import actions as a
 from shardjoin.rewriter.catalog import Element, Table, TableProjection
 from shardjoin.rewriter.ddl import alter_columns
-from shardjoin.rewriter.ddl.checks import check_defaults, check_definition
+from shardjoin.rewriter.ddl.checks import check_defaults, check_definition, check_elements
 from shardjoin.rewriter.ddl.engines import sorted_by
+from shardjoin.rewriter.ddl.inlining import inlined
 from shardjoin.rewriter.ddl.mentions import column_names, mentioned
 from shardjoin.rewriter.ddl.text import with_ddl
 from shardjoin.rewriter.ddl.views import make_view, with_feed
@@ -27,21 +30,40 @@ from shardjoin.semantics.settings.tables import check_table_settings
 _OF_COLUMNS = (a.AddColumn, a.ModifyColumn, a.DropColumn, a.RenameColumn)
 
 
-def altered(table: Table, statement: Alter, scope: Scope) -> Table:
-    """Actions on rows and on partitions leave the definition as it is."""
-    after = table
+def alteration(table: Table, statement: Alter, scope: Scope) -> list[tuple[a.SchemaAction, Table]]:
+    """Each action that changes the definition, with the table after it. The last has its `ddl`."""
+    scope = replace(scope, load_dictionary=None)  # a definition reads no rows
+    steps, after = [], table
     for action in statement.actions:
         if isinstance(action, a.SchemaAction):
             if not scope.lenient:
                 _require_supported(table, action)
-            after = _after(after, action, scope)
-    if after is table:
-        return table
+            action = inlined(action, scope.catalog.functions)
+            if (changed := _after(after, action, scope)) is not after:
+                steps.append((action, after := changed))
+    if not steps:
+        return []
     if not (scope.lenient or after.view or after.feed or after.dictionary):
+        _check(table, after, [action for action, _ in steps], scope)
+    return [*steps[:-1], (steps[-1][0], with_ddl(after))]
+
+
+def _check(before: Table, after: Table, actions: Sequence[a.SchemaAction], scope: Scope) -> None:
+    """Tables grow to hundreds of columns one ALTER at a time, so what only adds is checked alone."""
+    if all(map(_only_adds, actions)):
+        check_defaults(after, scope, sound=column_names(before))
+        check_elements(after, scope, sound=before.elements)
+    else:
         check_defaults(after, scope)
         check_definition(after, scope)
-        _check_new_sorting(table, after)
-    return with_ddl(after)
+        _check_new_sorting(before, after)
+
+
+def _only_adds(action: a.SchemaAction) -> bool:
+    if isinstance(action, a.AddColumn):
+        return action.column.ttl is None
+    harmless = a.AddElement | a.DropElement | a.ModifyComment
+    return isinstance(action, harmless) or alter_columns.only_comments(action)
 
 
 def _require_supported(table: Table, action: a.SchemaAction) -> None:
@@ -53,7 +75,10 @@ def _require_supported(table: Table, action: a.SchemaAction) -> None:
     else:
         supported = is_comment or isinstance(action, (*_OF_COLUMNS, a.ModifySettings))
     if not supported:
-        raise not_implemented(f"{type(action).__name__} in an ALTER of a {table.engine} table")
+        words = re.sub("(?<=.)(?=[A-Z])", " ", type(action).__name__).upper()
+        if isinstance(action, a.AddElement | a.DropElement | a.RebuildElement):
+            words = "Changing an index, a projection or a constraint"
+        raise not_implemented(f"{words} on a {table.engine} table")
 
 
 def _after(table: Table, action: a.SchemaAction, scope: Scope) -> Table:

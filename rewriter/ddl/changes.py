@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.catalog import Catalog, Table, TableName
-from shardjoin.rewriter.ddl.alter import altered
+from shardjoin.rewriter.ddl.alter import alteration
 from shardjoin.rewriter.ddl.inlining import inlined
 from shardjoin.rewriter.ddl.names import existing, require_free, require_writable
 from shardjoin.rewriter.ddl.renames import old_names, renamed
@@ -40,8 +40,8 @@ def _applied(statement: s.Statement, scope: Scope) -> Catalog:
         case s.Create() if isinstance(statement, s.CreateRelation):
             return _create(statement, scope)
         case s.Alter():
-            table = altered(existing(statement.name, catalog, scope.database), statement, scope)
-            return replace(catalog, tables={**catalog.tables, table.name: table})
+            steps = alteration(existing(statement.name, catalog, scope.database), statement, scope)
+            return replace(catalog, tables={**catalog.tables, **{t.name: t for _, t in steps}})
         case s.Drop():
             return _drop(statement, scope)
         case s.DropFunction():

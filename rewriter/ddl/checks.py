@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 
 from sqlglot import exp
 
-from shardjoin.rewriter.catalog import Constraint, Expiry, SkipIndex, Table
+from shardjoin.rewriter.catalog import Constraint, Element, Expiry, SkipIndex, Table
 from shardjoin.rewriter.ddl.mentions import column_names, key_columns, mentioned
 from shardjoin.rewriter.resolve import Scope, resolve_expression, resolve_key
 from shardjoin.rewriter.resolve.standalone import default_values
@@ -33,7 +33,7 @@ def check_table(table: Table, scope: Scope) -> None:
 
 def check_definition(table: Table, scope: Scope) -> None:
     """All but the engine's name and settings."""
-    stored = {c.name: Column(c.name, c.type) for c in table.columns if c.is_stored}
+    stored = _stored(table)
     if not stored:
         raise Error(Code.EMPTY_LIST_OF_COLUMNS_PASSED, "A table needs a column that is stored")
     if isinstance(table.engine, MergeTreeEngine):
@@ -43,7 +43,7 @@ def check_definition(table: Table, scope: Scope) -> None:
     elif clause := _merge_tree_clause(table):
         raise Error(Code.BAD_ARGUMENTS, f"Engine {table.engine} takes no {clause}")
     _check_sharding(table, stored, scope)
-    _check_elements(table, stored, scope)
+    check_elements(table, scope)
 
 
 def require_condition(type_: DataType, what: str) -> None:
@@ -141,17 +141,20 @@ def _check_sharding(table: Table, stored: Mapping[str, Column], scope: Scope) ->
         raise Error(Code.TYPE_MISMATCH, message, *place(target.sharding_key))
 
 
-def _check_elements(table: Table, stored: Mapping[str, Column], scope: Scope) -> None:
-    seen = set()
+def check_elements(table: Table, scope: Scope, sound: Sequence[Element] = ()) -> None:
+    """Those that are `sound` were checked before."""
+    seen, passed = set(), set(map(id, sound))
     for element in table.elements:
         if (type(element), element.name) in seen:
             message = f"The table already has an index, projection or constraint {element.name}"
             raise Error(Code.ILLEGAL_COLUMN, message)
         seen.add((type(element), element.name))
+        if id(element) in passed:
+            continue
         if isinstance(element, SkipIndex):
             _check_index(element, table)
         elif isinstance(element, Constraint) and element.is_checked:
-            condition = resolve_expression(element.condition, stored, scope)
+            condition = resolve_expression(element.condition, _stored(table), scope)
             require_condition(condition.type, f"Constraint {element.name}")
 
 
@@ -167,6 +170,13 @@ def _check_index(index: SkipIndex, table: Table) -> None:
         )
 
 
-def check_defaults(table: Table, scope: Scope) -> None:
-    if any(column.default for column in table.columns):
-        list(default_values(table.columns, {}, scope))
+def check_defaults(table: Table, scope: Scope, sound: Container[str] = ()) -> None:
+    """The columns that are `sound` were checked before, and read none of the others."""
+    new = tuple(column for column in table.columns if column.name not in sound)
+    if any(column.default for column in new):
+        given = {c.name: Column(c.name, c.type) for c in table.columns if c.name in sound}
+        list(default_values(new, given, scope))
+
+
+def _stored(table: Table) -> dict[str, Column]:
+    return {c.name: Column(c.name, c.type) for c in table.columns if c.is_stored}

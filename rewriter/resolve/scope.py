@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from shardjoin.plan.dictionary import LoadedDictionary
 from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import Topology
-from shardjoin.rewriter.catalog import Catalog, Table
+from shardjoin.rewriter.catalog import Catalog, Table, TableName
 from shardjoin.rewriter.resolve.sharing import Sharing
 from shardjoin.rewriter.resolve.totals import Totals
 from shardjoin.rewriter.sql import limits
@@ -39,6 +39,7 @@ class Scope:
     describe_file: Callable[[str, str | None], Sequence[tuple[str, DataType]]] | None = None
     load_dictionary: Callable[[Table], LoadedDictionary] | None = None
     lenient: bool = False  # for SQL that ClickHouse will run: let pass whatever it might accept
+    whole: Container[TableName] = ()  # plain tables that are read on every shard, as a write does
     user: str = "default"
     query_id: str = ""
     host: str = "localhost"

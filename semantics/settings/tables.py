@@ -108,5 +108,5 @@ def _names(engine: Engine) -> frozenset[str]:
 
 @cache
 def _merge_tree_names() -> frozenset[str]:
-    """Every name in system.merge_tree_settings of ClickHouse 26.11."""
+    """Every name in system.merge_tree_settings of ClickHouse 26.11, and their aliases."""
     return frozenset(files(__package__).joinpath("merge_tree.txt").read_text("utf-8").split())
