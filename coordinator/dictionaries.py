@@ -7,8 +7,8 @@ its LIFETIME has passed or SYSTEM RELOAD names it.
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -34,13 +34,13 @@ class Dictionaries:
 
     def get(self, table: Table, load: Callable[[], Batch]) -> DictionaryRows:
         entry = self._entries.get(table.name)
-        if entry and entry.table is table and time.monotonic() < entry.expires:
+        if entry and entry.table is table and monotonic() < entry.expires:
             return entry.rows
         return self.reload(table, load)
 
     def reload(self, table: Table, load: Callable[[], Batch]) -> DictionaryRows:
         assert table.dictionary
-        expires = time.monotonic() + _lifetime(table.dictionary)
+        expires = monotonic() + _lifetime(table.dictionary)
         rows = _indexed(load(), table.dictionary)
         self._entries[table.name] = _Entry(table, rows, expires)
         return rows
