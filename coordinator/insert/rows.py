@@ -25,7 +25,7 @@ from shardjoin.formats.rows import Rows, complete_rows
 from shardjoin.plan.physical import Input
 from shardjoin.plan.relation import Node, Project
 from shardjoin.rewriter.catalog import Table
-from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.resolve import Scope, refusal
 from shardjoin.rewriter.statements import Insert
 from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.expr import Column, Expr, columns_in
@@ -76,6 +76,8 @@ def selected_rows(
     query: exp.Expr, table: Table, given: Sequence[str], compiler: Compiler
 ) -> NewRows:
     root = compiler.resolve(query).root
+    if any(column.type.is_opaque for column in root.columns) and (error := refusal(root)):
+        raise error  # and not that its column cannot be converted
     if len(root.columns) != len(given):
         raise Error(
             Code.NUMBER_OF_COLUMNS_DOESNT_MATCH,

@@ -23,10 +23,10 @@ def make_view(statement: CreateView, name: TableName, scope: Scope) -> Table:
     query, declared = statement.query, statement.columns
     if declared and not any(column.type for column in declared):
         query, declared = _renaming(query, [column.name for column in declared]), ()
-    # The columns of a view with parameters are known only where it is given them.
-    columns = () if query.find(exp.Placeholder) else query_columns(query, scope)
-    columns = define_columns(declared, scope) or columns
     view = qualified(query, scope)
+    # The columns of a view with parameters are known only where it is given them.
+    columns = () if query.find(exp.Placeholder) else query_columns(view, scope)
+    columns = define_columns(declared, scope) or columns
     return with_ddl(Table(name, columns, ViewEngine(), view=view, comment=statement.comment))
 
 

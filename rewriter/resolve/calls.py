@@ -23,7 +23,13 @@ from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql.nodes import bare
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr, Lambda
-from shardjoin.semantics.functions import can_fail, lambda_parameter_types, lookup, unknown_function
+from shardjoin.semantics.functions import (
+    can_fail,
+    lambda_parameter_types,
+    literal,
+    lookup,
+    unknown_function,
+)
 from shardjoin.semantics.functions.aggregates import is_aggregate
 from shardjoin.semantics.types import UNKNOWN, DataType, Kind
 
@@ -122,22 +128,28 @@ def _arguments(function: str, nodes: list[exp.Expr], block: Block) -> list[Term]
             types = lambda_parameter_types(function, [arg.expr for arg in rest])
     except Error as error:
         block.build.excuse(error, *(arg.expr for arg in rest))
-    made = _lambda(source, types, block)
+    made = _lambda(source, types, function, block)
     return [made._replace(name=first.name) if named else made, *rest]
 
 
-def _lambda(node: exp.Expr, types: Sequence[DataType], block: Block) -> Term:
-    names = [name.name for name in node.expressions]
-    if len(names) != len(types) or len(set(names)) < len(names):
+def _lambda(node: exp.Expr, types: Sequence[DataType], function: str, block: Block) -> Term:
+    """Several names may take one tuple apart, and one name may take a map's key and value."""
+    names, build = [name.name for name in node.expressions], block.build
+    unpacks = len(types) == 1 and types[0].kind is Kind.TUPLE and len(types[0].elements) > 1
+    unpacks = unpacks and len(names) == len(types[0].elements)
+    packs = function.startswith("map") and (len(names), len(types)) == (1, 2)
+    if not (len(names) == len(types) or packs or unpacks) or len(set(names)) < len(names):
         message = f"The lambda must have {len(types)} parameters, each with a name of its own"
-        block.build.excuse(Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message))
-        types = (UNKNOWN,) * len(names)
+        build.excuse(Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message))
+        types, unpacks = (UNKNOWN,) * len(names), False
     # Equal lambdas get equal parameters, so that GROUP BY can tell that they are equal.
     prefix = f"{LAMBDA_PREFIX}{block.lambdas.depth or ''}."
-    parameters = tuple(
-        Column(prefix + name, type_) for name, type_ in zip(names, types, strict=True)
-    )
-    bound = {name: Term(column, name) for name, column in zip(names, parameters, strict=True)}
+    labels = [f"{names[0]}.keys", f"{names[0]}.values"] if packs else names
+    parameters = tuple(Column(prefix + n, type_) for n, type_ in zip(labels, types, strict=False))
+    values: Sequence[Expr] = [build.call("tuple", *parameters)] if packs else parameters
+    if unpacks:
+        values = [build.call("tupleElement", values[0], literal(n + 1)) for n in range(len(names))]
+    bound = {name: Term(value, name) for name, value in zip(names, values, strict=True)}
     body = _body(node, bound, block)
     shown = f"lambda(tuple({', '.join(names)}), {body.name})"
     return Term.over(Lambda(parameters, body.expr, body.expr.type), shown, [body])

@@ -12,3 +12,4 @@ CREATE TABLE made (y UInt8, ys Array(UInt16) DEFAULT scaled([1, 2], y)) ENGINE =
 DROP FUNCTION scaled;
 INSERT INTO made (y) VALUES (3);
 SELECT * FROM made;
+SELECT mapFilter(x -> x.2 > 1, map('a', 1, 'b', 2)), arrayMap((a, b) -> a + b, [(1, 2)]);
