@@ -99,6 +99,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _serve(args: argparse.Namespace, status: Console) -> int:
     from shardjoin.server.listener import bind
+    from shardjoin.server.local import ClusterBackend
     from shardjoin.server.options import Options
     from shardjoin.server.play import Example
     from shardjoin.server.running import serving
@@ -107,7 +108,7 @@ def _serve(args: argparse.Namespace, status: Console) -> int:
     with (
         bind(Options(port=args.port)) as listener,
         _loaded(args, status) as db,
-        serving(db._coordinator, listener, examples) as stopped,
+        serving(ClusterBackend(db._coordinator, listener.options), listener, examples) as stopped,
     ):
         page = f"{listener.url}/play"
         status.print(f"The page is at {page}\nCtrl-C stops it.", highlight=False, markup=False)

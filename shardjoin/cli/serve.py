@@ -1,4 +1,4 @@
-"""`shardjoin serve`: a cluster behind ClickHouse's HTTP interface."""
+"""`shardjoin serve`: a cluster behind ClickHouse's HTTP interface and its native protocol."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from shardjoin.cli import common
 if TYPE_CHECKING:
     from shardjoin.server.options import Options
 
+TCP_PORT = 9000
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -25,6 +27,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "or the config's server.password (default: %(default)s)",
     )
     add_port_flag(parser)
+    native = parser.add_mutually_exclusive_group()
+    native.add_argument(
+        "--tcp-port",
+        type=_port,
+        help=f"for the native protocol; 0 takes a free one (default: {TCP_PORT}, if it is free)",
+    )
+    native.add_argument("--no-tcp", action="store_true", help="serve HTTP only")
     parser.add_argument(
         "--allow-host",
         metavar="NAME",
@@ -32,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="another name by which clients may call this server; may be repeated",
     )
-    parser.add_argument("--tls-certificate", metavar="FILE", type=Path, help="PEM; serves HTTPS")
+    parser.add_argument("--tls-certificate", metavar="FILE", type=Path, help="PEM; serves with TLS")
     parser.add_argument(
         "--tls-key", metavar="FILE", type=Path, help="PEM, unless the certificate's file holds it"
     )
@@ -49,6 +58,7 @@ def run(args: argparse.Namespace) -> int:
     from shardjoin.server.listener import bind
 
     with bind(_options(args)) as listener:
+        from shardjoin.server.local import ClusterBackend
         from shardjoin.server.running import serving
 
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")  # faults, lost nodes
@@ -57,9 +67,13 @@ def run(args: argparse.Namespace) -> int:
         with (
             common.stopping_cleanly(),
             common.connect(args) as db,
-            serving(db._coordinator, listener) as stopped,
+            serving(ClusterBackend(db._coordinator, listener.options), listener) as stopped,
         ):
             _say(f"Serving {listener.url}, and a page at {listener.url}/play")
+            if listener.tcp_address:
+                _say(f"The native protocol is on {listener.tcp_address}")
+            elif failure := listener.tcp_failure:
+                _say(f"{failure.message}. Going on without the native protocol; see --tcp-port.")
             _say(common.where_tables_are(db))
             wait_for_signal(stopped)
     return 0
@@ -85,6 +99,9 @@ def _options(args: argparse.Namespace) -> Options:
         "tls_key": args.tls_key,
     }
     configured |= {name: value for name, value in given.items() if value}
+    if not args.no_tcp:
+        configured["needs_tcp"] = args.tcp_port is not None
+        configured["tcp_port"] = TCP_PORT if args.tcp_port is None else args.tcp_port
     return Options(args.host, args.port, tuple(args.allow_host), **configured)
 
 

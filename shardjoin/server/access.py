@@ -1,10 +1,8 @@
-"""Who may run SQL: clients that call the server by its own name, and know its password."""
+"""Which HTTP requests are heard: those that call the server by its own name, from no other site."""
 
 from __future__ import annotations
 
 import base64
-import hashlib
-import hmac
 import socket
 from collections.abc import Mapping
 from ipaddress import ip_address
@@ -13,10 +11,9 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.quoting import from_bytes, to_bytes
+from shardjoin.server.backend import Credentials
 from shardjoin.server.options import Options
-
-USER = b"default"
 
 
 class Access:
@@ -24,17 +21,13 @@ class Access:
         own = ["localhost", options.host] + [socket.gethostname()] * (not loopback)
         self._names = {_host_name(name) for name in (*own, *options.allowed_hosts)} - {""}
         self._loopback = loopback
-        self._password = _digest(to_bytes(options.password))
 
-    def admit(self, headers: Headers, fields: Mapping[str, str]) -> None:
-        """`fields` are those of the URL."""
+    def admit(self, headers: Headers, fields: Mapping[str, str]) -> Credentials:
+        """`fields` are those of the URL. The credentials are still to be checked."""
         self.require_own_host(headers)
         _require_same_origin(headers)
         user, password = _credentials(headers, fields)
-        # Digests have one length, so the time taken does not tell even the password's.
-        if not hmac.compare_digest(_digest(password), self._password) or user not in (b"", USER):
-            message = "Authentication failed: the password is incorrect, or there is no such user"
-            raise Error(Code.AUTHENTICATION_FAILED, message)
+        return Credentials(from_bytes(user), password)
 
     def require_own_host(self, headers: Headers) -> None:
         """A foreign site can point its name at this machine, and so pass for the same origin."""
@@ -95,7 +88,3 @@ def _credentials(headers: Headers, fields: Mapping[str, str]) -> tuple[bytes, by
         message = "Authentication failed: the Authorization header is not of the Basic scheme"
         raise Error(Code.AUTHENTICATION_FAILED, message)
     return name, password
-
-
-def _digest(password: bytes) -> bytes:
-    return hashlib.sha256(password).digest()

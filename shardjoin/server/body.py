@@ -4,29 +4,31 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator
-from email.message import Message
-from email.parser import BytesParser
-from email.utils import collapse_rfc2231_value
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 from starlette.datastructures import Headers
 
-from shardjoin.rewriter.sql.source import data_after, sources
-from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.formats.wire import ByteReader
+from shardjoin.rewriter.sql.source import Source, data_after, sources
+from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes, to_bytes
+from shardjoin.server import limits
 from shardjoin.server.compression import decompressed
 from shardjoin.server.connection import Connection
+from shardjoin.server.frames import FrameReader
 
-MAX_TEXT_BYTES = 16 << 20  # of a form, or of a statement with its VALUES: these are read whole
-MAX_FORM_FIELDS = 10_000
 _CHUNK_BYTES = 1 << 18
+_GLANCE_BYTES = 1 << 13  # in which the end of an INSERT's text is looked for before any wait
+
+
+def require_small_enough(headers: Headers, limit: int) -> None:
+    if int(headers.get("content-length", 0)) > limit:
+        raise _too_large(limit)
 
 
 def open_body(connection: Connection, headers: Headers, limit: int) -> BinaryIO:
     """Decompressed. `limit` holds before and after, so an endless run of empty frames ends too."""
-    if int(headers.get("content-length", 0)) > limit:
-        raise _too_large(limit)
     sent = _stream(_limited(iter(connection.next_chunk, None), limit))
     encoding = headers.get("content-encoding", "").strip().lower()
     if (plain := decompressed(sent, encoding)) is sent:
@@ -34,57 +36,54 @@ def open_body(connection: Connection, headers: Headers, limit: int) -> BinaryIO:
     return _stream(_limited(_decoded(plain.read, encoding), limit))
 
 
+def without_frames(body: BinaryIO, limit: int, *, verifies: bool) -> BinaryIO:
+    """For decompress=1."""
+    source = ByteReader(cast(io.BufferedReader, body).read1, "a compressed frame")
+    return _stream(iter(FrameReader(source, limit, verifies=verifies).read, b""))
+
+
+def begins_data(start: str, first: bytes) -> bool:
+    """Whether the URL's `query` and the first of the body hold all of an INSERT but its data."""
+    text = from_bytes(_joined(start, first[:_GLANCE_BYTES]))
+    source = next(sources(text, data_to_end=True), None) if "FORMAT" in text.upper() else None
+    if source is None or source.data_start is None or source.terminated or _is_values(source):
+        return False
+    return bool(text[source.data_start :].lstrip(" \t\r"))
+
+
 def statement_and_data(start: str, body: BinaryIO, max_size: int) -> tuple[str, BinaryIO | None]:
     """As in ClickHouse, the text is the URL's `query`, a line break, and then the body."""
-    most = min(max_size or MAX_TEXT_BYTES, MAX_TEXT_BYTES)
-    first = body.read(most + 1)
-    head = to_bytes(start) + b"\n" * bool(first and start and start[-1] != "\n") + first
-    text = from_bytes(head)
+    most = min(max_size or limits.MAX_TEXT_BYTES, limits.MAX_TEXT_BYTES)
+    first = b"" if begins_data(start, b"") else cast(io.BufferedReader, body).read1(_GLANCE_BYTES)
+    if not begins_data(start, first):  # else the INSERT starts at once, and so can be killed
+        first += body.read(max(most + 1 - len(first), 0))
+    text = from_bytes(_joined(start, first))
     source = next(sources(text, data_to_end=True), None)
     if source is None or source.data_start is None:
         if len(first) > most:
             message = f"Max query size exceeded: the statement has more than {most} bytes"
             raise Error(Code.SYNTAX_ERROR, message)
-        return text, None
-    if source.text[-len("VALUES") :].upper() == "VALUES":  # they may hold expressions
-        head += body.read(MAX_TEXT_BYTES) if len(first) > most else b""
-        if len(head) <= MAX_TEXT_BYTES:
-            return from_bytes(head), io.BytesIO()
-    elif source.terminated:
+        return text if first else start, None
+    if len(first) <= most if _is_values(source) else source.terminated:
         return text, io.BytesIO()
-    sql = text[: source.data_start]
-    data = to_bytes(data_after(from_bytes(head), source.data_start))
-    return sql, _stream(_continued(data, body))
+    data = to_bytes(data_after(text, source.data_start))
+    return text[: source.data_start], _stream(_continued(data, body))
 
 
 def read_text(body: BinaryIO) -> bytes:
-    data = body.read(MAX_TEXT_BYTES + 1)
-    if len(data) > MAX_TEXT_BYTES:
-        raise Error(Code.TOO_MANY_BYTES, f"A form or script may have {MAX_TEXT_BYTES} bytes")
+    data = body.read(limits.MAX_TEXT_BYTES + 1)
+    if len(data) > limits.MAX_TEXT_BYTES:
+        raise Error(Code.TOO_MANY_BYTES, f"A script may have {limits.MAX_TEXT_BYTES} bytes")
     return data
 
 
-def form_fields(content_type: str, body: BinaryIO) -> dict[str, str]:
-    """Of multipart/form-data, in which clients send parameters too long for a URL."""
-    data = read_text(body)
-    if data.count(b"\n--") > MAX_FORM_FIELDS:
-        raise Error(Code.BAD_ARGUMENTS, f"A form may have {MAX_FORM_FIELDS} fields")
-    form = BytesParser().parsebytes(f"Content-Type: {content_type}\r\n\r\n".encode() + data)
-    parts = form.get_payload()
-    if form.defects or not isinstance(parts, list):
-        raise Error(Code.BAD_ARGUMENTS, "The body is not the form that its Content-Type promises")
-    return dict(map(_form_field, parts))
+def _joined(start: str, first: bytes) -> bytes:
+    return to_bytes(start) + b"\n" * bool(start and start[-1] != "\n") + first
 
 
-def _form_field(part: Message | str) -> tuple[str, str]:
-    assert isinstance(part, Message)
-    if part.get_filename() is not None:
-        raise not_implemented("External data, a table sent with its query,")
-    name = part.get_param("name", header="content-disposition")
-    value = part.get_payload(decode=True)
-    if name is None or not isinstance(value, bytes):
-        raise Error(Code.BAD_ARGUMENTS, "Each part of a form must be a field with a name")
-    return collapse_rfc2231_value(name), from_bytes(value)
+def _is_values(source: Source) -> bool:
+    """Short ones are kept in the text, so that a mistake in them has its line and column."""
+    return source.text[-len("VALUES") :].upper() == "VALUES"
 
 
 def _limited(chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:

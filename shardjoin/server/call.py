@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
+from functools import cached_property
+from typing import BinaryIO, cast
 
 from starlette.datastructures import Headers
 
-from shardjoin.coordinator.readonly import changed_settings
-from shardjoin.coordinator.session import Session
 from shardjoin.coordinator.session_state import PARAMETER_PREFIX
-from shardjoin.formats.result import Output
 from shardjoin.rewriter.resolve.literals import Escaped
-from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.settings.values import read
+from shardjoin.server.backend import ClientSession, ExternalTable, FormatChoice, Submission
 from shardjoin.server.connection import Connection
+from shardjoin.server.limits import checked_id
 
 # Any other field is a parameter or a setting.
 _PROTOCOL_FIELDS = frozenset(
-    {"query", "query_id", "database", "default_format", "user", "password", "quota_key"}
-    | {"session_id", "session_timeout", "session_check", "close_session", "stacktrace"}
+    {"query", "query_id", "database", "user", "password", "quota_key", "stacktrace"}
+    | {"session_id", "session_timeout", "session_check", "close_session"}
     | {"wait_end_of_query", "buffer_size", "compress", "decompress", "client_protocol_version"}
+    | {"default_format", "output_format", "http_x_clickhouse_format_overrides_output_format"}
 )
-_HEADER_OF = {
-    "query_id": "x-clickhouse-query-id",
-    "database": "x-clickhouse-database",
-    "default_format": "x-clickhouse-format",
-}
-MAX_ID_LENGTH = 1024
+_HEADER_OF = {"query_id": "x-clickhouse-query-id", "database": "x-clickhouse-database"}
 
 
 @dataclass(frozen=True)
@@ -39,16 +34,14 @@ class Fields:
 
     @classmethod
     def of(cls, values: Mapping[str, str], headers: Headers) -> Fields:
+        overrides = cls(values).flag("http_x_clickhouse_format_overrides_output_format", True)
+        format = {"output_format" if overrides else "default_format": "x-clickhouse-format"}
         named = {
             name: headers[header].encode("latin-1").decode(errors="replace")
-            for name, header in _HEADER_OF.items()
+            for name, header in (_HEADER_OF | format).items()
             if headers.get(header)
         }
-        fields = cls({**values, **named})
-        for name in ("compress", "decompress"):
-            if fields.flag(name):
-                raise not_implemented(f"Compression by {name}=1, unlike by Content-Encoding,")
-        return fields
+        return cls({**values, **named})
 
     def text(self, name: str) -> str:
         return self.values.get(name, "")
@@ -56,12 +49,11 @@ class Fields:
     def flag(self, name: str, default: bool = False) -> bool:
         return bool(read(name, self.values[name], bool)) if self.text(name) else default
 
+    def count(self, name: str, default: int = 0) -> int:
+        return cast(int, read(name, self.values[name], int)) if self.text(name) else default
+
     def id(self, name: str) -> str:
-        text = self.text(name)
-        if len(text) > MAX_ID_LENGTH or not text.isprintable():
-            message = f"{name} must be printable text of at most {MAX_ID_LENGTH} characters"
-            raise Error(Code.BAD_ARGUMENTS, message)
-        return text
+        return checked_id(name, self.text(name))
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -88,29 +80,30 @@ class Call:
     headers: Headers
     fields: Fields
     body: BinaryIO
-    session: Session
+    tables: Sequence[ExternalTable]
+    session: ClientSession
     only_reads: bool
-    crowding: Error | None  # the refusal of any statement but KILL, if the server is full
 
-    def __post_init__(self) -> None:
-        self.query_id = self.fields.id("query_id") or str(uuid.uuid4())
-        self._changes = self.fields.settings
-        self.settings: Settings = changed_settings(self.session.state.settings, self._changes)
-        if self.only_reads and not self.settings.readonly:
-            self._changes["readonly"] = 2  # which no statement can take back
+    @cached_property
+    def settings(self) -> Settings:
+        return self.session.settings(self.fields.settings)
 
-    def execute(self, sql: str, data: BinaryIO | None = None) -> Output:
-        try:
-            return self.session.execute(
-                sql,
-                self._changes,
-                self.fields.parameters,
-                self.query_id,
-                data,
-                database=self.fields.text("database") or None,
-                on_start=self.connection.attach,
-            )
-        except Error as error:
-            if self.only_reads and error.code == Code.READONLY:
-                error.message += ". Over HTTP, GET is read-only: use POST"
-            raise
+    @property
+    def format_choice(self) -> FormatChoice:
+        fields = self.fields
+        default = fields.text("default_format") or FormatChoice.default
+        revision = fields.count("client_protocol_version")
+        return FormatChoice(fields.text("output_format"), default, revision)
+
+    def submission(self, sql: str, data: BinaryIO | None = None) -> Submission:
+        fields = self.fields
+        return Submission(
+            sql,
+            fields.id("query_id") or str(uuid.uuid4()),
+            fields.text("database") or None,
+            fields.settings,
+            fields.parameters,
+            data,
+            self.tables,
+            self.only_reads,
+        )

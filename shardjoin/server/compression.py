@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from shardjoin.formats.output.sink import Sink
 from shardjoin.semantics.errors import not_implemented
+from shardjoin.server.frames import framed
 
 _CODECS = {"lz4": "lz4", "zstd": "zstd", "gzip": "gzip", "br": "brotli"}  # the quickest first
 _READ_ONLY = {"deflate": "gzip", "x-gzip": "gzip", "bz2": "bz2"}  # gzip's reader takes zlib too
@@ -29,15 +30,19 @@ def choose_encoding(accept_encoding: str) -> str | None:
 
 
 class Compressor:
-    """Makes one frame, of which each piece can be decoded as soon as it arrives."""
+    """Each piece can be decoded as soon as it arrives. ClickHouse's frames go inside `encoding`."""
 
-    def __init__(self, encoding: str | None) -> None:
+    def __init__(self, encoding: str | None, *, in_frames: bool) -> None:
+        self.encoding = encoding
+        self._in_frames = in_frames
         self._sink = Sink()
         self._stream = (
             pa.CompressedOutputStream(self._sink, _CODECS[encoding]) if encoding else None
         )
 
     def compress(self, data: bytes) -> bytes:
+        if self._in_frames:
+            data = framed(data)
         if self._stream is None:
             return data
         self._stream.write(data)

@@ -32,20 +32,20 @@ _STATUS = {Code[name]: status for status, names in _STATUSES.items() for name in
 
 
 def error_response(exception: Exception) -> Response:
-    error = _reported(exception)
+    error = reported(exception)
     headers = {"X-ClickHouse-Exception-Code": str(error.code)}
     return Response(_text(error), _STATUS.get(Code(error.code), 500), headers, "text/plain")
 
 
 def error_trailer(exception: Exception, tag: str) -> bytes:
     """`tag` was sent in a header, so that no value in the result can pose as an error."""
-    error = _reported(exception)
+    error = reported(exception)
     text = _text(Error(Code(error.code), error.message[: _MAX_TRAILER_BYTES // 5]))
     opening, closing = f"\r\n__exception__\r\n{tag}\r\n", f"{len(text)} {tag}\r\n__exception__\r\n"
     return opening.encode() + text + closing.encode()
 
 
-def _reported(exception: Exception) -> Error:
+def reported(exception: Exception) -> Error:
     error = as_error(exception)
     if error.code == Code.LOGICAL_ERROR:
         log.error("%s\n%s", error, "".join(getattr(error, "__notes__", ())))

@@ -1,12 +1,12 @@
-"""The socket. It is opened before the cluster starts, so that a mistake is reported at once."""
+"""The sockets. They are opened before the cluster starts, so that a mistake is reported at once."""
 
 from __future__ import annotations
 
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from ipaddress import ip_address
 
 from shardjoin.semantics.errors import Code, Error
@@ -19,21 +19,30 @@ class Listener:
     socket: socket.socket
     tls: ssl.SSLContext | None
     is_loopback: bool
+    tcp_socket: socket.socket | None = None
+    tcp_failure: Error | None = None  # why there is none, where one was wanted but not needed
+
+    @property
+    def port(self) -> int:
+        return int(self.socket.getsockname()[1])
 
     @property
     def url(self) -> str:
-        host, port = self.socket.getsockname()[:2]
-        return f"http{'s' * bool(self.tls)}://{f'[{host}]' if ':' in host else host}:{port}"
+        return f"http{'s' * bool(self.tls)}://{_address(self.socket)}"
+
+    @property
+    def tcp_address(self) -> str | None:
+        return self.tcp_socket and _address(self.tcp_socket)
 
 
 @contextmanager
 def bind(options: Options) -> Iterator[Listener]:
-    """Connections are refused until a server runs on it."""
+    """HTTP connections are refused until a server runs on it, and native ones wait."""
     tls = _tls(options)
     try:
         found = socket.getaddrinfo(options.host, options.port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
-        raise _cannot_listen(options, error) from None
+        raise _cannot_listen(options.host, options.port, error) from None
     family, kind, protocol, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
     is_loopback = ip_address(address[0]).is_loopback
     if not is_loopback and not options.password:
@@ -42,19 +51,41 @@ def bind(options: Options) -> Iterator[Listener]:
             f"Other machines can reach {options.host}, so the server needs a password: "
             "set SHARDJOIN_PASSWORD, or server.password in the config",
         )
-    # asyncio turns off Nagle's delay only on a socket that names its protocol.
-    with socket.socket(family, kind, protocol) as bound:
-        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    with ExitStack() as opened:
+
+        def bound(port: int, *, listens: bool) -> socket.socket:
+            # asyncio turns off Nagle's delay only on a socket that names its protocol.
+            own = opened.enter_context(socket.socket(family, kind, protocol))
+            own.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                own.bind((address[0], port, *address[2:]))
+                if listens:  # only then is the port sure to be ours
+                    own.listen(socket.SOMAXCONN)
+            except OSError as error:
+                raise _cannot_listen(options.host, port, error) from None
+            return own
+
+        listener = Listener(options, bound(options.port, listens=False), tls, is_loopback)
         try:
-            bound.bind(address)
-        except OSError as error:
-            raise _cannot_listen(options, error) from None
-        yield Listener(options, bound, tls, is_loopback)
+            if options.tcp_port == options.port != 0:
+                raise _cannot_listen(options.host, options.port, "HTTP has that port")
+            if options.tcp_port is not None:
+                listener = replace(listener, tcp_socket=bound(options.tcp_port, listens=True))
+        except Error as error:
+            if options.needs_tcp:
+                raise
+            listener = replace(listener, tcp_failure=error)
+        yield listener
 
 
-def _cannot_listen(options: Options, error: Exception) -> Error:
-    reason = getattr(error, "strerror", error)
-    return Error(Code.NETWORK_ERROR, f"Cannot listen on {options.host}:{options.port}: {reason}")
+def _address(bound: socket.socket) -> str:
+    host, port = bound.getsockname()[:2]
+    return f"{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def _cannot_listen(host: str, port: int, cause: Exception | str) -> Error:
+    reason = getattr(cause, "strerror", cause)
+    return Error(Code.NETWORK_ERROR, f"Cannot listen on {host}:{port}: {reason}")
 
 
 def _tls(options: Options) -> ssl.SSLContext | None:

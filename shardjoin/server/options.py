@@ -17,6 +17,8 @@ class Options:
     files: Path | None = None
     tls_certificate: Path | None = None
     tls_key: Path | None = None
+    tcp_port: int | None = None  # of the native protocol; None leaves it off
+    needs_tcp: bool = True  # else a port that is taken is no failure
     max_body_bytes: int = 1 << 30  # after decompression
     max_sessions: int = 1000
     max_concurrent_queries: int = 100

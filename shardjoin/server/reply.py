@@ -27,21 +27,18 @@ MAX_SPOOLED_BYTES = 1 << 30  # under wait_end_of_query; past it the result strea
 class Reply:
     connection: Connection
     headers: Callable[[], Mapping[str, str]]  # asked as late as can be, for the statistics
-    encoding: str | None
+    compressor: Compressor
     wait_for_end: bool
     _tag: str = field(default_factory=lambda: secrets.token_hex(8))
 
-    def __post_init__(self) -> None:
-        self._compressor = Compressor(self.encoding)
-
     def send(self, chunks: Iterator[bytes]) -> ASGIApp:
         """Gives what is left to send, which must wait until the client's session is free."""
-        pieces = map(self._compressor.compress, chunks)
+        pieces = map(self.compressor.compress, chunks)
         with SpooledTemporaryFile(4 * HELD_BYTES) as held:
             is_small = self._hold(pieces, held) and held.tell() <= HELD_BYTES
             held.seek(0)
             if is_small:
-                return Response(held.read() + self._compressor.finish(), headers=self._headers())
+                return Response(held.read() + self.compressor.finish(), headers=self._headers())
             headers = Headers(self._headers()).raw
             self.connection.send({"type": "http.response.start", "status": 200, "headers": headers})
             try:
@@ -49,9 +46,9 @@ class Reply:
                 self._pass_on(pieces)
             except Exception as exception:
                 # The body is left unfinished, so a client that cannot read this still fails.
-                trailer = self._compressor.compress(error_trailer(exception, self._tag))
-                return _Last(_body(trailer + self._compressor.finish()))
-        return _Last(_body(self._compressor.finish(), more=False))
+                trailer = self.compressor.compress(error_trailer(exception, self._tag))
+                return _Last(_body(trailer + self.compressor.finish()))
+        return _Last(_body(self.compressor.finish(), more=False))
 
     def _hold(self, pieces: Iterator[bytes], held: IO[bytes]) -> bool:
         """Whether that was all of them."""
@@ -71,7 +68,8 @@ class Reply:
             self.connection.send(_body(piece))
 
     def _headers(self) -> dict[str, str]:
-        encoding = {"Content-Encoding": self.encoding} if self.encoding else {}
+        name = self.compressor.encoding
+        encoding = {"Content-Encoding": name} if name else {}
         return {**self.headers(), **encoding, "X-ClickHouse-Exception-Tag": self._tag}
 
 

@@ -1,4 +1,4 @@
-"""uvicorn on a thread of its own, so that signals stay the caller's."""
+"""The servers on threads of their own, so that signals stay the caller's."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from contextlib import closing, contextmanager
 
 import uvicorn
 
-from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.server.access import Access
 from shardjoin.server.app import application
+from shardjoin.server.backend import StatementBackend
+from shardjoin.server.early_headers import HttpProtocol
+from shardjoin.server.limits import Slots
 from shardjoin.server.listener import Listener
 from shardjoin.server.play import Example
 from shardjoin.server.service import Service
+from shardjoin.server.tcp.server import NativeServer
 
 GRACE_SECONDS = 2  # that running statements get to finish, once the server is told to stop
 MAX_HEAD_BYTES = 1 << 20  # of a URL and headers
@@ -24,16 +27,17 @@ KEEP_ALIVE_SECONDS = 30
 
 @contextmanager
 def serving(
-    coordinator: Coordinator, listener: Listener, examples: Sequence[Example] = ()
+    backend: StatementBackend, listener: Listener, examples: Sequence[Example] = ()
 ) -> Iterator[Future[None]]:
     """Answers requests during the block. The future is done only if the server has failed."""
     access = Access(listener.options, loopback=listener.is_loopback)
-    service, tls = Service(coordinator, listener.options, access), listener.tls
+    slots = Slots(listener.options.max_concurrent_queries)
+    service, tls = Service(backend, listener.options, access, slots), listener.tls
     config = uvicorn.Config(
         application(service, access, examples),
         interface="asgi3",
         loop="asyncio",
-        http="h11",
+        http=HttpProtocol,
         ws="none",
         lifespan="off",
         proxy_headers=False,
@@ -50,6 +54,7 @@ def serving(
     server = _Server(config, service)
     with closing(service), ThreadPoolExecutor(1, "uvicorn") as thread:
         stopped = thread.submit(server.run, [listener.socket])
+        native = NativeServer(backend, listener, slots) if listener.tcp_socket else None
         try:
             wait([server.ready, stopped], return_when=FIRST_COMPLETED)
             if stopped.done():
@@ -57,6 +62,8 @@ def serving(
             yield stopped
         finally:
             server.should_exit = True
+            if native:
+                native.stop(GRACE_SECONDS)
 
 
 class _Server(uvicorn.Server):

@@ -4,55 +4,64 @@ from __future__ import annotations
 
 import asyncio
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias, cast
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from shardjoin.coordinator.coordinator import Coordinator
-from shardjoin.coordinator.session import open_session
-from shardjoin.formats.files import Files, NoFiles
-from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes
 from shardjoin.server.access import Access
-from shardjoin.server.body import form_fields, open_body
+from shardjoin.server.backend import Credentials, ExternalTable, StatementBackend
+from shardjoin.server.body import begins_data, open_body, require_small_enough, without_frames
 from shardjoin.server.call import Call, Fields
 from shardjoin.server.connection import Connection
+from shardjoin.server.early_headers import STATE_KEY
 from shardjoin.server.errors import error_response
+from shardjoin.server.form import read_form
+from shardjoin.server.limits import Slots, is_kill, shutting_down
 from shardjoin.server.options import Options
 from shardjoin.server.sessions import Sessions
 
 Handler: TypeAlias = Callable[[Call], ASGIApp]
 
-_SPARE_THREADS = 4  # so that KILL QUERY gets through to a full server
+_KILL_THREADS = 4
+
+
+@dataclass(frozen=True)
+class _Admitted:
+    request: Request
+    url: Mapping[str, str]
+    credentials: Credentials
+    connection: Connection
 
 
 class Service:
-    def __init__(self, coordinator: Coordinator, options: Options, access: Access) -> None:
-        self._options = options
-        self._access = access
-        files = Files(options.files) if options.files else NoFiles()
-        self._sessions = Sessions(partial(open_session, coordinator, files), options.max_sessions)
-        self._threads = ThreadPoolExecutor(options.max_concurrent_queries + _SPARE_THREADS, "http")
+    def __init__(
+        self, backend: StatementBackend, options: Options, access: Access, slots: Slots
+    ) -> None:
+        self._backend, self._options, self._access, self._slots = backend, options, access, slots
+        self._sessions = Sessions(backend.open, options.max_sessions)
+        self._threads = ThreadPoolExecutor(options.max_concurrent_queries, "http")
+        self._kill_threads = ThreadPoolExecutor(_KILL_THREADS, "http kill")
         self._running: set[Connection] = set()
-        self._spare: set[Connection] = set()
 
     def endpoint(self, handler: Handler) -> ASGIApp:
         """`handler` may block. It gives the response, or what it has not yet sent of it."""
         return _Endpoint(self, handler)
 
     async def serve(self, handler: Handler, request: Request, send: Send) -> None:
-        connection = Connection(request.receive, send)
+        connection = Connection(request.receive, send, request.scope["state"][STATE_KEY])
         try:
             rest = await self._answer(handler, request, connection)
         except Exception as exception:
             rest = error_response(exception)
         try:
+            connection.end_progress()
             if request.headers.get("connection", "").lower() == "close":
                 await connection.drain()  # uvicorn does so only for one that is kept alive
             if not connection.is_closed:
@@ -61,52 +70,66 @@ class Service:
             connection.close()
 
     def cancel_all(self) -> None:
-        for connection in self._running | self._spare:
-            connection.cancel(Error(Code.QUERY_WAS_CANCELLED, "The server is shutting down"))
+        for connection in self._running:
+            connection.cancel(shutting_down())
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._threads, self._kill_threads):
+            threads.shutdown(wait=False, cancel_futures=True)
+        self._sessions.close()
 
     async def _answer(self, handler: Handler, request: Request, connection: Connection) -> ASGIApp:
         url = url_fields(request)
-        self._access.admit(request.headers, url)
-        is_full = len(self._running) >= self._options.max_concurrent_queries
-        if is_full and len(self._spare) >= _SPARE_THREADS:
-            raise self._crowding()
-        group = self._spare if is_full else self._running
-        work = partial(self._work, handler, request, url, connection, is_full)
+        credentials = self._access.admit(request.headers, url)
+        self._backend.authenticate(credentials)
+        require_small_enough(request.headers, self._options.max_body_bytes)
+        await connection.await_statement(partial(begins_data, url.get("query", "")))
+        has_slot = self._slots.take()
+        if not has_slot and connection.has_more:  # so nothing can stall on KILL's threads
+            raise self._slots.refusal()
+        work = partial(
+            self._work, handler, _Admitted(request, url, credentials, connection), has_slot
+        )
         listening = asyncio.create_task(connection.listen())
-        group.add(connection)
+        self._running.add(connection)
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+            threads = self._threads if has_slot else self._kill_threads
+            return await asyncio.get_running_loop().run_in_executor(threads, work)
         except asyncio.CancelledError:
             connection.close()
             raise
         finally:
-            group.remove(connection)
+            self._running.remove(connection)
             listening.cancel()
+            if has_slot:
+                self._slots.release()
 
-    def _work(
-        self,
-        handler: Handler,
-        request: Request,
-        url: dict[str, str],
-        connection: Connection,
-        is_full: bool,
-    ) -> ASGIApp:
-        headers = request.headers
-        body = open_body(connection, headers, self._options.max_body_bytes)
-        if headers.get("content-type", "").lower().startswith("multipart/form-data"):
-            url, body = url | form_fields(headers["content-type"], body), io.BytesIO()
-        fields, crowding = Fields.of(url, headers), self._crowding() if is_full else None
-        with self._sessions.hold(fields) as session:
+    def _work(self, handler: Handler, admitted: _Admitted, has_slot: bool) -> ASGIApp:
+        fields, body, tables = self._contents(admitted)
+        if not has_slot:
+            head = from_bytes(cast(io.BufferedReader, body).peek())
+            if not is_kill(fields.text("query") or head):
+                raise self._slots.refusal()
+        request, connection = admitted.request, admitted.connection
+        with self._sessions.hold(fields, admitted.credentials) as session:
             only_reads = request.method != "POST"
-            return handler(Call(connection, headers, fields, body, session, only_reads, crowding))
+            return handler(
+                Call(connection, request.headers, fields, body, tables, session, only_reads)
+            )
 
-    def _crowding(self) -> Error:
-        limit = self._options.max_concurrent_queries
-        message = f"Too many simultaneous queries: server.max_concurrent_queries is {limit}"
-        return Error(Code.TOO_MANY_SIMULTANEOUS_QUERIES, message)
+    def _contents(self, admitted: _Admitted) -> tuple[Fields, BinaryIO, Sequence[ExternalTable]]:
+        headers, limit = admitted.request.headers, self._options.max_body_bytes
+        body, fields = (
+            open_body(admitted.connection, headers, limit),
+            Fields.of(admitted.url, headers),
+        )
+        if headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            values, tables = read_form(headers["content-type"], body, admitted.url)
+            return Fields.of(values, headers), body, tables
+        if fields.flag("decompress"):
+            trusts = fields.flag("http_native_compression_disable_checksumming_on_decompress")
+            body = without_frames(body, limit, verifies=not trusts)
+        return fields, body, ()
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 
 import shardjoin
 from shardjoin.server.listener import bind
+from shardjoin.server.local import ClusterBackend
 from shardjoin.server.options import Options
 from shardjoin.server.running import serving
 
@@ -37,6 +38,7 @@ class Answer:
 class Server:
     port: int
     db: shardjoin.Cluster = None
+    tcp_port: int = None
 
     @property
     def url(self):
@@ -67,8 +69,10 @@ class Server:
 
 @contextmanager
 def server_for(db, examples=(), **options):
-    with bind(Options(port=0, **options)) as listener, serving(db._coordinator, listener, examples):
-        yield Server(listener.socket.getsockname()[1], db)
+    options = Options(port=0, tcp_port=0, **options)
+    backend = ClusterBackend(db._coordinator, options)
+    with bind(options) as listener, serving(backend, listener, examples):
+        yield Server(listener.port, db, listener.tcp_socket.getsockname()[1])
 
 
 @contextmanager

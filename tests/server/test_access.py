@@ -4,6 +4,7 @@ import base64
 import gzip
 import shutil
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 from starlette.datastructures import Headers
@@ -193,3 +194,32 @@ def test_a_full_server_refuses_all_but_kill_and_ping(serve):
         server.text("KILL QUERY WHERE query_id = 'long' SYNC")
         assert b"x-clickhouse-exception-code: 394" in client.recv(4096)
     server.text("SELECT 1")
+
+
+@pytest.mark.parametrize(
+    ("sent", "query"),
+    [(b"", "INSERT INTO all_t FORMAT CSV"), (b"INSERT INTO all_t FORMAT CSV\n1,", "")],
+    ids=["text in the URL", "text in the body"],
+)
+def test_kill_gets_past_stalled_uploads_and_ends_them(serve, sent, query):
+    server = serve(max_concurrent_queries=2)
+    with ExitStack() as clients:
+        for _ in range(10):  # these have not said what they want, and so hold no place
+            clients.enter_context(server.begin(b"INSERT INTO", length=1000))
+        for name in "ab":
+            clients.enter_context(server.begin(sent, length=1000, query=query, query_id=name))
+        eventually(lambda: server.is_running("a") and server.is_running("b"))
+        for _ in range(10):
+            clients.enter_context(server.begin(sent, length=1000, query=query))
+        assert server.ask("SELECT 1").status == 503
+        server.text("KILL QUERY WHERE query_id IN ('a', 'b') SYNC")
+        eventually(lambda: server.ask("SELECT count() FROM all_t").body == b"0\n")
+
+
+def test_kill_frees_the_place_of_a_client_that_does_not_read(serve, monkeypatch):
+    monkeypatch.setattr("shardjoin.server.limits.CANCELLED_SECONDS", 0)
+    server = serve(max_concurrent_queries=1)
+    with server.begin(b"SELECT repeat('x', 999) FROM system.numbers", query_id="unread") as client:
+        client.recv(1)
+        server.text("KILL QUERY WHERE query_id = 'unread' SYNC")
+        eventually(lambda: server.ask("SELECT 1").status == 200)

@@ -1,15 +1,22 @@
 """The HTTP interface, as curl and a bare socket see it."""
 
 import gzip
+import io
 import json
 import zlib
 from contextlib import closing
 from http.client import HTTPResponse
 
 import pytest
+from clickhouse_driver.bufferedreader import BufferedSocketReader
+from clickhouse_driver.compression import get_compressor_cls
+from clickhouse_driver.streams.compressed import (
+    CompressedBlockInputStream,
+    CompressedBlockOutputStream,
+)
 
 from shardjoin.cli import main
-from shardjoin.server import body, connection
+from shardjoin.server import connection, limits
 from tests.runtime.support import eventually
 from tests.server.support import ENDLESS, curl
 
@@ -39,6 +46,66 @@ def test_formats_and_headers(server):
     assert server.text("SELECT 'a' FORMAT TSV", default_format="CSV") == "a\n"
 
 
+def test_the_format_header_goes_over_the_statement_unless_told_not_to(server):
+    sql, header = "SELECT 'a' FORMAT TSV", {"X-ClickHouse-Format": "CSV"}
+    assert server.text(sql, headers=header, output_format="Values") == '"a"\n'
+    assert server.text(sql, output_format="Values") == "('a')"
+    older = {"headers": header, "http_x_clickhouse_format_overrides_output_format": 0}
+    assert server.text(sql, **older) == "a\n"
+    assert server.text("SELECT 'a'", default_format="Values", **older) == '"a"\n'
+    server.text("1\tx", query=INSERT, headers=header)
+    assert server.text(ROWS) == "1\tx\n"
+
+
+def test_native_blocks_follow_the_client_s_revision(server):
+    def block(**fields):
+        return server.ask("SELECT 7 AS a FORMAT Native", **fields).body
+
+    info, column = b"\1\0\2\xff\xff\xff\xff\0", b"\1\1\1a\5UInt8"
+    assert block() == column + b"\7"
+    assert block(client_protocol_version=54405) == info + column + b"\7"
+    assert block(client_protocol_version=54460) == info + column + b"\0\7"
+
+
+def test_compress_and_decompress_are_clickhouse_s_frames(server):
+    """The frames on the client's side are made and read by clickhouse-driver."""
+
+    def frame(data, method):
+        stream = CompressedBlockOutputStream(
+            get_compressor_cls(method), 1 << 20, io.BytesIO(), None
+        )
+        stream.fout.write(data)
+        stream.finalize()
+        return stream.raw_fout.getvalue()
+
+    data = b"".join(b"%d\t%030d\n" % (n, n) for n in range(60000))
+    body = frame(f"{INSERT}\n".encode() + data[:999], "lz4") + frame(data[999:], "zstd")
+    assert server.ask(body[:-1] + b"?", decompress=1).code == 40
+    assert server.ask(body[:-1], decompress=1).code == 33
+    assert server.text(body, decompress=1, compress=1) == ""
+    packed = server.ask(ROWS, compress=1).body
+    frames = CompressedBlockInputStream(BufferedSocketReader(Replayed(packed), 1 << 20), None)
+    assert frames.fin.read(len(data)) == data
+
+
+class Replayed(io.BytesIO):
+    recv_into = io.BytesIO.readinto
+
+
+def test_progress_headers_come_while_the_statement_runs(server):
+    progress = {"send_progress_in_http_headers": 1, "http_headers_progress_interval_ms": 20}
+    with server.begin(ENDLESS.encode(), query_id="slow", **progress) as client:
+        with client.makefile("rb") as lines:
+            assert lines.readline() == b"HTTP/1.1 200 OK\r\n"
+            name, _, value = lines.readline().partition(b": ")
+            assert name == b"X-ClickHouse-Progress" and "read_rows" in json.loads(value)
+            server.text("KILL QUERY WHERE query_id = 'slow'")
+            rest = b"".join(iter(lines.readline, b"\r\n"))
+        assert b"x-clickhouse-exception-code: 394" in rest and b"HTTP/1.1" not in rest
+    answer = server.ask("SELECT sleep(0.2)", **progress)
+    assert (answer.body, "X-ClickHouse-Progress" in answer.headers) == (b"0\n", True)
+
+
 @pytest.mark.parametrize(
     ("sql", "fields", "status", "code"),
     [
@@ -52,7 +119,7 @@ def test_formats_and_headers(server):
         ("SELECT 1", {"query_id": "a\r\nSet-Cookie: b"}, 400, 36),
         ("SELECT 1", {"session_id": "a", "session_timeout": 4000}, 400, 36),
         ("SELECT 1", {"session_id": "new", "session_check": 1}, 500, 372),
-        ("SELECT 1", {"compress": 1}, 501, 48),
+        ("SELECT 1", {"decompress": 1}, 500, 33),
         ("SELECT 1", {"headers": {"Content-Encoding": "xz"}}, 501, 48),
         ("SELECT 1", {"headers": {"Content-Encoding": "gzip"}}, 400, 271),
         ("SELECT 1", {"headers": {"Content-Type": "multipart/form-data"}}, 400, 36),
@@ -81,7 +148,7 @@ def test_the_forms_of_an_insert(server):
 
 
 def test_values_too_long_to_parse_whole_are_streamed(server, monkeypatch):
-    monkeypatch.setattr(body, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 1000)
     server.text("INSERT INTO all_t VALUES " + ", ".join(f"({n}, 'é')" for n in range(1000)))
     assert server.text("SELECT sum(id), uniqExact(name) FROM all_t") == "499500\t1\n"
 
@@ -138,7 +205,7 @@ def test_an_insert_starts_before_its_end_and_stores_nothing_if_cut_short(server)
 
 @pytest.mark.parametrize("sql", [INSERT, "SELECT * FROM system.numbers"])
 def test_a_client_that_stalls_loses_its_statement(server, monkeypatch, sql):
-    monkeypatch.setattr(connection, "IDLE_SECONDS", 0.3)
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 0.3)
     sent, length = (b"1\ta\n" * 300000, 10**8) if sql == INSERT else (b"", 0)
     with server.begin(sent, length, query=sql, query_id="stalled"):
         eventually(lambda: server.is_running("stalled"))

@@ -20,6 +20,7 @@ from shardjoin.server.body import read_text
 from shardjoin.server.call import Call
 from shardjoin.server.errors import error_response
 from shardjoin.server.play import views
+from shardjoin.server.play.call import PageCall
 from shardjoin.server.service import Service
 
 _MEDIA_TYPES = {
@@ -40,7 +41,7 @@ class Example:
 
 
 def play_routes(service: Service, access: Access, examples: Sequence[Example]) -> list[Route]:
-    def overview(call: Call, _: str) -> object:
+    def overview(call: PageCall, _: str) -> object:
         return {**views.overview(call), "examples": [asdict(example) for example in examples]}
 
     routes = [Route("/play/", RedirectResponse("../play"), methods=["GET"])]
@@ -64,8 +65,6 @@ async def _asset(access: Access, response: Response, request: Request) -> Respon
     return response
 
 
-def _as_json(view: Callable[[Call, str], object], call: Call) -> Response:
-    if call.crowding:
-        raise call.crowding
-    data = view(call, from_bytes(read_text(call.body)))
+def _as_json(view: Callable[[PageCall, str], object], call: Call) -> Response:
+    data = view(PageCall(call), from_bytes(read_text(call.body)))
     return Response(json.dumps(data), media_type="application/json")
