@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import codecs
 import re
+from typing import cast
+
+import pyarrow as pa
 
 from shardjoin.formats.input.options import Piece
 from shardjoin.formats.input.records import count_lines
@@ -55,7 +58,7 @@ def require_one_header(data: bytes, line: int, header: bytes, format_name: str) 
 
 def require_no_total(last: Piece, format_name: str) -> None:
     """A spreadsheet's row of totals would double every sum."""
-    cells = [texts[-1].as_py() for texts in last.values.values()]
+    cells = [cast(pa.Array, texts)[-1].as_py() for texts in last.values.values()]
     filled = [cell for cell in cells if cell]
     if len(filled) > 1 and _TOTAL.fullmatch(filled[0]) and last.line_of:
         raise Error(

@@ -60,7 +60,9 @@ def write_events(output: Output, format: Format) -> Iterator[bytes]:
     spelling, reported = _RowSpelling.of(output, format), time.monotonic()
 
     def progress() -> bytes:
-        return b'{"progress":%s}\n' % json.dumps(output.stats.progress, separators=",:").encode()
+        return (
+            b'{"progress":%s}\n' % json.dumps(output.stats.progress, separators=(",", ":")).encode()
+        )
 
     yield b'{"meta":[' + contents(concatenate(b",", spelling.meta(None)))[1:] + b"]}\n"
     for batch in output.batches:

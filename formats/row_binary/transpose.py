@@ -10,6 +10,8 @@ its own, and the streams in that order are just what Native holds:
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,8 @@ from shardjoin.shard.keys.jit import inline, kernel
 FIXED, STRING, LIST, OPTIONAL = range(4)
 KIND, WIDTH, END, FILLER = range(4)  # a node's columns. END is just past its subtree.
 
-Bytes, Integers = NDArray[np.uint8], NDArray[np.int64]
+Bytes: TypeAlias = NDArray[np.uint8]
+Integers: TypeAlias = NDArray[np.int64]
 
 
 @inline

@@ -16,7 +16,7 @@ from shardjoin.server.options import Options
 @dataclass(frozen=True)
 class Listener:
     options: Options
-    socket: socket.socket
+    http_socket: socket.socket
     tls: ssl.SSLContext | None
     is_loopback: bool
     tcp_socket: socket.socket | None = None
@@ -24,15 +24,15 @@ class Listener:
 
     @property
     def port(self) -> int:
-        return int(self.socket.getsockname()[1])
+        return int(self.http_socket.getsockname()[1])
 
     @property
     def url(self) -> str:
-        return f"http{'s' * bool(self.tls)}://{_address(self.socket)}"
+        return f"http{'s' * bool(self.tls)}://{_address(self.http_socket)}"
 
     @property
     def tcp_address(self) -> str | None:
-        return self.tcp_socket and _address(self.tcp_socket)
+        return _address(self.tcp_socket) if self.tcp_socket else None
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def serving(
     )
     server = _Server(config, service)
     with closing(service), ThreadPoolExecutor(1, "uvicorn") as thread:
-        stopped = thread.submit(server.run, [listener.socket])
+        stopped = thread.submit(server.run, [listener.http_socket])
         native = NativeServer(backend, listener, slots) if listener.tcp_socket else None
         try:
             wait([server.ready, stopped], return_when=FIRST_COMPLETED)

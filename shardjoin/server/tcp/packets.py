@@ -135,7 +135,7 @@ def _skip_client_info(reader: ByteReader, revision: int) -> None:
 
 def _settings(reader: ByteReader, *, drops_unknown: bool) -> dict[str, str]:
     """As in ClickHouse, a name that it never had may be dropped, unless flagged as important."""
-    settings = {}
+    settings: dict[str, str] = {}
     for _ in range(_MAX_SETTINGS):
         if not (name := reader.text()):
             return settings
@@ -147,7 +147,7 @@ def _settings(reader: ByteReader, *, drops_unknown: bool) -> dict[str, str]:
 
 def _binary_settings(reader: ByteReader) -> dict[str, str]:
     """Old clients send a whole number as a varint and all else as text, and do not say which."""
-    settings = {}
+    settings: dict[str, str] = {}
     while name := reader.text():
         if name not in _defaults() or name in settings:
             raise Error(Code.UNKNOWN_SETTING, f"Unknown or repeated setting {name[:100]}")

@@ -45,7 +45,7 @@ class NativeStatement:
         self._was_called_off = self._has_result = False
         self._attending = threading.Lock()
         self._started = self._attended = time.monotonic()
-        self._reported = (0,) * 6
+        self._reported: tuple[int, ...] = (0,) * 6
 
     def run(self, session: ClientSession, slots: Slots) -> None:
         """It raises only where the connection cannot go on, with what the client is to be told."""
