@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+import shardjoin.semantics.aggregates.states  # noqa: F401  (it names two types)
 from shardjoin.semantics.types import DataType
 from shardjoin.semantics.types.names import TypeText
 

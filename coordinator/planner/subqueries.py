@@ -11,9 +11,9 @@ from shardjoin.plan.logical import columns_of
 from shardjoin.plan.node import ChangeExpr
 from shardjoin.plan.relation import Aggregate, Limit, Node, Project
 from shardjoin.plan.resolved import Exists, In, Scalar, Subquery
+from shardjoin.semantics.aggregates import aggregate
 from shardjoin.semantics.expr import TRUE, Call, Column, Expr, Literal, substitute
 from shardjoin.semantics.functions import call, cast, literal
-from shardjoin.semantics.functions.aggregates import aggregate
 from shardjoin.semantics.types import NULL, Kind
 
 

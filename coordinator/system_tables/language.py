@@ -5,8 +5,8 @@ from __future__ import annotations
 from shardjoin.coordinator.system_tables.registry import Rows, system_table
 from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.rewriter.resolve import CONTEXT_FUNCTIONS
+from shardjoin.semantics.aggregates import all_aggregates
 from shardjoin.semantics.functions import all_functions
-from shardjoin.semantics.functions.aggregates import all_aggregates
 from shardjoin.semantics.settings import describe
 from shardjoin.semantics.types import STRING, UINT8
 

@@ -9,6 +9,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.functions.text_values import storage_range
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.functions import exact
+from shardjoin.shard.functions.text import from_text
 from shardjoin.shard.functions.vectors import numbers
 
 
@@ -18,6 +19,8 @@ def check_values(array: pa.Array, type_: DataType, column: str) -> None:
         parts = [array.flatten()] if type_.is_list else array.flatten()
         for part, element in zip(parts, type_.elements, strict=True):
             check_values(part, element, column)
+    elif type_.kind is Kind.AGGREGATE_FUNCTION:
+        from_text(array, type_, "UTC")  # a state's text is its bytes
     elif type_.kind is Kind.ENUM:
         if not np.isin(numbers(array.drop_null()), [n for _, n in type_.members]).all():
             message = f"A value of column {column} is no element of {type_.plain}"

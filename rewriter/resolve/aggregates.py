@@ -16,10 +16,10 @@ from shardjoin.rewriter.resolve.pending import Aggregation, Ordering, Over
 from shardjoin.rewriter.resolve.scope import LAMBDA_PREFIX
 from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql import limits, place, to_sql
+from shardjoin.semantics.aggregates import aggregate, is_aggregate, is_window_only
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import AggregateCall, Column, Expr, columns_in
 from shardjoin.semantics.functions import lookup
-from shardjoin.semantics.functions.aggregates import aggregate, is_aggregate, is_window_only
 from shardjoin.semantics.types import UINT64, UNKNOWN, DataType
 
 

@@ -21,6 +21,7 @@ from shardjoin.rewriter.resolve.names import Names
 from shardjoin.rewriter.resolve.scope import LAMBDA_PREFIX
 from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.sql.nodes import bare
+from shardjoin.semantics.aggregates import is_aggregate
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr, Lambda
 from shardjoin.semantics.functions import (
@@ -30,7 +31,6 @@ from shardjoin.semantics.functions import (
     lookup,
     unknown_function,
 )
-from shardjoin.semantics.functions.aggregates import is_aggregate
 from shardjoin.semantics.types import UNKNOWN, DataType, Kind
 
 _BRACKETS = {"tuple": "({})", "array": "[{}]"}

@@ -13,9 +13,9 @@ from shardjoin.rewriter.declarations import Place
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.scope import label_of
 from shardjoin.rewriter.sql import place, to_sql
+from shardjoin.semantics.aggregates import is_aggregate
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Column, Expr, Lambda, transform, walk
-from shardjoin.semantics.functions.aggregates import is_aggregate
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,9 @@ from shardjoin.rewriter.resolve.table_functions import unknown_rows
 from shardjoin.rewriter.resolve.term import Rows
 from shardjoin.rewriter.sql import place, settings_of
 from shardjoin.rewriter.sql.nodes import first_select, operands
+from shardjoin.semantics.aggregates import aggregate
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import conjunction
-from shardjoin.semantics.functions.aggregates import aggregate
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.types import UINT64, UNKNOWN, DataType
 

@@ -28,10 +28,10 @@ from shardjoin.rewriter.resolve.term import Rows, Term
 from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.ctes import BODY, find_cte
 from shardjoin.rewriter.sql.nodes import LiteralList, in_function
+from shardjoin.semantics.aggregates import aggregate
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.functions import literal
-from shardjoin.semantics.functions.aggregates import aggregate
 from shardjoin.semantics.types import UINT8, UNKNOWN, DataType, Kind, tuple_of
 
 

@@ -12,7 +12,7 @@ Importing this package registers the descriptors of every module in it.
 import importlib
 import pkgutil
 
-from shardjoin.semantics.types.base import DataType, Kind, Physical, Value
+from shardjoin.semantics.types.base import Aggregator, DataType, Kind, Physical, Value
 from shardjoin.semantics.types.containers import array_of, key_and_value, map_of, tuple_of
 from shardjoin.semantics.types.names import element_name_text
 from shardjoin.semantics.types.numbers import (
@@ -41,7 +41,8 @@ for _module in pkgutil.iter_modules(__path__):
 __all__ = [
     "BOOL", "DATE", "DATE32", "DATETIME", "FLOAT32", "FLOAT64", "INT8", "INT16", "INT32", "INT64",
     "INTERVAL_UNITS", "NOTHING", "NULL", "STRING", "UINT8", "UINT16", "UINT32", "UINT64",
-    "UNKNOWN", "UUID", "DataType", "Kind", "Physical", "Value", "array_of", "datetime_type",
+    "UNKNOWN", "UUID", "Aggregator",
+    "DataType", "Kind", "Physical", "Value", "array_of", "datetime_type",
     "decimal", "element_name_text", "fixed_string", "integer", "key_and_value", "map_of", "opaque",
     "storage_digits", "tuple_of",
 ]  # fmt: skip

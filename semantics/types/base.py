@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.quoting import quote
 
 # A value as it is stored: dates, times, enums and Bool are their numbers, a Decimal is its
 # unscaled integer, strings and UUIDs are bytes, and arrays, tuples and maps are tuples.
@@ -38,13 +39,28 @@ class Kind(Enum):
     MAP = "Map"
     JSON = "JSON"
     DYNAMIC = "Dynamic"
+    AGGREGATE_FUNCTION = "AggregateFunction"
     NOTHING = "Nothing"
     OPAQUE = "Opaque"  # known by name at most: the rewriter lets it pass, the planner refuses it
 
 
 @dataclass(frozen=True)
+class Aggregator:
+    """The aggregate function in an AggregateFunction or a SimpleAggregateFunction."""
+
+    name: str  # with its combinators
+    parameters: tuple[int | float | str, ...]
+    arguments: tuple[DataType, ...] = ()  # a SimpleAggregateFunction's is the type itself
+
+    def __str__(self) -> str:
+        shown = [quote(p) if isinstance(p, str) else str(p) for p in self.parameters]
+        shown = [text[:-1] if text.endswith(".0") else text for text in shown]
+        return f"{self.name}({', '.join(shown)})" if shown else self.name
+
+
+@dataclass(frozen=True)
 class DataType:
-    """A type. Nullable and LowCardinality are flags, so `kind` always says what the values are."""
+    """Nullable, LowCardinality and SimpleAggregateFunction are flags on a `kind` of values."""
 
     kind: Kind
     bits: int = 0  # integers, Float, Enum, IPv4
@@ -57,6 +73,7 @@ class DataType:
     names: tuple[str, ...] = ()  # a named Tuple
     label: str = ""  # an Interval's unit ("Day"), JSON's limits, an opaque type's text
     details: Hashable = None  # whatever else the name holds, which only the descriptor reads
+    aggregator: Aggregator | None = None  # on any kind but AggregateFunction: the simple one
     nullable: bool = False
     low_cardinality: bool = False
 
@@ -96,10 +113,14 @@ class DataType:
 
     @property
     def plain(self) -> DataType:
-        """Without Nullable and LowCardinality."""
-        if self.nullable or self.low_cardinality:
-            return replace(self, nullable=False, low_cardinality=False)
+        """Without its flags."""
+        if self.nullable or self.low_cardinality or self.is_simple_state:
+            return replace(self, nullable=False, low_cardinality=False, aggregator=None)
         return self
+
+    @property
+    def is_simple_state(self) -> bool:
+        return self.aggregator is not None and self.kind is not Kind.AGGREGATE_FUNCTION
 
     @property
     def element_names(self) -> tuple[str, ...]:
@@ -121,7 +142,10 @@ class DataType:
         text = self.descriptor.name(self)
         if self.nullable and not self.descriptor.holds_null:
             text = f"Nullable({text})"
-        return f"LowCardinality({text})" if self.low_cardinality else text
+        if self.low_cardinality:
+            text = f"LowCardinality({text})"
+        is_simple = self.is_simple_state
+        return f"SimpleAggregateFunction({self.aggregator}, {text})" if is_simple else text
 
 
 class Physical(Enum):

@@ -17,7 +17,6 @@ from shardjoin.semantics.types.base import (
 from shardjoin.semantics.types.names import TypeText, family, named
 
 NOT_STORED = (
-    "AggregateFunction",
     "BFloat16",
     "Dynamic",
     "Geometry",
@@ -30,7 +29,6 @@ NOT_STORED = (
     "Polygon",
     "QBit",
     "Ring",
-    "SimpleAggregateFunction",
     "Time",
     "Time64",
     "Variant",

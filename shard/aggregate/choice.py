@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from shardjoin.plan.relation import SortKey
 from shardjoin.semantics.expr import Column
-from shardjoin.semantics.types import DataType
-from shardjoin.shard.aggregate.kept import KeptRows
-from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, Part
+from shardjoin.semantics.types import DataType, tuple_of
+from shardjoin.shard.aggregate.kept import KeptRows, by_group
+from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, Part, as_struct
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.keys.compare import compare_rows
 from shardjoin.shard.keys.jit import kernel
@@ -26,6 +27,10 @@ _FEW_ROWS = 256
 
 class Choice(KeptRows):
     """Keeps candidates, and drops the beaten ones whenever they outnumber the groups."""
+
+    @property
+    def exported_type(self) -> DataType:
+        return replace(tuple_of(*self.types), nullable=True)
 
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
         if len(groups.ids) > 2 * groups.count:
@@ -43,7 +48,7 @@ class Choice(KeptRows):
 
     def export(self, count: int) -> pa.Array:
         ids, columns = self.kept()
-        return pick(self.as_struct(columns), self._contest(Groups(ids, count), columns))
+        return pick(as_struct(columns), self._contest(Groups(ids, count), columns))
 
     def result(self, count: int) -> pa.Array:
         ids, columns = self.kept()
@@ -111,6 +116,19 @@ class Extreme(Choice):
 def in_order(array: pa.Array, type_: DataType) -> np.ndarray:
     """The rows of an array with no NULL as ORDER BY gives them."""
     return values(argsort(*_sortable(array, type_, descending=False)))
+
+
+def by_group_and_value(
+    ids: np.ndarray, count: int, array: pa.Array, type_: DataType
+) -> tuple[np.ndarray, np.ndarray]:
+    """`by_group`, with each group's rows in the order of their values. NULL comes first."""
+    if not len(ids):
+        return by_group(ids, count)
+    column = Column("value", type_)
+    keys = [SortKey(column, nulls_first=True) if array.null_count else SortKey(column)]
+    ascending = values(argsort(Batch({column.id: array}, len(ids)), keys))
+    offsets, order = by_group(ids[ascending], count)
+    return offsets, ascending[order]
 
 
 def places(order: np.ndarray) -> np.ndarray:

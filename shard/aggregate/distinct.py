@@ -10,7 +10,7 @@ import pyarrow as pa
 from shardjoin.semantics.types import INT32, INT64, DataType
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import KeptRows
-from shardjoin.shard.aggregate.state import Frames, Groups, Part
+from shardjoin.shard.aggregate.state import Frames, Groups, Part, as_struct
 from shardjoin.shard.aggregate.sums import Count
 from shardjoin.shard.keys.jit import kernel
 
@@ -43,14 +43,14 @@ class Distinct(KeptRows):
             state = part.start()
             state.add(Groups(ids, count), [by_arg[arg] for arg in part.args])
             results.append(state.result(count))
-        return self.as_struct(results)
+        return as_struct(results)
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
         if any(part.state is not Count for part in self._parts):
             return None
         numbered = Grouper(self.types).assign(args)
         counts = _sliding_counts(numbered.ids, numbered.count, frames.starts, frames.ends)
-        return self.as_struct([pa.array(counts)] * len(self._parts))
+        return as_struct([pa.array(counts)] * len(self._parts))
 
 
 def first_in_frames(frames: Frames, args: Sequence[pa.Array], types: list[DataType]) -> np.ndarray:

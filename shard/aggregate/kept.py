@@ -1,4 +1,4 @@
-"""States that keep rows, and the one that keeps them all, for groupArray."""
+"""States that keep rows, and rows as one list for each group."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.shard.aggregate.state import GROUP_ID, Groups, Part, State
+from shardjoin.semantics.types import DataType, array_of, tuple_of
+from shardjoin.shard.aggregate.state import GROUP_ID, Groups, Part, State, as_struct
 from shardjoin.shard.batch import layout
 from shardjoin.shard.keys.jit import kernel
 
@@ -25,6 +26,10 @@ class KeptRows(State):
     def nbytes(self) -> int:
         return 2 * self._bytes  # they are copied on their way out
 
+    @property
+    def exported_type(self) -> DataType:
+        return array_of(tuple_of(*self.types))
+
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
         if len(groups.ids):
             self._chunks.append((groups.ids, args))
@@ -32,12 +37,12 @@ class KeptRows(State):
             self.rows += len(groups.ids)
 
     def merge(self, groups: Groups, exported: pa.Array) -> None:
-        ids = np.repeat(groups.ids, np.asarray(pc.list_value_length(exported)))
-        self.add(Groups(ids, groups.count), exported.flatten().flatten())
+        groups, rows = unlisted(groups, exported)
+        self.add(groups, rows.flatten())
 
     def export(self, count: int) -> pa.Array:
         ids, columns = self.kept()
-        return as_lists(ids, count, self.as_struct(columns))
+        return as_lists(ids, count, as_struct(columns))
 
     def clear(self) -> None:
         self._chunks = []
@@ -50,39 +55,22 @@ class KeptRows(State):
         ids, columns = zip(*self._chunks, strict=True)
         return np.concatenate(ids), [pa.concat_arrays(c) for c in zip(*columns, strict=True)]
 
-    @staticmethod
-    def as_struct(columns: Sequence[pa.Array]) -> pa.Array:
-        return pa.StructArray.from_arrays(columns, [str(n) for n in range(len(columns))])
 
-
-class Collected(KeptRows):
-    """Each group's values, or only its first `limit`."""
-
-    def __init__(self, part: Part, limit: int | None) -> None:
-        super().__init__(part)
-        self._limit = limit
-
-    def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
-        super().add(groups, args)
-        if self._limit is not None and self.rows > 2 * self._limit * groups.count:
-            firsts = self._cut(self.export(groups.count))
-            self.clear()
-            self.merge(Groups.separate(groups.count), firsts)
-
-    def result(self, count: int) -> pa.Array:
-        ids, (column,) = self.kept()
-        return self._cut(as_lists(ids, count, column))
-
-    def _cut(self, lists: pa.Array) -> pa.Array:
-        if self._limit is None or self._limit >= self.rows:
-            return lists
-        return pc.list_slice(lists, 0, self._limit)
+def unlisted(groups: Groups, lists: pa.Array) -> tuple[Groups, pa.Array]:
+    """The elements of one list for each row, each in its row's group."""
+    ids = np.repeat(groups.ids, np.asarray(pc.list_value_length(lists)))
+    return Groups(ids, groups.count), lists.flatten()
 
 
 def as_lists(ids: np.ndarray, count: int, array: pa.Array) -> pa.Array:
     """One list for each group, of its rows' values in their order."""
     offsets, order = by_group(ids, count)
     return pa.LargeListArray.from_arrays(offsets, array if count == 1 else array.take(order))
+
+
+def ranks_in_groups(offsets: np.ndarray) -> np.ndarray:
+    """For rows in the order of `by_group`, how many of its group come before each."""
+    return np.asarray(np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets)))
 
 
 def by_group(ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,97 +1,56 @@
-"""Each aggregate function as the states that it needs and a way to finish from them."""
+"""The recipe of each aggregate function, with no combinators.
+
+A recipe's parts, and their order, are the layout of the function's stored state.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.semantics.errors import not_implemented
+from shardjoin.semantics.aggregates.parameters import from_literals
 from shardjoin.semantics.expr import AggregateCall, Column
-from shardjoin.semantics.functions.aggregates import level, skips_nulls
 from shardjoin.semantics.types import DataType, Kind
-from shardjoin.shard.aggregate.choice import Extreme, Outermost
-from shardjoin.shard.aggregate.distinct import Distinct
-from shardjoin.shard.aggregate.kept import Collected
-from shardjoin.shard.aggregate.quantiles import Method, Quantiles
-from shardjoin.shard.aggregate.state import Part
-from shardjoin.shard.aggregate.sums import Bits, Count, FloatSum, IntegerSum, WideSum, as_floats
-from shardjoin.shard.batch import Batch, layout, repeat
-
-_COUNT = Part(Count)
-
-
-@dataclass(frozen=True)
-class Recipe:
-    parts: tuple[Part, ...]
-    finish: Callable[..., pa.Array]  # given the parts' results
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The rows that an aggregate sees: where its -If holds and no argument is NULL."""
-
-    present: frozenset[Column]
-    condition: Column | None
-
-    @classmethod
-    def of(cls, call: AggregateCall) -> Selection:
-        nullable = [arg for arg in call.args if arg.type.default is None and skips_nulls(call)]
-        return cls(frozenset(nullable), call.condition)
-
-    def mask(self, batch: Batch) -> pa.BooleanArray | None:
-        """None if it selects every row."""
-        masks = [batch[column].is_valid() for column in self.present if batch[column].null_count]
-        if self.condition is not None:
-            masks.append(batch[self.condition].cast(pa.bool_()).fill_null(False))
-        return reduce(pc.and_, masks) if masks else None
+from shardjoin.shard.aggregate import value_hashes
+from shardjoin.shard.aggregate.cardinality import HyperLogLog, SampledHashes, SketchSize
+from shardjoin.shard.aggregate.centroids import Histogram
+from shardjoin.shard.aggregate.choice import Extreme, Outermost, pick
+from shardjoin.shard.aggregate.collected import Collected, Keep
+from shardjoin.shard.aggregate.events import Funnel, SeenEvents, retention
+from shardjoin.shard.aggregate.moments import MOMENT_RECIPES, formula
+from shardjoin.shard.aggregate.quantile_recipes import QUANTILE_RECIPES
+from shardjoin.shard.aggregate.recipe import Recipe
+from shardjoin.shard.aggregate.state import Part, as_struct
+from shardjoin.shard.aggregate.sums import ROWS, Bits, FloatSum, IntegerSum, WideSum
+from shardjoin.shard.aggregate.top import Entropy, Frequent
+from shardjoin.shard.batch import layout, repeat
+from shardjoin.shard.functions import strings
+from shardjoin.shard.functions.lists import Lists
+from shardjoin.shard.functions.text import to_text
 
 
-def is_distinct(call: AggregateCall) -> bool:
-    return bool(call.args) and (call.distinct or call.name in _ALWAYS_DISTINCT)
+def in_type(array: pa.Array, type_: DataType) -> pa.Array:
+    """Numbers, wrapped to the width of a type."""
+    return array.cast(layout(type_), safe=False)
 
 
-def recipe_for(call: AggregateCall, rows_differ: bool = False) -> Recipe:
-    """`rows_differ` promises that no group gets the same arguments twice."""
-    if call.name not in _RECIPES:
-        raise not_implemented(f"Aggregate function {call.name}")
-    if any(arg.type.kind is Kind.NOTHING for arg in call.args):
-        return Recipe((_COUNT,), lambda rows: repeat(call.type.default, call.type, len(rows)))
-    recipe = _RECIPES[call.name](call)
-    if is_distinct(call) and not rows_differ:
-        recipe = _over_distinct(recipe, call)
-    return _null_for_no_rows(recipe) if call.type.nullable else recipe
+def or_default(type_: DataType, array: pa.Array) -> pa.Array:
+    if type_.nullable or not array.null_count:
+        return array
+    return pc.if_else(array.is_valid(), array, repeat(type_.default, type_, len(array)))
 
 
-def _over_distinct(recipe: Recipe, call: AggregateCall) -> Recipe:
-    part = Part(Distinct, call.args, (recipe.parts,))
-    return Recipe((part,), lambda results: recipe.finish(*results.flatten()))
-
-
-def _null_for_no_rows(recipe: Recipe) -> Recipe:
-    def finish(rows: pa.Array, *results: pa.Array) -> pa.Array:
-        finished = recipe.finish(*results)
-        return pc.if_else(pc.greater(rows, 0), finished, pa.scalar(None, finished.type))
-
-    return Recipe((_COUNT, *recipe.parts), finish)
+def _integer(call: AggregateCall, position: int, default: int) -> int:
+    parameters = from_literals(call.parameters)
+    return int(parameters[position]) if position < len(parameters) else default
 
 
 def _wrapped(call: AggregateCall, part: Part) -> Recipe:
-    return Recipe((part,), lambda totals: totals.cast(layout(call.type), safe=False))
-
-
-def _formula(call: AggregateCall, formula: Callable[..., np.ndarray], *parts: Part) -> Recipe:
-    """A function of sums that are read as floats."""
-
-    def finish(*sums: pa.Array) -> pa.Array:
-        with np.errstate(all="ignore"):
-            return pa.array(formula(*map(as_floats, sums))).cast(layout(call.type), safe=False)
-
-    return Recipe(parts, finish)
+    return Recipe((part,), lambda totals: in_type(totals, call.type))
 
 
 def _total(x: Column) -> Part:
@@ -99,6 +58,13 @@ def _total(x: Column) -> Part:
     if kind in (Kind.DECIMAL, Kind.DATETIME64):
         return Part(WideSum, (x,))
     return Part(FloatSum if kind is Kind.FLOAT else IntegerSum, (x,))
+
+
+def _sum_and_count(call: AggregateCall) -> Recipe:
+    return Recipe(
+        (_total(*call.args), ROWS),
+        lambda *both: as_struct(list(map(in_type, both, call.type.elements))),
+    )
 
 
 def _avg(call: AggregateCall) -> Recipe:
@@ -109,81 +75,100 @@ def _avg(call: AggregateCall) -> Recipe:
             return np.asarray(np.rint(total / np.maximum(rows, 1)))
         return np.asarray(total / float(10**x.type.scale) / rows)
 
-    recipe = _formula(call, mean, _total(x), _COUNT)
+    recipe = formula(call, mean, _total(x), ROWS)
     if x.type.kind is Kind.UINT:
         return Recipe(recipe.parts, lambda total, rows: recipe.finish(total.view("uint64"), rows))
     return recipe
 
 
-def _product(*factors: Column) -> Part:
-    return Part(FloatSum, factors)
+def _choice(call: AggregateCall, state: type[Extreme | Outermost], from_end: bool) -> Recipe:
+    return Recipe((Part(state, call.args, (from_end,)),), partial(or_default, call.type))
 
 
-def _covariance(call: AggregateCall, sample: bool, root: bool = False) -> Recipe:
-    """With one argument, the variance."""
-    x, y = call.args[0], call.args[-1]
+def _single_value(call: AggregateCall) -> Recipe:
+    def finish(least: pa.Array, greatest: pa.Array) -> pa.Array:
+        return pc.if_else(pc.equal(least, greatest), least, pa.scalar(None, least.type))
 
-    def formula(n: np.ndarray, sx: np.ndarray, sy: np.ndarray, sxy: np.ndarray) -> np.ndarray:
-        spread = np.where(n > sample, (sxy - sx * sy / n) / (n - sample), np.nan)
-        if len(call.args) == 1:
-            spread = np.maximum(spread, 0)  # rounding can take it below
-        return np.sqrt(spread) if root else spread
-
-    return _formula(call, formula, _COUNT, _product(x), _product(y), _product(x, y))
+    return Recipe(tuple(Part(Extreme, call.args, (end,)) for end in (False, True)), finish)
 
 
-def _corr(call: AggregateCall) -> Recipe:
-    x, y = call.args
-    return _formula(
-        call,
-        lambda n, sx, sy, sxy, sxx, syy: (
-            (n * sxy - sx * sy) / np.sqrt((n * sxx - sx * sx) * (n * syy - sy * sy))
-        ),
-        *(_COUNT, _product(x), _product(y), _product(x, y), _product(x, x), _product(y, y)),
+def _first_fields(rows: pa.Array) -> pa.Array:
+    lists = Lists.of(rows)
+    return lists.holding(lists.elements.flatten()[0])
+
+
+def _collected(call: AggregateCall, keep: Keep = Keep.FIRST) -> Recipe:
+    return Recipe(
+        (Part(Collected, call.args, (_integer(call, 0, 0) or None, keep)),), _first_fields
     )
 
 
-def _choice(call: AggregateCall, state: type[Extreme | Outermost], from_end: bool) -> Recipe:
-    return Recipe((Part(state, call.args, (from_end,)),), partial(_or_default, call.type))
+def _concatenated(call: AggregateCall) -> Recipe:
+    parameter = str(from_literals(call.parameters)[0]) if call.parameters else ""
+
+    def finish(rows: pa.Array) -> pa.Array:
+        lists = Lists.of(rows)
+        values, *delimiters = lists.elements.flatten()
+        type_ = call.args[0].type.plain
+        texts = to_text(values, type_, "UTC") if len(values) else pa.array([], strings.BYTES)
+        delimiter = pa.scalar(parameter.encode(errors="surrogateescape"), strings.BYTES)
+        if delimiters and len(values):
+            delimiter = delimiters[0][0]  # a constant
+        return pc.binary_join(lists.holding(texts), delimiter)
+
+    part = Part(Collected, call.args, (_integer(call, 1, 0) or None, Keep.FIRST))
+    return Recipe((part,), finish)
 
 
-def _or_default(type_: DataType, array: pa.Array) -> pa.Array:
-    if type_.nullable or not array.null_count:
-        return array
-    return pc.if_else(array.is_valid(), array, repeat(type_.default, type_, len(array)))
+def _uniq_up_to(call: AggregateCall) -> Recipe:
+    most = _integer(call, 0, 5) + 1
+    part = Part(SampledHashes, call.args)
+    return Recipe((part,), lambda counts: in_type(pc.min_element_wise(counts, most), call.type))
 
 
-def _collected(call: AggregateCall) -> Recipe:
-    limit = call.parameters[0].value if call.parameters else None
-    return Recipe((Part(Collected, call.args, (limit,)),), lambda lists: lists)
+def _hll12(call: AggregateCall) -> Recipe:
+    options = SketchSize(12, 32, 16), value_hashes.hll12_hash
+    return _wrapped(call, Part(HyperLogLog, call.args, options))
 
 
-def _quantiles(call: AggregateCall, method: Method) -> Recipe:
-    levels = tuple(map(level, call.parameters)) or (0.5,)
-    type_ = call.type.elements[0] if call.type.kind is Kind.ARRAY else call.type.plain
-
-    def finish(by_level: pa.Array) -> pa.Array:
-        has_nan = method is Method.INTERPOLATED or call.type.kind is not Kind.ARRAY
-        empty = np.nan if type_.kind is Kind.FLOAT and has_nan else 0
-        columns = [column.fill_null(empty) for column in by_level.flatten()]
-        if call.type.kind is not Kind.ARRAY:
-            return columns[0]
-        order = np.arange(len(levels) * len(by_level)).reshape(len(levels), -1).T.ravel()
-        offsets = np.arange(len(by_level) + 1) * len(levels)
-        return pa.LargeListArray.from_arrays(offsets, pa.concat_arrays(columns).take(order))
-
-    return Recipe((Part(Quantiles, call.args, (method, levels)),), finish)
+def _combined(call: AggregateCall) -> Recipe:
+    types, precision = [arg.type for arg in call.args], _integer(call, 0, 17)
+    is_narrow = call.name == "uniqCombined" and value_hashes.is_number(types)
+    size = SketchSize(precision, 32 if is_narrow else 64, 1 << precision - 5 + is_narrow)
+    return _wrapped(call, Part(HyperLogLog, call.args, (size, value_hashes.combined_hash)))
 
 
-_COUNTERS = ("uniqExact", "uniq", "uniqHLL12", "uniqCombined", "uniqCombined64")
-_ALWAYS_DISTINCT = (*_COUNTERS, "groupUniqArray")
-_RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
-    **dict.fromkeys(("count", *_COUNTERS), partial(_wrapped, part=_COUNT)),
-    "sum": lambda call: _wrapped(call, _total(*call.args)),
+def _top(call: AggregateCall) -> Recipe:
+    wanted, is_approx = _integer(call, 0, 10), call.name.startswith("approx")
+    counters = _integer(call, 1, 0) if is_approx else wanted * _integer(call, 1, 3)
+    part = Part(Frequent, call.args, (wanted, counters))
+    has_counts = is_approx or len(call.parameters) == 3
+    return Recipe((part,), (lambda items: items) if has_counts else _first_fields)
+
+
+def _heaviest(call: AggregateCall) -> Recipe:
+    def finish(items: pa.Array) -> pa.Array:
+        lists = Lists.of(_first_fields(items))
+        firsts = np.where(lists.sizes > 0, lists.offsets[:-1], -1)
+        return or_default(call.type, pick(lists.elements, firsts))
+
+    return Recipe((Part(Frequent, call.args, (1, 0)),), finish)
+
+
+def _funnel(call: AggregateCall) -> Recipe:
+    window, *modes = from_literals(call.parameters)
+    return _wrapped(call, Part(Funnel, call.args, (window, frozenset(modes))))
+
+
+RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
+    **dict.fromkeys(("count", "uniqExact"), partial(_wrapped, part=ROWS)),
+    "uniq": lambda call: _wrapped(call, Part(SampledHashes, call.args)),
+    "uniqUpTo": _uniq_up_to,
+    "uniqHLL12": _hll12,
+    **dict.fromkeys(("uniqCombined", "uniqCombined64"), _combined),
+    **dict.fromkeys(("sum", "sumWithOverflow"), lambda call: _wrapped(call, _total(*call.args))),
+    "sumCount": _sum_and_count,
     "avg": _avg,
-    "avgWeighted": lambda call: _formula(
-        call, np.divide, _product(*call.args), _product(call.args[1])
-    ),
     **dict.fromkeys(("min", "argMin"), partial(_choice, state=Extreme, from_end=False)),
     **dict.fromkeys(("max", "argMax"), partial(_choice, state=Extreme, from_end=True)),
     **dict.fromkeys(
@@ -192,18 +177,22 @@ _RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
     **dict.fromkeys(
         ("anyLast", "anyLast_respect_nulls"), partial(_choice, state=Outermost, from_end=True)
     ),
-    **{
-        stem + method.value: partial(_quantiles, method=method)
-        for stem in ("quantile", "quantiles")
-        for method in Method
-    },
-    **dict.fromkeys(("varPop", "covarPop"), partial(_covariance, sample=False)),
-    **dict.fromkeys(("varSamp", "covarSamp"), partial(_covariance, sample=True)),
-    "stddevPop": partial(_covariance, sample=False, root=True),
-    "stddevSamp": partial(_covariance, sample=True, root=True),
-    "corr": _corr,
+    "singleValueOrNull": _single_value,
     **dict.fromkeys(("groupArray", "groupUniqArray"), _collected),
+    "groupArrayLast": partial(_collected, keep=Keep.LAST),
+    "groupArraySorted": partial(_collected, keep=Keep.LEAST),
+    "groupConcat": _concatenated,
     "groupBitAnd": lambda call: _wrapped(call, Part(Bits, call.args, (np.bitwise_and,))),
     "groupBitOr": lambda call: _wrapped(call, Part(Bits, call.args, (np.bitwise_or,))),
     "groupBitXor": lambda call: _wrapped(call, Part(Bits, call.args, (np.bitwise_xor,))),
+    **dict.fromkeys(("topK", "topKWeighted", "approx_top_k", "approx_top_sum"), _top),
+    "anyHeavy": _heaviest,
+    "entropy": lambda call: _wrapped(call, Part(Entropy, call.args)),
+    "histogram": lambda call: _wrapped(call, Part(Histogram, call.args, (_integer(call, 0, 0),))),
+    "retention": lambda call: Recipe(
+        (Part(SeenEvents, call.args),), partial(retention, events=len(call.args))
+    ),
+    "windowFunnel": _funnel,
+    **MOMENT_RECIPES,
+    **QUANTILE_RECIPES,
 }

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import DataType
 from shardjoin.shard.keys.take import true_rows
 from shardjoin.shard.keys.views import allocate
 
@@ -84,6 +85,11 @@ class State(ABC):
     @abstractmethod
     def nbytes(self) -> int: ...
 
+    @property
+    @abstractmethod
+    def exported_type(self) -> DataType:
+        """What `export` gives. Stored states are written by it, so it is part of their format."""
+
     @abstractmethod
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
         """Take in rows."""
@@ -131,6 +137,11 @@ class Part:
         state = self.start()
         state.add(Groups(ids, len(frames)), [arg.take(rows) for arg in args])
         return state.result(len(frames))
+
+
+def as_struct(columns: Sequence[pa.Array]) -> pa.Array:
+    """In the layout of a Tuple."""
+    return pa.StructArray.from_arrays(columns, [str(n + 1) for n in range(len(columns))])
 
 
 def grown(array: np.ndarray, length: int, fill: int = 0) -> np.ndarray:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 
+from shardjoin.semantics.types import FLOAT64, INT64, DataType, decimal
 from shardjoin.shard.aggregate.state import Frames, Groups, Part, State, grown
 from shardjoin.shard.batch import WIDE_DECIMAL
 from shardjoin.shard.keys.jit import kernel
@@ -31,6 +33,10 @@ class Fold(State):
     def nbytes(self) -> int:
         return self._totals.nbytes
 
+    @property
+    def exported_type(self) -> DataType:
+        return FLOAT64 if self.dtype is np.float64 else INT64
+
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
         self._fold(groups, self._terms(args))
 
@@ -38,9 +44,9 @@ class Fold(State):
         self._fold(groups, values(exported))
 
     def export(self, count: int) -> pa.Array:
-        return from_values(self._room(count)[:count])
+        return from_values(self._totals_for(count)[:count])
 
-    def _room(self, count: int) -> np.ndarray:
+    def _totals_for(self, count: int) -> np.ndarray:
         self._totals = grown(self._totals, count, self.identity)
         return self._totals
 
@@ -51,9 +57,9 @@ class Fold(State):
     def _fold(self, groups: Groups, terms: np.ndarray) -> None:
         if groups.count == 1 and len(terms) > _MANY_TERMS:
             with np.errstate(all="ignore"):
-                self._room(1)[:1] += terms.sum(dtype=self.dtype)
+                self._totals_for(1)[:1] += terms.sum(dtype=self.dtype)
         else:
-            _add(groups.ids, read_only(terms), self._room(groups.count))
+            _add(groups.ids, read_only(terms), self._totals_for(groups.count))
 
 
 class IntegerSum(Fold):
@@ -67,12 +73,15 @@ class IntegerSum(Fold):
 class Count(Fold):
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
         if groups.count == 1:
-            self._room(1)[0] += len(groups.ids)
+            self._totals_for(1)[0] += len(groups.ids)
         else:
-            _count(groups.ids, self._room(groups.count))
+            _count(groups.ids, self._totals_for(groups.count))
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
         return pa.array(frames.widths)
+
+
+ROWS = Part(Count)
 
 
 class FloatSum(Fold):
@@ -81,9 +90,9 @@ class FloatSum(Fold):
     dtype = np.float64
 
     def _terms(self, args: Sequence[pa.Array]) -> np.ndarray:
-        first, *others = (as_floats(a, t.scale) for a, t in zip(args, self.types, strict=True))
+        factors = (as_floats(a, t.scale) for a, t in zip(args, self.types, strict=True))
         with np.errstate(all="ignore"):
-            return first * others[0] if others else first
+            return reduce(np.multiply, factors)
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
         # Not a difference of running sums: one huge or infinite term would spoil all after it.
@@ -104,7 +113,7 @@ class Bits(Fold):
         return values(args[0]).astype(np.int64, copy=False)
 
     def _fold(self, groups: Groups, terms: np.ndarray) -> None:
-        self._operation.at(self._room(groups.count), groups.ids, terms)
+        self._operation.at(self._totals_for(groups.count), groups.ids, terms)
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
         return pa.array(_fold_by_doubling(self._operation, self._terms(args), frames))
@@ -120,6 +129,10 @@ class WideSum(State):
     @property
     def nbytes(self) -> int:
         return self._totals.nbytes
+
+    @property
+    def exported_type(self) -> DataType:
+        return decimal(38, 0)
 
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
         self.merge(groups, args[0])

@@ -91,7 +91,7 @@ class _Conversion:
 
     def _values(self, array: pa.Array) -> pa.Array:
         source, target = self.source.plain, self.target.plain
-        if source == target:
+        if source == target or source.kind is target.kind is Kind.AGGREGATE_FUNCTION:
             return array
         if one_by_one := converter(source, target):
             return vectors.map_rows(partial(self._one, one_by_one), [array], target)

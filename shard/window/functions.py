@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -13,8 +14,9 @@ import pyarrow.compute as pc
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import AggregateCall
 from shardjoin.semantics.functions import cast
+from shardjoin.shard.aggregate.combinators import is_distinct, recipe_for, selection_of
 from shardjoin.shard.aggregate.distinct import first_in_frames
-from shardjoin.shard.aggregate.recipes import Recipe, Selection, is_distinct, recipe_for
+from shardjoin.shard.aggregate.recipe import Recipe
 from shardjoin.shard.aggregate.state import Frames
 from shardjoin.shard.batch import Batch, layout, repeat
 from shardjoin.shard.functions import evaluate
@@ -24,6 +26,7 @@ from shardjoin.shard.window.frames import Partitions
 
 # Told of each large allocation, it may raise: arrays over frames can far outgrow their rows.
 Spend: TypeAlias = Callable[[int], None]
+_ESTIMATED_COUNTS = ("uniq", "uniqHLL12", "uniqCombined", "uniqCombined64")
 
 
 def compute(call: AggregateCall, partitions: Partitions, spend: Spend) -> pa.Array:
@@ -31,6 +34,8 @@ def compute(call: AggregateCall, partitions: Partitions, spend: Spend) -> pa.Arr
         return pa.array(_RANKINGS[call.name](partitions)).cast(layout(call.type))
     if call.name in _READERS:
         return _READERS[call.name](call, partitions)
+    if call.name in _ESTIMATED_COUNTS:  # the rows are held anyway, and only exact counts slide
+        call = replace(call, name="uniqExact", parameters=())
     return _aggregate(call, partitions, spend)
 
 
@@ -96,7 +101,7 @@ def _value_at(
 
 def _aggregate(call: AggregateCall, partitions: Partitions, spend: Spend) -> pa.Array:
     rows, frames = partitions.batch.select(call.args), partitions.frames
-    mask = Selection.of(call).mask(partitions.batch)
+    mask = selection_of(call).mask(partitions.batch)
     if mask is not None:
         rows, frames = rows.filter(mask), frames.among(np.asarray(mask))
     rows_differ = is_distinct(call) and rows.rows > 0 and frames.only_grow

@@ -7,8 +7,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from shardjoin.rewriter.resolve import CONTEXT_FUNCTIONS
+from shardjoin.semantics.aggregates import all_aggregates
 from shardjoin.semantics.functions import all_functions
-from shardjoin.semantics.functions.aggregates import all_aggregates
 
 PAGE = Path(__file__).parents[2] / "docs" / "functions.md"
 MARKER = "<!-- The rest is written by `python -m tests.functions.manual`. -->\n"

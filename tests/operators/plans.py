@@ -48,7 +48,12 @@ def run_rows(node, context):
 def select(clickhouse, items, rest):
     """ClickHouse's answer as a node, in stored values. `items` maps names to expressions."""
     query = f"SELECT {', '.join(f'{sql} AS `{name}`' for name, sql in items.items())} {rest}"
-    described = clickhouse.output(f"DESCRIBE ({query})", "TSVRaw").decode().splitlines()
+    described = (
+        clickhouse.output(f"DESCRIBE ({query})", "TSVRaw")
+        .decode()
+        .replace("\n    ", " ")
+        .splitlines()
+    )
     header = tuple(Column(n, parse_type(t)) for n, t, *_ in (d.split("\t") for d in described))
     arrow = clickhouse.output(f"{query} SETTINGS output_format_arrow_string_as_string = 0", "Arrow")
     table = pa.ipc.open_file(arrow).read_all()
@@ -59,7 +64,7 @@ def select(clickhouse, items, rest):
 def _stored(cell, type_):
     if not cell.is_valid:
         return type_.default
-    if type_.kind is Kind.ARRAY:
+    if type_.is_list:
         return tuple(_stored(element, type_.elements[0]) for element in cell.values)
     if type_.kind is Kind.TUPLE:
         return tuple(_stored(cell[i], element) for i, element in enumerate(type_.elements))

@@ -5,9 +5,10 @@ from dataclasses import replace
 import pytest
 
 from shardjoin.plan.relation import Aggregate, Phase, Union, Values
+from shardjoin.semantics.aggregates import aggregate, all_aggregates, is_aggregate
+from shardjoin.semantics.aggregates.parameters import to_literals
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column, Literal
-from shardjoin.semantics.functions.aggregates import aggregate, all_aggregates, is_aggregate
 from shardjoin.semantics.types import FLOAT32, FLOAT64, INT32, STRING, UINT8
 from tests.operators.plans import make_context, run_rows, same, select
 from tests.support.clickhouse import ClickHouseError, empty_clickhouse
@@ -48,27 +49,82 @@ BY = [f"{value}, {by}" for value in ("s", "n") for by in ALL if by not in ("id",
     "d128, f64",
 ]
 
+BY_KEY = ["keys, a", "keys, a, reals", "words, holes", "holes, a", "both", "keys, words", "a, i8"]
+FUNNELS = [
+    (),
+    ("strict_order",),
+    ("strict_deduplication",),
+    ("strict_increase",),
+    ("strict_order", "allow_reentry"),
+]
+# With ties, which these have none of, the order of the most frequent is open.
+TOP = [((2,), "often"), ((), "often"), ((2, 3, "counts"), "often")]
+OWN_CALLS = {
+    **{name: [((), args) for args in BY_KEY] for name in ("sumMappedArrays", "sumMapWithOverflow", "minMappedArrays", "maxMappedArrays")},
+    **{name: [((0.01, *levels), x) for x in ("i8", "f32", "n", "day", "s")] for name, levels in [("quantileDD", ()), ("quantilesDD", (0.0, 0.3, 1.0))]},
+    **{name: [((3,), x) for x in ("i8", "n", "s", "t", "d128")] for name in ("groupArrayLast", "groupArraySorted")},
+    "groupConcat": [((), "s"), (("-",), "n"), ((", ", 3), "day"), ((), "a")],
+    "retention": [((), "flag, odd"), ((), "odd, flag, c"), ((), "flag, i8")],
+    "windowFunnel": [((window, *modes), f"{time}, odd, flag, third") for window in (0, 9, 30) for modes in FUNNELS for time in ("row", "tick")],
+    "histogram": [((3,), "row"), ((50,), "f32"), ((2,), "s")],
+    **dict.fromkeys(("topK", "approx_top_k"), TOP[:2]),
+    **{name: [((2,), "often, row")] for name in ("topKWeighted", "approx_top_sum")},
+    "simpleLinearRegression": [((), "i8, f32"), ((), "d64, row"), ((), "s, row")],
+    "anyHeavy": [((), "often")],
+}  # fmt: skip
+COLUMNS |= {
+    "row": "number",
+    "tick": "toDateTime(intDiv(number * 7 % 41, 5), 'UTC')",
+    "odd": "number % 3 = 1",
+    "third": "number % 7 < 3",
+    "often": "if(number IN (4, 5, 6, 7), 'rare', 'common')",
+    "keys": "arrayMap(x -> toUInt8((x * number) % 4), range(number % 5))",
+    "reals": "arrayMap(x -> x / 4, a)",
+    "words": "arrayMap(x -> toString(x), keys)",
+    "holes": "arrayMap(x -> nullIf(x, 1), a)",
+    "both": "(keys, a)",
+}
+UNLIKE = {
+    "singleValueOrNull": ("a", "t", "f64"),
+    "sumWithOverflow": ("e",),
+    # Between a number and inf, ClickHouse finds nan.
+    **dict.fromkeys(("quantilesExactInclusive", "quantilesExactExclusive"), ("f64",)),
+}
+
 
 def calls_of(function):
     """Each as (name, parameters, arguments)."""
     name = function.name
-    if name.startswith("arg"):
+    if name in OWN_CALLS:
+        return [
+            (name + suffix, p, args + more)
+            for p, args in OWN_CALLS[name]
+            for suffix, more in [("", ""), ("If", ", c")]
+        ]
+    if name.startswith("quantile") and function.arguments == (2, 2):
+        arguments = [f"{x}, g" for x in ("i8", "f32", "n", "day", "d64", "s")] + ["i8, i8"]
+    elif name.startswith("arg"):
         arguments = BY
     elif function.arguments == (2, 2):
         arguments = PAIRS
-    elif name.startswith(("var", "stddev")):
+    elif name.startswith(("var", "stddev", "skew", "kurt")):
         arguments = MODERATE  # with larger values the rounding of squares is all that is left
     elif name.startswith("uniq"):
         arguments = [*ALL, "i8, s", "n, ns"]
     else:
         arguments = [*ALL, ""] if name == "count" else ALL
+    arguments = [args for args in arguments if args not in UNLIKE.get(name, ())]
+    pairs = ("n, flag", "f32, g") if "quantile" in name else ("i8, n", "i8, f32")
     condition = "flag" if function.keeps_nulls else "c"
     levels = [(0.0, 0.25, 0.5, 1.0)] if name.startswith("quantiles") else [()]
+    if name == "quantilesExactExclusive":
+        levels = [(0.01, 0.25, 0.5, 0.99)]
     calls = [(name, parameters, args) for parameters in levels for args in arguments]
     if function.parameters == (0, 1) and not name.startswith(("uniq", "groupUniq")):
         calls += [(name, (0.75,) if "quantile" in name else (2,), args) for args in arguments]
-    for args in ("i8, n", "i8, f32") if function.arguments == (2, 2) else ("i8", "n", "s"):
-        for suffix in ["Distinct"] if name.startswith("quantiles") else ["Distinct", "OrNull"]:
+    for args in pairs if function.arguments == (2, 2) else ("i8", "n", "s"):
+        # There is no Nullable(Tuple) here.
+        for suffix in ["Distinct", "OrDefault"] + ["OrNull"] * (name != "sumCount"):
             calls.append((name + suffix, levels[0], args))
             calls.append((f"{name}{suffix}If", levels[0], f"{args}, {condition}"))
         calls.append((f"{name}If", levels[0], f"{args}, {condition}"))
@@ -94,8 +150,7 @@ def table(oracle):
 
 def build(table, name, parameters, args):
     by_id = {column.id: column for column in table.header}
-    literals = [Literal(p, FLOAT64 if isinstance(p, float) else UINT8) for p in parameters]
-    return aggregate(name, [by_id[arg] for arg in args.split(", ") if arg], literals)
+    return aggregate(name, [by_id[arg] for arg in args.split(", ") if arg], to_literals(parameters))
 
 
 def divided(node):
@@ -121,8 +176,7 @@ def test_agrees_with_clickhouse(function, oracle, table, tmp_path):
             with pytest.raises(ClickHouseError) as refusal:
                 oracle.tsv(f"SELECT {spelled(*call)} {SOURCE}")
             assert error.code == refusal.value.code, spelled(*call)
-    # Even for so few values, uniqHLL12 only estimates what we count.
-    items = {f"_{i}": sql.replace("HLL12", "Exact") for i, sql in enumerate(calls)}
+    items = {f"_{i}": sql for i, sql in enumerate(calls)}
     outputs = tuple((Column(sql, call.type), call) for sql, call in calls.items())
     key = table.header[0]
     for keys, rows, rest in [
@@ -142,12 +196,16 @@ def test_agrees_with_clickhouse(function, oracle, table, tmp_path):
 
 
 def check(calls, found, expected):
+    wrong = []
     for position, (sql, call) in enumerate(calls.items()):
         ours, theirs = ([row[position] for row in rows] for rows in (found, expected.rows))
-        if call.name == "groupUniqArray":  # in no promised order
+        if call.name.startswith(("groupUniqArray", "groupArrayLast")):  # in no promised order
             ours, theirs = ([sorted(map(repr, v or ())) for v in side] for side in (ours, theirs))
-        assert call.type == expected.header[position].type, sql
-        assert same(ours, theirs, 1e-5 if call.type == FLOAT32 else 1e-9), (sql, ours, theirs)
+        if call.type != (type_ := expected.header[position].type):
+            wrong.append(f"{sql}: {call.type} for {type_}")
+        elif not same(ours, theirs, 1e-5 if call.type == FLOAT32 else 1e-9):
+            wrong.append(f"{sql}: {ours} for {theirs}")
+    assert not wrong, "\n".join(wrong)
 
 
 def test_a_weighted_average_keeps_fractions(tmp_path):
@@ -187,7 +245,7 @@ def test_wrong_calls(name, types, parameters, code):
     assert refusal.value.code == code
 
 
-@pytest.mark.parametrize("name", ["topK", "sumState", "uniqArrayIf", "quantileTDigest"])
+@pytest.mark.parametrize("name", ["rankCorr", "sumResample", "anovaStateIf"])
 def test_what_we_lack_is_known_and_refused_by_name(name, table, tmp_path):
     assert is_aggregate(name)
     call = build(table, name, (), "i8")

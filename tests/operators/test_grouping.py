@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from shardjoin.plan.relation import Aggregate, Numbers, Phase, Values
+from shardjoin.semantics.aggregates import aggregate
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
-from shardjoin.semantics.functions.aggregates import aggregate
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import UINT64
 from tests.operators.plans import make_context, run_rows

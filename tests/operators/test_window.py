@@ -3,9 +3,9 @@
 import pytest
 
 from shardjoin.plan.relation import Frame, Numbers, Sort, SortKey, Window
+from shardjoin.semantics.aggregates import aggregate, all_aggregates
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column, Literal
-from shardjoin.semantics.functions.aggregates import aggregate, all_aggregates
 from shardjoin.semantics.types import FLOAT64, UINT64
 from tests.operators.plans import make_context, run_rows, same, select
 from tests.support.clickhouse import empty_clickhouse

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from shardjoin.semantics import types
+from shardjoin.semantics.aggregates.states import have_same_states
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
@@ -66,11 +67,12 @@ def check_convertible(source: DataType, target: DataType) -> None:
         raise not_implemented(f"Type {target}")
     if source.kind is Kind.NOTHING or source.is_string or target.kind is Kind.STRING:
         return
-    if source.kind is Kind.DYNAMIC or converter(source, target):
+    if source.kind is Kind.DYNAMIC or converter(source, target) or have_same_states(source, target):
         return
     if target.kind is Kind.MAP and [e.kind for e in source.elements] == [Kind.ARRAY] * 2:
         source = zipped(source)
     alike = source.kind is target.kind or (source.is_list and target.is_list)
+    alike &= source.kind is not Kind.AGGREGATE_FUNCTION
     if alike and len(source.elements) == len(target.elements):
         for pair in zip(source.elements, target.elements, strict=True):
             check_convertible(*pair)
@@ -120,7 +122,7 @@ def _cast_constant(value: Literal, target: DataType, zone: str) -> Literal | Non
     """Only where a cast is known to give the equal value; it leaves the rest to the kernel."""
     source = value.type.plain
     widens = source.is_integer and target.is_number
-    reads = source == STRING and target.kind is not Kind.FIXED_STRING
+    reads = source == STRING and target.kind not in (Kind.FIXED_STRING, Kind.AGGREGATE_FUNCTION)
     if Kind.DYNAMIC in (source.kind, target.kind):
         return None
     if not (widens or reads or value.value in (None, ()) or source == target.plain):

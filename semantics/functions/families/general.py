@@ -22,7 +22,7 @@ family = Family("Other")
 
 def _pretty(type_: DataType, indent: str = "\n") -> str:
     """The type's name, with each element of a named tuple on a line of its own."""
-    if not type_.elements:
+    if not type_.elements or type_.is_simple_state:
         return str(type_)
     inner = indent + "    " * bool(type_.names)
     parts = key_and_value(type_) if type_.kind is Kind.MAP else type_.elements

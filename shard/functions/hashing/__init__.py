@@ -25,8 +25,8 @@ def hash_bytes(kernel: Callable[[Vector, Vector, Vector], None], array: pa.Array
     return hashes
 
 
-def int_hash64(keys: Vector) -> Vector:
-    keys = keys ^ _U(0x4CF2D2BAAE6DA887)
+def int_hash64(keys: Vector, salt: int = 0x4CF2D2BAAE6DA887) -> Vector:
+    keys = keys ^ _U(salt)
     for multiplier in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
         keys ^= keys >> _U(33)
         keys *= _U(multiplier)
@@ -34,11 +34,11 @@ def int_hash64(keys: Vector) -> Vector:
     return keys
 
 
-def int_hash32(keys: Vector) -> Vector:
+def int_hash32(keys: Vector, salt: int = 0x75D9543DE018BF45) -> Vector:
     def rotate(bits: int) -> Vector:
         return np.asarray(keys >> _U(bits) | keys << _U(64 - bits))
 
-    keys = keys ^ _U(0x75D9543DE018BF45)
+    keys = keys ^ _U(salt)
     keys = ~keys + (keys << _U(18))
     keys = (keys ^ rotate(31)) * _U(21)
     keys = (keys ^ rotate(11)) * _U(65)

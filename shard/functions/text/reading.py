@@ -67,6 +67,10 @@ def read(array: pa.Array, type_: DataType, zone: str, reading: Reading) -> pa.Ar
         return array
     if array.null_count == len(array):
         return pa.nulls(len(array), layout(type_))
+    if type_.kind is Kind.AGGREGATE_FUNCTION:
+        from shardjoin.shard.aggregate.merging import check_states  # numba is slow to import
+
+        return check_states(array, type_)
     for usual in _usual_rows(array, type_):
         with contextlib.suppress(pa.ArrowInvalid, OverflowError):
             return _read_split(array, usual, type_, zone, reading)

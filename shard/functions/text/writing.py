@@ -21,7 +21,7 @@ from shardjoin.shard.functions.vectors import Vector, indices, numbers
 
 def to_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
     """Unescaped, as toString gives it, but a FixedString keeps its zeros. NULL stays NULL."""
-    if type_.is_string:
+    if type_.is_string or type_.kind is Kind.AGGREGATE_FUNCTION:
         return array
     if array.null_count == len(array):
         return pa.nulls(len(array), BYTES)
