@@ -62,6 +62,11 @@ def _keys(field: Field) -> list[_Key]:
     return [(q, field.name) for q in qualifiers + [()] * (not (field.merged or field.shadowed))]
 
 
+def _swapped(fields: tuple[Field, ...], old: Field, new: Field) -> tuple[Field, ...]:
+    place = fields.index(old)
+    return (*fields[:place], new, *fields[place + 1 :])
+
+
 def _indexed(fields: Iterable[Field]) -> _Index:
     found: dict[_Key, list[Field]] = {}
     for field in fields:
@@ -95,16 +100,18 @@ class Namespace:
         fields, sources = self.fields + right.fields, self.sources + right.sources
         return Namespace(join, fields, sources, index, self.prefers_left)
 
-    def merging(self, keys: Sequence[Field], names: Iterable[str], displaced: bool) -> Namespace:
-        """After USING, `keys` come first and take the place of the fields with these names."""
-        index = dict(self.index)
-        old = [field for name in names for field in index.pop(((), name), ())]
-        new = {field: replace(field, merged=True, displaced=displaced) for field in old}
-        for key in {key for field in new.values() for key in _keys(field)}:
-            index[key] = tuple(map(new.get, index[key], index[key]))
-        index.update((key, first + index.get(key, ())) for key, first in _indexed(keys).items())
-        fields = (*keys, *map(new.get, self.fields, self.fields))
+    def hiding(self, names: Iterable[str], *, displaced: bool) -> Namespace:
+        """Before USING merges the fields with these names. In a chain of joins they come first."""
+        index, fields = dict(self.index), self.fields
+        for old in [field for name in names for field in index.pop(((), name), ())]:
+            new = replace(old, merged=True, displaced=displaced)
+            index.update((key, _swapped(index[key], old, new)) for key in _keys(new))
+            fields = _swapped(fields, old, new)
         return replace(self, fields=fields, index=index)
+
+    def led_by(self, first: Sequence[Field]) -> Namespace:
+        more = {key: same + self.index.get(key, ()) for key, same in _indexed(first).items()}
+        return replace(self, fields=(*first, *self.fields), index={**self.index, **more})
 
     def named(self, qualifier: Path, name: str) -> Sequence[Field]:
         return self.index.get((qualifier, name), ())

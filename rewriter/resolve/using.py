@@ -84,6 +84,8 @@ def join_using(
     if join.kind is JoinKind.FULL and not all(a.column.type.nullable for a, _ in keys):
         left, has_left = _extended(left, "has_left", TRUE, block.build)
     join = replace(join, left=left.node, right=right.node, condition=conjunction(conditions))
+    hidden, is_right = [name for name, _ in pairs], join.kind is JoinKind.RIGHT
+    left, right = (side.hiding(hidden, displaced=is_right) for side in (left, right))
     namespace, merged = left.beside(right, join), []
     for (_, name), (a, b) in zip(pairs, keys, strict=True):
         column = b.column if join.kind is JoinKind.RIGHT or _is_narrower(b, a) else a.column
@@ -92,7 +94,7 @@ def join_using(
                 namespace, name, _either(a, b, has_left, block.build), block.build
             )
         merged.append(Field(a.name, column, None))
-    return namespace.merging(merged, (name for name, _ in pairs), join.kind is JoinKind.RIGHT)
+    return namespace.led_by(merged)
 
 
 def _is_narrower(a: Field, b: Field) -> bool:
