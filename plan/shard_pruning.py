@@ -48,8 +48,8 @@ def _possible_values(condition: Expr, column: Column) -> set[Value] | None:
 
 
 def _is_exact(constant: DataType, column: DataType) -> bool:
-    inexact = (Kind.FLOAT, Kind.ARRAY, Kind.TUPLE)  # 0.0 equals -0.0, and routes differently
-    return stored_alike(constant, column) and column.kind not in inexact
+    inexact = column.kind is Kind.FLOAT or column.elements  # 0.0 equals -0.0, and routes otherwise
+    return stored_alike(constant, column) and not inexact
 
 
 def _fits(value: Value, type_: DataType) -> bool:

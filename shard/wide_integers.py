@@ -32,7 +32,7 @@ def is_wide(type_: pa.DataType) -> bool:
 
 def pack(value: int, type_: pa.DataType) -> bytes:
     size, signed = type_.byte_width & ~1, type_.byte_width & 1
-    return (value + (signed << 8 * size)).to_bytes(size + signed)
+    return int(value + (signed << 8 * size)).to_bytes(size + signed)
 
 
 def unpack(data: bytes) -> int:

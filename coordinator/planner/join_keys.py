@@ -117,7 +117,7 @@ def _usable_keys(
     conditions: Sequence[Expr], left: frozenset[Column], right: frozenset[Column]
 ) -> tuple[list[Equality], list[Expr]]:
     """The keys to hash on, and the conditions that a pair of rows with equal keys may yet fail."""
-    keys, rest = [], []
+    keys, rest = [], list[Expr]()
     for condition in conditions:
         found, _ = split_keys([condition], left, right)
         if found and isinstance(condition, Call) and is_deterministic(condition):

@@ -26,7 +26,7 @@ MAX_ROWS = 1 << 23  # resuming sorts their fingerprints in memory
 RECENT_BYTES = 1 << 20  # rows are kept as they are up to this, so a small result costs nothing
 RECENT_BATCHES = 64
 
-_AS_TEXT = (Kind.ARRAY, Kind.TUPLE, Kind.DECIMAL)
+_AS_TEXT = (Kind.ARRAY, Kind.MAP, Kind.TUPLE, Kind.DECIMAL)
 
 
 class DifferentRows(Exception):

@@ -66,8 +66,8 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
         return pa.nulls(len(array), layout(type_))
     if type_.kind is Kind.UUID and getattr(values, "storage", values).type in _UUID_BYTES:
         return getattr(array, "storage", array).cast(pa.binary(16)).cast(pa.large_binary())
-    if _is_stored_form(array.type, type_):
-        return _from_stored_form(array, type_)
+    if _is_stored_form(values.type, type_):
+        return _from_stored_form(array.cast(pa.binary(type_.descriptor.width(type_))), type_)
     if is_text(array.type):
         return parse_text(array.cast(pa.large_binary()), type_, spelling)
     if type_.is_string or type_.kind is Kind.JSON:
@@ -89,9 +89,9 @@ def _convert(values: Values, type_: DataType, spelling: Spelling) -> pa.Array:
 
 
 def _is_stored_form(arrow: pa.DataType, type_: DataType) -> bool:
-    """How ClickHouse writes a type that Arrow lacks."""
+    """How ClickHouse writes a type that Arrow lacks, or how Polars then holds it."""
     is_lacked = type_.is_wide_integer or type_.kind is Kind.IPV6
-    return is_lacked and bool(arrow == pa.binary(type_.descriptor.width(type_)))
+    return is_lacked and arrow in (pa.binary(type_.descriptor.width(type_)), pa.binary_view())
 
 
 def _from_stored_form(array: pa.Array, type_: DataType) -> pa.Array:

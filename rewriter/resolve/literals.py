@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -108,6 +109,8 @@ def _value(given: object, type_: DataType, zone: str) -> Value:
         if not type_.nullable:
             raise Error(Code.BAD_QUERY_PARAMETER, "it is NULL")
         return None
+    if isinstance(given, dict) and type_.kind is Kind.MAP:
+        given = list(given.items())
     if isinstance(given, list | tuple | set | frozenset | range):
         return _elements(list(given), type_, zone)
     return _in_range(_scalar(given, type_, zone), type_)
@@ -128,7 +131,7 @@ def _scalar(given: object, type_: DataType, zone: str) -> Value:
 
 
 def _elements(items: list[object], type_: DataType, zone: str) -> Value:
-    types = type_.elements * (len(items) if type_.kind is Kind.ARRAY else 1)
+    types = type_.elements * (len(items) if type_.is_list else 1)
     if len(types) != len(items) or not type_.elements:
         raise Error(Code.BAD_QUERY_PARAMETER, f"it has {len(items)} elements")
     return tuple(_value(item, element, zone) for item, element in zip(items, types, strict=True))
@@ -144,6 +147,8 @@ def _text(given: object, type_: DataType) -> str:
             return str(given.replace(microsecond=0))
         case date() if type_.kind in _CLOCKS and not isinstance(given, datetime):
             return f"{given} 00:00:00"
+        case dict() if type_.kind is Kind.JSON:
+            return json.dumps(given, default=str)
         case dict():
             raise Error(Code.BAD_QUERY_PARAMETER, "it is a dict")
     return str(given)

@@ -85,7 +85,7 @@ def declared_value(document: dict[str, Node], path: str, type_: DataType) -> Val
 def _as_value(node: Node) -> Value:
     if isinstance(node, list):
         return tuple(map(_as_value, node))
-    return to_bytes(node) if isinstance(node, str) else node  # type: ignore[no-any-return]
+    return to_bytes(node) if isinstance(node, str) else node
 
 
 def _as_node(value: Value) -> Node:

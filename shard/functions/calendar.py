@@ -56,15 +56,18 @@ def to_instants(local: Vector, zone: str) -> Vector:
     return np.asarray(local - offsets[np.searchsorted(starts[1:] + offsets[:-1], local, "right")])
 
 
-def day_starts(days: Vector, zone: str) -> Vector:
-    """The first instant of each day: where the clocks skip midnight, the moment that they do."""
-    midnights = days.astype(np.int64) * DAY
-    if zone == "UTC" or not len(days):
-        return midnights
-    starts, offsets = _changes(midnights, zone)
-    periods = np.searchsorted(starts[1:] + offsets[:-1], midnights, "right")
-    instants = midnights - offsets[periods]
+def first_instants(local: Vector, zone: str) -> Vector:
+    """When the clocks first reach each time: for one that they skip, the moment that they do."""
+    if zone == "UTC" or not len(local):
+        return local
+    starts, offsets = _changes(local, zone)
+    periods = np.searchsorted(starts[1:] + offsets[:-1], local, "right")
+    instants = local - offsets[periods]
     return np.where(periods > 0, np.maximum(instants, starts[periods]), instants)
+
+
+def day_starts(days: Vector, zone: str) -> Vector:
+    return first_instants(days.astype(np.int64) * DAY, zone)
 
 
 def nearest_datetimes(days: Vector, zone: str) -> Vector:

@@ -10,6 +10,7 @@ from shardjoin.plan.relation import SortKey
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import Kind
 from shardjoin.shard.batch import Batch
+from shardjoin.shard.functions.lists import sorts_as_stored
 from shardjoin.shard.join.asof import closest_first
 from shardjoin.shard.join.blocks import join_in_blocks
 from shardjoin.shard.join.probe import Probe
@@ -26,7 +27,8 @@ def is_presorted(join: Join) -> bool:
     if not join.node.presorted or join.node.asof or join.keys[0].packing is not Packing.NONE:
         return False
     key = join.node.keys[0]
-    return not {key.left.type.kind, key.right.type.kind} & {Kind.FLOAT, Kind.UUID}
+    types = key.left.type, key.right.type
+    return all(type_.kind is not Kind.FLOAT and sorts_as_stored(type_) for type_ in types)
 
 
 def sort_merge_join(join: Join, rights: Iterable[Batch]) -> Iterator[Batch]:

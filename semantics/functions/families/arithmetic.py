@@ -28,6 +28,7 @@ from shardjoin.semantics.types import (
     INT64,
     UINT16,
     UINT32,
+    UINT64,
     DataType,
     Kind,
     decimal,
@@ -146,7 +147,7 @@ def _counted(args: Arguments) -> Expr | None:
 
 def _quotient(args: Arguments) -> DataType | Expr:
     if args.types[0].kind is Kind.DECIMAL:
-        return INT32 if storage_digits(args.types[0]) == 9 else INT64
+        return integer(True, 8 * args.types[0].descriptor.width(args.types[0]))
     return integer(is_signed(*args.types), args.types[0].bits)
 
 
@@ -218,9 +219,21 @@ def _extreme(args: Arguments) -> Expr:
         known = [args.convert(arg, FLOAT64) for arg in known]
     elif Kind.DECIMAL in kinds and len(args) == 2 and not any(a.type.nullable for a in args):
         known = [args.cast(arg, args.call("plus", *args).type) for arg in known]
+    elif _mixes_signs(args):
+        extreme = args.call(args.name, *(args.cast(arg, integer(True, 128)) for arg in args))
+        if INT64 not in args.types:
+            return extreme
+        return args.cast(extreme, INT64 if args.name == "least" else UINT64)
     unified = args.unify(known)
     type_ = unified[0].type
     return args.build(type_.or_null() if len(known) < len(args) else type_, *unified)
+
+
+def _mixes_signs(args: Arguments) -> bool:
+    """Whether they are a UInt64 and a signed integer, which no type of 64 bits holds."""
+    if len(args) != 2 or any(arg.type.nullable for arg in args):
+        return False
+    return UINT64 in args.types and any(type_.kind is Kind.INT for type_ in args.types)
 
 
 def _first_if(relation: str) -> Callable[[Arguments], Expr]:

@@ -140,8 +140,8 @@ def _membership(args: Arguments) -> Expr:
     needle, matches_null = args[0], args.name in ("nullIn", "notNullIn")
     if needle.type == NULL and not matches_null:
         return Literal(None, NULL)
-    if members := _long_set(args, matches_null):
-        found = args.call("_inSet", needle, members)
+    if long_set := _long_set(args, matches_null):
+        found = args.call("_inSet", needle, long_set)
         return args.call("not", found) if args.name.startswith("not") else found
     if needle.type.kind is Kind.DYNAMIC:
         raise args.illegal("give the path a type, as in path.:String or path::String")

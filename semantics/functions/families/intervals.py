@@ -95,7 +95,9 @@ family.define("addDate subDate", [_MOVED, INTERVAL], _shift_by, any_case=True)
 
 def _difference(args: Arguments) -> Expr:
     moments = (zoned(args, args[i], 3) for i in (1, 2))
-    return args.build(INT64, literal(_unit(args)), *moments)
+    return replace(args, zone=args.text(3) or args.zone).build(
+        INT64, literal(_unit(args)), *moments
+    )
 
 
 _DIFFERENCE = [_UNIT, MOMENT, MOMENT, ZONE]

@@ -38,15 +38,18 @@ _REQUIRED = [LAMBDA, several(ARRAY)]
 _OPTIONAL = [optional(LAMBDA), several(ARRAY)]
 
 
-def lambda_parameter_types(name: str, other_args: Sequence[Expr]) -> tuple[DataType, ...]:
-    """The types of the parameters of a lambda that stands before `other_args` in a call."""
+def lambda_parameter_types(
+    name: str, other_args: Sequence[Expr], count: int = 2
+) -> tuple[DataType, ...]:
+    """The types of the `count` parameters of a lambda that stands before `other_args`."""
     function = lookup(name)
     if function is None:
         raise unknown_function(name)
     if not any(parameter.name == LAMBDA.name for parameter in function.parameters):
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, f"Function {name} takes no lambda")
     if function.parameters[-1] is MAP and [arg.type.kind for arg in other_args] == [Kind.MAP]:
-        return tuple(replace(t, low_cardinality=False) for t in key_and_value(other_args[0].type))
+        pair = tuple(replace(t, low_cardinality=False) for t in key_and_value(other_args[0].type))
+        return (replace(other_args[0].type.elements[0], elements=pair),) if count == 1 else pair
     if not all(arg.type.kind in (Kind.ARRAY, Kind.OPAQUE) for arg in other_args):
         message = f"The arguments of {name} after its lambda must be arrays"
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message)

@@ -128,15 +128,19 @@ _OVER_ENTRIES = {
 }
 
 
+def _of_entry(function: Lambda, map_: DataType) -> Lambda:
+    """A lambda of a key and a value as one of an entry, so that the map is evaluated once."""
+    if len(function.parameters) == 1:
+        return function
+    entry = Column(f"{function.parameters[0].id} entry", map_.elements[0])
+    numbered = enumerate(function.parameters, 1)
+    fields = {p: Call("tupleElement", (entry, literal(n)), p.type) for n, p in numbered}
+    return Lambda((entry,), substitute(function.body, fields), function.type)
+
+
 def _over_entries(args: Arguments) -> Expr:
-    """The lambda of a key and a value becomes one of an entry, so the map is evaluated once."""
-    *functions, entries = *args.exprs[:-1], args.call("mapEntries", args[-1])
-    for function in functions:
-        assert isinstance(function, Lambda)
-        entry = Column(f"{function.parameters[0].id} entry", entries.type.elements[0])
-        numbered = enumerate(function.parameters, 1)
-        fields = {p: Call("tupleElement", (entry, literal(n)), p.type) for n, p in numbered}
-        functions = [Lambda((entry,), substitute(function.body, fields), function.type)]
+    functions = [_of_entry(arg, args[-1].type) for arg in args if isinstance(arg, Lambda)]
+    entries = args.call("mapEntries", args[-1])
     result = args.call(_OVER_ENTRIES[args.name], *functions, entries)
     if not result.type.is_list:
         return result
@@ -179,7 +183,8 @@ def _update(args: Arguments) -> Expr:
     def is_kept(key: Expr, _: Expr) -> Expr:
         return args.call("not", args.call("mapContainsKey", args[1], key))
 
-    return args.call("mapConcat", _testing(args, "mapFilter", is_kept), args[1])
+    updated = args.call("mapConcat", _testing(args, "mapFilter", is_kept), args[1])
+    return args.call("_mapOfEntries", args.call("mapEntries", updated))
 
 
 family.formula("mapUpdate", [MAP, MAP], _update)

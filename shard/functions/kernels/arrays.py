@@ -214,7 +214,7 @@ def _reverse(call: Call, array: pa.Array) -> Result:
 @kernel("arrayFlatten")
 def _flatten(call: Call, array: pa.Array) -> Result:
     lists = Lists.of(array)
-    while pa.types.is_large_list(lists.elements.type):
+    while lists.elements.type != layout(call.type.elements[0]):
         inner = Lists.of(lists.elements)
         lists = Lists(inner.offsets[lists.offsets], inner.elements)
     return lists.to_array()

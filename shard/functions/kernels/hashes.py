@@ -187,6 +187,8 @@ def _key(array: pa.Array) -> Vector:
         return np.diff(totals[lists.offsets])
     if array.type == strings.BYTES:
         return _HASHES["xxHash64"].of_bytes(array)
-    if pa.types.is_decimal(array.type) or wide_integers.is_wide(array.type):
+    if wide_integers.is_wide(array.type):
+        return _HASHES["xxHash64"].of_bytes(strings.from_matrix(wide_integers.matrix(array)))
+    if pa.types.is_decimal(array.type):
         return numbers(vectors.from_numbers(numbers(array), pa.uint64()))
     return _bits(array)

@@ -78,7 +78,7 @@ def _start_of_time(values: Vector, type_: DataType, zone: str, count: int, unit:
         return np.asarray(instants // size * size)
     if count == 1:
         return np.asarray(instants - local % size)
-    return calendar.to_instants(local - local % DAY % size, type_.timezone or zone)
+    return calendar.first_instants(local - local % DAY % size, type_.timezone or zone)
 
 
 def _start_of_days(days: Vector, count: int, unit: str) -> Vector:
