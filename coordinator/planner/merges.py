@@ -79,12 +79,12 @@ def limit_by(step: LimitBy, rows: Placed) -> Placed:
 
 def window(step: Window, rows: Placed) -> Placed:
     verdict = runs_in_place(step, rows.placement)
-    if not verdict and step.partition:
-        rows = _by_hash(rows, step.partition, verdict.reason)
+    if not verdict and step.traits.together:
+        rows = _by_hash(rows, step.traits.together, verdict.reason)
     order = step.sort_keys
     if order:
         rows = rows.then(Sort(rows.node, order))
-    if not verdict and not step.partition:
+    if not verdict and not step.traits.together:
         rows = gather(rows, verdict.reason, order=order)
     return rows.then(step)
 
