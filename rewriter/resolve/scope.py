@@ -10,7 +10,6 @@ from shardjoin.plan.dictionary import LoadedDictionary
 from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import Topology
 from shardjoin.rewriter.catalog import Catalog, Table, TableName
-from shardjoin.rewriter.resolve.sharing import Sharing
 from shardjoin.rewriter.resolve.totals import Totals
 from shardjoin.rewriter.sql import limits
 from shardjoin.semantics.cancellation import checkpoint
@@ -53,7 +52,6 @@ class Resolution:
     scope: Scope
     shares: bool  # whether the query will run; one that is only looked at stays a tree
     totals: dict[Node, Totals | None] = field(default_factory=dict)  # by each GROUP BY's step
-    sharing: Sharing = field(default_factory=lambda: Sharing(is_on=False))
     ids: dict[str, int] = field(default_factory=dict)
     outer_reads: dict[Node, frozenset[Column]] = field(default_factory=dict)  # by subquery
     # The CTEs that we are inside, by id; in the step of a recursive one, with its working table.

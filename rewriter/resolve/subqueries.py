@@ -11,11 +11,8 @@ from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Filter,
-    Limit,
-    LimitBy,
     Node,
     Project,
-    Shared,
 )
 from shardjoin.plan.resolved import Exists, In, Opaque, Scalar
 from shardjoin.rewriter.resolve.block import Block
@@ -35,31 +32,12 @@ from shardjoin.semantics.functions import literal
 from shardjoin.semantics.types import UINT8, UNKNOWN, DataType, Kind, tuple_of
 
 
-def _subquery(
-    node: exp.Expr, block: Block, *, is_set: bool = False
-) -> tuple[Rows, frozenset[Column], str]:
+def _subquery(node: exp.Expr, block: Block) -> tuple[Rows, frozenset[Column], str]:
     """The rows, the columns of outer queries that they read, and ClickHouse's name for them."""
-    inner, sharing = block.subquery(correlated=not isinstance(node, exp.Table)), block.state.sharing
-    start, draws = len(sharing.expanded), sharing.draws
-    if isinstance(node, exp.Table):
-        rows, name = all_rows(node, inner), ".".join(path_of(node))
-    else:
-        block.state.subqueries += 1
-        name = f"_subquery_{block.state.subqueries}"
-        rows = resolve_rows(node, inner)
-    if reads := frozenset(inner.names.outer_reads):
-        return rows, reads, name
-    syntax = [node, *sharing.expanded[start:]]
-    if not is_set:
-        rows = sharing.first(rows, block.settings, syntax)
-    elif sharing.is_on and (sharing.draws > draws or _picks_rows(rows.node)):
-        rows = sharing.first(rows._replace(node=Shared(rows.node)), block.names, syntax)
-    return rows, reads, name
-
-
-def _picks_rows(query: Node) -> bool:
-    """Whether another run might keep other rows. A set that cannot differ is free to move."""
-    return any(isinstance(node, Limit | LimitBy) for node in query.walk())
+    inner = block.subquery(correlated=True)
+    block.state.subqueries += 1
+    name = f"_subquery_{block.state.subqueries}"
+    return resolve_rows(node, inner), frozenset(inner.names.outer_reads), name
 
 
 @resolve_term.register
@@ -89,7 +67,7 @@ def _exists(node: exp.Exists, block: Block) -> Term:
 def quantified(node: exp.Expr, comparison: str, block: Block) -> Term:
     """`x > ALL (…)` and its kin, which ClickHouse reads as IN or as a comparison with max."""
     left, is_any = term(node.this, block), isinstance(node.expression, exp.Any)
-    rows, reads, name = _subquery(node.expression.this, block, is_set=True)
+    rows, reads, name = _subquery(node.expression.this, block)
     build, columns = block.build, rows.node.columns
     if (comparison, is_any) in (("equals", True), ("notEquals", False)):
         test = _in_rows(left.expr, rows, reads, node, build)
@@ -174,12 +152,13 @@ def _in_list(left: Term, items: list[Term], negated: bool, shown: str, build: Bu
 
 
 def _in_query(left: Expr, right: exp.Expr, node: exp.Expr, block: Block) -> tuple[Expr, str]:
-    try:
-        rows, reads, name = _subquery(right, block, is_set=True)
-    except Error as error:
-        if isinstance(right, exp.Table):
+    if isinstance(right, exp.Table):
+        try:
+            rows = all_rows(right, block.subquery(correlated=False))
+        except Error as error:
             raise _unknown_name(error).at(*place(right)) from None
-        raise
+        return _in_rows(left, rows, frozenset(), node, block.build), ".".join(path_of(right))
+    rows, reads, name = _subquery(right, block)
     return _in_rows(left, rows, reads, node, block.build), name
 
 
