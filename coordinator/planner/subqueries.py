@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from shardjoin.coordinator.planner.correlation import decorrelate
 from shardjoin.coordinator.planner.planning import Planning
-from shardjoin.plan.keys import stored_alike
 from shardjoin.plan.logical import columns_of
 from shardjoin.plan.node import ChangeExpr
 from shardjoin.plan.relation import Aggregate, Limit, Node, Project
 from shardjoin.plan.resolved import Exists, In, Scalar, Subquery
 from shardjoin.semantics.aggregates import aggregate
-from shardjoin.semantics.expr import TRUE, Call, Column, Expr, Literal, substitute
-from shardjoin.semantics.functions import call, cast, literal
-from shardjoin.semantics.types import NULL, Kind
+from shardjoin.semantics.expr import TRUE, Call, Column, Expr, Literal, conjuncts, substitute
+from shardjoin.semantics.functions import call, cast
+from shardjoin.semantics.functions.families.equality import as_member, is_member
+from shardjoin.semantics.types import NULL
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ def lookup(subquery: Subquery, rows: Node, planning: Planning) -> Lookup:
     rows, conditions = decorrelate(rows, type(subquery), planning)
     if isinstance(subquery, In):
         pairs = zip(subquery.args, selected, strict=True)
-        conditions += [_is_member(arg, item, subquery.null_is_value) for arg, item in pairs]
+        for arg, item in pairs:
+            test = is_member(arg, item, _zone(planning), null_is_value=subquery.null_is_value)
+            conditions += conjuncts(test)
     elif isinstance(subquery, Exists) and not conditions:
         rows = Limit(rows, 1)
     # With no match the join fills in the default: 0 for a test, NULL for a scalar.
@@ -51,7 +53,8 @@ def lookup(subquery: Subquery, rows: Node, planning: Planning) -> Lookup:
 
 def as_one_value(test: In, rows: Node, planning: Planning) -> tuple[Node, ChangeExpr]:
     """A plan for the whole set as one array, and how to make the test from that array."""
-    needles = tuple(map(_as_member, test.args, rows.columns))
+    pairs = zip(test.args, rows.columns, strict=True)
+    needles = [as_member(arg, item.type, _zone(planning)) for arg, item in pairs]
     if len(needles) == 1 and not test.null_is_value:
         needle, member = needles[0], _as_one(rows.columns)
     else:  # groupArray skips NULL, but not a tuple that holds it
@@ -79,15 +82,5 @@ def _as_one(columns: tuple[Column, ...]) -> Expr:
     return columns[0] if len(columns) == 1 else call("tuple", *columns)
 
 
-def _as_member(arg: Expr, item: Column) -> Expr:
-    return _is_member(arg, item, null_is_value=False).children[0]
-
-
-def _is_member(arg: Expr, item: Column, null_is_value: bool) -> Expr:
-    """ClickHouse converts the left side to the set's type; what does not convert is not in it."""
-    equals = "isNotDistinctFrom" if null_is_value else "equals"
-    kinds = {arg.type.kind, item.type.kind}
-    if stored_alike(arg.type, item.type) or kinds & {Kind.NOTHING, Kind.ARRAY, Kind.TUPLE}:
-        return call(equals, arg, item)
-    converted = call("accurateCastOrNull", arg, literal(str(item.type.plain)))
-    return call(equals, arg if null_is_value and not arg.type.is_string else converted, item)
+def _zone(planning: Planning) -> str:
+    return planning.environment.settings.session_timezone

@@ -125,7 +125,7 @@ def _arguments(function: str, nodes: list[exp.Expr], block: Block) -> list[Term]
     types = (UNKNOWN,) * len(source.expressions)
     try:
         if lookup(function):
-            types = lambda_parameter_types(function, [arg.expr for arg in rest])
+            types = lambda_parameter_types(function, [arg.expr for arg in rest], len(types))
     except Error as error:
         block.build.excuse(error, *(arg.expr for arg in rest))
     made = _lambda(source, types, function, block)

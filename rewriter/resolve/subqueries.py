@@ -176,7 +176,10 @@ def _in_rows(
     width = len(query.columns)
     args = (left,) if width == 1 and not _is_row(left) else _elements(left, build)
     build.state.outer_reads[query] = reads
-    null_is_value = build.settings.transform_null_in
+    # Inside a tuple that the set holds as one value, NULL matches NULL.
+    null_is_value = build.settings.transform_null_in or (
+        _is_row(left) and len(rows.node.columns) == 1 and query is not rows.node
+    )
     type_ = UINT8.or_null() if left.type.nullable and not null_is_value else UINT8
     if len(args) != width:
         if not (rows.is_open or left.type.is_opaque):

@@ -19,6 +19,7 @@ from shardjoin.semantics.types import (
     Kind,
     array_of,
     decimal,
+    storage_digits,
     tuple_of,
 )
 
@@ -62,7 +63,9 @@ def total(x: DataType) -> DataType | None:
         case Kind.UINT | Kind.BOOL:
             return UINT64
         case Kind.DECIMAL:
-            return decimal(38, x.scale)
+            return decimal(max(storage_digits(x), 38), x.scale)
+        case Kind.WIDE_INT | Kind.WIDE_UINT:
+            return x
     return FLOAT64 if x.is_number else None
 
 
@@ -79,7 +82,7 @@ def ranked(x: DataType) -> DataType | None:
 
 
 def interpolated(x: DataType) -> DataType | None:
-    return FLOAT64 if _is_native_number(x) else ranked(x)
+    return FLOAT64 if _is_native_number(x) or x.is_wide_integer else ranked(x)
 
 
 def rounded(result: DataType) -> Rule:
@@ -161,7 +164,7 @@ def joint_spread(x: DataType, y: DataType) -> DataType | None:
 
 
 def bits(x: DataType) -> DataType | None:
-    return UINT8 if x.kind is Kind.BOOL else x if x.is_integer else None
+    return UINT8 if x.kind is Kind.BOOL else x if x.is_integer or x.is_wide_integer else None
 
 
 def tile(buckets: DataType) -> DataType | None:

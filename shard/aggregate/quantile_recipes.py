@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -25,7 +24,8 @@ from shardjoin.shard.aggregate.weighted import (
     TimingQuantiles,
     WeightedQuantiles,
 )
-from shardjoin.shard.batch import layout, repeat
+from shardjoin.shard.batch import layout, repeat, to_array
+from shardjoin.shard.keys.words import fits_word
 
 # By the ending of the functions' names.
 _STATES: dict[str, Callable[..., State]] = {
@@ -65,9 +65,10 @@ def _quantiles(ending: str, call: AggregateCall) -> Recipe:
 
 def _cut_to(type_: DataType, column: pa.Array) -> pa.Array:
     """An estimate as a time or a decimal is cut towards zero."""
-    if pa.types.is_decimal(layout(type_)) and pa.types.is_floating(column.type):
-        cut = [None if value is None else Decimal(int(value)) for value in column.to_pylist()]
-        return pa.array(cut, layout(type_))
+    if not fits_word(layout(type_)) and pa.types.is_floating(column.type):
+        return to_array(
+            [None if value is None else int(value) for value in column.to_pylist()], type_
+        )
     return column.cast(layout(type_), safe=False)
 
 

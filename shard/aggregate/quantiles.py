@@ -14,9 +14,9 @@ from shardjoin.shard.aggregate.choice import by_group_and_value, in_order, pick,
 from shardjoin.shard.aggregate.kept import KeptRows, by_group
 from shardjoin.shard.aggregate.state import Frames, Part, as_struct
 from shardjoin.shard.aggregate.sums import as_floats
-from shardjoin.shard.batch import WIDE_DECIMAL
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import from_values, values
+from shardjoin.shard.keys.words import fits_word
 
 _LARGE_GROUP = 32  # rows, from which a call to numpy's sort for each group pays
 
@@ -53,7 +53,7 @@ class Quantiles(KeptRows):
     def _sort_each_group(
         self, ids: np.ndarray, count: int, array: pa.Array
     ) -> tuple[np.ndarray, pa.Array]:
-        if array.type == WIDE_DECIMAL or len(ids) < _LARGE_GROUP * count:
+        if not fits_word(array.type) or len(ids) < _LARGE_GROUP * count:
             offsets, order = by_group_and_value(ids, count, array, self.types[0])
             return offsets, array.take(order)
         offsets, order = by_group(ids, count)

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from shardjoin.semantics.aggregates.parameters import from_literals
 from shardjoin.semantics.expr import AggregateCall, Column
 from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard import wide_integers
 from shardjoin.shard.aggregate import value_hashes
 from shardjoin.shard.aggregate.cardinality import HyperLogLog, SampledHashes, SketchSize
 from shardjoin.shard.aggregate.centroids import Histogram
@@ -27,6 +28,7 @@ from shardjoin.shard.aggregate.recipe import Recipe
 from shardjoin.shard.aggregate.state import Part, as_struct
 from shardjoin.shard.aggregate.sums import ROWS, Bits, FloatSum, IntegerSum, WideSum
 from shardjoin.shard.aggregate.top import Entropy, Frequent
+from shardjoin.shard.aggregate.wide_sums import WideIntegerFold
 from shardjoin.shard.batch import layout, repeat
 from shardjoin.shard.functions import strings
 from shardjoin.shard.functions.lists import Lists
@@ -55,9 +57,16 @@ def _wrapped(call: AggregateCall, part: Part) -> Recipe:
 
 def _total(x: Column) -> Part:
     kind = x.type.kind
+    if wide_integers.is_wide(layout(x.type)):
+        return Part(WideIntegerFold, (x,), (np.add,))
     if kind in (Kind.DECIMAL, Kind.DATETIME64):
         return Part(WideSum, (x,))
     return Part(FloatSum if kind is Kind.FLOAT else IntegerSum, (x,))
+
+
+def _bits(call: AggregateCall, operation: np.ufunc) -> Recipe:
+    state = WideIntegerFold if call.type.is_wide_integer else Bits
+    return _wrapped(call, Part(state, call.args, (operation,)))
 
 
 def _sum_and_count(call: AggregateCall) -> Recipe:
@@ -182,9 +191,9 @@ RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
     "groupArrayLast": partial(_collected, keep=Keep.LAST),
     "groupArraySorted": partial(_collected, keep=Keep.LEAST),
     "groupConcat": _concatenated,
-    "groupBitAnd": lambda call: _wrapped(call, Part(Bits, call.args, (np.bitwise_and,))),
-    "groupBitOr": lambda call: _wrapped(call, Part(Bits, call.args, (np.bitwise_or,))),
-    "groupBitXor": lambda call: _wrapped(call, Part(Bits, call.args, (np.bitwise_xor,))),
+    "groupBitAnd": partial(_bits, operation=np.bitwise_and),
+    "groupBitOr": partial(_bits, operation=np.bitwise_or),
+    "groupBitXor": partial(_bits, operation=np.bitwise_xor),
     **dict.fromkeys(("topK", "topKWeighted", "approx_top_k", "approx_top_sum"), _top),
     "anyHeavy": _heaviest,
     "entropy": lambda call: _wrapped(call, Part(Entropy, call.args)),

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.types import FLOAT64, INT64, DataType, decimal
+from shardjoin.shard import wide_integers
 from shardjoin.shard.aggregate.state import Frames, Groups, Part, State, grown
 from shardjoin.shard.batch import WIDE_DECIMAL
 from shardjoin.shard.keys.jit import kernel
@@ -173,6 +174,8 @@ def as_floats(array: pa.Array, scale: int = 0) -> np.ndarray:
         low, high = _words(array).view(np.int64).T
         # With the low word read as signed, what fits in it leaves nothing in the high one.
         floats = (high.astype(np.float64) + (low < 0)) * 2.0**64 + low
+    elif wide_integers.is_wide(array.type):
+        floats = wide_integers.to_numbers(array).astype(np.float64)
     else:
         floats = values(array).astype(np.float64, copy=False)
     return np.asarray(floats / float(10**scale) if scale else floats)

@@ -58,6 +58,7 @@ def same_key(a: Expr, b: Expr, zone: str, *, null_safe: bool = False) -> Expr:
 def is_member(needle: Expr, item: Expr, zone: str, *, null_is_value: bool) -> Expr:
     """The condition that a row of a subquery makes `needle IN (subquery)` true."""
     member = as_member(needle, item.type, zone)
+    null_is_value = null_is_value and needle.type.nullable
     if not null_is_value or member is needle:
         return same_key(member, item, zone, null_safe=null_is_value)
     # What could not be converted is NULL, but is not the NULL that the set may hold.

@@ -39,7 +39,7 @@ _OPTIONAL = [optional(LAMBDA), several(ARRAY)]
 
 
 def lambda_parameter_types(
-    name: str, other_args: Sequence[Expr], count: int = 2
+    name: str, other_args: Sequence[Expr], count: int
 ) -> tuple[DataType, ...]:
     """The types of the `count` parameters of a lambda that stands before `other_args`."""
     function = lookup(name)
