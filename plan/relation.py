@@ -135,6 +135,11 @@ class Aggregate(Unary):
     keys: tuple[Column, ...]
     calls: tuple[tuple[Column, AggregateCall], ...]
     phase: Phase = Phase.WHOLE
+    says_group_by: bool = False  # what a reason calls it when it has no calls
+
+    @property
+    def is_distinct(self) -> bool:
+        return not (self.calls or self.says_group_by)
 
     def _columns(self) -> tuple[Column, ...]:
         partial = self.phase is Phase.PARTIAL
@@ -144,7 +149,7 @@ class Aggregate(Unary):
     def traits(self) -> Traits:
         arguments = () if self.phase is Phase.FINAL else _arguments(self.calls)
         return Traits(
-            ("GROUP BY" if self.calls else "DISTINCT") if self.keys else "an aggregate",
+            ("DISTINCT" if self.is_distinct else "GROUP BY") if self.keys else "an aggregate",
             reads=(*self.keys, *arguments),
             together=None if self.phase is Phase.PARTIAL else self.keys,
             filterable=self.keys,

@@ -8,6 +8,7 @@ LimitBy, Fill, Limit, Project, Select. Every column id is made by exactly one no
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any, TypeAlias
 
 from shardjoin.plan.node import Node, Traits, Unary
@@ -53,6 +54,14 @@ class FileScan(Node):
         return tuple(column for column, _ in self.fields)
 
 
+class JoinSite(Enum):
+    """Where ClickHouse runs a join in a SELECT whose FROM is Distributed."""
+
+    LEFT_SHARDS = "on the shards of FROM"
+    RIGHT_SHARDS = "on the shards of its right table, which are sent the left one"
+    INITIATOR = "on the initiator, as is all that follows"
+
+
 @dataclass(frozen=True, eq=False)
 class Join(Binary):
     """Gives both sides' columns, types unchanged.
@@ -64,6 +73,7 @@ class Join(Binary):
     condition: Expr | None = None
     is_global: bool = False
     syntax: Handle | None = None  # None where the user wrote no JOIN, as for INTERSECT
+    site: JoinSite = JoinSite.LEFT_SHARDS
 
     @property
     def expressions(self) -> tuple[Expr, ...]:

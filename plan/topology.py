@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,8 @@ from typing import TypeAlias
 from shardjoin.semantics.errors import Code, Error, near
 
 Site: TypeAlias = tuple[str, ...]  # a shard, known by the names of its replicas
+BY_ADDRESS = "remote:"  # starts the name of a cluster that is given by its servers' addresses
+MAX_ADDRESSES = 1000  # as in ClickHouse
 COORDINATOR: Site = ()
 
 
@@ -27,6 +30,14 @@ class Cluster:
     def unknown(cls, name: str) -> Cluster:
         """One known by name alone: it has several shards, and shares none with another."""
         return cls(name, ((f"{name}/1",), (f"{name}/2",)), (1, 1))
+
+    @classmethod
+    def at(cls, addresses: str) -> Cluster:
+        """A Remote table's: commas part the shards, `|` the replicas, and braces repeat."""
+        shards = _expanded(addresses, ",")
+        replicas = (map(str.strip, _expanded(shard, "|")) for shard in shards)
+        sites = tuple(tuple(h if ":" in h else f"{h}:9000" for h in hosts) for hosts in replicas)
+        return cls(BY_ADDRESS + addresses, sites, (1,) * len(sites))
 
     @cached_property
     def slots(self) -> tuple[int, ...]:
@@ -60,6 +71,8 @@ class Topology:
         return tuple(dict.fromkeys(node for site in self.sites for node in site))
 
     def cluster(self, name: str) -> Cluster:
+        if name.startswith(BY_ADDRESS):
+            return Cluster.at(name.removeprefix(BY_ADDRESS))
         for macro, value in self.macros.items():
             name = name.replace(f"{{{macro}}}", value)
         if name in self.clusters:
@@ -72,3 +85,23 @@ class Topology:
         if self.anonymous:
             return Cluster(name, self.anonymous, (1,) * len(self.anonymous))
         return Cluster.unknown(name)
+
+
+def _expanded(pattern: str, separator: str) -> list[str]:
+    """`a{1..2},b` gives a1, a2 and b. Braces that hold the other separator stay."""
+    found: list[str] = []
+    pending = re.split(re.escape(separator) + r"(?![^{]*})", pattern)[::-1]
+    other = "|" if separator == "," else ","
+    while pending:
+        if len(found) + len(pending) > MAX_ADDRESSES:
+            raise Error(Code.BAD_ARGUMENTS, f"'{pattern}' gives over {MAX_ADDRESSES} addresses")
+        text = pending.pop()
+        if not (braces := re.search(r"\{([^{}" + other + r"]*)\}", text)):
+            found.append(text)
+            continue
+        choices = braces[1].split(separator)
+        if ends := re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", braces[1]):
+            numbers = range(int(ends[1]), int(ends[2]) + 1)[: MAX_ADDRESSES + 1]
+            choices = [str(number).zfill(len(ends[1])) for number in numbers]
+        pending += [text[: braces.start()] + c + text[braces.end() :] for c in reversed(choices)]
+    return found

@@ -1,6 +1,10 @@
 """The proof that a JOIN or IN gives the one-node answer when each shard uses only its own rows.
 
-It reads the resolved tree, and when unsure it says no.
+It follows the placement of FROM's rows up the resolved tree, and at each JOIN or IN compares it
+with the placement of the right side. When unsure it says no.
+
+    orders by customer ─ Filter ─ Join on customer = id ─ Aggregate ─ …
+                                   └ customers by id: the same key, so the rows meet in place
 """
 
 from __future__ import annotations
@@ -8,15 +12,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from sqlglot import exp
 
 from shardjoin.plan.flow import after, after_join, after_union, may_copy_right, runs_in_place
-from shardjoin.plan.keys import Equality, equal_columns, split_keys
-from shardjoin.plan.placement import Placement, Verdict, colocated
+from shardjoin.plan.keys import Equality
+from shardjoin.plan.placement import Placement, Verdict, colocated, covering_keys
 from shardjoin.plan.relation import (
     Aggregate,
-    ArrayJoin,
     Expand,
     Fill,
     Filter,
@@ -24,17 +28,24 @@ from shardjoin.plan.relation import (
     Limit,
     LimitBy,
     Node,
-    Project,
     Strictness,
     Unary,
     Union,
     Window,
 )
-from shardjoin.plan.resolved import In, Join, Query, Scan, Select, Subquery, Unsupported
-from shardjoin.semantics.expr import Column, Expr, columns_in, conjuncts, substitute, walk
+from shardjoin.plan.resolved import Exists, In, Join, Query, Scan, Select, Subquery, Unsupported
+from shardjoin.rewriter.spine import (
+    SpineStep,
+    every_node,
+    is_correlated,
+    matched_on,
+    spine,
+    subqueries,
+)
+from shardjoin.semantics.expr import Expr
 
-# Where a table's rows lie if each shard reads its own part; None if each reads all of it.
-Reading = Callable[[Scan], Placement | None]
+# Where a source's rows lie if each shard reads its own part; None if each reads all of it.
+Reading = Callable[[Scan | Unsupported], Placement | None]
 
 NOT_FOLLOWED = "the proof cannot follow this part of the query"
 CORRELATED = Verdict(False, "the subquery reads columns of the query around it")
@@ -47,6 +58,7 @@ class Outcome:
     in_place: Verdict  # exact if each shard runs the right side for itself
     copied: Verdict  # exact if each shard gets the whole right side
     is_whole: bool = False  # the two come to the same, as no table is read in part
+    copy_relies_on_key: bool = False  # `copied` holds only thanks to where the left rows lie
 
 
 class Proof:
@@ -59,6 +71,25 @@ class Proof:
         """For a SELECT that is sent to the shards, by the identity of each JOIN's and IN's node."""
         root = self._selects.get(id(select))
         return _Follower(reading).outcomes(root) if root else {}
+
+    def steps(
+        self, reading: Reading, select: exp.Select | None = None
+    ) -> Iterator[tuple[Node, Placement]]:
+        """Each step on the way from FROM, and where its input lies if every shard runs them all."""
+        root = self._selects.get(id(select)) if select else self.query.root
+        return _Follower(reading).steps(root) if root else iter(())
+
+    def result(self, reading: Reading) -> Placement | None:
+        """Where the query's rows come out if every shard runs all of it."""
+        *_, last = None, *self.steps(reading)
+        return last and _past(*last)
+
+    def aggregate_of(self, select: exp.Select) -> Aggregate | None:
+        """The step that computes the SELECT's own groups."""
+        node = self._selects.get(id(select))
+        _, steps = spine(node.input) if node else (None, [])
+        own = takewhile(lambda step: not isinstance(step, Select), (s.node for s in steps[::-1]))
+        return next((n for n in own if isinstance(n, Aggregate) and not n.is_distinct), None)
 
     def correlated_subqueries(self) -> list[Subquery]:
         found = (subquery for node in self.nodes for subquery in subqueries(node))
@@ -75,8 +106,7 @@ class _Follower:
 
     def outcomes(self, root: Node) -> dict[int, Outcome]:
         """Follow the rows of FROM upwards, past each JOIN and IN."""
-        (source, _), *steps = reversed(list(_spine(root)))
-        placement = self.reading(source) if isinstance(source, Scan) else None
+        placement, steps = self._start(root)
         if placement is None:
             return {}
         found: dict[int, list[Outcome]] = defaultdict(list)
@@ -84,7 +114,7 @@ class _Follower:
             if isinstance(node, Filter):
                 placement = after(node, placement)
             for test in subqueries(node):
-                if isinstance(test, In):
+                if isinstance(test, In | Exists):
                     found[id(test.syntax)].append(self._in_outcome(test, placement))
             if isinstance(node, Join):
                 outcome, placement = self._join_outcome(node, placement, later)
@@ -94,7 +124,31 @@ class _Follower:
         # An alias can put one IN in several places, and all of them must hold.
         return {key: min(each, key=lambda o: o.in_place.holds) for key, each in found.items()}
 
-    def _in_outcome(self, test: In, placement: Placement) -> Outcome:
+    def steps(self, root: Node) -> Iterator[tuple[Node, Placement]]:
+        placement, steps = self._start(root)
+        for node, later in steps:
+            if placement is None:
+                return
+            yield node, placement
+            if isinstance(node, Join):
+                _, placement = self._join_outcome(node, placement, later)
+            else:
+                placement = _past(node, placement)
+
+    def _start(self, root: Node) -> tuple[Placement | None, list[SpineStep]]:
+        """From the source, or from the first join if it is the right side that the shards hold."""
+        source, steps = spine(root)
+        try:
+            if placement := self._source(source):
+                return placement, steps
+            for n, (node, later) in enumerate(steps):
+                if isinstance(node, Join) and (right := self._spread(node.right)):
+                    return after_join(node, None, right, matched_on(node, later)), steps[n + 1 :]
+        except _Unproved:
+            pass
+        return None, []
+
+    def _in_outcome(self, test: In | Exists, placement: Placement) -> Outcome:
         if is_correlated(test):
             return Outcome(CORRELATED, CORRELATED)
         try:
@@ -103,25 +157,30 @@ class _Follower:
             return Outcome(Verdict(False, str(unproved)), ONE_SET)
         if right is None:
             return Outcome(ONE_SET, ONE_SET, is_whole=True)
+        if isinstance(test, Exists):
+            return Outcome(Verdict(False, "EXISTS needs the rows of all shards"), ONE_SET)
         return Outcome(_in_verdict(test, placement, right), ONE_SET)
 
     def _join_outcome(
         self, join: Join, left: Placement, later: Sequence[Expr]
     ) -> tuple[Outcome, Placement]:
-        keys, copied = _keys(join, later), may_copy_right(join.kind, join.strictness)
+        keys, copied = matched_on(join, later), may_copy_right(join.kind, join.strictness)
+        if relies := not copied and _matches_on_one_shard(join, left, keys):
+            copied = Verdict(True, f"{left}, so all the matches of a right row lie on one shard")
         try:
             right = self._spread(join.right)
         except _Unproved as unproved:
-            outcome = Outcome(Verdict(False, str(unproved)), copied)
-            return outcome, after_join(join, left, None, keys)
-        if right is None:
-            return Outcome(copied, copied, is_whole=True), after_join(join, left, None, keys)
-        verdict = _meet(left, right, keys)
-        return Outcome(verdict, copied), after_join(join, left, right if verdict else None, keys)
+            right, verdict = None, Verdict(False, str(unproved))
+        else:
+            if right is None:
+                return Outcome(copied, copied, True, relies), after_join(join, left, None, keys)
+            verdict = _meet(left, right, keys)
+        outcome = Outcome(verdict, copied, copy_relies_on_key=relies)
+        return outcome, after_join(join, left, right if verdict else None, keys)
 
     def _spread(self, root: Node) -> Placement | None:
         """Where the result lies if every shard runs the query; None if each gets all of it."""
-        (source, _), *steps = reversed(list(_spine(root)))
+        source, steps = spine(root)
         placement = self._source(source)
         if placement is None and isinstance(source, Scan) and source.cluster:
             # That SELECT goes out to the table's own shards, and is judged by itself.
@@ -137,7 +196,7 @@ class _Follower:
         return placement
 
     def _source(self, node: Node) -> Placement | None:
-        if isinstance(node, Scan):
+        if isinstance(node, Scan | Unsupported) and not node.inputs:
             return self.reading(node)
         branches = [self._spread(branch) for branch in node.inputs]
         parts = [branch for branch in branches if branch]
@@ -150,7 +209,7 @@ class _Follower:
     def _spread_join(
         self, join: Join, left: Placement | None, later: Sequence[Expr]
     ) -> Placement | None:
-        right, keys = self._spread(join.right), _keys(join, later)
+        right, keys = self._spread(join.right), matched_on(join, later)
         if left and right:
             _require(_meet(left, right, keys))
         elif left:
@@ -172,48 +231,14 @@ class _Follower:
         _require(_in_verdict(subquery, placement, inner))
 
 
-def _spine(node: Node) -> Iterator[tuple[Node, list[Expr]]]:
-    """The steps down to the leftmost source, each with conditions that later drop its rows."""
-    later: list[Expr] = []
-    while True:
-        yield node, later
-        if not node.inputs or isinstance(node, Union):
-            return
-        if isinstance(node, Unsupported) and len(node.inputs) > 1:
-            return
-        if isinstance(node, Filter):
-            later = [*later, *conjuncts(node.condition)]
-        elif isinstance(node, Project):
-            items = dict(node.items)
-            later = [substitute(condition, items) for condition in later]
-        elif isinstance(node, Join) and _is_plain_inner(node):
-            later = [*later, *conjuncts(node.condition)]
-        elif not (isinstance(node, ArrayJoin) or _takes_left_rows_one_by_one(node)):
-            later = []
-        node = node.inputs[0]
-
-
-def _innermost_select(steps: Sequence[tuple[Node, list[Expr]]]) -> int:
+def _innermost_select(steps: Sequence[SpineStep]) -> int:
     return next((n for n, (node, _) in enumerate(steps) if isinstance(node, Select)), len(steps))
 
 
-def _keys(join: Join, later: Sequence[Expr]) -> list[Equality]:
-    """What is equal in every pair of rows that matters: by ON, and for INNER also by WHERE."""
-    left, right = frozenset(join.left.columns), frozenset(join.right.columns)
-    conditions = conjuncts(join.condition) + list(later) * _is_plain_inner(join)
-    keys, _ = split_keys(conditions, left, right)
-    for equal in equal_columns(conditions):
-        pairs = (Equality(a, b) for a in equal if a in left for b in equal if b in right)
-        keys += [pair for pair in pairs if pair not in keys]
-    return keys
-
-
-def _is_plain_inner(join: Join) -> bool:
-    return join.kind is JoinKind.INNER and join.strictness is Strictness.ALL
-
-
-def _takes_left_rows_one_by_one(node: Node) -> bool:
-    return isinstance(node, Join) and bool(may_copy_right(node.kind, node.strictness))
+def _matches_on_one_shard(join: Join, left: Placement, keys: Sequence[Equality]) -> bool:
+    """ANY INNER and RIGHT SEMI give a right row once on each shard where it has a match."""
+    kinds = ((JoinKind.INNER, Strictness.ANY), (JoinKind.RIGHT, Strictness.SEMI))
+    return (join.kind, join.strictness) in kinds and covering_keys(left, keys) is not None
 
 
 def _meet(left: Placement, right: Placement, keys: Sequence[Equality]) -> Verdict:
@@ -235,6 +260,10 @@ def _on_the_way_up(node: Node, placement: Placement) -> Placement:
     """In the SELECT that is sent to the shards, these steps end the shards' part."""
     if isinstance(node, Aggregate | Expand | Window | LimitBy | Fill | Limit):
         return placement.without_key(ON_INITIATOR)
+    return _past(node, placement)
+
+
+def _past(node: Node, placement: Placement) -> Placement:
     if isinstance(node, Unary):
         return after(node, placement)
     return placement if _reads_stored_rows(node) else placement.without_key(NOT_FOLLOWED)
@@ -261,28 +290,3 @@ def _reads_stored_rows(node: Node) -> bool:
 def _require(verdict: Verdict) -> None:
     if not verdict:
         raise _Unproved(verdict.reason)
-
-
-def expressions(node: Node) -> list[Expr]:
-    if isinstance(node, Project):
-        return [expr for column, expr in node.items if expr is not column]
-    return [node.condition] if isinstance(node, Filter | Join) and node.condition else []
-
-
-def subqueries(node: Node) -> list[Subquery]:
-    return [part for expr in expressions(node) for part in walk(expr) if isinstance(part, Subquery)]
-
-
-def every_node(root: Node) -> Iterator[Node]:
-    """Those of subqueries in expressions too."""
-    roots = [root]
-    for top in roots:
-        for node in top.walk():
-            yield node
-            roots += [s.query for s in subqueries(node) if s.query not in roots]
-
-
-def is_correlated(subquery: Subquery) -> bool:
-    nodes = list(every_node(subquery.query))
-    read = frozenset[Column]().union(*(columns_in(e) for node in nodes for e in expressions(node)))
-    return not read <= {column for node in nodes for column in node.columns}

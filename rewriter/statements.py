@@ -293,3 +293,4 @@ class Other(Statement):
 
     feature: str
     query: exp.Expr | None = None  # that of INSERT INTO FUNCTION
+    function: exp.Expr | None = None  # and the table function that it writes to

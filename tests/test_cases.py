@@ -67,4 +67,5 @@ def modes_cluster(request):
 
 @each(CONFIGURED)
 def test_modes_answer_as_a_real_cluster_does(case, modes_cluster):
-    check(case, modes_cluster)
+    # The answers are 18.16's, and 21.3 is the nearest release that we have.
+    check(case, modes_cluster, {"clickhouse_release": "21.3"})

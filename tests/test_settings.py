@@ -1,6 +1,7 @@
 import pytest
 
 import shardjoin
+from shardjoin.semantics.releases import ANALYZER
 from shardjoin.semantics.settings import Settings
 
 
@@ -15,6 +16,7 @@ from shardjoin.semantics.settings import Settings
         ("distributed_product_mode", "LOCAL", "local"),
         ("join_algorithm", "direct, hash", "direct,hash"),
         ("compatibility", 21.3, "21.3"),
+        ("clickhouse_release", "25.8.2.29", "25.8"),
     ],
 )
 def test_values_are_read_as_people_write_them(name, given, read):
@@ -26,6 +28,8 @@ def test_values_are_read_as_people_write_them(name, given, read):
     [
         ("join_use_null", 1, "Maybe you meant join_use_nulls. .UNKNOWN_SETTING"),
         ("distributed_product_mode", "globel", "Maybe you meant global"),
+        ("clickhouse_release", "20.8", "from '21.3' to '26.11'"),
+        ("compatibility", "latest", "a release such as"),
         ("max_threads", -1, "whole number"),
         ("max_execution_time", "nan", "seconds"),
         ("session_timezone", "../etc/passwd", "time zone"),
@@ -40,6 +44,25 @@ def test_a_wrong_setting_is_refused_by_name(name, given, message):
 
 def test_settings_that_change_no_answer_pass():
     assert Settings().updated({"optimize_skip_unused_shards": 1, "final": 0}) == Settings()
+
+
+@pytest.mark.parametrize(
+    ("changes", "has_analyzer"),
+    [
+        ({}, True),
+        ({"enable_analyzer": 0}, False),
+        ({"enable_analyzer": 0, "clickhouse_release": "26.9"}, True),
+        ({"allow_experimental_analyzer": 0, "clickhouse_release": "26.8"}, False),
+        ({"allow_experimental_analyzer": 1, "clickhouse_release": "23.8"}, True),
+        ({"clickhouse_release": "24.2"}, False),
+        ({"clickhouse_release": "25.8", "compatibility": "24.2"}, False),
+        ({"clickhouse_release": "25.8", "compatibility": "24.2", "enable_analyzer": 1}, True),
+        ({"clickhouse_release": "26.11", "compatibility": "24.2"}, True),
+        ({"compatibility": "21.3"}, False),
+    ],
+)
+def test_which_analyzer_the_settings_ask_for(changes, has_analyzer):
+    assert Settings().updated(changes).server.has(ANALYZER) == has_analyzer
 
 
 def test_compatibility_changes_only_what_was_left_at_its_default():

@@ -7,7 +7,7 @@ from dataclasses import replace
 from shardjoin.coordinator.planner.environment import Environment
 from shardjoin.plan.logical import Locality, LogicalJoin
 from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Node, Project, Shared
-from shardjoin.plan.resolved import In, Join, Scan, Select
+from shardjoin.plan.resolved import In, Join, JoinSite, Scan, Select
 from shardjoin.plan.topology import Cluster
 from shardjoin.semantics.expr import walk
 from shardjoin.semantics.settings import Settings
@@ -18,7 +18,10 @@ _SENT_TO_SHARDS = (Join, Filter, Project, ArrayJoin, Expand)
 def shard_part(node: Node, known: dict[Node, Cluster | None]) -> Cluster | None:
     """The cluster that runs a SELECT up to this node: what precedes its first merge."""
     if node not in known:
-        if isinstance(node, _SENT_TO_SHARDS):
+        if isinstance(node, Join) and node.site is not JoinSite.LEFT_SHARDS:
+            is_sent = node.site is JoinSite.RIGHT_SHARDS
+            known[node] = shard_part(node.right, known) if is_sent else None
+        elif isinstance(node, _SENT_TO_SHARDS):
             known[node] = shard_part(node.inputs[0], known)
         else:
             known[node] = node.cluster if isinstance(node, Scan) else None

@@ -29,6 +29,7 @@ from shardjoin.plan.resolved import (
     FileScan,
     In,
     Join,
+    JoinSite,
     Opaque,
     Scalar,
     Scan,
@@ -119,6 +120,11 @@ class _Lowering:
         return keep(filtered(rows, rest), node.columns)
 
     def _join(self, node: Join) -> Node:
+        if node.site is JoinSite.RIGHT_SHARDS:
+            swapped = Join(node.right, node.left, JoinKind.LEFT, node.strictness, node.condition)
+            return keep(
+                self._join(replace(swapped, is_global=True, syntax=node.syntax)), node.columns
+            )
         conditions = conjuncts(node.condition and self._constants(node.condition))
         on_right = node.right.column_set
         plain = [c for c in conditions if not _has_subquery(c)]
@@ -131,7 +137,8 @@ class _Lowering:
         if not columns_of(of_right) <= on_right:
             raise not_implemented("A subquery in ON that is tested against both sides of a join")
         maker = self if node.syntax else self._for_sets()
-        side, join = maker._right_side(node.left, node.right, node.is_global)
+        sent = node.left if node.site is JoinSite.LEFT_SHARDS else None
+        side, join = maker._right_side(sent, node.right, node.is_global)
         left, of_left = self._lift(node.left, self.node(node.left), of_left)
         right, of_right = side._lift(None, side.node(node.right), of_right)
         joined = join(left, right, node.kind, node.strictness, (*plain, *of_left, *of_right))
@@ -150,16 +157,20 @@ class _Lowering:
         if cluster:
             bound = locality_of(right, is_global, self.settings, self.planning.environment)
 
+        # However deep it lies, the initiator runs a GLOBAL subquery, for all the shards.
+        runs_once = self.on_shard and is_global and not self.auto_tables
+
         def join(
             left: Node, right: Node, kind: JoinKind, strictness: Strictness, on: tuple[Expr, ...]
         ) -> LogicalJoin:
             if bound in (Locality.PER_SHARD, Locality.GLOBAL):
                 left = anchored(left)
+            right = Whole(right) if runs_once else right
             sites = cluster.sites if cluster else ()
             return LogicalJoin(left, right, kind, strictness, on, self.settings, bound, sites)
 
         if bound is not Locality.PER_SHARD:
-            return self, join
+            return replace(self, on_shard=False) if runs_once else self, join
         is_auto = self.settings.distributed_product_mode == "auto"
         return replace(self, on_shard=True, auto_tables=is_auto), join
 

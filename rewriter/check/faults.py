@@ -1,214 +1,229 @@
-"""What goes wrong when a real cluster runs a query as it is written."""
+"""What goes wrong when one release of ClickHouse runs a query as it is written.
+
+The modes' own rewrite says what is refused, renamed or made GLOBAL, and where each JOIN and IN
+runs. What remains is to ask the proof about those on the shards, and to look for local tables
+that only the initiator reads.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from shardjoin.rewriter.check.finding import Kind
-from shardjoin.rewriter.modes.auto import reads_sharded_table
-from shardjoin.rewriter.modes.changes import Changes, Link, Use
+from shardjoin.rewriter.check.finding import Fault, Kind
+from shardjoin.rewriter.modes.changes import Changes, Dispatch, Link, Treatment, Use
+from shardjoin.rewriter.modes.dispatch import spans_shards
+from shardjoin.rewriter.modes.expansion import is_recursive_reference
 from shardjoin.rewriter.modes.layout import Role
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import (
-    BODY,
+    ancestors,
     descendants,
+    is_function,
+    is_inside,
     nested_selects,
     outermost_selects,
     sources,
 )
 from shardjoin.rewriter.modes.visitors import (
-    NonGlobalSubqueryVisitor,
+    InJoinSubqueriesPreprocessor,
     NonGlobalTableVisitor,
-    Treatment,
-    prefers_global,
-    runs_on_one_node,
+    runs_once,
     settings_for,
-    treatment_of,
 )
 from shardjoin.rewriter.proof import Outcome
-from shardjoin.semantics.settings import Settings
-
-# What these read is decided at run time, or lies outside the schema.
-REMOTE_FUNCTIONS = ("remote", "remoteSecure", "cluster", "clusterAllReplicas", "merge", "view")
-FORWARDING_ENGINES = ("Merge", "Buffer", "MaterializedView")
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.semantics.releases import ANALYZER
 
 
 @dataclass(frozen=True)
-class Fault:
-    kind: Kind
-    link: Link
-    node: exp.Expr  # the table at fault, or else the JOIN
-    reason: str
+class _Purpose:
+    """What a nested SELECT is run for. With neither, a local table in it is meant as it stands."""
+
+    once_for: Link | None = None  # one node runs it, and must see the rows of all shards
+    on_shards: bool = False  # every shard runs it, and the proof of the outer link covers it
 
 
-@dataclass(frozen=True)
-class _Treated:
-    """How the tables under one JOIN or IN are read."""
-
-    link: Link
-    is_global: bool
-    uses: dict[Use, tuple[Treatment, str]]
-
-    def having(self, *treatments: Treatment) -> list[Use]:
-        return [use for use, (treatment, _) in self.uses.items() if treatment in treatments]
-
-
-def find_faults(prover: Prover) -> list[Fault]:
-    finder = _Finder(prover, Changes(prover.layout.scope))
-    faults = [fault for select in outermost_selects(prover.tree) for fault in finder.visit(select)]
-    return faults + list(finder.correlated())
+def link_faults(prover: Prover, scope: Scope, at_hand: exp.Table | None = None) -> list[Fault]:
+    """`scope` names the release. `at_hand` is the table of a mutation or a materialized view:
+    the query runs wherever rows of that table are, and is never sent on.
+    """
+    changes = Changes(scope)
+    if at_hand and (use := changes.use(at_hand)) and use.table.distributed:
+        if not scope.settings.server.has(ANALYZER):  # which reads the query as a SELECT at CREATE
+            InJoinSubqueriesPreprocessor(as_select := Changes(scope)).visit(prover.tree)
+            changes.treated += [each for each in as_select.treated if each.is_refused]
+        changes.rename(use.node, use.table.distributed.local)
+    InJoinSubqueriesPreprocessor(changes).visit(prover.tree)
+    finder = _Finder(prover, changes, at_hand)
+    selects = outermost_selects(prover.tree)
+    return [*finder.treated(), *(f for select in selects for f in finder.visit(select, _Purpose()))]
 
 
 @dataclass(frozen=True)
 class _Finder:
     prover: Prover
-    changes: Changes  # the tables that `local` renames, as they are found
+    changes: Changes
+    at_hand: exp.Table | None
 
-    def visit(self, select: exp.Select, above: Link | None = None) -> Iterator[Fault]:
-        """`above`: the JOIN or IN for which this SELECT is run once, to serve all the shards."""
-        settings = settings_for(select, self.changes.scope)
-        links = list(NonGlobalSubqueryVisitor(select, with_global=True))
-        beyond = [fault for link in links for fault in self._beyond_the_schema(select, link)]
-        yield from beyond
-        if above and sources(select):
-            yield from self._one_part_only(above, sources(select)[0])
-
-        once: list[Link] = []
-        on_shards: list[Link] = []
-        if settings.distributed_product_mode == "auto":
-            pass
-        elif runs_on_one_node(select, self.changes):
-            once = links if above or reads_sharded_table(select, self.changes) else []
-        else:
-            treated = [self._treat(link, settings) for link in links]
-            once = [each.link for each in treated if each.is_global]
-            on_shards = [each.link for each in treated if not each.is_global]
-            unchecked = {fault.link for fault in beyond}
-            yield from (
-                f for f in self._judge(select, treated, settings) if f.link not in unchecked
-            )
-        for link in once:
-            yield from self._one_part_only(link, link.right)
-        serves = {id(s): link for link in once for s in nested_selects(link.right)}
-        sent = {id(s) for link in on_shards for s in nested_selects(link.right)}
-        for inner in nested_selects(select):
-            yield from self.visit(
-                inner, None if id(inner) in sent else serves.get(id(inner), above)
-            )
-
-    def correlated(self) -> Iterator[Fault]:
-        for subquery in self.prover.proof.correlated_subqueries():
-            select = subquery.syntax.parent_select
-            uses = filter(None, map(self.changes.use, descendants(select or subquery.syntax)))
-            if use := next((use for use in uses if use.is_sharded), None):
-                reason = f"a correlated subquery is not checked beside the Distributed {use.name}"
-                link = Link(subquery.syntax, subquery.syntax)
-                yield Fault(Kind.UNCHECKED, link, subquery.syntax, reason)
-
-    def _treat(self, link: Link, settings: Settings) -> _Treated:
-        uses = {
-            u: treatment_of(u, link, settings) for u in NonGlobalTableVisitor(link, self.changes)
-        }
-        marked = any(treatment is Treatment.GLOBAL for treatment, _ in uses.values())
-        return _Treated(link, link.is_global or marked, uses)
-
-    def _judge(
-        self, select: exp.Select, treated: list[_Treated], settings: Settings
-    ) -> Iterator[Fault]:
-        left = self.changes.use(sources(select)[0])
-        assert left
-        if not treated:
-            return
-        in_parts = [use for each in treated for use in self._in_parts(each)]
-        outcomes = self.prover.outcomes(select, [left, *in_parts])
-        for each in treated:
-            if each.is_global:
-                yield from self._judge_global(each, outcomes[each.link], settings)
-            else:
-                yield from self._judge_on_shards(each, outcomes[each.link])
-
-    def _in_parts(self, treated: _Treated) -> list[Use]:
-        """The tables of which each shard reads its own part, or would without the GLOBAL."""
-        spread = self._with_role(treated, Role.SHARDED)
-        renamed = spread if treated.is_global else treated.having(Treatment.LOCAL)
-        return renamed + self._with_role(treated, Role.PART)
-
-    def _judge_global(
-        self, treated: _Treated, outcome: Outcome, settings: Settings
-    ) -> Iterator[Fault]:
-        link, sharded = treated.link, self._with_role(treated, Role.SHARDED)
-        if not outcome.copied:
-            yield from self._repeats(treated, outcome)
-        elif sharded and outcome.in_place and not prefers_global(settings):
-            obstacles = (self.prover.renaming_obstacle(use, link) for use in sharded)
-            if not any(obstacles) and not self._with_role(treated, Role.PLAIN):
-                reason = (
-                    f"{sharded[0].name} is sent to every shard, though {outcome.in_place.reason}"
+    def treated(self) -> Iterator[Fault]:
+        """One refusal and one wasteful read for each link are enough."""
+        seen = set()
+        for each in self.changes.treated:
+            kind = Kind.REFUSED if each.is_refused else Kind.READS_EVERY_SHARD
+            is_fault = each.is_refused or each.treatment is Treatment.WHOLE
+            if is_fault and (key := (kind, id(each.link.node))) not in seen:
+                seen.add(key)
+                yield Fault(
+                    kind, each.link, each.use.node, each.reason + " (error 288)" * each.is_refused
                 )
-                yield Fault(Kind.COULD_BE_LOCAL, link, sharded[0].node, reason)
 
-    def _judge_on_shards(self, treated: _Treated, outcome: Outcome) -> Iterator[Fault]:
-        link, in_parts = treated.link, self._in_parts(treated)
-        if refused := treated.having(Treatment.DENIED, Treatment.NEEDS_ALIAS):
-            reason = f"{treated.uses[refused[0]][1]} (error 288)"
-            yield Fault(Kind.REFUSED, link, refused[0].node, reason)
-            return
-        if in_parts and not outcome.is_whole and not outcome.in_place:
-            own = f"each shard reads only its own rows of {in_parts[0].name}"
-            yield Fault(
-                Kind.MAY_LOSE_ROWS, link, in_parts[0].node, f"{own}, and {outcome.in_place.reason}"
+    def visit(self, select: exp.Select, purpose: _Purpose) -> Iterator[Fault]:
+        dispatch = self.changes.dispatches.get(id(select))
+        if purpose.once_for and sources(select):
+            yield from self._one_part_only(purpose.once_for, sources(select)[0])
+        if dispatch is None:  # under `auto`
+            yield from (
+                f for inner in nested_selects(select) for f in self.visit(inner, _Purpose())
             )
+            return
+        holds_rows = self.at_hand is not None and any(
+            is_inside(self.at_hand, source) for source in sources(select)[:1]
+        )
+        if holds_rows:
+            dispatch = self._where_rows_are(dispatch)
+        yield from self._judge(select, dispatch, is_sent=not holds_rows)
+        is_wide = holds_rows or purpose != _Purpose() or self._spans_shards(select)
+        once = self._run_once(dispatch, purpose, holds_rows) if is_wide else []
+        for link in once:
+            is_left_behind = dispatch.reason and self._is_sharded(sources(select)[:1])
+            why = (
+                f" ({dispatch.reason})" if is_left_behind and link in dispatch.on_initiator else ""
+            )
+            yield from self._one_part_only(link, link.right, why)
+        links = (*dispatch.on_shards, *dispatch.on_initiator, *filter(None, [dispatch.swapped]))
+        served = {id(inner): link for link in links for inner in nested_selects(link.right)}
+        for inner in nested_selects(select):
+            link = served.get(id(inner)) or _scalar_around(inner, select)
+            if link is None or not is_wide:
+                yield from self.visit(inner, purpose)
+            elif link in once or link not in links:
+                yield from self.visit(inner, _Purpose(link))
+            else:
+                yield from self.visit(inner, _Purpose(on_shards=True))
+
+    def _where_rows_are(self, dispatch: Dispatch) -> Dispatch:
+        """A local table's rows are at hand on every shard, and any other's on one node."""
+        assert self.at_hand
+        use = Changes(self.changes.scope).use(self.at_hand)
+        is_part = use is not None and self.prover.layout.is_part(use)
+        return Dispatch(use, dispatch.on_initiator) if is_part else replace(dispatch, reason="")
+
+    def _run_once(self, dispatch: Dispatch, purpose: _Purpose, holds_rows: bool) -> list[Link]:
+        marked = [link for link in dispatch.on_shards if self.changes.is_global(link)]
+        if purpose.on_shards and not dispatch.table:
+            return [link for link in dispatch.on_initiator if self.changes.is_global(link)]
+        return [*dispatch.on_initiator, *marked * (not holds_rows)]
+
+    def _judge(self, select: exp.Select, dispatch: Dispatch, *, is_sent: bool) -> Iterator[Fault]:
+        refused = {id(each.link.node) for each in self.changes.treated if each.is_refused}
+        for link, table in dispatch.pushed:
+            if not (self.changes.is_global(link) or id(link.node) in refused):
+                yield from self._judge_pushed(select, link, table)
+        if dispatch.table is None or not dispatch.on_shards:
+            return
+        marked = [link for link in dispatch.on_shards if is_sent and self.changes.is_global(link)]
+        parts = {link: self._own(link, Role.PART) for link in dispatch.on_shards}
+        # A GLOBAL link is proved as if it were local, to learn whether it could be.
+        parts |= {link: self._own(link, Role.SHARDED, Role.PART) for link in marked}
+        in_parts = [dispatch.table, *(use for uses in parts.values() for use in uses)]
+        outcomes = self.prover.outcomes(select, in_parts)
+        for link in dispatch.on_shards:
+            if link in marked:
+                yield from self._judge_global(select, link, outcomes[link])
+            elif id(link.node) not in refused:
+                yield from self._judge_on_shards(link, parts[link], outcomes[link])
+
+    def _judge_pushed(self, select: exp.Select, link: Link, table: Use) -> Iterator[Fault]:
+        renamed = [u for u in self._own(link, Role.PART) if id(u.node) in self.changes.renames]
+        if (
+            renamed
+            and not (outcome := self.prover.outcomes(select, [table, *renamed])[link]).in_place
+        ):
+            pushed = f"the old analyzer pushes the {link.word} down to the shards of {table.name}"
+            yield self._loses_rows(link, renamed[0], outcome, f"{pushed}, where ")
+
+    def _judge_global(self, select: exp.Select, link: Link, outcome: Outcome) -> Iterator[Fault]:
+        sharded, settings = self._own(link, Role.SHARDED), settings_for(select, self.changes.scope)
+        if link.is_global and is_function(link.right) and not settings.server.has(ANALYZER):
+            reason = "the old analyzer cannot send a table function under GLOBAL (error 284)"
+            yield Fault(Kind.REFUSED, link, link.right, reason)
+        if any(map(is_recursive_reference, (link.right, *descendants(link.right)))):
+            reason = (
+                "GLOBAL sends the rows of a recursive CTE only for its first step, "
+                "so the recursion never ends (error 306)"
+            )
+            yield Fault(Kind.REFUSED, link, link.right, reason)
+        elif not outcome.copied:
+            yield from self._repeats(link, outcome)
+        elif sharded and outcome.in_place:
+            reason = f"{sharded[0].name} is sent to every shard, though {outcome.in_place.reason}"
+            yield Fault(Kind.COULD_BE_LOCAL, link, sharded[0].node, reason)
+
+    def _judge_on_shards(self, link: Link, parts: list[Use], outcome: Outcome) -> Iterator[Fault]:
+        if parts and not outcome.is_whole and not outcome.in_place:
+            yield self._loses_rows(link, parts[0], outcome)
         elif not outcome.in_place and not outcome.copied:
-            yield from self._repeats(treated, outcome)
-        if whole := [use for use in treated.having(Treatment.WHOLE) if use.is_sharded]:
-            yield Fault(Kind.READS_EVERY_SHARD, link, whole[0].node, treated.uses[whole[0]][1])
-        if plain := self._with_role(treated, Role.PLAIN):
+            yield from self._repeats(link, outcome)
+        if plain := self._own(link, Role.PLAIN):
             reason = (
                 f"{plain[0].name} is not Distributed, so each shard reads its own; "
                 "rows are lost unless every shard holds all of it"
             )
             yield Fault(Kind.ASSUMES_COPIES, link, plain[0].node, reason)
-        for use in treated.having(Treatment.LOCAL):
-            assert use.table.distributed
-            self.changes.rename(use.node, use.table.distributed.local)
 
-    def _repeats(self, treated: _Treated, outcome: Outcome) -> Iterator[Fault]:
-        if not isinstance(treated.link.node, exp.Join):
-            return  # a correlated IN, which is reported as unchecked
-        node = next((use.node for use in treated.uses), treated.link.right)
-        reason = f"every shard joins against the whole right side: {outcome.copied.reason}"
-        yield Fault(Kind.REPEATS_ROWS, treated.link, node, reason)
+    def _loses_rows(self, link: Link, use: Use, outcome: Outcome, context: str = "") -> Fault:
+        own = f"{context}each shard reads only its own rows of {_as_named(use)}"
+        return Fault(Kind.MAY_LOSE_ROWS, link, use.node, f"{own}, and {outcome.in_place.reason}")
 
-    def _one_part_only(self, link: Link, source: exp.Expr) -> Iterator[Fault]:
+    def _repeats(self, link: Link, outcome: Outcome) -> Iterator[Fault]:
+        if isinstance(link.node, exp.Join):  # a correlated IN is reported as such
+            node = next((use.node for use in NonGlobalTableVisitor(link, self.changes)), link.right)
+            reason = f"every shard joins against the whole right side: {outcome.copied.reason}"
+            yield Fault(Kind.REPEATS_ROWS, link, node, reason)
+
+    def _one_part_only(self, link: Link, source: exp.Expr, why: str = "") -> Iterator[Fault]:
         use = self.changes.use(source)
-        if use and self.prover.layout.role(use) is Role.PART:
-            reason = f"{use.name} is read on the initiator alone, which holds one shard's rows"
+        if use and self.prover.layout.is_part(use) and use.node is not self.at_hand:
+            where = "one node" if self.at_hand else "the initiator"
+            reason = f"{use.name} is read on {where} alone, which holds one shard's rows{why}"
             yield Fault(Kind.MAY_LOSE_ROWS, link, use.node, reason)
 
-    def _beyond_the_schema(self, select: exp.Select, link: Link) -> Iterator[Fault]:
-        sides = [*sources(select)[:1], link.right]
-        is_query = isinstance(link.right, exp.Subquery) or link.right.args.get(BODY)
-        if isinstance(link.node, exp.Join) or is_query or self.changes.use(link.right):
-            for node in (node for side in sides for node in (side, *descendants(side))):
-                if through := self._forwarder(node):
-                    reason = f"the {link.word} goes through {through}, whose shards are not known"
-                    yield Fault(Kind.UNCHECKED, link, node, reason)
-                    return
+    def _own(self, link: Link, *roles: Role) -> list[Use]:
+        """The tables of these roles that whoever runs the link's right side reads for itself."""
+        uses = (
+            u
+            for u in NonGlobalTableVisitor(link, self.changes)
+            if self.prover.layout.role(u) in roles
+        )
+        return [use for use in uses if not runs_once(use, link, self.changes)]
 
-    def _forwarder(self, node: exp.Expr) -> str | None:
-        scope = self.changes.scope
-        if isinstance(node, exp.Table) and isinstance(node.this, exp.Anonymous):
-            name = node.this.name
-            is_view = (node.db or scope.database, name) in scope.catalog.tables  # with parameters
-            return f"{name}()" if is_view or name in REMOTE_FUNCTIONS else None
-        use = self.changes.use(node)
-        if use and str(use.table.engine) in FORWARDING_ENGINES:
-            is_plain = self.prover.layout.role(use) is Role.PLAIN
-            return f"the {use.table.engine} table {use.name}" if is_plain else None
+    def _spans_shards(self, select: exp.Select) -> bool:
+        return spans_shards(select, self.changes, self.prover.layout.is_part)
+
+    def _is_sharded(self, nodes: list[exp.Expr]) -> bool:
+        return any((use := self.changes.use(node)) and use.is_sharded for node in nodes)
+
+
+def _scalar_around(inner: exp.Select, select: exp.Select) -> Link | None:
+    """The subquery of an expression of `select` in which `inner` stands, if it is not in FROM."""
+    if any(is_inside(inner, source) for source in sources(select)):
         return None
+    subquery = next((node for node in ancestors(inner) if isinstance(node, exp.Subquery)), inner)
+    return Link(subquery, subquery)
 
-    def _with_role(self, treated: _Treated, role: Role) -> list[Use]:
-        return [use for use in treated.uses if self.prover.layout.role(use) is role]
+
+def _as_named(use: Use) -> str:
+    return use.node.name or use.name

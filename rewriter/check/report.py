@@ -91,6 +91,7 @@ def as_json(findings: Sequence[Located]) -> str:
             "reason": each.finding.reason,
             "remedy": each.finding.remedy,
             "assumes_placed": [str(name) for name in each.finding.trusts],
+            "releases": each.finding.releases or None,
             **(asdict(each.usage) if each.usage else {}),
         }
         for each in findings

@@ -1,112 +1,184 @@
-"""One query's findings, each with its remedy, and the edits that fix them."""
+"""One query's findings on all the releases in question, and the edits that fix them on all."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sqlglot import exp
 
 from shardjoin.rewriter.catalog import TableName
-from shardjoin.rewriter.check.faults import Fault, find_faults
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.faults import link_faults
+from shardjoin.rewriter.check.final import final_faults
+from shardjoin.rewriter.check.finding import Fault, Finding, Kind
+from shardjoin.rewriter.check.merges import setting_faults
+from shardjoin.rewriter.check.releases import spans_for
+from shardjoin.rewriter.check.remedies import remedy_of
+from shardjoin.rewriter.check.unknown import correlated_faults, unchecked_links
 from shardjoin.rewriter.modes.auto import Auto, Choice, Repair
-from shardjoin.rewriter.modes.changes import Action, Changes, alias_for
+from shardjoin.rewriter.modes.changes import Action, Changes
+from shardjoin.rewriter.modes.dispatch import under
 from shardjoin.rewriter.modes.edits import Edit
 from shardjoin.rewriter.modes.expansion import as_written, views_around
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import (
     ancestors,
+    called_name,
     descendants,
     is_inside,
     references_to,
-    sources,
 )
 from shardjoin.rewriter.modes.text_edits import text_edits
-from shardjoin.rewriter.modes.visitors import InJoinSubqueriesPreprocessor, link_at
+from shardjoin.rewriter.modes.visitors import (
+    InJoinSubqueriesPreprocessor,
+    NonGlobalTableVisitor,
+    link_at,
+    settings_for,
+)
 from shardjoin.rewriter.sql import place, span
-from shardjoin.rewriter.sql.nodes import written_name
+from shardjoin.semantics.releases import Span, joined
 
 
 @dataclass(frozen=True)
 class Review:
     prover: Prover
-    is_silenced: Callable[[Kind, int], bool]  # by a comment, on that line
+    is_silenced: Callable[[Kind, int], bool] = lambda kind, line: False  # by a comment on that line
+    at_hand: exp.Table | None = None  # of a mutation or a materialized view: see `link_faults`
+    repair: Repair = Repair()  # noqa: RUF009
 
     def findings(self) -> list[Finding]:
         # A view's warnings belong where it is defined. Its errors break this query too.
         shown = (f for f in self._faults if not (f.kind.is_warning and views_around(f.link.node)))
         return [self._finding(fault) for fault in shown if not self._is_silenced(fault)]
 
+    @property
+    def has_unchecked_link(self) -> bool:
+        return any(fault.kind is Kind.UNCHECKED for fault in self._found)
+
     def edits(self, script: str) -> list[Edit]:
-        return text_edits(self.prover.tree, self._fix.changes, script)
+        return text_edits(self.prover.tree, self.fix.changes, script)
 
     def trusted(self) -> list[TableName]:
         """The tables on whose placement the query relies, once it is fixed."""
-        return [name for choice in self._fix.choices.values() for name in choice.trusts]
+        return _trusted(self.fix)
+
+    def worth_placing(self) -> list[TableName]:
+        """Those on which it would rely as well, if they were vouched for."""
+        return [name for name in _trusted(self._hoped) if not self.prover.layout.vouches_for(name)]
+
+    @cached_property
+    def fix(self) -> Auto:
+        """Leaves alone what is silenced or unchecked, and the inside of a view."""
+        left_alone = [f for f in self._faults if self._is_silenced(f) or self._is_beyond_repair(f)]
+        in_views = (n for n in self._nodes if link_at(n) and views_around(n))
+        kept = [*in_views, *(node for f in left_alone for node in (f.link.node, f.node))]
+        return (
+            self._repaired(replace(self.repair, kept=frozenset(map(id, kept))))
+            if kept
+            else self._best
+        )
+
+    @cached_property
+    def _nodes(self) -> list[exp.Expr]:
+        return [self.prover.tree, *descendants(self.prover.tree)]
+
+    @cached_property
+    def _spans(self) -> list[Span]:
+        return spans_for(self._nodes, self.prover.layout.scope.settings)
+
+    @cached_property
+    def _found(self) -> list[Fault]:
+        """Faults of one kind at one place are one, in the words of the latest release."""
+        everywhere = list(self._on_every_release())
+        unchecked = {id(fault.link.node) for fault in everywhere if self._is_beyond_repair(fault)}
+        faults, spans, scope = {}, defaultdict(list), self.prover.layout.scope
+        for releases in self._spans if self._has_subquery else ():
+            own = replace(scope, settings=under(scope.settings, releases.last))
+            for fault in link_faults(self.prover, own, self.at_hand):
+                if id(fault.link.node) not in unchecked:
+                    faults[key := (fault.kind, id(fault.node))] = fault
+                    spans[key].append(releases)
+        for key, fault in faults.items():
+            if joined(spans[key]) != joined(self._spans) and fault.kind is not Kind.COULD_BE_LOCAL:
+                faults[key] = replace(fault, releases=tuple(joined(spans[key])))
+        return [*everywhere, *faults.values()]
 
     @cached_property
     def _faults(self) -> list[Fault]:
-        return find_faults(self.prover)
+        def holds(fault: Fault) -> bool:
+            hoped = fault.kind is Kind.COULD_BE_LOCAL and _choice_for(fault, self._hoped)
+            return fault.kind is not Kind.COULD_BE_LOCAL or bool(
+                hoped and hoped.action is Action.LOCAL
+            )
+
+        return list(filter(holds, self._found))
+
+    @cached_property
+    def _has_subquery(self) -> bool:
+        return any(isinstance(node, exp.Subquery) or link_at(node) for node in self._nodes)
+
+    def _on_every_release(self) -> Iterator[Fault]:
+        if self._has_subquery:
+            yield from correlated_faults(self.prover)
+        for select in (node for node in self._nodes if isinstance(node, exp.Select)):
+            settings = settings_for(select, self.prover.layout.scope)
+            yield from unchecked_links(select, self.prover)
+            yield from final_faults(select, settings, self.prover)
+            yield from setting_faults(select, settings, self.prover)
 
     @cached_property
     def _best(self) -> Auto:
-        return self._repaired(frozenset())
+        return self._repaired(self.repair)
 
     @cached_property
-    def _fix(self) -> Auto:
-        """Leaves alone what is silenced or unchecked, and the inside of a view."""
-        left_alone = [f for f in self._faults if f.kind is Kind.UNCHECKED or self._is_silenced(f)]
-        in_views = (n for n in descendants(self.prover.tree) if link_at(n) and views_around(n))
-        kept = [*in_views, *(node for f in left_alone for node in (f.link.node, f.node))]
-        return self._repaired(frozenset(map(id, kept))) if kept else self._best
+    def _hoped(self) -> Auto:
+        return self._repaired(replace(self.repair, trusts_all=True))
 
-    def _repaired(self, kept: frozenset[int]) -> Auto:
-        auto = Auto(Changes(self.prover.layout.scope), self.prover, Repair(kept))
+    def _repaired(self, repair: Repair) -> Auto:
+        releases = tuple(span.last for span in self._spans)
+        auto = Auto(Changes(self.prover.layout.scope), self.prover, repair, releases, self.at_hand)
+        # Nothing but another table helps in a scalar subquery, or where a query is not sent on.
+        for fault in self._found:
+            is_alone = self.at_hand or fault.link.word in ("subquery", "EXISTS")
+            if fault.kind is Kind.MAY_LOSE_ROWS and is_alone and not fault.remedy:
+                for use in list(NonGlobalTableVisitor(fault.link, auto.changes)):
+                    auto.read_all_parts(use)
         InJoinSubqueriesPreprocessor(auto.changes, auto, always_auto=True).visit(self.prover.tree)
         return auto
 
     def _is_silenced(self, fault: Fault) -> bool:
         return self.is_silenced(fault.kind, place(_shown_at(fault))[0] or 0)
 
+    def _is_beyond_repair(self, fault: Fault) -> bool:
+        return bool(fault.remedy) and fault.kind in (Kind.UNCHECKED, Kind.REFUSED)
+
     def _finding(self, fault: Fault) -> Finding:
         node = _shown_at(fault)
         (line, column), (start, end) = place(node), span(node)
-        choice = self._choice_for(fault)
-        remedy = self._remedy(fault, choice)
-        reason = fault.reason
-        if fault.kind in (Kind.REFUSED, Kind.READS_EVERY_SHARD) and choice:
-            because = "exact, since" if choice.action is Action.LOCAL else "it cannot be local:"
-            remedy = f"{remedy} ({because} {choice.reason})"
+        reason, remedy, trusts = fault.reason, fault.remedy, tuple[TableName, ...]()
+        if not remedy:
+            choice, hoped = (_choice_for(fault, auto) for auto in (self._best, self._hoped))
+            remedy = remedy_of(fault, self._best, choice, self._hoped, hoped)
+            trusts = choice.trusts if choice else ()
         if views := views_around(fault.link.node):
-            reason, remedy = f"in the view {views[0].name}, {reason}", f"in the view, {remedy}"
-        trusts = choice.trusts if choice and fault.kind is not Kind.UNCHECKED else ()
-        return Finding(fault.kind, line or 1, column or 1, end - start, reason, remedy, trusts)
+            reason, remedy = (
+                f"in the view {called_name(views[0])}, {reason}",
+                f"in the view, {remedy}",
+            )
+        at = (line or 1, column or 1, end - start)
+        return Finding(fault.kind, *at, reason, remedy, trusts).on(fault.releases)
 
-    def _choice_for(self, fault: Fault) -> Choice | None:
-        """That of its own JOIN or IN, or of the one around it that takes it along."""
-        path = (fault.link.node, *ancestors(fault.link.node))
-        return next(filter(None, (self._best.choices.get(id(node)) for node in path)), None)
 
-    def _remedy(self, fault: Fault, choice: Choice | None) -> str:
-        if fault.kind is Kind.UNCHECKED:
-            return "check it yourself, and silence this"
-        changes, link = self._best.changes, fault.link
-        steps = []
-        if choice and choice.action is Action.INITIATOR and (select := link.node.parent_select):
-            left = sources(select)[0]
-            wrapped = f"(SELECT * FROM {written_name(left)}) AS {alias_for(left)}"
-            steps.append(f"move the join to the initiator with FROM {wrapped}")
-        if id(link.node) in changes.toggled:
-            steps.append("drop GLOBAL" if link.is_global else f"write GLOBAL {link.word}")
-        for node in (link.right, *descendants(link.right)):
-            if rename := changes.renames.get(id(node)):
-                steps.append(f"read {rename.to} in place of {written_name(node)}")
-        if fault.kind is Kind.ASSUMES_COPIES:
-            flag = f"--replicated {fault.node.name}"
-            return f"{' and '.join(steps)}; or, if every shard holds it, pass {flag}"
-        return " and ".join(steps) or "read the Distributed table, with GLOBAL"
+def _trusted(auto: Auto) -> list[TableName]:
+    return list(dict.fromkeys(name for choice in auto.choices.values() for name in choice.trusts))
+
+
+def _choice_for(fault: Fault, auto: Auto) -> Choice | None:
+    """That of its own JOIN or IN, or of the one around it that takes it along."""
+    path = (fault.link.node, *ancestors(fault.link.node))
+    return next(filter(None, (auto.choices.get(id(node)) for node in path)), None)
 
 
 def _shown_at(fault: Fault) -> exp.Expr:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from shardjoin.plan.topology import BY_ADDRESS
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.declarations import EngineClause
 from shardjoin.rewriter.sql import place, to_sql
@@ -29,6 +30,7 @@ _ARGUMENTS = {
     e.Merging.VERSIONED_COLLAPSING: (("sign", "version"), 2),
 }
 _PLAIN = ("Memory", "Log", "TinyLog", "StripeLog")
+REMOTE = ("Remote", "RemoteSecure")  # Distributed over listed addresses; only `check` takes them
 _OURS = (*_MERGE_TREES, *_PLAIN, "Null", "Distributed", "Merge")
 _IN_CLICKHOUSE = (
     *("Buffer", "Dictionary", "EmbeddedRocksDB", "Executable", "File", "GenerateRandom", "HDFS"),
@@ -42,7 +44,6 @@ _IN_CLICKHOUSE = (
 def with_engine(table: Table, clause: EngineClause, database: str) -> Table:
     """`database` is what currentDatabase() means in the clause."""
     engine, keys = _engine(clause, database, table.name), clause.keys
-    is_sharded = isinstance(engine, e.DistributedEngine) and len(clause.args) > 3
     primary = keys.get("PRIMARY KEY")
     return replace(
         sorted_by(table, keys.get("ORDER BY") or primary),
@@ -50,10 +51,17 @@ def with_engine(table: Table, clause: EngineClause, database: str) -> Table:
         primary_key=key_parts(primary) if primary else None,
         partition_by=key_parts(keys.get("PARTITION BY")),
         sample_by=keys.get("SAMPLE BY"),
-        sharding_key=clause.args[3] if is_sharded else None,
+        sharding_key=_sharding_key(clause),
         ttl=clause.ttl,
         settings=clause.settings,
     )
+
+
+def _sharding_key(clause: EngineClause) -> exp.Expr | None:
+    """Remote has it last, after the user and the password if it has those."""
+    if clause.name in REMOTE:
+        return next((arg for arg in clause.args[3:][-1:] if not arg.is_string), None)
+    return clause.args[3] if clause.name == "Distributed" and len(clause.args) > 3 else None
 
 
 def sorted_by(table: Table, key: exp.Expr | None) -> Table:
@@ -73,11 +81,11 @@ def _items(key: exp.Expr | None) -> Sequence[exp.Expr]:
     return key.expressions if is_list else [key]
 
 
-def refusal(engine: e.ForeignEngine) -> Error:
+def refusal(engine: e.Engine) -> Error:
     """A name in small letters is a table function's, after AS."""
     name = engine.name
     is_miscased = name.lower() in map(str.lower, _OURS)
-    exists = name.endswith("MergeTree") or name in _IN_CLICKHOUSE or name[0].islower()
+    exists = name.endswith("MergeTree") or name in (*_IN_CLICKHOUSE, *REMOTE) or name[0].islower()
     if exists and not is_miscased:
         return not_implemented(f"The table engine {name}")
     return Error(Code.UNKNOWN_STORAGE, f"Unknown table engine {name}{near(name, _OURS)}")
@@ -91,6 +99,12 @@ def _engine(clause: EngineClause, database: str, own: TableName) -> e.Engine:
         _count(name, args, 3, 5, "a cluster, a database, a table and perhaps a sharding key")
         cluster, home, table = (_word(arg, database) for arg in args[:3])
         return e.DistributedEngine(cluster=cluster, database=home or own.database, table=table)
+    if name in REMOTE and len(args) > 1 and all(map(_is_name, args[:2])):
+        home, dot, table = to_sql(args[1]).strip("'").partition(".")
+        if dot or (len(args) > 2 and _is_name(args[2])):
+            home, table = (home, table) if dot else (_word(arg, database) for arg in args[1:3])
+            cluster = BY_ADDRESS + args[0].name
+            return e.DistributedEngine(name=name, cluster=cluster, database=home, table=table)
     if name == "Merge":
         _count(name, args, 2, 2, "a database and a pattern for the names of tables")
         is_pattern = isinstance(args[0], exp.Anonymous) and args[0].name.upper() == "REGEXP"
@@ -127,6 +141,11 @@ def _column_name(node: exp.Expr) -> str:
     if not isinstance(column := bare(node), exp.Column):
         raise Error(Code.BAD_ARGUMENTS, f"Expected a column, not {to_sql(node)}", *place(node))
     return ".".join(part.name for part in column.parts)
+
+
+def _is_name(node: exp.Expr) -> bool:
+    is_database = isinstance(node, exp.Anonymous) and node.name.lower() == "currentdatabase"
+    return node.is_string or isinstance(node, exp.Column) or is_database
 
 
 def _word(node: exp.Expr, database: str) -> str:

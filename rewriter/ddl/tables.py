@@ -7,7 +7,7 @@ from dataclasses import replace
 from shardjoin.rewriter.catalog import ColumnDefinition, Table, TableName
 from shardjoin.rewriter.ddl.checks import check_table
 from shardjoin.rewriter.ddl.columns import define_columns, query_columns, require_storable
-from shardjoin.rewriter.ddl.engines import refusal, with_engine
+from shardjoin.rewriter.ddl.engines import REMOTE, refusal, with_engine
 from shardjoin.rewriter.ddl.text import with_ddl
 from shardjoin.rewriter.declarations import EngineClause
 from shardjoin.rewriter.resolve import Scope
@@ -29,7 +29,8 @@ def make_table(statement: CreateTable, name: TableName, scope: Scope) -> Table:
     model = _model(statement, scope)
     try:
         table = _with_storage(statement, name, model, scope)
-        if isinstance(table.engine, ForeignEngine) and not scope.lenient:
+        is_foreign = isinstance(table.engine, ForeignEngine) or table.engine.name in REMOTE
+        if is_foreign and not scope.lenient:
             raise refusal(table.engine)
         table = replace(table, columns=_columns(statement, table, model, scope))
         if not isinstance(table.engine, MergeTreeEngine):

@@ -15,11 +15,15 @@ from shardjoin.rewriter.modes.auto import Auto
 from shardjoin.rewriter.modes.changes import Changes
 from shardjoin.rewriter.modes.edits import apply_edits
 from shardjoin.rewriter.modes.expansion import expanded, parse_query, table_named
-from shardjoin.rewriter.modes.layout import Layout
+from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.text_edits import text_edits, without_auto
 from shardjoin.rewriter.modes.tree_edits import edit_tree
-from shardjoin.rewriter.modes.visitors import InJoinSubqueriesPreprocessor, link_at
+from shardjoin.rewriter.modes.visitors import (
+    InJoinSubqueriesPreprocessor,
+    link_at,
+    raise_if_refused,
+)
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import to_sql
 
@@ -30,15 +34,16 @@ def rewritten(ast: exp.Expr, scope: Scope) -> exp.Expr:
         return ast
     tree, changes = expanded(ast, scope), Changes(scope)
     InJoinSubqueriesPreprocessor(changes).visit(tree)
+    raise_if_refused(changes)
     edit_tree(changes)
-    return tree if changes else ast
+    return tree
 
 
 def explain_syntax(ast: exp.Expr, scope: Scope, placed: Callable[[Scan], bool]) -> str:
     """The query as ClickHouse SQL that gives the same answer, `auto` spelled out."""
     rewritten(ast, scope)  # so that a refusal points into the user's text
     text = to_sql(ast)
-    prover = Prover.of(parse_query(text), Layout(scope, placed))
+    prover = Prover.of(parse_query(text), SchemaLayout(scope, is_seen_placed=placed))
     edits = text_edits(prover.tree, all_changes(prover), text)
     return to_sql(parse_query(without_auto(apply_edits(text, edits))), pretty=True)
 
@@ -47,18 +52,18 @@ def all_changes(prover: Prover) -> Changes:
     """Under all five modes."""
     changes = Changes(prover.layout.scope)
     InJoinSubqueriesPreprocessor(changes, Auto(changes, prover)).visit(prover.tree)
+    raise_if_refused(changes)
     return changes
 
 
 def _may_change(ast: exp.Expr, scope: Scope) -> bool:
-    settings = scope.settings
-    has_mode = settings.distributed_product_mode != "auto" or settings.prefer_global_in_and_join
+    has_mode = scope.settings.distributed_product_mode != "auto"
     has_link = False
     trees, views = [ast], set()
     for tree in trees:
         for node in tree.walk():
             has_mode = has_mode or bool(node.args.get("settings"))
-            has_link = has_link or link_at(node) is not None
+            has_link = has_link or link_at(node) is not None or isinstance(node, exp.Exists)
             if (table := table_named(node, scope)) and table.view and table.name not in views:
                 views.add(table.name)
                 trees.append(table.view)

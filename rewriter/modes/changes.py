@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum
 
 from sqlglot import exp
 
 from shardjoin.rewriter.catalog import Table, TableName
-from shardjoin.rewriter.modes.expansion import as_written, table_named, views_around
-from shardjoin.rewriter.modes.syntax import descendants, is_inside, is_named, source_name, sources
+from shardjoin.rewriter.modes.expansion import as_written, table_named, tables_behind, views_around
+from shardjoin.rewriter.modes.syntax import (
+    called_name,
+    descendants,
+    is_inside,
+    is_named,
+    source_name,
+    sources,
+)
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.nodes import written_name
@@ -36,18 +43,25 @@ class Decision:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """A JOIN, or an IN whose right side is a subquery or a table."""
+    """A JOIN, an IN whose right side is a subquery or a table, or another subquery."""
 
     node: exp.Expr
     right: exp.Expr
 
     @property
     def is_global(self) -> bool:
+        """As it is written."""
         return bool(self.node.args.get("global_") or self.node.args.get("is_global"))
 
     @property
     def word(self) -> str:
-        return "JOIN" if isinstance(self.node, exp.Join) else "IN"
+        if isinstance(self.node, exp.Join | exp.Exists | exp.Subquery):
+            return {exp.Join: "JOIN", exp.Exists: "EXISTS"}.get(type(self.node), "subquery")
+        return "IN"
+
+    @property
+    def keeps_right_rows(self) -> bool:
+        return isinstance(self.node, exp.Join) and self.node.side in ("RIGHT", "FULL")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +70,8 @@ class Use:
 
     node: exp.Table
     table: Table
-    shards: int  # 0 unless it is Distributed
+    shards: int  # 0 unless it is Distributed, or reads a table that is
+    through: str = ""  # the table function or Merge table that stands for the Distributed one
 
     @property
     def is_sharded(self) -> bool:
@@ -66,10 +81,51 @@ class Use:
     def name(self) -> str:
         return self.table.name.table
 
-    def view_below(self, link: Link) -> str | None:
-        """The view that hides it from the link: ClickHouse's rewrite does not look into one."""
+    def hidden_by(self, link: Link) -> str | None:
+        """What hides it from the link: ClickHouse's rewrite looks only at tables that are named."""
         hiding = [view for view in views_around(self.node) if is_inside(view, link.right)]
-        return hiding[-1].name if hiding else None
+        if hiding:
+            return f"the view {called_name(hiding[-1])}"
+        function = self.node.find_ancestor(exp.Table)
+        while function and is_inside(function, link.right):
+            if not is_named(function):
+                return f"{called_name(function)}()"
+            function = function.find_ancestor(exp.Table)
+        return self.through or None
+
+
+class Treatment(Enum):
+    """What one of ClickHouse's four modes does about a table."""
+
+    LOCAL = "local"
+    GLOBAL = "global"
+    WHOLE = "whole"  # nothing, so that every shard reads all of it
+    DENIED = "denied"
+    NEEDS_ALIAS = "needs alias"
+
+
+@dataclass(frozen=True)
+class Treated:
+    use: Use
+    link: Link
+    treatment: Treatment
+    reason: str
+
+    @property
+    def is_refused(self) -> bool:
+        return self.treatment in (Treatment.DENIED, Treatment.NEEDS_ALIAS)
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """Where ClickHouse runs the JOINs and INs of one SELECT."""
+
+    table: Use | None = None  # whose shards are sent the SELECT
+    on_shards: tuple[Link, ...] = ()
+    on_initiator: tuple[Link, ...] = ()
+    reason: str = ""  # why those are left to the initiator
+    swapped: Link | None = None  # a RIGHT JOIN that is sent to the shards of its right table
+    pushed: tuple[tuple[Link, Use], ...] = ()  # INs that the shards of another table run as well
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +142,21 @@ class Changes:
     renames: dict[int, Rename] = field(default_factory=dict)
     toggled: dict[int, Link] = field(default_factory=dict)  # GLOBAL is put in or taken out
     wrapped: list[exp.Select] = field(default_factory=list)  # FROM goes into a subquery
+    keyless: dict[int, Link] = field(default_factory=dict)  # CROSS JOINs that are to say ON 1
+    enclosed: dict[int, exp.Table] = field(default_factory=dict)  # functions put in a subquery
     decisions: dict[int, Decision] = field(default_factory=dict)
+    # What ClickHouse does of its own accord, which no text shows.
+    dispatches: dict[int, Dispatch] = field(default_factory=dict)  # by SELECT
+    ignored: dict[int, Link] = field(default_factory=dict)  # their GLOBAL has no effect
+    treated: list[Treated] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.renames or self.toggled or self.wrapped)
+        return bool(self.renames or self.toggled or self.wrapped or self.keyless or self.enclosed)
+
+    def is_global(self, link: Link) -> bool:
+        """Once the changes so far are made."""
+        is_written = link.is_global != (id(link.node) in self.toggled)
+        return is_written and id(link.node) not in self.ignored
 
     def use(self, node: exp.Expr) -> Use | None:
         """The table that a node reads once the changes so far are made."""
@@ -98,9 +165,16 @@ class Changes:
         table = tables.get(rename.to) if rename else table_named(node, self.scope)
         if table is None or table.view or not isinstance(node, exp.Table):
             return None
-        target = table.distributed
-        shards = len(self.scope.topology.cluster(target.cluster).sites) if target else 0
-        return Use(node, table, shards)
+        behind = tables_behind(table, self.scope)
+        targets = filter(None, (each.distributed for each in behind))
+        shards = max(
+            (len(self.scope.topology.cluster(t.cluster).sites) for t in targets), default=0
+        )
+        if not (rename or is_named(node)):
+            return Use(node, table, shards, f"{called_name(node)}()")
+        is_direct = any(each is table for each in behind)
+        through = "" if is_direct else f"the {table.engine} table {table.name.table}"
+        return Use(node, table, shards, through)
 
     def rename(self, node: exp.Table, to: TableName) -> None:
         self.renames[id(node)] = Rename(node, to)
@@ -115,7 +189,7 @@ class Changes:
         """An inner SELECT has the last word about a table, unless it leaves the table alone."""
         if use.shards and not (action is Action.UNCHANGED and id(use.node) in self.decisions):
             line, column = place(as_written(use.node))
-            name, alias = written_name(use.node), use.node.alias or None
+            name, alias = written_name(use.node) or use.name, use.node.alias or None
             self.decisions[id(use.node)] = Decision(name, alias, line, column, action.value, reason)
 
 
@@ -126,11 +200,11 @@ def alias_for(node: exp.Expr) -> str | None:
         return None
     if node.alias:
         return node.alias
-    others = [source for source in sources(select) if source is not node]
-    if node.name not in map(source_name, others):
-        return node.name
+    name, others = called_name(node), [source for source in sources(select) if source is not node]
+    if name not in map(source_name, others):
+        return name
     position = next(n for n, source in enumerate(sources(select)) if source is node)
-    return f"{node.name}_{position + 1}"
+    return f"{name}_{position + 1}"
 
 
 def stale_qualifiers(node: exp.Table, scope: Scope) -> list[tuple[exp.Column, int]]:

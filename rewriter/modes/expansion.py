@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -11,6 +12,7 @@ from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.modes.syntax import (
     BODY,
     ancestors,
+    called_name,
     children,
     descendants,
     is_inside,
@@ -19,15 +21,19 @@ from shardjoin.rewriter.modes.syntax import (
     references_to,
     sources,
 )
-from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.resolve import Scope, cluster_table, merge_table, merged_tables
+from shardjoin.rewriter.resolve.clusters import cluster_call
 from shardjoin.rewriter.sql import parse, place, to_sql
 from shardjoin.rewriter.sql.ctes import find_cte, with_clause
 from shardjoin.rewriter.sql.limits import MAX_NESTING, MAX_NODES, MAX_SOURCES
 from shardjoin.rewriter.statements import SelectStatement
+from shardjoin.semantics.engines import DistributedEngine, MergeEngine
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 
 NOT_A_TABLE = "not_a_table"  # in a name's meta: it means a CTE, an alias or a column
+STANDS_FOR = "stands_for"  # in a table function's meta: a `Table` that does the same
+RECURSION = "recursion"  # in a name's meta: it means the CTE that it stands in
 VIEW_TEXT = "view_text"  # in a view's use: the text to which the offsets in its body refer
 
 
@@ -46,9 +52,35 @@ def parse_query(text: str) -> exp.Expr:
 
 
 def table_named(node: exp.Expr, scope: Scope) -> Table | None:
-    if not isinstance(node, exp.Table) or not is_named(node) or node.meta.get(NOT_A_TABLE):
+    """In an expanded tree, also the table that cluster() or merge() stands for."""
+    if not isinstance(node, exp.Table) or node.meta.get(NOT_A_TABLE):
         return None
-    return scope.catalog.tables.get(TableName(node.db or scope.database, node.name))
+    if STANDS_FOR in node.meta:
+        table: Table = node.meta[STANDS_FOR]
+        return table
+    found = scope.catalog.tables.get(TableName(node.db or scope.database, called_name(node)))
+    return found if is_named(node) or (found and found.view and not found.columns) else None
+
+
+def tables_behind(table: Table, scope: Scope) -> list[Table]:
+    """Those whose rows a Merge table or a materialized view gives; for any other, itself."""
+    found, seen, pending = [], set(), [table]
+    for each in pending:
+        if each.name in seen:
+            continue
+        seen.add(each.name)
+        if isinstance(each.engine, MergeEngine):
+            pending += merged_tables(each, scope)
+        elif each.target in scope.catalog.tables:
+            pending.append(scope.catalog.tables[each.target])
+        else:
+            found.append(each)
+    return found
+
+
+def is_recursive_reference(node: exp.Expr) -> bool:
+    """Whether it is the name of a recursive CTE, inside that CTE."""
+    return bool(node.meta.get(RECURSION)) if isinstance(node, exp.Table) else False
 
 
 def views_around(node: exp.Expr) -> list[exp.Table]:
@@ -91,16 +123,31 @@ class _Expander:
             stack.extend(children(node))
             if isinstance(node, exp.Table) and is_named(node):
                 self._look_up(node)
+            elif isinstance(node, exp.Table):
+                self._look_up_function(node)
 
     def _look_up(self, node: exp.Table) -> None:
         after_in = isinstance(node.parent, exp.In)
         if cte := find_cte(node, self.reading, or_alias=after_in):
             node.meta[NOT_A_TABLE] = True
-            if id(cte) not in self.reading and is_query_definition(cte):
+            if id(cte) in self.reading:
+                node.meta[RECURSION] = True
+            elif is_query_definition(cte):
                 self._attach(node, cte.this.copy(), cte)
         elif after_in and self._is_column(node):
             node.meta[NOT_A_TABLE] = True
-        elif (table := table_named(node, self.scope)) and table.view:
+        else:
+            self._attach_view(node)
+
+    def _look_up_function(self, node: exp.Table) -> None:
+        with suppress(Error):  # resolution says what is wrong with its arguments
+            table = cluster_table(node, self.scope) or merge_table(node, self.scope)
+            if table := table or _over_cluster(node, self.scope):
+                node.meta[STANDS_FOR] = table
+        self._attach_view(node)
+
+    def _attach_view(self, node: exp.Table) -> None:
+        if (table := table_named(node, self.scope)) and table.view:
             node.meta[VIEW_TEXT] = to_sql(table.view)
             self._attach(node, parse_query(node.meta[VIEW_TEXT]), table.view)
 
@@ -123,3 +170,12 @@ class _Expander:
         own = descendants(select, within_select=True)
         aliases = (alias.alias for alias in own if isinstance(alias, exp.Alias))
         return node.name in {*aliases, *(c.name for table in tables for c in table.columns)}
+
+
+def _over_cluster(node: exp.Table, scope: Scope) -> Table | None:
+    """cluster() over something other than stored rows, such as a system table."""
+    if (call := cluster_call(node, scope)) is None:
+        return None
+    name = call.target if isinstance(call.target, TableName) else TableName("", call.target.name)
+    scope.topology.cluster(call.cluster)
+    return Table(name, (), DistributedEngine(cluster=call.cluster, database=name[0], table=name[1]))

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 
 from sqlglot import exp
 
-from shardjoin.plan.placement import Placement, stored_placement
+from shardjoin.plan.placement import Key, Placement, routed_alike, stored_placement
 from shardjoin.plan.resolved import Scan
 from shardjoin.rewriter.catalog import Table, TableName
+from shardjoin.rewriter.modes.assumptions import Assumptions, Dependency
 from shardjoin.rewriter.modes.changes import Use
+from shardjoin.rewriter.modes.expansion import tables_behind
 from shardjoin.rewriter.resolve import Scope, resolve_key
+from shardjoin.semantics.expr import Call, Column, Expr, substitute
 
 # Their rows come from a source outside the node, or cannot be sent to another.
 SHARED_ENGINES = {
@@ -32,57 +35,115 @@ class Role(Enum):
 
 
 @dataclass(frozen=True)
-class Layout:
+class SchemaLayout:
     scope: Scope
-    placed: Callable[[Scan], bool]  # whether a Distributed table's rows went through its key
-    replicated: frozenset[TableName] = frozenset()  # every node holds all their rows
-    is_assumed: bool = False  # `placed` has not seen the rows
+    assumptions: Assumptions = field(default_factory=Assumptions)
+    # For someone who has seen the rows: whether a Distributed table's all lie where its key says.
+    is_seen_placed: Callable[[Scan], bool] | None = None
 
     @cached_property
     def _owners(self) -> dict[TableName, list[Table]]:
         owners = defaultdict(list)
         for table in self.scope.catalog.tables.values():
-            if table.distributed:
+            if table.distributed and table.engine.name == "Distributed":  # Remote's are elsewhere
                 owners[table.distributed.local].append(table)
         return dict(owners)
 
     def owner(self, table: Table) -> Table | None:
         """The Distributed table through which all the parts of a local table are read."""
-        return max(self._owners.get(table.name, ()), key=self._rank, default=None)
+        return self.owner_of_name(table.name)
+
+    def owner_of_name(self, name: TableName) -> Table | None:
+        return max(self._owners.get(name, ()), key=self._rank, default=None)
 
     def role(self, use: Use) -> Role:
         if use.shards:
             return Role.SHARDED if use.is_sharded else Role.SHARED
-        if use.table.name in self.replicated or str(use.table.engine) in SHARED_ENGINES:
+        roles = set(map(self._role_of, self._stored_in(use.table)))
+        return next((role for role in (Role.PLAIN, Role.PART) if role in roles), Role.SHARED)
+
+    def is_part(self, use: Use) -> bool:
+        return self.role(use) is Role.PART
+
+    def owners_of(self, table: Table) -> list[Table]:
+        """The schema's Distributed tables whose keys say where the rows that it gives lie."""
+        found = []
+        for each in self._stored_in(table):
+            target = each.distributed
+            if target and self.scope.catalog.tables.get(each.name) is each:
+                found.append(each)
+            else:
+                found += filter(None, [self.owner_of_name(target.local if target else each.name)])
+        return [each for each in found if self._rank(each)[0] > 1]
+
+    def vouches_for(self, table: TableName) -> bool:
+        """Whether a fix may rely on what `placement` says of this Distributed table."""
+        target = self.scope.catalog.table(table).distributed
+        is_seen = self.is_seen_placed is not None
+        return is_seen or (target is not None and self.assumptions.vouches_for(target.local))
+
+    def placement(self, scan: Scan, *, with_dependencies: bool = False) -> Placement | None:
+        """Of a Distributed table, or of the local table under one. None for any other."""
+        owners = self.owners_of(scan.table)
+        if not owners:
+            return stored_placement(replace(scan, sharding_key=None)) if scan.cluster else None
+        read = [self._through(owner, scan) for owner in owners]
+        is_placed = all(map(self.is_seen_placed, read)) if self.is_seen_placed else True
+        placement, *others = (stored_placement(each, placed=is_placed) for each in read)
+        if placement.key is None:
+            return placement
+        for owner in owners:
+            if why := self.distrust(owner):
+                return placement.without_key(f"{owner.name.table} {why}")
+        for other in others:
+            if not (alike := routed_alike(placement, other)) or (
+                other.key and other.key.columns != placement.key.columns
+            ):
+                return placement.without_key(f"in {scan.table.name.table}, {alike.reason}")
+        scan = read[0]
+        dependencies = self.assumptions.dependencies if with_dependencies else ()
+        return replace(placement, key=_determined(placement.key, scan, dependencies))
+
+    def distrust(self, table: Table) -> str | None:
+        """Why the rows of a Distributed table may not lie where its key says, after its name."""
+        assert table.distributed
+        if why := self.assumptions.untrusted.get(table.distributed.local):
+            return f"may hold rows that its sharding key did not place: {why}"
+        if not self.is_seen_placed and (rival := self._rival(table)):
+            other = rival.name.table
+            return f"may hold rows placed by {other}, which shards the same local table otherwise"
+        return None
+
+    def _role_of(self, table: Table) -> Role:
+        if table.name in self.assumptions.replicated or table.engine.name in SHARED_ENGINES:
             return Role.SHARED
-        owner = self.owner(use.table)
+        owner = self.owner(table)
         if owner is None or owner.distributed is None:
             return Role.PLAIN
         first, *others = self.scope.topology.cluster(owner.distributed.cluster).sites
         return Role.SHARED if len(first) > 1 and not others else Role.PART
 
-    def placement(self, scan: Scan) -> Placement:
-        """Of a Distributed table, or of the local table under one."""
-        if scan.cluster is None:
-            scan = self._through_owner(scan)
-        placement = stored_placement(scan, placed=self.placed(scan))
-        if self.is_assumed and (rival := self._rival(scan.table)):
-            doubt = f"the rows of {placement.subject} may have been placed by {rival.name.table}"
-            return placement.without_key(f"{doubt}, which shards the same local table otherwise")
-        return placement
-
     def _rival(self, table: Table) -> Table | None:
         """Another Distributed table through which rows can be written to the same local one."""
         ours = table.distributed
         assert ours
-        for other in self._owners[ours.local]:
+        for other in self._owners.get(ours.local, ()):
             if other.distributed and other.distributed.sharding_key and other.distributed != ours:
                 return other
         return None
 
-    def _through_owner(self, scan: Scan) -> Scan:
-        owner = self.owner(scan.table)
-        assert owner and owner.distributed
+    def _stored_in(self, table: Table) -> list[Table]:
+        """A Merge table that a Distributed table points at is taken as that one's key says."""
+        return [table] if self.owner(table) else tables_behind(table, self.scope)
+
+    def _through(self, owner: Table, scan: Scan) -> Scan:
+        """A local table, or cluster() over one, lies as the schema's Distributed table says."""
+        if scan.table is owner:
+            return scan
+        assert owner.distributed
+        cluster = self.scope.topology.cluster(owner.distributed.cluster)
+        if scan.cluster and scan.cluster.sites != cluster.sites:
+            return replace(scan, sharding_key=None)
         key = owner.distributed.sharding_key
         # The key was computed from the Distributed table's columns, in its types.
         types = {column.name: column.type for column in owner.columns or scan.table.columns}
@@ -92,7 +153,7 @@ class Layout:
         return replace(
             scan,
             table=owner,
-            cluster=self.scope.topology.cluster(owner.distributed.cluster),
+            cluster=cluster,
             sharding_key=resolve_key(usable, columns, self.scope) if usable else None,
         )
 
@@ -100,3 +161,20 @@ class Layout:
         assert table.distributed
         sites = self.scope.topology.cluster(table.distributed.cluster).sites
         return len(sites), table.distributed.sharding_key is not None
+
+
+def _determined(key: Key, scan: Scan, dependencies: tuple[Dependency, ...]) -> Key:
+    """The key, with each determined column written as a function of those that determine it."""
+    if not dependencies:
+        return key
+    assert scan.sharding_key
+    columns = {name: column for column, name in scan.fields}
+    functions: dict[Column, Expr] = {}
+    for dependency in dependencies:
+        if dependency.covers(scan.table.distributed.local, columns):
+            given = tuple(columns[name] for name in dependency.given)
+            for name in dependency.determined:
+                functions[columns[name]] = Call(
+                    f"{name} of {dependency}", given, columns[name].type
+                )
+    return Key.of(substitute(scan.sharding_key, functions), key.slots, key.text)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlglot import exp
 
 from shardjoin.plan.placement import Placement, Verdict
-from shardjoin.plan.resolved import SHARD_NUM, Scan
+from shardjoin.plan.resolved import SHARD_NUM, Scan, Unsupported
+from shardjoin.plan.topology import Cluster
 from shardjoin.rewriter.catalog import ColumnDefinition
 from shardjoin.rewriter.modes.changes import Link, Use
 from shardjoin.rewriter.modes.expansion import borrowed_aliases, expanded
-from shardjoin.rewriter.modes.layout import Layout
+from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.syntax import descendants, is_inside, mentioned_names, stars
-from shardjoin.rewriter.modes.visitors import link_at
-from shardjoin.rewriter.proof import NOT_FOLLOWED, ON_INITIATOR, ONE_SET, Outcome, Proof
+from shardjoin.rewriter.proof import NOT_FOLLOWED, ON_INITIATOR, ONE_SET, Outcome, Proof, Reading
 from shardjoin.rewriter.resolve import resolve
 from shardjoin.rewriter.sql import settings_of
 
@@ -30,32 +31,44 @@ STATEFUL_FUNCTIONS = {
 @dataclass(frozen=True)
 class Prover:
     tree: exp.Expr  # expanded
-    layout: Layout
+    layout: SchemaLayout
     proof: Proof
     _known: dict[tuple[int, frozenset[int]], Outcomes] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, ast: exp.Expr, layout: Layout) -> Prover:
+    def of(cls, ast: exp.Expr, layout: SchemaLayout) -> Prover:
         tree = expanded(ast, layout.scope)
         return cls(tree, layout, Proof(resolve(tree, layout.scope, as_tree=True)))
 
     def outcomes(self, select: exp.Select, in_parts: Collection[Use]) -> Outcomes:
         """If each shard reads its own part of the tables `in_parts`, and all of any other."""
-        nodes = frozenset(id(use.node) for use in in_parts)
-
-        def reading(scan: Scan) -> Placement | None:
-            return self.layout.placement(scan) if id(scan.syntax) in nodes else None
-
-        # `check` asks once for a finding and again for its remedy.
-        if (key := (id(select), nodes)) not in self._known:
-            self._known[key] = Outcomes(select, self.proof.outcomes(select, reading))
+        # `check` asks once for each release, and again for a remedy.
+        if (key := (id(select), frozenset(id(use.node) for use in in_parts))) not in self._known:
+            proved = [self.proof.outcomes(select, reading) for reading in self.readings(in_parts)]
+            best = {node: max((each[node] for each in proved), key=_strength) for node in proved[0]}
+            self._known[key] = Outcomes(select, best)
         return self._known[key]
+
+    def readings(self, in_parts: Collection[Use]) -> list[Reading]:
+        """By the keys as they stand, and then by the columns declared to determine them."""
+        uses = {id(use.node): use for use in in_parts}
+
+        def reading(source: Scan | Unsupported, with_dependencies: bool) -> Placement | None:
+            if (use := uses.get(id(source.syntax))) is None:
+                return None
+            if isinstance(source, Scan):
+                return self.layout.placement(source, with_dependencies=with_dependencies)
+            doubt = f"nothing is known of where the rows of {use.name} lie"
+            return Placement(use.name, Cluster.unknown(use.name).sites).without_key(doubt)
+
+        choices = (False, True) if self.layout.assumptions.dependencies else (False,)
+        return [partial(reading, with_dependencies=choice) for choice in choices]
 
     def renaming_obstacle(self, use: Use, link: Link) -> str | None:
         """What keeps us from putting the local table in the place of this Distributed one."""
+        if hiding := use.hidden_by(link):
+            return f"{use.name} is read through {hiding}"
         assert use.table.distributed
-        if view := use.view_below(link):
-            return f"{use.name} is read through the view {view}"
         name, select = use.table.distributed.local, use.node.parent_select
         local = self.layout.scope.catalog.tables.get(name)
         if local is None or local.distributed or local.view or select is None:
@@ -84,12 +97,16 @@ class Outcomes:
             return Outcome(by_position, by_position)
         if outcome is None:
             unknown = Verdict(False, NOT_FOLLOWED)
-            return Outcome(unknown, unknown if isinstance(link.node, exp.Join) else ONE_SET)
-        if outcome.in_place and not outcome.is_whole and (doubt := next(self._doubts(link), None)):
-            return replace(outcome, in_place=Verdict(False, doubt))
+            return Outcome(unknown, unknown if _needs_all_left_rows(link) else ONE_SET)
+        if (
+            outcome.in_place
+            and not outcome.is_whole
+            and (objection := next(self._objections(link), None))
+        ):
+            return replace(outcome, in_place=Verdict(False, objection))
         return outcome
 
-    def _doubts(self, link: Link) -> Iterator[str]:
+    def _objections(self, link: Link) -> Iterator[str]:
         if is_inside(link.node, self.select.args.get("limit_by")):
             yield ON_INITIATOR
         alias = link.node.find_ancestor(exp.CTE, exp.Select)
@@ -102,9 +119,15 @@ class Outcomes:
                 yield "WITH FILL would add rows on each shard"
             elif isinstance(node, exp.Select) and {"limit", "offset"} & settings_of(node).keys():
                 yield "the settings limit and offset need the rows of all shards"
-            elif (inner := link_at(node)) and inner.is_global:
-                # ClickHouse runs a GLOBAL subquery on the initiator, however deep it lies.
-                yield f"the subquery holds a GLOBAL {inner.word}"
+
+
+def _strength(outcome: Outcome) -> tuple[bool, bool]:
+    return outcome.in_place.holds, outcome.copied.holds
+
+
+def _needs_all_left_rows(link: Link) -> bool:
+    is_any_inner = link.node.text("kind") == "ANY" and link.node.text("side") != "LEFT"
+    return link.keeps_right_rows or is_any_inner
 
 
 def _is_lent(alias: exp.CTE) -> bool:

@@ -8,7 +8,7 @@ from itertools import chain
 from sqlglot import exp
 
 from shardjoin.rewriter.sql.ctes import BODY as BODY
-from shardjoin.rewriter.sql.nodes import without_final
+from shardjoin.rewriter.sql.nodes import bare, without_final
 
 
 def children(node: exp.Expr) -> list[exp.Expr]:
@@ -69,14 +69,45 @@ def sources(select: exp.Select) -> list[exp.Expr]:
     return [without_final(clause.this) for clause in clauses]
 
 
+def leading_table(query: exp.Expr) -> exp.Table | None:
+    """The first table of FROM, at the bottom of any subqueries, CTEs and views."""
+    selects = outermost_selects(query)
+    source = sources(selects[0])[0] if selects and sources(selects[0]) else None
+    if isinstance(source, exp.Table) and not source.args.get(BODY):
+        return source
+    return leading_table(source) if source else None
+
+
 def is_named(node: exp.Expr) -> bool:
     """Whether it is a table given by name, and not a table function."""
     return isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)
 
 
+def is_function(node: exp.Expr) -> bool:
+    """Whether it is a table function, and not a parameterized view that we have looked into."""
+    return isinstance(node, exp.Table) and not is_named(node) and not node.args.get(BODY)
+
+
+def called_name(source: exp.Expr) -> str:
+    """That of a table, or of a table function."""
+    return source.this.name if isinstance(source.this, exp.Anonymous) else source.name
+
+
 def source_name(source: exp.Expr) -> str:
     """What qualifies its columns."""
     return source.alias or (source.name if is_named(source) else "")
+
+
+def conjuncts_of(clause: exp.Expr | None) -> list[exp.Expr]:
+    """The conditions that a WHERE joins with AND."""
+    found, stack = [], [clause.this] if clause else []
+    while stack:
+        node = bare(stack.pop())
+        if isinstance(node, exp.And):
+            stack += [node.expression, node.this]
+        else:
+            found.append(node)
+    return found
 
 
 def mentioned_names(select: exp.Select) -> set[str]:

@@ -12,8 +12,17 @@ from shardjoin.rewriter.modes.changes import Changes, Link, Rename, alias_for, s
 from shardjoin.rewriter.modes.edits import Edit, apply_edits, name_edits
 from shardjoin.rewriter.modes.expansion import VIEW_TEXT, table_named
 from shardjoin.rewriter.modes.syntax import BODY, descendants, is_query_definition, references_to
+from shardjoin.rewriter.modes.visitors import settings_for
 from shardjoin.rewriter.modes.wrapping import wrap_edits
-from shardjoin.rewriter.sql import qualified_name, quote_identifier, span, split, tokenize
+from shardjoin.rewriter.sql import (
+    Source,
+    qualified_name,
+    quote_identifier,
+    span,
+    split,
+    to_sql,
+    tokenize,
+)
 
 MODE_SETTING = "distributed_product_mode"
 GLOBAL_FUNCTIONS = {
@@ -72,8 +81,10 @@ class _Editor:
             edits = [e for inner in self._uses[id(use)] for e in self._copy_if_needed(inner)]
             for rename in changes.renames.values():
                 edits += _rename_edits(rename, changes) if _holder(rename.node) is use else ()
-            for link in changes.toggled.values():
-                edits += [_toggle_edit(link, text)] if _holder(link.node) is use else ()
+            for link in (changes.toggled | changes.keyless).values():
+                edits += _link_edits(link, changes, text) if _holder(link.node) is use else ()
+            for function in changes.enclosed.values():
+                edits += _enclosing_edits(function) if _holder(function) is use else ()
             for select in changes.wrapped:
                 if _holder(select) is use:
                     edits = wrap_edits(select, changes, text, edits)
@@ -93,7 +104,7 @@ class _Editor:
         body, cte, edits = use.args[BODY], self._cte_of(use), self._edits_in(use)
         if edits == (self._edits_in_place(span(body)[0]) if cte else []):
             return []
-        edits = [*edits, *self._shadowed_names(use, edits)]
+        edits = [*edits, *self._shadowed_names(use, edits), *_argument_edits(use)]
         if self._text_in(use) is self.script:
             edits = self._with_ctes(edits, span(body))
         copy = apply_edits(self._text_in(use), edits, span(body))
@@ -133,6 +144,37 @@ def _holder(node: exp.Expr) -> exp.Table | None:
 def _rename_edits(rename: Rename, changes: Changes) -> list[Edit]:
     qualifiers = stale_qualifiers(rename.node, changes.scope)
     return name_edits(rename.node, qualified_name(rename.to), alias_for(rename.node), qualifiers)
+
+
+def _enclosing_edits(function: exp.Table) -> list[Edit]:
+    start, end = span(function.this)
+    alias = "" if function.alias else f" AS {quote_identifier(alias_for(function) or '')}"
+    return [Edit(start, start, "(SELECT * FROM "), Edit(end, end, f"){alias}")]
+
+
+def _argument_edits(view: exp.Table) -> Iterator[Edit]:
+    """A copy of a parameterized view has the arguments in the place of the parameters."""
+    values = {argument.this.name: argument.expression for argument in view.this.expressions}
+    for parameter in view.args[BODY].find_all(exp.Placeholder):
+        if parameter.name in values:
+            cast = f"CAST({to_sql(values[parameter.name])} AS {parameter.text('kind')})"
+            yield Edit(*span(parameter), cast)
+
+
+def _link_edits(link: Link, changes: Changes, text: str) -> list[Edit]:
+    start, end = span(link.node)
+    if isinstance(link.node, exp.Exists):  # which has no GLOBAL form
+        opening = Edit(start, span(link.right)[0], "(1 GLOBAL IN (SELECT 1 FROM ")
+        return [opening, Edit(end, end, " LIMIT 1))")]
+    if id(link.node) not in changes.keyless:
+        return [_toggle_edit(link, text)]
+    select = link.node.parent_select
+    assert select
+    is_all = settings_for(select, changes.scope).join_default_strictness == "ALL"
+    words = f"{' ' * (not text[start - 1].isspace())}GLOBAL {'ALL ' * (not is_all)}JOIN"
+    tokens = tokenize(Source(text, start, span(link.right)[0]))
+    after = tokens[-1].end + 1
+    return [Edit(start, after, words + " " * (not text[after].isspace())), Edit(end, end, " ON 1")]
 
 
 def _toggle_edit(link: Link, text: str) -> Edit:

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from shardjoin.rewriter.modes.changes import Changes, Rename, alias_for, stale_qualifiers
+from shardjoin.plan.resolved import JoinSite
+from shardjoin.rewriter.modes.changes import Changes, Dispatch, Rename, alias_for, stale_qualifiers
 
 COLUMN_PARTS = ("this", "table", "db", "catalog")  # from right to left
 
 
 def edit_tree(changes: Changes) -> None:
+    for dispatch in changes.dispatches.values():
+        _mark_joins(dispatch)
     for link in changes.toggled.values():
         _make_global(link.node)
+    for link in changes.ignored.values():
+        link.node.set("global_", False)
     # Aliases and qualifiers are worked out while every table still has its old name.
     renames = [
         (rename, alias_for(rename.node), stale_qualifiers(rename.node, changes.scope))
@@ -23,6 +28,13 @@ def edit_tree(changes: Changes) -> None:
             parts = [*column.parts[: count - 1 : -1], exp.Identifier(this=alias), None, None]
             for name, part in zip(COLUMN_PARTS, parts, strict=False):
                 column.set(name, part)
+
+
+def _mark_joins(dispatch: Dispatch) -> None:
+    for link in dispatch.on_initiator:
+        link.node.meta["site"] = JoinSite.INITIATOR
+    if dispatch.swapped:
+        dispatch.swapped.node.meta["site"] = JoinSite.RIGHT_SHARDS
 
 
 def _rename(rename: Rename, alias: str | None) -> None:
@@ -40,7 +52,7 @@ def _make_global(node: exp.Expr) -> None:
         node.set("comma", None)
     elif isinstance(node, exp.In):
         node.set("is_global", True)
-    else:  # = ANY or != ALL
+    elif not isinstance(node, exp.Exists):  # = ANY or != ALL
         test = exp.In(this=node.this, query=node.expression.this, is_global=True)
         test.meta.update(node.meta)
         node.replace(test if isinstance(node, exp.EQ) else exp.Not(this=test, infix=True))

@@ -159,7 +159,7 @@ def _in_groups(
 
 def _aggregate(node: Node, keys: tuple[Column, ...], calls: Calls, build: Builder) -> Aggregate:
     if keys or calls:
-        return Aggregate(node, keys, calls)
+        return Aggregate(node, keys, calls, says_group_by=True)
     count = build.column("count()", UINT64), AggregateCall("count", (), UINT64)
     return Aggregate(node, (), (count,))
 

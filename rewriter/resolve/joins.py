@@ -8,7 +8,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from shardjoin.plan.relation import JoinKind, Strictness
-from shardjoin.plan.resolved import Join, Unsupported
+from shardjoin.plan.resolved import Join, JoinSite, Unsupported
 from shardjoin.rewriter.resolve.array_join import array_join
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
@@ -98,7 +98,8 @@ def _prewhere(
 def _join(syntax: exp.Join, left: Namespace, right: Namespace, block: Block) -> Namespace:
     kind, strictness = _kind(syntax, block.build)
     is_global = bool(syntax.args.get("global_"))
-    join = Join(left.node, right.node, kind, strictness, None, is_global, syntax)
+    site = syntax.meta.get("site", JoinSite.LEFT_SHARDS)  # as the modes have marked it
+    join = Join(left.node, right.node, kind, strictness, None, is_global, syntax, site)
     if syntax.args.get("using") or syntax.method == "NATURAL":
         namespace = join_using(join, syntax, left, right, block)
     else:

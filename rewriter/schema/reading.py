@@ -6,23 +6,26 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from shardjoin.plan.resolved import Scan
 from shardjoin.rewriter.catalog import Catalog, SettingValue, Table, TableName
-from shardjoin.rewriter.modes.layout import Layout
+from shardjoin.rewriter.modes.assumptions import Assumptions
+from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.resolve import Scope
-from shardjoin.rewriter.schema.replay import replayed, with_database
+from shardjoin.rewriter.schema.replay import replayed, scope_of, with_database
 from shardjoin.rewriter.sql import Source, parse, split
-from shardjoin.rewriter.statements import Create, Insert, Statement
+from shardjoin.rewriter.statements import Create, Statement
+from shardjoin.rewriter.writes.trust import Executed, after_writes, bears_on_trust
 from shardjoin.semantics.engines import MergeTreeEngine
 from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.quoting import unescape
 
 # Where dbmate, goose and sql-migrate start the part of a file that undoes it.
 ROLLBACK_MARKS = ("-- migrate:down", "-- +goose down", "-- +migrate down")
-_QUERY = re.compile(r"(SELECT|WITH)\b", re.IGNORECASE)
+_QUERY = re.compile(r"(SELECT|WITH)\b", re.IGNORECASE)  # which changes nothing
+_INSERT = re.compile(r"\bINSERT\s+INTO\b", re.IGNORECASE)  # a WITH may come before it
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class Migration:
 class Schema:
     scope: Scope
     mistakes: tuple[tuple[Script, Error], ...] = ()
-    untrusted: frozenset[TableName] = frozenset()  # local tables whose rows may lie on any shard
-    replicated: frozenset[TableName] = frozenset()
+    assumptions: Assumptions = field(default_factory=Assumptions)  # the user's own
+    writes: tuple[Executed, ...] = ()  # the statements that may leave a table untrusted
     migrations: Mapping[str, Migration] = field(default_factory=dict)  # by their text
     given: Catalog = field(default_factory=Catalog)  # before the checked files changed it
 
@@ -64,14 +67,13 @@ class Schema:
             database = database or step.database
         return _scope_of(replace(script, database=database), replace(self.scope, catalog=catalog))
 
-    def layout(self, scope: Scope) -> Layout:
+    def layout(self, scope: Scope) -> SchemaLayout:
         """`scope` is ours, as a file of queries has changed it so far."""
+        return SchemaLayout(scope, self._after_writes)
 
-        def placed(scan: Scan) -> bool:
-            target = scan.table.distributed
-            return target is not None and target.local not in self.untrusted
-
-        return Layout(scope, placed, self.replicated, is_assumed=True)
+    @cached_property
+    def _after_writes(self) -> Assumptions:
+        return after_writes(self.assumptions, self.writes, self.scope.topology)
 
     def stored_in(self, name: str) -> set[TableName]:
         """The local tables that someone means by `table` or `database.table`."""
@@ -95,8 +97,8 @@ def read_schema(scripts: Iterable[Script], scope: Scope, checked: Iterable[Scrip
     given, mistakes = _with_implied_tables(reader.catalog), tuple(reader.mistakes)
     reader.follow([script for script in checked if script.text not in reader.migrations], scope)
     scope = replace(scope, catalog=_with_implied_tables(reader.catalog))
-    filled, migrations = frozenset(reader.filled), reader.migrations
-    return Schema(scope, mistakes, filled, migrations=migrations, given=given)
+    writes, migrations = tuple(reader.writes), reader.migrations
+    return Schema(scope, mistakes, writes=writes, migrations=migrations, given=given)
 
 
 def undone_by(file: Path) -> Path | None:
@@ -120,7 +122,7 @@ def _scope_of(script: Script, scope: Scope) -> Scope:
 class _Reader:
     catalog: Catalog
     mistakes: list[tuple[Script, Error]] = field(default_factory=list)
-    filled: set[TableName] = field(default_factory=set)  # by an INSERT, past any sharding key
+    writes: list[Executed] = field(default_factory=list)
     waiting: list[tuple[Script, Statement, Scope, Error]] = field(default_factory=list)
     migrations: dict[str, Migration] = field(default_factory=dict)
 
@@ -141,7 +143,7 @@ class _Reader:
         scope = _scope_of(script, scope)
         before = self.catalog = with_database(self.catalog, scope.database)
         for source in _statements(script.text):
-            if _QUERY.match(source.script, source.start):  # it changes nothing
+            if _QUERY.match(source.script, source.start) and not _INSERT.search(source.text):
                 continue
             try:
                 statement = parse(source, scope.settings)
@@ -172,9 +174,10 @@ class _Reader:
             else:
                 self.mistakes.append((script, error))
             return scope
+        if bears_on_trust(statement):
+            met = replace(scope_of(statement, scope), catalog=self.catalog)
+            self.writes.append(Executed(statement, met, scope.catalog))
         self.catalog = scope.catalog
-        if isinstance(statement, Insert):
-            self.filled.add(statement.name.qualified(scope.database))
         return scope
 
 

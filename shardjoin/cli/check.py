@@ -16,11 +16,13 @@ from shardjoin.inputs.checking import Outcome, check_all
 from shardjoin.inputs.excerpt import Document
 from shardjoin.inputs.paths import Inputs, read_inputs, unreadable
 from shardjoin.inputs.plain import sql_document
-from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.check.dependencies import dependency_sql
 from shardjoin.rewriter.check.finding import Kind
 from shardjoin.rewriter.check.misplaced import placement_sql
+from shardjoin.rewriter.check.remedies import placed_flags
 from shardjoin.rewriter.check.report import FORMATS, Located, assumption
 from shardjoin.rewriter.check.scripts import (
+    Fixed,
     fix_script,
 )
 from shardjoin.rewriter.schema import Schema
@@ -109,7 +111,9 @@ def _report(outcome: Outcome, args: argparse.Namespace, *, to_stderr: bool) -> i
     counts = f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"
     if args.baseline:
         counts += f", and {len(outcome.findings) - len(findings):,} in {args.baseline}"
-    _note(f"Checked {counted(queries, 'query', 'queries')}: {counts}.")
+    passed_over = sum(result.passed_over for result in outcome.checked)
+    rest = f" Passed over {counted(passed_over, 'statement')}." if passed_over else ""
+    _note(f"Checked {counted(queries, 'query', 'queries')}: {counts}.{rest}")
     return FAILED if errors else 0
 
 
@@ -123,18 +127,23 @@ def _new(findings: list[Located], args: argparse.Namespace) -> list[Located]:
         raise UsageError(error.message + hint) from None
 
 
-def _fixed(document: Document, schema: Schema) -> tuple[Document, set[TableName]]:
-    """With the tables on whose placement the edits rely."""
-    fixes = [fix_script(excerpt.script, schema) for excerpt in document.excerpts]
-    fixed = document.with_sql([fix.script.text for fix in fixes])
-    pairs = list(zip(fixes, fixed.excerpts, strict=True))
-    if any(fix.script.text != excerpt.script.text for fix, excerpt in pairs):
+def _fixed(document: Document, schema: Schema) -> tuple[Document, list[Fixed]]:
+    """With the fixes of its parts, if they changed it."""
+    # A local table's name may be generated text, where GLOBAL can still be written before it.
+    unplaced = replace(schema.assumptions, placed=frozenset(), all_placed=False)
+    cautious = [replace(schema, assumptions=unplaced)] * (unplaced != schema.assumptions)
+    for each in (schema, *cautious):
+        fixes = [fix_script(excerpt.script, each) for excerpt in document.excerpts]
+        fixed = document.with_sql([fix.script.text for fix in fixes])
+        pairs = zip(fixes, fixed.excerpts, strict=True)
+        if all(fix.script.text == excerpt.script.text for fix, excerpt in pairs):
+            break
+    else:
         _note(f"{document.name}: an edit would touch generated text, and is left to you.")
-    trusted = {name for fix in fixes for name in fix.trusted}
-    return fixed, trusted if fixed.text != document.text else set()
+    return fixed, fixes if fixed.text != document.text else []
 
 
-def _save(document: Document, fixed: Document, trusted: set[TableName]) -> Document:
+def _save(document: Document, fixed: Document, fixes: list[Fixed]) -> Document:
     if document.name == STDIN:
         write_exactly(fixed.text)
     elif fixed.text != document.text:
@@ -144,20 +153,23 @@ def _save(document: Document, fixed: Document, trusted: set[TableName]) -> Docum
             _note(str(error))
             return document
         _note(f"Fixed {document.name}.")
-    _note_assumption(document.name, trusted)
+    _note_placement(document.name, fixes)
     return fixed
 
 
-def _print_diff(document: Document, fixed: Document, trusted: set[TableName]) -> None:
+def _print_diff(document: Document, fixed: Document, fixes: list[Fixed]) -> None:
     before, after = (list(io.StringIO(each.text, newline="\n")) for each in (document, fixed))
     for line in difflib.unified_diff(before, after, document.name, document.name):
         write_exactly(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
-    _note_assumption(document.name, trusted)
+    _note_placement(document.name, fixes)
 
 
-def _note_assumption(name: str, trusted: set[TableName]) -> None:
-    if trusted:
-        _note(f"{name}: local tables are read: {assumption(sorted(trusted))}.")
+def _note_placement(name: str, fixes: list[Fixed]) -> None:
+    if trusted := sorted({table for fix in fixes for table in fix.trusted}):
+        _note(f"{name}: local tables are read: {assumption(trusted)}.")
+    if tables := sorted({table for fix in fixes for table in fix.worth_placing}):
+        gain = f"with {placed_flags(tables)}, rows that now move between shards would stay in place"
+        _note(f"{name}: {gain}; --placement-sql tests whether you may say so.")
 
 
 def _print_placement_sql(args: argparse.Namespace, inputs: Inputs, schema: Schema) -> int:
@@ -165,7 +177,10 @@ def _print_placement_sql(args: argparse.Namespace, inputs: Inputs, schema: Schem
     everything = dict.fromkeys(schema.scope.catalog.tables, schema.scope)
     trusted = {name: scope for result in outcome.checked for name, scope in result.trusted.items()}
     tables = trusted if args.files else everything
-    text = "\n".join(filter(None, (placement_sql(name, tables[name]) for name in sorted(tables))))
+    queries = [placement_sql(name, tables[name]) for name in sorted(tables)]
+    layout = schema.layout(schema.scope)
+    queries += [dependency_sql(each, layout) for each in schema.assumptions.dependencies]
+    text = "\n".join(filter(None, queries))
     write_exactly(text)
     if not text:
         _note("Nothing here relies on where the rows of a table lie.")

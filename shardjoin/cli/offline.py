@@ -13,11 +13,16 @@ from shardjoin.inputs.dbt import PROJECT_FILE, project_documents
 from shardjoin.inputs.excerpt import Document
 from shardjoin.inputs.following import followed_scripts, with_dbt_cluster
 from shardjoin.preview import offline_scope
+from shardjoin.rewriter.catalog import TableName
+from shardjoin.rewriter.check.dependencies import parse_dependency
+from shardjoin.rewriter.modes.assumptions import Assumptions
+from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
 from shardjoin.rewriter.schema import Schema, Script, read_schema
 from shardjoin.rewriter.schema.files import schema_scripts, script_of
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.quoting import to_bytes
+from shardjoin.semantics.releases import NEWEST, OLDEST_CHECKED
 from shardjoin.semantics.settings import MODES
 
 STDIN = "<stdin>"
@@ -36,6 +41,27 @@ def add_schema_flags(parser: argparse.ArgumentParser, default_mode: str) -> None
     )
     parser.add_argument(
         "--database", metavar="NAME", default="default", help="the one that a bare name is in"
+    )
+    parser.add_argument(
+        "--release",
+        metavar="RELEASE",
+        help="that of your ClickHouse, such as 25.8 (default: for check, all from "
+        f"{OLDEST_CHECKED} on; for rewrite, {NEWEST})",
+    )
+    parser.add_argument(
+        "--placed",
+        metavar="TABLE",
+        action="append",
+        default=[],
+        help="all its rows went through the sharding key, so a fix may read it locally; "
+        "may be repeated, or `all`",
+    )
+    parser.add_argument(
+        "--determines",
+        metavar="'COLUMN -> OTHERS'",
+        action="append",
+        default=[],
+        help="rows that agree on a column agree on the others too; may be repeated",
     )
     parser.add_argument(
         "--untrusted",
@@ -60,18 +86,29 @@ def load_schema(
     """The DDL and models in `checked` are part of it."""
     settings: dict[str, object] = {MODE_SETTING: default_mode} if default_mode else {}
     settings |= dict(args.settings) | ({MODE_SETTING: args.mode} if args.mode else {})
+    settings |= {"clickhouse_release": args.release} if args.release else {}
     try:
         scope = offline_scope(args.config, args.shards, settings, args.database)
         scripts, models = _schema_files(args.schema)
         followed = followed_scripts([*models, *checked])
         schema = with_dbt_cluster(read_schema(scripts, scope, followed))
-        return replace(
-            schema,
-            untrusted=schema.untrusted.union(*map(schema.stored_in, _listed(args.untrusted))),
-            replicated=schema.replicated.union(*map(schema.stored_in, _listed(args.replicated))),
-        )
+        return replace(schema, assumptions=_assumptions(args, schema))
     except Error as error:
         raise UsageError(str(error)) from None
+
+
+def _assumptions(args: argparse.Namespace, schema: Schema) -> Assumptions:
+    def stored(names: Iterable[str]) -> frozenset[TableName]:
+        return frozenset().union(*map(schema.stored_in, names))
+
+    placed, layout = _listed(args.placed), SchemaLayout(schema.scope)
+    return Assumptions(
+        stored(name for name in placed if name != "all"),
+        "all" in placed,
+        dict.fromkeys(stored(_listed(args.untrusted)), "--untrusted names it"),
+        stored(_listed(args.replicated)),
+        tuple(parse_dependency(text, layout, schema.stored_in) for text in args.determines),
+    )
 
 
 def _schema_files(named: Iterable[str]) -> tuple[list[Script], list[Document]]:

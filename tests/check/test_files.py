@@ -47,7 +47,7 @@ def test_migrations(check, files, expected):
     for name, text in {"0_a.sql": table("a"), **files}.items():
         Path("schema", name).parent.mkdir(parents=True, exist_ok=True)
         Path("schema", name).write_text(text)
-    run = check(QUERY, "--fix", schema="schema")
+    run = check(QUERY, "--fix", "--placed=all", schema="schema")
     assert (run.status, run.out) == (0, expected)
 
 
@@ -77,7 +77,7 @@ def test_what_show_create_table_prints(check, clickhouse, output_format):
     engine = b"CREATE TABLE shop.t AS shop.t_local ENGINE = Distributed('main', 'shop', 't_local', sipHash64(k))\n"
     Path("dump.sql").write_bytes(b"".join([*shown, engine]))
     sql = "SELECT b.v['x'], b.n.x FROM shop.t AS a JOIN shop.{} AS b USING k"
-    run = check(sql.format("t"), "--fix", schema="dump.sql")
+    run = check(sql.format("t"), "--fix", "--placed=all", schema="dump.sql")
     assert (run.status, run.out) == (0, sql.format("t_local"))
 
 
@@ -132,7 +132,7 @@ def test_diff_is_a_patch_that_does_what_fix_does(check, text):
 def test_a_fix_that_relies_on_placement_says_so(check):
     assert (
         "default.customers, default.orders"
-        in check(JOIN.replace("product", "customer"), "--fix").err
+        in check(JOIN.replace("product", "customer"), "--fix", "--placed=all").err
     )
     assert "assumes" not in check(JOIN, "--fix").err
 

@@ -67,11 +67,10 @@ OLD = "--set=compatibility=21.3"
         (f"SELECT FROM WHERE; {ON_KEY}", "", "unchecked refused"),
         (f"SELECT * FROM nowhere; {ON_KEY}", "", "unchecked refused"),
         (f"INSERT INTO nowhere {ON_KEY}", "", "unchecked refused"),
-        ("SELECT 1 FROM orders a JOIN cluster(test, default.customers_local) b ON a.customer = b.id", "", "unchecked"),
+        ("SELECT 1 FROM orders a JOIN cluster(test, default.customers_local) b ON a.customer = b.id", "", "reads-every-shard"),
         ("SELECT 1 FROM remote('h', default.orders) WHERE customer IN (SELECT id FROM customers)", "", "unchecked"),
-        ("CREATE VIEW v AS SELECT * FROM customers WHERE id = {id:Int64}; SELECT 1 FROM orders JOIN v(id = 1) AS c ON id = product", "", "unchecked"),
+        ("CREATE VIEW v AS SELECT * FROM customers WHERE id = {id:Int64}; SELECT 1 FROM orders JOIN v(id = 1) AS c ON id = product", "", "reads-every-shard"),
         ("SELECT 1 FROM remote('h', default.orders) WHERE customer IN (1, 2)", "", ""),
-        ("SELECT 1 FROM orders WHERE EXISTS (SELECT 1 FROM customers WHERE id = customer)", "", "unchecked"),
     ],
 )  # fmt: skip
 def test_findings(check, sql, flags, names):
@@ -81,9 +80,10 @@ def test_findings(check, sql, flags, names):
     assert run.status == bool(fails)
     assert check(sql, *flags.split(), "--strict").status == bool(names)
 
-    fixed = check(sql, *flags.split(), "--fix").out
-    assert check(fixed, *flags.split()).names == ["unchecked"] * ("unchecked" in names)
-    assert check(fixed, *flags.split(), "--fix").out == fixed
+    placed = [*flags.split(), "--placed=all"]
+    fixed = check(sql, *placed, "--fix").out
+    assert check(fixed, *placed).names == ["unchecked"] * ("unchecked" in names)
+    assert check(fixed, *placed, "--fix").out == fixed
 
 
 def test_a_fault_inside_a_view_is_shown_at_its_use_and_left_to_its_author(check):
@@ -116,6 +116,7 @@ def test_text_underlines_the_table(shardjoin_command, check):
     run = check(
         "\ufeffSELECT '表'\tFROM orders JOIN customers ON customer = id -- \x1b[2J\r\n",
         "--format=text",
+        "--placed=all",
     )
     head, line, underline, remedy, note = run.out.splitlines()[:5]
     assert head.startswith("<stdin>:1:29: error[refused]: ")

@@ -1,6 +1,6 @@
 USE shop;
 
--- refused: both tables are Distributed. They are sharded alike, so the fix reads the local one.
+-- refused: both tables are Distributed. They are sharded alike, so the fix can be local.
 SELECT c.name, sum(o.amount)
 FROM orders AS o
 JOIN customers AS c ON o.customer = c.id
@@ -16,6 +16,15 @@ GROUP BY p.title;
 SELECT p.title
 FROM orders AS o
 GLOBAL RIGHT ANTI JOIN products AS p ON o.product = p.id;
+
+-- unmerged-rows: each shard counts its own orders of a product.
+SELECT product, count()
+FROM orders
+GROUP BY product
+SETTINGS distributed_group_by_no_merge = 1;
+
+-- misplaces-rows: the new product lands on whichever shard takes the statement.
+INSERT INTO products_local VALUES (1, 'tea');
 
 -- reads-every-shard: right, but every shard asks every shard for the same rows.
 SELECT count()

@@ -184,8 +184,9 @@ def _insert(cursor: Cursor) -> s.Statement:
         cursor.take("TABLE")
     if cursor.word() == "FUNCTION" and cursor.word(2) == "(":
         cursor.advance()
-        table_function(cursor)
-        return _unsupported_insert(cursor, "INSERT INTO FUNCTION")
+        start = cursor.offset
+        function = cursor.mark(exp.Table(this=table_function(cursor)), start)
+        return replace(_unsupported_insert(cursor, "INSERT INTO FUNCTION"), function=function)
     name = qualified_name(cursor)
     if cursor.sees("(", "*") or cursor.sees("(", "COLUMNS", "("):
         return _unsupported_insert(cursor, "A pattern in INSERT's list of columns")

@@ -15,7 +15,7 @@ from shardjoin.plan.topology import Site, site_name
 from shardjoin.rewriter.modes import all_changes
 from shardjoin.rewriter.modes.changes import Decision
 from shardjoin.rewriter.modes.edits import Edit, apply_edits
-from shardjoin.rewriter.modes.layout import Layout
+from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.text_edits import text_edits
 from shardjoin.rewriter.resolve import Scope
@@ -69,7 +69,9 @@ def rewrite(call: Call, sql: str) -> object:
             describe_file=partial(session.state.files.describe, settings=call.settings),
             lenient=True,  # the run reports mistakes
         )
-        layout = Layout(scope_of(statement, scope), lambda scan: snapshot.stored(scan).placed)
+        layout = SchemaLayout(
+            scope_of(statement, scope), is_seen_placed=lambda scan: snapshot.stored(scan).placed
+        )
         prover = Prover.of(statement.ast, layout)
         changes = all_changes(prover)
         edits = text_edits(prover.tree, changes, sql)

@@ -12,6 +12,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from zlib import crc32
 
 from tests.check.releases import queries
 
@@ -25,6 +26,7 @@ def oracle(release, python=sys.executable, setup="SET max_threads = 1"):
     With ORACLE_ANSWERS naming a folder, what was asked once is not asked again.
     """
     folder = os.environ.get("ORACLE_ANSWERS")
+    rows = crc32("".join(map(queries.values, queries.TABLES)).encode())
     command = [python, "-m", __name__, release, setup]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
@@ -33,7 +35,7 @@ def oracle(release, python=sys.executable, setup="SET max_threads = 1"):
     ):
 
         def answer(sql, mode):
-            if (key := f"{setup}; {mode}; {sql}") not in known:
+            if (key := f"{rows}; {setup}; {mode}; {sql}") not in known:
                 print(json.dumps([sql, mode]), file=process.stdin, flush=True)
                 known[key] = json.loads(process.stdout.readline())
             return known[key]

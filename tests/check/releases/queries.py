@@ -16,10 +16,10 @@ PLAIN = ("JOIN", "JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN")
 
 
 def rows(table):
-    """On both shards: keys that repeat, that match, and that match nothing."""
+    """On both shards: keys that repeat, that match, and that match nothing. One is 0, as a filler is."""
     number, chance = TABLES.index(table), random.Random(table)
     own = [20 + 4 * number + n for n in range(4)]
-    keys = [*range(1, 11), *range(1, 11), *own]
+    keys = [*range(10), *range(10), *own]
     others = chance.sample(keys, len(keys))
     return [(k, x, 100 * number + n + 1) for n, (k, x) in enumerate(zip(keys, others, strict=True))]
 
@@ -162,7 +162,7 @@ def other_subquery(chance):
             f"{function}(a.{_key(chance)}, (SELECT {key} FROM {table} AS u WHERE v % 3 = 0))",
             f"a.{_key(chance)} = ANY (SELECT {key} FROM {table} AS u WHERE v % 3 = 0)",
             f"a.v <= (SELECT count() FROM {table} AS u)",
-            f"EXISTS (SELECT 1 FROM {table} AS u WHERE k = 1)",
+            f"EXISTS (SELECT k FROM {table} AS u WHERE k = 1)",
         )
     )
     return f"SELECT a.v FROM {_left(chance)} WHERE {test}"

@@ -1,0 +1,195 @@
+"""Where a release runs each JOIN and IN of a SELECT: on the shards, or on the initiator.
+
+A SELECT whose FROM is Distributed goes to that table's shards, but not always whole:
+
+    FROM a JOIN b … JOIN c … WHERE x IN (…)
+
+    the analyzer              the shards of a run both joins and the IN
+    the old analyzer          they run the first join; the initiator runs the rest, and the
+                              IN is pushed down to them as well if it tests only a and b
+    from 26.9, with a GLOBAL  the shards of b run everything if it is `a RIGHT JOIN b`;
+    RIGHT or FULL JOIN        otherwise the initiator does
+
+A local table means each shard's own rows in the one place, and one shard's rows in the other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from shardjoin.rewriter.modes.changes import Changes, Dispatch, Link, Use
+from shardjoin.rewriter.modes.syntax import (
+    BODY,
+    conjuncts_of,
+    descendants,
+    is_inside,
+    is_named,
+    joins,
+    outermost_selects,
+    source_name,
+    sources,
+)
+from shardjoin.semantics.releases import ANALYZER, EXACT_GLOBAL_OUTER, Release
+from shardjoin.semantics.settings import Settings
+
+
+def dispatch_of(
+    select: exp.Select, links: Sequence[Link], settings: Settings, changes: Changes
+) -> Dispatch:
+    dispatch = _without_pushdown(select, links, settings, changes)
+    if settings.server.has(ANALYZER):
+        return dispatch
+    return replace(dispatch, pushed=tuple(_pushed_down(select, dispatch, changes)))
+
+
+def _without_pushdown(
+    select: exp.Select, links: Sequence[Link], settings: Settings, changes: Changes
+) -> Dispatch:
+    if why_not := runs_on_one_node(select, changes):
+        return Dispatch(on_initiator=tuple(links), reason=why_not)
+    table, written = changes.use(sources(select)[0]), joins(select)
+    first = tuple(link for link in links if written and is_inside(link.node, written[0]))
+    others = tuple(link for link in links if link not in first)
+    if len(written) > 1 and not settings.server.has(ANALYZER):
+        reason = "the old analyzer sends only the first join to the shards"
+        return Dispatch(table, first, others, reason)
+    if not settings.server.has(EXACT_GLOBAL_OUTER):
+        return Dispatch(table, tuple(links))
+    outer = [
+        link
+        for link in links
+        if link.keeps_right_rows and (changes.is_global(link) or marks_outer_joins(settings))
+    ]
+    if not outer:
+        return Dispatch(table, tuple(links))
+    join, right = outer[0], changes.use(outer[0].right)
+    side = join.node.text("side")
+    if len(outer) == 1 and join in first and side == "RIGHT" and _has_own_shards(right):
+        return Dispatch(right, tuple(link for link in links if link is not join), swapped=join)
+    how = "GLOBAL" if join.is_global else "made GLOBAL by the settings"
+    reason = f"a {side} JOIN that is {how} moves the whole SELECT to the initiator"
+    return Dispatch(on_initiator=tuple(links), reason=reason)
+
+
+def runs_on_one_node(select: exp.Select, changes: Changes) -> str | None:
+    """Why the SELECT is not sent to several shards, if it is not."""
+    read = sources(select)
+    use = changes.use(read[0]) if read else None
+    if use is None:
+        return "FROM is not an ordinary table, so the SELECT runs on the initiator"
+    if not use.shards:
+        return f"{use.name} in FROM is not Distributed, so the SELECT runs on one node"
+    if not use.table.distributed and len(read) > 1:
+        return f"FROM is {use.through}, so the joins run on the initiator"
+    return None if use.is_sharded else f"{use.name} in FROM has only one shard"
+
+
+def spans_shards(select: exp.Select, changes: Changes, is_part: Callable[[Use], bool]) -> bool:
+    """Whether the SELECT is about the whole cluster, and not about the node that runs it."""
+    uses = list(filter(None, map(changes.use, descendants(select))))
+    leading = (use for use in uses for source in sources(select)[:1] if is_inside(use.node, source))
+    if own := [use for use in leading if use.is_sharded or is_part(use)]:
+        return any(use.is_sharded for use in own)
+    return any(use.is_sharded for use in uses)
+
+
+def under(settings: Settings, release: Release) -> Settings:
+    """On that release, unless they name one."""
+    if settings.names_release:
+        return settings
+    return settings.updated({"clickhouse_release": str(release)})
+
+
+def prefers_global(settings: Settings) -> bool:
+    return settings.prefer_global_in_and_join and settings.distributed_product_mode != "local"
+
+
+def marks_outer_joins(settings: Settings) -> bool:
+    """Whether EXACT_GLOBAL_OUTER takes every RIGHT and FULL JOIN for a GLOBAL one."""
+    return settings.distributed_product_mode == "global" or prefers_global(settings)
+
+
+def stays_cross(link: Link, changes: Changes) -> bool:
+    """Whether it is a CROSS JOIN that no equality in WHERE turns into an INNER JOIN."""
+    select = link.node.parent_select
+    if not isinstance(link.node, exp.Join) or link.node.kind != "CROSS" or select is None:
+        return False
+    own = next(n for n, source in enumerate(sources(select)) if source is link.right)
+    if any(later.kind != "CROSS" for later in joins(select)[own:]):
+        return True
+    for test in conjuncts_of(select.args.get("where")):
+        if isinstance(test, exp.EQ):
+            sides = [_sources_read(side, select, changes) for side in (test.this, test.expression)]
+            read = sorted(position for side in sides for position in side)
+            if all(len(side) == 1 for side in sides) and 0 <= read[0] < read[1] == own:
+                return False
+    return True
+
+
+def _has_own_shards(use: Use | None) -> bool:
+    return use is not None and use.is_sharded and use.table.distributed is not None
+
+
+def _pushed_down(
+    select: exp.Select, dispatch: Dispatch, changes: Changes
+) -> Iterator[tuple[Link, Use]]:
+    """The old analyzer copies a condition of WHERE into the subquery whose columns it tests."""
+    for condition in conjuncts_of(select.args.get("where")):
+        inside = [link for link in dispatch.on_initiator if is_inside(link.node, condition)]
+        read = _sources_read(condition, select, changes) if inside else set()
+        table = _receiver(select, read, dispatch, changes) if read and min(read) >= 0 else None
+        yield from ((link, table) for link in inside if table and not changes.is_global(link))
+
+
+def _receiver(
+    select: exp.Select, read: set[int], dispatch: Dispatch, changes: Changes
+) -> Use | None:
+    """The Distributed table that a condition on these sources gets down to."""
+    sides, last = [join.side for join in joins(select)], max(read)
+    if {"RIGHT", "FULL"} & set(sides[max(last, 1 if dispatch.table else 0) :]):
+        return None
+    if dispatch.table and last <= 1:
+        return dispatch.table
+    if len(read) > 1 or (last > 0 and sides[last - 1] in ("LEFT", "FULL")):
+        return None
+    return _leading_table(sources(select)[last], changes)
+
+
+def _leading_table(source: exp.Expr, changes: Changes) -> Use | None:
+    if use := changes.use(source):
+        return use if use.is_sharded else None
+    query = source.args.get(BODY) if is_named(source) else source
+    selects = outermost_selects(query) if query else []
+    open_to_it = (s for s in selects if sources(s) and not s.args.get("limit"))
+    return next(filter(None, (_leading_table(sources(s)[0], changes) for s in open_to_it)), None)
+
+
+def _sources_read(node: exp.Expr, select: exp.Select, changes: Changes) -> set[int]:
+    """The positions in FROM of the sources of an expression's columns; -1 where we cannot tell."""
+    parts = (node, *descendants(node, within_select=True))
+    columns = (part for part in parts if isinstance(part, exp.Column))
+    return {_position(column, sources(select), changes) for column in columns}
+
+
+def _position(column: exp.Column, read: list[exp.Expr], changes: Changes) -> int:
+    for position, source in enumerate(read):
+        if column.table:
+            if column.table in (source_name(source), source.name):
+                return position
+        elif len(read) == 1 or column.name in _column_names(source, changes):
+            return position
+    return -1
+
+
+def _column_names(source: exp.Expr, changes: Changes) -> set[str]:
+    if use := changes.use(source):
+        return {column.name for column in use.table.columns}
+    names = set()
+    for select in outermost_selects(source)[:1]:
+        names = {item.output_name for item in select.expressions}
+        if any(item.is_star for item in select.expressions):
+            names = names.union(*(_column_names(inner, changes) for inner in sources(select)))
+    return names
