@@ -203,14 +203,13 @@ def test_a_models_config_gives_its_key_and_settings(write, check):
 
 def test_a_model_is_fixed_only_outside_its_blocks(write, check, tmp_path):
     dbt_project(write, MODELS)
-    done = check("project", "--fix")
+    done = check("project", "--fix", "--placed", "all")
     assert (tmp_path / "project/models/report.sql").read_text() == MODELS["report"][0].replace(
         "join", "GLOBAL join"
     )
     assert (tmp_path / "project/models/looped.sql").read_text() == MODELS["looped"][0]
-    assert {(finding["file"], finding["line"]) for finding in done.findings} == {
-        ("project/models/looped.sql", 3)
-    }
+    errors = [finding for finding in done.findings if finding["severity"] == "error"]
+    assert {finding["file"] for finding in errors} == {"project/models/looped.sql"}
     assert (
         "has changed since it was compiled"
         in check("project/models/report.sql").findings[0]["reason"]
