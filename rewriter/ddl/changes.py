@@ -26,7 +26,7 @@ def apply(catalog: Catalog, statement: s.Statement, scope: Scope) -> Catalog:
         if (cluster := getattr(statement, "cluster", None)) and not scope.lenient:
             scope.topology.cluster(cluster)
         if not isinstance(statement, s.CreateFunction):
-            statement = inlined(statement, catalog.functions)
+            statement = inlined(statement, scope)
         return _applied(statement, scope)
 
 

@@ -1,6 +1,7 @@
-"""Writes the functions of CREATE FUNCTION out in a definition, as ClickHouse does.
+"""Makes a definition mean the same later, and from any database, as ClickHouse does.
 
-Defaults, keys and views then mean the same after the function is changed or dropped.
+The functions of CREATE FUNCTION are written out, so a default, key or view does not change with
+them. A dictionary or table that a function's argument names gets its database.
 """
 
 from __future__ import annotations
@@ -11,25 +12,32 @@ from typing import Any, TypeVar
 
 from sqlglot import exp
 
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.resolve.dictionaries import DICTIONARY_FUNCTIONS
 from shardjoin.rewriter.sql import limits
 from shardjoin.semantics.errors import Code, Error
 
 _T = TypeVar("_T")
+_NAMING = frozenset({*DICTIONARY_FUNCTIONS, "dictionary", "merge", "cluster", "clusterAllReplicas"})
 
 
-def inlined(statement: _T, functions: Mapping[str, exp.Expr]) -> _T:
-    return _Inliner(functions).within(statement) if functions else statement
+def inlined(statement: _T, scope: Scope) -> _T:
+    result: _T = _Inliner(scope).within(statement)
+    return result
 
 
 class _Inliner:
-    def __init__(self, functions: Mapping[str, exp.Expr]) -> None:
-        self._functions = functions
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._functions = scope.catalog.functions
         self._nodes = 0
 
     def within(self, value: Any) -> Any:
         """Each syntax tree in a statement, however deep it lies in its fields."""
         if isinstance(value, exp.Expr):
-            return self._tree(value.copy(), 0)
+            calls = {call.name for call in value.find_all(exp.Anonymous)}
+            is_settled = calls.isdisjoint(_NAMING) and self._functions.keys().isdisjoint(calls)
+            return value if is_settled else self._tree(value.copy(), 0)
         if type(value) in (tuple, list):
             return type(value)(map(self.within, value))
         if is_dataclass(value) and not isinstance(value, type):
@@ -42,6 +50,8 @@ class _Inliner:
             if function := self._functions.get(call.name):
                 body = call.replace(self._applied(call, function, depth))
                 root = body if call is root else root
+            elif call.name in _NAMING:
+                _qualify(call, self._scope)
         return root
 
     def _applied(self, call: exp.Expr, function: exp.Expr, depth: int) -> exp.Expr:
@@ -60,6 +70,22 @@ class _Inliner:
         if self._nodes > limits.MAX_NODES:
             raise limits.too_big("nodes, once its functions are written out", limits.MAX_NODES)
         return body
+
+
+def _qualify(call: exp.Expr, scope: Scope) -> None:
+    args, database = call.expressions, exp.Literal.string(scope.database)
+    for arg in args:
+        if isinstance(arg, exp.Anonymous) and arg.name == "currentDatabase":
+            arg.replace(database.copy())
+    if call.name == "merge":
+        call.set("expressions", [database, *args] if len(args) == 1 else args)
+        return
+    named = (args[1:] if len(args) == 2 else []) if call.name.startswith("cluster") else args[:1]
+    for arg in named:
+        is_bare = isinstance(arg, exp.Column) and not arg.table  # it might be an alias
+        is_table = is_bare and (scope.database, arg.name) in scope.catalog.tables
+        if (arg.is_string or is_table) and "." not in arg.name:
+            arg.replace(exp.Literal.string(f"{scope.database}.{arg.name}"))
 
 
 def _rename_parameters(function: exp.Lambda, taken: set[str]) -> None:

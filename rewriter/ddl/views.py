@@ -11,7 +11,6 @@ from shardjoin.rewriter.ddl.columns import define_columns, query_columns
 from shardjoin.rewriter.ddl.tables import make_table
 from shardjoin.rewriter.ddl.text import with_ddl
 from shardjoin.rewriter.resolve import Scope
-from shardjoin.rewriter.resolve.dictionaries import DICTIONARY_FUNCTIONS
 from shardjoin.rewriter.sql.ctes import find_cte
 from shardjoin.rewriter.sql.nodes import first_select, without_final
 from shardjoin.rewriter.statements import CreateMaterializedView, CreateTable, CreateView
@@ -139,11 +138,4 @@ def qualified(query: exp.Expr, scope: Scope) -> exp.Expr:
         may_be_column = isinstance(table.parent, exp.In)
         if not may_be_column or (scope.database, table.name) in scope.catalog.tables:
             table.set("db", exp.Identifier(this=scope.database, quoted=False))
-    for call in query.find_all(exp.Anonymous):
-        first = (
-            call.expressions[0] if call.name in DICTIONARY_FUNCTIONS and call.expressions else None
-        )
-        is_name = first and (first.is_string or (isinstance(first, exp.Column) and not first.table))
-        if first and is_name and (scope.database, first.name) in scope.catalog.tables:
-            first.replace(exp.Literal.string(f"{scope.database}.{first.name}"))
     return query

@@ -56,7 +56,9 @@ def resolve_expression(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope)
 def resolve_key(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope) -> Expr:
     """A sharding or sorting key, which must not depend on who reads it, or when."""
     for node in ast.find_all(exp.Anonymous):
-        if is_context_function(node.name):
+        if is_context_function(node.name) or node.name.startswith(
+            ("dictGet", "dictHas", "dictIsIn")
+        ):
             error = Error(Code.BAD_ARGUMENTS, f"A key cannot depend on {node.name}()", *place(node))
             if not scope.lenient:
                 raise error

@@ -107,3 +107,18 @@ def test_a_recursion_with_no_end_is_stopped_by_the_time_limit(db):
     limits = {"max_recursive_cte_evaluation_depth": 10**9, "max_execution_time": 0.2}
     with pytest.raises(shardjoin.Error, match="TIMEOUT_EXCEEDED"):
         db.query(sql, settings=limits)
+
+
+def test_a_definition_names_the_same_things_from_another_database(db):
+    db.query(DICTIONARY.format(FROM_T, "FLAT()", "LIFETIME(0)"))
+    sources = ("dictionary(d)", "merge('^t$')", "cluster(c, t_local)", "t WHERE dictHas(d, k)")
+    db.query(f"CREATE VIEW v AS SELECT {', '.join(f'(SELECT count() FROM {s})' for s in sources)}")
+    db.query("CREATE TABLE z (k UInt8, known UInt8 DEFAULT dictHas('d', k)) ENGINE = Memory")
+    db.script("CREATE DATABASE other; USE other; INSERT INTO default.z (k) VALUES (1)")
+    assert db.query("SELECT * FROM default.v, default.z").rows() == [(5, 5, 5, 5, 1, 1)]
+
+
+def test_no_key_reads_a_dictionary(db):
+    db.query(DICTIONARY.format(FROM_T, "FLAT()", "LIFETIME(0)"))
+    with pytest.raises(shardjoin.Error, match="A key cannot depend on dictHas"):
+        db.query("CREATE TABLE u AS t ENGINE = Distributed(c, default, t_local, dictHas('d', k))")
