@@ -13,7 +13,7 @@ from shardjoin.coordinator.planner import Environment, Plan, plan
 from shardjoin.coordinator.planner.sources import CoordinatorRows, StoredParts
 from shardjoin.coordinator.recursion import rounds
 from shardjoin.coordinator.storage.snapshot import Snapshot
-from shardjoin.coordinator.storage.state import StoredTable
+from shardjoin.coordinator.storage.table import StoredTable
 from shardjoin.coordinator.system_tables import ServerView
 from shardjoin.formats.files import Files
 from shardjoin.formats.rows import complete_rows

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -29,9 +29,14 @@ RUNTIMES = ("ray", "inline")
 
 class Coordinator:
     def __init__(
-        self, config: Config, runtime: str, *, keep_layout: bool = False, defer_folder: bool = False
+        self,
+        config: Config,
+        runtime: str,
+        *,
+        left_out: Collection[str] = (),
+        defer_folder: bool = False,
     ) -> None:
-        """With `keep_layout`, the config's topology is only for a folder that has had none.
+        """`left_out` may name "shards" and "replicas": their number stays as the folder had it.
 
         With `defer_folder`, a folder that does not exist is made by `open_folder`. Until then
         there are no tables, so nodes in this process stand in for the real ones.
@@ -51,10 +56,10 @@ class Coordinator:
             undone_on_failure.enter_context(self._held)
             self._held.enter_context(deep_recursion())
             if defer_folder and config.path and not config.path.exists():
-                self._open_deferred = partial(self._open, config, runtime, keep_layout)
-                self._open(replace(config, path=None, nodes={}), "inline", keep_layout)
+                self._open_deferred = partial(self._open, config, runtime, left_out)
+                self._open(replace(config, path=None, nodes={}), "inline", left_out)
             else:
-                self._open(config, runtime, keep_layout)
+                self._open(config, runtime, left_out)
             undone_on_failure.pop_all()
 
     def open_folder(self, *, create: bool) -> None:
@@ -71,9 +76,9 @@ class Coordinator:
             self._open_deferred = None
             self._held.close()
 
-    def _open(self, config: Config, runtime: str, keep_layout: bool) -> None:
+    def _open(self, config: Config, runtime: str, left_out: Collection[str]) -> None:
         with ExitStack() as held:
-            metastore = Metastore.open(config.path, config.topology, keep_layout)
+            metastore = Metastore.open(config.path, config.topology, left_out)
             held.callback(metastore.close)
             config = replace(config, topology=metastore.topology)
             nodes = self._start_nodes(config, metastore, runtime, held)

@@ -9,7 +9,9 @@ import shardjoin.shard.operators.rows
 import shardjoin.shard.operators.scalars
 import shardjoin.shard.operators.sources
 import shardjoin.shard.sort.operator
-import shardjoin.shard.storage.operators
+import shardjoin.shard.storage.merging
+import shardjoin.shard.storage.scan
+import shardjoin.shard.storage.writing
 import shardjoin.shard.window.operator  # noqa: F401
 from shardjoin.shard.dispatch import run
 

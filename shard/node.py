@@ -22,6 +22,7 @@ from shardjoin.shard.storage.store import PartStore
 
 # Calls may arrive out of order, so a node remembers for a while which tasks it has ended.
 REMEMBERED_TASKS = 256
+CACHED_SHARE = 0.25  # decoded columns may take so much beside the share that queries have
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,10 @@ class Shard:
 
     def __init__(self, folder: NodeFolder, neighbours: int, peers: Peers[Shard]) -> None:
         self.name = folder.node
-        self.store = PartStore(folder)
+        self._resources = Resources(neighbours)
+        self.store = PartStore(folder, int(self._resources.share * CACHED_SHARE))
         self.peers = peers
         self._durable = folder.durable
-        self._resources = Resources(neighbours)
         self._lock = threading.Lock()
         self._works: dict[tuple[str, Site], Work] = {}
         self._awaited: dict[tuple[str, Site], Future[None]] = {}  # by nodes that had theirs sooner

@@ -137,8 +137,9 @@ def connect(
 ) -> Cluster:
     """Start a cluster: the one in `config`, a cluster.yaml, or else `shards` shards.
 
-    With neither, it has the layout that `path` last had, or two shards. `path` and `settings`
-    override the file's. `runtime` is "ray", a process for each node, or "inline", all in this one.
+    A number left out stays as `path` last had it, or is two shards and one replica. `path` and
+    `settings` override the file's. `runtime` is "ray", a process for each node, or "inline", all
+    in this one.
     """
     loaded = Config() if config is None else load_config(config)
     loaded = replace(
@@ -157,9 +158,10 @@ def start_cluster(
     *,
     defer_folder: bool = False,
 ) -> Cluster:
-    keep_layout = shards is None and replicas is None and not config.topology.clusters
+    counts = {} if config.topology.clusters else {"shards": shards, "replicas": replicas}
+    left_out = [name for name, count in counts.items() if count is None]
     config = replace(config, topology=_topology(config, shards, replicas))
-    return Cluster(Coordinator(config, runtime, keep_layout=keep_layout, defer_folder=defer_folder))
+    return Cluster(Coordinator(config, runtime, left_out=left_out, defer_folder=defer_folder))
 
 
 def _topology(config: Config, shards: int | None, replicas: int | None) -> Topology:

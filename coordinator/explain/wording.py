@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from shardjoin.plan.logical import WithTotals
+from shardjoin.plan.merging import MergeRows
 from shardjoin.plan.node import unknown
 from shardjoin.plan.physical import Exchange, JoinRows, SourceRead
 from shardjoin.plan.relation import (
@@ -83,6 +84,9 @@ def describe(node: Node) -> tuple[str, str]:
             return "Scalars", _listed(node.values)
         case WithTotals():
             return "Totals", ""
+        case MergeRows():
+            within = _clause(" within", _listed(node.partition) or None)
+            return f"{node.rule.merging.value}Final", f"by {_listed(node.key) or 'no key'}{within}"
         case Numbered():
             return "Numbering", str(node.position)
         case Unary():

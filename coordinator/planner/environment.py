@@ -24,6 +24,7 @@ Batches: TypeAlias = Callable[[], Iterator[Batch]]
 class Stored:
     parts: Mapping[Site, tuple[Part, ...]]
     placed: bool  # whether the table's present sharding key routed all of them
+    partition_key: tuple[Expr, ...] = ()  # over the scan's columns, where it has them
 
 
 @dataclass(frozen=True)

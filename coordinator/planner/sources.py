@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from shardjoin.coordinator.planner.environment import Batches, Stored
+from shardjoin.coordinator.planner.partition_pruning import possible_parts
 from shardjoin.plan.part import Part
 from shardjoin.plan.physical import Input, Read
 from shardjoin.plan.placement import Placement, stored_placement, whole_on
@@ -80,6 +81,7 @@ class StoredParts(Source):
         else:
             placement = Placement(name, own).without_key(f"each shard reads its own {name}")
         parts = {site: stored.parts.get(site, ()) for site in placement.sites}
+        parts = possible_parts(parts, request.conditions, request.fields, stored.partition_key)
         ordered = _in_key_order(scan, parts)
         storing = self._storing_table()
         node = Read(

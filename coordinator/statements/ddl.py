@@ -9,7 +9,7 @@ from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.rows import given_columns, selected_rows
 from shardjoin.coordinator.insert.store import store_rows
 from shardjoin.coordinator.storage.metastore import Metastore
-from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.rewriter import ddl
 from shardjoin.rewriter.resolve import Scope
@@ -44,6 +44,7 @@ def truncate(statement: Truncate, compiler: Compiler, metastore: Metastore) -> N
     # As in ClickHouse, a Distributed table has no rows of its own to remove.
     if not table.definition.distributed:
         table.require_rows("TRUNCATE of")
+        table.require_writable()
         metastore.commit(partial(_emptied, table.id))
 
 
@@ -75,4 +76,4 @@ def _create_filled(statement: CreateTable, compiler: Compiler, writer: Writer) -
 
 def _emptied(table_id: str, state: State) -> State:
     table = state.find(table_id)
-    return state.with_table(StoredTable(table.definition, table_id)) if table else state
+    return state.with_table(table.with_parts((), without=table.parts)) if table else state

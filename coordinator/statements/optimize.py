@@ -2,17 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.storage.columns import columns_of, stored_columns
-from shardjoin.coordinator.storage.merges import groups, merge, rebalance, rewriting
+from shardjoin.coordinator.storage.merges import groups, merge, rebalance, treatment_of
 from shardjoin.coordinator.storage.metastore import Metastore
+from shardjoin.coordinator.storage.partition_actions import chosen_parts
+from shardjoin.coordinator.storage.rewriting import rewriting
 from shardjoin.coordinator.storage.routing import sharded_route
-from shardjoin.coordinator.storage.state import State, StoredTable
-from shardjoin.coordinator.storage.transaction import Writer
+from shardjoin.coordinator.storage.state import State
+from shardjoin.coordinator.storage.steps import Treatment
+from shardjoin.coordinator.storage.table import StoredTable, is_set
+from shardjoin.coordinator.storage.transaction import Writer, transaction
+from shardjoin.plan.part import Part
+from shardjoin.rewriter.catalog import Table
+from shardjoin.rewriter.resolve import Scope, resolve
+from shardjoin.rewriter.resolve.merging import merging_of, names_in
 from shardjoin.rewriter.statements import Optimize, System
+from shardjoin.semantics.engines import MergeTreeEngine, Merging
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import columns_in
+from shardjoin.shard.storage.folder import FORMAT_VERSION
 
+_ALLOWS_CLEANUP = "allow_experimental_replacing_merge_with_cleanup"
 # Inserts are synchronous, the query log is current, and no query's work is cached.
 _ALREADY_DONE = (
     "FLUSH DISTRIBUTED",
@@ -25,22 +41,81 @@ _ALREADY_DONE = (
 def optimize(statement: Optimize, compiler: Compiler, writer: Writer) -> None:
     state, table = compiler.snapshot.state, compiler.table(statement.name)
     with statement.placed():
-        if statement.deduplicate:
-            raise not_implemented("OPTIMIZE … DEDUPLICATE")
         if statement.cluster:
             compiler.scope.topology.cluster(statement.cluster)
         local = state.storage_of(table)
         local.require_rows("OPTIMIZE of")
+        local.require_writable()
         if statement.rebalance:
             _rebalance(_distributor(table, state), local, writer)
-    if statement.final or not statement.rebalance:
-        with rewriting(local.id, writer) as now:
-            if now:
-                merged = [group for group in groups(now) if len(group) > 1]
-                writer.runner.stats.total_rows += sum(
-                    s.part.rows for group in merged for s in group
-                )
-                merge(now, merged, writer)
+        if statement.final or not statement.rebalance:
+            _merge(statement, local.id, _compared(statement, local.definition, compiler), writer)
+
+
+def _merge(statement: Optimize, table_id: str, compared: Sequence[str], writer: Writer) -> None:
+    with rewriting(table_id, writer) as table:
+        if table is None:
+            return
+        with writer.metastore.snapshot() as snapshot:
+            treatment = _treatment(statement, table, snapshot.state, writer.scope)
+        treatment = replace(treatment, distinct=compared)
+        with transaction(writer) as writing:
+            table, parts = chosen_parts(writing, table, statement.partition)
+            writing.commit()
+        merged = [
+            group
+            for group in groups(table, parts, placed=not treatment.distinct)
+            if len(group) > 1 or _would_change(group[0].part, table, treatment, writer.scope.now)
+        ]
+        writer.runner.stats.total_rows += sum(s.part.rows for group in merged for s in group)
+        merge(table, merged, treatment, writer)
+
+
+def _treatment(statement: Optimize, table: StoredTable, state: State, scope: Scope) -> Treatment:
+    definition, engine = table.definition, table.definition.engine
+    if (statement.deduplicate or statement.cleanup) and not isinstance(engine, MergeTreeEngine):
+        raise not_implemented(f"DEDUPLICATE or CLEANUP of a {engine} table")
+    if statement.cleanup and merging_of(definition) is not Merging.REPLACING:
+        raise Error(Code.CANNOT_ASSIGN_OPTIMIZE, "CLEANUP needs a ReplacingMergeTree")
+    if statement.cleanup and not is_set(definition, _ALLOWS_CLEANUP):
+        raise Error(Code.SUPPORT_IS_DISABLED, f"CLEANUP needs the table setting {_ALLOWS_CLEANUP}")
+    return treatment_of(table, state, scope, cleanup=statement.cleanup)
+
+
+def _compared(statement: Optimize, table: Table, compiler: Compiler) -> Sequence[str]:
+    """The columns of DEDUPLICATE. Its list is one that a SELECT could have."""
+    stored = [column.name for column in stored_columns(table)]
+    if not statement.deduplicate_by:
+        return stored if statement.deduplicate else ()
+    source = exp.From(this=exp.table_(table.name.table, db=table.name.database))
+    listed = exp.Select(
+        expressions=[item.copy() for item in statement.deduplicate_by], from_=source
+    )
+    names = resolve(listed, compiler.scope).names
+    in_keys = names_in((*table.order_by, *table.partition_by)).intersection(stored)
+    if unknown := [name for name in names if name not in stored]:
+        raise Error(Code.THERE_IS_NO_COLUMN, f"{table.name} stores no column {unknown[0]}")
+    if missing := sorted(in_keys.difference(names)):
+        message = (
+            f"DEDUPLICATE BY must name every column of the table's keys, and lacks {missing[0]}"
+        )
+        raise Error(Code.THERE_IS_NO_COLUMN, message)
+    return tuple(dict.fromkeys(names))
+
+
+def _would_change(part: Part, table: StoredTable, treatment: Treatment, now: float) -> bool:
+    """Whether it is worth merging a part that has no other to be merged with."""
+    definition = table.definition
+    is_current = part.version == FORMAT_VERSION and all(
+        column.name in part.columns and not part.columns[column.name].stored_type
+        for column in stored_columns(definition)
+    )
+    has_expired = part.expires_at is not None and part.expires_at <= now
+    return (
+        has_expired
+        or not is_current
+        or not replace(treatment, expires=False).keeps_rows(definition)
+    )
 
 
 def system(statement: System, compiler: Compiler, metastore: Metastore) -> None:
@@ -51,6 +126,8 @@ def system(statement: System, compiler: Compiler, metastore: Metastore) -> None:
         metastore.merges_stopped.update(table.id for table in tables)
     elif command == "START MERGES":
         metastore.merges_stopped.difference_update(table.id for table in tables)
+    elif command in ("DROP UNCOMPRESSED CACHE", "CLEAR UNCOMPRESSED CACHE"):
+        metastore.replicas.drop_caches()
     elif command == "SYNC REPLICA":
         for node in metastore.topology.nodes:
             metastore.replicas.catch_up(node)
@@ -67,7 +144,7 @@ def _distributor(table: StoredTable, state: State) -> StoredTable:
     name = table.definition.name
     if table.definition.distributed:
         return table
-    over = [t for t in state.tables.values() if (d := t.definition.distributed) and d.local == name]
+    over = state.distributors_of(table)
     if len(over) != 1:
         found = ", ".join(str(t.definition.name) for t in over) or "there is none"
         message = f"REBALANCE needs a sharding key: name a Distributed table over {name} ({found})"

@@ -1,169 +1,156 @@
-"""The SQLite file that lists tables and their parts. A commit here is the commit."""
+"""A `State` as records, and back."""
 
 from __future__ import annotations
 
 import json
-import sqlite3
 import uuid
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from shardjoin.coordinator.storage.state import State, StoredPart, StoredTable, TableChange
-from shardjoin.plan.part import Part
+from shardjoin.coordinator.storage.record_keys import RecordKind
+from shardjoin.coordinator.storage.records import Contents, RecordFile, damaged, read_records
+from shardjoin.coordinator.storage.state import State, TableChange
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.coordinator.storage.tokens import Token, Tokens
+from shardjoin.plan.part import Part, dump_json
 from shardjoin.rewriter.catalog import Catalog
 from shardjoin.rewriter.ddl import restore
-from shardjoin.semantics.errors import Code, Error
+from shardjoin.rewriter.sql import parse_expression, to_sql
 from shardjoin.shard.failure import closed
 
-TOKENS_KEPT = 100_000
-
-_SCHEMA = """
-BEGIN;
-CREATE TABLE properties (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE databases (name TEXT PRIMARY KEY);
-CREATE TABLE tables (id TEXT PRIMARY KEY, ddl TEXT NOT NULL);
-CREATE TABLE parts (
-    name TEXT PRIMARY KEY,
-    table_id TEXT NOT NULL,
-    position INTEGER NOT NULL,
-    home TEXT NOT NULL,
-    placement TEXT,
-    description TEXT NOT NULL,
-    checksum INTEGER NOT NULL
-);
-CREATE TABLE tokens (table_id TEXT, scope TEXT, token BLOB, UNIQUE (table_id, scope, token));
-INSERT INTO databases VALUES ('default');
-"""
-
-
-class UncertainCommit(Error):
-    """A failed flush: the commit is undone here, yet may be found on the disk after a crash."""
-
-
-class Token(NamedTuple):
-    """An insert_deduplication_token."""
-
-    table_id: str
-    scope: str  # the node whose own table it was used on; empty for a Distributed table
-    token: bytes
+DATABASE_FILE = "metastore.sqlite"
 
 
 class Database:
-    """Not for several threads at once: the metastore's lock guards it."""
+    """Only reads its file until `open_for_writing`. The metastore's lock guards it."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
-        with self._errors("open"):
-            self._sqlite = sqlite3.connect(path or ":memory:", check_same_thread=False)
-            try:
-                self._prepare()
-            except BaseException:
-                self.close()
-                raise
+    def __init__(self, path: Path | None, built_in: Catalog) -> None:
+        self.path = path
+        self._built_in = built_in
+        self._file: RecordFile | None = None
+        self._found = read_records(path) if path else Contents({}, version=None)
+        self.version = self._found.version  # as it was found
+        if self.version is None:
+            new = {RecordKind.PROPERTY.key("id"): json.dumps(uuid.uuid4().hex)}
+            self._found = replace(self._found, records={**new, **_databases({"default"})})
+        self.first_state = self._load(self._found)
+
+    @property
+    def commit_number(self) -> int:
+        """It counts the commits that changed a table, and none that opening a folder makes."""
+        return (self._file or self._found).commit_number
+
+    def open_for_writing(self, commit_number: int) -> None:
+        """A file of an older format is migrated now."""
+        self._file = RecordFile(self.path, self._found)
+        self._found = Contents({})
+        if commit_number != self._file.commit_number:
+            self._file.write({}, commit_number)
 
     def close(self) -> None:
-        self._sqlite.close()
+        if self._file:
+            self._file.close()
 
     def get(self, name: str) -> str:
-        rows = self._select("SELECT value FROM properties WHERE name = ?", name)
-        return str(rows[0][0]) if rows else ""
-
-    def put(self, name: str, value: str) -> None:
-        if self.get(name) != value:
-            with self._errors("write"), self._sqlite:
-                self._sqlite.execute("REPLACE INTO properties VALUES (?, ?)", (name, value))
+        return self._properties.get(name, "")
 
     def has(self, token: Token) -> bool:
-        query = "SELECT 1 FROM tokens WHERE table_id = ? AND scope = ? AND token = ?"
-        return bool(self._select(query, *token))
+        return token in self._tokens
 
-    def load(self, built_in: Catalog) -> State:
-        parts = self._load_parts()
-        stored = [StoredTable(table) for table in built_in.tables.values()] + [
-            StoredTable(restore(ddl), id_, parts[id_])
-            for id_, ddl in self._select("SELECT id, ddl FROM tables")
-        ]
-        tables = {table.definition.name: table for table in stored}
-        databases = built_in.databases | {
-            name for (name,) in self._select("SELECT * FROM databases")
-        }
-        return State(Catalog(databases, {n: t.definition for n, t in tables.items()}), tables)
+    def reload(self) -> State:
+        return self._load(self._writable.read_again())
 
-    def save(self, old: State, new: State, token: Token | None = None) -> None:
-        with self._errors("write"), self._sqlite as sqlite:
-            for name in old.catalog.databases - new.catalog.databases:
-                sqlite.execute("DELETE FROM databases WHERE name = ?", (name,))
-            for name in new.catalog.databases - old.catalog.databases:
-                sqlite.execute("INSERT INTO databases VALUES (?)", (name,))
-            for change in new.changes_since(old):
-                self._save_table(change)
-            if token:
-                added = sqlite.execute("INSERT INTO tokens VALUES (?, ?, ?)", token).lastrowid
-                sqlite.execute("DELETE FROM tokens WHERE rowid <= ? - ?", (added, TOKENS_KEPT))
+    def save_layout(self, changes: Sequence[TableChange], properties: Mapping[str, str]) -> None:
+        """Where parts are, which can always be found out again from the nodes."""
+        changed = {name: value for name, value in properties.items() if self.get(name) != value}
+        records = {RecordKind.PROPERTY.key(name): json.dumps(v) for name, v in changed.items()}
+        if all_records := {**records, **dict(_table_records(changes))}:
+            self._writable.write(all_records, self.commit_number)
+        self._properties |= changed
 
-    def _save_table(self, change: TableChange) -> None:
-        sqlite, before, after = self._sqlite, change.before, change.after
-        if after is None:
-            sqlite.execute("DELETE FROM tables WHERE id = ?", (change.id,))
-        elif before is None or before.definition is not after.definition:
-            sqlite.execute("REPLACE INTO tables VALUES (?, ?)", (change.id, after.definition.ddl))
-        if after is None or not after.parts:
-            sqlite.execute("DELETE FROM tokens WHERE table_id = ?", (change.id,))
-        for stored in change.removed:
-            sqlite.execute("DELETE FROM parts WHERE name = ?", (stored.part.name,))
-        for stored in change.written:
-            home, description = json.dumps(stored.home), stored.part.to_json()
-            record = (change.id, stored.position, home, stored.placement, description)
-            row = (stored.part.name, *record, _checksum(*record))
-            sqlite.execute("REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    def save(
+        self, old: Catalog, new: Catalog, changes: Sequence[TableChange], tokens: Sequence[Token]
+    ) -> None:
+        records = {**_catalog_records(old, new), **dict(_table_records(changes))}
+        token_records: dict[str, str | None] = {}
+        for change in changes:
+            if change.is_emptied or change.dropped_partitions:
+                gone = None if change.is_emptied else change.dropped_partitions
+                token_records |= self._tokens.to_forget(change.id, gone)
+        for token in tokens:
+            token_records |= self._tokens.to_remember(token)
+        if records or token_records:
+            frees = all(value is None for value in records.values())
+            self._writable.write(records | token_records, self.commit_number + 1, frees=frees)
+            self._tokens.update(token_records)
 
-    def _load_parts(self) -> defaultdict[str, dict[str, StoredPart]]:
-        parts: defaultdict[str, dict[str, StoredPart]] = defaultdict(dict)
-        for name, *record, checksum in self._select("SELECT * FROM parts ORDER BY position"):
-            if _checksum(*record) != checksum:
-                raise self._damaged(f"the record of part {name} fails its checksum")
-            table_id, position, home, placement, description = record
-            part = Part.from_json(description)
-            parts[table_id][part.name] = StoredPart(
-                part, tuple(json.loads(home)), placement, position
+    @property
+    def _writable(self) -> RecordFile:
+        if self._file is None:
+            raise closed()
+        return self._file
+
+    def _load(self, contents: Contents) -> State:
+        found: defaultdict[str, list[Any]] = defaultdict(list)
+        tokens = {}
+        for key, value in contents.records.items():
+            kind, *names = json.loads(key)
+            if kind == RecordKind.TOKEN:
+                tokens[key] = value
+            else:
+                found[RecordKind(kind)].append((*names, json.loads(value)))
+        self._properties: dict[str, str] = dict(found[RecordKind.PROPERTY])
+        self._tokens = Tokens()
+        self._tokens.update(tokens)
+        tables = [StoredTable(table) for table in self._built_in.tables.values()]
+        tables += self._tables(found[RecordKind.TABLE], found[RecordKind.PART])
+        catalog = Catalog(
+            self._built_in.databases | {name for name, _ in found[RecordKind.DATABASE]},
+            {table.definition.name: table.definition for table in tables},
+            {name: parse_expression(sql) for name, sql in found[RecordKind.FUNCTION]},
+        )
+        return State.of(catalog, tables)
+
+    def _tables(self, definitions: list[Any], parts: list[Any]) -> list[StoredTable]:
+        tables = {id_: StoredTable(restore(ddl), id_) for id_, ddl in definitions}
+        by_table = defaultdict(list)
+        for table_id, name, (home, placement, detached, fields) in parts:
+            if table_id not in tables:
+                raise damaged(self.path, f"part {name} belongs to no table")
+            part = Part.from_fields(fields)
+            if not tables[table_id].definition.partition_by:
+                part = replace(part, partition=())
+            by_table[table_id].append(StoredPart(part, tuple(home), placement, detached))
+        return [table.with_parts(by_table[id_]) for id_, table in tables.items()]
+
+
+def _databases(names: set[str] | frozenset[str]) -> dict[str, str]:
+    return {RecordKind.DATABASE.key(name): "null" for name in names}
+
+
+def _catalog_records(old: Catalog, new: Catalog) -> dict[str, str | None]:
+    records: dict[str, str | None] = dict.fromkeys(_databases(old.databases - new.databases))
+    records |= _databases(new.databases - old.databases)
+    for name in () if old.functions is new.functions else {*old.functions, *new.functions}:
+        if (function := new.functions.get(name)) is not old.functions.get(name):
+            records[RecordKind.FUNCTION.key(name)] = (
+                json.dumps(to_sql(function)) if function else None
             )
-        return parts
-
-    def _prepare(self) -> None:
-        # With the folder locked there is no other reader, so the log needs no shared memory.
-        for pragma in ("locking_mode = EXCLUSIVE", "journal_mode = WAL", "synchronous = FULL"):
-            self._sqlite.execute(f"PRAGMA {pragma}")
-        if (verdict := self._select("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise self._damaged(verdict)
-        if not self._select("SELECT 1 FROM sqlite_master"):
-            self._sqlite.executescript(_SCHEMA)
-            self.put("id", uuid.uuid4().hex)
-
-    def _select(self, query: str, *parameters: object) -> list[sqlite3.Row]:
-        with self._errors("read"):
-            return self._sqlite.execute(query, parameters).fetchall()
-
-    @contextmanager
-    def _errors(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as error:
-            cause = getattr(error, "sqlite_errorcode", None)
-            code = Code.NOT_ENOUGH_SPACE if cause == sqlite3.SQLITE_FULL else Code.CANNOT_OPEN_FILE
-            kind = UncertainCommit if cause == sqlite3.SQLITE_IOERR_FSYNC else Error
-            raise kind(code, f"Cannot {action} {self._path}: {error}") from error
-        except sqlite3.ProgrammingError as error:
-            raise closed() from error
-        except sqlite3.DatabaseError as error:
-            raise self._damaged(str(error)) from error
-
-    def _damaged(self, reason: str) -> Error:
-        return Error(Code.CORRUPTED_DATA, f"The metastore {self._path} is damaged: {reason}")
+    return records
 
 
-def _checksum(*record: object) -> int:
-    return zlib.crc32(json.dumps(record, default=repr).encode())
+def _table_records(changes: Sequence[TableChange]) -> Iterator[tuple[str, str | None]]:
+    for change in changes:
+        before, after = change.before, change.after
+        if after is None:
+            yield RecordKind.TABLE.key(change.id), None
+        elif before is None or before.definition is not after.definition:
+            yield RecordKind.TABLE.key(change.id), json.dumps(after.definition.ddl)
+        for stored in change.removed:
+            yield RecordKind.PART.key(change.id, stored.part.name), None
+        for stored in change.written:
+            record = stored.home, stored.placement, stored.detached, stored.part.fields()
+            yield RecordKind.PART.key(change.id, stored.part.name), dump_json(record)

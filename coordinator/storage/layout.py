@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 
-from shardjoin.coordinator.storage.state import State, StoredPart, StoredTable
+from shardjoin.coordinator.storage.state import State
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.plan.topology import Cluster, Site, Topology
 from shardjoin.semantics.errors import Code, Error
 
@@ -24,13 +26,24 @@ def load_topology(text: str) -> Topology:
     return Topology(clusters, tuple(map(tuple, fields["anonymous"])))
 
 
+def completed(asked: Topology, last: Topology, left_out: Collection[str]) -> Topology:
+    """With the number of "shards", of "replicas", or of both, as the folder last had it."""
+    had = _counts(last)
+    counts = _counts(asked) | {name: had[name] for name in left_out}
+    layout = last if counts == had else Topology.uniform(**counts)
+    return replace(asked, clusters=layout.clusters, anonymous=layout.anonymous)
+
+
+def _counts(topology: Topology) -> dict[str, int]:
+    return {"shards": len(topology.sites), "replicas": max(map(len, topology.sites))}
+
+
 def fitted(state: State, old: Topology, new: Topology) -> State:
     """With each part at home on the shard that its node now belongs to. No row moves."""
     fit = state
     for table in state.tables.values():
-        fit = fit.with_table(
-            table.with_parts(_rehomed(table, p, new) for p in table.parts.values())
-        )
+        if parts := [_rehomed(table, stored, new) for stored in table.all_parts.values()]:
+            fit = fit.with_table(table.with_parts(parts))
     for table in state.tables.values():
         _require_same_reach(table, state, fit, old, new)
     return fit

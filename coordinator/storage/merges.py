@@ -1,166 +1,166 @@
-"""Replacing parts by others with the same rows: merging them, or moving them between shards."""
+"""Merging parts, and moving their rows between shards."""
 
 from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import zip_longest
-from typing import TypeAlias
 
-from shardjoin.coordinator.planner.environment import Plan
-from shardjoin.coordinator.storage.columns import columns_of, stored_columns
-from shardjoin.coordinator.storage.routing import Route
-from shardjoin.coordinator.storage.state import State, StoredPart, StoredTable
-from shardjoin.coordinator.storage.transaction import Transaction, Writer, transaction
-from shardjoin.plan.physical import COORDINATOR, Exchange, Movement, Read
-from shardjoin.plan.relation import Node
-from shardjoin.plan.topology import Site
-from shardjoin.semantics.errors import Code, Error
-from shardjoin.shard.exchange.inbox import POLL_SECONDS
+from shardjoin.coordinator.storage.columns import columns_of
+from shardjoin.coordinator.storage.rewriting import (
+    Group,
+    in_place_of,
+    require_same_rows,
+    rewrite_groups,
+    rounds,
+    write_rows,
+)
+from shardjoin.coordinator.storage.routing import Route, keeps_keys_together, sharded_route
+from shardjoin.coordinator.storage.state import State
+from shardjoin.coordinator.storage.steps import Treatment, read_parts
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.coordinator.storage.transaction import Writer, transaction
+from shardjoin.plan.merging import MergeGoal
+from shardjoin.plan.physical import Exchange, Movement
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.resolve.merging import merging_of
+from shardjoin.semantics.engines import Merging
+from shardjoin.semantics.errors import Error
 
 log = logging.getLogger("shardjoin.storage")
 
 FEWEST_MERGED = 8
-MOST_MERGED_BYTES = 64 << 20  # an insert waits for the merge that it sets off
+# An insert waits for the merges that it sets off, so they are kept in proportion to its size.
+MERGED_BYTES, MERGED_PER_INSERTED_BYTE = 128 << 20, 512
+TTL_TIMEOUT_SECONDS = 4 * 3600  # the default of merge_with_ttl_timeout
 
-Group: TypeAlias = Sequence[StoredPart]  # on one site, oldest first
 
-
-def merge_small_parts(table_id: str, writer: Writer) -> None:
-    """After an insert, which has committed and so must not fail with it."""
+def merge_after_insert(table_id: str, inserted: Sequence[StoredPart], writer: Writer) -> None:
+    """The insert has committed, and so must not fail with this."""
     metastore = writer.metastore
     lock = metastore.rewrite_lock(table_id)
     if table_id in metastore.merges_stopped or not lock.acquire(blocking=False):
         return
-    inserted = replace(writer.runner.stats)
+    stats = replace(writer.runner.stats)
+    size = sum(stored.part.decoded_bytes for stored in inserted)
+    most_bytes = max(MERGED_BYTES, MERGED_PER_INSERTED_BYTE * size)
     try:
         with metastore.snapshot() as snapshot:
             if table := snapshot.state.find(table_id):
-                merge(table, [due(group) for group in groups(table)], writer)
+                partitions = {stored.partition for stored in inserted}
+                near = (stored for stored in table.parts.values() if stored.partition in partitions)
+                merged = [run for group in groups(table, near) if (run := due(group, most_bytes))]
+                merged += _expired(table, merged, most_bytes, writer.scope.now)
+                if merged:
+                    merge(table, merged, treatment_of(table, snapshot.state, writer.scope), writer)
     except Error as error:
         log.warning("Small parts were left unmerged: %s", error)
     finally:
         lock.release()
-        vars(writer.runner.stats).update(vars(inserted))
+        vars(writer.runner.stats).update(vars(stats))
 
 
-@contextmanager
-def rewriting(table_id: str, writer: Writer) -> Iterator[StoredTable | None]:
-    """The table as it is once no other merge or rebalance is at work on it."""
-    metastore = writer.metastore
-    lock = metastore.rewrite_lock(table_id)
-    while not lock.acquire(timeout=POLL_SECONDS):
-        writer.runner.process.check()
-    try:
-        with metastore.snapshot() as snapshot:
-            yield snapshot.state.find(table_id)
-    finally:
-        lock.release()
-
-
-def groups(table: StoredTable) -> list[Group]:
-    """The parts that may become one. With no ORDER BY, the order of insertion is kept instead
-    of the placements, which a mix of them has made useless anyway."""
+def groups(table: StoredTable, parts: Iterable[StoredPart], *, placed: bool = True) -> list[Group]:
+    """The parts that may become one. Where the order of insertion counts, it is kept instead of
+    the placements, which a mix of them has made useless anyway."""
+    definition = table.definition
+    placed = placed and bool(definition.order_by) and merging_of(definition) is Merging.KEEP_ALL
     found = defaultdict(list)
-    for stored in table.parts.values():
-        found[stored.home, stored.placement if table.definition.order_by else None].append(stored)
+    for stored in parts:
+        found[stored.home, stored.partition, stored.placement if placed else None].append(stored)
     return list(found.values())
 
 
-def due(group: Group) -> Group:
+def due(group: Group, most_bytes: int = MERGED_BYTES) -> Group:
     """The most of the newest parts that are worth merging now.
 
     No part is merged into one of less than twice its rows, so a row is written O(log n) times.
     """
     count = rows = most = size = 0
-    for taken, stored in enumerate(reversed(group), 1):
+    for taken, stored in enumerate(reversed(group) if len(group) >= FEWEST_MERGED else (), 1):
         rows, most = rows + stored.part.rows, max(most, stored.part.rows)
-        if (size := size + stored.part.size) > MOST_MERGED_BYTES:
+        if (size := size + stored.part.decoded_bytes) > most_bytes:
             break
         if taken >= FEWEST_MERGED and rows >= 2 * most:
             count = taken
     return group[len(group) - count :]
 
 
-def merge(table: StoredTable, merged: Sequence[Group], writer: Writer) -> None:
-    """Make one part of each group, on all sites at once."""
-    by_site = defaultdict(list)
-    for group in merged:
-        if len(group) > 1:
-            by_site[group[0].home].append(group)
-    for round_ in zip_longest(*by_site.values()):
-        parts = {group[0].home: group for group in round_ if group}
-        placements = {site: _common_placement(group) for site, group in parts.items()}
-        with transaction(tuple(parts), writer) as writing:
-            written = _written(_read(table, parts), table, placements, writing)
-            new = [replace(s, position=parts[s.home][0].position) for s in written]
-            _swap(table, parts, new, writing)
+def treatment_of(
+    table: StoredTable, state: State, scope: Scope, *, cleanup: bool = False
+) -> Treatment:
+    """Collapsing, and forgetting a deletion, need all of a key's rows: one that lies on another
+    shard may be the very row that is cancelled. So they wait until placement rules that out."""
+    goal = MergeGoal.FINAL if cleanup else MergeGoal.MERGE
+    collapses = merging_of(table.definition) is Merging.COLLAPSING
+    if (collapses or cleanup) and not _keys_share_shards(table, state, scope):
+        goal = MergeGoal.SORT if collapses else MergeGoal.MERGE
+    return Treatment(goal, of_own_parts=True, expires=True)
+
+
+def merge(
+    table: StoredTable, merged: Iterable[Group], treatment: Treatment, writer: Writer
+) -> None:
+    """Make one part of each group. Each round is a commit, so little room is needed at a time."""
+    for round_ in rounds(merged):
+        with transaction(writer) as writing:
+            rewrite_groups(writing, table, round_, treatment)
+            writing.commit()
 
 
 def rebalance(table: StoredTable, route: Route, writer: Writer) -> None:
-    """Send along `route` the rows of every part that it did not place."""
+    """Send along `route` the rows of every part that it did not place. Each keeps its age."""
     misplaced = {
         site: [s for s in table.parts_on(site) if s.placement != placement or not placement]
         for site, placement in route.placements.items()
     }
     parts = {site: group for site, group in misplaced.items() if group}
-    if not parts:
+    if not (old := [stored for group in parts.values() for stored in group]):
         return
-    writer.runner.stats.total_rows = sum(
-        stored.part.rows for group in parts.values() for stored in group
-    )
+    stats = writer.runner.stats
+    stats.total_rows = sum(stored.part.rows for stored in old)
+    read, columns = read_parts(table.definition, parts, writer.scope)
     reason = "each row goes to the shard that the sharding key names"
     rows = Exchange(
-        _read(table, parts),
-        Movement.REPARTITION,
-        tuple(parts),
-        route.sites,
-        reason,
-        route.key,
-        route.slots,
+        read, Movement.REPARTITION, tuple(parts), route.sites, reason, route.key, route.slots
     )
-    with transaction(route.sites, writer) as writing:
-        written = _written(rows, table, route.placements, writing)
-        position = min(group[0].position for group in parts.values())
-        _swap(table, parts, [replace(stored, position=position) for stored in written], writing)
-    writer.runner.stats.rows_written = writer.runner.stats.total_rows
+    with transaction(writer) as writing:
+        written = write_rows(writing, rows, columns, table, Treatment(), route.placements)
+        require_same_rows(table, old, written)
+        writing.swap(table, old, [in_place_of(old, stored) for stored in written])
+        writing.commit()
+    stats.rows_written = stats.total_rows
 
 
-def _common_placement(group: Group) -> str | None:
-    placements = {stored.placement for stored in group}
-    return placements.pop() if len(placements) == 1 else None
+def _expired(
+    table: StoredTable, merged: Sequence[Group], most_bytes: int, now: float
+) -> list[Group]:
+    """Parts that no merge has come to, though some of their rows have outlived the TTL."""
+    timeout = int(table.definition.settings.get("merge_with_ttl_timeout", TTL_TIMEOUT_SECONDS) or 0)
+    taken, found = {stored.part.name for group in merged for stored in group}, list[Group]()
+    for name, stored in table.parts.items():
+        part = stored.part
+        is_due = (
+            part.expires_at is not None and max(part.expires_at, part.written_at + timeout) <= now
+        )
+        if is_due and name not in taken and part.decoded_bytes <= most_bytes:
+            found.append([stored])
+            most_bytes -= part.decoded_bytes
+    return found
 
 
-def _read(table: StoredTable, parts: Mapping[Site, Group]) -> Read:
-    definition, columns = table.definition, columns_of(table.definition)
-    fields = tuple((columns[column.name], column.name) for column in stored_columns(definition))
-    files = {site: tuple(stored.part for stored in group) for site, group in parts.items()}
-    return Read(str(definition.name), definition.engine.name, fields, files)
-
-
-def _written(
-    rows: Node, table: StoredTable, placements: Mapping[Site, str | None], writing: Transaction
-) -> list[StoredPart]:
-    write = writing.write(rows, columns_of(table.definition), table.definition)
-    root = Exchange(write, Movement.GATHER, writing.sites, (COORDINATOR,), "the new parts' names")
-    return writing.execute(Plan(root), placements)
-
-
-def _swap(
-    table: StoredTable, old: Mapping[Site, Group], new: Sequence[StoredPart], writing: Transaction
-) -> None:
-    gone = {stored.part.name: stored.part.rows for group in old.values() for stored in group}
-    if sum(gone.values()) != sum(stored.part.rows for stored in new):
-        raise Error(Code.LOGICAL_ERROR, f"Rewriting {table.definition.name} changed its row count")
-
-    def swapped(state: State) -> State:
-        now = state.find(table.id)
-        if now is None or not gone.keys() <= now.parts.keys():
-            message = f"{table.definition.name} was dropped or emptied while it was rewritten"
-            raise Error(Code.ABORTED, message)
-        return state.with_table(now.with_parts(new, without=gone))
-
-    writing.commit(swapped)
+def _keys_share_shards(table: StoredTable, state: State, scope: Scope) -> bool:
+    distributors = state.distributors_of(table)
+    if not distributors or len({stored.home for stored in table.parts.values()}) < 2:
+        return True
+    columns = columns_of(table.definition)
+    for each in distributors:
+        distributed = each.definition.distributed
+        assert distributed
+        cluster = scope.topology.cluster(distributed.cluster)
+        if distributed.sharding_key is not None and each.has_placed(table, cluster):
+            route = sharded_route(each, table, columns_of(each.definition), scope)
+            if keeps_keys_together(route, table.definition, columns, scope):
+                return True
+    return False

@@ -5,43 +5,45 @@ from __future__ import annotations
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from shardjoin.coordinator.storage.database import Database, Token
-from shardjoin.coordinator.storage.layout import dump_topology, fitted, load_topology
+from shardjoin.coordinator.runtime.base import Runtime
+from shardjoin.coordinator.storage.admission import Admission
+from shardjoin.coordinator.storage.database import DATABASE_FILE, Database
+from shardjoin.coordinator.storage.layout import completed, dump_topology, fitted, load_topology
 from shardjoin.coordinator.storage.replicas import Replicas
 from shardjoin.coordinator.storage.snapshot import Snapshot
-from shardjoin.coordinator.storage.state import State, StoredPart
+from shardjoin.coordinator.storage.state import State, TableChange
+from shardjoin.coordinator.storage.table import StoredPart
+from shardjoin.coordinator.storage.tokens import Token
 from shardjoin.coordinator.system_tables import system_catalog
 from shardjoin.plan.topology import Topology
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.shard.storage.folder import NodeFolder, claim, disk_errors
+from shardjoin.shard.storage.folder import NodeFolder, claim, disk_errors, mark_current
 from shardjoin.shard.storage.store import transaction_of
 
-if TYPE_CHECKING:
-    from shardjoin.coordinator.runtime.base import Runtime
-
-DATABASE_FILE, NODES_FOLDER = "metastore.sqlite", "nodes"
+NODES_FOLDER = "nodes"
 ENTRIES = (DATABASE_FILE, NODES_FOLDER, "spill", "hosts.json")  # the last two are the runtime's
 
 
 class Metastore:
     replicas: Replicas  # from `start` on
 
-    def __init__(self, folder: Path, durable: bool, database: Database, topology: Topology) -> None:
+    def __init__(self, folder: Path, database: Database, topology: Topology) -> None:
         self.folder = folder
         self.topology = topology
         self.merges_stopped: set[str] = set()  # the ids of tables, by SYSTEM STOP MERGES
-        self._durable = durable
         self._database = database
+        self._admission = Admission(database) if database.path else None
         self._held = ExitStack()
         self._pinned: dict[str, str] = {}
-        self._id = database.get("id")
-        self._state = _fitted_state(database, topology)
+        self._state = database.first_state
+        if (last := database.get("layout")) and last != dump_topology(topology):
+            self._state = fitted(self._state, load_topology(last), topology)
         self._commit_lock = threading.Lock()  # guards the database
         self._lock = threading.Lock()  # guards the rest; never held while a disk or node works
         self._snapshots: set[Snapshot] = set()
@@ -50,10 +52,12 @@ class Metastore:
         self._rewrites: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 
     @classmethod
-    def open(cls, path: Path | None, topology: Topology, keep_layout: bool = False) -> Metastore:
-        """With no path, in a temporary folder that `close` removes.
+    def open(
+        cls, path: Path | None, topology: Topology, left_out: Collection[str] = ()
+    ) -> Metastore:
+        """With no path, in a temporary folder that `close` removes. Writes nothing until `start`.
 
-        With `keep_layout`, `topology` is only for a folder that has had none before.
+        What the caller `left_out` of the topology stays as the folder had it.
         """
         with ExitStack() as held:
             if path is None:
@@ -61,30 +65,39 @@ class Metastore:
                     made = tempfile.TemporaryDirectory(
                         prefix="shardjoin-", ignore_cleanup_errors=True
                     )
-                folder, database = Path(held.enter_context(made)), Database(None)
+                folder = Path(held.enter_context(made))
             else:
                 folder = path.absolute()
                 held.enter_context(claim(folder, ENTRIES, durable=True))
-                database = Database(folder / DATABASE_FILE)
+            database = Database(folder / DATABASE_FILE if path else None, system_catalog())
             held.callback(database.close)
-            if keep_layout and (last := database.get("layout")):
-                topology = load_topology(last)
-            metastore = cls(folder, path is not None, database, topology)
+            if left_out and (last := database.get("layout")):
+                topology = completed(topology, load_topology(last), left_out)
+            metastore = cls(folder, database, topology)
             metastore._held = held.pop_all()
         return metastore
 
     def node_folder(self, node: str, pinned: Path | None = None) -> NodeFolder:
         self._pinned[node] = str(pinned or "")
         path = pinned or self.folder / NODES_FOLDER / node
-        return NodeFolder(path, node, self._id, self._durable)
+        return NodeFolder(path, node, self._database.get("id"), self._admission is not None)
 
     def start(self, runtime: Runtime) -> None:
         """Once the nodes are up: bring their files in line with the list, now and on restart."""
         self.replicas = Replicas(self, runtime)
+        database, number = self._database, 0
+        if self._admission:
+            number = self._admission.admit(self.replicas.holdings(), self.unlisted)
+            with disk_errors(f"open the folder {self.folder}"):
+                mark_current(self.folder)
+        database.open_for_writing(number)
+        moved = self._state.changes_since(database.first_state)
+        database.save_layout(moved, {"layout": dump_topology(self.topology)})
         runtime.health.on_return(self.replicas.catch_up)
-        if self._durable:
+        if self._admission:
+            self._admission.witness.advance(number)
             for node in runtime.nodes:
-                self._admit(node)
+                self._require_its_parts(node)
 
     def close(self) -> None:
         with self._commit_lock:
@@ -100,22 +113,44 @@ class Metastore:
         with self._commit_lock:
             return self._database.has(token)
 
-    def commit(self, change: Callable[[State], State], token: Token | None = None) -> bool:
-        """Apply `change` to the newest state, all or nothing. False if the token was used."""
+    def commit(
+        self,
+        change: Callable[[State], State],
+        tokens: Sequence[Token] = (),
+        rewritten: Collection[str] = (),
+    ) -> bool:
+        """Apply `change` to the newest state, all or nothing. False if a token had been used.
+
+        A table forgets the tokens of the parts that it loses, unless its id is in `rewritten`.
+        """
         with self._commit_lock:
-            if token and self._database.has(token):
+            if any(map(self._database.has, tokens)):
                 return False
-            state = change(self._state)
+            old, new = self._state, change(self._state)
+            changes = [replace(c, rewrites=c.id in rewritten) for c in new.changes_since(old)]
+            for each in changes:
+                if each.before and each.changes_rows:
+                    each.before.require_writable()
             try:
-                self._database.save(self._state, state, token)
-                self._advance(state)
+                self._database.save(old.catalog, new.catalog, changes, tokens)
+                self._advance(new, changes)
             except Error:
                 raise
             except BaseException:
                 # An interrupt may have come just after SQLite's commit: only the file knows.
-                self._advance(self._database.load(system_catalog()))
+                found = self._database.reload()
+                self._advance(found, found.changes_since(self._state))
                 raise
+            if self._admission:
+                self._witness(self._admission, changes)
         return True
+
+    def record_copies(self, change: Callable[[State], State]) -> None:
+        """A commit that only says which nodes hold parts."""
+        with self._commit_lock:
+            state = change(self._state)
+            self._database.save_layout(state.changes_since(self._state), {})
+            self._advance(state, ())
 
     def begin(self) -> str:
         """A prefix for the names of new parts, which are left alone until `finish`."""
@@ -140,7 +175,13 @@ class Metastore:
             writing = self._transactions
             return [n for n in names if n not in listed and transaction_of(n) not in writing]
 
-    def _admit(self, node: str) -> None:
+    def _witness(self, admission: Admission, changes: Sequence[TableChange]) -> None:
+        number = self._database.commit_number
+        admission.witness.advance(number)
+        parts = (stored for change in changes for stored in (*change.written, *change.removed))
+        self.replicas.tell_commit({node for stored in parts for node in stored.home}, number)
+
+    def _require_its_parts(self, node: str) -> None:
         """A part may be lost, and its table then dropped. One that was only left behind may not."""
         lacking, pinned = self.replicas.catch_up(node), self._pinned[node]
         if lacking is None:
@@ -154,11 +195,11 @@ class Metastore:
                     f"{last or self.folder / NODES_FOLDER / node}, and its present folder lacks "
                     f"{len(lacking)} of them. Give it that path, or move the folder too",
                 )
-            self._database.put(f"path of {node}", pinned)
+            self._database.save_layout((), {f"path of {node}": pinned})
 
-    def _advance(self, state: State) -> None:
+    def _advance(self, state: State, changes: Sequence[TableChange]) -> None:
         with self._lock:
-            for change in state.changes_since(self._state):
+            for change in changes:
                 self._retired |= {s.part.name: (change.id, s) for s in change.removed}
             self._state = state
 
@@ -176,12 +217,3 @@ class Metastore:
             for stored in unread:
                 del self._retired[stored.part.name]
         self.replicas.remove(unread)
-
-
-def _fitted_state(database: Database, topology: Topology) -> State:
-    state, layout = database.load(system_catalog()), dump_topology(topology)
-    if (last := database.get("layout")) and last != layout:
-        before, state = state, fitted(state, load_topology(last), topology)
-        database.save(before, state)
-    database.put("layout", layout)
-    return state

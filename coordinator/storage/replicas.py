@@ -6,32 +6,75 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import suppress
+from typing import Protocol, TypeVar
 
-from shardjoin.coordinator.storage.state import State, StoredPart
+from shardjoin.coordinator.runtime.base import Runtime
+from shardjoin.coordinator.storage.admission import Holdings
+from shardjoin.coordinator.storage.snapshot import Snapshot
+from shardjoin.coordinator.storage.state import State
+from shardjoin.coordinator.storage.table import StoredPart
 from shardjoin.plan.part import Part
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
 from shardjoin.shard.failure import NodeError
+from shardjoin.shard.node import Shard
+from shardjoin.shard.peers import ready
+from shardjoin.shard.storage.reader import DamagedPart
 from shardjoin.shard.storage.transfer import fetch
-
-if TYPE_CHECKING:
-    from shardjoin.coordinator.runtime.base import Runtime
-    from shardjoin.coordinator.storage.metastore import Metastore
-    from shardjoin.shard.node import Shard
 
 log = logging.getLogger("shardjoin.storage")
 
 T = TypeVar("T")
 
 
+class PartList(Protocol):
+    """What of the metastore it takes to know which files a node should have."""
+
+    def snapshot(self) -> Snapshot: ...
+    def unlisted(self, names: Iterable[str]) -> list[str]: ...
+    def record_copies(self, change: Callable[[State], State]) -> None: ...
+
+
 class Replicas:
     """A node that is down is passed over: `catch_up` does for it, later, all that it missed."""
 
-    def __init__(self, metastore: Metastore, runtime: Runtime) -> None:
+    def __init__(self, metastore: PartList, runtime: Runtime) -> None:
         self._metastore = metastore
         self._runtime = runtime
+        self._met: set[str] = set()  # the nodes that have caught up since the folder was opened
+
+    def holdings(self) -> dict[str, Holdings]:
+        """Of the nodes that answer."""
+        found = {}
+        calls = {node: self._runtime.submit(node, _holdings) for node in self._runtime.nodes}
+        for node, call in calls.items():
+            with suppress(Error):
+                found[node] = self._wait(node, call)
+        return found
+
+    def tell_commit(self, nodes: Iterable[str], number: int) -> None:
+        """Without waiting: the coordinator's folder has the number already."""
+        for node in self._live(nodes):
+            self._runtime.ask(node, _witness, number)
+
+    def link(self, stored: StoredPart, name: str, check: Callable[[], None]) -> StoredPart:
+        """The same file as a part of another name, on each live replica that has it."""
+        failure: Error = NodeError.lost(stored.home[0], "is out of reach")
+        linked = []
+        for node in self._live(stored.part.holders):
+            try:
+                self._wait(node, self._runtime.submit(node, _link, stored.part, name), check)
+                linked.append(node)
+            except (DamagedPart, NodeError) as error:
+                failure = error
+        if not linked:
+            raise failure
+        return stored.with_part(name=name, holders=tuple(linked))
+
+    def drop_caches(self) -> None:
+        self._tidy(self._runtime.nodes, lambda node: self._runtime.submit(node, _drop_cache))
 
     def copy(self, parts: Sequence[StoredPart], check: Callable[[], None]) -> list[StoredPart]:
         """Give new parts to the live replicas that lack them. `check` raises to stop waiting."""
@@ -61,11 +104,14 @@ class Replicas:
     def catch_up(self, node: str) -> list[str] | None:
         """Remove the parts that the node should not have, and copy to it those that it lacks.
 
+        Parts from before this opening are only set aside: another metastore may list them.
         Gives the names of those that no other node could supply; None if the node gave no answer.
         """
         try:
-            present = set(self._wait(node, self._runtime.submit(node, _names)))
-            self._wait(node, self._runtime.submit(node, _remove, self._metastore.unlisted(present)))
+            present = set(self._wait(node, self._runtime.submit(node, _holdings)).parts)
+            clear = _remove if node in self._met else _set_aside
+            self._wait(node, self._runtime.submit(node, clear, self._metastore.unlisted(present)))
+            self._met.add(node)
         except Error as error:
             log.warning("%s could not catch up: %s", node, error)
             return None
@@ -109,7 +155,7 @@ class Replicas:
         if not self._runtime.health.alive(node):
             return False
         try:
-            self._wait(node, self._runtime.submit(node, _fetch, stored.part))
+            self._wait(node, self._runtime.submit(node, _recover, stored.part))
         except Error as error:
             log.warning("%s still lacks part %s: %s", node, stored.part.name, error)
             return False
@@ -118,13 +164,13 @@ class Replicas:
     def _record(self, node: str, names: set[str]) -> None:
         def with_holder(state: State) -> State:
             for table in state.tables.values():
-                held = (table.parts[name] for name in names & table.parts.keys())
+                held = (stored for name, stored in table.all_parts.items() if name in names)
                 if gained := [s.held_also_by([node]) for s in held if node not in s.part.holders]:
                     state = state.with_table(table.with_parts(gained))
             return state
 
         try:
-            self._metastore.commit(with_holder)
+            self._metastore.record_copies(with_holder)
         except Error as error:
             log.warning("The copies on %s went unrecorded: %s", node, error)
 
@@ -132,12 +178,35 @@ class Replicas:
 # These run on the nodes.
 
 
-def _names(shard: Shard) -> list[str]:
-    return shard.store.names()
+def _holdings(shard: Shard) -> Holdings:
+    return Holdings(shard.store.witness.number, shard.store.names())
+
+
+def _witness(shard: Shard, number: int) -> Future[None]:
+    shard.store.witness.advance(number)
+    return ready(None)
+
+
+def _link(shard: Shard, part: Part, name: str) -> None:
+    shard.store.link(part, name)
+
+
+def _drop_cache(shard: Shard) -> None:
+    shard.store.cache.clear()
+
+
+def _set_aside(shard: Shard, names: list[str]) -> None:
+    shard.store.set_aside(names)
+
+
+def _recover(shard: Shard, part: Part) -> None:
+    if not shard.store.bring_back(part.name):
+        _fetch(shard, part)
 
 
 def _fetch(shard: Shard, part: Part) -> None:
-    fetch(shard.store, shard.peers, part, part.holders, Settings.receive_timeout)
+    others = [node for node in part.holders if node != shard.name]
+    fetch(shard.store, shard.peers, part, others, Settings.receive_timeout)
 
 
 def _remove(shard: Shard, names: list[str]) -> None:

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from shardjoin.coordinator.storage.columns import stored_columns
-from shardjoin.coordinator.storage.state import StoredTable
+from shardjoin.coordinator.storage.table import StoredTable
 from shardjoin.plan.topology import Site
+from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve import Scope, resolve_key
+from shardjoin.rewriter.resolve.merging import names_in
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column, Expr, columns_in
 from shardjoin.semantics.functions import is_deterministic
@@ -50,3 +52,19 @@ def sharded_route(
     trusted = is_deterministic(key) and columns_in(key) <= as_routed
     placements = {s: table.placement(cluster, s) if trusted else None for s in cluster.sites}
     return Route(cluster.sites, key, cluster.slots, placements)
+
+
+def keeps_keys_together(
+    route: Route, table: Table, columns: Mapping[str, Column], scope: Scope
+) -> bool:
+    """Whether rows with one sorting key all go to one site. `columns` are those that it routes by."""
+    if route.key is None:
+        return True
+    if not all(route.placements.values()) or not names_in(table.order_by) <= columns.keys():
+        return False
+    keys = {resolve_key(part, columns, scope) for part in table.order_by}
+
+    def follows(expr: Expr) -> bool:
+        return expr in keys or (not isinstance(expr, Column) and all(map(follows, expr.children)))
+
+    return follows(route.key)

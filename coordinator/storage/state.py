@@ -2,90 +2,28 @@
 
 from __future__ import annotations
 
-import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress, count, islice
+from operator import is_not
+from typing import TypeVar
 
-from sqlglot import exp
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.rewriter.catalog import Catalog, TableName
 
-from shardjoin.plan.part import Part
-from shardjoin.plan.topology import Cluster, Site
-from shardjoin.rewriter.catalog import Catalog, Table, TableName
-from shardjoin.rewriter.sql import to_sql
-from shardjoin.semantics.errors import not_implemented
-
-
-@dataclass(frozen=True)
-class StoredPart:
-    part: Part
-    home: Site  # each of whose replicas should have a copy
-    placement: str | None  # what routed its rows there: see `StoredTable.placement`
-    position: int = 0  # in its table, by the age of its rows
-
-    def held_also_by(self, nodes: Iterable[str]) -> StoredPart:
-        holders = tuple(dict.fromkeys((*self.part.holders, *nodes)))
-        return replace(self, part=replace(self.part, holders=holders))
-
-
-@dataclass(frozen=True, eq=False)
-class StoredTable:
-    """`id` tells a renamed table from another that took its name."""
-
-    definition: Table
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    parts: Mapping[str, StoredPart] = field(default_factory=dict)  # by name, oldest rows first
-
-    @property
-    def holds_rows(self) -> bool:
-        table = self.definition
-        return not (table.distributed or table.view or table.name.database == "system")
-
-    def require_rows(self, action: str) -> None:
-        if not self.holds_rows:
-            raise not_implemented(
-                f"{action} {self.definition.name}, a {self.definition.engine} table,"
-            )
-
-    def parts_on(self, site: Site) -> Sequence[StoredPart]:
-        return self._by_site.get(site, ())
-
-    def appended(self, parts: Iterable[StoredPart]) -> StoredTable:
-        end = max((stored.position + 1 for stored in self.parts.values()), default=0)
-        return self.with_parts(replace(stored, position=end) for stored in parts)
-
-    def with_parts(self, parts: Iterable[StoredPart], without: Collection[str] = ()) -> StoredTable:
-        merged = {**self.parts, **{stored.part.name: stored for stored in parts}}
-        ordered = sorted(merged.items(), key=lambda item: item[1].position)
-        return replace(self, parts={name: s for name, s in ordered if name not in without})
-
-    def placement(self, cluster: Cluster, site: Site) -> str:
-        """Which rows this Distributed table sends to a site. Equal texts mean the same rows."""
-        weights = ":".join(map(str, cluster.weights))
-        return f"{self._typed_key}, shard {cluster.sites.index(site) + 1} of weights {weights}"
-
-    @cached_property
-    def _by_site(self) -> Mapping[Site, Sequence[StoredPart]]:
-        by_site: dict[Site, list[StoredPart]] = {}
-        for stored in self.parts.values():
-            by_site.setdefault(stored.home, []).append(stored)
-        return by_site
-
-    @cached_property
-    def _typed_key(self) -> str:
-        distributed = self.definition.distributed
-        if distributed is None or distributed.sharding_key is None:
-            return ""
-        key = distributed.sharding_key
-        names = {identifier.name for identifier in key.find_all(exp.Identifier)}
-        read = sorted(f"{c.name} {c.type}" for c in self.definition.columns if c.name in names)
-        return f"{to_sql(key)} over ({', '.join(read)})"
+K = TypeVar("K")
 
 
 @dataclass(frozen=True, eq=False)
 class State:
     catalog: Catalog
     tables: Mapping[TableName, StoredTable]
+    by_id: Mapping[str, StoredTable]
+
+    @classmethod
+    def of(cls, catalog: Catalog, tables: Collection[StoredTable]) -> State:
+        return cls(catalog, {t.definition.name: t for t in tables}, {t.id: t for t in tables})
 
     def table(self, name: TableName) -> StoredTable:
         return self.tables[self.catalog.table(name).name]
@@ -98,41 +36,61 @@ class State:
         local.require_rows("Distributing")
         return local
 
+    def distributors_of(self, local: StoredTable) -> list[StoredTable]:
+        name = local.definition.name
+        return [
+            t for t in self.tables.values() if (d := t.definition.distributed) and d.local == name
+        ]
+
     def find(self, table_id: str) -> StoredTable | None:
         return self.by_id.get(table_id)
 
-    @cached_property
-    def by_id(self) -> Mapping[str, StoredTable]:
-        return {table.id: table for table in self.tables.values()}
-
     def has_part(self, table_id: str, name: str) -> bool:
-        return name in _parts(self.find(table_id))
+        table = self.find(table_id)
+        return table is not None and (name in table.parts or name in table.detached)
 
     def parts(self) -> Iterator[tuple[StoredTable, StoredPart]]:
-        return ((table, part) for table in self.tables.values() for part in table.parts.values())
+        """Detached ones too."""
+        return ((t, part) for t in self.tables.values() for part in t.all_parts.values())
 
     def with_table(self, table: StoredTable) -> State:
-        return State(self.catalog, {**self.tables, table.definition.name: table})
+        """In the place of whatever has its name. The catalog gets its definition."""
+        catalog, name = self.catalog, table.definition.name
+        if catalog.tables.get(name) is not table.definition:
+            catalog = replace(catalog, tables={**catalog.tables, name: table.definition})
+        return self._changed(catalog, {name: table})
 
     def with_catalog(
         self, catalog: Catalog, old_names: Mapping[TableName, TableName] | None = None
     ) -> State:
         """A table keeps its rows if it is the same object as before, or is in `old_names`."""
-        tables = {}
-        for name, definition in catalog.tables.items():
-            if old_names and name in old_names:
-                tables[name] = replace(self.tables[old_names[name]], definition=definition)
-            elif definition is self.catalog.tables.get(name):
-                tables[name] = self.tables[name]
+        changes: dict[TableName, StoredTable | None] = {}
+        for name in (*_differing(self.catalog.tables, catalog.tables), *(old_names or ())):
+            if (definition := catalog.tables.get(name)) is None:
+                changes[name] = None
+            elif old_names and name in old_names:
+                changes[name] = replace(self.tables[old_names[name]], definition=definition)
             else:
-                tables[name] = StoredTable(definition)
-        return State(catalog, tables)
+                changes[name] = StoredTable(definition)
+        return self._changed(catalog, changes)
 
-    def changes_since(self, old: State) -> Iterator[TableChange]:
-        for table_id in old.by_id.keys() | self.by_id.keys():
-            before, after = old.find(table_id), self.find(table_id)
-            if before is not after:
-                yield TableChange(table_id, before, after)
+    def changes_since(self, old: State) -> list[TableChange]:
+        return [
+            TableChange(i, old.find(i), self.find(i)) for i in _differing(old.by_id, self.by_id)
+        ]
+
+    def _changed(self, catalog: Catalog, changes: Mapping[TableName, StoredTable | None]) -> State:
+        tables, by_id = dict(self.tables), dict(self.by_id)
+        kept = {table.id: table for table in changes.values() if table}
+        for name, table in changes.items():
+            if name in tables and tables[name].id not in kept:
+                del by_id[tables[name].id]
+            if table:
+                tables[name] = table
+            else:
+                del tables[name]
+        by_id.update(kept)
+        return State(catalog, tables, by_id)
 
 
 @dataclass(frozen=True)
@@ -140,13 +98,14 @@ class TableChange:
     id: str
     before: StoredTable | None
     after: StoredTable | None
+    rewrites: bool = False  # the parts that go were merged or mutated, and not dropped
 
-    @property
+    @cached_property
     def removed(self) -> list[StoredPart]:
         kept = _parts(self.after)
         return [stored for name, stored in _parts(self.before).items() if name not in kept]
 
-    @property
+    @cached_property
     def written(self) -> list[StoredPart]:
         """The parts that are new, or whose record is."""
         old = _parts(self.before)
@@ -154,6 +113,43 @@ class TableChange:
             stored for name, stored in _parts(self.after).items() if old.get(name) is not stored
         ]
 
+    @property
+    def changes_rows(self) -> bool:
+        return bool(
+            self.before and self.after and self.before.parts.keys() != self.after.parts.keys()
+        )
+
+    @property
+    def is_emptied(self) -> bool:
+        return self.after is None or not (self.after.parts or self.rewrites or self._only_redefines)
+
+    @cached_property
+    def dropped_partitions(self) -> set[str]:
+        if self.rewrites or not (self.before and self.after):
+            return set()
+        return {
+            s.partition for name, s in self.before.parts.items() if name not in self.after.parts
+        }
+
+    @property
+    def _only_redefines(self) -> bool:
+        return bool(
+            self.before and self.after and self.before.definition is not self.after.definition
+        )
+
 
 def _parts(table: StoredTable | None) -> Mapping[str, StoredPart]:
-    return table.parts if table else {}
+    return table.all_parts if table else {}
+
+
+def _differing(old: Mapping[K, object], new: Mapping[K, object]) -> Iterable[K]:
+    """The keys whose values are not the same objects. No value has two keys.
+
+    Python takes no step for a key that stays, or each statement would slow as tables are added.
+    """
+    if old is new:
+        return ()
+    differences = compress(count(), map(is_not, old.values(), new.values()))
+    first = next(differences, min(len(old), len(new)))
+    keys = dict.fromkeys((*islice(old, first, None), *islice(new, first, None)))
+    return list(compress(keys, map(is_not, map(old.get, keys), map(new.get, keys))))

@@ -1,26 +1,37 @@
-"""New parts, from their writing to their commit or their removal."""
+"""All that one statement changes, from the writing of its parts to their commit or removal.
+
+    with transaction(writer) as writing:
+        stage_rows(writing, rows, table, local, compiler)     # insert/store.py
+        rewrite(writing, table, parts, transform)             # rewriting.py
+        writing.change(lambda state: state.with_table(…))     # a definition, or a list of parts
+        writing.commit()
+
+Any number of these, on any tables, take effect together and in that order, or not at all.
+"""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from shardjoin.coordinator.planner.environment import Plan
 from shardjoin.coordinator.runner import Runner
-from shardjoin.coordinator.storage.columns import fresh_suffix, stored_columns
-from shardjoin.coordinator.storage.database import Token, UncertainCommit
 from shardjoin.coordinator.storage.metastore import Metastore
-from shardjoin.coordinator.storage.state import State, StoredPart
+from shardjoin.coordinator.storage.records import UncertainCommit
+from shardjoin.coordinator.storage.state import State
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.coordinator.storage.tokens import Token
 from shardjoin.plan.part import Part
-from shardjoin.plan.relation import Node, Project, Sort, SortKey
 from shardjoin.plan.topology import Site
-from shardjoin.rewriter.catalog import Table
-from shardjoin.rewriter.resolve import Scope, resolve_key
-from shardjoin.semantics.expr import Column, Expr
+from shardjoin.rewriter.resolve import Scope
+from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.failure import NodeError
-from shardjoin.shard.storage.write import WRITTEN_PART, Write
+from shardjoin.shard.storage.store import new_part_name
+from shardjoin.shard.storage.write import WRITTEN_PART
 
 TRIES = 3
 SORT_BYTES = 256 << 20  # on each site, so that a load of any size takes bounded memory
@@ -36,88 +47,126 @@ class Writer:
 
 
 class Transaction:
-    """Writes parts on `sites`. Made by `transaction`."""
+    """Made by `transaction`."""
 
-    def __init__(self, name: str, sites: tuple[Site, ...], writer: Writer) -> None:
+    def __init__(self, name: str, writer: Writer) -> None:
         self.name = name
-        self.sites = sites
+        self.writer = writer
+        self.sites: set[Site] = set()  # that may have parts of it
         self.offered: list[StoredPart] = []
+        self.appended: dict[str, list[StoredPart]] = {}  # by the table's id
+        self.plans = 0  # that it has run
         self.committed = False
-        self._runner = writer.runner
-        self._scope = writer.scope
-        self._metastore = writer.metastore
-
-    def write(self, rows: Node, columns: Mapping[str, Column], table: Table) -> Node:
-        """The steps that store each site's `rows` as one sorted part of `table`."""
-        fields = tuple((columns[column.name], column.name) for column in stored_columns(table))
-        items: dict[Column, Expr] = {column: column for column, _ in fields}
-        keys: dict[Column, SortKey] = {}
-        for number, ast in enumerate(table.order_by):
-            key = resolve_key(ast, columns, self._scope)
-            suffix = fresh_suffix(f"#{number}", rows)
-            column = key if isinstance(key, Column) else Column(f"sort{suffix}", key.type)
-            items[column], keys[column] = key, SortKey(column)
-        rows = Project(rows, tuple(items.items()))
-        if keys:
-            rows = Sort(rows, tuple(keys.values()))
-        return Write(rows, str(table.name), fields, self.name)
+        self._changes: list[Callable[[State], State]] = []
+        self._tokens: list[Token] = []
+        self._rewritten: set[str] = set()
 
     def execute(self, plan: Plan, placements: Mapping[Site, str | None]) -> list[StoredPart]:
-        """Run a plan that ends in Write. Gives its parts once every live replica has them."""
-        settings = self._runner.settings
+        """Run a plan that ends in Write on these sites. Gives its parts, once they are copied."""
+        runner, replicas = self.writer.runner, self.writer.metastore.replicas
+        settings = runner.settings
         if not (settings.max_bytes_before_external_sort or settings.max_memory_usage):
-            self._runner.settings = replace(settings, max_bytes_before_external_sort=SORT_BYTES)
+            runner.settings = replace(settings, max_bytes_before_external_sort=SORT_BYTES)
+        self.sites.update(placements)
+        self.plans += 1
         for tries_left in reversed(range(TRIES)):
-            parts = self._reported(self._runner.collect(plan, writes=True), placements)
+            parts = _reported(runner.collect(plan, writes=True), placements)
             try:
-                self.offered = self._metastore.replicas.copy(parts, self._runner.process.check)
+                parts = replicas.copy(parts, runner.process.check)
                 break
             except NodeError:  # the writer was lost with the only copy
-                self._runner.stats.retries += 1
+                runner.stats.retries += 1
                 if not tries_left:
                     raise
-        return self.offered
+        self.offered += parts
+        return parts
 
-    def commit(self, change: Callable[[State], State], token: Token | None = None) -> bool:
-        self._runner.process.check()
-        self.committed = self._metastore.commit(change, token)
+    def link(self, parts: Sequence[StoredPart]) -> list[StoredPart]:
+        """New parts with the same files, which another table can be given."""
+        replicas, check = self.writer.metastore.replicas, self.writer.runner.process.check
+        self.sites.update(stored.home for stored in parts)
+        linked = [replicas.link(stored, new_part_name(self.name), check) for stored in parts]
+        self.offered += linked
+        return linked
+
+    def change(self, change: Callable[[State], State]) -> None:
+        """At the commit, it is given the newest state as the earlier changes have left it."""
+        self._changes.append(change)
+
+    def append(
+        self, table: StoredTable, parts: Sequence[StoredPart], token: Token | None = None
+    ) -> None:
+        """If the table has seen the token by the commit, the whole transaction does nothing."""
+
+        def appended(state: State) -> State:
+            if (now := state.find(table.id)) is None:
+                message = f"Table {table.definition.name} was dropped during the insert"
+                raise Error(Code.UNKNOWN_TABLE, message)
+            return state.with_table(now.appended(now.brought_up_to_date(parts, table)))
+
+        self.change(appended)
+        self.appended.setdefault(table.id, []).extend(parts)
+        self._rewritten.add(table.id)
+        self._tokens += filter(None, [token])
+
+    def swap(
+        self, table: StoredTable, old: Sequence[StoredPart], new: Sequence[StoredPart]
+    ) -> None:
+        """`new` were made for `table` as it is given here, from the rows of `old`."""
+        gone = {stored.part.name for stored in old}
+
+        def swapped(state: State) -> State:
+            now = state.find(table.id)
+            if now is None or not gone <= now.parts.keys():
+                message = f"{table.definition.name} lost parts while they were rewritten"
+                raise Error(Code.ABORTED, message)
+            return state.with_table(now.with_parts(now.brought_up_to_date(new, table), gone))
+
+        self.change(swapped)
+        self._rewritten.add(table.id)
+
+    def commit(self) -> bool:
+        """False if a token had been seen."""
+        self.writer.runner.process.check()
+        self.committed = self.writer.metastore.commit(
+            lambda state: reduce(lambda now, change: change(now), self._changes, state),
+            self._tokens,
+            self._rewritten,
+        )
         return self.committed
-
-    def _reported(
-        self, reports: Sequence[Batch], placements: Mapping[Site, str | None]
-    ) -> list[StoredPart]:
-        texts = (text for batch in reports for text in batch[WRITTEN_PART].to_pylist())
-        by_writer = {part.holders[0]: part for part in map(Part.from_json, texts)}
-        return [
-            StoredPart(by_writer[node], site, placements[site])
-            for site in self.sites
-            for node in site
-            if node in by_writer
-        ]
 
 
 @contextmanager
-def transaction(sites: tuple[Site, ...], writer: Writer) -> Iterator[Transaction]:
+def transaction(writer: Writer) -> Iterator[Transaction]:
     """However it ends, the parts that no table got are removed."""
     metastore, retries = writer.metastore, writer.runner.stats.retries
-    writing = Transaction(metastore.begin(), sites, writer)
+    writing = Transaction(metastore.begin(), writer)
     try:
         yield writing
     except UncertainCommit:
         raise  # only the next opening can tell, so until then the transaction stays open
     except BaseException:
-        _end(writing, writer, sweep=True)
+        _end(writing, sweep=True)
         raise
-    _end(writing, writer, sweep=not writing.committed or writer.runner.stats.retries > retries)
+    # A single plan that ran once wrote only what it committed.
+    is_tidy = writing.committed and writing.plans < 2 and writer.runner.stats.retries == retries
+    _end(writing, sweep=not is_tidy)
     if writing.committed:
         metastore.replicas.complete(writing.offered)
 
 
-def _end(writing: Transaction, writer: Writer, *, sweep: bool) -> None:
-    metastore = writer.metastore
+def _end(writing: Transaction, *, sweep: bool) -> None:
+    metastore = writing.writer.metastore
     metastore.finish(writing.name)
     if sweep:
         # The metastore is asked, since an interrupt can come between a commit and its return.
         names = frozenset(stored.part.name for stored in writing.offered)
         nodes = [node for site in writing.sites for node in site]
         metastore.replicas.end(writing.name, nodes, names.difference(metastore.unlisted(names)))
+
+
+def _reported(reports: Sequence[Batch], placements: Mapping[Site, str | None]) -> list[StoredPart]:
+    texts = (text for batch in reports for text in batch[WRITTEN_PART].to_pylist())
+    homes = {node: site for site in placements for node in site}
+    parts = (Part.from_fields(json.loads(text)) for text in texts)
+    return [StoredPart(p, homes[p.holders[0]], placements[homes[p.holders[0]]]) for p in parts]

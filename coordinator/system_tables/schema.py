@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from shardjoin.coordinator.storage.state import StoredTable
+from shardjoin.coordinator.storage.table import StoredTable
 from shardjoin.coordinator.system_tables.registry import Rows, system_table
 from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.rewriter.catalog import ColumnDefinition
 from shardjoin.rewriter.sql import to_sql
-from shardjoin.semantics.types import STRING, UINT8, UINT32, UINT64, array_of
+from shardjoin.semantics.types import STRING, UINT8, UINT32, UINT64
 
 
 def default_text(column: ColumnDefinition) -> str:
@@ -68,40 +68,12 @@ def _columns(server: ServerView) -> Rows:
         definition = table.definition
         sorted_by = {c.name for key in definition.order_by for c in key.find_all(exp.Column)}
         for position, column in enumerate(definition.columns, 1):
-            found = (stored.part.columns.get(column.name) for stored in table.parts.values())
-            size = sum(statistics.bytes for statistics in found if statistics)
+            found = [c for s in table.parts.values() if (c := s.part.columns.get(column.name))]
+            sizes = sum(c.stored_bytes for c in found), sum(c.bytes for c in found)
             yield (
                 *(*definition.name, column.name, str(column.type), position),
-                *(column.default_kind, default_text(column), size, size, column.comment),
+                *(column.default_kind, default_text(column), *sizes, column.comment),
                 *(column.name in sorted_by, column.codec),
-            )
-
-
-@system_table(
-    "parts",
-    database=STRING,
-    table=STRING,
-    name=STRING,
-    engine=STRING,
-    active=UINT8,
-    rows=UINT64,
-    bytes_on_disk=UINT64,
-    data_compressed_bytes=UINT64,
-    data_uncompressed_bytes=UINT64,
-    shard_num=UINT32,
-    replicas=array_of(STRING),
-    placement=STRING,
-)
-def _parts(server: ServerView) -> Rows:
-    numbers = {site: number for number, site in enumerate(server.topology.sites, 1)}
-    for table in _in_order(server):
-        for stored in table.parts.values():
-            part = stored.part
-            size = sum(statistics.bytes for statistics in part.columns.values())
-            yield (
-                *(*table.definition.name, part.name, table.definition.engine.name, 1),
-                *(part.rows, part.size, size, size),
-                *(numbers[stored.home], sorted(part.holders), stored.placement or ""),
             )
 
 

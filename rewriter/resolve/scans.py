@@ -7,14 +7,16 @@ from dataclasses import replace
 from sqlglot import exp
 
 from shardjoin.plan.relation import Node, Project
-from shardjoin.plan.resolved import SHARD_NUM, Scan, Unsupported
+from shardjoin.plan.resolved import Scan, Unsupported
 from shardjoin.rewriter.catalog import ColumnDefinition, Table
 from shardjoin.rewriter.resolve.builder import Builder
+from shardjoin.rewriter.resolve.final import age_columns, final_rows, reads_final
 from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Source
 from shardjoin.rewriter.resolve.standalone import default_values, resolve_key
+from shardjoin.rewriter.resolve.virtual_columns import stored_names, virtual_columns
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr
-from shardjoin.semantics.types import UINT32, UNKNOWN
+from shardjoin.semantics.types import UNKNOWN
 
 
 def scan(table: Table, syntax: exp.Expr, build: Builder) -> Namespace:
@@ -22,20 +24,23 @@ def scan(table: Table, syntax: exp.Expr, build: Builder) -> Namespace:
     cluster = scope.topology.cluster(target.cluster) if target else None
     source = Source(syntax.alias, table.name, cluster)
     local = _storing_table(table, build)
-    stored = {c.name: build.column(f"{label}.{c.name}", c.type) for c in _read(table, local)}
-    virtual = {}
-    if cluster and SHARD_NUM not in stored:
-        virtual[SHARD_NUM] = build.column(f"{label}.{SHARD_NUM}", UINT32)
+    is_final = reads_final(table, local, syntax, build)
+    read = _read(local if is_final else table, local)
+    stored = {c.name: build.column(f"{label}.{c.name}", c.type) for c in read}
+    virtual = virtual_columns(local, label, build, is_sharded=cluster is not None)
+    age = age_columns(label, build) if is_final else {}
     values = _declared_values(table, local, stored, build)
     node: Node = Scan(
         table,
         syntax.alias or None,
-        tuple((column, name) for name, column in (stored | virtual).items()),
+        tuple((column, name) for name, column in (stored | stored_names(virtual) | age).items()),
         build.member.shard if build.member and table.engine.holds_rows else cluster,
         resolve_key(target.sharding_key, values, scope) if target and target.sharding_key else None,
         _sort_key(local, stored, build),
         syntax,
     )
+    if is_final:
+        node = final_rows(node, local, stored | age, build)
     below = scope.catalog.tables.get(target.local) if target else None
     if below and (below.distributed or below.view):
         error = not_implemented(f"A Distributed table over a {below.engine} table")

@@ -51,10 +51,9 @@ def read(node: exp.Expr, block: Block) -> Namespace:
         namespace = _renamed(_read(table, block), table)
     except Error as error:
         raise error.at(*place(table)) from None
-    if node is not table:
-        refusal = Error(
-            Code.ILLEGAL_FINAL, "FINAL needs an engine that merges rows; none here does"
-        )
+    is_table = isinstance(table, exp.Table) and not find_cte(table, block.state.reading)
+    if node is not table and (block.scope.lenient or not is_table):  # else its scan has seen to it
+        refusal = Error(Code.ILLEGAL_FINAL, "FINAL needs a table whose engine merges rows")
         namespace = _refused(namespace, refusal, node)
     return namespace
 

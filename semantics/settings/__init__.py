@@ -53,6 +53,16 @@ class Settings:
     max_query_size: int = 1 << 20
     receive_timeout: float = 30.0  # how long a node may stay silent before it is given up
     skip_unavailable_shards: bool = False
+    final: bool = False
+    do_not_merge_across_partitions_select_final: bool = False
+    select_sequential_consistency: bool = False  # either way, a query sees every earlier commit
+    optimize_on_insert: bool = True
+    max_partitions_per_insert_block: int = 100
+    throw_on_max_partitions_per_insert_block: bool = True
+    allow_replace_partition_from_empty_source: bool = False
+    insert_quorum: str = "0"  # a number of replicas, or auto for most of them
+    insert_deduplicate: bool = True
+    deduplicate_insert: str = "enable"
     insert_deduplication_token: str = ""
     materialize_ttl_after_modify: bool = True
     allow_materialized_view_with_bad_select: bool = False

@@ -66,6 +66,10 @@ def _threads(name: str, text: str) -> int:
     return 0 if text.startswith("auto") else min(_count(name, text), 256)
 
 
+def _quorum(name: str, text: str) -> str:
+    return text if text == "auto" else str(_count(name, text))
+
+
 def _seconds(name: str, text: str) -> float:
     try:
         seconds = float(text)
@@ -138,6 +142,8 @@ _BY_NAME: dict[str, Callable[[str, str], object]] = {
     "totals_mode": _one_of(_TOTALS_MODES),
     "max_block_size": _block_size,
     "max_threads": _threads,
+    "insert_quorum": _quorum,
+    "deduplicate_insert": _one_of(("enable", "disable", "backward_compatible_choice")),
     "format_csv_delimiter": _character,
     "date_time_output_format": _one_of(("simple", "iso", "unix_timestamp")),
 }

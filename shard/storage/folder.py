@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from shardjoin.semantics.errors import Code, Error
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_FILE = "format_version"
 
 
@@ -29,7 +29,10 @@ class NodeFolder:
 
 
 def claim(folder: Path, entries: Iterable[str], *, durable: bool, wait: float = 0) -> BinaryIO:
-    """Make or open a folder in which we keep `entries`. It is ours until the result is closed."""
+    """Make or open a folder in which we keep `entries`. It is ours until the result is closed.
+
+    It may be of an older format: call `mark_current` before writing anything to it.
+    """
     marker = folder / VERSION_FILE
     with disk_errors(f"open the folder {folder}"), ExitStack() as on_failure:
         make_folder(folder, durable=durable)
@@ -49,6 +52,16 @@ def claim(folder: Path, entries: Iterable[str], *, durable: bool, wait: float = 
                 sync(marker, folder)
         on_failure.pop_all()
     return lock
+
+
+def mark_current(folder: Path) -> None:
+    """From now on an older release refuses the folder. One byte changes, so a kill cannot tear it."""
+    marker, current = folder / VERSION_FILE, b"%d\n" % FORMAT_VERSION
+    if marker.read_bytes() != current:
+        with marker.open("r+b") as file:
+            file.write(current)
+            file.truncate()
+        sync(marker)
 
 
 def make_folder(folder: Path, *, durable: bool) -> None:
@@ -98,11 +111,12 @@ def _lock(file: BinaryIO, folder: Path, wait: float) -> None:
 
 
 def _check_version(version: bytes, marker: Path) -> None:
-    if version == b"%d" % FORMAT_VERSION:
+    if version in (b"%d" % known for known in range(1, FORMAT_VERSION + 1)):
         return
     found = version[:20].decode(errors="replace")
     advice = "a newer shardjoin wrote it" if version.isdigit() else "that is no version of ours"
     raise Error(
         Code.UNKNOWN_FORMAT_VERSION,
-        f"{marker} gives format version {found}, and this release reads {FORMAT_VERSION}: {advice}",
+        f"{marker} gives format version {found}, and this release reads up to {FORMAT_VERSION}: "
+        + advice,
     )

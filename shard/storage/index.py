@@ -1,20 +1,20 @@
-"""A part's index: where each column of each batch lies, its checksum, and its ranges."""
+"""A part's index: where each column of each batch lies, how it is encoded, and its ranges."""
 
 from __future__ import annotations
 
+import base64
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.plan.part import dump_json, load_bound
+from shardjoin.plan.part import dump_json, load_value
+from shardjoin.shard.storage.numbers import Recipe
 
-INDEX_KEY = b"shardjoin.index"
 MAX_BOUND_BYTES = 128
 GRANULE_ROWS = 65536
 
@@ -27,12 +27,13 @@ class Extent(NamedTuple):
     stop: int
     checksum: int
 
-    @classmethod
-    def of(cls, file: pa.Buffer, start: int, stop: int) -> Extent:
-        return cls(start, stop, zlib.crc32(file[start:stop]))
 
-    def is_intact(self, file: pa.Buffer) -> bool:
-        return self == Extent.of(file, self.start, self.stop)
+class Chunk(NamedTuple):
+    """One column of one batch: the least that is read from the disk."""
+
+    extent: Extent
+    decoded_bytes: int
+    recipe: Recipe
 
 
 class Granule(NamedTuple):
@@ -45,46 +46,50 @@ class Granule(NamedTuple):
 @dataclass(frozen=True)
 class BatchEntry:
     rows: int
-    extents: tuple[Extent, ...]  # Arrow's header for the batch, then each column
+    chunks: tuple[Chunk, ...]
     granules: tuple[Granule, ...]
 
     def nbytes(self, positions: Iterable[int]) -> int:
-        extents = (self.extents[position + 1] for position in positions)
-        return sum(extent.stop - extent.start for extent in extents)
+        return sum(self.chunks[position].decoded_bytes for position in positions)
+
+
+@dataclass(frozen=True)
+class PartIndex:
+    layouts: Sequence[pa.DataType]
+    entries: Sequence[BatchEntry]
+
+    def dump(self) -> bytes:
+        schema = pa.schema([("", layout) for layout in self.layouts]).serialize()
+        batches = [vars(entry) for entry in self.entries]
+        text = dump_json({"schema": base64.b64encode(schema), "batches": batches})
+        return zlib.compress(text.encode(), 1)
 
     @classmethod
-    def of(cls, batch: pa.RecordBatch, file: pa.Buffer, start: int, stop: int) -> BatchEntry:
-        """Describe a batch that was read, without a copy, from `file[start:stop]`."""
-        edges = [stop]
-        for array in reversed(batch.columns):
-            offsets = (b.address - file.address for b in array.buffers() if b and b.size)
-            edges.append(min(offsets, default=edges[-1]))
-        extents = (Extent.of(file, *span) for span in pairwise([start, *reversed(edges)]))
-        granules = (Granule(len(p), tuple(map(_range, p.columns))) for p in cut_granules(batch))
-        return cls(batch.num_rows, tuple(extents), tuple(granules))
+    def load(cls, data: pa.Buffer) -> PartIndex:
+        fields = json.loads(zlib.decompress(data))
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(fields["schema"])))
+        entries = [
+            BatchEntry(
+                entry["rows"],
+                tuple(Chunk(Extent(*extent), *rest) for extent, *rest in entry["chunks"]),
+                load_granules(entry["granules"]),
+            )
+            for entry in fields["batches"]
+        ]
+        return cls(schema.types, entries)
+
+
+def granules_of(batch: pa.RecordBatch) -> tuple[Granule, ...]:
+    pieces = cut_granules(batch)
+    return tuple(Granule(len(piece), tuple(map(_range, piece.columns))) for piece in pieces)
 
 
 def cut_granules(batch: pa.RecordBatch) -> list[pa.RecordBatch]:
     return [batch.slice(start, GRANULE_ROWS) for start in range(0, len(batch), GRANULE_ROWS)]
 
 
-def dump_index(entries: list[BatchEntry]) -> str:
-    return dump_json([vars(entry) for entry in entries])
-
-
-def load_index(text: bytes) -> list[BatchEntry]:
-    return [
-        BatchEntry(
-            entry["rows"],
-            tuple(map(Extent._make, entry["extents"])),
-            tuple(Granule(rows, _load_ranges(ranges)) for rows, ranges in entry["granules"]),
-        )
-        for entry in json.loads(text)
-    ]
-
-
-def _load_ranges(ranges: list[Any]) -> tuple[Range, ...]:
-    return tuple(ends and tuple(map(load_bound, ends)) for ends in ranges)
+def load_granules(granules: list[Any]) -> tuple[Granule, ...]:
+    return tuple(Granule(rows, load_value(ranges)) for rows, ranges in granules)
 
 
 def _range(array: pa.Array) -> Range:

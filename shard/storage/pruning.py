@@ -43,6 +43,9 @@ def range_test(condition: Expr | None, names: Mapping[Column, str]) -> Test | No
             if all(_comparable(column, item) for item in items):
                 values = sorted(item.value for item in items)  # type: ignore[attr-defined]
                 return _column_test(names[column], _overlaps, values)
+        case Call("_inSet", (Column() as column, Literal(tuple(values)))) if column in names:
+            if all(isinstance(value, int | bytes) for value in values):
+                return _column_test(names[column], _overlaps, sorted(values))  # type: ignore[type-var]
         case Call(name, (Literal() as literal, Column() as column)) if name in _MAY_HOLD:
             mirrored = Call(_MIRRORED.get(name, name), (column, literal), condition.type)
             return range_test(mirrored, names)
@@ -55,7 +58,11 @@ def range_test(condition: Expr | None, names: Mapping[Column, str]) -> Test | No
 
 
 def _column_test(name: str, may_hold: Callable[[Any, Any, Any], bool], operand: object) -> Test:
-    return lambda at, ranges: (ends := ranges[at[name]]) is None or may_hold(*ends, operand)
+    def test(positions: Mapping[str, int], ranges: Sequence[Range]) -> bool:
+        ends = ranges[positions[name]] if name in positions else None
+        return ends is None or may_hold(*ends, operand)
+
+    return test
 
 
 def _overlaps(low: Any, high: Any, values: Sequence[Any]) -> bool:

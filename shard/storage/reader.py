@@ -1,9 +1,8 @@
-"""Reads a part in place, checking each piece of it before its first use."""
+"""Reads a part one column of one batch at a time, checking each before it is decoded."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Sequence
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,81 +10,80 @@ import pyarrow as pa
 
 from shardjoin.plan.part import Part
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.shard.storage.index import INDEX_KEY, Extent, load_index
-
-# A file's times are only as fine as the kernel's tick, so a second change may not move them.
-CLOCK_TICK_NS = 20_000_000
+from shardjoin.shard.storage.encoding import decode_column
+from shardjoin.shard.storage.folder import reason_of
+from shardjoin.shard.storage.index import Extent, PartIndex
+from shardjoin.shard.storage.version1 import load_arrow_index, read_arrow_column
 
 
 class DamagedPart(Error):
     """This copy of a part cannot be used. Another replica's may."""
 
+    @classmethod
+    def unreadable(cls, name: str, path: Path, error: OSError) -> DamagedPart:
+        message = f"Part {name} cannot be read from {path}: {reason_of(error)}"
+        return cls(Code.NO_FILE_IN_DATA_PART, message)
 
-class Identity(NamedTuple):
-    """While this stays the same, what was checked of a file stays true."""
+
+class FileIdentity(NamedTuple):
+    """While this stays the same, what was read of a file is what it has."""
 
     inode: int
     size: int
     changed_ns: int
 
     @classmethod
-    def of(cls, path: Path) -> Identity:
+    def of(cls, path: Path) -> FileIdentity:
         status = path.stat()
         return cls(status.st_ino, status.st_size, status.st_ctime_ns)
 
 
-def map_file(path: Path) -> pa.Buffer:
-    """The mapping outlives the descriptor, so no part holds a file open."""
-    with pa.memory_map(str(path)) as file:
-        return file.read_buffer()
-
-
 class PartFile:
-    """A mapped part. Ask `is_unchanged` before each read: touching a mapping past the end of a
-    file that was cut short would kill the process."""
+    """Holds no file open."""
 
     def __init__(self, path: Path, part: Part) -> None:
-        self._identity = Identity.of(path)
-        self._path, self._name = path, part.name
-        self._checked: set[Extent] = set()
-        self._file = map_file(path)
-        if self._file.size != part.size:
-            raise self._damaged(f"it has {self._file.size} bytes, not {part.size}")
-        self._check(Extent(part.index_offset, part.size, part.checksum))
-        reader = pa.ipc.open_file(self._file)
-        last = reader.get_batch_with_custom_metadata(reader.num_record_batches - 1)
-        self.entries = load_index(last.custom_metadata[INDEX_KEY])
-        self.schema = reader.schema
-        self.positions = {name: position for position, name in enumerate(self.schema.names)}
+        self._path, self._name, self._is_arrow = path, part.name, part.version == 1
+        try:
+            self._identity = FileIdentity.of(path)
+        except OSError as error:
+            raise DamagedPart.unreadable(part.name, path, error) from error
+        if self._identity.size != part.size:
+            raise self._damaged(f"it has {self._identity.size} bytes, not {part.size}")
+        tail = self._checked(Extent(part.index_offset, part.size, part.checksum))
+        self.index = load_arrow_index(path) if self._is_arrow else PartIndex.load(tail)
 
     def is_unchanged(self) -> bool:
         try:
-            return Identity.of(self._path) == self._identity
+            return FileIdentity.of(self._path) == self._identity
         except OSError:
             return False
 
-    def read(self, number: int, positions: Sequence[int]) -> list[pa.Array]:
-        """Some columns of one batch."""
-        extents = self.entries[number].extents
-        self._check(extents[0], *[extents[position + 1] for position in positions])
-        message = self._file.slice(extents[0].start, extents[-1].stop - extents[0].start)
-        batch = pa.ipc.read_record_batch(message, self.schema)
-        return [batch.column(position) for position in positions]
+    def decode(self, number: int, position: int) -> pa.Array:
+        """One column of one batch."""
+        if self._is_arrow:
+            return read_arrow_column(self._path, self.index, number, position, self._checked)
+        entry = self.index.entries[number]
+        extent, _, recipe = entry.chunks[position]
+        layout = self.index.layouts[position]
+        return decode_column(recipe, self._checked(extent), layout, entry.rows)
 
     def check_all(self) -> None:
-        for entry in self.entries:
-            self._check(*entry.extents)
+        for entry in self.index.entries:
+            if self._is_arrow:
+                self._checked(entry.chunks[0].recipe["header"])
+            for chunk in entry.chunks:
+                self._checked(chunk.extent)
 
-    def _check(self, *extents: Extent) -> None:
-        for extent in extents:
-            if extent not in self._checked:
-                settled = abs(time.time_ns() - self._identity.changed_ns) > CLOCK_TICK_NS
-                if not extent.is_intact(self._file):
-                    raise self._damaged(
-                        f"bytes {extent.start} to {extent.stop} fail their checksum"
-                    )
-                if settled:
-                    self._checked.add(extent)
+    def _checked(self, extent: Extent) -> pa.Buffer:
+        try:
+            with pa.OSFile(str(self._path)) as file:
+                file.seek(extent.start)
+                data = file.read_buffer(extent.stop - extent.start)
+        except OSError as error:
+            raise DamagedPart.unreadable(self._name, self._path, error) from error
+        if (data.size, zlib.crc32(data)) != (extent.stop - extent.start, extent.checksum):
+            raise self._damaged(f"bytes {extent.start} to {extent.stop} fail their checksum")
+        return data
 
     def _damaged(self, reason: str) -> DamagedPart:
         message = f"Part {self._name} is damaged in {self._path}: {reason}"

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,36 +15,46 @@ import pyarrow as pa
 
 from shardjoin.plan.part import Part
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.storage.cache import ColumnCache
 from shardjoin.shard.storage.folder import (
     VERSION_FILE,
     NodeFolder,
     claim,
     disk_errors,
-    reason_of,
+    mark_current,
     sync,
 )
 from shardjoin.shard.storage.reader import DamagedPart, PartFile
-from shardjoin.shard.storage.writer import write_part
+from shardjoin.shard.storage.witness import WITNESS_FILE, Witness
+from shardjoin.shard.storage.writer import ColumnFormat, write_part
 
-MAPPED_PARTS = 1024
+OPEN_PARTS = 4096  # whose indexes are kept
+MOST_CACHED_BYTES = 1 << 30
 REMEMBERED_TRANSACTIONS = 1024
 LOCK_WAIT_SECONDS = 15  # for the nodes of a killed coordinator to notice and exit
 OWNER_FILE = "owner"
-PART, DRAFT = ".arrow", ".draft"
+PARTS_FOLDER, SET_ASIDE_FOLDER = "parts", "set_aside"
+PART, DRAFT, PART_OF_VERSION_1 = ".part", ".draft", ".arrow"
 
 
 def transaction_of(part_name: str) -> str:
     return part_name.partition("_")[0]
 
 
+def new_part_name(transaction: str) -> str:
+    return f"{transaction}_{secrets.token_hex(6)}"
+
+
 class PartStore:
-    def __init__(self, folder: NodeFolder) -> None:
+    def __init__(self, folder: NodeFolder, cached_bytes: int = MOST_CACHED_BYTES) -> None:
         self.node = folder.node
         self.spill = folder.path / "spill"
-        self._parts = folder.path / "parts"
+        self.cache = ColumnCache(min(cached_bytes, MOST_CACHED_BYTES))
+        self._parts = folder.path / PARTS_FOLDER
+        self._aside = folder.path / SET_ASIDE_FOLDER
         self._durable = folder.durable
         self._lock = threading.Lock()
-        self._mapped: OrderedDict[str, PartFile] = OrderedDict()
+        self._open: OrderedDict[str, PartFile] = OrderedDict()
         self._ended: OrderedDict[str, frozenset[str]] = OrderedDict()  # with the parts they kept
         entries = (OWNER_FILE, self._parts.name, self.spill.name)
         self._claim = claim(folder.path, entries, durable=folder.durable, wait=LOCK_WAIT_SECONDS)
@@ -56,7 +66,8 @@ class PartStore:
             raise
 
     def close(self) -> None:
-        self._mapped.clear()
+        self._open.clear()
+        self.cache.clear()
         self._claim.close()
 
     def destroy(self) -> None:
@@ -64,8 +75,8 @@ class PartStore:
         for folder in (self._parts, self.spill):
             shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):
-            for name in (OWNER_FILE, VERSION_FILE):
-                self._parts.with_name(name).unlink()
+            for name in (OWNER_FILE, WITNESS_FILE, VERSION_FILE):
+                self._parts.with_name(name).unlink(missing_ok=True)
             self._parts.parent.rmdir()
         self.close()
 
@@ -73,24 +84,38 @@ class PartStore:
         return [path.stem for path in self._parts.glob(f"*{PART}")]
 
     def open(self, part: Part) -> PartFile:
-        file = self._mapped.get(part.name)
+        file = self._open.get(part.name)
         if file is None or not file.is_unchanged():
-            try:
-                file = PartFile(self._path(part.name), part)
-            except OSError as error:
-                raise self._missing(part.name, error) from error
+            file = PartFile(self._path(part.name), part)
         with self._lock:
-            self._mapped[part.name] = file
-            self._mapped.move_to_end(part.name)
-            if len(self._mapped) > MAPPED_PARTS:
-                self._mapped.popitem(last=False)
+            if self._open.get(part.name) is not file:
+                self._forget(part.name)
+            self._open[part.name] = file
+            self._open.move_to_end(part.name)
+            if len(self._open) > OPEN_PARTS:
+                self._forget(next(iter(self._open)))
         return file
 
-    def write(self, transaction: str, schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Part:
-        name = f"{transaction}_{secrets.token_hex(4)}"
+    def read(self, file: PartFile, number: int, position: int) -> pa.Array:
+        """One column of one batch."""
+        if (array := self.cache.get(file, (number, position))) is None:
+            array = file.decode(number, position)
+            self.cache.put(file, (number, position), array)
+        return array
+
+    def write(
+        self, transaction: str, columns: Sequence[ColumnFormat], rows: Iterable[pa.RecordBatch]
+    ) -> Part:
+        name = new_part_name(transaction)
         with self._draft(name) as draft:
-            part = write_part(draft, name, schema, rows)
+            part = write_part(draft, name, columns, rows)
         return replace(part, holders=(self.node,))
+
+    def link(self, part: Part, name: str) -> None:
+        """Give a part a second name, under which another table can have it."""
+        self.open(part)
+        with self._draft(name) as draft:
+            draft.hardlink_to(self._path(part.name))
 
     def receive(self, part: Part, chunks: Iterable[bytes]) -> None:
         """Keep a copy of another node's part, if it is whole."""
@@ -105,13 +130,27 @@ class PartStore:
                 file.seek(offset)
                 return file.read(size)
         except OSError as error:
-            raise self._missing(name, error) from error
+            raise DamagedPart.unreadable(name, self._path(name), error) from error
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
             with disk_errors(f"remove part {name} on {self.node}"), self._lock:
-                self._mapped.pop(name, None)
+                self._forget(name)
                 self._path(name).unlink(missing_ok=True)
+
+    def set_aside(self, names: Iterable[str]) -> None:
+        """Keep parts that the metastore does not list, in case that another one does."""
+        for name in names:
+            with disk_errors(f"set part {name} aside on {self.node}"):
+                self._aside.mkdir(exist_ok=True)
+                self._path(name).replace(self._aside / f"{name}{PART}")
+
+    def bring_back(self, name: str) -> bool:
+        """Whether the part had been set aside."""
+        if found := (aside := self._aside / f"{name}{PART}").exists():
+            with disk_errors(f"bring part {name} back on {self.node}"):
+                aside.replace(self._path(name))
+        return found
 
     def end(self, transaction: str, keep: frozenset[str]) -> None:
         """Remove what a transaction wrote and did not commit, and refuse what is still to come."""
@@ -124,16 +163,21 @@ class PartStore:
     def _prepare(self, folder: NodeFolder) -> None:
         owner_file, owner = folder.path / OWNER_FILE, f"{folder.owner}\n".encode()
         self._parts.mkdir(exist_ok=True)
+        self.witness = Witness(folder.path)
+        old_parts = list(self._parts.glob(f"*{PART_OF_VERSION_1}"))
         if not owner_file.exists() or owner_file.read_bytes() != owner:
-            # Its parts would look uncommitted to us, and be removed.
-            if self.names():
+            if old_parts or self.names():
                 raise Error(
                     Code.INVALID_CONFIG_PARAMETER,
                     f"{folder.path} holds parts that another metastore lists, so {self.node} "
                     "cannot use it: open the path that it belongs to, or move it away",
                 )
+            self.witness.write(0)
             owner_file.write_bytes(owner)
             self._flush(owner_file, folder.path)
+        mark_current(folder.path)
+        for path in old_parts:
+            path.replace(path.with_suffix(PART))
         for draft in self._parts.glob(f"*{DRAFT}"):
             draft.unlink()
         shutil.rmtree(self.spill, ignore_errors=True)
@@ -165,6 +209,5 @@ class PartStore:
     def _path(self, name: str) -> Path:
         return self._parts / f"{name}{PART}"
 
-    def _missing(self, name: str, error: OSError) -> DamagedPart:
-        message = f"Part {name} cannot be read from {self._path(name)}: {reason_of(error)}"
-        return DamagedPart(Code.NO_FILE_IN_DATA_PART, message)
+    def _forget(self, name: str) -> None:
+        self.cache.discard(self._open.pop(name, None))

@@ -30,8 +30,6 @@ def fetch(
     """Copy a part from the first of `sources` that has it whole."""
     failure: Error = DamagedPart(Code.NO_FILE_IN_DATA_PART, f"No other node has part {part.name}")
     for source in dict.fromkeys(sources):
-        if source == store.node:
-            continue
         try:
             return store.receive(part, _chunks(peers, source, part, timeout))
         except (DamagedPart, NodeError) as error:

@@ -1,41 +1,66 @@
-"""Writes a part: an Arrow IPC file whose last, empty batch carries the index of the others."""
+"""Writes a part, a batch at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 
 from shardjoin.plan.part import Part
-from shardjoin.shard.storage.index import INDEX_KEY, BatchEntry, Extent, dump_index
-from shardjoin.shard.storage.reader import map_file
-from shardjoin.shard.storage.statistics import describe_columns
+from shardjoin.shard.storage.encoding import encode_column
+from shardjoin.shard.storage.index import BatchEntry, Chunk, Extent, PartIndex, granules_of
+from shardjoin.shard.storage.statistics import ColumnSurvey
+from shardjoin.shard.storage.streams import Compression, StreamWriter
 
 BATCH_ROWS = 262144
 BATCH_BYTES = 64 << 20
 
 
-def write_part(path: Path, name: str, schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Part:
+@dataclass(frozen=True)
+class ColumnFormat:
+    name: str
+    layout: pa.DataType
+    compression: Compression | None = None  # None: whatever suits its encoding
+    dictionary: bool = False
+
+
+def write_part(
+    path: Path, name: str, columns: Sequence[ColumnFormat], rows: Iterable[pa.RecordBatch]
+) -> Part:
     """`rows` must not be empty."""
-    empty = pa.RecordBatch.from_pylist([], schema)
-    with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, schema) as writer:
-        writer.write_batch(empty)  # Arrow writes the schema only with the first batch
-        offsets = [sink.tell()]
+    entries, survey = [], ColumnSurvey(len(columns))
+    with path.open("wb") as file:
         for batch in _resized(rows):
-            writer.write_batch(batch)
-            offsets.append(sink.tell())
-        # The index describes the bytes as Arrow laid them out, so they are read back.
-        file, spans = map_file(path), list(pairwise(offsets))
-        batches = [pa.ipc.read_record_batch(file[start:stop], schema) for start, stop in spans]
-        entries = [BatchEntry.of(b, file, *span) for b, span in zip(batches, spans, strict=True)]
-        writer.write_batch(empty, custom_metadata={INDEX_KEY: dump_index(entries)})
-    file = map_file(path)
-    index = Extent.of(file, offsets[-1], file.size)
-    count = sum(entry.rows for entry in entries)
-    columns = describe_columns(batches, entries)
-    return Part(name, count, columns, file.size, index.start, index.checksum)
+            pairs = zip(batch.columns, columns, strict=True)
+            chunks = tuple(_write_chunk(file, array, column) for array, column in pairs)
+            entries.append(BatchEntry(len(batch), chunks, granules_of(batch)))
+            survey.add(batch, entries[-1])
+        index = _write(file, [PartIndex([column.layout for column in columns], entries).dump()])
+    described = {column.name: survey.describe(n, entries) for n, column in enumerate(columns)}
+    placed = index.stop, index.start, index.checksum
+    positions = {column.name: n for n, column in enumerate(columns)}
+    return Part(
+        name, survey.rows, described, *placed, positions=positions, written_at=int(time.time())
+    )
+
+
+def _write_chunk(file: BinaryIO, array: pa.Array, column: ColumnFormat) -> Chunk:
+    streams = StreamWriter(column.compression)
+    recipe = encode_column(array, streams, dictionary=column.dictionary)
+    return Chunk(_write(file, streams.pieces), array.nbytes, recipe)
+
+
+def _write(file: BinaryIO, pieces: Iterable[pa.Buffer | bytes]) -> Extent:
+    start, checksum = file.tell(), 0
+    for piece in pieces:
+        file.write(piece)
+        checksum = zlib.crc32(piece, checksum)
+    return Extent(start, file.tell(), checksum)
 
 
 def _resized(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

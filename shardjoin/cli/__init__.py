@@ -23,6 +23,7 @@ COMMANDS = {
     "rewrite": "show what a mode makes of a query, and why",
     "check": "find and fix unsafe or slow joins in SQL meant for a ClickHouse cluster",
     "serve": "answer ClickHouse's HTTP protocol",
+    "verify": "check a folder's metastore and every byte of its parts",
     "demo": "compare the modes on generated rows",
 }
 

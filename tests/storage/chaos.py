@@ -199,7 +199,7 @@ def check_files(folder):
     listed = json.loads((folder / "parts.json").read_text())
     for node in NODES:
         found = {path.name for path in (folder / "nodes" / node / "parts").iterdir()}
-        assert found == {f"{name}.arrow" for name, replicas in listed if node in replicas}
+        assert found == {f"{name}.part" for name, replicas in listed if node in replicas}
     assert all(len(replicas) == 2 for _, replicas in listed)
 
 

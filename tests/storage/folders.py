@@ -11,10 +11,10 @@ CREATE TABLE u AS t_local ENGINE = Distributed(main, default, u_local, id);
 JOIN = "SELECT count(), sum(t.id) FROM t JOIN u ON t.id = u.id AND t.v = u.v"
 
 
-def connect(path, *shards, **options):
-    """An inline cluster. Each of `shards` is as in cluster.yaml, or else a list of replicas."""
-    listed = [shard if isinstance(shard, dict) else {"replicas": shard} for shard in shards]
-    config = {"clusters": {"main": {"shards": listed}}} if shards else None
+def connect(path, *layout, **options):
+    """An inline cluster. Each of `layout` is as in cluster.yaml, or else a list of replicas."""
+    listed = [shard if isinstance(shard, dict) else {"replicas": shard} for shard in layout]
+    config = {"clusters": {"main": {"shards": listed}}} if layout else None
     return shardjoin.connect(config, path=path, runtime="inline", **options)
 
 

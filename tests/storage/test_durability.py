@@ -96,7 +96,7 @@ def test_a_disk_full_on_one_shard_fails_the_insert_on_all(db, tmp_path, monkeypa
 
 def test_a_full_metastore_fails_the_insert(db, tmp_path):
     db.query("SYSTEM STOP MERGES")
-    sqlite = db._coordinator.metastore._database._sqlite
+    sqlite = db._coordinator.metastore._database._file._sqlite
     sqlite.execute("PRAGMA max_page_count = 1")  # which SQLite takes as its present size
     with pytest.raises(Error, match="NOT_ENOUGH_SPACE"):
         for stored in range(100, 1000):
@@ -118,14 +118,17 @@ def test_an_interrupt_just_after_the_commit_keeps_the_rows(db, tmp_path, monkeyp
     assert value(db, "SELECT sum(id) FROM t") == sum(range(200))
 
 
-def test_opening_removes_what_was_never_committed(db, tmp_path):
+def test_opening_sets_aside_what_was_never_committed(db, tmp_path):
     db.close()
     before = files(tmp_path)
-    shutil.copy(before[0], before[0].with_name("0123456789abcdef_01234567.arrow"))
+    shutil.copy(before[0], before[0].with_name("0123456789abcdef_01234567.part"))
     before[0].with_name("0123456789abcdef_01234567.89abcdef.draft").write_bytes(b"half")
     with connect(tmp_path) as db:
         assert value(db, "SELECT count() FROM t") == 100
         assert files(tmp_path) == before
+    assert [path.stem for path in tmp_path.glob("nodes/*/set_aside/*")] == [
+        "0123456789abcdef_01234567"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -213,9 +216,9 @@ def test_names_never_reach_the_file_system(tmp_path):
 
 def test_a_newer_format_is_refused_and_left_alone(db, tmp_path):
     db.close()
-    (tmp_path / "format_version").write_text("2\n")
+    (tmp_path / "format_version").write_text("3\n")
     before = contents(tmp_path)
-    with pytest.raises(Error, match=r"version 2.*newer.*UNKNOWN_FORMAT_VERSION"):
+    with pytest.raises(Error, match=r"version 3.*newer.*UNKNOWN_FORMAT_VERSION"):
         connect(tmp_path)
     assert contents(tmp_path) == before
 
@@ -240,7 +243,7 @@ def test_a_path_that_is_a_file_is_refused(tmp_path):
 
 def edit_a_record(path):
     with sqlite3.connect(path) as sqlite:
-        sqlite.execute("UPDATE parts SET description = replace(description, ':50,', ':51,')")
+        sqlite.execute("UPDATE records SET value = replace(value, ':50,', ':51,')")
     sqlite.close()
 
 

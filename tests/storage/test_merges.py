@@ -8,7 +8,7 @@ import pytest
 
 from shardjoin.coordinator.storage import transaction
 from shardjoin.coordinator.storage.merges import FEWEST_MERGED, due
-from shardjoin.coordinator.storage.state import StoredPart
+from shardjoin.coordinator.storage.table import StoredPart
 from shardjoin.plan.part import Part
 from tests.storage.folders import JOIN, SCHEMA, fill, value
 

@@ -1,15 +1,18 @@
 """Parts on one node: what is written is read back, skipped soundly, and never read damaged."""
 
+import json
 import os
 import random
 from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import psutil
 import pyarrow as pa
 import pytest
 
-from shardjoin.plan.part import Part
+from shardjoin.plan.part import Part, dump_json
 from shardjoin.plan.physical import Read
 from shardjoin.semantics import types as t
 from shardjoin.semantics.errors import Error
@@ -19,9 +22,11 @@ from shardjoin.shard.batch import Batch, layout, to_array, to_values
 from shardjoin.shard.context import Context, Memory
 from shardjoin.shard.dispatch import run
 from shardjoin.shard.peers import Peers
-from shardjoin.shard.storage import index, operators, reader, writer  # noqa: F401  (operators registers Read)
+from shardjoin.shard.storage import encoding, index, scan, writer  # noqa: F401  (scan registers Read)
 from shardjoin.shard.storage.folder import NodeFolder
+from shardjoin.shard.storage.reader import DamagedPart, PartFile
 from shardjoin.shard.storage.store import PartStore
+from shardjoin.shard.storage.streams import Compression
 
 SITE = ("node1",)
 ID, NAME = Column("id", t.INT64), Column("name", t.STRING.or_null())
@@ -45,10 +50,13 @@ def small_batches(request, monkeypatch):
     monkeypatch.setattr(index, "GRANULE_ROWS", 4)
 
 
-def write(store, columns):
-    schema = pa.schema([(column.id, layout(column.type)) for column in columns])
-    arrays = [to_array(values, column.type) for column, values in columns.items()]
-    return store.write("t", schema, [pa.record_batch(arrays, schema)])
+def write(store, columns, codec=""):
+    formats = [
+        writer.ColumnFormat(c.id, layout(c.type), Compression.of(codec), c.type.low_cardinality)
+        for c in columns
+    ]
+    arrays = {column.id: to_array(values, column.type) for column, values in columns.items()}
+    return store.write("t", formats, [pa.record_batch(arrays)])
 
 
 def batches(store, part, columns, hint=None):
@@ -64,10 +72,12 @@ def read(store, part, columns, hint=None):
 
 
 def file_of(store, part):
-    return store.spill.with_name("parts") / f"{part.name}.arrow"
+    return store.spill.with_name("parts") / f"{part.name}.part"
 
 
-def test_every_layout_is_read_back(store, small_batches):
+@pytest.mark.parametrize("encoded_from", [1, 1000])
+def test_every_layout_is_read_back(store, small_batches, monkeypatch, encoded_from):
+    monkeypatch.setattr(encoding, "FEWEST_ENCODED_ROWS", encoded_from)
     samples = {
         t.UINT64: [0, 2**64 - 1],
         t.INT8.or_null(): [None, -128],
@@ -84,8 +94,62 @@ def test_every_layout_is_read_back(store, small_batches):
     }
     part = write(store, columns)
     assert read(store, part, columns) == columns
-    assert Part.from_json(part.to_json()) == part
-    assert pa.ipc.open_file(file_of(store, part)).read_all().num_rows == part.rows == 10
+    assert Part.from_fields(json.loads(dump_json(part.fields()))) == part
+
+
+def shapes_of_numbers(dtype, dice):
+    limits, rows = np.iinfo(dtype), 3000
+    anything = dice.integers(limits.min, limits.max, rows, dtype, endpoint=True)
+    yield from (
+        anything,
+        np.sort(anything),
+        np.sort(anything)[::-1],
+        dice.choice(anything[:9], rows),
+    )
+    yield from (
+        np.full(rows, limits.min),
+        np.resize(np.array([limits.min, limits.max], dtype), rows),
+    )
+    yield (np.arange(rows) * 7 - 100).astype(dtype)  # which wraps
+    yield limits.max - dice.integers(0, 100, rows, dtype)
+
+
+@pytest.mark.parametrize("codec", ["", "NONE", "Delta(4), LZ4HC(5)", "ZSTD(3)"])
+def test_every_encoding_gives_back_every_bit(store, codec):
+    dice, found = np.random.default_rng(1), []
+    for type_ in (t.INT8, t.UINT16, t.INT32, t.INT64, t.UINT64):
+        found += [(type_, v.tolist()) for v in shapes_of_numbers(str(layout(type_)), dice)]
+    prices = (dice.integers(-9999, 9999, 3000) / 100).tolist()
+    for odd in (1.5, -0.0, float("nan"), 1e300, 1 / 3):
+        found += [(type_, [*prices[1:], odd]) for type_ in (t.FLOAT32, t.FLOAT64)]
+    words = [b"%x" % n * (n % 3) for n in dice.integers(0, 1 << 40, 3000).tolist()]
+    for text in (words, words[:5] * 600, [b""] * 3000):
+        found += [(t.STRING, text), (replace(t.STRING, low_cardinality=True), text)]
+    found += [(t_.or_null(), [None, *v[1:-1], None]) for t_, v in found[::5]]
+    found += [
+        (t.array_of(t_), [tuple(v[n : n + n % 3]) for n in range(3000)]) for t_, v in found[::9]
+    ]
+    columns = {Column(f"c{n}", type_): values for n, (type_, values) in enumerate(found)}
+    stored = read(store, write(store, columns, codec), columns)
+    for column, values in columns.items():
+        assert repr(stored[column]) == repr(to_values(to_array(values, column.type))), column
+
+
+def test_a_codec_is_honoured(store):
+    dice = random.Random(1)
+    urls = {NAME: [b"https://example.com/%d" % dice.randrange(10**6) for _ in range(5000)]}
+    sizes = [write(store, urls, codec).size for codec in ("NONE", "LZ4", "ZSTD", "ZSTD(19)")]
+    assert sizes == sorted(set(sizes), reverse=True)
+
+
+def test_the_cache_keeps_to_its_bound_and_forgets_removed_parts(store):
+    store.cache.limit = 100_000
+    parts = [write(store, {ID: range(n, n + 2000)}) for n in range(20)]
+    for n, part in [*enumerate(parts)] * 2:
+        assert read(store, part, [ID])[ID][0] == n
+        assert 0 < store.cache.used <= 100_000
+    store.remove(part.name for part in parts)
+    assert store.cache.used == 0
 
 
 def test_statistics(store, small_batches):
@@ -141,23 +205,20 @@ def test_a_hint_skips_granules(store, small_batches, hint, first_ids):
 def test_no_changed_byte_changes_an_answer(store, small_batches):
     columns = {ID: list(range(6)), NAME: [b"a", None, b"ccc"] * 2}
     part = write(store, columns)
-    path, noticed, flips = file_of(store, part), 0, random.Random(1)
+    path, flips = file_of(store, part), random.Random(1)
     whole = path.read_bytes()
     with path.open("r+b", buffering=0) as file:
         for offset, byte in enumerate(whole):
             os.pwrite(file.fileno(), bytes([byte ^ 1 << flips.randrange(8)]), offset)
-            try:
+            with pytest.raises(Error, match=part.name):
+                PartFile(path, part).check_all()
+            with suppress(DamagedPart):
                 assert read(store, part, columns) == columns
-            except Error as error:
-                assert part.name in str(error)
-                noticed += 1
             os.pwrite(file.fileno(), bytes([byte]), offset)
-    assert noticed > len(whole) / 2  # the rest is the file's opening, which nothing reads
     assert read(store, part, columns) == columns
 
 
-def test_damage_after_a_check_is_noticed(store, monkeypatch):
-    monkeypatch.setattr(reader, "CLOCK_TICK_NS", -1)
+def test_damage_after_a_check_is_noticed(store):
     part = write(store, {ID: [0x0101010101010101]})
     read(store, part, [ID])
     path = file_of(store, part)

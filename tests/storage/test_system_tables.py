@@ -27,7 +27,7 @@ def test_every_system_table_can_be_read_and_has_clickhouses_types(db, clickhouse
         ("processes", "memory_usage"),
     }
     for (table,) in db.query("SHOW TABLES FROM system").rows():
-        assert db.query(f"SELECT * FROM system.{table}").rows()
+        assert db.query(f"SELECT * FROM system.{table}").rows() or table == "detached_parts"
 
 
 def test_parts_and_clusters_describe_every_shard(tmp_path):

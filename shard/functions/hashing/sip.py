@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import struct
+
+import numpy as np
+
 from shardjoin.shard.functions.hashing.bits import U, first_bytes, rotate_left
 from shardjoin.shard.functions.vectors import Vector
 from shardjoin.shard.keys.jit import kernel
@@ -23,16 +27,27 @@ def _two_rounds(a: U, b: U, c: U, d: U) -> tuple[U, U, U, U]:
 
 
 @kernel
+def _state(words: Vector, start: int, end: int) -> tuple[U, U, U, U]:
+    a, b, c, d = _KEYS
+    for at in range(start, end + 1, 8):
+        word = words[at]
+        if end - at < 8:
+            word = first_bytes(words, at, end - at) | U(end - start) << U(56)
+        a, b, c, d = _two_rounds(a, b, c, d ^ word)
+        a ^= word
+    a, b, c, d = _two_rounds(a, b, c ^ U(0xFF), d)
+    return _two_rounds(a, b, c, d)
+
+
+@kernel
 def sip64(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
-        start, end = offsets[row], offsets[row + 1]
-        a, b, c, d = _KEYS
-        for at in range(start, end + 1, 8):
-            word = words[at]
-            if end - at < 8:
-                word = first_bytes(words, at, end - at) | U(end - start) << U(56)
-            a, b, c, d = _two_rounds(a, b, c, d ^ word)
-            a ^= word
-        a, b, c, d = _two_rounds(a, b, c ^ U(0xFF), d)
-        a, b, c, d = _two_rounds(a, b, c, d)
+        a, b, c, d = _state(words, offsets[row], offsets[row + 1])
         hashes[row] = a ^ b ^ c ^ d
+
+
+def sip128(data: bytes) -> bytes:
+    """ClickHouse's own way to 128 bits, by which it names partitions."""
+    words: Vector = np.ndarray(len(data) + 9, U, bytearray(data + bytes(16)), strides=(1,))
+    a, b, c, d = _state(words, 0, len(data))
+    return struct.pack("<QQ", a ^ b, c ^ d)

@@ -1,28 +1,32 @@
-"""The operators that read and write parts."""
+"""The operator that reads parts."""
 
 from __future__ import annotations
 
 import logging
 import math
 import time
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 
-from shardjoin.plan.part import Part
+from shardjoin.plan.part import PART_OFFSET, Part
 from shardjoin.plan.physical import Read
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.shard.batch import Batch, layout, repeat, to_array
+from shardjoin.semantics.expr import columns_in
+from shardjoin.shard.batch import Batch, layout, repeat
 from shardjoin.shard.context import Context
-from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.dispatch import operate
 from shardjoin.shard.failure import NodeError
+from shardjoin.shard.functions import evaluate
+from shardjoin.shard.keys.views import from_values
 from shardjoin.shard.storage.index import BatchEntry
 from shardjoin.shard.storage.pruning import Test, range_test
 from shardjoin.shard.storage.reader import DamagedPart, PartFile
 from shardjoin.shard.storage.store import PartStore
 from shardjoin.shard.storage.transfer import fetch
-from shardjoin.shard.storage.write import WRITTEN_PART, Write
 
 log = logging.getLogger("shardjoin.storage")
 
@@ -52,7 +56,7 @@ def _one_block_first(batches: Iterator[Batch], rows: int) -> Iterator[Batch]:
 
 def _read_part(node: Read, part: Part, test: Test | None, context: Context) -> Iterator[Batch]:
     """A copy found damaged is replaced by a replica's, and the read goes on where it stopped."""
-    store, done = _store(context), 0
+    store, done = store_of(context), 0
     try:
         for number, batch in _batches(node, part, test, store, 0):
             done = number + 1
@@ -69,11 +73,12 @@ def _read_part(node: Read, part: Part, test: Test | None, context: Context) -> I
 def _repair(part: Part, context: Context) -> None:
     """If the only good copy is on a node that is down, it is given time to restart."""
     assert context.peers is not None
-    settings, sources = context.settings, (*context.site, *part.holders)
+    settings, store = context.settings, store_of(context)
+    sources = [node for node in (*context.site, *part.holders) if node != store.node]
     deadline = time.monotonic() + (settings.receive_timeout or math.inf)
     while True:
         try:
-            return fetch(_store(context), context.peers, part, sources, settings.receive_timeout)
+            return fetch(store, context.peers, part, sources, settings.receive_timeout)
         except NodeError as error:
             if time.monotonic() > deadline:
                 message = f"{context.node} has no good copy of part {part.name}. {error.message}"
@@ -86,50 +91,64 @@ def _batches(
     node: Read, part: Part, test: Test | None, store: PartStore, first: int
 ) -> Iterator[tuple[int, Batch]]:
     file = store.open(part)
-    ids, positions = [column.id for column, _ in node.fields], _positions(node, file)
-    for number, entry in enumerate(file.entries[first:], first):
-        if spans := _spans(test, file, entry):
+    stored = part.positions
+    _require_columns(node, part, stored, file)
+    read = [stored[name] for _, name in node.fields if name in stored]
+    entries = file.index.entries
+    offset = sum(entry.rows for entry in entries[:first])
+    for number, entry in enumerate(entries[first:], first):
+        if spans := _spans(test, stored, entry):
             file = file if file.is_unchanged() else store.open(part)
-            arrays = file.read(number, positions) if positions else []
-            batch = Batch(dict(zip(ids, arrays, strict=True)), entry.rows)
-            most = max(1, entry.rows * _BATCH_BYTES // (entry.nbytes(positions) + 1))
+            columns = _Columns(part, partial(store.read, file, number), offset, entry.rows)
+            batch = Batch({column.id: columns[name] for column, name in node.fields}, entry.rows)
+            most = max(1, entry.rows * _BATCH_BYTES // (entry.nbytes(read) + 1))
             for span in spans:
                 yield from ((number, cut) for cut in batch.slice(span.start, len(span)).cut(most))
+        offset += entry.rows
 
 
-def _spans(test: Test | None, file: PartFile, entry: BatchEntry) -> list[range]:
+class _Columns(dict[str, pa.Array]):
+    """Those of one batch by name, each read or computed when it is first asked for."""
+
+    def __init__(self, part: Part, read: Callable[[int], pa.Array], offset: int, rows: int) -> None:
+        self._part, self._read, self._offset, self._rows = part, read, offset, rows
+
+    def __missing__(self, name: str) -> pa.Array:
+        if (expr := self._part.computed.get(name)) is not None:
+            inputs = {column.id: self[column.id] for column in columns_in(expr)}
+            array = evaluate(expr, Batch(inputs, self._rows))
+        elif name == PART_OFFSET:
+            array = from_values(np.arange(self._offset, self._offset + self._rows, dtype=np.uint64))
+        else:
+            array = self._read(self._part.positions[name])
+        self[name] = array
+        return array
+
+
+def _spans(test: Test | None, positions: Mapping[str, int], entry: BatchEntry) -> list[range]:
     """The runs of the batch's rows that the test does not rule out."""
     spans: list[range] = []
     end = 0
     for granule in entry.granules:
         start, end = end, end + granule.rows
-        if test is None or test(file.positions, granule.ranges):
+        if test is None or test(positions, granule.ranges):
             follows = spans and spans[-1].stop == start
             spans.append(range(spans.pop().start if follows else start, end))
     return spans
 
 
-def _positions(node: Read, file: PartFile) -> list[int]:
+def _require_columns(node: Read, part: Part, stored: Mapping[str, int], file: PartFile) -> None:
     for column, name in node.fields:
-        if name not in file.positions or file.schema.field(name).type != layout(column.type):
+        if name in stored:
+            fits = file.index.layouts[stored[name]] == layout(column.type)
+        else:
+            fits = name in part.computed and layout(part.computed[name].type) == layout(column.type)
+        if not fits and name != PART_OFFSET:
             message = f"The parts of {node.table} have no column {name} of type {column.type}"
             raise Error(Code.NOT_FOUND_COLUMN_IN_BLOCK, message)
-    return [file.positions[name] for _, name in node.fields]
 
 
-@operate.register
-def _write(node: Write, context: Context) -> Iterator[Batch]:
-    schema = pa.schema([(name, layout(column.type)) for column, name in node.fields])
-    rows = (
-        pa.RecordBatch.from_arrays([batch[column] for column, _ in node.fields], schema=schema)
-        for batch in run(node.input, context)
-    )
-    if (first := next(rows, None)) is not None:
-        part = _store(context).write(node.transaction, schema, chain([first], rows))
-        yield Batch({WRITTEN_PART.id: to_array([part.to_json().encode()], WRITTEN_PART.type)}, 1)
-
-
-def _store(context: Context) -> PartStore:
+def store_of(context: Context) -> PartStore:
     if context.store is None:
         raise Error(Code.LOGICAL_ERROR, "The coordinator has no parts to read or write")
     return context.store

@@ -1,0 +1,126 @@
+"""Replacing parts by others made from their rows, in the same place in the table's order."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
+from typing import TypeAlias
+
+from shardjoin.coordinator.planner.environment import Plan
+from shardjoin.coordinator.storage.steps import Columns, Treatment, read_parts, write_parts
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.coordinator.storage.transaction import Transaction, Writer
+from shardjoin.plan.physical import Exchange, Movement
+from shardjoin.plan.relation import Node
+from shardjoin.plan.topology import COORDINATOR, Site
+from shardjoin.rewriter.resolve.merging import AGE
+from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.exchange.inbox import POLL_SECONDS
+
+Group: TypeAlias = Sequence[StoredPart]  # on one site, oldest first
+# Steps that each site runs on its own rows. It must pass on every column of the rows that it is
+# given, and gives the columns of the new rows by name.
+Transform: TypeAlias = Callable[[Node, Columns], tuple[Node, Columns]]
+
+
+@contextmanager
+def rewriting(table_id: str, writer: Writer) -> Iterator[StoredTable | None]:
+    """The table as it is once nothing else is replacing its parts. Commit before leaving."""
+    metastore = writer.metastore
+    lock = metastore.rewrite_lock(table_id)
+    while not lock.acquire(timeout=POLL_SECONDS):
+        writer.runner.process.check()
+    try:
+        with metastore.snapshot() as snapshot:
+            yield snapshot.state.find(table_id)
+    finally:
+        lock.release()
+
+
+def rewrite(
+    writing: Transaction,
+    table: StoredTable,
+    parts: Iterable[StoredPart],
+    transform: Transform | None = None,
+    *,
+    expires: bool = False,
+) -> StoredTable:
+    """Write each of these parts of `table` again. Gives the table as it will then be.
+
+    Without a transform, that stores the columns which the parts lack or hold in another type.
+    `table` may be one that earlier changes of the transaction will make.
+    """
+    treatment = Treatment(of_own_parts=transform is None, expires=expires)
+    for round_ in rounds([stored] for stored in parts):
+        table = rewrite_groups(writing, table, round_, treatment, transform)
+    return table
+
+
+def rounds(groups: Iterable[Group]) -> Iterator[dict[Site, Group]]:
+    """One group from each site at a time, so that all sites work at once."""
+    by_site = defaultdict(list)
+    for group in groups:
+        by_site[group[0].home].append(group)
+    for round_ in zip_longest(*by_site.values()):
+        yield {group[0].home: group for group in round_ if group}
+
+
+def rewrite_groups(
+    writing: Transaction,
+    table: StoredTable,
+    groups: Mapping[Site, Group],
+    treatment: Treatment,
+    transform: Transform | None = None,
+) -> StoredTable:
+    """Make one part of each site's group. It stays placed unless its sharding key has changed."""
+    definition = table.definition
+    rows, columns = read_parts(definition, groups, writing.writer.scope)
+    changed = treatment.changed_columns(definition)
+    if transform:
+        rows, new = transform(rows, {n: c for n, c in columns.items() if n not in AGE})
+        changed += (name for name, column in new.items() if columns.get(name) != column)
+        columns = {**columns, **new}
+    placements = {site: _common_placement(group) for site, group in groups.items()}
+    written = write_rows(writing, rows, columns, table, treatment, placements)
+    made = [in_place_of(groups[stored.home], stored.after_changing(changed)) for stored in written]
+    old = [stored for group in groups.values() for stored in group]
+    if treatment.keeps_rows(definition) and not transform:
+        require_same_rows(table, old, made)
+    writing.swap(table, old, made)
+    return table.with_parts(made, without={stored.part.name for stored in old})
+
+
+def write_rows(
+    writing: Transaction,
+    rows: Node,
+    columns: Columns,
+    table: StoredTable,
+    treatment: Treatment,
+    placements: Mapping[Site, str | None],
+) -> list[StoredPart]:
+    table.require_writable()
+    scope, sites = writing.writer.scope, tuple(placements)
+    write = write_parts(rows, columns, table.definition, treatment, scope, writing.name)
+    root = Exchange(write, Movement.GATHER, sites, (COORDINATOR,), "the new parts' names")
+    return writing.execute(Plan(root), placements)
+
+
+def in_place_of(old: Sequence[StoredPart], new: StoredPart) -> StoredPart:
+    parts = [stored.part for stored in old]
+    return new.with_part(
+        first_block=min(part.first_block for part in parts),
+        last_block=max(part.last_block for part in parts),
+        level=max(part.level for part in parts) + (len(parts) > 1),
+    )
+
+
+def require_same_rows(table: StoredTable, old: Group, new: Group) -> None:
+    if sum(stored.part.rows for stored in old) != sum(stored.part.rows for stored in new):
+        raise Error(Code.LOGICAL_ERROR, f"Rewriting {table.definition.name} changed its row count")
+
+
+def _common_placement(group: Group) -> str | None:
+    placements = {stored.placement for stored in group}
+    return placements.pop() if len(placements) == 1 else None
