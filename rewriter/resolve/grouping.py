@@ -1,6 +1,7 @@
 """GROUP BY with its grouping sets, and expressions over its result."""
 
 from __future__ import annotations
+from shardjoin.rewriter.resolve.join_keys import equal_keys
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -153,7 +154,7 @@ def _in_groups(
     if grouping.sets is not None:
         raise not_implemented("WITH TOTALS and HAVING beside ROLLUP, CUBE or GROUPING SETS")
     items = tuple((build.copy(key), key) for key in keys)
-    same = conjunction(build.call("isNotDistinctFrom", key, copy) for copy, key in items)
+    same = conjunction(equal_keys(key, copy, build, null_safe=True) for copy, key in items)
     return Join(rows, Project(groups, items), JoinKind.LEFT, Strictness.SEMI, same, is_global=True)
 
 

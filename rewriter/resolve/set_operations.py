@@ -1,6 +1,7 @@
 """UNION, and INTERSECT and EXCEPT as joins on which NULL equals NULL."""
 
 from __future__ import annotations
+from shardjoin.rewriter.resolve.join_keys import equal_keys
 
 from collections.abc import Sequence
 
@@ -117,7 +118,7 @@ def _matched(
     else:
         left, right = _numbered(left, build), _numbered(right, build)
     pairs = zip(left.columns, right.columns, strict=True)
-    condition = conjunction(build.call("isNotDistinctFrom", a, b) for a, b in pairs)
+    condition = conjunction(equal_keys(a, b, build, null_safe=True) for a, b in pairs)
     join = Join(left, right, JoinKind.LEFT, strictness, condition)
     return Project(join, tuple((column, column) for column in columns))
 

@@ -1,6 +1,7 @@
 """Arithmetic: integers widen up to 64 bits and then wrap, and Decimals keep their scales."""
 
 from __future__ import annotations
+from shardjoin.semantics.types import storage_digits
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -147,7 +148,8 @@ def _counted(args: Arguments) -> Expr | None:
 
 def _quotient(args: Arguments) -> DataType | Expr:
     if args.types[0].kind is Kind.DECIMAL:
-        return integer(True, 8 * args.types[0].descriptor.width(args.types[0]))
+        # ClickHouse has Int128 for a Decimal128, but stored sharding keys were hashed as Int64.
+        return integer(True, {9: 32, 76: 256}.get(storage_digits(args.types[0]), 64))
     return integer(is_signed(*args.types), args.types[0].bits)
 
 
