@@ -118,7 +118,11 @@ def _input_format(path: str, name: str | None) -> Format:
 
 def _options(settings: Settings) -> Options:
     delimiter = settings.format_csv_delimiter
-    return Options(delimiter, skip_unknown=settings.input_format_skip_unknown_fields)
+    return Options(
+        delimiter,
+        skip_unknown=settings.input_format_skip_unknown_fields,
+        json_as_text=settings.input_format_binary_read_json_as_string,
+    )
 
 
 @dataclass(frozen=True)

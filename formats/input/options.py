@@ -45,6 +45,7 @@ class Options:
     decimal_point: str | None = None
     skip_rows: int | None = None
     skip_unknown: bool = False  # columns that the table does not have
+    json_as_text: bool = False  # in RowBinary
     tidy: bool = False  # expect files as people save them, not only as ClickHouse writes them
     guess_format: bool = False  # the format comes from the file's name alone
     notify: Callable[[str], None] = lambda _: None

@@ -25,6 +25,7 @@ from shardjoin.formats.native.layout import fixed_width, without_dictionaries
 from shardjoin.formats.native.read import read_column, read_type
 from shardjoin.formats.registry import Format
 from shardjoin.formats.row_binary import transpose as tree
+from shardjoin.formats.row_binary.documents import documents_as_text
 from shardjoin.formats.row_binary.write import cells
 from shardjoin.formats.rows import Header
 from shardjoin.formats.wire import ByteReader
@@ -47,6 +48,8 @@ def read_row_binary(
     if columns is None:
         yield Piece({}, 0, types=dict(header))
         return
+    if options.json_as_text:
+        header = tuple((name, documents_as_text(type_)) for name, type_ in header)
     layout = _RowLayout(header, with_defaults=format.name.endswith("Defaults"))
     while reader.fill(1):
         rows, data = layout.transposed(reader)
@@ -127,6 +130,10 @@ class _RowLayout:
                 raise not_implemented("An empty tuple in RowBinary")
             for element in type_.elements:
                 self._add_type(element)
+        elif type_.kind is Kind.JSON:
+            raise not_implemented(
+                "JSON in RowBinary without input_format_binary_read_json_as_string"
+            )
         elif type_.kind is Kind.NOTHING:
             self._add(tree.FIXED, b"0")
         elif type_.kind is Kind.STRING:

@@ -72,6 +72,8 @@ class Settings:
     date_time_output_format: str = "simple"  # simple, iso, unix_timestamp
     output_format_json_quote_64bit_integers: bool = False
     output_format_json_quote_64bit_floats: bool = False
+    input_format_binary_read_json_as_string: bool = False
+    output_format_binary_write_json_as_string: bool = False
     output_format_json_quote_decimals: bool = False
     output_format_json_quote_denormals: bool = False
     output_format_json_escape_forward_slashes: bool = True

@@ -17,7 +17,12 @@ PLAIN_TYPES: list[DataType] = []  # those that take no arguments
 _READERS: dict[str, Reader] = {}
 _ALIASES: dict[str, str] = {}  # in upper case, and written in any
 _LATER_WORDS: set[str] = set()  # of aliases such as INT UNSIGNED
-_KEYWORDS = frozenset(("all", "distinct", "from", "select", "table", "values"))
+_KEYWORDS = frozenset(
+    (
+        *("all", "as", "distinct", "false", "from", "inf", "interval", "nan", "not", "select"),
+        *("some", "table", "top", "true", "values"),
+    )
+)
 
 
 def family(name: str, reader: Reader, aliases: str = "") -> None:

@@ -69,6 +69,8 @@ class _Conversion:
     policy: Policy
 
     def run(self, array: pa.Array) -> pa.Array:
+        if self.source == self.target and self.policy is Policy.CAST:
+            return array
         if self.source.kind is Kind.DYNAMIC:
             return by_type([array], self._of_one_type, self.target)
         if (

@@ -33,7 +33,7 @@ def test_text_is_clickhouses(docs, format):
     assert db.query(sql).format(format) == clickhouse.output(sql, format)
 
 
-@pytest.mark.parametrize("format", ["Native", "Parquet", "Arrow"])
+@pytest.mark.parametrize("format", ["Native", "RowBinaryWithNamesAndTypes", "Parquet", "Arrow"])
 def test_clickhouse_reads_what_we_write(docs, format, tmp_path):
     db, clickhouse = docs
     (tmp_path / "data").write_bytes(db.query(SELECT).format(format))
@@ -48,6 +48,22 @@ def test_we_read_what_clickhouse_writes(docs, db, send, format):
     db.query(CREATE)
     as_text = "SETTINGS output_format_native_write_json_as_string = 1"
     send(f"INSERT INTO docs FORMAT {format}", clickhouse.output(f"{SELECT} {as_text}", format))
+    assert db.query(SELECT).format() == clickhouse.output(SELECT)
+
+
+def test_a_dynamic_value_in_row_binary_is_clickhouses(docs):
+    db, clickhouse = docs
+    sql = "SELECT j.s, j.a.b, j.none FROM docs ORDER BY id"
+    assert db.query(sql).format("RowBinary") == clickhouse.output(sql, "RowBinary")
+
+
+def test_row_binary_has_documents_as_text_on_request(docs, db, send):
+    ours, clickhouse = docs
+    sql = f"{SELECT} SETTINGS output_format_binary_write_json_as_string = 1"
+    data = ours.query(sql).format("RowBinary")
+    assert data == clickhouse.output(sql, "RowBinary")
+    db.query(CREATE)
+    send("INSERT INTO docs FORMAT RowBinary", data, input_format_binary_read_json_as_string=1)
     assert db.query(SELECT).format() == clickhouse.output(SELECT)
 
 

@@ -1,6 +1,7 @@
 import math
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from ipaddress import ip_address
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -191,3 +192,9 @@ def test_a_naive_time_has_daylight_saving_after_2037(db):
     db.query("CREATE TABLE t (at DateTime('Europe/Berlin')) ENGINE = Memory")
     db.insert("t", {"at": [datetime(2050, 7, 1, 12)]})
     assert db.query("SELECT toString(at, 'UTC') FROM t").rows() == [("2050-07-01 10:00:00",)]
+
+
+def test_maps_addresses_and_wide_numbers_as_values_and_as_parameters(db):
+    given = {"m": {"a": [1], "b": []}, "a": ip_address("::1"), "n": -(2**200), "j": {"k": 1}}
+    sql = "SELECT {m:Map(String, Array(Int8))}, {a:IPv6}, {n:Int256}, {j:JSON}, map(1, 2, 1, 3)"
+    assert db.query(sql, parameters=given).rows() == [(*given.values(), {1: 2})]

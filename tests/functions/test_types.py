@@ -1,11 +1,15 @@
 import itertools
 
+import pyarrow as pa
 import pytest
 
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types.base import DataType, Descriptor, Kind
+from shardjoin.shard.batch import layout
+from shardjoin.shard.keys.encode import encode
 from tests.support.clickhouse import ClickHouseError
 
 NAMES = [
@@ -57,3 +61,14 @@ def test_a_type_that_cannot_be_stored_is_opaque():
 def test_a_bad_type_is_explained(text, message):
     with pytest.raises(Error, match=message):
         parse_type(text)
+
+
+def test_every_kind_has_a_descriptor():
+    assert all(isinstance(DataType(kind).descriptor, Descriptor) for kind in Kind)
+
+
+def test_a_type_or_layout_that_the_engine_does_not_know_raises():
+    with pytest.raises(Error, match="Type Point"):
+        layout(parse_type("Point"))
+    with pytest.raises(Error, match="cannot have the layout"):
+        encode([pa.array([True])])

@@ -1,15 +1,9 @@
 """What "equal" means depends on where two values meet, as it does in ClickHouse.
 
-| Where | NaN and NaN | 0 and -0 | NULL in a tuple | Different types |
-|---|---|---|---|---|
-| `=` | differ | equal | gives NULL | compared exactly |
-| a join's key (ON, USING) | equal | differ | equals NULL | both take their common type |
-| `=` in WHERE that becomes a key | differ | differ | gives NULL | both take their common type |
-| IN (subquery) | equal | differ | equals NULL | the left side takes the set's type |
-| GROUP BY, DISTINCT, LIMIT BY | equal | differ | equals NULL | |
-| PARTITION BY, ORDER BY | equal | equal | equals NULL | |
-
-The first is `equals`, and the last two belong to their operators. The rest are made here.
+`equals` goes by value: NaN differs from itself, 0 equals -0, and a NULL in a tuple gives NULL. The
+key of a join and the member of a set go by bits, and there NULL in a tuple matches NULL. A join
+takes both sides to their common type, and IN takes its left side to the set's. docs/types.md has
+every route.
 """
 
 from __future__ import annotations
