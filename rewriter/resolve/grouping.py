@@ -1,7 +1,6 @@
 """GROUP BY with its grouping sets, and expressions over its result."""
 
 from __future__ import annotations
-from shardjoin.rewriter.resolve.join_keys import equal_keys
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ from shardjoin.plan.relation import (
 from shardjoin.plan.resolved import Join
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
+from shardjoin.rewriter.resolve.join_keys import equal_keys
 from shardjoin.rewriter.resolve.names import Names
 from shardjoin.rewriter.resolve.ordering import key_exprs
 from shardjoin.rewriter.resolve.pipeline import Calls, Pipeline

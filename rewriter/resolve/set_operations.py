@@ -1,7 +1,6 @@
 """UNION, and INTERSECT and EXCEPT as joins on which NULL equals NULL."""
 
 from __future__ import annotations
-from shardjoin.rewriter.resolve.join_keys import equal_keys
 
 from collections.abc import Sequence
 
@@ -21,6 +20,7 @@ from shardjoin.plan.resolved import Join, Unsupported
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import resolve_rows
+from shardjoin.rewriter.resolve.join_keys import equal_keys
 from shardjoin.rewriter.resolve.scope import label_of
 from shardjoin.rewriter.resolve.table_functions import unknown_rows
 from shardjoin.rewriter.resolve.term import Rows

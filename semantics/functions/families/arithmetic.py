@@ -1,7 +1,6 @@
 """Arithmetic: integers widen up to 64 bits and then wrap, and Decimals keep their scales."""
 
 from __future__ import annotations
-from shardjoin.semantics.types import storage_digits
 
 from collections.abc import Callable
 from functools import partial, reduce
