@@ -36,6 +36,10 @@ class Regex:
             return False
         return number <= _MAX_GROUP
 
+    @property
+    def group_count(self) -> int:
+        return sum(self.has_group(number) for number in range(1, _MAX_GROUP + 1))
+
     def extract(self, array: pa.Array, group: int) -> pa.Array:
         """A group of the first match, or an empty string."""
         whole = Regex(rb"\A(?:\C*?(%b)\C*|\C*)" % self.pattern, self.utf8)

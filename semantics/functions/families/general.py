@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shardjoin.semantics.expr import Literal
+from shardjoin.semantics.functions.calls import is_constant
 from shardjoin.semantics.functions.constants import literal
 from shardjoin.semantics.functions.parameters import (
     ANY,
@@ -45,6 +46,8 @@ family.define(
     [constant(TEXT, "type")],
     lambda args: _default(parse_type(args.text(0))),
 )
+family.define("isConstant", [ANY], lambda a: literal(int(is_constant(a[0]))), strict=False)
+family.define("indexHint", [any_number_of(ANY)], lambda args: literal(1), strict=False)
 family.define("identity", [ANY], lambda args: args[0], strict=False)
 family.define("materialize", [ANY], lambda args: args[0].type, strict=False)
 family.define("ignore", [any_number_of(ANY)], UINT8, strict=False, keeps_low_cardinality=False)

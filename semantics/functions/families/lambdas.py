@@ -50,6 +50,8 @@ def lambda_parameter_types(
     if function.parameters[-1] is MAP and [arg.type.kind for arg in other_args] == [Kind.MAP]:
         pair = tuple(replace(t, low_cardinality=False) for t in key_and_value(other_args[0].type))
         return (replace(other_args[0].type.elements[0], elements=pair),) if count == 1 else pair
+    if function.name == "arrayFold" and other_args:
+        return other_args[-1].type, *lambda_parameter_types("arrayMap", other_args[:-1], count - 1)
     if not all(arg.type.kind in (Kind.ARRAY, Kind.OPAQUE) for arg in other_args):
         message = f"The arguments of {name} after its lambda must be arrays"
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, message)
@@ -66,7 +68,7 @@ def _mapped(args: Arguments) -> DataType:
     return first.type if isinstance(first, Lambda) else first.type.elements[0]
 
 
-def _tested(args: Arguments) -> DataType:
+def tested(args: Arguments) -> DataType:
     """The first array's type, where the lambda must be a condition."""
     truth = _mapped(args)
     if truth != NULL and truth.kind is not Kind.NOTHING and not CONDITION.accepts(truth):
@@ -74,7 +76,7 @@ def _tested(args: Arguments) -> DataType:
     return args.types[isinstance(args[0], Lambda)]
 
 
-def _total(args: Arguments) -> DataType:
+def total(args: Arguments) -> DataType:
     element = _mapped(args)
     if element.nullable or not element.is_number:
         raise args.illegal("the elements must be numbers that are not Nullable")
@@ -105,14 +107,14 @@ def _sorted(args: Arguments) -> DataType:
 
 
 _define("arrayMap", True, lambda args: array_of(_mapped(args)))
-_define("arrayFilter", True, _tested)
-_define("arrayFirst arrayLast", True, lambda args: _tested(args).elements[0])
-_define("arrayFirstOrNull arrayLastOrNull", True, lambda a: nullable(_tested(a).elements[0]))
-_define("arrayFirstIndex arrayLastIndex", True, _checked(_tested, UINT32))
-_define("arrayCount", False, _checked(_tested, UINT64))
-_define("arrayExists arrayAll", False, _checked(_tested, UINT8))
-_define("arraySum", False, _total)
-_define("arrayAvg arrayProduct", False, _checked(_total, FLOAT64))
-_define("arrayCumSum", False, lambda args: array_of(_total(args)))
+_define("arrayFilter", True, tested)
+_define("arrayFirst arrayLast", True, lambda args: tested(args).elements[0])
+_define("arrayFirstOrNull arrayLastOrNull", True, lambda a: nullable(tested(a).elements[0]))
+_define("arrayFirstIndex arrayLastIndex", True, _checked(tested, UINT32))
+_define("arrayCount", False, _checked(tested, UINT64))
+_define("arrayExists arrayAll", False, _checked(tested, UINT8))
+_define("arraySum", False, total)
+_define("arrayAvg arrayProduct", False, _checked(total, FLOAT64))
+_define("arrayCumSum", False, lambda args: array_of(total(args)))
 _define("arrayMin arrayMax", False, _mapped)
 _define("arraySort arrayReverseSort", False, _sorted)

@@ -28,7 +28,9 @@ family.define("e", [], lambda args: literal(math.e))
 family.define("exp log2 log10 sqrt sin cos tan asin acos atan tanh", [REAL], FLOAT64, any_case=True)
 family.define("degrees radians", [REAL], FLOAT64, any_case=True)
 family.define("log", [REAL], FLOAT64, aliases=("ln",), any_case=True)
-family.define("exp2 exp10 log1p cbrt sinh cosh asinh acosh atanh erf erfc", [REAL], FLOAT64)
+family.define(
+    "exp2 exp10 log1p cbrt sinh cosh asinh acosh atanh erf erfc lgamma tgamma", [REAL], FLOAT64
+)
 family.define("pow", [REAL, REAL], FLOAT64, aliases=("power",), any_case=True)
 family.define("atan2 hypot", [REAL, REAL], FLOAT64, any_case=True)
 family.define("isNaN", [NATIVE], UINT8, aliases=("is_nan",))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
 from dataclasses import replace
 
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.constants import literal
 from shardjoin.semantics.functions.parameters import (
     ARRAY,
     INTEGER,
@@ -39,7 +40,30 @@ def _matching(args: Arguments) -> Expr:
 
 
 _MATCHING = [replace(LABEL, cast_to=None), _ANY_PATTERN]
-family.define("like notLike ilike notILike", _MATCHING, _matching, can_fail=_pattern_varies)
+
+
+@family.signature(
+    "like notLike ilike notILike",
+    [*_MATCHING, optional(constant(TEXT, "escape"))],
+    can_fail=_pattern_varies,
+)
+def _like(args: Arguments) -> Expr:
+    """LIKE … ESCAPE becomes the same pattern with backslashes."""
+    if len(args) < 3 or (escape := args.text(2)) == "\\":
+        return _matching(args)
+    if len(escape) != 1 or not escape.isascii():
+        raise Error(Code.BAD_ARGUMENTS, "The ESCAPE of LIKE must be one ASCII character")
+
+    def rewritten(found: re.Match[str]) -> str:
+        if found[1] not in (None, "%", "_", escape):
+            raise Error(Code.CANNOT_PARSE_ESCAPE_SEQUENCE, f"Invalid escape {found[0]!r} in LIKE")
+        meant = found[0][-1]
+        return "\\" * (meant in "%_\\") + meant
+
+    pattern = re.sub(rf"(?s){re.escape(escape)}(.?)|\\", rewritten, args.text(1))
+    return _matching(replace(args, exprs=(args[0], literal(pattern))))
+
+
 family.define(
     "match",
     _MATCHING,
@@ -74,15 +98,15 @@ family.define(
 family.define("countSubstrings", [TEXT, _NEEDLE], UINT64, any_case=True)
 
 
-def _ignoring_case(args: Arguments) -> Expr:
+def ignoring_case(args: Arguments) -> Expr:
     lower = "lowerUTF8" if args.name.endswith("UTF8") else "lower"
     lowered = (args.call(lower, arg) for arg in args.exprs[:2])
     return args.call(args.name.replace("CaseInsensitive", ""), *lowered, *args.exprs[2:])
 
 
-family.formula("positionCaseInsensitive", _POSITION, _ignoring_case, aliases=("instr", "INSTR"))
-family.formula("positionCaseInsensitiveUTF8", _POSITION, _ignoring_case)
-family.formula("countSubstringsCaseInsensitive", [TEXT, _NEEDLE], _ignoring_case)
+family.formula("positionCaseInsensitive", _POSITION, ignoring_case, aliases=("instr", "INSTR"))
+family.formula("positionCaseInsensitiveUTF8", _POSITION, ignoring_case)
+family.formula("countSubstringsCaseInsensitive", [TEXT, _NEEDLE], ignoring_case)
 
 
 @family.signature(
@@ -134,36 +158,8 @@ def _split_by_char(args: Arguments) -> Expr:
     return args.call("splitByString", *args)
 
 
+# What splitByChar and splitByString are under splitby_max_substrings_includes_remaining_string.
+family.define("_splitKeepingRest", [_SEPARATOR, TEXT, _LIMIT], _STRINGS)
 family.define(
     "arrayStringConcat", [ARRAY, optional(_SEPARATOR)], STRING, aliases=("array_to_string",)
-)
-
-family = Family("URLs")
-
-_SCHEME = r"[a-zA-Z][a-zA-Z0-9+.-]*"
-_HOST = rf"^(?:(?:{_SCHEME}:)?//)?(?:[^/?#@]*@)?"
-_URL_PARTS = {
-    "protocol": rf"^({_SCHEME}):",
-    "domain": _HOST + r"([^/?#:@\s]*\.[^/?#:@\s.]+)(?:[/?#:]|$)",
-    "domainWithoutWWW": _HOST + r"(?:www\.)?([^/?#:@\s]*\.[^/?#:@\s.]+)(?:[/?#:]|$)",
-    "topLevelDomain": _HOST + r"[^/?#:@\s]*\.([^/?#:@\s.0-9][^/?#:@\s.]*)(?:[/?#:]|$)",
-    "path": r"^[^/]*(?://[^/]*)?(/(?:[^/?#][^?#]*)?)(?:[?#]|$)",
-    "pathFull": r"^[^/]*(?://[^/]*)?(/(?:[^/].*)?)$",
-    "queryString": r"\?([^#]*)",
-    "fragment": r"#(.*)",
-}
-
-
-def _extracting(pattern: str) -> Callable[[Arguments], Expr]:
-    return lambda args: args.call("extract", args[0], pattern)
-
-
-for _name, _pattern in _URL_PARTS.items():
-    family.formula(_name, [TEXT], _extracting(_pattern))
-family.formula("cutQueryString", [TEXT], lambda a: a.call("replaceRegexpOne", *a, r"\?[^#]*", ""))
-family.formula("cutFragment", [TEXT], lambda a: a.call("replaceRegexpOne", *a, "#.*", ""))
-family.formula(
-    "extractURLParameter",
-    [TEXT, constant(TEXT, "name")],
-    lambda a: a.call("extract", a[0], rf"[?#](?:.*?[?#&])??\Q{a.text(1)}\E=([^&#]*)"),
 )

@@ -31,6 +31,7 @@ from shardjoin.semantics.types import INT32, STRING, UINT8, UINT64, DataType, Ki
 family = Family("Strings")
 
 _SEQUENCE = either(TEXT, ARRAY)
+_NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _IDENTIFIER = of_kind("UUID or address", Kind.UUID, Kind.IPV4, Kind.IPV6)
 
 
@@ -158,8 +159,25 @@ family.formula(
     ),
 )
 
+family.define(" ".join(f"normalizeUTF8{form}" for form in _NORMAL_FORMS), [TEXT], STRING)
+family.formula("firstLine", [TEXT], lambda args: args.call("extract", *args, r"^[^\r\n]*"))
+family.formula("basename", [TEXT], lambda args: args.call("extract", *args, r"[^/\\]*$"))
+family.formula(
+    "regexpQuoteMeta",
+    [TEXT],
+    lambda a: a.call("replaceRegexpAll", *a, r"[\x00\\|()^$.\[\]?*+{:-]", r"\\\0"),
+)
+
 family = Family("Encoding")
 
+family.formula(
+    "base64URLEncode",
+    [TEXT],
+    lambda a: a.call("trimRight", a.call("translate", a.call("base64Encode", *a), "+/", "-_"), "="),
+)
+family.define(
+    "formatReadableTimeDelta", [REAL, optional(constant(TEXT, "unit"))], STRING, can_fail=True
+)
 family.define("bar", [REAL, REAL, REAL, optional(constant(REAL, "width"))], STRING, can_fail=True)
 family.define("hex bin", [either(TEXT, NUMBER, MOMENT, _IDENTIFIER)], STRING, any_case=True)
 family.define("unhex", [TEXT], STRING, any_case=True, can_fail=True)

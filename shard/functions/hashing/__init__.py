@@ -16,11 +16,14 @@ from shardjoin.shard.functions.vectors import Vector
 _U = np.uint64
 
 
-def hash_bytes(kernel: Callable[[Vector, Vector, Vector], None], array: pa.Array) -> Vector:
+def hash_bytes(
+    kernel: Callable[[Vector, Vector, Vector], None], array: pa.Array, bits: int = 64
+) -> Vector:
+    """A word for each string, or a row of two for 128 bits."""
     offsets, data = strings.parts(array)
     padded = np.concatenate([data, np.zeros(16, np.uint8)])
     words: Vector = np.ndarray(len(data) + 9, _U, padded, strides=(1,))
-    hashes = np.empty(len(array), _U)
+    hashes = np.empty((len(array), 2) if bits == 128 else len(array), _U)
     kernel(offsets.copy(), words, hashes)  # a copy is writable: one signature serves
     return hashes
 

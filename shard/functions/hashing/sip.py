@@ -27,27 +27,47 @@ def _two_rounds(a: U, b: U, c: U, d: U) -> tuple[U, U, U, U]:
 
 
 @kernel
-def _state(words: Vector, start: int, end: int) -> tuple[U, U, U, U]:
+def _absorb(words: Vector, start: int, end: int, is_wide: bool) -> tuple[U, U, U, U]:
+    """The finished state. The reference's 128-bit form marks it differently."""
     a, b, c, d = _KEYS
+    b ^= U(0xEE * is_wide)
     for at in range(start, end + 1, 8):
         word = words[at]
         if end - at < 8:
             word = first_bytes(words, at, end - at) | U(end - start) << U(56)
         a, b, c, d = _two_rounds(a, b, c, d ^ word)
         a ^= word
-    a, b, c, d = _two_rounds(a, b, c ^ U(0xFF), d)
+    a, b, c, d = _two_rounds(a, b, c ^ U(0xEE if is_wide else 0xFF), d)
     return _two_rounds(a, b, c, d)
 
 
 @kernel
 def sip64(offsets: Vector, words: Vector, hashes: Vector) -> None:
     for row in range(len(hashes)):
-        a, b, c, d = _state(words, offsets[row], offsets[row + 1])
+        a, b, c, d = _absorb(words, offsets[row], offsets[row + 1], False)
         hashes[row] = a ^ b ^ c ^ d
 
 
+@kernel
+def sip128_own(offsets: Vector, words: Vector, hashes: Vector) -> None:
+    """ClickHouse's own, which is older than the reference's."""
+    for row in range(len(hashes)):
+        a, b, c, d = _absorb(words, offsets[row], offsets[row + 1], False)
+        hashes[row, 0], hashes[row, 1] = a ^ b, c ^ d
+
+
+@kernel
+def sip128_reference(offsets: Vector, words: Vector, hashes: Vector) -> None:
+    for row in range(len(hashes)):
+        a, b, c, d = _absorb(words, offsets[row], offsets[row + 1], True)
+        hashes[row, 0] = a ^ b ^ c ^ d
+        a, b, c, d = _two_rounds(a, b ^ U(0xDD), c, d)
+        a, b, c, d = _two_rounds(a, b, c, d)
+        hashes[row, 1] = a ^ b ^ c ^ d
+
+
 def sip128(data: bytes) -> bytes:
-    """ClickHouse's own way to 128 bits, by which it names partitions."""
+    """ClickHouse's own 128 bits of one string, by which it names partitions."""
     words: Vector = np.ndarray(len(data) + 9, U, bytearray(data + bytes(16)), strides=(1,))
-    a, b, c, d = _state(words, 0, len(data))
+    a, b, c, d = _absorb(words, 0, len(data), False)
     return struct.pack("<QQ", a ^ b, c ^ d)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import base64
 import binascii
+import unicodedata
 from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import numpy as np
@@ -13,12 +15,14 @@ import pyarrow.compute as pc
 
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call
-from shardjoin.semantics.types import UUID, Kind
+from shardjoin.semantics.quoting import from_bytes, to_bytes
+from shardjoin.semantics.types import STRING, UUID, Kind
 from shardjoin.semantics.wording import QUANTITIES, in_units
 from shardjoin.shard.functions import strings
 from shardjoin.shard.functions.registry import Result, kernel, rowwise
 from shardjoin.shard.functions.room import check_size
 from shardjoin.shard.functions.text import from_text, to_text
+from shardjoin.shard.functions.vectors import map_rows
 
 _UNITS = {
     "formatReadableSize": (1024, [" B", *(f" {prefix}iB" for prefix in "KMGTPEZY")]),
@@ -26,6 +30,14 @@ _UNITS = {
     "formatReadableQuantity": (1000, QUANTITIES),
 }
 _COUNTED = (Kind.IPV4, Kind.DATE, Kind.DATE32, Kind.DATETIME)
+_SECONDS = {
+    "year": 31536000,
+    "month": 2635200,
+    "day": 86400,
+    "hour": 3600,
+    "minute": 60,
+    "second": 1,
+}
 _MAX_PLACES = 77
 _MAX_BAR = 1000
 
@@ -82,6 +94,31 @@ def _decode_url(call: Call, value: bytes) -> bytes:
 @rowwise(" ".join(_UNITS))
 def _readable(call: Call, value: float) -> bytes:
     return in_units(value, *_UNITS[call.name]).encode()
+
+
+@rowwise("formatReadableTimeDelta")
+def _time_delta(call: Call, seconds: float, largest: bytes = b"") -> bytes:
+    units, unit = list(_SECONDS), largest.decode(errors="replace").removesuffix("s") or "year"
+    if unit not in _SECONDS:
+        raise Error(Code.BAD_ARGUMENTS, f"formatReadableTimeDelta has no unit {unit!r}")
+    if not np.isfinite(seconds):
+        return str(seconds).encode()
+    rest, parts = int(abs(seconds)), []
+    for name in units[units.index(unit) :]:
+        count, rest = divmod(rest, _SECONDS[name])
+        parts += [f"{count} {name}{'s' * (count > 1)}"] * (count > 0)
+    *leading, last = parts or ["0 seconds"]
+    text = f"{', '.join(leading)} and {last}" if leading else last
+    return ("-" * (seconds < 0) + text).encode()
+
+
+@kernel("normalizeUTF8NFC normalizeUTF8NFD normalizeUTF8NFKC normalizeUTF8NFKD")
+def _normalize(call: Call, array: pa.Array) -> Result:
+    def normal(value: bytes) -> bytes:
+        return to_bytes(unicodedata.normalize(form, from_bytes(value)))
+
+    form: Any = call.name.removeprefix("normalizeUTF8")
+    return array if strings.is_ascii(array) else map_rows(normal, [array], STRING)
 
 
 @rowwise("toDecimalString")

@@ -12,6 +12,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Expr
 from shardjoin.shard.batch import Batch, layout
 from shardjoin.shard.functions import strings
+from shardjoin.shard.functions.lists import as_counts
 from shardjoin.shard.functions.registry import (
     Program,
     Result,
@@ -21,6 +22,7 @@ from shardjoin.shard.functions.registry import (
     kernel,
     text_of,
 )
+from shardjoin.shard.functions.room import check_size
 from shardjoin.shard.functions.vectors import numbers
 
 MAX_SLEEP_SECONDS = 3  # for one block, as in ClickHouse
@@ -74,7 +76,7 @@ def _sleep(call: Call, compile_: Callable[[Expr], Program]) -> Callable[[Batch],
     return run
 
 
-@form("rand rand64 randCanonical randUniform randNormal generateUUIDv4")
+@form("rand rand64 randCanonical randUniform randNormal generateUUIDv4 generateUUIDv7")
 def _random(call: Call, compile_: Callable[[Expr], Program]) -> Callable[[Batch], Result]:
     generator = np.random.default_rng()
 
@@ -87,10 +89,27 @@ def _random(call: Call, compile_: Callable[[Expr], Program]) -> Callable[[Batch]
                 return lowest + generator.random(batch.rows) * (_number(call, 1) - lowest)
             case "randNormal":
                 return _number(call, 0) + generator.standard_normal(batch.rows) * _number(call, 1)
-            case "generateUUIDv4":
-                uuids = generator.integers(0, 256, (batch.rows, 16), np.uint8)
-                uuids[:, 6], uuids[:, 8] = uuids[:, 6] & 0x0F | 0x40, uuids[:, 8] & 0x3F | 0x80
-                return strings.from_matrix(uuids)
+            case "generateUUIDv4" | "generateUUIDv7":
+                return _uuids(generator, batch.rows, version=int(call.name[-1]))
         return generator.integers(0, 1 << 64, batch.rows, np.uint64)
 
     return run
+
+
+def _uuids(generator: np.random.Generator, rows: int, version: int) -> pa.Array:
+    """Those of version 7 start with the time in milliseconds, and ascend within a block."""
+    uuids = generator.integers(0, 256, (rows, 16), np.uint8)
+    uuids[:, 6], uuids[:, 8] = uuids[:, 6] & 0x0F | version << 4, uuids[:, 8] & 0x3F | 0x80
+    if version == 7:
+        uuids[:, :6] = list((time.time_ns() // 10**6).to_bytes(6))
+        uuids.view("S16").sort(axis=0)
+    return strings.from_matrix(uuids)
+
+
+@kernel("randomString randomPrintableASCII")
+def _random_text(call: Call, sizes: pa.Array, *_: pa.Array) -> Result:
+    counts = np.maximum(as_counts(sizes), 0)
+    check_size(counts.sum(dtype=np.float64), "Random strings", Code.TOO_LARGE_STRING_SIZE)
+    bounds = (0, 256) if call.name == "randomString" else (ord(" "), ord("~") + 1)
+    data = np.random.default_rng().integers(*bounds, counts.sum(), np.uint8)
+    return strings.from_parts(strings.offsets_of(counts), data)

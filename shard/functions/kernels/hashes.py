@@ -39,7 +39,7 @@ class _Hash:
             return hashes
         if self.pair:
             return self.pair(state, hashes)
-        return self.of_bytes(strings.from_matrix(np.stack([state, hashes], 1).view(np.uint8)))
+        return self.of_bytes(strings.from_matrix(np.column_stack([state, hashes]).view(np.uint8)))
 
     def of_row(self, state: Vector | None, array: pa.Array, type_: DataType) -> Vector:
         for field, field_type in _flattened(array, type_):
@@ -55,6 +55,8 @@ class _Hash:
         return state
 
     def _of_lists(self, state: Vector | None, lists: Lists, element: DataType) -> Vector:
+        if self.bits == 128:
+            raise not_implemented("A 128-bit hash of an array")
         sizes = lists.sizes.astype(np.uint64)
         state = self.combine(state, (int_hash64 if self.bits == 64 else int_hash32)(sizes))
         if len(lists.elements):
@@ -88,9 +90,19 @@ def _bits(array: pa.Array) -> Vector:
     return vectors.unsigned(array).astype(np.uint64, copy=False)
 
 
-def _compiled(module: str, name: str) -> Callable[[pa.Array], Vector]:
+def _farm(name: str) -> Callable[[pa.Array], Vector]:
+    def of_bytes(array: pa.Array) -> Vector:
+        import farmhash
+
+        values = vectors.without_nulls(array).to_pylist()
+        return np.fromiter(map(getattr(farmhash, name), values), np.uint64, len(values))
+
+    return of_bytes
+
+
+def _compiled(module: str, name: str, bits: int = 64) -> Callable[[pa.Array], Vector]:
     path = f"shardjoin.shard.functions.hashing.{module}"
-    return lambda array: hash_bytes(getattr(importlib.import_module(path), name), array)
+    return lambda array: hash_bytes(getattr(importlib.import_module(path), name), array, bits)
 
 
 def _half_md5(array: pa.Array) -> Vector:
@@ -98,6 +110,16 @@ def _half_md5(array: pa.Array) -> Vector:
         return int.from_bytes(hashlib.md5(value, usedforsecurity=False).digest()[:8])
 
     return numbers(vectors.map_rows(half, [vectors.without_nulls(array)], UINT64)).copy()
+
+
+def _fingerprint_pair(low: Vector, high: Vector) -> Vector:
+    """CityHash's pair, stirred once more."""
+    multiplier = np.uint64(0x9DDFEA08EB382D69)
+    first = (low ^ high) * multiplier
+    mixed = (high ^ first ^ first >> np.uint64(47)) * multiplier
+    for shift in (44, 41):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * multiplier
+    return np.asarray(mixed)
 
 
 def _xor32(state: Vector, hashes: Vector) -> Vector:
@@ -111,6 +133,12 @@ def _xor64(state: Vector, hashes: Vector) -> Vector:
 _HASHES = {
     "cityHash64": _Hash(_compiled("city", "city64"), pair=city_pair, of_numbers=int_hash64),
     "sipHash64": _Hash(_compiled("sip", "sip64")),
+    "sipHash128": _Hash(_compiled("sip", "sip128_own", 128), 128),
+    "sipHash128Reference": _Hash(_compiled("sip", "sip128_reference", 128), 128),
+    "farmHash64": _Hash(_farm("FarmHash64"), pair=city_pair, of_numbers=int_hash64),
+    "farmFingerprint64": _Hash(
+        _farm("Fingerprint64"), pair=_fingerprint_pair, of_numbers=int_hash64
+    ),
     "halfMD5": _Hash(_half_md5),
     "xxHash32": _Hash(_compiled("xx", "xx32"), 32, _xor32),
     "xxHash64": _Hash(_compiled("xx", "xx64"), 64, city_pair),
@@ -126,7 +154,8 @@ def _hash(call: Call, *arrays: pa.Array) -> Result:
     state = None
     for array, arg in zip(arrays, call.args, strict=True):
         state = _HASHES[call.name].of_row(state, array, arg.type)
-    return state
+    assert state is not None
+    return state if state.ndim == 1 else strings.from_matrix(state.view(np.uint8))
 
 
 @numeric("intHash32 intHash64")
@@ -156,7 +185,7 @@ def _crc32(call: Call, value: bytes) -> int:
     return zlib.crc32(value)
 
 
-@rowwise("MD5 SHA1 SHA224 SHA256 SHA512")
+@rowwise("MD5 SHA1 SHA224 SHA256 SHA384 SHA512")
 def _digest(call: Call, value: bytes) -> bytes:
     return hashlib.new(call.name.lower(), value, usedforsecurity=False).digest()
 

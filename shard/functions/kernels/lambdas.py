@@ -21,7 +21,7 @@ from shardjoin.shard.functions.vectors import Vector, indices, numbers, truth
 _Finish = Callable[[Call, Lists, pa.Array], Result]
 
 
-def _higher_order(names: str) -> Callable[[_Finish], _Finish]:
+def higher_order(names: str) -> Callable[[_Finish], _Finish]:
     def register(finish: _Finish) -> _Finish:
         form(names)(lambda call, compile_: _program(call, compile_, finish))
         return finish
@@ -56,17 +56,17 @@ def _mapped_type(call: Call) -> DataType:
     return first.type if isinstance(first, Lambda) else first.type.elements[0]
 
 
-@_higher_order("arrayMap")
+@higher_order("arrayMap")
 def _map(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     return lists.holding(mapped)
 
 
-@_higher_order("arrayFilter")
+@higher_order("arrayFilter")
 def _filter(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     return lists.filter(truth(mapped)).to_array()
 
 
-@_higher_order("arrayCount arrayExists arrayAll")
+@higher_order("arrayCount arrayExists arrayAll")
 def _count(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     counts = count_per_row(lists.offsets, truth(mapped))
     if call.name == "arrayCount":
@@ -74,7 +74,7 @@ def _count(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     return counts > 0 if call.name == "arrayExists" else counts == lists.sizes
 
 
-@_higher_order(
+@higher_order(
     "arrayFirst arrayLast arrayFirstOrNull arrayLastOrNull arrayFirstIndex arrayLastIndex"
 )
 def _find(call: Call, lists: Lists, mapped: pa.Array) -> Result:
@@ -89,13 +89,13 @@ def _order(call: Call, lists: Lists, keys: pa.Array, descending: bool) -> Vector
     return np.lexsort((ranks(comparable(keys, _mapped_type(call)), descending), lists.rows))
 
 
-@_higher_order("arraySort arrayReverseSort")
+@higher_order("arraySort arrayReverseSort")
 def _sort(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     order = _order(call, lists, mapped, descending=call.name == "arrayReverseSort")
     return lists.holding(lists.elements.take(indices(order)))
 
 
-@_higher_order("arrayMin arrayMax")
+@higher_order("arrayMin arrayMax")
 def _extreme(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     filled = lists.sizes > 0
     best = _order(call, lists, mapped, descending=call.name == "arrayMax")[
@@ -104,16 +104,16 @@ def _extreme(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     return vectors.scatter(mapped.take(indices(best)), filled, call.type)
 
 
-def _summable(call: Call, mapped: pa.Array) -> Vector:
+def summable(call: Call, mapped: pa.Array) -> Vector:
     values, kind = numbers(mapped), _mapped_type(call).kind
     if kind is Kind.DECIMAL or values.dtype == object:
         return exact.holding(exact.magnitude(values) * len(values), values)[0]
     return values.astype({Kind.FLOAT: np.float64, Kind.INT: np.int64}.get(kind, np.uint64))
 
 
-@_higher_order("arraySum arrayAvg arrayProduct")
+@higher_order("arraySum arrayAvg arrayProduct")
 def _total(call: Call, lists: Lists, mapped: pa.Array) -> Result:
-    values, type_ = _summable(call, mapped), _mapped_type(call)
+    values, type_ = summable(call, mapped), _mapped_type(call)
     if call.name == "arrayProduct":
         products = np.ones(len(lists.sizes))
         np.multiply.at(products, lists.rows, to_floats(values, type_))
@@ -128,9 +128,9 @@ def _total(call: Call, lists: Lists, mapped: pa.Array) -> Result:
     return np.asarray(totals / counts)
 
 
-@_higher_order("arrayCumSum")
+@higher_order("arrayCumSum")
 def _running_total(call: Call, lists: Lists, mapped: pa.Array) -> Result:
-    values = _summable(call, mapped).copy()
+    values = summable(call, mapped).copy()
     # Rows of one size are summed together, each on its own, so floats round as in one pass.
     for size in np.unique(lists.sizes):
         places = lists.offsets[:-1][lists.sizes == size, None] + np.arange(size)

@@ -34,6 +34,8 @@ _UFUNCS: dict[str, Callable[..., Vector]] = {
     "exp10": lambda values: np.power(10.0, values),
     "erf": np.vectorize(math.erf),
     "erfc": np.vectorize(math.erfc),
+    "lgamma": np.vectorize(lambda x: _or_else(math.lgamma, x, math.inf), [float]),
+    "tgamma": np.vectorize(lambda x: _or_else(math.gamma, x, _gamma_limit(x)), [float]),
     "isNaN": np.isnan,
     "isFinite": np.isfinite,
     "isInfinite": np.isinf,
@@ -42,6 +44,18 @@ _UFUNCS: dict[str, Callable[..., Vector]] = {
 _BITWISE = {"bitAnd": np.bitwise_and, "bitOr": np.bitwise_or, "bitXor": np.bitwise_xor}
 _FLOAT_ROUNDING = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
 _FACTORIALS = np.array([math.factorial(n) for n in range(21)], np.uint64)
+
+
+def _or_else(compute: Callable[[float], float], x: float, limit: float) -> float:
+    """Python raises at a pole and on overflow."""
+    try:
+        return compute(x)
+    except (ValueError, OverflowError):
+        return limit
+
+
+def _gamma_limit(x: float) -> float:
+    return math.copysign(math.inf, x) if x > -1 else math.nan
 
 
 @numeric(" ".join(_UFUNCS))

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Literal
-from shardjoin.semantics.quoting import from_bytes
+from shardjoin.semantics.quoting import from_bytes, to_bytes
 from shardjoin.semantics.types import UINT64
 from shardjoin.shard.batch import layout
 from shardjoin.shard.functions import strings, substrings, vectors
@@ -156,6 +156,39 @@ def _has_token(call: Call, array: pa.Array, token: pa.Array) -> Result:
     return regex(b"(?:^|%b)%b(?:%b|$)" % (separator, word, separator)).matches(array)
 
 
+@_by_pattern("hasSubsequence hasSubsequenceUTF8")
+def _has_subsequence(call: Call, array: pa.Array, needle: bytes) -> Mask:
+    if call.name.endswith("UTF8"):
+        pieces = [to_bytes(character) for character in from_bytes(needle)]
+    else:
+        pieces = [bytes([byte]) for byte in needle]
+    return Regex(b"(?s)" + b".*".join(map(escape, pieces)), utf8=False).matches(array)
+
+
+@kernel("extractGroups extractAllGroupsVertical extractAllGroupsHorizontal")
+def _extract_groups(call: Call, array: pa.Array, pattern: pa.Array) -> Result:
+    expression = regex(text_of(call, 1))
+    if not (count := expression.group_count):
+        raise Error(Code.BAD_ARGUMENTS, f"The regular expression of {call.name} has no groups")
+    groups = range(1, count + 1)
+    if call.name == "extractGroups":
+        found = Lists.of(_side_by_side([expression.extract(array, group) for group in groups]))
+        return found.filter(expression.matches(array)[found.rows]).to_array()
+    matches = [expression.find_all(array, group) for group in groups]
+    if call.name == "extractAllGroupsHorizontal":
+        return _side_by_side([each.to_array() for each in matches])
+    return matches[0].holding(_side_by_side([each.elements for each in matches]))
+
+
+def _side_by_side(columns: list[pa.Array]) -> pa.Array:
+    """An array for each row, of its values in the columns."""
+    rows = len(columns[0])
+    order = np.arange(rows * len(columns)).reshape(len(columns), rows).T.ravel()
+    return Lists.sized(
+        np.full(rows, len(columns)), pa.concat_arrays(columns).take(order)
+    ).to_array()
+
+
 @kernel("extract regexpExtract")
 def _extract(call: Call, array: pa.Array, *constants: pa.Array) -> Result:
     expression = regex(text_of(call, 1))
@@ -203,6 +236,14 @@ def _split(call: Call, _: pa.Array, array: pa.Array, *limit: pa.Array) -> Result
     else:
         pieces = Lists.of(pc.split_pattern(array, separator))
     return _limited(pieces, integer_of(call, 2))
+
+
+@kernel("_splitKeepingRest")
+def _split_keeping_rest(call: Call, _: pa.Array, array: pa.Array, limit: pa.Array) -> Result:
+    if not (separator := text_of(call, 0)):
+        raise not_implemented("Keeping the rest of a string that is split by no separator")
+    most = min(integer_of(call, 2), 1 << 62)
+    return Lists.of(pc.split_pattern(array, separator, max_splits=max(most, 0) - 1)).to_array()
 
 
 @kernel(" ".join(_TOKENS))
