@@ -87,12 +87,15 @@ def kept(node: Node) -> Node:
     if isinstance(node, dict):
         return {path: kept(value) for path, value in flattened(node).items()}
     if isinstance(node, list):
-        return list(map(kept, node))
+        return [from_bytes(to_bytes(item)) if type(item) is str else kept(item) for item in node]
     if isinstance(node, _Digits) or (isinstance(node, int) and not -(1 << 63) <= node < 1 << 64):
         if not math.isfinite(number := float(str(node))):
             raise invalid(f"the number {str(node)[:100]} is too large")
         return number
-    return from_bytes(to_bytes(node)) if isinstance(node, str) else node
+    if isinstance(node, str):  # a time has one spelling
+        type_ = _text_type(node)
+        return type_.descriptor.show(value_of(node, type_), type_, ZONE)
+    return node
 
 
 def type_of(node: Node) -> DataType:

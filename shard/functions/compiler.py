@@ -163,8 +163,8 @@ def _formula(call: Call) -> _Apply:
 
 
 def _skipping_nulls(call: Call, apply: _Apply) -> _Apply:
+    types = [arg.type.plain for arg in call.args]
     if not call.type.nullable:  # an array or a tuple: ClickHouse computes it from the default
-        types = [arg.type.plain for arg in call.args]
         return lambda arrays, rows: apply(list(map(vectors.fill_nulls, arrays, types)), rows)
     harmless = not call_can_fail(call)  # then what lies under a NULL may be computed with
 
@@ -174,7 +174,7 @@ def _skipping_nulls(call: Call, apply: _Apply) -> _Apply:
             return apply(arrays, rows)
         valid = reduce(np.logical_and, masks)
         if harmless:
-            result = apply([vectors.without_nulls(array) for array in arrays], rows)
+            result = apply(list(map(vectors.with_stand_ins, arrays, types)), rows)
             return vectors.with_validity(result, valid)
         bits = vectors.to_bits(valid)
         kept = [array.filter(bits) if len(array) == rows else array for array in arrays]

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardjoin.semantics.types import DataType, Value
+from shardjoin.semantics.types import DataType, Kind, Value
 from shardjoin.shard import wide_integers
 from shardjoin.shard.batch import WIDE_DECIMAL, layout, to_array, to_values
 from shardjoin.shard.functions.room import check_size, fits
@@ -122,6 +122,12 @@ def without_nulls(array: pa.Array) -> pa.Array:
         return array
     buffers = [None, *array.buffers()[1:]]
     return pa.Array.from_buffers(array.type, len(array), buffers, 0, array.offset)
+
+
+def with_stand_ins(array: pa.Array, type_: DataType) -> pa.Array:
+    """Some value of the type in place of each NULL. Any bytes are a number or a String."""
+    has_form = pa.types.is_large_binary(array.type) and type_.kind is not Kind.STRING
+    return fill_nulls(array, type_.plain) if has_form else without_nulls(array)
 
 
 def with_validity(array: pa.Array, valid: Mask) -> pa.Array:

@@ -52,7 +52,7 @@ def _not_distinct(call: Call) -> Compute:
 
     def compute(left: pa.Array, right: pa.Array) -> Result:
         first, second = vectors.validity(left), vectors.validity(right)
-        same = equal(vectors.without_nulls(left), vectors.without_nulls(right))
+        same = equal(*map(vectors.with_stand_ins, (left, right), (arg.type for arg in call.args)))
         return np.where(first & second, same, first == second)
 
     return compute

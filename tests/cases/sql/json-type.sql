@@ -12,3 +12,4 @@ SELECT sum(body.http.ms::Float64), uniqExact(extra) FROM logs;
 SELECT a.id, b.id, b.extra FROM logs AS a LEFT JOIN logs AS b ON a.body.user.name::String = b.user AND b.id > 3 ORDER BY a.id;
 SELECT arrayJoin(JSONAllPaths(body)) AS path, count() FROM logs GROUP BY path ORDER BY path;
 SELECT id FROM logs ORDER BY body.http.ms; -- { serverError ILLEGAL_COLUMN }
+SELECT a.id, b.extra, b.extra.k FROM logs AS a LEFT JOIN logs AS b ON a.id = b.id - 1 ORDER BY a.id SETTINGS join_use_nulls = 1;
