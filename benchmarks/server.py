@@ -30,19 +30,10 @@ SCHEMA = (
 
 
 @contextmanager
-def server() -> Iterator[int]:
-    """Gives its port."""
-    line = [
-        sys.executable,
-        "-m",
-        "shardjoin",
-        "serve",
-        "--shards",
-        "2",
-        "--port",
-        "0",
-        "--temporary",
-    ]
+def server() -> Iterator[tuple[int, int]]:
+    """Gives its ports: HTTP's, and the native protocol's."""
+    line = [sys.executable, "-m", "shardjoin", "serve", "--shards", "2", "--temporary"]
+    line += ["--port", "0", "--tcp-port", "0"]
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(line, cwd=folder, stderr=subprocess.PIPE, text=True) as process,
@@ -50,7 +41,7 @@ def server() -> Iterator[int]:
         try:
             assert process.stderr
             said = next(text for text in process.stderr if text.startswith("Serving"))
-            yield urlsplit(said.split()[-1]).port or 0
+            yield urlsplit(said.split()[-1]).port or 0, int(next(process.stderr).rpartition(":")[2])
         finally:
             process.terminate()
 
@@ -99,7 +90,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows = parser.parse_args().rows
     progress("Asking the server")
-    with server() as port:
+    with server() as (port, _):
         times = {name: 1000 * seconds for name, seconds in latencies(port, rows).items()}
     progress("Lending clusters")
     turnover = slowest_turnover()

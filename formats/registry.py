@@ -37,7 +37,7 @@ def _json(family: str, names: str, content_type: str = _JSON) -> list[Format]:
     return [Format(name, family, content_type) for name in names.split()]
 
 
-FORMATS = [
+_FORMATS = [
     *_with_headers("TabSeparated", _TSV),
     *_with_headers("TabSeparatedRaw", _TSV),
     *_with_headers("CSV", "text/csv; charset=UTF-8"),
@@ -57,16 +57,16 @@ FORMATS = [
     Format("RowBinaryWithDefaults", "RowBinary", _BINARY),
     Format("RowBinaryWithNamesAndTypesAndDefaults", "RowBinary", _BINARY, 2),
 ]
-_NAMED = {format.name: format for format in FORMATS}
-_NAMED |= {name.replace("TabSeparated", "TSV"): format for name, format in _NAMED.items()}
-_NAMED |= dict.fromkeys(("JSONLines", "JSONL", "NDJSON"), _NAMED["JSONEachRow"])
-_NAMED |= {"Raw": _NAMED["TSVRaw"], "MD": _NAMED["Markdown"]}
-_NAMED |= {
-    pretty + suffix: _NAMED[pretty]
+NAMED = {format.name: format for format in _FORMATS}
+NAMED |= {name.replace("TabSeparated", "TSV"): format for name, format in NAMED.items()}
+NAMED |= dict.fromkeys(("JSONLines", "JSONL", "NDJSON"), NAMED["JSONEachRow"])
+NAMED |= {"Raw": NAMED["TSVRaw"], "MD": NAMED["Markdown"]}
+NAMED |= {
+    pretty + suffix: NAMED[pretty]
     for pretty in ("Pretty", "PrettyCompact")
     for suffix in ("NoEscapes", "MonoBlock", "NoEscapesMonoBlock")
 }
-_BY_LOWER = {name.lower(): format for name, format in _NAMED.items()}
+_BY_LOWER = {name.lower(): format for name, format in NAMED.items()}
 
 # How the names of ClickHouse's other formats start.
 _OTHERS = (
@@ -98,21 +98,21 @@ def find_format(name: str) -> Format:
         return _BY_LOWER[name.lower()]
     if name.lower().startswith(_OTHERS):
         raise not_implemented(f"Format {name}")
-    raise Error(Code.UNKNOWN_FORMAT, f"Unknown format {name}{near(name, _NAMED)}")
+    raise Error(Code.UNKNOWN_FORMAT, f"Unknown format {name}{near(name, NAMED)}")
 
 
 def format_of(path: str) -> Format | None:
     """The format that a file's name suggests, looking past `.gz` and the like."""
     name = PurePath(path.lower())
     extension = name.with_suffix("").suffix if codec_of(path) else name.suffix
-    return _NAMED[_EXTENSIONS[extension]] if extension in _EXTENSIONS else None
+    return NAMED[_EXTENSIONS[extension]] if extension in _EXTENSIONS else None
 
 
 def input_format_of(path: str, remedy: str) -> Format:
     format = format_of(path)
     if format is None:
         raise Error(Code.BAD_ARGUMENTS, f"The name {path} does not tell its format. {remedy}")
-    return _NAMED["JSONEachRow"] if format.name == "JSON" else format
+    return NAMED["JSONEachRow"] if format.name == "JSON" else format
 
 
 def codec_of(path: str, compression: str | None = None) -> str | None:

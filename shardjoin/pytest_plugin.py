@@ -11,27 +11,45 @@ import pytest
 if TYPE_CHECKING:
     from shardjoin.client import Cluster
     from shardjoin.testing.pool import Pool
+    from shardjoin.testing.server import Addresses
 
 MARKER = "shardjoin"
-_ARGUMENTS = ("shards", "replicas", "settings", "runtime")
+_ARGUMENTS = ("shards", "replicas", "settings", "runtime", "migrations")
+_MIGRATIONS = "shardjoin_migrations"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    help = "folders of migrations for shardjoin_cluster, one a line: PATH or DATABASE=PATH"
+    parser.addini(_MIGRATIONS, help, "linelist")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    signature = f"{MARKER}(shards=2, replicas=1, settings={{}}, runtime='ray')"
+    signature = f"{MARKER}(shards=2, replicas=1, settings={{}}, runtime='ray', migrations=[])"
     config.addinivalue_line("markers", f"{signature}: the cluster that shardjoin_cluster gives")
 
 
 @pytest.fixture
 def shardjoin_cluster(request: pytest.FixtureRequest, _shardjoin_pool: Pool) -> Iterator[Cluster]:
-    """An empty cluster with a process for each node: two shards, unless a marker says otherwise."""
+    """A cluster that has only what its migrations make: two shards, unless a marker says more."""
+    from shardjoin.testing.migrations import migrations_of
     from shardjoin.testing.pool import Layout
 
     try:
-        layout, settings = _wanted(request.node)
+        layout, settings, given = _wanted(request.node)
+        migrations = migrations_of(given, request.config.rootpath)
     except TypeError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
-    with _shardjoin_pool.lend(Layout(**layout), settings) as cluster:
+    with _shardjoin_pool.lend(Layout(**layout), settings, migrations) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def shardjoin_server(shardjoin_cluster: Cluster) -> Iterator[Addresses]:
+    """Where the test's cluster answers HTTP and the native protocol."""
+    from shardjoin.testing.server import served
+
+    with served(shardjoin_cluster) as addresses:
+        yield addresses
 
 
 @pytest.fixture
@@ -60,8 +78,8 @@ def _shardjoin_pool(request: pytest.FixtureRequest) -> Iterator[Pool]:
         yield pool
 
 
-def _wanted(item: pytest.Item) -> tuple[dict[str, Any], dict[str, object]]:
-    """The layout and the settings. A test's marker goes over its class's and its module's."""
+def _wanted(item: pytest.Item) -> tuple[dict[str, Any], dict[str, object], object]:
+    """Layout, settings and migrations. A test's marker goes over its class's and module's."""
     layout: dict[str, Any] = {}
     settings: dict[str, object] = {}
     for marker in reversed(list(item.iter_markers(MARKER))):
@@ -69,4 +87,4 @@ def _wanted(item: pytest.Item) -> tuple[dict[str, Any], dict[str, object]]:
             raise TypeError(f"The {MARKER} marker takes only {', '.join(_ARGUMENTS)}, by name")
         layout |= marker.kwargs
         settings |= layout.pop("settings", None) or {}
-    return layout, settings
+    return layout, settings, layout.pop("migrations", item.config.getini(_MIGRATIONS)) or ()

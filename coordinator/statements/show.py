@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shardjoin.coordinator.compiler import Compiler
-from shardjoin.coordinator.system_tables.schema import default_text
+from shardjoin.coordinator.system_tables.tables import default_text
 from shardjoin.formats.result import Output
 from shardjoin.rewriter.catalog import ColumnDefinition
 from shardjoin.rewriter.declarations import Name

@@ -1,6 +1,13 @@
-"""The tables of the database `system`, whose rows the coordinator makes when they are read."""
+"""The tables of `system` and `information_schema`, whose rows the coordinator makes when read."""
 
-from shardjoin.coordinator.system_tables import activity, language, parts, schema  # noqa: F401
+from shardjoin.coordinator.system_tables import (  # noqa: F401
+    activity,
+    cluster,
+    information_schema,
+    language,
+    parts,
+    tables,
+)
 from shardjoin.coordinator.system_tables.registry import rows, system_catalog
 from shardjoin.coordinator.system_tables.view import ServerView
 

@@ -57,6 +57,10 @@ _BINARY: dict[str, Reader] = {
 }
 
 
+def is_readable(format: Format) -> bool:
+    return format.family in _TEXT | _BINARY
+
+
 @dataclass(frozen=True)
 class FileRows:
     sources: Sequence[Source]
@@ -65,7 +69,7 @@ class FileRows:
 
     def __post_init__(self) -> None:
         for source in self.sources:
-            if source.format.family not in _TEXT | _BINARY:
+            if not is_readable(source.format):
                 raise not_implemented(f"Reading the format {source.format.name}")
 
     def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from shardjoin.semantics.errors import not_implemented
-from shardjoin.semantics.types import DataType
+from shardjoin.semantics.types import STRING, DataType, Kind
 
 # A LowCardinality column starts with this version. Its flags then say that the dictionary
 # follows, and in their low byte how wide the indexes are.
@@ -24,6 +24,13 @@ WITH_SERIALIZATION_KIND = 54454
 def without_dictionaries(type_: DataType) -> DataType:
     elements = tuple(map(without_dictionaries, type_.elements))
     return replace(type_, low_cardinality=False, elements=elements)
+
+
+def as_sent(type_: DataType) -> DataType:
+    """An aggregate's state goes as a String, since its bytes are not those of ClickHouse's."""
+    if type_.kind is Kind.AGGREGATE_FUNCTION:
+        return STRING
+    return replace(type_, elements=tuple(map(as_sent, type_.elements))) if type_.elements else type_
 
 
 def fixed_width(type_: DataType) -> int:

@@ -34,6 +34,7 @@ def write_block(header: Header, batch: Batch | None, revision: int) -> bytes:
     rows = 0 if batch is None else batch.rows
     parts = [_BLOCK_INFO * bool(revision), wire.varint(len(header)), wire.varint(rows)]
     for position, (name, type_) in enumerate(header):
+        type_ = layout.as_sent(type_)
         if 0 < revision < layout.WITH_DICTIONARIES:
             type_ = layout.without_dictionaries(type_)
         parts += [wire.string(name), wire.string(str(type_))]

@@ -31,7 +31,7 @@ _ARGUMENTS = {
 }
 _PLAIN = ("Memory", "Log", "TinyLog", "StripeLog")
 REMOTE = ("Remote", "RemoteSecure")  # Distributed over listed addresses; only `check` takes them
-_OURS = (*_MERGE_TREES, *_PLAIN, "Null", "Distributed", "Merge")
+ENGINE_NAMES = (*_MERGE_TREES, *_PLAIN, "Null", "Distributed", "Merge")
 _IN_CLICKHOUSE = (
     *("Buffer", "Dictionary", "EmbeddedRocksDB", "Executable", "File", "GenerateRandom", "HDFS"),
     *("Iceberg", "DeltaLake", "Hudi", "JDBC", "Join", "Kafka", "KeeperMap", "MongoDB", "MySQL"),
@@ -84,11 +84,11 @@ def _items(key: exp.Expr | None) -> Sequence[exp.Expr]:
 def refusal(engine: e.Engine) -> Error:
     """A name in small letters is a table function's, after AS."""
     name = engine.name
-    is_miscased = name.lower() in map(str.lower, _OURS)
+    is_miscased = name.lower() in map(str.lower, ENGINE_NAMES)
     exists = name.endswith("MergeTree") or name in (*_IN_CLICKHOUSE, *REMOTE) or name[0].islower()
     if exists and not is_miscased:
         return not_implemented(f"The table engine {name}")
-    return Error(Code.UNKNOWN_STORAGE, f"Unknown table engine {name}{near(name, _OURS)}")
+    return Error(Code.UNKNOWN_STORAGE, f"Unknown table engine {name}{near(name, ENGINE_NAMES)}")
 
 
 def _engine(clause: EngineClause, database: str, own: TableName) -> e.Engine:

@@ -221,3 +221,5 @@ _FUNCTIONS: dict[str, Callable[[list[exp.Expr], Block], Rows]] = {
     "file": _file,
     "view": _view,
 }
+# The last four stand for tables, and are resolved with those.
+TABLE_FUNCTION_NAMES = (*_FUNCTIONS, "cluster", "clusterAllReplicas", "merge", "dictionary")

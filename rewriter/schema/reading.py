@@ -142,7 +142,7 @@ class _Reader:
     def read(self, script: Script, scope: Scope) -> None:
         scope = _scope_of(script, scope)
         before = self.catalog = with_database(self.catalog, scope.database)
-        for source in _statements(script.text):
+        for source in statements_in(script.text):
             if _QUERY.match(source.script, source.start) and not _INSERT.search(source.text):
                 continue
             try:
@@ -181,7 +181,7 @@ class _Reader:
         return scope
 
 
-def _statements(text: str) -> Iterator[Source]:
+def statements_in(text: str) -> Iterator[Source]:
     lines = text.removeprefix("\ufeff").split("\n")
     end = next((n for n, x in enumerate(lines) if x.lower().startswith(ROLLBACK_MARKS)), None)
     for source in split("\n".join(map(_unescaped, lines[:end]))):

@@ -13,7 +13,7 @@ from shardjoin.semantics.types import FLOAT32, FLOAT64, array_of
 
 _MANY = 255
 _MOST_COMBINATORS = 16
-_COMBINATORS = (
+COMBINATORS = (
     *("If", "Distinct", "OrNull", "OrDefault", "SimpleState", "State", "Merge"),
     *("Array", "ForEach", "Map", "Resample", "ArgMin", "ArgMax"),
 )
@@ -203,7 +203,7 @@ def take_apart(name: str) -> tuple[str, ...] | None:
     """The function's canonical name, then its combinators. We may lack the function."""
     combinators: list[str] = []
     while (function := find(name)) is None and name not in _in_clickhouse():
-        suffix = next((suffix for suffix in _COMBINATORS if name.endswith(suffix)), None)
+        suffix = next((suffix for suffix in COMBINATORS if name.endswith(suffix)), None)
         if suffix is None or len(combinators) == _MOST_COMBINATORS:
             return None
         combinators.insert(0, suffix)

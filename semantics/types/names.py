@@ -47,6 +47,12 @@ def named(type_: DataType, aliases: str = "") -> DataType:
     return type_
 
 
+def type_families() -> list[tuple[str, bool, str]]:
+    """Each name, whether it may be written in any case, and what it is an alias of."""
+    own = [(name, _ALIASES.get(name.upper()) == name, "") for name in _READERS]
+    return own + [(alias, True, name) for alias, name in _ALIASES.items() if alias != name.upper()]
+
+
 def element_name_text(name: str) -> str:
     """As a type's name shows an element's."""
     is_bare = name.isascii() and name.isidentifier() and name.lower() not in _KEYWORDS

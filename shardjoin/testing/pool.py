@@ -5,15 +5,17 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shardjoin.client import Cluster, Session, connect
 from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.coordinator.processes import Processes
 from shardjoin.coordinator.session import open_session
+from shardjoin.coordinator.storage.snapshot import Snapshot
 from shardjoin.coordinator.storage.state import State
 from shardjoin.formats.files import Files
 from shardjoin.semantics.settings import Settings
+from shardjoin.testing.migrations import Migrations, migrate
 
 MAX_IDLE_NODES = 12  # each is a process of some hundred megabytes
 
@@ -33,6 +35,16 @@ class Layout:
 class _Idle:
     cluster: Cluster
     empty: State
+    # What migrations made. A snapshot keeps the files of any rows that they inserted.
+    migrated: dict[tuple[Migrations, str], Snapshot] = field(default_factory=dict)
+
+    def start_from(self, migrations: Migrations, settings: Mapping[str, object]) -> None:
+        metastore, key = self.cluster._coordinator.metastore, (migrations, repr(settings))
+        if key in self.migrated:
+            metastore.commit(lambda _: self.migrated[key].state)
+        elif migrations:
+            migrate(self.cluster, migrations, settings)
+            self.migrated[key] = metastore.snapshot()
 
 
 class Pool:
@@ -45,13 +57,16 @@ class Pool:
             self._idle[layout] = _start(layout)
 
     @contextmanager
-    def lend(self, layout: Layout, settings: Mapping[str, object]) -> Iterator[Cluster]:
+    def lend(
+        self, layout: Layout, settings: Mapping[str, object], migrations: Migrations = ()
+    ) -> Iterator[Cluster]:
         applied = Settings().updated(settings)
         idle = self._take(layout)
         # The nodes and tables are shared. What a borrower keeps cannot reach them afterwards.
         coordinator = copy.copy(idle.cluster._coordinator)
         coordinator.settings, coordinator.processes = applied, Processes()
         try:
+            idle.start_from(migrations, settings)
             with _Lent(coordinator) as cluster:
                 yield cluster
         finally:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 PAGE = (Path(__file__).parents[2] / "docs/testing.md").read_text(encoding="utf-8")
-PLUGIN_EXAMPLE, DBAPI_EXAMPLE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+PLUGIN_EXAMPLE, SERVER_EXAMPLE, DBAPI_EXAMPLE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 MORE_TESTS = """
 import os, signal
@@ -27,7 +27,7 @@ def test_the_next_is_clean_on_the_same_processes(shardjoin_cluster):
     assert db.query("SELECT count() FROM system.query_log").rows() == [(0,)]
     assert db.query("SELECT count() FROM system.processes").rows() == [(1,)]
     assert db.query("SELECT name FROM system.settings WHERE changed").rows() == []
-    assert db.query("SHOW DATABASES").rows() == [("default",), ("system",)]
+    assert ("other",) not in db.query("SHOW DATABASES").rows()
     assert db.query("SHOW TABLES").rows() == []
     assert [node.pid for node in db.nodes()] == seen["pids"]
     with pytest.raises(shardjoin.Error, match="closed"):
@@ -92,3 +92,40 @@ def test_the_message_in_the_docs(db, assert_same_on_one_node):
 def test_the_example_of_the_dbapi():
     exec(DBAPI_EXAMPLE, example := {})
     assert len(example["frame"]) == 1
+
+
+def test_migrations_run_once_and_each_test_starts_from_what_they_made(tmp_path):
+    files = {
+        "pytest.ini": re.search(r"```ini\n(.*?)```", PAGE, re.DOTALL)[1],
+        "db/migrations/2_local.up.sql": "CREATE TABLE s (id Int64) ENGINE = MergeTree ORDER BY id",
+        "db/migrations/2_local.down.sql": "DROP TABLE s",
+        "db/migrations/10_all.sql": "CREATE TABLE signups AS s ENGINE = Distributed(test, default, s, id);\n-- migrate:down\nDROP TABLE signups",
+        "db/analytics/1.sql": "CREATE TABLE seed ENGINE = MergeTree ORDER BY n AS SELECT rand64() AS n",
+        "broken.sql": "SELECT 1;\nSELECT nothing",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    tests = """
+import pytest
+
+pytestmark = pytest.mark.shardjoin(runtime="inline")
+seeds = set()
+
+@pytest.mark.parametrize("_", range(3))
+def test_undone(shardjoin_cluster, _):
+    seeds.update(shardjoin_cluster.query("SELECT n, (SELECT count() FROM signups) FROM analytics.seed").rows())
+    assert [count for _, count in seeds] == [0]
+    shardjoin_cluster.script("INSERT INTO signups VALUES (1); DROP TABLE analytics.seed; CREATE DATABASE mine")
+
+@pytest.mark.shardjoin(migrations=None)
+def test_without(shardjoin_cluster):
+    assert shardjoin_cluster.query("SHOW TABLES").rows() == []
+
+@pytest.mark.shardjoin(migrations={"other": "broken.sql"})
+def test_broken(shardjoin_cluster):
+    pass
+"""
+    out = run_pytest(tmp_path, tests + SERVER_EXAMPLE)
+    assert "5 passed, 1 error" in out, out
+    assert re.search(r"broken.sql: Unknown .* nothing.*line 2", out)

@@ -5,13 +5,15 @@ import pytest
 from shardjoin import Error
 from tests.storage.folders import SCHEMA, connect, files, fill, value
 
+EMPTY = ("data_skipping_indices", "detached_parts", "macros", "projections", "warnings")
+
 
 def test_every_system_table_can_be_read_and_has_clickhouses_types(db, clickhouse):
     db.script(SCHEMA)
     fill(db, "t", 0, 10)
     listing = "SELECT table, name, replaceAll(type, 'LowCardinality(String)', 'String') FROM system.columns WHERE database = 'system'"
     theirs = {
-        (table, name): type_
+        (table, name): type_.replace("\\'", "'")
         for table, name, type_ in (
             line.split("\t") for line in clickhouse.tsv(listing).splitlines()
         )
@@ -27,7 +29,7 @@ def test_every_system_table_can_be_read_and_has_clickhouses_types(db, clickhouse
         ("processes", "memory_usage"),
     }
     for (table,) in db.query("SHOW TABLES FROM system").rows():
-        assert db.query(f"SELECT * FROM system.{table}").rows() or table == "detached_parts"
+        assert db.query(f"SELECT * FROM system.{table}").rows() or table in EMPTY
 
 
 def test_parts_and_clusters_describe_every_shard(tmp_path):

@@ -43,7 +43,7 @@ def play(case, run, failure):
 def wipe(db):
     session = db.session()
     for (database,) in session.query("SHOW DATABASES").rows():
-        if database not in ("default", "system"):
+        if database.lower() not in ("default", "system", "information_schema"):
             session.query(f"DROP DATABASE {backquote(database)}")
     for (table,) in session.query("SHOW TABLES FROM default").rows():
         session.query(f"DROP TABLE default.{backquote(table)}")

@@ -11,6 +11,7 @@ from functools import partial
 
 from shardjoin.coordinator.planner import ConstantFolder
 from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.coordinator.system_tables import system_catalog
 from shardjoin.plan.topology import Site, site_name
 from shardjoin.rewriter.modes import all_changes
 from shardjoin.rewriter.modes.changes import Decision
@@ -24,15 +25,15 @@ from shardjoin.rewriter.sql import Source, parse, quote_identifier, split, to_sq
 from shardjoin.rewriter.statements import SelectStatement
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes
-from shardjoin.server.call import Call
+from shardjoin.server.play.call import PageCall
 
 
-def overview(call: Call) -> dict[str, object]:
+def overview(call: PageCall) -> dict[str, object]:
     coordinator = call.session.coordinator
     sites = coordinator.topology.sites
     with coordinator.metastore.snapshot() as snapshot:
         state = snapshot.state
-    names = sorted(name for name in state.tables if name.database != "system")
+    names = sorted(name for name in state.tables if name not in system_catalog().tables)
     return {
         "mode": call.settings.distributed_product_mode,
         "shards": [site_name(site) for site in sites],
@@ -40,7 +41,7 @@ def overview(call: Call) -> dict[str, object]:
     }
 
 
-def statements(call: Call, script: str) -> object:
+def statements(call: PageCall, script: str) -> object:
     return [
         {
             "sql": script[source.start : source.end],
@@ -52,7 +53,7 @@ def statements(call: Call, script: str) -> object:
     ]
 
 
-def rewrite(call: Call, sql: str) -> object:
+def rewrite(call: PageCall, sql: str) -> object:
     """By what is stored now: `auto` does not trust a sharding key that some rows went past."""
     session, parameters = call.session, call.fields.parameters
     statement = parse(sql, call.settings, parameters)
@@ -82,15 +83,15 @@ def rewrite(call: Call, sql: str) -> object:
     }
 
 
-def plan(call: Call, sql: str) -> object:
+def plan(call: PageCall, sql: str) -> object:
     return _explained(call, f"EXPLAIN PLAN json = 1 {sql}")
 
 
-def measured_plan(call: Call, sql: str) -> object:
+def measured_plan(call: PageCall, sql: str) -> object:
     return _explained(call, f"EXPLAIN ANALYZE json = 1 {sql}")
 
 
-def _explained(call: Call, sql: str) -> object:
+def _explained(call: PageCall, sql: str) -> object:
     with closing(call.execute(sql)) as output:
         (batch,) = output.batches
     return json.loads(from_bytes(batch.arrays["0"][0].as_py()))[0]["Plan"]

@@ -187,8 +187,8 @@ def progress(gains: Sequence[int], revision: int) -> bytes:
 
 
 def profile_info(rows: int, blocks: int, size: int) -> bytes:
-    """The rows before a LIMIT are marked as not counted."""
-    return b"".join(map(varint, (FromServer.PROFILE_INFO, rows, blocks, size, 0, 0, 0)))
+    """It reports no LIMIT. The last flag says that this is known: old clients crash without it."""
+    return b"".join(map(varint, (FromServer.PROFILE_INFO, rows, blocks, size, 0, 0, 1)))
 
 
 def table_columns(description: str) -> bytes:

@@ -156,7 +156,8 @@ class NativeStatement:
 
     def _progress(self) -> bytes:
         """What has been gained since the last."""
-        if self._running is None:
+        is_old_insert = self._rows and self._hello.revision < Since.EVENTS_IN_INSERT
+        if self._running is None or is_old_insert:  # whose client takes it for a mistake
             return b""
         stats, elapsed = self._running.stats, round((time.monotonic() - self._started) * 1e9)
         now = stats.rows_read, stats.bytes_read, stats.total_rows, stats.rows_written, 0, elapsed
