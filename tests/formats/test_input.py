@@ -196,3 +196,12 @@ def test_inline_data_and_a_column_list(db):
         (2, "y;z", 4),
         (3, "none", 6),
     ]
+
+
+@pytest.mark.parametrize("format", ["Native", "RowBinary", "RowBinaryWithNamesAndTypes"])
+def test_an_aggregate_s_state_travels_as_a_string(db, send, format):
+    states = db.query("SELECT uniqExactState(number) AS s FROM numbers(5)").format(format)
+    assert b"AggregateFunction" not in states
+    db.query("CREATE TABLE t (s AggregateFunction(uniqExact, UInt64)) ENGINE = Memory")
+    send(f"INSERT INTO t FORMAT {format}", states)
+    assert db.query("SELECT uniqExactMerge(s) FROM t").rows() == [(5,)]

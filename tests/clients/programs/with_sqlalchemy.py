@@ -5,7 +5,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-engine = sa.create_engine(sys.argv[1])
+# clickhouse-sqlalchemy cannot make a cache key of every type that it reflects.
+engine = sa.create_engine(sys.argv[1], query_cache_size=0)
 if engine.dialect.name == "clickhousedb":
     from clickhouse_connect.cc_sqlalchemy.datatypes import sqltypes as types
     from clickhouse_connect.cc_sqlalchemy.ddl.tableengine import MergeTree
