@@ -42,6 +42,7 @@ from shardjoin.rewriter.spine import (
     spine,
     subqueries,
 )
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.expr import Expr
 
 # Where a source's rows lie if each shard reads its own part; None if each reads all of it.
@@ -111,6 +112,7 @@ class _Follower:
             return {}
         found: dict[int, list[Outcome]] = defaultdict(list)
         for node, later in steps:
+            checkpoint()
             if isinstance(node, Filter):
                 placement = after(node, placement)
             for test in subqueries(node):

@@ -106,11 +106,11 @@ class _Finder:
         links = (*dispatch.on_shards, *dispatch.on_initiator, *filter(None, [dispatch.swapped]))
         served = {id(inner): link for link in links for inner in nested_selects(link.right)}
         for inner in nested_selects(select):
-            link = served.get(id(inner)) or _scalar_around(inner, select)
-            if link is None or not is_wide:
+            around = served.get(id(inner)) or _scalar_around(inner, select)
+            if around is None or not is_wide:
                 yield from self.visit(inner, purpose)
-            elif link in once or link not in links:
-                yield from self.visit(inner, _Purpose(link))
+            elif around in once or id(inner) not in served:
+                yield from self.visit(inner, _Purpose(around))
             else:
                 yield from self.visit(inner, _Purpose(on_shards=True))
 

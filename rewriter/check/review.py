@@ -134,7 +134,11 @@ class Review:
 
     @cached_property
     def _hoped(self) -> Auto:
-        return self._repaired(replace(self.repair, trusts_all=True))
+        return (
+            self._repaired(replace(self.repair, trusts_all=True))
+            if self._best.unvouched
+            else self._best
+        )
 
     def _repaired(self, repair: Repair) -> Auto:
         releases = tuple(span.last for span in self._spans)

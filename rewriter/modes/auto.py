@@ -84,6 +84,7 @@ class Auto:
     releases: tuple[Release, ...] = ()  # none: the one that the settings give
     at_hand: exp.Table | None = None  # a SELECT from it runs where its rows are, and is not sent
     choices: dict[int, Choice] = field(default_factory=dict)  # by the identity of the JOIN or IN
+    unvouched: set[str] = field(default_factory=set)  # tables that kept it from a better choice
 
     def __call__(self, select: exp.Select, settings: Settings) -> list[exp.Expr]:
         """Decide one SELECT, and return the right sides that are left to the shards."""
@@ -209,6 +210,7 @@ class Auto:
         if self.repair and not self.repair.trusts_all:
             names = [name.table for name in tables if not self.prover.layout.vouches_for(name)]
             if names:
+                self.unvouched.update(names)
                 return Verdict(False, f"--placed does not name {' and '.join(names)}")
         return Verdict(True, "the placement is vouched for")
 

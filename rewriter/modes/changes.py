@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 
@@ -149,6 +150,9 @@ class Changes:
     dispatches: dict[int, Dispatch] = field(default_factory=dict)  # by SELECT
     ignored: dict[int, Link] = field(default_factory=dict)  # their GLOBAL has no effect
     treated: list[Treated] = field(default_factory=list)
+    # So that the work on a SELECT grows no faster than its JOINs. Both are by SELECT.
+    qualified: dict[int, dict[str, list[exp.Column]]] = field(default_factory=dict)
+    cross_joins: dict[int, set[int]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.renames or self.toggled or self.wrapped or self.keyless or self.enclosed)
@@ -160,11 +164,15 @@ class Changes:
 
     def use(self, node: exp.Expr) -> Use | None:
         """The table that a node reads once the changes so far are made."""
+        if not isinstance(node, exp.Table):
+            return None
         rename = self.renames.get(id(node))
         tables = self.scope.catalog.tables
         table = tables.get(rename.to) if rename else table_named(node, self.scope)
-        if table is None or table.view or not isinstance(node, exp.Table):
+        if table is None or table.view:
             return None
+        if is_named(node) and table.engine.holds_rows:
+            return Use(node, table, 0)
         behind = tables_behind(table, self.scope)
         targets = filter(None, (each.distributed for each in behind))
         shards = max(
@@ -207,20 +215,28 @@ def alias_for(node: exp.Expr) -> str | None:
     return f"{name}_{position + 1}"
 
 
-def stale_qualifiers(node: exp.Table, scope: Scope) -> list[tuple[exp.Column, int]]:
+def stale_qualifiers(node: exp.Table, changes: Changes) -> list[tuple[exp.Column, int]]:
     """The columns that reach the table by name, each with how many of its parts spell that."""
-    select = node.parent_select
+    select, scope = node.parent_select, changes.scope
     if select is None or isinstance(node.parent, exp.In):
         return []
     full = [node.db or scope.database, node.name]
     found = []
-    for column in descendants(select):
-        if isinstance(column, exp.Column):
-            names = [part.name for part in column.parts[:-1]]
-            count = 2 if names[:2] == full else int(names[:1] == full[1:] != [alias_for(node)])
-            if count and _source_of(column, names[:count], scope) is node:
-                found.append((column, count))
+    for column in _by_qualifier(select, changes).get(node.name, ()):
+        names = [part.name for part in column.parts[:-1]]
+        count = 2 if names[:2] == full else int(names[:1] == full[1:] != [alias_for(node)])
+        if count and _source_of(column, names[:count], scope) is node:
+            found.append((column, count))
     return found
+
+
+def _by_qualifier(select: exp.Select, changes: Changes) -> dict[str, list[exp.Column]]:
+    if id(select) not in changes.qualified:
+        index = changes.qualified[id(select)] = defaultdict(list)
+        for column in (node for node in descendants(select) if isinstance(node, exp.Column)):
+            for name in {part.name for part in column.parts[:-1]}:
+                index[name].append(column)
+    return changes.qualified[id(select)]
 
 
 def _source_of(column: exp.Column, qualifier: list[str], scope: Scope) -> exp.Expr | None:

@@ -89,6 +89,8 @@ def runs_on_one_node(select: exp.Select, changes: Changes) -> str | None:
 
 def spans_shards(select: exp.Select, changes: Changes, is_part: Callable[[Use], bool]) -> bool:
     """Whether the SELECT is about the whole cluster, and not about the node that runs it."""
+    if (first := changes.use(sources(select)[0]) if sources(select) else None) and first.is_sharded:
+        return True
     uses = list(filter(None, map(changes.use, descendants(select))))
     leading = (use for use in uses for source in sources(select)[:1] if is_inside(use.node, source))
     if own := [use for use in leading if use.is_sharded or is_part(use)]:
@@ -117,16 +119,22 @@ def stays_cross(link: Link, changes: Changes) -> bool:
     select = link.node.parent_select
     if not isinstance(link.node, exp.Join) or link.node.kind != "CROSS" or select is None:
         return False
-    own = next(n for n, source in enumerate(sources(select)) if source is link.right)
-    if any(later.kind != "CROSS" for later in joins(select)[own:]):
-        return True
+    if id(select) not in changes.cross_joins:
+        changes.cross_joins[id(select)] = _cross_joins(select, changes)
+    return id(link.node) in changes.cross_joins[id(select)]
+
+
+def _cross_joins(select: exp.Select, changes: Changes) -> set[int]:
+    """Only those after the last JOIN of another kind can be turned."""
+    written, keyed, columns = joins(select), set(), _ColumnSources(sources(select), changes)
     for test in conjuncts_of(select.args.get("where")):
         if isinstance(test, exp.EQ):
-            sides = [_sources_read(side, select, changes) for side in (test.this, test.expression)]
+            sides = [columns.sources_of(side) for side in (test.this, test.expression)]
             read = sorted(position for side in sides for position in side)
-            if all(len(side) == 1 for side in sides) and 0 <= read[0] < read[1] == own:
-                return False
-    return True
+            if all(len(side) == 1 for side in sides) and 0 <= read[0] < read[1]:
+                keyed.add(read[1])
+    last = max((n for n, join in enumerate(written, 1) if join.kind != "CROSS"), default=0)
+    return {id(join) for n, join in enumerate(written, 1) if n < last or n not in keyed}
 
 
 def _has_own_shards(use: Use | None) -> bool:
@@ -137,9 +145,14 @@ def _pushed_down(
     select: exp.Select, dispatch: Dispatch, changes: Changes
 ) -> Iterator[tuple[Link, Use]]:
     """The old analyzer copies a condition of WHERE into the subquery whose columns it tests."""
-    for condition in conjuncts_of(select.args.get("where")):
-        inside = [link for link in dispatch.on_initiator if is_inside(link.node, condition)]
-        read = _sources_read(condition, select, changes) if inside else set()
+    where = select.args.get("where")
+    tests = [link for link in dispatch.on_initiator if is_inside(link.node, where)]
+    if not tests:
+        return
+    columns = _ColumnSources(sources(select), changes)
+    for condition in conjuncts_of(where):
+        inside = [link for link in tests if is_inside(link.node, condition)]
+        read = columns.sources_of(condition) if inside else set()
         table = _receiver(select, read, dispatch, changes) if read and min(read) >= 0 else None
         yield from ((link, table) for link in inside if table and not changes.is_global(link))
 
@@ -167,21 +180,26 @@ def _leading_table(source: exp.Expr, changes: Changes) -> Use | None:
     return next(filter(None, (_leading_table(sources(s)[0], changes) for s in open_to_it)), None)
 
 
-def _sources_read(node: exp.Expr, select: exp.Select, changes: Changes) -> set[int]:
-    """The positions in FROM of the sources of an expression's columns; -1 where we cannot tell."""
-    parts = (node, *descendants(node, within_select=True))
-    columns = (part for part in parts if isinstance(part, exp.Column))
-    return {_position(column, sources(select), changes) for column in columns}
+class _ColumnSources:
+    """Which source in FROM each column is from, as far as the text tells."""
 
+    def __init__(self, read: list[exp.Expr], changes: Changes) -> None:
+        last_first = list(enumerate(read))[::-1]
+        self._is_alone = len(read) == 1
+        self._by_table = {name: n for n, s in last_first for name in (s.name, source_name(s))}
+        self._by_column = {name: n for n, s in last_first for name in _column_names(s, changes)}
 
-def _position(column: exp.Column, read: list[exp.Expr], changes: Changes) -> int:
-    for position, source in enumerate(read):
+    def sources_of(self, node: exp.Expr) -> set[int]:
+        """Their positions, with -1 where we cannot tell."""
+        parts = (node, *descendants(node, within_select=True))
+        return {self._position(part) for part in parts if isinstance(part, exp.Column)}
+
+    def _position(self, column: exp.Column) -> int:
+        if self._is_alone:
+            return 0
         if column.table:
-            if column.table in (source_name(source), source.name):
-                return position
-        elif len(read) == 1 or column.name in _column_names(source, changes):
-            return position
-    return -1
+            return self._by_table.get(column.table, -1)
+        return self._by_column.get(column.name, -1)
 
 
 def _column_names(source: exp.Expr, changes: Changes) -> set[str]:

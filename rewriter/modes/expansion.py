@@ -71,7 +71,7 @@ def tables_behind(table: Table, scope: Scope) -> list[Table]:
         seen.add(each.name)
         if isinstance(each.engine, MergeEngine):
             pending += merged_tables(each, scope)
-        elif each.target in scope.catalog.tables:
+        elif each.target and each.target in scope.catalog.tables:
             pending.append(scope.catalog.tables[each.target])
         else:
             found.append(each)

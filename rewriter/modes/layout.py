@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cached_property
 
 from sqlglot import exp
 
@@ -41,20 +39,13 @@ class SchemaLayout:
     # For someone who has seen the rows: whether a Distributed table's all lie where its key says.
     is_seen_placed: Callable[[Scan], bool] | None = None
 
-    @cached_property
-    def _owners(self) -> dict[TableName, list[Table]]:
-        owners = defaultdict(list)
-        for table in self.scope.catalog.tables.values():
-            if table.distributed and table.engine.name == "Distributed":  # Remote's are elsewhere
-                owners[table.distributed.local].append(table)
-        return dict(owners)
-
     def owner(self, table: Table) -> Table | None:
         """The Distributed table through which all the parts of a local table are read."""
         return self.owner_of_name(table.name)
 
     def owner_of_name(self, name: TableName) -> Table | None:
-        return max(self._owners.get(name, ()), key=self._rank, default=None)
+        owners = self._over(name)
+        return owners[0] if len(owners) == 1 else max(owners, key=self._rank, default=None)
 
     def role(self, use: Use) -> Role:
         if use.shards:
@@ -114,6 +105,12 @@ class SchemaLayout:
             return f"may hold rows placed by {other}, which shards the same local table otherwise"
         return None
 
+    def _over(self, name: TableName) -> list[Table]:
+        """A Remote table points at a table of that name on other servers."""
+        catalog = self.scope.catalog
+        tables = catalog.distributors.get(catalog.behind(name), ())
+        return [table for table in tables if table.engine.name == "Distributed"]
+
     def _role_of(self, table: Table) -> Role:
         if table.name in self.assumptions.replicated or table.engine.name in SHARED_ENGINES:
             return Role.SHARED
@@ -127,7 +124,7 @@ class SchemaLayout:
         """Another Distributed table through which rows can be written to the same local one."""
         ours = table.distributed
         assert ours
-        for other in self._owners.get(ours.local, ()):
+        for other in self._over(ours.local):
             if other.distributed and other.distributed.sharding_key and other.distributed != ours:
                 return other
         return None

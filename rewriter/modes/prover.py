@@ -34,6 +34,7 @@ class Prover:
     layout: SchemaLayout
     proof: Proof
     _known: dict[tuple[int, frozenset[int]], Outcomes] = field(default_factory=dict)
+    _placements: dict[tuple[Scan, bool], Placement | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, ast: exp.Expr, layout: SchemaLayout) -> Prover:
@@ -57,7 +58,10 @@ class Prover:
             if (use := uses.get(id(source.syntax))) is None:
                 return None
             if isinstance(source, Scan):
-                return self.layout.placement(source, with_dependencies=with_dependencies)
+                if (key := (source, with_dependencies)) not in self._placements:
+                    placement = self.layout.placement(source, with_dependencies=with_dependencies)
+                    self._placements[key] = placement
+                return self._placements[key]
             doubt = f"nothing is known of where the rows of {use.name} lie"
             return Placement(use.name, Cluster.unknown(use.name).sites).without_key(doubt)
 

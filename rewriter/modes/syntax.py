@@ -9,10 +9,15 @@ from sqlglot import exp
 
 from shardjoin.rewriter.sql.ctes import BODY as BODY
 from shardjoin.rewriter.sql.nodes import bare, without_final
+from shardjoin.semantics.cancellation import checkpoint
+
+_LEAVES = {exp.Identifier, exp.Literal, exp.TableAlias}
 
 
 def children(node: exp.Expr) -> list[exp.Expr]:
-    return [child for child in node.iter_expressions() if not is_query_definition(child)]
+    if isinstance(node, exp.With):
+        return [cte for cte in node.expressions if not is_query_definition(cte)]
+    return [*node.iter_expressions()]
 
 
 def is_query_definition(node: exp.Expr) -> bool:
@@ -22,11 +27,12 @@ def is_query_definition(node: exp.Expr) -> bool:
 
 def descendants(root: exp.Expr, *, within_select: bool = False) -> Iterator[exp.Expr]:
     """Top-down, without the root. `within_select` gives a nested SELECT but nothing inside it."""
+    checkpoint()
     stack = children(root)[::-1]
     while stack:
         node = stack.pop()
         yield node
-        if not (within_select and isinstance(node, exp.Select)):
+        if type(node) not in _LEAVES and not (within_select and isinstance(node, exp.Select)):
             stack.extend(children(node)[::-1])
 
 

@@ -111,7 +111,7 @@ class _Editor:
         columns = cte.args["alias"].columns if cte and not use.alias_column_names else []
         names = f"({', '.join(quote_identifier(c.name) for c in columns)})" if columns else ""
         copy = copy if isinstance(body, exp.Subquery) else f"({copy})"
-        qualifiers = stale_qualifiers(use, self.changes.scope)
+        qualifiers = stale_qualifiers(use, self.changes)
         return name_edits(use, copy, alias_for(use), qualifiers, names)
 
     def _shadowed_names(self, use: exp.Table, edits: list[Edit]) -> Iterator[Edit]:
@@ -142,7 +142,7 @@ def _holder(node: exp.Expr) -> exp.Table | None:
 
 
 def _rename_edits(rename: Rename, changes: Changes) -> list[Edit]:
-    qualifiers = stale_qualifiers(rename.node, changes.scope)
+    qualifiers = stale_qualifiers(rename.node, changes)
     return name_edits(rename.node, qualified_name(rename.to), alias_for(rename.node), qualifiers)
 
 

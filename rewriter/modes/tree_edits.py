@@ -19,7 +19,7 @@ def edit_tree(changes: Changes) -> None:
         link.node.set("global_", False)
     # Aliases and qualifiers are worked out while every table still has its old name.
     renames = [
-        (rename, alias_for(rename.node), stale_qualifiers(rename.node, changes.scope))
+        (rename, alias_for(rename.node), stale_qualifiers(rename.node, changes))
         for rename in changes.renames.values()
     ]
     for rename, alias, qualifiers in renames:

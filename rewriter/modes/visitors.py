@@ -6,7 +6,7 @@ which are marked here by the features of semantics/releases.py.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -19,7 +19,6 @@ from shardjoin.rewriter.modes.syntax import (
     descendants,
     is_array_join,
     is_inside,
-    joins,
     nested_selects,
     outermost_selects,
     sources,
@@ -253,10 +252,10 @@ def _nearest_link(use: Use, outermost: Link, settings: Settings, changes: Change
     """The analyzer marks the innermost IN or JOIN around a table, be the table on its left."""
     skips_cross = settings.server.has(IGNORES_GLOBAL_CROSS)
     for node in ancestors(use.node):
-        around = [node]
-        if isinstance(node, exp.From | exp.Join) and isinstance(node.parent, exp.Select):
-            written = joins(node.parent)
-            around = [*written[next((n for n, j in enumerate(written) if j is node), 0) :]]
+        around: Iterable[exp.Expr] = [node]
+        is_cross = isinstance(node, exp.Join) and node.kind == "CROSS"
+        if (is_cross or isinstance(node, exp.From)) and node.parent:
+            around = (node.parent.args.get("joins") or [])[node.index or 0 :]
         for link in filter(None, map(link_at, around)):
             if not (skips_cross and stays_cross(link, changes)):
                 return link
@@ -273,7 +272,7 @@ def _is_preferred_global(link: Link, settings: Settings, changes: Changes) -> bo
     if not server.has(ANALYZER):
         return True
     if isinstance(link.node, exp.Join):
-        read = [link.right] if isinstance(link.right, exp.Table) else []
+        read: list[exp.Expr] = [link.right] if isinstance(link.right, exp.Table) else []
     elif server.has(PREFERS_GLOBAL_IN) and is_inside(link.node, select.args.get("where")):
         read = [source for inner in outermost_selects(link.right) for source in sources(inner)]
     else:

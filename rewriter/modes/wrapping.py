@@ -32,7 +32,7 @@ def wrap_edits(select: exp.Select, changes: Changes, text: str, edits: list[Edit
     use, alias = changes.use(node), quote_identifier(alias_for(node) or "")
     assert use
     if id(node) not in changes.renames:
-        edits = edits + qualifier_edits(stale_qualifiers(use.node, changes.scope), alias)
+        edits = edits + qualifier_edits(stale_qualifiers(use.node, changes), alias)
         if alias_for(node) != source_name(node):  # PREWHERE must know the new name too
             edits.append(Edit(*span(node), f"{text[slice(*span(node))]} AS {alias}"))
     clause, prewhere = select.args["from_"], _prewhere_of(select, use.table, changes)

@@ -135,7 +135,10 @@ class _Writes:
         if why := self._why_misplaced(prover, parts, columns, owner):
             reason = f"{writer} writes straight to {name.table}: {why}"
             remedy = f"write to {owner.name}, which computes the key"
-            yield Bypass(self._qualified(name), name, writer, reason, remedy)
+            assert owner.distributed
+            is_staged = self.layout.owner_of_name(self._qualified(name)) is None
+            table = self._qualified(name) if is_staged else owner.distributed.local
+            yield Bypass(table, name, writer, reason, remedy)
 
     def _alter(self, name: Name, action: a.AlterAction) -> Iterator[Bypass]:
         table = self._table(name)
