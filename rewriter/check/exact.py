@@ -7,10 +7,12 @@ settings name the release and the mode, and the tables whose placement they have
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.check.finding import Finding
 from shardjoin.rewriter.check.statement import MAX_PASSES, StatementReview
+from shardjoin.rewriter.modes.assumptions import Assumptions
 from shardjoin.rewriter.modes.auto import Repair
 from shardjoin.rewriter.modes.changes import Decision
 from shardjoin.rewriter.modes.edits import apply_edits
@@ -27,13 +29,19 @@ class KnownCluster:
     scope: Scope
     placed: frozenset[TableName] = frozenset()  # Distributed tables seen to follow their keys
 
+    @cached_property
+    def _assumptions(self) -> Assumptions:
+        tables = (t for over in self.scope.catalog.distributors.values() for t in over)
+        unseen = (table.name for table in tables if table.name not in self.placed)
+        return Assumptions(untrusted=dict.fromkeys(unseen, "its placement is not verified"))
+
     def review(self, sql: str, repair: Repair) -> StatementReview:
         sources = split(sql)
         if len(sources) != 1:
             raise Error(Code.SYNTAX_ERROR, f"Expected one statement, and got {len(sources)}")
         statement = parse(sources[0], self.scope.settings)
         scope = scope_of(statement, replace(self.scope, lenient=True))
-        layout = SchemaLayout(scope, is_seen_placed=lambda scan: scan.table.name in self.placed)
+        layout = SchemaLayout(scope, self._assumptions, lambda scan: scan.table.name in self.placed)
         return StatementReview(statement, sources[0], layout, repair=repair)
 
 

@@ -13,7 +13,6 @@ from sqlglot import exp
 
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.check.finding import Fault, Kind
-from shardjoin.rewriter.check.merges import is_on
 from shardjoin.rewriter.modes.changes import Changes, Link, Use
 from shardjoin.rewriter.modes.dispatch import spans_shards
 from shardjoin.rewriter.modes.layout import SchemaLayout
@@ -34,9 +33,10 @@ _MERGING_AGAIN = {
 
 def final_faults(select: exp.Select, settings: Settings, prover: Prover) -> Iterator[Fault]:
     layout, changes = prover.layout, Changes(prover.layout.scope)
-    for use in filter(None, map(changes.use, sources(select))):
-        if not (isinstance(use.node.parent, exp.Final) or is_on(settings, "final")):
-            continue
+    if settings.distributed_product_mode == "auto":  # which merges across the shards
+        return
+    final = (s for s in sources(select) if settings.final or isinstance(s.parent, exp.Final))
+    for use in filter(None, map(changes.use, final)):
         around = (n for n in (select, *ancestors(select)) if isinstance(n, exp.Select))
         if not any(spans_shards(each, changes, layout.is_part) for each in around):
             continue

@@ -10,11 +10,13 @@ from shardjoin.plan.flow import runs_in_place
 from shardjoin.plan.placement import Placement, Verdict
 from shardjoin.plan.relation import Aggregate, Expand, Fill, Limit, LimitBy, Node, Sort, Unary
 from shardjoin.plan.resolved import SHARD_NUM
+from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.check.finding import Fault, Kind
 from shardjoin.rewriter.modes.changes import Changes, Link, Use
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import descendants, mentioned_names, sources
 from shardjoin.rewriter.modes.visitors import NonGlobalSubqueryVisitor, NonGlobalTableVisitor
+from shardjoin.semantics.engines import MergeTreeEngine, Merging
 from shardjoin.semantics.settings import Settings
 
 NO_MERGE = "distributed_group_by_no_merge"
@@ -25,7 +27,7 @@ _PER_SHARD = ("hostname", "shardnum", "fqdn", "getmacro")
 _ADDED_UP_BY = {"count": "sum", "sum": "sum", "min": "min", "max": "max", "any": "any"}
 
 
-def is_on(settings: Settings, name: str) -> bool:
+def _is_on(settings: Settings, name: str) -> bool:
     return dict(settings.foreign).get(name, "0").lower() not in ("0", "false")
 
 
@@ -33,14 +35,14 @@ def setting_faults(select: exp.Select, settings: Settings, prover: Prover) -> It
     use = Changes(prover.layout.scope).use(sources(select)[0]) if sources(select) else None
     if use is None or not use.is_sharded:
         return
-    if is_on(settings, NO_MERGE) and not _asks_for_each_shard(select):
+    if _is_on(settings, NO_MERGE) and not _asks_for_each_shard(select):
         level = dict(settings.foreign)[NO_MERGE]
         if verdict := first_unmerged(select, use, prover, groups_only=level == "2"):
             reason = (
                 f"under {NO_MERGE} = {level} each shard gives a result of its own, and {verdict}"
             )
             yield _fault(Kind.UNMERGED_ROWS, use, reason, f"set {NO_MERGE} = 0")
-    if is_on(settings, SKIPS_SHARDS) and use.table.distributed and not use.through:
+    if _is_on(settings, SKIPS_SHARDS) and use.table.distributed and not use.through:
         yield from _skipped_shards(select, use, prover)
 
 
@@ -61,6 +63,20 @@ def first_unmerged(
         )
         reasons.append(next(failed, None))
     return reasons[0] if all(reasons) else None
+
+
+def is_merged_by_engine(select: exp.Select, target: Table, prover: Prover) -> bool:
+    """Whether it gives partial sums or states, and the table that takes them adds those up."""
+    aggregate, engine = prover.proof.aggregate_of(select), target.engine
+    if aggregate is None or not isinstance(engine, MergeTreeEngine):
+        return False
+    if any(map(select.args.get, ("having", "limit", "limit_by", "distinct"))):
+        return False
+    calls = [call for _, call in aggregate.calls]
+    if engine.merging is Merging.SUMMING:
+        return all(call.name in ("count", "sum") and not call.distinct for call in calls)
+    is_partial = (call.name in _ADDED_UP_BY or "State" in call.name for call in calls)
+    return engine.merging is Merging.AGGREGATING and all(is_partial)
 
 
 def _verdict(node: Node, placement: Placement, select: exp.Select, groups_only: bool) -> Verdict:
@@ -102,22 +118,23 @@ def _adds_up(
         # Distinct values add up if no value lies on two shards.
         use = Changes(prover.layout.scope).use(sources(select)[0])
         counted = {arg.name for arg in partial.expressions if isinstance(arg, exp.Column)}
-        return merging == "sum" and use is not None and bool(_key_names(use, prover) <= counted)
+        return merging == "sum" and use is not None and _lies_by(use, counted, prover)
     return _ADDED_UP_BY.get(name) == merging
 
 
-def _key_names(use: Use, prover: Prover) -> set[str]:
-    """The columns that say on which shard a row lies; if none do, a name that no column has."""
+def _lies_by(use: Use, names: set[str], prover: Prover) -> bool:
+    """Whether rows that agree on these columns lie on one shard."""
+    is_trusted = use.table.distributed and not prover.layout.distrust(use.table)
+    return bool(is_trusted and set() < _key_names(use) <= names)
+
+
+def _key_names(use: Use) -> set[str]:
     key = use.table.sharding_key
-    is_trusted = key and use.table.distributed and not prover.layout.distrust(use.table)
-    return (
-        {column.name for column in key.find_all(exp.Column)} or {""} if key and is_trusted else {""}
-    )
+    return {column.name for column in key.find_all(exp.Column)} if key else set()
 
 
 def _skipped_shards(select: exp.Select, use: Use, prover: Prover) -> Iterator[Fault]:
-    key, why = use.table.sharding_key, prover.layout.distrust(use.table)
-    names = {column.name for column in key.find_all(exp.Column)} if key else set()
+    names, why = _key_names(use), prover.layout.distrust(use.table)
     clauses = filter(None, map(select.args.get, ("where", "prewhere", "group", "limit_by")))
     used = set[str]().union(
         *map(mentioned_names, [select] if select.args.get("distinct") else clauses)

@@ -14,7 +14,7 @@ from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.actions import DeleteRows, ModifyQuery, UpdateRows
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.check.finding import Finding, Kind
-from shardjoin.rewriter.check.merges import first_unmerged
+from shardjoin.rewriter.check.merges import first_unmerged, is_merged_by_engine
 from shardjoin.rewriter.check.review import Review
 from shardjoin.rewriter.declarations import Name
 from shardjoin.rewriter.modes.auto import Repair
@@ -27,7 +27,12 @@ from shardjoin.rewriter.resolve import resolve
 from shardjoin.rewriter.schema.replay import queries_in
 from shardjoin.rewriter.sql import Source, parse
 from shardjoin.rewriter.writes.bypasses import bypasses
-from shardjoin.rewriter.writes.parallel_insert import SETTING, parallel_insert, turned_off
+from shardjoin.rewriter.writes.parallel_insert import (
+    SETTING,
+    ParallelInsert,
+    parallel_insert,
+    turned_off,
+)
 from shardjoin.semantics.errors import Error
 
 MAX_PASSES = 4  # of a fix: an IN that moved with its PREWHERE is only proved in its new place
@@ -105,10 +110,18 @@ class StatementReview:
 
     def _unmerged(self, insert: s.Insert) -> Iterator[Finding]:
         parallel = parallel_insert(insert, self.layout)
-        if parallel and (why := first_unmerged(parallel.select, parallel.source, parallel.prover)):
+        if parallel is None or self._is_merged_later(insert, parallel):
+            return
+        if why := first_unmerged(parallel.select, parallel.source, parallel.prover):
             reason = f"under {SETTING} each shard inserts a result of its own, and {why}"
             remedy = f"write SETTINGS {SETTING} = 0"
             yield _at(insert.name, Kind.UNMERGED_ROWS, reason, remedy).on(parallel.releases)
+
+    def _is_merged_later(self, insert: s.Insert, parallel: ParallelInsert) -> bool:
+        scope = self.layout.scope
+        target = scope.catalog.table(insert.name.qualified(scope.database)).distributed
+        local = scope.catalog.tables.get(target.local) if target else None
+        return local is not None and is_merged_by_engine(parallel.select, local, parallel.prover)
 
     def _refused(self, alter: s.Alter) -> Iterator[Finding]:
         scope = self.layout.scope

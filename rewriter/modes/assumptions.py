@@ -26,7 +26,7 @@ class Dependency:
 
 @dataclass(frozen=True)
 class Assumptions:
-    """Tables are named by the local table that stores their rows.
+    """Tables go by the name of their local table; `untrusted` may name a Distributed one too.
 
     A table that is neither `placed` nor `untrusted` is taken to follow its sharding key where a
     query already relies on that, but no fix makes a query rely on it.

@@ -98,7 +98,8 @@ class SchemaLayout:
     def distrust(self, table: Table) -> str | None:
         """Why the rows of a Distributed table may not lie where its key says, after its name."""
         assert table.distributed
-        if why := self.assumptions.untrusted.get(table.distributed.local):
+        untrusted = self.assumptions.untrusted
+        if why := untrusted.get(table.distributed.local) or untrusted.get(table.name):
             return f"may hold rows that its sharding key did not place: {why}"
         if not self.is_seen_placed and (rival := self._rival(table)):
             other = rival.name.table

@@ -23,15 +23,9 @@ from shardjoin.rewriter.sql import (
     to_sql,
     tokenize,
 )
+from shardjoin.rewriter.sql.nodes import in_function
 
 MODE_SETTING = "distributed_product_mode"
-GLOBAL_FUNCTIONS = {
-    "in": "globalIn",
-    "notIn": "globalNotIn",
-    "nullIn": "globalNullIn",
-    "notNullIn": "globalNotNullIn",
-}
-_TOGGLED = {a.lower(): b for pair in GLOBAL_FUNCTIONS.items() for a, b in (pair, pair[::-1])}
 
 
 def text_edits(tree: exp.Expr, changes: Changes, script: str) -> list[Edit]:
@@ -184,7 +178,10 @@ def _toggle_edit(link: Link, text: str) -> Edit:
         return Edit(span(node.this)[1], span(link.right)[0], f" {words} ")
     start, end = node.meta["operator"] if isinstance(node, exp.In) else span(node)
     if node.meta.get("call"):
-        return Edit(start, end, _TOGGLED[text[start:end].strip('`"').lower()])
+        toggled = exp.In(is_global=not link.is_global)
+        toggled.meta.update(node.meta)
+        negated = isinstance(node.parent, exp.Not) and bool(node.parent.args.get("infix"))
+        return Edit(start, end, in_function(toggled, negated))
     if link.is_global:
         rest = text[start + len("GLOBAL") : end]
         return Edit(start, end - len(rest.lstrip(" \t")), "")

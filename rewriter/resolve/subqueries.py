@@ -123,7 +123,7 @@ def membership(node: exp.Expr, block: Block, *, negated: bool) -> Term:
         return Term.over(expr, f"{in_function(node, negated)}({left.name}, {name})", [left])
     name = items[0].name if len(items) == 1 else f"({names_of(items)})"
     shown = f"{in_function(node, negated)}({left.name}, {name})"
-    return _in_list(left, items, negated, shown, block.build)
+    return _in_list(left, items, _list_function(node, negated, block.build), shown, block.build)
 
 
 def _named_value(table: exp.Table, block: Block) -> list[Term] | None:
@@ -139,16 +139,22 @@ def _is_table(table: exp.Table, build: Builder) -> bool:
     return (table.db or build.scope.database, table.name) in build.scope.catalog.tables
 
 
-def _in_list(left: Term, items: list[Term], negated: bool, shown: str, build: Builder) -> Term:
+def _takes_null(node: exp.Expr, build: Builder) -> bool:
+    return build.settings.transform_null_in or bool(node.meta.get("null_in"))
+
+
+def _list_function(node: exp.Expr, negated: bool, build: Builder) -> str:
+    return (("nullIn", "notNullIn") if _takes_null(node, build) else ("in", "notIn"))[negated]
+
+
+def _in_list(left: Term, items: list[Term], function: str, shown: str, build: Builder) -> Term:
     type_ = left.expr.type
     is_one_row = type_.kind is Kind.TUPLE and any(
         item.expr.type.kind not in (Kind.TUPLE, Kind.NOTHING, Kind.OPAQUE) for item in items
     )
     if is_one_row and len(items) == len(type_.elements) > 1:
         items = [applied("tuple", items, build)]
-    null_is_value = build.settings.transform_null_in
-    functions = ("nullIn", "notNullIn") if null_is_value else ("in", "notIn")
-    return applied(functions[negated], [left, *items], build, shown)
+    return applied(function, [left, *items], build, shown)
 
 
 def _in_query(left: Expr, right: exp.Expr, node: exp.Expr, block: Block) -> tuple[Expr, str]:
@@ -177,7 +183,7 @@ def _in_rows(
     args = (left,) if width == 1 and not _is_row(left) else _elements(left, build)
     build.state.outer_reads[query] = reads
     # Inside a tuple that the set holds as one value, NULL matches NULL.
-    null_is_value = build.settings.transform_null_in or (
+    null_is_value = _takes_null(node, build) or (
         _is_row(left) and len(rows.node.columns) == 1 and query is not rows.node
     )
     type_ = UINT8.or_null() if left.type.nullable and not null_is_value else UINT8

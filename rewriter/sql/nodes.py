@@ -69,11 +69,23 @@ def written_name(table: exp.Expr) -> str:
     return ".".join(filter(None, (table.text("db"), table.name)))
 
 
+# Whether each is GLOBAL, whether it is negated, and whether it takes NULL for a value.
+IN_FUNCTIONS = {
+    "in": (False, False, False),
+    "notIn": (False, True, False),
+    "nullIn": (False, False, True),
+    "notNullIn": (False, True, True),
+    "globalIn": (True, False, False),
+    "globalNotIn": (True, True, False),
+    "globalNullIn": (True, False, True),
+    "globalNotNullIn": (True, True, True),
+}
+
+
 def in_function(node: exp.Expr, negated: bool) -> str:
     """The name of the function that an IN stands for."""
-    if node.args.get("is_global"):
-        return "globalNotIn" if negated else "globalIn"
-    return "notIn" if negated else "in"
+    wanted = bool(node.args.get("is_global")), negated, bool(node.meta.get("null_in"))
+    return next(name for name, form in IN_FUNCTIONS.items() if form == wanted)
 
 
 def number(text: str) -> int | float:

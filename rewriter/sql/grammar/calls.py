@@ -15,10 +15,8 @@ from shardjoin.rewriter.sql.grammar.operators import (
 )
 from shardjoin.rewriter.sql.grammar.units import UNITS
 from shardjoin.rewriter.sql.grammar.verbatim import type_text
-from shardjoin.rewriter.sql.nodes import call_node, cast_node
+from shardjoin.rewriter.sql.nodes import IN_FUNCTIONS, call_node, cast_node
 
-_IN = {"in": (False, False), "notIn": (False, True)}
-_IN |= {"globalIn": (True, False), "globalNotIn": (True, True)}
 _EXTRACTED = {"Day": "toDayOfMonth", "Week": "toISOWeek"}
 _FIELDS = {"DOW": "toDayOfWeek", "ISODOW": "toDayOfWeek", "DOY": "toDayOfYear"}
 _FIELDS |= {"EPOCH": "toUnixTimestamp", "ISOYEAR": "toISOYear"}
@@ -44,10 +42,11 @@ def function_call(cursor: Cursor) -> exp.Expr:
     if special := _special(cursor, word):
         return special
     node = _call(cursor, name)
-    if name in _IN and len(node.expressions) == 2:
-        node = membership(cursor, node.expressions[0], node.expressions[1], *_IN[name])
+    if name in IN_FUNCTIONS and len(node.expressions) == 2:
+        is_global, negated, null_in = IN_FUNCTIONS[name]
+        node = membership(cursor, node.expressions[0], node.expressions[1], is_global, negated)
         test = cursor.mark(node.this if isinstance(node, exp.Not) else node, start)
-        test.meta.update(operator=name_span, call=True)
+        test.meta.update(operator=name_span, call=True, null_in=null_in)
         return node
     if word == "COLUMNS":
         return transformed(cursor, exp.Columns(expressions=node.expressions))
