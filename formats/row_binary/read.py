@@ -21,7 +21,7 @@ from shardjoin.formats.input.options import (
     Values,
     row_too_long,
 )
-from shardjoin.formats.native.layout import fixed_width, without_dictionaries
+from shardjoin.formats.native.layout import as_sent, fixed_width, without_dictionaries
 from shardjoin.formats.native.read import read_column, read_type
 from shardjoin.formats.registry import Format
 from shardjoin.formats.row_binary import transpose as tree
@@ -66,7 +66,7 @@ def _header(
     if format.header_rows < 2 and columns is None:
         message = f"{format.name} does not tell the types of its columns"
         raise Error(Code.CANNOT_EXTRACT_TABLE_STRUCTURE, message)
-    own = {column.id: column.type for column in columns or ()}
+    own = {column.id: as_sent(column.type) for column in columns or ()}
     if not format.header_rows:
         return tuple(own.items())
     names = [reader.text() for _ in range(reader.varint())]

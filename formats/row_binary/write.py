@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from shardjoin.formats import wire
 from shardjoin.formats.arrow import columns_of, list_offsets
 from shardjoin.formats.binary import concatenate, contents, scalar
-from shardjoin.formats.native.layout import fixed_width
+from shardjoin.formats.native.layout import as_sent, fixed_width
 from shardjoin.formats.registry import Format
 from shardjoin.formats.result import Output
 from shardjoin.formats.row_binary.documents import document_cells, documents_as_text, dynamic_cells
@@ -21,14 +21,15 @@ from shardjoin.shard.functions.vectors import fill_nulls
 
 
 def write_row_binary(output: Output, format: Format) -> Iterator[bytes]:
+    declared = tuple(map(as_sent, output.types))
     if format.header_rows:
         yield wire.varint(len(output.names))
-    for header in (output.names, output.types)[: format.header_rows]:
+    for header in (output.names, declared)[: format.header_rows]:
         yield b"".join(wire.string(str(word)) for word in header)
     as_text = output.settings.output_format_binary_write_json_as_string
-    types = list(map(documents_as_text, output.types)) if as_text else output.types
+    types = list(map(documents_as_text, declared)) if as_text else declared
     for batch in output.batches:
-        columns = zip(columns_of(batch, len(types)), output.types, types, strict=True)
+        columns = zip(columns_of(batch, len(types)), declared, types, strict=True)
         arrays = (convert(array, own, sent, output.zone) for array, own, sent in columns)
         yield contents(concatenate(*map(cells, arrays, types)))
 
