@@ -18,7 +18,7 @@ _REPLICATED_SECONDS = 3600  # the default of replicated_deduplication_window_sec
 
 
 class Deduplication:
-    """Of one insert. `scope` is the node whose own table it names, or empty for a Distributed one."""
+    """Of one insert. `scope` is the node whose own table it names, or empty if it is sharded."""
 
     def __init__(self, table: StoredTable, scope: str, settings: Settings) -> None:
         self._table_id, self._scope = table.id, scope

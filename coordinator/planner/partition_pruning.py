@@ -50,7 +50,7 @@ def _in_range(parts: list[Part], condition: Expr, names: Mapping[Column, str]) -
 def _in_partition(
     parts: list[Part], condition: Expr, names: Mapping[Column, str], key: Sequence[Expr]
 ) -> list[Part]:
-    """Evaluates the condition once for each part, if all that it reads is the same throughout one."""
+    """Evaluates the condition once for each part, if nothing that it reads varies within one."""
     values: dict[Column, list[Value]] = {}
     if not parts or any(part.partition is None for part in parts):
         return parts

@@ -53,6 +53,11 @@ class Database:
     def close(self) -> None:
         if self._file:
             self._file.close()
+            self._found, self._file = Contents({}, self._file.commit_number), None
+
+    def reserve(self) -> None:
+        if self._file:
+            self._file.reserve()
 
     def get(self, name: str) -> str:
         return self._properties.get(name, "")

@@ -217,3 +217,6 @@ class Metastore:
             for stored in unread:
                 del self._retired[stored.part.name]
         self.replicas.remove(unread)
+        if unread and self._admission:
+            with self._commit_lock:
+                self._database.reserve()  # before anything else takes the room that they left

@@ -84,7 +84,7 @@ class RecordFile:
         except BaseException:
             self.close()
             raise
-        self._reserve()
+        self.reserve()
 
     def close(self) -> None:
         self._sqlite.close()
@@ -100,7 +100,7 @@ class RecordFile:
             self._reserved = 0
             self._write(changes, number)
         else:
-            self._reserve()
+            self.reserve()
 
     def read_again(self) -> Contents:
         with _errors("read", self._path):
@@ -146,7 +146,7 @@ class RecordFile:
                     (key, value, _measure(key, value)[0]),
                 )
 
-    def _reserve(self) -> None:
+    def reserve(self) -> None:
         """Hold enough of the disk to log the removal of every record."""
         wanted = (2 * self._bytes // _RESERVE_STEP + 1) * _RESERVE_STEP
         if self._path and wanted > self._reserved:

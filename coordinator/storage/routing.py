@@ -57,7 +57,7 @@ def sharded_route(
 def keeps_keys_together(
     route: Route, table: Table, columns: Mapping[str, Column], scope: Scope
 ) -> bool:
-    """Whether rows with one sorting key all go to one site. `columns` are those that it routes by."""
+    """Whether rows with one sorting key all go to one site. It routes by `columns`."""
     if route.key is None:
         return True
     if not all(route.placements.values()) or not names_in(table.order_by) <= columns.keys():

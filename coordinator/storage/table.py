@@ -50,7 +50,7 @@ class StoredPart:
         )
 
     def after_changing(self, columns: Iterable[str]) -> StoredPart:
-        """Rows no longer lie where their key sends them, once a column that it reads has changed."""
+        """Rows may not lie where their key sends them once a column that it reads has changed."""
         marks = (f"{before}{name} " for name in columns for before in ("(", ", "))
         stays = self.placement is None or not any(mark in self.placement for mark in marks)
         return self if stays else replace(self, placement=None)

@@ -84,7 +84,7 @@ def names_in(parts: Sequence[exp.Expr]) -> set[str]:
 def _summed_maps(
     columns: Mapping[str, Column],
 ) -> tuple[tuple[tuple[Column, ...], tuple[Column, ...]], ...]:
-    """Nested columns named …Map whose keys are whole numbers or text, and whose values are numbers."""
+    """Nested columns named …Map, with whole numbers or text for keys and numbers for values."""
     nested = defaultdict(list)
     for name, column in columns.items():
         outer, dot, _ = name.partition(".")

@@ -55,7 +55,7 @@ def claim(folder: Path, entries: Iterable[str], *, durable: bool, wait: float = 
 
 
 def mark_current(folder: Path) -> None:
-    """From now on an older release refuses the folder. One byte changes, so a kill cannot tear it."""
+    """From now on an older release refuses the folder. One byte changes: no kill can tear it."""
     marker, current = folder / VERSION_FILE, b"%d\n" % FORMAT_VERSION
     if marker.read_bytes() != current:
         with marker.open("r+b") as file:

@@ -80,7 +80,7 @@ def _aggregated(batch: Batch, edges: Rows, rule: MergeRule) -> Batch:
     if count == batch.rows and not rule.summed_maps:
         return batch
     groups = np.repeat(np.arange(count, dtype=np.int32), np.diff(edges))
-    arrays = {}
+    arrays: dict[str, pa.Array] = {}
     for columns, merge in ((rule.summed, sum_column), (rule.combined, merge_column)):
         present = (column for column in columns if column.id in batch.arrays)
         arrays |= {c.id: merge(batch[c], c.type, groups, count) for c in present}
@@ -130,7 +130,7 @@ def _newest(edges: Rows, versions: Words, rows: Rows) -> None:
 
 @kernel
 def _collapse(edges: Rows, signs: NDArray[np.int8], only_states: bool, kept: Flags) -> None:
-    """The first cancellation stays if it may concern an older row, and the last state if it stands."""
+    """The first cancellation stays if it may be of an older row, and the last state if it holds."""
     for run in range(len(edges) - 1):
         balance, first_cancel, last_state = 0, -1, -1
         for row in range(edges[run], edges[run + 1]):

@@ -22,7 +22,7 @@ from shardjoin.plan.relation import Filter, Project, Sort, SortKey
 from shardjoin.semantics.engines import Merging
 from shardjoin.semantics.expr import Column
 from shardjoin.shard.batch import Batch, coalesced
-from shardjoin.shard.context import Context, StepStats
+from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
 from shardjoin.shard.keys.views import from_values
 from shardjoin.shard.sort.merge import merge_sorted
@@ -72,14 +72,13 @@ def _in_order(node: MergeRows, context: Context) -> Iterator[Iterable[Batch]]:
         in_turn = all(a.last_block < b.first_block for a, b in pairwise(parts))
         order = node.key if in_turn else (*node.key, *node.age)
         is_mixed = bool(node.partition) and parts[0].partition is None
+        unread = node.age if in_turn and not node.keeps_age else ()
         if is_mixed or len(parts) > MOST_STREAMS or not order:
-            rows, own = _only(parts, steps, context)
-            yield _sorted(node, rows, (*node.partition, *order) if is_mixed else order, own)
+            rows = _only(parts, steps, unread, context)
+            yield _sorted(node, rows, (*node.partition, *order) if is_mixed else order, context)
             continue
         context.stats[node].method = "merge of sorted parts"
-        streams: list[Iterable[Batch]] = [run(*_only([part], steps, context)) for part in parts]
-        if in_turn and not node.keeps_age:
-            streams = [(batch.select(node.columns) for batch in each) for each in streams]
+        streams = [run(_only([part], steps, unread, context), context) for part in parts]
         yield merge_sorted(streams, tuple(map(SortKey, order)), context, context.wide_rows)
 
 
@@ -91,26 +90,29 @@ def _steps_from_read(node: Node) -> list[Node] | None:
     return steps if isinstance(node, Read) else None
 
 
-def _only(parts: Sequence[Part], steps: Sequence[Node], context: Context) -> tuple[Node, Context]:
-    """A copy of the steps that reads these parts alone. What it does is counted for the steps."""
+def _only(
+    parts: Sequence[Part], steps: Sequence[Node], unread: Sequence[Column], context: Context
+) -> Node:
+    """A copy of the steps that reads these parts alone, and none of the `unread` columns."""
     read = steps[-1]
     assert isinstance(read, Read)
-    copy: Node = replace(read, parts={context.site: tuple(parts)})
-    stats = defaultdict(StepStats, {copy: context.stats[read]})
+    fields = tuple(field for field in read.fields if field[0] not in unread)
+    copy = context.stats.count_as(
+        replace(read, parts={context.site: tuple(parts)}, fields=fields), read
+    )
     for step in reversed(steps[:-1]):
         copy = step.with_inputs((copy,))
-        stats[copy] = context.stats[step]
-    return copy, replace(context, stats=stats)
+        if isinstance(copy, Project):
+            copy = replace(copy, items=tuple(item for item in copy.items if item[0] not in unread))
+        context.stats.count_as(copy, step)
+    return copy
 
 
 def _sorted(
     node: MergeRows, rows: Node, order: Sequence[Column], context: Context
 ) -> Iterator[Batch]:
     sort = Sort(rows, tuple(map(SortKey, dict.fromkeys(order))))
-    try:
-        yield from operate(sort, context)
-    finally:
-        context.stats[node].add(context.stats.pop(sort, StepStats()))
+    return operate(context.stats.count_as(sort, node), context)
 
 
 def _validated(batches: Iterable[Batch], node: MergeRows) -> Iterator[Batch]:

@@ -13,6 +13,7 @@ Stream: TypeAlias = list[Any]  # start, size, and if it is compressed the method
 _ALIGNMENT = 8
 _FEWEST_COMPRESSED_BYTES = 256
 _WORTHWHILE = 0.875  # of its size; above that, decompressing costs more than it saves
+_PROBED_FROM_BYTES, _PROBED_SHARE, _PROMISING = 128 << 10, 16, 0.95
 _GENERAL_CODEC = re.compile(r"\b(NONE|ZSTD|LZ4HC|LZ4)\w*(?:\s*\(\s*(\d+))?", re.IGNORECASE)
 
 
@@ -37,6 +38,9 @@ class Compression:
             "ZSTD": cls(ZSTD.method, min(level or 1, 22)),
         }[name]
 
+    def apply(self, data: pa.Buffer) -> pa.Buffer:
+        return pa.Codec(self.method, self.level).compress(data)
+
 
 UNCOMPRESSED, LZ4, ZSTD = Compression(""), Compression("lz4_raw"), Compression("zstd", 1)
 
@@ -53,8 +57,8 @@ class StreamWriter:
         """`data` is any contiguous buffer. `usual` serves unless the column has a CODEC."""
         buffer, compression = pa.py_buffer(data), self.asked or usual
         stream: Stream = [self.size, buffer.size]
-        if compression.method and buffer.size >= _FEWEST_COMPRESSED_BYTES:
-            small = pa.Codec(compression.method, compression.level).compress(buffer)
+        if compression.method and _may_shrink(buffer, compression):
+            small = compression.apply(buffer)
             if small.size <= buffer.size * _WORTHWHILE:
                 stream, buffer = [self.size, small.size, compression.method, buffer.size], small
         padding = bytes(-buffer.size % _ALIGNMENT)
@@ -71,4 +75,12 @@ def read_stream(stream: Stream, column: pa.Buffer) -> pa.Buffer:
 
 def compressed_size(data: Any) -> int:
     """For choosing between encodings, on a sample."""
-    return int(pa.Codec(ZSTD.method, ZSTD.level).compress(pa.py_buffer(data)).size)
+    return int(ZSTD.apply(pa.py_buffer(data)).size)
+
+
+def _may_shrink(data: pa.Buffer, compression: Compression) -> bool:
+    """Noise is told from a piece of it, at a fraction of the cost of compressing it in vain."""
+    if data.size < _PROBED_FROM_BYTES:
+        return bool(data.size >= _FEWEST_COMPRESSED_BYTES)
+    piece = data.slice(data.size // 2, data.size // _PROBED_SHARE)
+    return bool(compression.apply(piece).size < piece.size * _PROMISING)

@@ -34,7 +34,8 @@ def _write(node: Write, context: Context) -> Iterator[Batch]:
             raise Error(
                 Code.TOO_MANY_PARTS,
                 f"This INSERT has rows for more than {node.most_partitions} partitions of "
-                f"{node.table}. Partition it more coarsely, or raise max_partitions_per_insert_block",
+                f"{node.table}. Partition it more coarsely, or raise the setting "
+                "max_partitions_per_insert_block",
             )
         part = _written(node, map(itemgetter(1), group), context)
         rows += part.rows

@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "folder",
         nargs="?",
         type=Path,
-        help=f"the folder, which must be closed (default: the config's path, else ./{DEFAULT_FOLDER})",
+        help=f"a closed folder (default: the config's path, else ./{DEFAULT_FOLDER})",
     )
     parser.add_argument(
         "--path", metavar="FOLDER", type=Path, help="the same, as other commands take it"
@@ -41,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
         print(line)
     verdict = f"{len(found.faults)} faults" if found.faults else "no fault"
     print(
-        f"{folder}: {found.rows:,} rows in {found.parts:,} parts, {found.copies:,} whole copies, {verdict}"
+        f"{folder}: {found.rows:,} rows in {found.parts:,} parts, "
+        f"{found.copies:,} whole copies, {verdict}"
     )
     return FAILED if found.faults else 0

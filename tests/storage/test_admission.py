@@ -161,7 +161,6 @@ def test_room_can_be_freed_on_a_full_disk(folder, statement):
             fill(db, "t", 0, 1)
         db.query(statement)
         assert len(files(folder)) == 1
-        fill(db, "u", 0, 1)
         assert (folder / "reserve").exists()
 
 

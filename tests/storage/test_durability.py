@@ -186,6 +186,12 @@ def test_a_token_makes_a_second_insert_harmless(db, tmp_path):
         assert fill(db, "u", 0, 10, insert_deduplication_token="a").stats.rows_written == 10
 
 
+def test_a_token_is_neither_heeded_nor_kept_without_insert_deduplicate(db):
+    for is_on, written in ((0, 10), (1, 10), (0, 10), (1, 0)):
+        result = fill(db, "u", 0, 10, insert_deduplication_token="a", insert_deduplicate=is_on)
+        assert result.stats.rows_written == written
+
+
 def test_a_failed_insert_does_not_use_up_its_token(db):
     with pytest.raises(Error):
         db.query(

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shardjoin.coordinator.storage import transaction
+from shardjoin.coordinator.storage import merges, transaction
 from shardjoin.coordinator.storage.merges import FEWEST_MERGED, due
 from shardjoin.coordinator.storage.table import StoredPart
 from shardjoin.plan.part import Part
@@ -33,6 +33,23 @@ def test_parts_stay_few_and_rows_are_written_few_times(size):
         most = max(most, len(group))
     assert most <= FEWEST_MERGED + math.log2(inserted)
     assert rewritten <= inserted * math.log2(2000)
+
+
+def test_large_inserts_are_merged_too(db, monkeypatch):
+    monkeypatch.setattr(merges, "MERGED_BYTES", 100)  # so that every insert here is a large one
+    db.script(SCHEMA)
+    for n in range(40):
+        fill(db, "t_local", n * 100, 100)
+    assert parts(db, "t_local") < FEWEST_MERGED
+
+
+def test_an_insert_expires_old_parts_that_no_merge_has_come_to(db):
+    db.query("CREATE TABLE e (d Date) ENGINE = MergeTree PARTITION BY d ORDER BY d TTL d + 1")
+    db.query("INSERT INTO e VALUES ('2020-01-01'), ('2099-01-01')")
+    assert value(db, "SELECT count() FROM e") == 2
+    db.query("ALTER TABLE e MODIFY SETTING merge_with_ttl_timeout = 0")
+    db.query("INSERT INTO e VALUES ('2099-01-02')")
+    assert value(db, "SELECT min(d) > today() AND count() = 2 FROM e")
 
 
 def test_inserts_from_several_threads_are_merged_and_stay_placed(db):

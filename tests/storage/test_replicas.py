@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -113,6 +114,16 @@ def test_an_insert_is_written_again_if_its_only_copy_is_lost(tmp_path, monkeypat
             time.sleep(0.05)
         assert value(db, TOTAL) == EXPECTED + 1000
         assert copies(tmp_path, "a") == copies(tmp_path, "b") and len(files(tmp_path)) == 4
+
+
+@pytest.mark.parametrize(("quorum", "is_met"), [(2, True), ("auto", True), (3, False), (4, False)])
+def test_an_insert_that_misses_its_quorum_stores_nothing(tmp_path, monkeypatch, quorum, is_met):
+    with filled(tmp_path, ["a", "b", "c"]) as db:
+        monkeypatch.setattr(db._coordinator.runtime.health, "alive", lambda node: node != "c")
+        with nullcontext() if is_met else pytest.raises(Error, match="TOO_FEW_LIVE_REPLICAS"):
+            fill(db, "t", 1000, 1, insert_quorum=quorum)
+        assert value(db, "SELECT count() FROM t") == 1000 + is_met
+        assert len(files(tmp_path, "a")) == 1 + is_met
 
 
 def sixths(*numbers):
