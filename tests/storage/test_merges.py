@@ -43,11 +43,11 @@ def test_large_inserts_are_merged_too(db, monkeypatch):
     assert parts(db, "t_local") < FEWEST_MERGED
 
 
-def test_an_insert_expires_old_parts_that_no_merge_has_come_to(db):
+def test_an_insert_expires_old_parts_that_no_merge_has_come_to(db, monkeypatch):
     db.query("CREATE TABLE e (d Date) ENGINE = MergeTree PARTITION BY d ORDER BY d TTL d + 1")
     db.query("INSERT INTO e VALUES ('2020-01-01'), ('2099-01-01')")
     assert value(db, "SELECT count() FROM e") == 2
-    db.query("ALTER TABLE e MODIFY SETTING merge_with_ttl_timeout = 0")
+    monkeypatch.setattr(merges, "TTL_TIMEOUT_SECONDS", 0)
     db.query("INSERT INTO e VALUES ('2099-01-02')")
     assert value(db, "SELECT min(d) > today() AND count() = 2 FROM e")
 
