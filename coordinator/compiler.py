@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from shardjoin.coordinator import system_tables
 from shardjoin.coordinator.planner import Environment, Plan, plan
+from shardjoin.coordinator.planner.cache import PlanCache
 from shardjoin.coordinator.planner.sources import CoordinatorRows, StoredParts
 from shardjoin.coordinator.recursion import rounds
 from shardjoin.coordinator.storage.snapshot import Snapshot
@@ -38,6 +39,7 @@ class Compiler:
     files: Files
     server: ServerView  # what the system tables show
     collect: Callable[[Plan], list[Batch]]
+    plans: PlanCache
     working: Mapping[int, Sequence[Batch]] = field(default_factory=dict)  # by a WorkingTable's id
 
     @property
@@ -46,6 +48,9 @@ class Compiler:
 
     def resolve(self, ast: exp.Expr) -> Query:
         return resolve(rewritten(ast, self.scope), self.scope)
+
+    def plan(self, query: Query) -> Plan:
+        return self.plans.plan(query, self.environment, self.snapshot.state)
 
     def table(self, name: Name) -> StoredTable:
         try:

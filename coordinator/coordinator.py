@@ -12,6 +12,7 @@ from pathlib import Path
 
 from shardjoin.coordinator.config.cluster_file import Config, NodeConfig
 from shardjoin.coordinator.dictionaries import Dictionaries
+from shardjoin.coordinator.planner.cache import PlanCache
 from shardjoin.coordinator.processes import Processes
 from shardjoin.coordinator.runtime.base import Runtime
 from shardjoin.coordinator.runtime.inline import InlineRuntime
@@ -49,6 +50,7 @@ class Coordinator:
         self.settings = Settings().updated(config.settings)
         self.processes = Processes()
         self.dictionaries = Dictionaries()
+        self.plans = PlanCache()
         self._changing = threading.Lock()  # guards opening and closing
         self._open_deferred: Callable[[], None] | None = None
         self._held = ExitStack()

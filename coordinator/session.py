@@ -103,7 +103,9 @@ class Session:
             snapshot, topology, coordinator.runtime.health, processes, state, settings
         )
         runner = Runner(coordinator.scheduler, process, settings)
-        compiler = Compiler(snapshot, scope, state.initiator, state.files, server, runner.collect)
+        compiler = Compiler(
+            snapshot, scope, state.initiator, state.files, server, runner.collect, coordinator.plans
+        )
         loader = DictionaryLoader(coordinator.dictionaries, compiler, coordinator.settings)
         scope = replace(scope, load_dictionary=loader.get)
         writer = Writer(coordinator.metastore, runner, scope)

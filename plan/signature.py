@@ -11,6 +11,7 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 
 from shardjoin.plan.node import Node
+from shardjoin.plan.resolved import Query
 from shardjoin.plan.topology import Cluster
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.expr import AggregateCall, Column, Expr, Literal
@@ -33,20 +34,31 @@ class Signatures:
         if node not in self._known:
             checkpoint()
             below = tuple([self.of(source) for source in node.inputs])
-            read = (column for source in node.inputs for column in source.columns)
-            places = {column: place for place, column in enumerate(read)}
-            shape = below, self._fields(node, places)
+            shape = below, self._fields(node, self._places(node))
             self._known[node] = self._numbers.setdefault(shape, len(self._numbers))
         return self._known[node]
+
+    def _places(self, node: Node) -> dict[Column, int]:
+        read = (column for source in node.inputs for column in source.columns)
+        return {column: place for place, column in enumerate(read)}
+
+    def _column(self, column: Column, places: dict[Column, int]) -> object:
+        """One that the node makes itself gets a place below zero."""
+        return places.setdefault(column, -1 - len(places)), column.type
 
     def _fields(self, value: object, places: dict[Column, int]) -> object:
         assert is_dataclass(value)
         names = [field.name for field in fields(value) if field.name not in _LABELS]
-        return type(value), *[self._value(getattr(value, name), places) for name in names]
+        is_written = getattr(value, "syntax", None) is not None  # a JOIN, and no INTERSECT
+        return (
+            type(value),
+            is_written,
+            *[self._value(getattr(value, name), places) for name in names],
+        )
 
     def _value(self, value: object, places: dict[Column, int]) -> object:
-        if isinstance(value, Column):  # one that the node makes itself counts down from -1
-            return places.setdefault(value, -1 - len(places)), value.type
+        if isinstance(value, Column):
+            return self._column(value, places)
         if isinstance(value, tuple):
             return tuple([self._value(item, places) for item in value])
         if isinstance(value, _PLAIN):
@@ -63,3 +75,28 @@ class Signatures:
         if isinstance(value, Expr | AggregateCall) or (is_ours and is_dataclass(value)):
             return self._fields(value, places)
         return type(value), id(value)
+
+
+class Fingerprint(Signatures):
+    """Equal for two resolved queries only if they are the same down to their columns' names."""
+
+    def __init__(self, query: Query, settings: Settings) -> None:
+        super().__init__()  # which keeps the nodes alive, and so what counts by its identity
+        self._settings.append(settings)
+        roots = self.of(query.root), query.totals and self.of(query.totals)
+        self._shapes = roots, tuple(self._numbers)
+        self._hash = hash(self._shapes)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Fingerprint):
+            return False
+        return self._shapes == other._shapes and self._settings == other._settings
+
+    def _places(self, node: Node) -> dict[Column, int]:
+        return {}
+
+    def _column(self, column: Column, places: dict[Column, int]) -> object:
+        return column

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from shardjoin.coordinator.compiler import Compiler
-from shardjoin.coordinator.planner import plan_query
 from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.result import Output, by_position
 from shardjoin.plan.logical import IS_TOTALS
@@ -21,7 +20,7 @@ def select(
         if isinstance(statement, Show) and statement.database is not None:
             compiler.snapshot.catalog.require_database(statement.database)
         query = compiler.resolve(statement.ast)
-    planned, columns = plan_query(query, compiler.environment), query.root.columns
+    planned, columns = compiler.plan(query), query.root.columns
     streams = streaming or statement.outfile
     batches = runner.execute(planned) if streams else iter(runner.collect(planned))
     totals, batches = _without_totals(batches) if query.totals else (None, batches)

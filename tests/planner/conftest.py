@@ -13,6 +13,18 @@ TABLES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _plan_afresh(request, monkeypatch):
+    """A kept plan would not show what a test has patched in the planner."""
+    if "keeps_plans" not in request.fixturenames:
+        monkeypatch.setattr("shardjoin.coordinator.planner.cache.MOST_PLANS", 0)
+
+
+@pytest.fixture
+def keeps_plans():
+    pass
+
+
 @pytest.fixture(scope="module")
 def shop():
     """Four equal tables on four shards, and `products` with a thousandth of their rows."""
