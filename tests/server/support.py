@@ -79,6 +79,7 @@ def server_for(db, examples=(), **options):
 def command(*words, folder, **variables):
     """`shardjoin WORDS…` once it has told its address, with all that it has said by then."""
     line = [sys.executable, "-m", "shardjoin", *words, "--port", "0"]
+    line += ["--tcp-port", "0"] * (words[0] == "serve")
     environment = {**os.environ, **variables}
     with subprocess.Popen(
         line,

@@ -7,6 +7,8 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
+from clickhouse_driver import Client
+from clickhouse_driver.errors import NetworkError
 from starlette.datastructures import Headers
 
 from shardjoin.cli import main
@@ -74,6 +76,11 @@ def test_tls(serve, tmp_path):
     url = f"https://127.0.0.1:{server.port}"
     assert curl(url, "--cacert", certificate, "-d", "SELECT 1").stdout == b"1\n"
     assert curl(server.url, "-d", "SELECT 1").returncode
+    with Client("127.0.0.1", server.tcp_port, secure=True, ca_certs=certificate) as client:
+        slow = "SELECT number, sleep(0.06) FROM numbers(200000)"  # with progress in between
+        assert len(client.execute(slow)) == 200_000
+    with Client("127.0.0.1", server.tcp_port) as client, pytest.raises((EOFError, NetworkError)):
+        client.execute("SELECT 1")
 
 
 @pytest.mark.parametrize("method", ["GET", "HEAD"])

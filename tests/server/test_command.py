@@ -3,12 +3,14 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import psutil
 
 import shardjoin
+from shardjoin.cli import main, serve
 from tests.runtime.support import all_gone, eventually
 from tests.server.support import ENDLESS, TABLES, command
 
@@ -36,6 +38,21 @@ def test_sigterm_cancels_statements_keeps_the_data_and_leaves_no_process(tmp_pat
     eventually(lambda: all_gone(children))
     with shardjoin.connect(path=tmp_path / "data", runtime="inline") as db:
         assert db.query("SELECT sum(id) FROM all_t").rows() == [(3,)]
+
+
+def test_a_native_port_that_is_taken_stops_the_server_only_if_it_was_named(capsys, monkeypatch):
+    monkeypatch.setattr(serve, "wait_for_signal", lambda _: None)
+    line = ["serve", "--port", "0", "--temporary", "--runtime", "inline"]
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setattr(serve, "TCP_PORT", port := taken.getsockname()[1])
+        assert main([*line, "--tcp-port", str(port)]) == 1
+        assert f"Cannot listen on 127.0.0.1:{port}" in capsys.readouterr().err
+        assert main(line) == 0
+        assert "Going on without the native protocol" in capsys.readouterr().err
+    assert main(line) == 0
+    assert f"The native protocol is on 127.0.0.1:{port}" in capsys.readouterr().err
+    assert main([*line, "--no-tcp"]) == 0
+    assert "native" not in capsys.readouterr().err
 
 
 def test_the_examples_in_the_docs(server, tmp_path):

@@ -11,11 +11,11 @@ from clickhouse_driver import Client
 from clickhouse_driver.errors import ServerException
 
 from shardjoin.formats.wire import string, varint
-from shardjoin.server import limits
+from shardjoin.server import limits, running
 from shardjoin.server.tcp import server as tcp_server
 from tests.formats import samples
 from tests.runtime.support import eventually
-from tests.server.support import ENDLESS
+from tests.server.support import ENDLESS, server_for
 
 ROWS = "SELECT * FROM all_t ORDER BY id"
 EMPTY_BLOCK = b"\2\0" + b"\1\0\2\xff\xff\xff\xff\0" + b"\0\0"
@@ -171,6 +171,16 @@ def test_kill_ends_a_stalled_insert_on_a_full_server(serve, connect):
     assert server.ask("SELECT 1").code == code_of(connect(server).execute, "SELECT 1") == 202
     connect(server).execute("KILL QUERY WHERE query_id = 'stalled' SYNC")
     assert [stalled.receive_packet() for _ in range(2)][1].exception.code == 394
+
+
+def test_a_server_that_stops_tells_its_clients(server, connect, monkeypatch):
+    monkeypatch.setattr(running, "GRACE_SECONDS", 0.2)
+    with server_for(server.db) as stopping:
+        connect(stopping).execute("SELECT 1")
+        endless = connect(stopping).execute_with_progress(ENDLESS, query_id="endless")
+        eventually(lambda: server.is_running("endless"))
+    with pytest.raises(ServerException, match="shutting down"):
+        endless.get_result()
 
 
 def hello(revision=54460):
