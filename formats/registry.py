@@ -50,7 +50,7 @@ _FORMATS = [
     *_json("JSON", "JSON JSONStrings JSONCompact JSONCompactStrings JSONColumnsWithMetadata"),
     *_json("JSONColumns", "JSONColumns JSONCompactColumns"),
     *_json("JSONObjectEachRow", "JSONObjectEachRow"),
-    *(Format(name, name) for name in ("Values", "Vertical", "Markdown", "Null")),
+    *(Format(name, name) for name in ("Values", "Vertical", "Markdown", "Null", "TSKV")),
     *(Format(name, name) for name in ("Pretty", "PrettyCompact")),
     *(Format(name, name, _BINARY) for name in ("Parquet", "Arrow", "ArrowStream", "Native")),
     *_with_headers("RowBinary", _BINARY),
@@ -70,7 +70,7 @@ _BY_LOWER = {name.lower(): format for name, format in NAMED.items()}
 
 # How the names of ClickHouse's other formats start.
 _OTHERS = (
-    *("avro", "orc", "protobuf", "capnproto", "msgpack", "bson", "xml", "tskv", "npy", "jsonas"),
+    *("avro", "orc", "protobuf", "capnproto", "msgpack", "bson", "xml", "npy", "jsonas"),
     *("prettyspace", "prettyjson", "customseparated"),
     *("template", "regexp", "lineasstring", "rawblob", "sqlinsert", "mysql", "odbcdriver"),
 )

@@ -42,19 +42,23 @@ def complete_rows(
     Each of `defaults` has its column's type, and reads only columns that have no default or
     come earlier in `defaults`.
     """
-    for block in rows.read(columns, zone):
-        batch = Batch(dict(block.batch.arrays), block.batch.rows)
-        for column in columns:
-            if column not in defaults and column.id not in batch.arrays:
-                batch.arrays[column.id] = repeat(column.type.default, column.type, batch.rows)
-        for column, default in defaults.items():
-            if column.id not in batch.arrays:
-                batch.arrays[column.id] = evaluate(default, batch)
-            elif (omitted := block.omitted.get(column.id)) is not None:
-                # Only for the rows that need it: the expression may fail on the others.
-                values = evaluate(default, batch.filter(omitted))
-                batch.arrays[column.id] = _replace(batch[column], omitted, values)
-        yield batch
+    # `read` is called at once: a native client waits to be told the columns.
+    return (_completed(block, columns, defaults) for block in rows.read(columns, zone))
+
+
+def _completed(block: Block, columns: Sequence[Column], defaults: Mapping[Column, Expr]) -> Batch:
+    batch = Batch(dict(block.batch.arrays), block.batch.rows)
+    for column in columns:
+        if column not in defaults and column.id not in batch.arrays:
+            batch.arrays[column.id] = repeat(column.type.default, column.type, batch.rows)
+    for column, default in defaults.items():
+        if column.id not in batch.arrays:
+            batch.arrays[column.id] = evaluate(default, batch)
+        elif (omitted := block.omitted.get(column.id)) is not None:
+            # Only for the rows that need it: the expression may fail on the others.
+            values = evaluate(default, batch.filter(omitted))
+            batch.arrays[column.id] = _replace(batch[column], omitted, values)
+    return batch
 
 
 def _replace(array: pa.Array, mask: pa.BooleanArray, values: pa.Array) -> pa.Array:

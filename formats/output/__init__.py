@@ -15,6 +15,7 @@ from shardjoin.semantics.errors import Code, Error
 _WRITERS: dict[str, Callable[[Output, Format], Iterator[bytes]]] = {
     "TabSeparated": lines.write_tsv,
     "TabSeparatedRaw": lines.write_tsv,
+    "TSKV": lines.write_tskv,
     "Values": lines.write_values,
     "Markdown": lines.write_markdown,
     "JSONEachRow": json_rows.write_lines,

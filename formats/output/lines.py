@@ -1,4 +1,4 @@
-"""TSV, CSV, Markdown and Values: cells with something between them."""
+"""TSV, TSKV, CSV, Markdown and Values: cells with something between them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from shardjoin.formats.arrow import columns_of
-from shardjoin.formats.binary import contents
+from shardjoin.formats.binary import concatenate, contents
 from shardjoin.formats.output import cells
 from shardjoin.formats.output.cells import join_cells, spell, spell_names
 from shardjoin.formats.registry import Format
@@ -29,6 +29,14 @@ def write_tsv(output: Output, format: Format) -> Iterator[bytes]:
     yield from map(rows, output.batches)
     if output.totals is not None:
         yield b"\n" + rows(output.totals)
+
+
+def write_tskv(output: Output, _: Format) -> Iterator[bytes]:
+    escaped = spell_names(output.names, cells.escaped)
+    keys = [name.replace(b"\\'", b"'").replace(b"=", b"\\=") + b"=" for name in escaped]
+    for batch in output.batches:
+        pairs = map(concatenate, keys, spell(batch, output, cells.escaped))
+        yield contents(join_cells(list(pairs), b"", b"\t", b"\n"))
 
 
 def write_csv(output: Output, format: Format) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ from tests.formats.samples import COLUMNS, SELECT
 
 TEXT = [
     *("TSV", "TSVWithNames", "TSVWithNamesAndTypes", "TSVRaw", "TSVRawWithNames"),
-    *("CSV", "CSVWithNames", "CSVWithNamesAndTypes", "Values", "Markdown", "Vertical"),
+    *("CSV", "CSVWithNames", "CSVWithNamesAndTypes", "Values", "Markdown", "Vertical", "TSKV"),
     *("JSONEachRow", "JSONCompactEachRowWithNamesAndTypes", "JSON", "JSONCompact"),
     *("Pretty", "PrettyCompact", "Null", "JSONStrings", "JSONCompactStrings", "JSONStringsEachRow"),
     *(

@@ -106,6 +106,13 @@ def test_errors_before_and_among_the_rows(connect):
     assert client.execute(ROWS) == [(1, "A")]
 
 
+def test_a_repeated_insert_is_still_asked_for_its_blocks(connect):
+    client = connect(settings={"insert_deduplication_token": "once"})
+    for _ in range(2):
+        client.execute("INSERT INTO all_t VALUES", [(1, "a")])
+    assert client.execute(ROWS) == [(1, "a")]
+
+
 def test_an_insert_that_fails_or_is_cut_short_stores_nothing(server, connect):
     server.text("CREATE TABLE checked (n Int64, inverse DEFAULT intDiv(1, n)) ENGINE = Memory")
     settings = {"insert_block_size": 1}

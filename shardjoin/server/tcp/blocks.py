@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 from shardjoin.formats.input.blocks import to_blocks
-from shardjoin.formats.input.options import Options, Piece
+from shardjoin.formats.input.options import Options
 from shardjoin.formats.input.text import Spelling
 from shardjoin.formats.native.layout import without_dictionaries
 from shardjoin.formats.native.read import NativeBlock, read_block
@@ -90,14 +91,20 @@ class SentRows:
         self._preface = preface
 
     def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
-        return to_blocks(self._pieces(columns), columns, Spelling(zone))
-
-    def _pieces(self, columns: Sequence[Column]) -> Iterator[Piece]:
         channel, self.has_begun = self._channel, True
         channel.link.send(self._preface + channel.packet(tuple((c.id, c.type) for c in columns)))
-        for _, block in channel.receive():
-            channel.link.send(channel.acknowledgement())
-            yield from block.pieces(columns, Options())
+        pieces = (piece for block in self._blocks() for piece in block.pieces(columns, Options()))
+        return to_blocks(pieces, columns, Spelling(zone))
+
+    def discard_rest(self) -> None:
+        """An insert whose token has been seen before reads nothing."""
+        if not self.has_ended:
+            deque(self._blocks(), maxlen=0)
+
+    def _blocks(self) -> Iterator[NativeBlock]:
+        for _, block in self._channel.receive():
+            self._channel.link.send(self._channel.acknowledgement())
+            yield block
         self.has_ended = True
 
 

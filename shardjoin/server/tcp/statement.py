@@ -55,6 +55,8 @@ class NativeStatement:
                 submission = replace(self._submission(session), tables=tables)
                 with closing(session.execute(submission, self._attach)) as output:
                     ending = self._send_result(output) if output.names else b""
+                if self._rows and self._rows.has_begun:
+                    self._rows.discard_rest()
         except Exception as exception:
             if self._rows and self._rows.has_begun and not self._rows.has_ended:
                 raise  # in the middle of the client's data
