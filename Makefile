@@ -4,7 +4,7 @@ BIN := .venv/bin
 EXAMPLES ?= 20000
 KILLS ?= 200
 SEED ?= 1
-BENCHMARKS ?= joins joins.limits reporting latency load server check
+BENCHMARKS ?= joins joins.limits reporting latency load server check migrations
 
 .PHONY: demo test lint fuzz chaos soak hosts bench
 

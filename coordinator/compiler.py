@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -14,17 +14,21 @@ from shardjoin.coordinator.planner.cache import PlanCache
 from shardjoin.coordinator.planner.sources import CoordinatorRows, StoredParts
 from shardjoin.coordinator.recursion import rounds
 from shardjoin.coordinator.storage.snapshot import Snapshot
+from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.table import StoredTable
 from shardjoin.coordinator.system_tables import ServerView
+from shardjoin.coordinator.temporary import TemporaryTable
 from shardjoin.formats.files import Files
 from shardjoin.formats.rows import complete_rows
 from shardjoin.plan.node import Node
 from shardjoin.plan.resolved import FileScan, Query, Scan
 from shardjoin.plan.source import Source
 from shardjoin.plan.topology import Site
+from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.declarations import Name
 from shardjoin.rewriter.modes import rewritten
 from shardjoin.rewriter.resolve import RecursiveTable, Scope, WorkingTable, resolve
+from shardjoin.rewriter.temporary import TEMPORARY, with_temporary
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
 from shardjoin.shard.batch import Batch
@@ -41,6 +45,8 @@ class Compiler:
     collect: Callable[[Plan], list[Batch]]
     plans: PlanCache
     working: Mapping[int, Sequence[Batch]] = field(default_factory=dict)  # by a WorkingTable's id
+    temporary: Mapping[str, TemporaryTable] = field(default_factory=dict)
+    is_attached: bool = False  # to its shard, by the caller and on purpose
 
     @property
     def environment(self) -> Environment:
@@ -59,6 +65,33 @@ class Compiler:
             error.at(*name.place)
             raise
 
+    def definition(self, name: Name) -> Table:
+        """A temporary table's too."""
+        try:
+            return self.scope.catalog.table(name.qualified(self.scope.database))
+        except Error as error:
+            raise error.at(*name.place) from None
+
+    def seeing(self, state: State) -> Compiler:
+        """On a state that the statement is making."""
+        catalog = with_temporary(state.catalog, (t.definition for t in self.temporary.values()))
+        scope = replace(self.scope, catalog=catalog)
+        return replace(self, snapshot=self.snapshot.showing(state), scope=scope)
+
+    def on(self, site: Site) -> Compiler:
+        """As if that shard had been given the statement."""
+        return replace(self, initiator=site, scope=replace(self.scope, host=site[0]))
+
+    @property
+    def covers_shards(self) -> bool:
+        """Whether a write reads a sharded local table on every shard, so a copy loses no row."""
+        return self.scope.settings.distributed_product_mode == "auto" and not self.is_attached
+
+    def across_shards(self, *always: TableName) -> Compiler:
+        """For the SELECT of a write. The tables named are read on every shard in any case."""
+        whole = _WholeTables(self.snapshot.state, self.initiator, self.covers_shards, always)
+        return replace(self, scope=replace(self.scope, whole=whole))
+
     def _source(self, scan: Scan | FileScan) -> Source:
         if isinstance(scan, FileScan):
             return CoordinatorRows(scan.path, partial(self._file_rows, scan))
@@ -68,6 +101,9 @@ class Compiler:
         if isinstance(table, WorkingTable):
             batches = self.working[id(table)]
             return CoordinatorRows(name, partial(iter, batches), sum(b.rows for b in batches))
+        if table.name.database == TEMPORARY:
+            own = self.temporary[name]
+            return CoordinatorRows(name, partial(iter, own.batches), own.rows)
         if table.dictionary and self.scope.load_dictionary:
             loaded = self.scope.load_dictionary(self.snapshot.catalog.table(table.name))
             assert isinstance(loaded, DictionaryRows)
@@ -85,3 +121,18 @@ class Compiler:
         rows = self.files.scan(scan.path, scan.format, settings, scan.header)
         wanted = [Column(name, column.type) for column, name in scan.fields]
         return complete_rows(rows, wanted, {}, settings.session_timezone)
+
+
+@dataclass(frozen=True)
+class _WholeTables(Container[TableName]):
+    state: State
+    initiator: Site
+    has_sharded: bool  # every table that a Distributed one reads, if another shard has rows of it
+    others: tuple[TableName, ...]
+
+    def __contains__(self, name: object) -> bool:
+        if name in self.others or not (self.has_sharded and isinstance(name, TableName)):
+            return name in self.others
+        table = self.state.tables.get(name)
+        is_spread = table and len(table.parts_on(self.initiator)) < len(table.parts)
+        return bool(is_spread) and self.state.catalog.is_shard_table(name)

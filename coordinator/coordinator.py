@@ -82,7 +82,8 @@ class Coordinator:
         with ExitStack() as held:
             metastore = Metastore.open(config.path, config.topology, left_out)
             held.callback(metastore.close)
-            config = replace(config, topology=metastore.topology)
+            topology = replace(metastore.topology, macros=config.topology.macros)
+            config = replace(config, topology=topology)
             nodes = self._start_nodes(config, metastore, runtime, held)
             held.callback(nodes.close)
             spill = metastore.folder / "spill"
@@ -90,7 +91,7 @@ class Coordinator:
             metastore.start(nodes)
             held.callback(self.processes.close)
             self._held.enter_context(held.pop_all())
-        self.topology, self.runtime = metastore.topology, nodes
+        self.topology, self.runtime = topology, nodes
         self.scheduler = Scheduler(nodes, metastore.topology, spill)
         self.metastore = metastore  # last: a statement that sees its tables must see its nodes
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
@@ -17,14 +17,17 @@ from shardjoin.coordinator.readonly import changed_settings, require_allowed
 from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.session_state import SessionState
 from shardjoin.coordinator.statements.dispatch import Dispatcher
+from shardjoin.coordinator.statements.temporary import is_changed_by
 from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.coordinator.system_tables.view import ServerView
+from shardjoin.coordinator.temporary import TemporaryTable
 from shardjoin.formats.files import Files
 from shardjoin.formats.result import Output
 from shardjoin.formats.rows import Rows
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import Source, parse
 from shardjoin.rewriter.statements import Create, Statement
+from shardjoin.rewriter.temporary import qualify_temporary, with_temporary
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
@@ -48,11 +51,13 @@ class Session:
         streaming: bool = True,
         database: str | None = None,
         on_start: Callable[[Process], None] | None = None,
+        tables: Sequence[TemporaryTable] = (),
     ) -> Output:
         """The statement ends when its batches are used up, closed or dropped.
 
         Not `streaming`, a SELECT finishes first, so it can always start again if a node is lost.
-        `database` holds for this statement only. `on_start` gets the handle that cancels it.
+        `database` and the external `tables` hold for this statement only. `on_start` gets the
+        handle that cancels it.
         """
         text, state = source if isinstance(source, str) else source.text, self.state
         process = self.coordinator.processes.start(
@@ -67,7 +72,8 @@ class Session:
                     snapshot.catalog.require_database(database)
             bound = {**state.parameters, **(parameters or {})}
             applied = changed_settings(state.settings, settings or {})
-            statement = parse(source, applied, bound)
+            temporary = {**state.temporary, **{t.definition.name.table: t for t in tables}}
+            statement = qualify_temporary(parse(source, applied, bound), temporary)
             with statement.placed():
                 applied = changed_settings(applied, statement.settings, statement)
                 require_allowed(statement, applied)
@@ -75,20 +81,25 @@ class Session:
                 process.limit_time(applied.max_execution_time)
             if statement.outfile and statement.outfile.and_stdout:
                 raise not_implemented("INTO OUTFILE … AND STDOUT").at(*statement.place)
-            self._open_folder(create=isinstance(statement, Create))
-            dispatcher = self.dispatcher(process, applied, bound)
+            self._open_folder(create=isinstance(statement, Create) and not is_changed_by(statement))
+            dispatcher = self.dispatcher(process, applied, bound, temporary)
             output = dispatcher.handle(statement, data, streaming=streaming)
             return self._delivered(output, statement, process, applied)
 
     def dispatcher(
-        self, process: Process, settings: Settings, parameters: Mapping[str, object]
+        self,
+        process: Process,
+        settings: Settings,
+        parameters: Mapping[str, object],
+        temporary: Mapping[str, TemporaryTable] | None = None,
     ) -> Dispatcher:
         """The parts that one statement works with, on a snapshot that lasts as long as it does."""
         coordinator, state = self.coordinator, self.state
         snapshot = process.resources.enter_context(coordinator.metastore.snapshot())
         topology, processes = coordinator.topology, coordinator.processes
+        temporary = temporary or {}
         scope = Scope(
-            snapshot.catalog,
+            with_temporary(snapshot.catalog, (table.definition for table in temporary.values())),
             topology,
             process.record.database,
             settings,
@@ -104,7 +115,15 @@ class Session:
         )
         runner = Runner(coordinator.scheduler, process, settings)
         compiler = Compiler(
-            snapshot, scope, state.initiator, state.files, server, runner.collect, coordinator.plans
+            snapshot,
+            scope,
+            state.initiator,
+            state.files,
+            server,
+            runner.collect,
+            coordinator.plans,
+            temporary=temporary,
+            is_attached=state.is_attached,
         )
         loader = DictionaryLoader(coordinator.dictionaries, compiler, coordinator.settings)
         scope = replace(scope, load_dictionary=loader.get)
@@ -144,15 +163,21 @@ def open_session(
     coordinator: Coordinator,
     files: Files,
     settings: Mapping[str, object] | None = None,
-    shard: int = 1,
+    shard: int | None = None,
 ) -> Session:
     """`shard` counts from 1. A plain table that the session names is that shard's."""
-    sites = coordinator.topology.sites
+    sites, is_attached, shard = (
+        coordinator.topology.sites,
+        shard is not None,
+        1 if shard is None else shard,
+    )
     if not isinstance(shard, int) or not 1 <= shard <= len(sites):
         message = f"There is no shard {shard!r}: they are numbered 1 to {len(sites)}"
         raise Error(Code.BAD_ARGUMENTS, message)
     applied = changed_settings(coordinator.settings, settings or {})
-    return Session(coordinator, SessionState(applied, sites[shard - 1], files))
+    return Session(
+        coordinator, SessionState(applied, sites[shard - 1], files, is_attached=is_attached)
+    )
 
 
 class _Batches(Iterator[Batch]):

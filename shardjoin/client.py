@@ -110,8 +110,10 @@ class Cluster(Session):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def session(self, settings: Mapping[str, object] | None = None, shard: int = 1) -> Session:
-        """A new session, attached to a shard: a plain table that it names is that shard's."""
+    def session(
+        self, settings: Mapping[str, object] | None = None, shard: int | None = None
+    ) -> Session:
+        """A new session. Given a `shard`, any plain table that it names is that shard's alone."""
         return Session(session.open_session(self._coordinator, Files(), _named(settings), shard))
 
     def nodes(self) -> list[Node]:
@@ -173,7 +175,7 @@ def _topology(config: Config, shards: int | None, replicas: int | None) -> Topol
     shards, replicas = _count("shards", shards, DEFAULT_SHARDS), _count("replicas", replicas, 1)
     if shards * replicas > MAX_NODES:
         raise Error(Code.BAD_ARGUMENTS, f"A cluster may have at most {MAX_NODES} nodes")
-    return Topology.uniform(shards, replicas)
+    return replace(Topology.uniform(shards, replicas), macros=config.topology.macros)
 
 
 def _count(name: str, value: object, default: int) -> int:

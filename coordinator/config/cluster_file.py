@@ -44,9 +44,9 @@ def load_config(source: ConfigSource) -> Config:
 
 
 def _config(document: Entry, folder: Path) -> Config:
-    top = document.fields("path", "clusters", "nodes", "ray", "settings", "server")
+    top = document.fields("path", "clusters", "macros", "nodes", "ray", "settings", "server")
     clusters = {name: _cluster(name, entry) for name, entry in top["clusters"].items().items()}
-    topology = Topology(clusters)
+    topology = Topology(clusters, macros=_macros(top["macros"]))
     address = top["ray"].fields("address")["address"]
     return Config(
         topology=topology,
@@ -84,6 +84,12 @@ def _cluster(name: str, entry: Entry) -> Cluster:
         weight = keys["weight"].number() if keys["weight"] else 1
         shards.append((tuple(replica.text() for replica in replicas), weight))
     return weighted_cluster(name, shards, entry)
+
+
+def _macros(entry: Entry) -> dict[str, str]:
+    for name in entry.items().keys() & {"shard", "replica"}:
+        raise entry.items()[name].error("cannot be set: each node has its own")
+    return {name: str(value.scalar()) for name, value in entry.items().items()}
 
 
 def _node_name(entry: Entry) -> str:

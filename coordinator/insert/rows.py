@@ -13,7 +13,7 @@ from sqlglot import exp
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.replay import Replay
 from shardjoin.coordinator.insert.values import ValuesRows, resolve_cell
-from shardjoin.coordinator.planner.environment import Batches
+from shardjoin.coordinator.planner.environment import Batches, Environment
 from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.storage.columns import (
     columns_of,
@@ -24,6 +24,7 @@ from shardjoin.coordinator.storage.columns import (
 from shardjoin.formats.rows import Rows, complete_rows
 from shardjoin.plan.physical import Input
 from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.resolved import Scan
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve import Scope, refusal
 from shardjoin.rewriter.statements import Insert
@@ -41,6 +42,8 @@ class NewRows:
     root: Node
     columns: Mapping[str, Column]  # by name; `root` has at least the stored ones
     inputs: Mapping[str, Batches] = field(default_factory=dict)
+    environment: Environment | None = None  # of the tables that a SELECT's rows are read from
+    stays: bool = False  # they are read from a local table on every shard, and need not move
 
 
 def given_columns(table: Table, names: Sequence[str] | None) -> list[str]:
@@ -75,6 +78,7 @@ def sent_rows(data: Rows, table: Table, given: Sequence[str], scope: Scope) -> N
 def selected_rows(
     query: exp.Expr, table: Table, given: Sequence[str], compiler: Compiler
 ) -> NewRows:
+    compiler = compiler.across_shards()
     root = compiler.resolve(query).root
     if any(column.type.is_opaque for column in root.columns) and (error := refusal(root)):
         raise error  # and not that its column cannot be converted
@@ -83,7 +87,38 @@ def selected_rows(
             Code.NUMBER_OF_COLUMNS_DOESNT_MATCH,
             f"The SELECT gives {len(root.columns)} columns, and {table.name} takes {len(given)}",
         )
-    return _converted(root, dict(zip(given, root.columns, strict=True)), table, compiler.scope)
+    return _selected(root, dict(zip(given, root.columns, strict=True)), table, compiler)
+
+
+def view_rows(query: exp.Expr, table: Table, compiler: Compiler) -> NewRows:
+    """A materialized view's columns go to its table by name, each through a plain CAST."""
+    resolved, zone = compiler.resolve(query), compiler.scope.settings.session_timezone
+    types = {column.name: column.type for column in table.columns if column.default_kind != "ALIAS"}
+    outputs = dict(zip(resolved.names, resolved.root.columns, strict=True))
+    suffix = fresh_suffix("#fed", resolved.root)
+    given = {name: Column(name + suffix, types[name]) for name in outputs if name in types}
+    items = tuple((c, cast_to(outputs[name], c.type, zone)) for name, c in given.items())
+    return _selected(Project(resolved.root, items), given, table, compiler)
+
+
+def statement_rows(
+    statement: Insert,
+    sent: Rows | BinaryIO | None,
+    table: Table,
+    compiler: Compiler,
+    runner: Runner,
+) -> NewRows:
+    given = given_columns(table, statement.columns)
+    if statement.query is not None:
+        return selected_rows(statement.query, table, given, compiler)
+    return sent_rows(data_of(statement, sent, compiler, runner), table, given, compiler.scope)
+
+
+def _selected(root: Node, given: Mapping[str, Column], table: Table, compiler: Compiler) -> NewRows:
+    scans = (node for node in root.walk() if isinstance(node, Scan))
+    stays = any(scan.table.name in compiler.scope.whole for scan in scans)
+    rows = _converted(root, given, table, compiler.scope)
+    return replace(rows, environment=compiler.environment, stays=stays)
 
 
 def passed_on(rows: NewRows, distributed: Table, local: Table, scope: Scope) -> NewRows:

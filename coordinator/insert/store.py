@@ -1,123 +1,137 @@
-"""Routes an insert's rows, writes them, and commits them all at once."""
+"""Writes an insert's rows as parts, on the shards where they belong."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from shardjoin.coordinator.compiler import Compiler
-from shardjoin.coordinator.insert.deduplication import Deduplication
+from shardjoin.coordinator.insert.constraints import checked
 from shardjoin.coordinator.insert.rows import NewRows, passed_on
-from shardjoin.coordinator.planner import plan
+from shardjoin.coordinator.planner import Plan, plan
 from shardjoin.coordinator.planner.environment import Destination
-from shardjoin.coordinator.storage.merges import merge_after_insert
 from shardjoin.coordinator.storage.routing import Route, keeps_keys_together, sharded_route
-from shardjoin.coordinator.storage.state import State
-from shardjoin.coordinator.storage.steps import Treatment, write_parts
+from shardjoin.coordinator.storage.steps import Treatment, read_parts, write_parts
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
-from shardjoin.coordinator.storage.transaction import Transaction, Writer, transaction
+from shardjoin.coordinator.storage.transaction import Transaction
 from shardjoin.plan.merging import MergeGoal, NumberInserted
 from shardjoin.plan.part import BLOCK_OFFSET
-from shardjoin.plan.physical import Input
+from shardjoin.plan.physical import Exchange, Movement
 from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.topology import COORDINATOR
+from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve.merging import merging_of
-from shardjoin.semantics.engines import Merging
+from shardjoin.rewriter.resolve.whole_tables import shares_key
+from shardjoin.semantics.engines import MergeTreeEngine, Merging
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
+from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import UINT64
 
 _OFFSET = Column(BLOCK_OFFSET, UINT64)
 
 
-def store_rows(
-    rows: NewRows,
-    table: StoredTable,
-    local: StoredTable,
-    compiler: Compiler,
-    writer: Writer,
-    create: Callable[[State], State] | None = None,
-) -> None:
-    """What `create` does is part of the same commit."""
-    with transaction(writer) as writing:
-        if create:
-            writing.change(create)
-        stage_rows(writing, rows, table, local, compiler)
-        commit_rows(writing)
-    merge_inserted(writing)
+@dataclass(frozen=True)
+class PartWriter:
+    """Its parts are for the transaction to commit, or to remove."""
+
+    writing: Transaction
+    compiler: Compiler
+
+    def route(
+        self, rows: NewRows, table: StoredTable, local: StoredTable, into: StoredTable | None = None
+    ) -> list[StoredPart]:
+        """`local` holds the rows of `table`. They are written as its parts, or `into` a block."""
+        scope, stored = self.compiler.scope, (into or local).definition
+        route = self._route(rows, table, local)
+        keys_part = merging_of(local.definition) is not Merging.KEEP_ALL and (
+            len(route.sites) > 1
+            if table is local
+            else not keeps_keys_together(route, local.definition, rows.columns, scope)
+        )
+        is_numbered = keys_part and table is not local
+        treatment = _treatment(stored, scope.settings, keys_part=keys_part)
+
+        def write(routed: Node) -> Node:
+            arrived = passed_on(replace(rows, root=routed), table.definition, stored, scope)
+            return self._written(arrived, routed if is_numbered else None, stored, treatment)
+
+        root = (
+            rows.root
+            if table is local
+            else checked(rows.root, rows.columns, table.definition, scope)
+        )
+        destination = Destination(route.sites, route.key, route.slots, write, table is local)
+        environment = rows.environment or self.compiler.environment
+        planned = plan(
+            NumberInserted(root, _OFFSET) if is_numbered else root, environment, destination
+        )
+        planned = replace(planned, inputs={**planned.inputs, **rows.inputs})
+        placements = route.placements if planned.follows_key else dict.fromkeys(route.sites)
+        changed = treatment.changed_columns(stored)
+        return [part.after_changing(changed) for part in self.writing.execute(planned, placements)]
+
+    def copy(self, block: StoredTable, into: StoredTable) -> list[StoredPart]:
+        """The rows of a block as parts of `into`, on the same shards and as placed as before."""
+        parts, scope, stored = block.parts.values(), self.compiler.scope, into.definition
+        if not parts:
+            return []
+        placements = {part.home: part.placement for part in parts}
+        is_numbered = any(BLOCK_OFFSET in part.part.columns for part in parts)
+        by_site = {site: block.parts_on(site) for site in placements}
+        read, columns = read_parts(block.definition, by_site, scope, [BLOCK_OFFSET] * is_numbered)
+        own = {name: column for name, column in columns.items() if name != BLOCK_OFFSET}
+        arrived = passed_on(NewRows(read, own), block.definition, stored, scope)
+        is_unplaced = len(placements) > 1 and not all(placements.values())
+        treatment = _treatment(stored, scope.settings, keys_part=is_numbered or is_unplaced)
+        write = self._written(arrived, read if is_numbered else None, stored, treatment)
+        sites, changed = tuple(placements), treatment.changed_columns(stored)
+        root = Exchange(write, Movement.GATHER, sites, (COORDINATOR,), "the new parts' names")
+        return [
+            part.after_changing(changed) for part in self.writing.execute(Plan(root), placements)
+        ]
+
+    def _written(
+        self, rows: NewRows, numbered: Node | None, table: Table, treatment: Treatment
+    ) -> Node:
+        """`numbered` is the step below that gives each row's place in the insert."""
+        scope, root, columns = self.compiler.scope, rows.root, dict(rows.columns)
+        if numbered:
+            root, columns[BLOCK_OFFSET] = _carrying(root, numbered), _OFFSET
+        root = checked(root, rows.columns, table, scope)
+        return write_parts(root, columns, table, treatment, scope, self.writing.name)
+
+    def _route(self, rows: NewRows, table: StoredTable, local: StoredTable) -> Route:
+        state, scope = self.compiler.snapshot.state, self.compiler.scope
+        if table is not local:
+            return sharded_route(table, local, rows.columns, scope)
+        owner = state.catalog.sharded_by(local.definition) if rows.stays else None
+        if owner is None or owner.distributed is None:
+            return Route.to(self.compiler.initiator)
+        if shares_key(owner, local.definition):
+            return sharded_route(state.table(owner.name), local, rows.columns, scope)
+        sites = scope.topology.cluster(owner.distributed.cluster).sites
+        return Route(sites, None, (0,), dict.fromkeys(sites))
 
 
-def stage_rows(
-    writing: Transaction, rows: NewRows, table: StoredTable, local: StoredTable, compiler: Compiler
-) -> list[StoredPart] | None:
-    """Write rows for the transaction to commit. `local` holds the rows of `table`.
-
-    Gives their parts, or None if the table has seen the insert's token.
-    """
-    scope, is_sharded = compiler.scope, table is not local
-    local.require_writable()
-    route = (
-        sharded_route(table, local, rows.columns, scope)
-        if is_sharded
-        else Route.to(compiler.initiator)
+def empty_block(source: StoredTable) -> StoredTable:
+    """A table with the source's name and columns, whose rows keep their order and never merge."""
+    table = source.definition
+    columns = tuple(replace(column, ttl=None, codec="") for column in table.columns)
+    return StoredTable(
+        Table(table.name, columns, MergeTreeEngine(), elements=tuple(table.constraints))
     )
-    repeats = Deduplication(local, "" if is_sharded else route.sites[0][0], scope.settings)
-    if (token := repeats.token()) and writing.writer.metastore.has_seen(token):
-        return None
-    if repeats.needs_rows and isinstance(sent := rows.root, Input):
-        hashed = repeats.hashing(rows.inputs[sent.name], sent.columns)
-        rows = replace(rows, inputs={**rows.inputs, sent.name: hashed})
-    parts = _write(writing, rows, table, local, route, compiler)
-    _require_quorum(parts, scope.settings.insert_quorum)
-    partitions = list(dict.fromkeys(stored.partition for stored in parts))
-    writing.append(local, parts, repeats.token(partitions) if parts else None)
-    return parts
 
 
-def commit_rows(writing: Transaction) -> None:
-    if writing.commit():
-        parts = (stored for parts in writing.appended.values() for stored in parts)
-        writing.writer.runner.stats.rows_written += sum(stored.part.rows for stored in parts)
-
-
-def merge_inserted(writing: Transaction) -> None:
-    """Once the transaction has ended."""
-    for table_id, parts in writing.appended.items() if writing.committed else ():
-        merge_after_insert(table_id, parts, writing.writer)
-
-
-def _write(
-    writing: Transaction,
-    rows: NewRows,
-    table: StoredTable,
-    local: StoredTable,
-    route: Route,
-    compiler: Compiler,
-) -> list[StoredPart]:
-    scope, definition, merging = compiler.scope, local.definition, merging_of(local.definition)
-    keys_part = merging is not Merging.KEEP_ALL and not keeps_keys_together(
-        route, definition, rows.columns, scope
-    )
-    settings = scope.settings
+def _treatment(table: Table, settings: Settings, *, keys_part: bool) -> Treatment:
+    """`keys_part` if rows with one sorting key may go to several shards."""
+    merging = merging_of(table)
     merges = settings.optimize_on_insert and not (keys_part and merging is Merging.COLLAPSING)
-    treatment = Treatment(
+    return Treatment(
         MergeGoal.MERGE if merges else MergeGoal.SORT,
         most_partitions=settings.max_partitions_per_insert_block
         * settings.throw_on_max_partitions_per_insert_block,
     )
-
-    def write(routed: Node) -> Node:
-        arrived = passed_on(replace(rows, root=routed), table.definition, definition, scope)
-        root, columns = arrived.root, dict(arrived.columns)
-        if keys_part:
-            root, columns[BLOCK_OFFSET] = _carrying(root, routed), _OFFSET
-        return write_parts(root, columns, definition, treatment, scope, writing.name)
-
-    destination = Destination(route.sites, route.key, route.slots, write)
-    root = NumberInserted(rows.root, _OFFSET) if keys_part else rows.root
-    planned = plan(root, compiler.environment, destination)
-    planned = replace(planned, inputs={**planned.inputs, **rows.inputs})
-    changed = treatment.changed_columns(definition)
-    return [stored.after_changing(changed) for stored in writing.execute(planned, route.placements)]
 
 
 def _carrying(node: Node, routed: Node) -> Node:
@@ -128,7 +142,7 @@ def _carrying(node: Node, routed: Node) -> Node:
     return Project(_carrying(node.input, routed), (*node.items, (_OFFSET, _OFFSET)))
 
 
-def _require_quorum(parts: Sequence[StoredPart], quorum: str) -> None:
+def require_quorum(parts: Sequence[StoredPart], quorum: str) -> None:
     for stored in parts:
         needed = len(stored.home) // 2 + 1 if quorum == "auto" else int(quorum)
         if (copies := len(stored.part.holders)) < needed:

@@ -3,7 +3,7 @@
 Compiler      SQL to plans, on the statement's snapshot; changes nothing
 Runner        runs plans; knows no SQL
 Writer        writes parts and commits them
-SessionState  what SET and USE change
+SessionState  what SET and USE change, and the temporary tables
 """
 
 from __future__ import annotations
@@ -17,7 +17,16 @@ from shardjoin.coordinator.explain import explain
 from shardjoin.coordinator.processes import Processes
 from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.session_state import SessionState
-from shardjoin.coordinator.statements import control, ddl, insert, optimize, select, show
+from shardjoin.coordinator.statements import (
+    alter,
+    control,
+    ddl,
+    insert,
+    optimize,
+    select,
+    show,
+    temporary,
+)
 from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.formats.result import Output
 from shardjoin.formats.rows import Rows
@@ -40,6 +49,8 @@ class Dispatcher:
         """`data` is an INSERT's, sent apart from its text."""
         compiler, runner, writer = self.compiler, self.runner, self.writer
         match statement:
+            case _ if temporary.is_changed_by(statement):
+                temporary.change(statement, data, self.session, compiler, runner)
             case s.SelectStatement():
                 return select.select(statement, compiler, runner, streaming=streaming)
             case s.Explain():
@@ -74,7 +85,7 @@ class Dispatcher:
             case s.Truncate():
                 ddl.truncate(statement, compiler, writer.metastore)
             case s.Alter():
-                raise not_implemented("ALTER TABLE").at(*statement.place)
+                alter.alter(statement, compiler, writer)
             case s.Optimize():
                 optimize.optimize(statement, compiler, writer)
             case s.System(command=command) if command.startswith("RELOAD DICTIONAR"):

@@ -5,28 +5,23 @@ from __future__ import annotations
 from typing import BinaryIO
 
 from shardjoin.coordinator.compiler import Compiler
-from shardjoin.coordinator.insert.rows import data_of, given_columns, selected_rows, sent_rows
-from shardjoin.coordinator.insert.store import store_rows
+from shardjoin.coordinator.insert.insertion import store_rows
+from shardjoin.coordinator.insert.rows import (
+    statement_rows,
+)
 from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.formats.rows import Rows
 from shardjoin.rewriter.statements import Insert
+from shardjoin.semantics.engines import NullEngine
 
 
 def insert(
     statement: Insert, data: Rows | BinaryIO | None, compiler: Compiler, writer: Writer
 ) -> None:
-    table = compiler.table(statement.name)
+    state, name = compiler.snapshot.state, compiler.table(statement.name).definition.name
     with statement.placed():
-        local = compiler.snapshot.state.storage_of(table)
-        local.require_rows("INSERT into")
-        given = given_columns(table.definition, statement.columns)
-        if statement.query is not None:
-            rows = selected_rows(statement.query, table.definition, given, compiler)
-        else:
-            rows = sent_rows(
-                data_of(statement, data, compiler, writer.runner),
-                table.definition,
-                given,
-                compiler.scope,
-            )
-    store_rows(rows, table, local, compiler, writer)
+        table = state.table(state.catalog.behind(name))
+        if not isinstance((local := state.storage_of(table)).definition.engine, NullEngine):
+            local.require_rows("INSERT into")
+        rows = statement_rows(statement, data, table.definition, compiler, writer.runner)
+    store_rows(rows, table, compiler, writer)

@@ -8,9 +8,10 @@ from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.system_tables.tables import default_text
 from shardjoin.formats.result import Output
 from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.rewriter.ddl.text import create_sql
 from shardjoin.rewriter.declarations import Name
 from shardjoin.rewriter.resolve import Scope
-from shardjoin.rewriter.sql import quote_identifier
+from shardjoin.rewriter.sql import quote_identifier, to_sql
 from shardjoin.rewriter.statements import (
     Describe,
     Exists,
@@ -18,6 +19,7 @@ from shardjoin.rewriter.statements import (
     ShowCreate,
     ShowCreateDatabase,
 )
+from shardjoin.rewriter.temporary import TEMPORARY
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import STRING, UINT8
 
@@ -34,14 +36,22 @@ DESCRIPTION = (
 
 def describe(statement: Describe, compiler: Compiler) -> Output:
     if isinstance(statement.subject, Name):
-        columns = compiler.table(statement.subject).definition.columns
+        columns = compiler.definition(statement.subject).columns
     else:
         with statement.placed():
             query = compiler.resolve(statement.subject)
         named = zip(query.names, query.root.columns, strict=True)
         columns = tuple(ColumnDefinition(name, column.type) for name, column in named)
     rows = [
-        (c.name, str(c.type), c.default_kind, default_text(c), c.comment, c.codec, "")
+        (
+            c.name,
+            str(c.type),
+            c.default_kind,
+            default_text(c),
+            c.comment,
+            c.codec,
+            to_sql(c.ttl) if c.ttl else "",
+        )
         for c in columns
     ]
     return _text(DESCRIPTION, rows)
@@ -49,7 +59,7 @@ def describe(statement: Describe, compiler: Compiler) -> Output:
 
 def exists(statement: Exists, scope: Scope) -> Output:
     table = scope.catalog.tables.get(statement.name.qualified(scope.database))
-    return _answer(bool(table and statement.kind != "TEMPORARY" and table.is_a(statement.kind)))
+    return _answer(bool(table and table.is_a(statement.kind)))
 
 
 def exists_database(statement: ExistsDatabase, scope: Scope) -> Output:
@@ -57,7 +67,13 @@ def exists_database(statement: ExistsDatabase, scope: Scope) -> Output:
 
 
 def show_create(statement: ShowCreate, compiler: Compiler) -> Output:
-    return _text(["statement"], [[compiler.table(statement.name).definition.ddl]])
+    table = compiler.definition(statement.name)
+    text = table.ddl
+    if table.name.database == TEMPORARY:
+        text = text.replace(f"TABLE {TEMPORARY}.", "TEMPORARY TABLE ", 1)
+    elif table.target == table.name.inner:
+        text = create_sql(table, compiler.scope.catalog.tables.get(table.name.inner))
+    return _text(["statement"], [[text]])
 
 
 def show_create_database(statement: ShowCreateDatabase, scope: Scope) -> Output:

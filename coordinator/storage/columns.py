@@ -8,7 +8,8 @@ from shardjoin.plan.relation import Node
 from shardjoin.rewriter.catalog import ColumnDefinition, Table
 from shardjoin.rewriter.resolve import Scope, resolve_expression
 from shardjoin.semantics.expr import Column, Expr, Literal, columns_in
-from shardjoin.semantics.functions import convert_for_insert
+from shardjoin.semantics.functions import call, cast, convert_for_insert
+from shardjoin.semantics.types import Kind
 
 
 def stored_columns(table: Table) -> list[ColumnDefinition]:
@@ -46,8 +47,30 @@ def defaults_of(
             zone = scope.settings.session_timezone
             defaults[column] = convert_for_insert(default, column.type, definition.name, zone)
         elif definition.name not in given:
-            defaults[column] = Literal(column.type.default, column.type)
+            if sibling := nested_sibling(definition, table, given):
+                add(columns[sibling])
+            defaults[column] = filler(column, columns[sibling] if sibling else None)
 
     for definition in stored_columns(table):
         add(columns[definition.name])
     return defaults
+
+
+def nested_sibling(column: ColumnDefinition, table: Table, present: Collection[str]) -> str | None:
+    """Another array of the same Nested column, which says how long this one's must be."""
+    prefix, dot, _ = column.name.partition(".")
+    if not dot or column.default is not None or column.type.kind is not Kind.ARRAY:
+        return None
+    arrays = (c.name for c in stored_columns(table) if c.type.kind is Kind.ARRAY)
+    return next(
+        (name for name in arrays if name.startswith(prefix + dot) and name in present), None
+    )
+
+
+def filler(column: Column, sibling: Column | None) -> Expr:
+    """The value of a column that has no default."""
+    if sibling is None:
+        return Literal(column.type.default, column.type)
+    element = column.type.elements[0]
+    filled = call("arrayWithConstant", call("length", sibling), Literal(element.default, element))
+    return cast(filled, column.type)

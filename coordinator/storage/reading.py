@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from shardjoin.coordinator.storage.columns import columns_of, defaults_of
+from shardjoin.coordinator.storage.columns import columns_of, defaults_of, filler, nested_sibling
 from shardjoin.coordinator.storage.partitions import PartitionKey
 from shardjoin.coordinator.storage.table import StoredPart
 from shardjoin.plan.part import BLOCK_NUMBER, BLOCK_OFFSET, PART_OFFSET, ColumnStatistics, Part
@@ -65,6 +65,9 @@ class PartReader:
         if name in part.columns:
             in_file = Column(name + _IN_FILE, parse_type(part.columns[name].stored_type))
             return cast(in_file, column.type)
+        definition = next(each for each in self._table.columns if each.name == name)
+        if sibling := nested_sibling(definition, self._table, part.columns):
+            return filler(column, self._columns[sibling])
         return self._defaults[column]
 
     def _virtual(self, part: Part, name: str, type_: DataType) -> Expr:

@@ -46,15 +46,17 @@ def rewrite(
     transform: Transform | None = None,
     *,
     expires: bool = False,
+    virtual: Sequence[str] = (),
 ) -> StoredTable:
     """Write each of these parts of `table` again. Gives the table as it will then be.
 
     Without a transform, that stores the columns which the parts lack or hold in another type.
-    `table` may be one that earlier changes of the transaction will make.
+    `table` may be one that earlier changes of the transaction will make. The transform is given
+    the `virtual` columns too.
     """
     treatment = Treatment(of_own_parts=transform is None, expires=expires)
     for round_ in rounds([stored] for stored in parts):
-        table = rewrite_groups(writing, table, round_, treatment, transform)
+        table = rewrite_groups(writing, table, round_, treatment, transform, virtual)
     return table
 
 
@@ -73,10 +75,11 @@ def rewrite_groups(
     groups: Mapping[Site, Group],
     treatment: Treatment,
     transform: Transform | None = None,
+    virtual: Sequence[str] = (),
 ) -> StoredTable:
     """Make one part of each site's group. It stays placed unless its sharding key has changed."""
     definition = table.definition
-    rows, columns = read_parts(definition, groups, writing.writer.scope)
+    rows, columns = read_parts(definition, groups, writing.writer.scope, virtual)
     changed = treatment.changed_columns(definition)
     if transform:
         rows, new = transform(rows, {n: c for n, c in columns.items() if n not in AGE})

@@ -43,6 +43,10 @@ class Snapshot:
     def close(self) -> None:
         self._release(self)
 
+    def showing(self, state: State) -> Snapshot:
+        """Another state, made from this one. It keeps no part on disk by itself."""
+        return Snapshot(state, self._topology, lambda _: None)
+
     def stored(self, scan: Scan) -> Stored:
         table = self.state.table(scan.table.name)
         local, cluster = self.state.storage_of(table), scan.cluster
@@ -55,6 +59,8 @@ class Snapshot:
         if BLOCK_NUMBER in wanted and local.definition.partition_by:
             local = _by_partition(local, scope)
         parts = {site: reader.readable(local.parts_on(site)) for site in sites}
+        if scan.sharding_key and not table.definition.distributed:  # read whole, by a write
+            table = self.state.table((self.catalog.sharded_by(local.definition) or scan.table).name)
         is_placed = cluster is not None and table.has_placed(local, cluster)
         return Stored(parts, is_placed, _partition_key(local.definition, scan, scope))
 

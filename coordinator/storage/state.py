@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.rewriter.catalog import Catalog, TableName
+from shardjoin.semantics.engines import NullEngine
 
 K = TypeVar("K")
 
@@ -32,14 +33,14 @@ class State:
         """The table that holds a table's rows: itself, or the one that it distributes."""
         if (distributed := table.definition.distributed) is None:
             return table
-        local = self.table(distributed.local)
-        local.require_rows("Distributing")
+        local = self.table(self.catalog.behind(distributed.local))
+        if not isinstance(local.definition.engine, NullEngine):
+            local.require_rows("Distributing")
         return local
 
     def distributors_of(self, local: StoredTable) -> list[StoredTable]:
-        name = local.definition.name
         return [
-            t for t in self.tables.values() if (d := t.definition.distributed) and d.local == name
+            self.tables[t.name] for t in self.catalog.distributors.get(local.definition.name, ())
         ]
 
     def find(self, table_id: str) -> StoredTable | None:

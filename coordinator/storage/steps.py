@@ -51,13 +51,17 @@ class Treatment:
 
 
 def read_parts(
-    table: Table, parts: Mapping[Site, Sequence[StoredPart]], scope: Scope
+    table: Table,
+    parts: Mapping[Site, Sequence[StoredPart]],
+    scope: Scope,
+    virtual: Sequence[str] = (),
 ) -> tuple[Node, Columns]:
-    """Every stored column, and the rows' age if the engine needs it."""
+    """Every stored column, the rows' age if the engine needs it, and the `virtual` numbers."""
     columns, names = columns_of(table), [column.name for column in stored_columns(table)]
     if merging_of(table) is not Merging.KEEP_ALL:
-        columns |= {name: Column(name, UINT64) for name in AGE}
-        names += AGE
+        virtual = (*virtual, *AGE)
+    columns |= {name: Column(name, UINT64) for name in virtual}
+    names += virtual
     reader = PartReader(table, {name: columns[name].type for name in names}, scope)
     files = {site: reader.readable(group) for site, group in parts.items()}
     fields = tuple((columns[name], name) for name in names)

@@ -1,7 +1,7 @@
 """All that one statement changes, from the writing of its parts to their commit or removal.
 
     with transaction(writer) as writing:
-        stage_rows(writing, rows, table, local, compiler)     # insert/store.py
+        writing.append(table, parts)                          # insert/insertion.py
         rewrite(writing, table, parts, transform)             # rewriting.py
         writing.change(lambda state: state.with_table(…))     # a definition, or a list of parts
         writing.commit()
@@ -56,6 +56,7 @@ class Transaction:
         self.offered: list[StoredPart] = []
         self.appended: dict[str, list[StoredPart]] = {}  # by the table's id
         self.plans = 0  # that it has run
+        self.has_scratch = False  # parts that are only read, and that no table gets
         self.committed = False
         self._changes: list[Callable[[State], State]] = []
         self._tokens: list[Token] = []
@@ -150,7 +151,7 @@ def transaction(writer: Writer) -> Iterator[Transaction]:
         raise
     # A single plan that ran once wrote only what it committed.
     is_tidy = writing.committed and writing.plans < 2 and writer.runner.stats.retries == retries
-    _end(writing, sweep=not is_tidy)
+    _end(writing, sweep=writing.has_scratch or not is_tidy)
     if writing.committed:
         metastore.replicas.complete(writing.offered)
 

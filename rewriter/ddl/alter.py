@@ -38,7 +38,7 @@ def alteration(table: Table, statement: Alter, scope: Scope) -> list[tuple[a.Sch
         if isinstance(action, a.SchemaAction):
             if not scope.lenient:
                 _require_supported(table, action)
-            action = inlined(action, scope.catalog.functions)
+            action = inlined(action, scope)
             if (changed := _after(after, action, scope)) is not after:
                 steps.append((action, after := changed))
     if not steps:
@@ -49,7 +49,7 @@ def alteration(table: Table, statement: Alter, scope: Scope) -> list[tuple[a.Sch
 
 
 def _check(before: Table, after: Table, actions: Sequence[a.SchemaAction], scope: Scope) -> None:
-    """Tables grow to hundreds of columns one ALTER at a time, so what only adds is checked alone."""
+    """Tables grow to hundreds of columns one ALTER at a time, so an addition is checked alone."""
     if all(map(_only_adds, actions)):
         check_defaults(after, scope, sound=column_names(before))
         check_elements(after, scope, sound=before.elements)

@@ -15,7 +15,7 @@ from shardjoin.semantics.engines import MergeTreeEngine
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Column, Expr, columns_in
 from shardjoin.semantics.functions import is_deterministic
-from shardjoin.semantics.settings.tables import check_table_settings
+from shardjoin.semantics.settings.tables import check_codecs, check_table_settings
 from shardjoin.semantics.types import DataType, Kind
 
 _MOMENTS = (Kind.DATE, Kind.DATE32, Kind.DATETIME, Kind.DATETIME64)
@@ -28,6 +28,8 @@ _INDEX_TYPES = (
 
 def check_table(table: Table, scope: Scope) -> None:
     check_table_settings(table.engine, table.settings)
+    for codec in {column.codec for column in table.columns} - {""}:  # AS may bring another's
+        check_codecs(codec)
     check_definition(table, scope)
 
 
@@ -123,6 +125,8 @@ def _check_ttl(table: Table, stored: Mapping[str, Column], scope: Scope) -> None
     for rule in table.ttl:
         if rule.expiry is Expiry.GROUP_BY:
             raise not_implemented("TTL … GROUP BY")
+        if rule.destination.upper().startswith("RECOMPRESS"):
+            check_codecs(rule.destination.partition("(")[2].removesuffix(")"))
         if rule.where:
             require_condition(resolve_key(rule.where, stored, scope).type, "The WHERE of a TTL")
 

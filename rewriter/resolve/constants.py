@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence, Sized
-from dataclasses import fields
 
 from shardjoin.plan.resolved import SHARD_NUM
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
+from shardjoin.rewriter.resolve.macros import macros_of
 from shardjoin.rewriter.resolve.namespace import Field
-from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.expr import Expr, Literal
 from shardjoin.semantics.functions import literal
+from shardjoin.semantics.settings import value_of
 from shardjoin.semantics.types import DATE, UINT32, datetime_type
 from shardjoin.semantics.wording import counted
 from shardjoin.semantics.zones import DAY, offset_at
@@ -78,7 +79,7 @@ _BY_LOWER_NAME = {
 # The functions that resolution replaces, and so the registry does not have.
 CONTEXT_FUNCTIONS = (
     *(names.split()[0] for names in _WITHOUT_ARGUMENTS),
-    *("now", "now64", "getSetting", "arrayJoin", "grouping", "untuple"),
+    *("now", "now64", "getSetting", "getMacro", "arrayJoin", "grouping", "untuple"),
 )
 
 
@@ -96,13 +97,26 @@ def context_constant(name: str, args: Sequence[Expr], block: Block) -> Expr | No
         return _now(scale, args[1:], block.build)
     if name == "getSetting" and len(args) == 1:
         setting = constant_text(args[0], "the name of a setting", block.build)
-        if setting == "changed" or setting not in (field.name for field in fields(block.settings)):
-            raise not_implemented(f"getSetting('{setting}')")
-        return literal(getattr(block.settings, setting))
+        return literal(value_of(block.settings, setting))
+    if name == "getMacro" and len(args) == 1 and not block.scope.lenient:
+        return _macro(constant_text(args[0], "the name of a macro", block.build), block)
     if lower not in _BY_LOWER_NAME:
         return None
     require_count(name, args, 0, 0)
     return _BY_LOWER_NAME[lower](block)
+
+
+def _macro(name: str, block: Block) -> Expr:
+    """As the node that reads the row has it."""
+    member, hosts = block.build.member, _hosts(block)
+    nodes = hosts or [member.host if member else block.scope.host]
+    known = [macros_of(block.scope.topology, node) for node in nodes]
+    if name not in known[0]:
+        raise Error(Code.NO_ELEMENTS_IN_CONFIG, f"There is no macro {name}{near(name, known[0])}")
+    values = [macros[name] for macros in known]
+    if len(set(values)) == 1:
+        return literal(values[0])
+    return block.build.call("arrayElement", literal(values), _shard_number(block))
 
 
 def _now(scale: int | None, zone: Sequence[Expr], build: Builder) -> Expr:
@@ -124,4 +138,11 @@ def require_count(name: str, args: Sized, fewest: int, most: int) -> None:
 
 
 def is_context_function(name: str) -> bool:
-    return name.lower() in (*_BY_LOWER_NAME, "now", "now64", "current_timestamp", "getsetting")
+    return name.lower() in (
+        *_BY_LOWER_NAME,
+        "now",
+        "now64",
+        "current_timestamp",
+        "getsetting",
+        "getmacro",
+    )

@@ -14,6 +14,7 @@ from shardjoin.rewriter.resolve.final import age_columns, final_rows, reads_fina
 from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Source
 from shardjoin.rewriter.resolve.standalone import default_values, resolve_key
 from shardjoin.rewriter.resolve.virtual_columns import stored_names, virtual_columns
+from shardjoin.rewriter.resolve.whole_tables import whole_table
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.types import UNKNOWN
@@ -30,12 +31,17 @@ def scan(table: Table, syntax: exp.Expr, build: Builder) -> Namespace:
     virtual = virtual_columns(local, label, build, is_sharded=cluster is not None)
     age = age_columns(label, build) if is_final else {}
     values = _declared_values(table, local, stored, build)
+    shards, key = cluster, table.sharding_key
+    if build.member and table.engine.holds_rows:
+        shards = build.member.shard
+    elif table.name in scope.whole and not target:
+        shards, key = whole_table(table, scope)
     node: Node = Scan(
         table,
         syntax.alias or None,
         tuple((column, name) for name, column in (stored | stored_names(virtual) | age).items()),
-        build.member.shard if build.member and table.engine.holds_rows else cluster,
-        resolve_key(target.sharding_key, values, scope) if target and target.sharding_key else None,
+        shards,
+        resolve_key(key, values, scope) if key else None,
         _sort_key(local, stored, build),
         syntax,
     )

@@ -36,7 +36,12 @@ from shardjoin.rewriter.resolve.views import view_arguments, view_rows
 from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.ctes import find_cte
 from shardjoin.rewriter.sql.nodes import without_final
-from shardjoin.semantics.engines import DictionaryEngine, MergeEngine, SystemEngine
+from shardjoin.semantics.engines import (
+    DictionaryEngine,
+    DistributedEngine,
+    MergeEngine,
+    SystemEngine,
+)
 from shardjoin.semantics.errors import Code, Error, not_implemented
 
 _BUILT_IN = {("system", "one"): one, ("system", "numbers"): counting}
@@ -157,6 +162,12 @@ def _table(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
         inner = block.nested(Names())
         build.state.count_source()
         return merged(table, lambda part: _named(part.name, syntax, inner), source, build)
+    if table.target and not scope.lenient:
+        behind = scope.catalog.table(scope.catalog.behind(table.name))
+        return _as_view(_table(behind, syntax, block), table)
+    if isinstance(engine := table.engine, DistributedEngine) and not scope.lenient:
+        local = scope.catalog.behind(TableName(engine.database, engine.table))
+        table = replace(table, engine=replace(engine, database=local.database, table=local.table))
     target = table.distributed
     below = scope.catalog.tables.get(target.local) if target else None
     if target and below and not _has_parts(below) and build.state.shares:
@@ -167,6 +178,16 @@ def _table(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
         return sampled(partial(scan, table, syntax, build), below or table, sample, build)
     rows = scan(table, syntax, build)
     return _refused(rows, not_implemented("SAMPLE"), sample) if sample else rows
+
+
+def _as_view(rows: Namespace, view: Table) -> Namespace:
+    """The table that a materialized view fills, under the view's name and with its columns."""
+    source = replace(rows.sources[0], name=view.name)
+    fields = {field.name: replace(field, source=source, in_star=False) for field in rows.fields}
+    shown = [
+        replace(fields.pop(c.name), in_star=c.in_star) for c in view.columns if c.name in fields
+    ]
+    return Namespace.of(rows.node, [*shown, *fields.values()], source)
 
 
 def _has_parts(table: Table) -> bool:

@@ -17,7 +17,7 @@ from shardjoin.semantics.settings.known import (
 )
 from shardjoin.semantics.settings.values import MODES, as_text, read
 
-__all__ = ["MODES", "Settings", "describe"]
+__all__ = ["MODES", "Settings", "describe", "value_of"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,10 @@ class Settings:
     max_bytes_before_external_sort: int = 0
     max_bytes_before_external_group_by: int = 0
     max_memory_usage: int = 0
+    max_rows_to_read: int = 0
+    read_overflow_mode: str = "throw"
+    max_result_rows: int = 0
+    result_overflow_mode: str = "throw"
     max_execution_time: float = 0.0
     max_threads: int = 0
     max_block_size: int = 65536
@@ -164,6 +168,16 @@ def describe(settings: Settings) -> list[Description]:
         if name not in _DEFAULTS
     ]
     return ours + others
+
+
+def value_of(settings: Settings, name: str) -> bool | int | float | str:
+    """What getSetting gives."""
+    if (name := _ALIASES.get(name, name)) in _DEFAULTS:
+        value: bool | int | float | str = getattr(settings, name)
+        return value
+    _require_harmless(name, None)
+    text = dict(settings.foreign).get(name, clickhouse_defaults()[name])
+    return int(text) if text.isdecimal() and len(text) < 20 else text
 
 
 def _foreign_type(name: str) -> str:

@@ -69,6 +69,8 @@ def check_table_settings(engine: Engine, settings: Mapping[str, object]) -> None
         text = as_text(value)
         if name in _REFUSED and text not in _OFF:
             raise not_implemented(f"The table setting {name} = {text}")
+        if "deduplication_window" in name and not (text.isdecimal() or value is None):
+            raise Error(Code.BAD_ARGUMENTS, f"Setting {name} cannot be '{text}': it takes a count")
         if name == "disk" and "(" in text:
             raise not_implemented("A disk that a table defines, which may be remote or encrypted,")
         if name in _CODEC_SETTINGS and text not in _OFF:

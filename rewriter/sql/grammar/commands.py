@@ -20,6 +20,7 @@ _OBJECTS = ("TABLE", "VIEW", "DICTIONARY")
 _LISTINGS = {
     "DATABASES": ("databases", ("name",), "name"),
     "TABLES": ("tables", ("name",), "name"),
+    "DICTIONARIES": ("tables", ("name",), "name"),
     "CLUSTERS": ("clusters", ("cluster",), "cluster"),
     "SETTINGS": ("settings", ("name", "type", "value"), "name"),
     "FUNCTIONS": ("functions", (), "name"),
@@ -166,7 +167,11 @@ def _listing(cursor: Cursor, listing: str, full: bool, changed: bool) -> s.Show:
     table, columns, key = _LISTINGS[listing]
     conditions: list[exp.Expr] = [exp.column("changed")] if changed else []
     database = None
-    if listing == "TABLES":
+    if listing == "DICTIONARIES":
+        conditions.append(
+            call_node("equals", exp.column("engine"), exp.Literal.string("Dictionary"))
+        )
+    if table == "tables":
         columns += ("engine",) * full
         database = cursor.name() if cursor.take_one(("FROM", "IN")) else None
         wanted = exp.Literal.string(database) if database else call_node("currentDatabase")

@@ -1,0 +1,160 @@
+"""An insert and all that it feeds, as one transaction.
+
+    INSERT ─▶ Distributed ──route──▶ local table ─▶ parts
+                   │ block                │ block
+                   ▼                      ▼
+              its views ─▶ …         its views ─▶ their tables ─▶ their views …
+
+A materialized view must see exactly the inserted rows, in their order and before any merge. So
+where a table has views, the rows are first written as a block: unsorted parts that no table ever
+gets. Each view's query then runs on a state in which its source holds only that block, and the
+table's own parts are made from the block, on the shards where it lies.
+
+Under `auto` a view runs once, over the block of all shards, and gives the one-node answer. Under
+ClickHouse's modes each shard runs it on its own part of the block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from shardjoin.coordinator.compiler import Compiler
+from shardjoin.coordinator.insert.deduplication import Deduplication
+from shardjoin.coordinator.insert.rows import NewRows, view_rows
+from shardjoin.coordinator.insert.store import PartWriter, empty_block, require_quorum
+from shardjoin.coordinator.storage.merges import merge_after_insert
+from shardjoin.coordinator.storage.state import State
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.coordinator.storage.transaction import Transaction, Writer, transaction
+from shardjoin.plan.physical import Input
+from shardjoin.rewriter.catalog import Table, TableName
+from shardjoin.rewriter.ddl.views import source_of
+from shardjoin.rewriter.sql import settings_of
+from shardjoin.semantics.engines import DistributedEngine
+from shardjoin.semantics.errors import Code, Error
+
+
+def store_rows(
+    rows: NewRows,
+    table: StoredTable,
+    compiler: Compiler,
+    writer: Writer,
+    create: Callable[[State], State] | None = None,
+    *,
+    feeds_views: bool = True,
+) -> None:
+    """What `create` does is part of the same commit, and `compiler` sees it done."""
+    local = compiler.snapshot.state.storage_of(table)
+    is_one_shard = table is local and not rows.stays
+    repeats = Deduplication(
+        local, compiler.initiator[0] if is_one_shard else "", writer.scope.settings
+    )
+    if (token := repeats.token()) and writer.metastore.has_seen(token):
+        return
+    if repeats.needs_rows and isinstance(sent := rows.root, Input):
+        hashed = repeats.hashing(rows.inputs[sent.name], sent.columns)
+        rows = replace(rows, inputs={**rows.inputs, sent.name: hashed})
+    with transaction(writer) as writing:
+        if create:
+            writing.change(create)
+        made = table.definition.name if not feeds_views else None
+        parts = _Insertion(writing, compiler, made).write(rows, table)
+        partitions = list(dict.fromkeys(stored.partition for stored in parts))
+        writing.append(local, parts, repeats.token(partitions) if writing.offered else None)
+        if writing.commit():
+            appended = (stored for parts in writing.appended.values() for stored in parts)
+            writer.runner.stats.rows_written += sum(stored.part.rows for stored in appended)
+    for table_id, parts in writing.appended.items() if writing.committed else ():
+        merge_after_insert(table_id, parts, writer)
+
+
+@dataclass(frozen=True)
+class _Insertion:
+    writing: Transaction
+    compiler: Compiler
+    made: TableName | None = None  # the table that CREATE is filling, which feeds no view yet
+    path: tuple[TableName, ...] = ()  # the views through which these rows came
+
+    def write(self, rows: NewRows, table: StoredTable) -> list[StoredPart]:
+        """Gives the parts of the table that stores the rows, for the caller to append."""
+        state, writer = self.compiler.snapshot.state, PartWriter(self.writing, self.compiler)
+        local = state.storage_of(table)
+        local.require_writable()
+        is_spread = table is not local or rows.stays
+        stops = [(t, views) for t in dict.fromkeys((table, local)) if (views := self._views(t))]
+        block: StoredTable | None = None
+        for source, views in stops or [(local, ())] * (not local.holds_rows):
+            self.writing.has_scratch = True
+            into = empty_block(source)
+            parts = writer.copy(block, into) if block else writer.route(rows, table, local, into)
+            block = into.appended(parts)
+            for view in views if parts else ():
+                self._feed(view, source, block, is_spread)
+        if not local.holds_rows:
+            return []
+        parts = writer.copy(block, local) if block else writer.route(rows, table, local)
+        require_quorum(parts, self.compiler.scope.settings.insert_quorum)
+        return parts
+
+    def _views(self, table: StoredTable) -> Sequence[Table]:
+        """By name, so that the order of their rows does not depend on when they were made."""
+        name, tables = table.definition.name, self.compiler.snapshot.catalog.tables.values()
+        views = (t for t in tables if t.feed and source_of(t) == name)
+        return [] if name == self.made else sorted(views, key=lambda view: view.name)
+
+    def _feed(self, view: Table, source: StoredTable, block: StoredTable, is_spread: bool) -> None:
+        if view.name in self.path:
+            names = " -> ".join(map(str, (*self.path, view.name)))
+            raise Error(Code.TOO_DEEP_RECURSION, f"Materialized views feed one another: {names}")
+        state = self.compiler.snapshot.state
+        try:
+            target = state.table(state.catalog.behind(view.name))
+            query = _query(view, source.definition.name)
+            for reader in self._readers(query, source, block, is_spread):
+                rows = view_rows(query, target.definition, reader)
+                below = self.compiler.on(reader.initiator)
+                parts = _Insertion(self.writing, below, path=(*self.path, view.name)).write(
+                    rows, target
+                )
+                self.writing.append(state.storage_of(target), parts)
+        except Error as error:  # its place is in the text of the view
+            prefix = "" if error.message.startswith("In view") else f"In view {view.name}: "
+            raise Error(Code(error.code), prefix + error.message) from None
+
+    def _readers(
+        self, query: exp.Expr, source: StoredTable, block: StoredTable, is_spread: bool
+    ) -> Iterator[Compiler]:
+        """One for each time that the view's query runs."""
+        compiler = self.compiler.seeing(_holding(self.compiler.snapshot.state, source, block))
+        settings = replace(compiler.scope.settings, final=False).updated(settings_of(query))
+        compiler = replace(compiler, scope=replace(compiler.scope, settings=settings))
+        if source.definition.distributed or not is_spread:
+            yield compiler.across_shards()
+        elif settings.distributed_product_mode == "auto":
+            yield replace(compiler, is_attached=False).across_shards(source.definition.name)
+        else:
+            yield from map(compiler.on, dict.fromkeys(s.home for s in block.parts.values()))
+
+
+def _holding(state: State, source: StoredTable, block: StoredTable) -> State:
+    """The state in which `source` has the block's rows and no others."""
+    definition = source.definition
+    if not isinstance(engine := definition.engine, DistributedEngine):
+        return state.with_table(block)
+    name = TableName(definition.name.database, f".block.{definition.name.table}")
+    engine = replace(engine, database=name.database, table=name.table)
+    state = state.with_table(replace(block, definition=replace(block.definition, name=name)))
+    return state.with_table(replace(source, definition=replace(definition, engine=engine)))
+
+
+def _query(view: Table, source: TableName) -> exp.Expr:
+    """As in ClickHouse, FINAL does not merge the rows of a block."""
+    assert view.feed is not None
+    query = view.feed.copy()
+    for final in list(query.find_all(exp.Final)):
+        if isinstance(table := final.this, exp.Table) and (table.db, table.name) == source:
+            final.replace(table)
+    return query

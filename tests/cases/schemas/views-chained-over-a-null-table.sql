@@ -1,0 +1,25 @@
+-- Views see each insert whole and unmerged, feed one another, and keep rows of their own.
+CREATE TABLE raw_local (line String) ENGINE = Null;
+CREATE TABLE raw AS raw_local ENGINE = Distributed('test', 'default', 'raw_local', cityHash64(line));
+CREATE TABLE words_local (word String, n UInt8, seen UInt8 DEFAULT 9) ENGINE = ReplacingMergeTree ORDER BY word;
+CREATE TABLE words AS words_local ENGINE = Distributed('test', 'default', 'words_local', cityHash64(word));
+CREATE MATERIALIZED VIEW split TO words_local AS SELECT length(word) AS n, arrayJoin(splitByChar(' ', line)) AS word FROM raw_local;
+CREATE MATERIALIZED VIEW batches ENGINE = MergeTree ORDER BY size AS SELECT count() AS size, uniqExact(word) AS kinds FROM words_local;
+INSERT INTO raw VALUES ('a rose is'), ('a rose'), ('is it');
+INSERT INTO raw VALUES ('it is');
+INSERT INTO raw SELECT 'none' WHERE 0;
+SELECT count() FROM raw;
+SELECT * FROM words FINAL ORDER BY word;
+SELECT * FROM batches ORDER BY size;
+ALTER TABLE split MODIFY QUERY SELECT upper(line) AS word FROM raw_local;
+INSERT INTO raw VALUES ('late');
+SELECT * FROM words WHERE n = 0;
+CREATE MATERIALIZED VIEW longest ENGINE = MergeTree ORDER BY word POPULATE AS SELECT DISTINCT word FROM words_local WHERE length(word) > 3;
+RENAME TABLE longest TO long_words;
+INSERT INTO words (word) VALUES ('tulip');
+SELECT long_words.word FROM long_words ORDER BY word;
+TRUNCATE TABLE long_words;
+SELECT count() FROM long_words;
+DROP VIEW split;
+INSERT INTO raw VALUES ('unseen');
+SELECT uniqExact(word) FROM words;
