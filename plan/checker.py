@@ -8,18 +8,28 @@ if one of ClickHouse's modes forces the join.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from shardjoin.plan.flow import after, after_join, after_union, may_copy_right, runs_in_place
 from shardjoin.plan.keys import ANY_INTEGER, Equality, holds_all
 from shardjoin.plan.logical import WithTotals, columns_of
 from shardjoin.plan.node import Node, Unary, count_readers, unknown
-from shardjoin.plan.physical import COORDINATOR, Exchange, JoinRows, Movement, SourceRead
+from shardjoin.plan.physical import (
+    COORDINATOR,
+    Exchange,
+    HotKey,
+    JoinRows,
+    KeptCopy,
+    Movement,
+    SourceRead,
+)
 from shardjoin.plan.placement import Placement, Verdict, colocated, mirrored, whole_on
 from shardjoin.plan.properties import is_sorted, order_of
 from shardjoin.plan.relation import (
     Aggregate,
     Binary,
     Fill,
+    Filter,
     Limit,
     LimitBy,
     Numbers,
@@ -38,6 +48,7 @@ from shardjoin.plan.topology import Site
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr
+from shardjoin.semantics.functions import is_deterministic
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,17 @@ class _Copied:
     """Every row is on each of these sites."""
 
     sites: tuple[Site, ...]
+
+
+@dataclass(frozen=True)
+class _Skewed:
+    """The rows lie by `placement`, but for those with a hot key."""
+
+    placement: Placement
+    hot: HotKey
+
+
+_Where: TypeAlias = Placement | _Copied | _Skewed
 
 
 def check(root: Node, *, keeps_order: bool = False) -> None:
@@ -98,8 +120,9 @@ class _Placements:
         if isinstance(node, WithScalars):
             for subquery in node.subqueries:
                 held = self._placement(subquery)
-                is_whole = isinstance(held, _Copied) or len(held.sites) == 1
-                _require(node, is_whole and set(sites) <= set(held.sites), "a site lacks a value")
+                holders = held.sites if isinstance(held, _Copied) else self._spread(subquery).sites
+                is_whole = isinstance(held, _Copied) or len(holders) == 1
+                _require(node, is_whole and set(sites) <= set(holders), "a site lacks a value")
             node = node.input
         while cut and isinstance(node, Limit | LimitBy) and not node.offset:
             node = node.input
@@ -109,11 +132,11 @@ class _Placements:
 
     def _spread(self, node: Node) -> Placement:
         placement = self._placement(node)
-        if isinstance(placement, _Copied):
+        if not isinstance(placement, Placement):
             raise _fault(node, "copied rows would be counted once for each shard")
         return placement
 
-    def _placement(self, node: Node) -> Placement | _Copied:
+    def _placement(self, node: Node) -> _Where:
         checkpoint()
         match node:
             case SourceRead():
@@ -122,6 +145,11 @@ class _Placements:
                 return whole_on(COORDINATOR, "a constant table")
             case Exchange():
                 return self._exchange(node)
+            case KeptCopy():
+                _require(
+                    node, set(node.reads) == set(self._spread(node.input).sites), "it is not whole"
+                )
+                return _Copied(node.targets)
             case Shared():
                 if node not in self._shared:
                     self._shared[node] = self.stage(node.input, node.sites)
@@ -138,18 +166,26 @@ class _Placements:
                 return self._step(node)
         raise unknown(node, "where the rows lie")
 
-    def _exchange(self, node: Exchange) -> Placement | _Copied:
+    def _exchange(self, node: Exchange) -> _Where:
         self.stage(node.input, node.sources, cut=node.movement is Movement.GATHER)
         if node.movement is Movement.BROADCAST:
             return _Copied(node.targets)
         if node.movement is Movement.GATHER:
             return whole_on(node.targets[0], "gathered rows")
-        return node.placement or Placement("the moved rows", node.targets)
+        placement = node.placement or Placement("the moved rows", node.targets)
+        stays = node.hot and not node.hot.is_copied
+        _require(node, not stays or set(node.sources) <= set(node.targets), "hot rows are lost")
+        return _Skewed(placement, node.hot) if node.hot else placement
 
-    def _step(self, node: Unary) -> Placement | _Copied:
-        if isinstance(node, Project):
+    def _step(self, node: Unary) -> _Where:
+        if isinstance(node, Project | Filter):
             below = self._placement(node.input)
-            return below if isinstance(below, _Copied) else after(node, below)
+            if isinstance(below, _Skewed):
+                return replace(below, placement=after(node, below.placement))
+            if isinstance(below, _Copied):
+                _require(node, all(map(is_deterministic, node.expressions)), "its copies differ")
+                return below
+            return after(node, below)
         placement = self._spread(node.input)
         verdict = runs_in_place(node, placement)
         _require(node, verdict, verdict.reason)
@@ -168,6 +204,8 @@ class _Placements:
             Equality(_definition(k.left, node.left), _definition(k.right, node.right), k.null_safe)
             for k in node.keys
         ]
+        if isinstance(left, _Skewed) or isinstance(right, _Skewed):
+            return _around_hot_key(node, left, right, keys)
         if isinstance(left, _Copied):
             _require(node, node.strictness is not Strictness.ASOF, "ASOF needs all right rows")
             turned = replace(node, kind=node.kind.mirrored)
@@ -182,8 +220,22 @@ class _Placements:
         return after_join(node, left, right, keys)
 
 
-def _beside_copy(node: JoinRows, spread: Placement | _Copied, copy: _Copied) -> Placement:
-    if isinstance(spread, _Copied):
+def _around_hot_key(node: JoinRows, left: _Where, right: _Where, keys: list[Equality]) -> Placement:
+    if not (isinstance(left, _Skewed) and isinstance(right, _Skewed)):
+        raise _fault(node, "only one side spares a hot key")
+    is_key = any((k.left, k.right) == (left.hot.column, right.hot.column) for k in keys)
+    is_pair = left.hot.value == right.hot.value and left.hot.is_copied != right.hot.is_copied
+    _require(node, is_key and is_pair, "its sides differ on the hot key")
+    _require(node, right.hot.is_copied or node.strictness is not Strictness.ASOF, "it is ASOF")
+    kind = node.kind if right.hot.is_copied else node.kind.mirrored
+    placed = colocated(left.placement, right.placement, keys)
+    for verdict in (placed, may_copy_right(kind, node.strictness)):
+        _require(node, verdict, verdict.reason)
+    return left.placement.without_key("the rows with a hot key lie on any shard")
+
+
+def _beside_copy(node: JoinRows, spread: _Where, copy: _Copied) -> Placement:
+    if not isinstance(spread, Placement):
         raise _fault(node, "both sides are copies")
     verdict = may_copy_right(node.kind, node.strictness)
     _require(node, verdict, verdict.reason)

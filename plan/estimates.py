@@ -13,7 +13,7 @@ from dataclasses import replace
 from shardjoin.plan.keys import as_equality, split_keys, underlying_column
 from shardjoin.plan.logical import InnerJoins, LogicalJoin, WithTotals
 from shardjoin.plan.node import Node, Unary, unknown
-from shardjoin.plan.physical import Exchange, JoinRows, SourceRead
+from shardjoin.plan.physical import Exchange, JoinRows, KeptCopy, SourceRead
 from shardjoin.plan.relation import (
     Aggregate,
     Binary,
@@ -110,7 +110,7 @@ def _estimate(node: Node, inputs: list[Estimate]) -> Estimate:
 def _step(node: Unary, below: Estimate) -> Estimate:
     """A step that is not named here is taken to give about as many rows as it gets."""
     match node:
-        case Exchange():
+        case Exchange() | KeptCopy():
             return replace(below, skew=1)
         case Filter():
             return replace(below, rows=below.rows * _share(node.condition, below))
@@ -154,7 +154,9 @@ def _aggregate(node: Aggregate, below: Estimate) -> Estimate:
     # The groups' sizes add up to the rows, so only so many of them can differ.
     sizes = Spread(math.sqrt(2 * below.unfiltered_rows) + 1, 8)
     counts = {c: sizes for c, call in node.calls if call.name == "count" and c not in below.columns}
-    return Estimate(below.groups(node.keys), {**below.columns, **counts}, below.domain(node.keys))
+    keys = {c: replace(below.columns[c], frequent_share=0) for c in node.keys if c in below.columns}
+    columns = {**below.columns, **keys, **counts}
+    return Estimate(below.groups(node.keys), columns, below.domain(node.keys))
 
 
 def _inner_joins(node: InnerJoins, members: list[Estimate]) -> Estimate:

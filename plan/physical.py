@@ -18,7 +18,7 @@ from shardjoin.plan.statistics import UNKNOWN_ROWS, Estimate, estimate_of_parts
 from shardjoin.plan.topology import COORDINATOR as COORDINATOR
 from shardjoin.plan.topology import Site as Site
 from shardjoin.plan.topology import site_name
-from shardjoin.semantics.expr import Column, Expr, columns_in, conjunction, conjuncts
+from shardjoin.semantics.expr import Column, Expr, Literal, columns_in, conjunction, conjuncts
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Read(SourceRead):
     def estimate(self) -> Estimate:
         return estimate_of_parts(self.fields, self.parts)
 
-    def for_site(self, site: Site, *, is_replica: bool) -> SourceRead:
+    def for_site(self, site: Site, *, is_replica: bool) -> Read:
         parts = self.parts.get(site, ()) if is_replica else ()
         bare = tuple(replace(part, columns={}) for part in parts)  # only planning reads those
         return replace(self, parts={site: bare})
@@ -113,10 +113,31 @@ class Input(SourceRead):
         return "ReadFromPreparedSource", self.name
 
 
+@dataclass(frozen=True, eq=False)
+class KeptCopy(Unary):
+    """All the rows of a tiny table on each target, which keeps the other sites' parts."""
+
+    reads: Mapping[Site, Read]  # `input`, for each site that has parts of it
+    targets: tuple[Site, ...]
+
+    @property
+    def traits(self) -> Traits:
+        return Traits("a copy")
+
+
 class Movement(Enum):
     GATHER = "gather"  # to the one target
     BROADCAST = "broadcast"  # to every target
     REPARTITION = "repartition"  # to targets[slots[key % len(slots)]], reading key as ClickHouse
+
+
+@dataclass(frozen=True)
+class HotKey:
+    """The rows that a repartition leaves where they are or, on the join's other side, copies."""
+
+    column: Column
+    value: Literal
+    is_copied: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +152,7 @@ class Exchange(Unary):
     slots: tuple[int, ...] = ()
     order: tuple[SortKey, ...] = ()  # each source is sorted so, and the target merges them
     placement: Placement | None = None  # what a repartition leaves, if a later step relies on it
+    hot: HotKey | None = None
 
     @property
     def traits(self) -> Traits:
@@ -182,6 +204,7 @@ class JoinRows(Binary):
     max_rows: int = 0
     presorted: bool = False  # both sides come in ascending order of the one key, with no NULL
     swapped: bool = False  # the query has the sides the other way round
+    sends_keys: bool = False  # down the left side, as a runtime filter; see plan/key_filters.py
     note: str = ""  # why it needs no exchange
     forced: Placement | None = None  # where its rows lie, if a mode has each site join what it has
 

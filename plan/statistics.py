@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from shardjoin.plan.keys import underlying_column
 from shardjoin.plan.part import ColumnStatistics, Part
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in
+from shardjoin.semantics.types import Value
 
 UNKNOWN_ROWS = 1e6  # a file, or numbers() without end
 
@@ -22,6 +24,8 @@ class Spread:
     width: float
     bounds: tuple[float, float] | None = None
     table: tuple[object, float] | None = None  # the read that it comes from, and that read's rows
+    frequent: Value = None  # the commonest value, if it stands out
+    frequent_share: float = 0
 
 
 @dataclass(frozen=True)
@@ -83,4 +87,9 @@ def _stored_spread(parts: Sequence[tuple[int, ColumnStatistics]], rows: int) -> 
     bounds = (min(lows), max(highs)) if lows and highs else None
     if bounds:
         domain = min(domain, bounds[1] - bounds[0] + 1)
-    return Spread(max(domain, 1), sum(s.bytes for _, s in parts) / rows, bounds)
+    counts = Counter[Value]()
+    for _, statistics in parts:
+        counts[statistics.frequent] += statistics.frequent_rows
+    ((frequent, times),) = counts.most_common(1)
+    width = sum(s.bytes for _, s in parts) / rows
+    return Spread(max(domain, 1), width, bounds, None, frequent, times / rows)

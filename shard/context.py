@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from shardjoin.plan.physical import COORDINATOR, Exchange, Site
 from shardjoin.plan.relation import Node, Shared
@@ -115,6 +116,9 @@ class Context:
     receive: Callable[[Exchange | Shared, Context], Iterator[Batch]] | None = None
     inputs: Mapping[str, Callable[[], Iterator[Batch]]] = field(default_factory=dict)
     cancelled: threading.Event = field(default_factory=threading.Event)
+    nodes: Mapping[Site, str] = field(default_factory=dict)  # the replica that stands for each site
+    # The runtime filters that go with the first fetch of an exchange's rows.
+    key_filters: dict[Node, list[Any]] = field(default_factory=dict)
     stats: StatsByStep = field(default_factory=StatsByStep)
 
     @property

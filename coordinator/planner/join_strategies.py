@@ -5,15 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from shardjoin.coordinator.planner.moves import Placed, broadcast, gather, hash_key, repartition
+from shardjoin.coordinator.planner.hot_keys import hot_key, sparing
+from shardjoin.coordinator.planner.moves import (
+    Placed,
+    broadcast,
+    gather,
+    hash_key,
+    repartition,
+    sent,
+)
 from shardjoin.coordinator.planner.planning import Planning
+from shardjoin.coordinator.planner.tiny_tables import kept_copy
 from shardjoin.plan.flow import all_sites, may_copy_right
 from shardjoin.plan.keys import Equality
 from shardjoin.plan.logical import Locality, LogicalJoin
-from shardjoin.plan.physical import COORDINATOR
-from shardjoin.plan.placement import Placement, colocated, covering_keys, mirrored
+from shardjoin.plan.physical import HotKey
+from shardjoin.plan.placement import Key, Placement, colocated, covering_keys, mirrored
 from shardjoin.plan.relation import Node, Strictness
-from shardjoin.plan.topology import Site
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.functions import can_fail
@@ -42,13 +51,14 @@ class Strategy:
     take: Callable[[], tuple[JoinInput, JoinInput]]
     moves_left: bool = False
     why_in_place: str = ""
+    repartitions: bool = False
 
     def mirrored(self) -> Strategy:
         def take() -> tuple[JoinInput, JoinInput]:
             right, left = self.take()
             return left, right
 
-        return Strategy(self.cost, take, moves_left=True)
+        return replace(self, take=take, moves_left=True)
 
 
 def cheapest_strategy(
@@ -79,7 +89,14 @@ def cheapest_strategy(
             "A join to each shard's own table after a join that must move the left rows "
             f"({verdict.reason})"
         )
-    return min(strategies, key=lambda each: each.cost)
+    best = min(strategies, key=lambda each: each.cost)
+    if not best.repartitions or join.locality is Locality.ANCHORED:
+        return best
+    if copy_is_exact and (hot := hot_key(left, right, keys, planning)):
+        return replace(best, take=lambda: options.around(left, right, keys, *hot))
+    if may_copy_left and (turned := hot_key(right, left, mirrored(keys), planning)):
+        return replace(best, take=lambda: options.around(left, right, keys, *turned[::-1]))
+    return best
 
 
 @dataclass(frozen=True)
@@ -108,8 +125,12 @@ class _Options:
                     JoinInput.of(still),
                     JoinInput.of(repartition(rows, key, columns, onto)),
                 ),
+                repartitions=True,
             )
-        if may_copy:
+        kept = f"{self.problem}; {name} is tiny, so each shard keeps a copy"
+        if may_copy and (copy := kept_copy(rows, still, kept, self.planning)):
+            yield Strategy(0, lambda: (JoinInput.of(still), JoinInput(copy, None)))
+        elif may_copy:
             copied = f"{self.problem}; copying {name} to each shard moves the least"
             copies = len(still.sites)
             yield Strategy(
@@ -128,7 +149,10 @@ class _Options:
         cost = sum(self._size(side) * _leaving(side.sites, targets) for side in (left, right))
         if len(targets) > 1:
             yield Strategy(
-                cost, lambda: self._repartitioned(left, right, keys, sites), moves_left=True
+                cost,
+                lambda: self._repartitioned(left, right, keys, sites),
+                moves_left=True,
+                repartitions=True,
             )
             return
         reason = f"{self.problem}; both sides meet on one shard"
@@ -141,15 +165,27 @@ class _Options:
             moves_left=True,
         )
 
+    def around(
+        self, left: Placed, right: Placed, keys: Sequence[Equality], ours: HotKey, theirs: HotKey
+    ) -> tuple[JoinInput, JoinInput]:
+        """The side whose hot rows are copied keeps its key if it can, so that little of it moves."""
+        still, own = (left, keys) if ours.is_copied else (right, mirrored(keys))
+        key = still.placement.key if _routable(still.placement, own) else None
+        if key is None or len(key.columns) > 1 or set(key.slots) != set(still.sites):
+            key = _hash_of(keys, still.sites)
+        reason = f"{self.problem}; rows move by the join key"
+        moved = (
+            sparing(sent(rows, [hot.column], key, reason), hot)
+            for rows, hot in ((left, ours), (right, theirs))
+        )
+        first, second = map(JoinInput.of, moved)
+        return first, second
+
     def _repartitioned(
         self, left: Placed, right: Placed, keys: Sequence[Equality], sites: tuple[Site, ...]
     ) -> tuple[JoinInput, JoinInput]:
         pairs = dict(_columns(key) for key in keys)
-        # Integers of different types must hash alike; wrapping keeps equal values equal.
-        shared = [
-            a if a.type.plain == b.type.plain else replace(a, type=INT64) for a, b in pairs.items()
-        ]
-        key = hash_key(shared, sites)
+        key = _hash_of(keys, sites)
         reason = f"{self.problem}; both sides move by the join key"
         return (
             JoinInput.of(repartition(left, key, list(pairs), reason)),
@@ -158,6 +194,13 @@ class _Options:
 
     def _size(self, rows: Placed) -> float:
         return self.planning.estimates.bytes(rows.node)
+
+
+def _hash_of(keys: Sequence[Equality], sites: tuple[Site, ...]) -> Key:
+    """Integers of different types must hash alike; wrapping keeps equal values equal."""
+    pairs = dict(map(_columns, keys)).items()
+    shared = [a if a.type.plain == b.type.plain else replace(a, type=INT64) for a, b in pairs]
+    return hash_key(shared, sites)
 
 
 def _routable(still: Placement, keys: Sequence[Equality]) -> list[Column] | None:

@@ -9,9 +9,11 @@ from shardjoin.coordinator.planner.join_strategies import JoinInput, cheapest_st
 from shardjoin.coordinator.planner.moves import Placed, broadcast
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.coordinator.planner.reduction import Reduction, reductions
-from shardjoin.plan.flow import after_join
+from shardjoin.plan.estimates import matches
+from shardjoin.plan.flow import after_join, filled_sides
+from shardjoin.plan.key_filters import ProbeKey
 from shardjoin.plan.logical import Locality, LogicalJoin
-from shardjoin.plan.physical import Algorithm, JoinRows
+from shardjoin.plan.physical import Algorithm, Exchange, JoinRows
 from shardjoin.plan.placement import Placement
 from shardjoin.plan.properties import is_sorted, order_of
 from shardjoin.plan.relation import JoinKind, Node, SortKey, Strictness
@@ -26,6 +28,8 @@ _ALGORITHMS = {
     **dict.fromkeys(("hash", "parallel_hash", "prefer_partial_merge"), Algorithm.HASH),
 }
 _MERGING = ("partial_merge", "full_sorting_merge", "prefer_partial_merge")
+FEWEST_FILTERED = 10_000  # rows; for fewer, to wait for a runtime filter costs more than it saves
+_SELECTIVE = 0.5
 _LONGEST_SUBJECT = 100
 _MUCH_SMALLER = 0.8  # estimates are rough, so a near tie keeps the order written
 
@@ -86,6 +90,8 @@ def _joined(
 ) -> Placed:
     sides = replace(join, left=left.node, right=right.node)
     placement = after_join(sides, left.placement, right.placement, matching.equalities)
+    if any(isinstance(side.node, Exchange) and side.node.hot for side in (left, right)):
+        placement = placement.without_key("the rows with a hot key lie on any shard")
     kind = join.kind
     sizes = [_table_bytes(side, len(placement.sites), planning) for side in (left, right)]
     swapped = sizes[0] < sizes[1] * _MUCH_SMALLER and _may_mirror(join, right.node, matching)
@@ -110,7 +116,21 @@ def _joined(
         presorted=in_order and algorithm is not Algorithm.HASH,
         swapped=swapped,
     )
-    return Placed(node, placement)
+    return Placed(replace(node, sends_keys=_should_send_keys(node, planning)), placement)
+
+
+def _should_send_keys(join: JoinRows, planning: Planning) -> bool:
+    """Whether a runtime filter would drop many rows, and before a costly step."""
+    keeps_left = filled_sides(join.kind, join.strictness)[1]
+    if keeps_left or not join.keys or join.algorithm is Algorithm.MERGE:
+        return False
+    probe, build = planning.estimates.of(join.left), planning.estimates.of(join.right)
+    if probe.unfiltered_rows < FEWEST_FILTERED:
+        return False
+    keys = replace(build, rows=build.groups(key.right for key in join.keys))
+    matching = matches(probe, keys, [(key.left, key.right) for key in join.keys])
+    is_selective = max(matching, build.rows) < probe.rows * _SELECTIVE
+    return is_selective and ProbeKey.of(join).saves_work(join.left)
 
 
 def _in_key_order(left: JoinInput, right: JoinInput, matching: Matching) -> bool:

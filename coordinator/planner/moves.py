@@ -65,7 +65,7 @@ def broadcast(rows: Placed, sites: tuple[Site, ...], reason: str) -> Node:
 
 def repartition(rows: Placed, key: Key, columns: Sequence[Column], reason: str) -> Placed:
     """Send each row where `key` would, with `columns` for its inputs."""
-    send = partial(_sent, key=key, reason=reason)
+    send = partial(sent, key=key, reason=reason)
     return _merged_there(rows.node, columns, rows.placement.subject, send) or send(rows, columns)
 
 
@@ -87,7 +87,7 @@ def _merged_there(
     return None
 
 
-def _sent(rows: Placed, columns: Sequence[Column], key: Key, reason: str) -> Placed:
+def sent(rows: Placed, columns: Sequence[Column], key: Key, reason: str) -> Placed:
     parameters = [held.parameter for held in key.columns]
     values = {p: _as_parameter(c, p) for p, c in zip(parameters, columns, strict=True)}
     targets = tuple(dict.fromkeys(key.slots))

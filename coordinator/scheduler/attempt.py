@@ -20,6 +20,7 @@ from shardjoin.shard.exchange.inbox import POLL_SECONDS
 from shardjoin.shard.exchange.messages import Channel, Parcel, Report, Task
 from shardjoin.shard.exchange.work import Work, rows_read
 from shardjoin.shard.failure import NodeError, as_error
+from shardjoin.shard.join.key_filter import KeyFilter
 from shardjoin.shard.node import Shard
 from shardjoin.shard.peers import in_thread
 
@@ -65,11 +66,11 @@ class Attempt:
         finally:
             self._stop(work)
 
-    def fetch(self, channel: Channel) -> Future[Parcel]:
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Parcel]:
         site = channel.source
         if task := self._unsent.pop(site, None):
             self._started.append(site)
-        request = self._runtime.ask(self._nodes[site], Shard.fetch, channel, task)
+        request = self._runtime.ask(self._nodes[site], Shard.fetch, channel, task, filters)
         request.add_done_callback(partial(self._keep_report, site))
         return request
 

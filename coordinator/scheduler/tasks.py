@@ -6,18 +6,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from shardjoin.plan.key_filters import ProbeKey
 from shardjoin.plan.node import Node, leaves_first
-from shardjoin.plan.physical import Exchange, Input, Read, SourceRead
-from shardjoin.plan.relation import Numbers, Shared, Values
+from shardjoin.plan.physical import Exchange, Input, JoinRows, Read, SourceRead
+from shardjoin.plan.predicates import is_false
+from shardjoin.plan.relation import Filter, Limit, Numbers, Shared, Values
 from shardjoin.plan.scalars import WithScalars
-from shardjoin.plan.stages import next_boundaries
+from shardjoin.plan.stages import next_boundaries, steps_of_stage
 from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import Kind
-from shardjoin.shard.exchange.messages import SharedStage, Stage, Task
+from shardjoin.shard.exchange.messages import Root, SharedStage, Stage, Task
 
 Boundary = TypeVar("Boundary", Exchange, Shared)
+
+_MOST_EARLY = 4  # each holds a thread, and perhaps a table
 
 
 class Stages:
@@ -27,7 +31,8 @@ class Stages:
         self._numbers = {node: number for number, node in enumerate(self.steps)}
         self.stages: list[Stage] = []
         self._shared: dict[Shared, SharedStage] = {}
-        self._root_receives = self._add_stages(root, (COORDINATOR,))
+        self._filtered = _awaiting_keys(self.steps)
+        self._root = Root(self._add_stages(root, (COORDINATOR,)), self._early(root))
         self.stages.sort(key=lambda stage: stage.number)
         sources = (site for stage in self.stages for site in stage.exchange.sources)
         self.sites = tuple(site for site in dict.fromkeys(sources) if site != COORDINATOR)
@@ -60,7 +65,7 @@ class Stages:
             site,
             tuple(stages),
             tuple(shared),
-            self._root_receives if site == COORDINATOR else (),
+            self._root if site == COORDINATOR else None,
             {s.number: s.exchange.sources for s in self.stages if site in s.consumers},
             self._relayed,
             numbers,
@@ -76,11 +81,32 @@ class Stages:
             if isinstance(node, Exchange):
                 if consumers := tuple(site for site in node.targets if site in sites):
                     receives = self._add_stages(node.input, node.sources)
-                    self.stages.append(Stage(number, node, consumers, receives))
+                    self.stages.append(
+                        Stage(number, node, consumers, receives, self._early(node.input))
+                    )
             elif node not in self._shared:
                 receives = self._add_stages(node.input, node.sites)
                 self._shared[node] = SharedStage(number, node, receives)
         return tuple(self._numbers[node] for node in boundaries)
+
+    def _early(self, top: Node) -> tuple[int, ...]:
+        """Any but an exchange that should wait for a join's keys, or that may never be read."""
+        if any(_gives_nothing(step) for step in steps_of_stage(top)):
+            return ()
+        exchanges = [node for node in next_boundaries(top) if isinstance(node, Exchange)]
+        ready = [self._numbers[node] for node in reversed(exchanges) if node not in self._filtered]
+        return tuple(ready[:_MOST_EARLY]) if len(exchanges) > 1 else ()
+
+
+def _gives_nothing(step: Node) -> bool:
+    if isinstance(step, Limit):
+        return step.count == 0
+    return isinstance(step, Filter) and is_false(step.condition)
+
+
+def _awaiting_keys(steps: list[Node]) -> set[Node]:
+    joins = (step for step in steps if isinstance(step, JoinRows) and step.sends_keys)
+    return {node for join in joins for node in ProbeKey.of(join).passes(join.left)}
 
 
 def _relaying(root: Node) -> list[Exchange]:
@@ -116,7 +142,7 @@ class _Cutter:
         copy: Node
         if isinstance(node, Exchange):
             stub = Values(node.columns, ())
-            copy = replace(node, input=stub, key=None, slots=(), placement=None)
+            copy = replace(node, input=stub, key=None, slots=(), placement=None, hot=None)
         elif isinstance(node, Shared):
             copy = replace(node, input=Values(node.columns, ()))
         elif isinstance(node, SourceRead):

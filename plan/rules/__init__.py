@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from shardjoin.plan.node import Node
+from shardjoin.plan.rules.aggregate_below_join import aggregate_below_join
 from shardjoin.plan.rules.context import Rule, RuleContext
 from shardjoin.plan.rules.drop_empty_branches import drop_empty_branches
 from shardjoin.plan.rules.drop_needless_distinct import drop_needless_distinct
@@ -21,6 +22,9 @@ from shardjoin.plan.rules.keep_order_through_joins import keep_order_through_joi
 from shardjoin.plan.rules.outer_to_inner import outer_to_inner
 from shardjoin.plan.rules.prune_columns import prune_columns
 from shardjoin.plan.rules.push_filters import push_filters
+from shardjoin.plan.rules.push_keys_below_aggregate import push_keys_below_aggregate
+from shardjoin.plan.rules.share_repeated import share_repeated
+from shardjoin.plan.rules.share_states import share_states
 from shardjoin.plan.signature import Signatures
 
 RULES: tuple[Rule, ...] = (
@@ -32,7 +36,11 @@ RULES: tuple[Rule, ...] = (
     flatten_joins,
     push_filters,
     drop_empty_branches,
-    prune_columns,
+    share_repeated,
+    prune_columns,  # the rest need estimates, and leave no unused column
+    push_keys_below_aggregate,
+    aggregate_below_join,
+    share_states,
 )
 
 

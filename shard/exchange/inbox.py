@@ -10,6 +10,7 @@ from shardjoin.plan.physical import COORDINATOR, Exchange
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, StepStats
 from shardjoin.shard.exchange.messages import Channel, Parcel
+from shardjoin.shard.join.key_filter import KeyFilter
 from shardjoin.shard.sort import merge_sorted
 
 POLL_SECONDS = 0.05  # how soon a thread that waits sees that its query was stopped
@@ -18,7 +19,7 @@ POLL_SECONDS = 0.05  # how soon a thread that waits sees that its query was stop
 class Sources(Protocol):
     """The sending ends of a site's channels, wherever they are."""
 
-    def fetch(self, channel: Channel) -> Future[Parcel]: ...
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Parcel]: ...
 
     def close(self, channel: Channel) -> None:
         """No more of its rows are wanted."""
@@ -35,10 +36,18 @@ class Inbox:
         self._relayed = relayed
         self._fetches: dict[Channel, Future[Parcel]] = {}
 
+    def start(self, sources: Sources, filters: Sequence[KeyFilter] = ()) -> None:
+        """Ask for the first rows, which sets their stage running."""
+        self._fetches = {channel: sources.fetch(channel, filters) for channel in self._open}
+
     def receive(self, sources: Sources, exchange: Exchange, context: Context) -> Iterator[Batch]:
         channels, stats = list(self._open), context.stats[exchange]
         try:
-            self._fetches = {channel: sources.fetch(channel) for channel in channels}
+            if not self._fetches:
+                filters = context.key_filters.pop(exchange, [])
+                self.start(sources, filters)
+                remote = sum(map(self._is_between_shards, channels))
+                stats.bytes_moved += remote * sum(each.words.nbytes for each in filters)
             if exchange.order and len(channels) > 1:
                 streams = [
                     self._batches(sources, [channel], stats, context) for channel in channels

@@ -23,6 +23,7 @@ class Stage:
     exchange: Exchange
     consumers: tuple[Site, ...]  # the targets that run the stage above
     receives: tuple[int, ...]  # the next exchanges and shared nodes
+    early: tuple[int, ...]  # those of the exchanges that it starts at once, to run side by side
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class SharedStage:
 
 
 @dataclass(frozen=True)
+class Root:
+    """As `Stage` says, of the steps at the top of the plan."""
+
+    receives: tuple[int, ...]
+    early: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Task:
     """One site's part in one attempt at a plan."""
 
@@ -42,7 +51,7 @@ class Task:
     site: Site
     stages: tuple[Stage, ...]  # those that it is a source of
     shared: tuple[SharedStage, ...]
-    root_receives: tuple[int, ...]  # on the coordinator: what the plan's top steps read
+    root: Root | None  # on the coordinator
     senders: Mapping[int, tuple[Site, ...]]  # the sources of each exchange that it consumes
     relayed: frozenset[int]  # the exchanges in which the coordinator passes on shards' rows
     numbers: Mapping[Node, int]  # each step's number in the whole plan

@@ -7,16 +7,19 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardjoin.plan.physical import Exchange, Site
+from shardjoin.plan.physical import Exchange
 from shardjoin.plan.placement import Key
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.expr import Literal
+from shardjoin.semantics.functions import call
 from shardjoin.semantics.types import Value
 from shardjoin.shard.batch import Batch, to_array
-from shardjoin.shard.functions import evaluate
+from shardjoin.shard.functions import evaluate, evaluate_mask
 from shardjoin.shard.keys.jit import kernel
-from shardjoin.shard.keys.take import take_rows
+from shardjoin.shard.keys.take import keep_rows, take_rows
 from shardjoin.shard.keys.views import Rows, read_only
 
 Keys: TypeAlias = NDArray[np.uint64]
@@ -25,7 +28,25 @@ Keys: TypeAlias = NDArray[np.uint64]
 FEW_TARGETS = 3
 
 
-def route(exchange: Exchange, batches: Iterable[Batch]) -> Iterator[tuple[Site, Batch]]:
+def route(
+    exchange: Exchange, batches: Iterable[Batch], source: Site = COORDINATOR
+) -> Iterator[tuple[Site, Batch]]:
+    if (hot := exchange.hot) is None:
+        yield from _by_key(exchange, batches)
+        return
+    is_hot = call("isNotDistinctFrom", hot.column, hot.value)
+    for batch in batches:
+        mask = evaluate_mask(is_hot, batch)
+        if mask.true_count:
+            spared = keep_rows(batch, mask)
+            yield from (
+                (site, spared) for site in (exchange.targets if hot.is_copied else [source])
+            )
+        if mask.false_count:
+            yield from _by_key(exchange, [keep_rows(batch, pc.invert(mask))])
+
+
+def _by_key(exchange: Exchange, batches: Iterable[Batch]) -> Iterator[tuple[Site, Batch]]:
     targets, key = exchange.targets, exchange.key
     if key is None or len(targets) == 1:
         yield from ((target, batch) for batch in batches for target in targets)

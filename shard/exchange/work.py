@@ -22,8 +22,10 @@ from shardjoin.shard.exchange.inbox import POLL_SECONDS, Inbox
 from shardjoin.shard.exchange.messages import Channel, Parcel, Report, SharedStage, Stage, Task
 from shardjoin.shard.exchange.outbox import Outbox
 from shardjoin.shard.exchange.routing import route
+from shardjoin.shard.exchange.sent_filters import SentFilters
 from shardjoin.shard.exchange.spool import Spool
 from shardjoin.shard.failure import as_error, cancelled
+from shardjoin.shard.join.key_filter import KeyFilter, with_filters
 from shardjoin.shard.peers import settle
 from shardjoin.shard.threads import spawn
 
@@ -37,7 +39,7 @@ def _receive(node: Exchange | Shared, context: Context) -> Iterator[Batch]:
 class Link(Protocol):
     """The way to the other sites."""
 
-    def fetch(self, channel: Channel) -> Future[Parcel]: ...
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Parcel]: ...
 
     def close(self, channel: Channel) -> None: ...
 
@@ -50,7 +52,7 @@ class Work:
 
     def __init__(self, task: Task, context: Context, link: Link) -> None:
         self.task = task
-        self.context = context
+        self.context = context = replace(context, nodes=task.nodes)
         self.stopped: Future[Report] = Future()  # once every thread has ended and let go
         self._link = link
         self._lock = threading.Lock()
@@ -59,9 +61,10 @@ class Work:
         self._stopping: Future[None] = Future()
         self._inboxes = {number: self._inbox(number) for number in task.senders}
         self._outboxes = {stage.number: self._outbox(stage) for stage in task.stages}
+        self._filters = {stage.number: SentFilters(stage.consumers) for stage in task.stages}
         self._shared = {stage.number: stage for stage in task.shared}
         self._spools = {stage.number: self._spool(stage) for stage in task.shared}
-        self._readers = Counter(task.root_receives)
+        self._readers = Counter(task.root.receives if task.root else ())
         self._readers.update(n for stage in task.stages for n in stage.receives)
         self._readers.update(n for stage in task.shared for n in stage.receives)
         # The coordinator cannot be called, so it delivers its rows here to be fetched.
@@ -77,13 +80,15 @@ class Work:
 
     def batches(self, root: Node, cancelled: threading.Event) -> Generator[Batch, None, None]:
         """Run steps on the caller's thread."""
+        self._start_early(self.task.root.early if self.task.root else ())
         return run(root, replace(self.context, receive=self._receive, cancelled=cancelled))
 
-    def fetch(self, channel: Channel) -> Future[Parcel]:
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Parcel]:
         if channel.source != self.task.site:
             if channel.source != COORDINATOR:
-                return self._link.fetch(channel)
+                return self._link.fetch(channel, filters)
             return self._deliveries[channel.exchange].fetch(channel.target)
+        self._filters[channel.exchange].note(channel.target, filters)
         request = self._outboxes[channel.exchange].fetch(channel.target)
         with self._lock:
             if stage := self._unstarted.pop(channel.exchange, None):
@@ -98,6 +103,7 @@ class Work:
             return self._deliveries[channel.exchange].close(channel.target)
         outbox = self._outboxes[channel.exchange]
         outbox.close(channel.target)
+        self._filters[channel.exchange].note(channel.target, None)
         with self._lock:
             stage = None if outbox.is_open else self._unstarted.pop(channel.exchange, None)
         return self._close_inputs(stage) if stage else None
@@ -186,8 +192,12 @@ class Work:
         failure: Error | None = None
         try:
             context = replace(self.context, receive=self._receive)
-            with closing(run(stage.exchange.input, context)) as batches:
-                for target, batch in route(stage.exchange, batches):
+            self._start_early(stage.early)
+            sent = self._filters[stage.number].awaited(self._stopping)
+            with closing(
+                run(with_filters(stage.exchange.input, sent, context), context)
+            ) as batches:
+                for target, batch in route(stage.exchange, batches, self.task.site):
                     outbox.put(target, batch)
                     if not outbox.is_open:
                         break
@@ -196,6 +206,13 @@ class Work:
         self._close_inputs(stage)
         self._leave()
         outbox.end(failure)
+
+    def _start_early(self, exchanges: Sequence[int]) -> None:
+        """Under a limit on memory, stages take turns, so that their tables do not add up."""
+        if not self.context.settings.max_memory_usage:
+            for number in exchanges:
+                if number in self._inboxes:
+                    self._inboxes[number].start(self)
 
     def _close_inputs(self, stage: Stage | SharedStage) -> None:
         """Also those that it never read, or their producers would keep rows for it."""

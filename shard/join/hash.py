@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 from shardjoin.shard.batch import Batch, coalesced
 from shardjoin.shard.join.compact import compacted
-from shardjoin.shard.join.hints import narrowed
+from shardjoin.shard.join.key_filter import probe_side
 from shardjoin.shard.join.probe import Probe
 from shardjoin.shard.join.sides import Join
 
@@ -18,6 +18,7 @@ _MOST_BUNDLED = 8
 
 
 def hash_join(join: Join, right: Batch) -> Iterator[Batch]:
+    source = probe_side(join, right)
     join, right = compacted(join, right)
     probe = Probe(join, right)
     join.stats.method = probe.method
@@ -31,7 +32,7 @@ def hash_join(join: Join, right: Batch) -> Iterator[Batch]:
             return batches
         return chain(list(islice(batches, 1)), batches)
 
-    with closing(join.left.read(*narrowed(join, right))) as lefts:
+    with closing(join.left.read(source)) as lefts:
         for batches in _map_in_order(start, sizes.bundles(lefts), join.context.threads):
             join.stats.method = probe.method
             yield from batches

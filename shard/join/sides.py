@@ -91,11 +91,9 @@ class Side:
         self._kept = (*self.output, *self.residual, *filter(None, [self.asof]))
         self._keys = {k: [p.left if is_left else p.right for p in k.parts] for k in join.keys}
 
-    def read(
-        self, source: Node | None = None, context: Context | None = None
-    ) -> Generator[Batch, None, None]:
+    def read(self, source: Node | None = None) -> Generator[Batch, None, None]:
         """The side's rows with their keys; from `source`, if the rows are to come another way."""
-        for batch in run(source or self.source, context or self._context):
+        for batch in run(source or self.source, self._context):
             arrays = {column.id: batch[column] for column in self._kept}
             for key, columns in self._keys.items():
                 arrays[key.column.id] = self._key(key, [batch[c] for c in columns], batch)
