@@ -168,7 +168,7 @@ class _Options:
     def around(
         self, left: Placed, right: Placed, keys: Sequence[Equality], ours: HotKey, theirs: HotKey
     ) -> tuple[JoinInput, JoinInput]:
-        """The side whose hot rows are copied keeps its key if it can, so that little of it moves."""
+        """The side whose hot rows are copied keeps its key if it can, so little of it moves."""
         still, own = (left, keys) if ours.is_copied else (right, mirrored(keys))
         key = still.placement.key if _routable(still.placement, own) else None
         if key is None or len(key.columns) > 1 or set(key.slots) != set(still.sites):

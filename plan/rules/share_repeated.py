@@ -1,4 +1,4 @@
-"""A join or an aggregate that the plan has twice is computed once, as with a CTE that is read twice.
+"""A join or an aggregate that the plan has twice is computed once, such as a CTE with two uses.
 
 Its rows must then be kept, so this is done only if they are far fewer than the rows that it reads.
 It follows `push_filters`: two uses that were given different filters are no longer the same.
