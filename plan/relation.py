@@ -342,7 +342,6 @@ class Shared(Unary):
     """
 
     sites: tuple[Site, ...] = ()  # in a physical plan: each computes and keeps its own rows
-    optional: bool = False  # each reader would get the same from computing them itself
 
     @property
     def traits(self) -> Traits:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shardjoin.plan.physical import COORDINATOR, Exchange, Site
-from shardjoin.plan.relation import Node, Shared
+from shardjoin.plan.physical import COORDINATOR, Exchange, Site, SourceRead
+from shardjoin.plan.relation import Node, Numbers, Shared
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
@@ -138,6 +138,11 @@ class Context:
         )
         room = min((self.memory.spill_at, *filter(None, limits))) // _SPARE_BYTES_FOR_A_ROW
         return max(settings.max_block_size, min(room, WIDE_ROWS))
+
+    @property
+    def rows_read(self) -> int:
+        steps = list(self.stats.items())
+        return sum(stats.rows for node, stats in steps if isinstance(node, SourceRead | Numbers))
 
     def check(self) -> None:
         """Raise if the query was stopped. Any loop that can run long without a batch calls it."""

@@ -5,8 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Generator, Iterator
 from functools import partial, singledispatch
+from itertools import chain, islice
 
-from shardjoin.plan.relation import Node
+from shardjoin.plan.node import Node
+from shardjoin.plan.physical import SourceRead
+from shardjoin.plan.relation import Numbers
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context
@@ -19,7 +22,35 @@ def operate(node: Node, context: Context) -> Iterator[Batch]:
 
 
 def run(node: Node, context: Context) -> Generator[Batch, None, None]:
-    return watched(node, partial(operate, node, context), context)
+    is_limited = context.settings.max_rows_to_read and isinstance(node, SourceRead | Numbers)
+    return watched(
+        node, partial(_read_within_limit if is_limited else operate, node, context), context
+    )
+
+
+def too_many_rows(limit: int, rows: int) -> Error:
+    message = f"Limit for rows exceeded: {rows} would be read, and max_rows_to_read is {limit}"
+    return Error(Code.TOO_MANY_ROWS, message)
+
+
+def _read_within_limit(node: Node, context: Context) -> Iterator[Batch]:
+    """Each site stops at max_rows_to_read by itself, and the coordinator adds them up."""
+    limit, breaks = (
+        context.settings.max_rows_to_read,
+        context.settings.read_overflow_mode == "break",
+    )
+    batches = operate(node, context)
+    # A LIMIT may want no more than a first few rows, which all sites together can afford.
+    few = max(1, limit // max(1, len(context.nodes)))
+    first = (
+        [] if breaks else [p for b in islice(batches, 1) for p in (b.slice(0, few), b.slice(few))]
+    )
+    for batch in chain(first, batches):
+        if breaks and context.rows_read >= limit:
+            return
+        if not breaks and context.rows_read + batch.rows > limit:
+            raise too_many_rows(limit, context.rows_read + batch.rows)
+        yield batch
 
 
 def watched(

@@ -3,6 +3,7 @@
 import shardjoin.shard.aggregate.operator
 import shardjoin.shard.exchange.work
 import shardjoin.shard.join.operator
+import shardjoin.shard.operators.copies
 import shardjoin.shard.operators.fill
 import shardjoin.shard.operators.limits
 import shardjoin.shard.operators.rows

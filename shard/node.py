@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +12,10 @@ from functools import partial
 import shardjoin.shard.execute  # noqa: F401 (registers the operators)
 from shardjoin.plan.physical import COORDINATOR, Site
 from shardjoin.shard.context import Context
-from shardjoin.shard.exchange.messages import Channel, Parcel, Report, Task
-from shardjoin.shard.exchange.work import Work, rows_read
+from shardjoin.shard.exchange.messages import Channel, Packet, Report, Task
+from shardjoin.shard.exchange.work import Work
 from shardjoin.shard.failure import NodeError, cancelled
+from shardjoin.shard.join.key_filter import KeyFilter
 from shardjoin.shard.peers import Peers, after, in_thread, ready, then
 from shardjoin.shard.resources import Resources
 from shardjoin.shard.storage.folder import NodeFolder
@@ -51,7 +52,7 @@ class Shard:
         rows: dict[str, int] = {}
         for (attempt, _), work in list(self._works.items()):
             work.flush()
-            rows[attempt] = rows.get(attempt, 0) + rows_read(work.context)
+            rows[attempt] = rows.get(attempt, 0) + work.context.rows_read
         return ready(Heartbeat(os.getpid(), rows))
 
     def start(self, task: Task) -> Future[None]:
@@ -72,18 +73,20 @@ class Shard:
         self._announce(key)
         return ready(None)
 
-    def fetch(self, channel: Channel, task: Task | None = None) -> Future[Parcel]:
+    def fetch(
+        self, channel: Channel, task: Task | None = None, filters: Sequence[KeyFilter] = ()
+    ) -> Future[Packet]:
         """The channel's next rows. Bringing the task along, a small query needs no other call."""
         if task:
             self.start(task)
         elif arrival := self._arrival(channel):
-            return after(arrival, partial(self.fetch, channel))
+            return after(arrival, partial(self.fetch, channel, None, filters))
         if (work := self._work(channel.attempt, channel.source)) is None:
             raise cancelled()
-        request = work.fetch(channel)
+        request = work.fetch(channel, filters)
         if channel.target != COORDINATOR:
             return request
-        return then(request, lambda parcel: self._with_report(parcel, work))
+        return then(request, lambda packet: self._with_report(packet, work))
 
     def close_channel(self, channel: Channel) -> Future[None]:
         if arrival := self._arrival(channel):
@@ -92,10 +95,10 @@ class Shard:
             work.close(channel)
         return ready(None)
 
-    def deliver(self, channel: Channel, parcel: Parcel) -> Future[bool]:
+    def deliver(self, channel: Channel, packet: Packet) -> Future[bool]:
         """Rows from the coordinator. The answer comes when there is room: are more wanted?"""
         work = self._work(channel.attempt, channel.target)
-        return in_thread(lambda: work.deliver(channel, parcel)) if work else ready(False)
+        return in_thread(lambda: work.deliver(channel, packet)) if work else ready(False)
 
     def stop(self, attempt: str, site: Site) -> Future[Report]:
         key = attempt, site
@@ -149,11 +152,11 @@ class Shard:
                 return self._works.get((attempt, site))
         raise NodeError.lost(self.name, "was restarted during the query")
 
-    def _with_report(self, parcel: Parcel, work: Work) -> Parcel:
-        if not (parcel.last and work.is_idle):
-            return parcel
+    def _with_report(self, packet: Packet, work: Work) -> Packet:
+        if not (packet.last and work.is_idle):
+            return packet
         self.stop(work.task.attempt, work.task.site)
-        return replace(parcel, report=work.report())
+        return replace(packet, report=work.report())
 
 
 @dataclass(frozen=True)
@@ -161,8 +164,8 @@ class _PeerLink:
     peers: Peers[Shard]
     task: Task
 
-    def fetch(self, channel: Channel) -> Future[Parcel]:
-        return self.peers.ask(self.task.nodes[channel.source], Shard.fetch, channel)
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Packet]:
+        return self.peers.ask(self.task.nodes[channel.source], Shard.fetch, channel, None, filters)
 
     def close(self, channel: Channel) -> None:
         self.peers.ask(self.task.nodes[channel.source], Shard.close_channel, channel)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from shardjoin.plan.logical import WithTotals
 from shardjoin.plan.merging import MergeRows
 from shardjoin.plan.node import unknown
-from shardjoin.plan.physical import Exchange, JoinRows, SourceRead
+from shardjoin.plan.physical import Exchange, JoinRows, KeptCopy, SourceRead
 from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
@@ -87,6 +87,8 @@ def describe(node: Node) -> tuple[str, str]:
         case MergeRows():
             within = _clause(" within", _listed(node.partition) or None)
             return f"{node.rule.merging.value}Final", f"by {_listed(node.key) or 'no key'}{within}"
+        case KeptCopy():
+            return "KeptCopy", f"on {_listed(map(site_name, node.targets))}"
         case Numbered():
             return "Numbering", str(node.position)
         case Unary():
@@ -107,7 +109,7 @@ def _join(node: JoinRows) -> str:
     if not on and (node.strictness.value, node.kind.value) != ("ALL", "INNER"):
         kind = f"{node.strictness.value} {node.kind.value}"
     algorithm = "merge of sorted parts" if node.presorted else node.algorithm.value
-    return f"{kind}; algorithm: {algorithm}"
+    return f"{kind}; algorithm: {algorithm}{'; runtime filter' * node.sends_keys}"
 
 
 def _aggregate(node: Aggregate) -> tuple[str, str]:

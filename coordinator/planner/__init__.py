@@ -13,21 +13,44 @@ from shardjoin.coordinator.planner.writes import written
 from shardjoin.plan.logical import WithTotals
 from shardjoin.plan.node import Node
 from shardjoin.plan.properties import is_sorted
-from shardjoin.plan.resolved import Query
+from shardjoin.plan.relation import Limit
+from shardjoin.plan.resolved import Query, Select
 from shardjoin.plan.rules import optimize
 from shardjoin.plan.rules.inline_single_readers import inline_single_readers
 from shardjoin.plan.scalars import WithScalars
+from shardjoin.semantics.errors import not_implemented
+from shardjoin.semantics.settings import Settings
 
 __all__ = ["ConstantFolder", "Destination", "Environment", "Plan", "Stored", "plan", "plan_query"]
 
 
 def plan_query(query: Query, environment: Environment) -> Plan:
-    """With totals, their row comes first; see `WithTotals`."""
-    return plan(WithTotals(query.root, query.totals) if query.totals else query.root, environment)
+    """For a SELECT's client. With totals, their row comes first; see `WithTotals`."""
+    root = _within_result_limit(query.root, environment.settings)
+    root = WithTotals(root, query.totals) if query.totals else root
+    return _plan(root, environment, None, limits_reads=True)
 
 
 def plan(root: Node, environment: Environment, destination: Destination | None = None) -> Plan:
     """A plan that brings `root`'s rows to the coordinator, or writes them to `destination`."""
+    inserts_select = destination is not None and any(isinstance(n, Select) for n in root.walk())
+    settings = environment.settings
+    if inserts_select and settings.max_rows_to_read and settings.read_overflow_mode == "break":
+        raise not_implemented("INSERT … SELECT under read_overflow_mode = 'break'")
+    return _plan(root, environment, destination, limits_reads=inserts_select)
+
+
+def _within_result_limit(root: Node, settings: Settings) -> Node:
+    """One row too many shows that the limit is passed. `break` ends at a whole block."""
+    if not (limit := settings.max_result_rows):
+        return root
+    breaks = settings.result_overflow_mode == "break"
+    return Limit(root, limit + (-limit % settings.max_block_size if breaks else 1))
+
+
+def _plan(
+    root: Node, environment: Environment, destination: Destination | None, *, limits_reads: bool
+) -> Plan:
     planning = Planning.of(environment)
     optimized = optimize(lower(root, planning), planning)
     logical, distributor = optimized.root, Distributor(planning, environment.initiator)
@@ -41,5 +64,6 @@ def plan(root: Node, environment: Environment, destination: Destination | None =
         planning.inputs,
         optimized,
         keeps_order=is_sorted(logical) and not destination,
+        limits_reads=limits_reads,
         follows_key=follows_key,
     )

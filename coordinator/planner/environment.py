@@ -35,6 +35,7 @@ class Plan:
     inputs: Mapping[str, Batches] = field(default_factory=dict)
     logical: Optimized | None = None  # what it was made from, if it was a query
     keeps_order: bool = False  # whether the query asked for an order
+    limits_reads: bool = False  # whether max_rows_to_read binds it, as it must not bind a merge
     follows_key: bool = True  # whether each row that it writes lies where its key sends it
 
     def __post_init__(self) -> None:

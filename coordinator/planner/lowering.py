@@ -93,6 +93,9 @@ class _Lowering:
         return self.lowered[node]
 
     def _select(self, select: Select) -> Node:
+        statement = self.planning.environment.settings
+        if select.settings.max_rows_to_read != statement.max_rows_to_read:
+            raise not_implemented("max_rows_to_read for one subquery, and not the whole statement,")
         inner = replace(self, settings=select.settings)
         if not (self.on_shard and reads_distributed(select)):
             return inner.node(select.input)

@@ -26,7 +26,7 @@ from ray.exceptions import (
 from shardjoin.coordinator.runtime.ray_internals import ray_connection
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.recursion import RECURSION_LIMIT
-from shardjoin.shard.exchange.messages import Parcel
+from shardjoin.shard.exchange.messages import Packet
 from shardjoin.shard.failure import NodeError, as_error
 from shardjoin.shard.node import Shard
 from shardjoin.shard.peers import Peers, failed
@@ -36,7 +36,7 @@ from shardjoin.shard.warmup import warm_up
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# The threads of a node hand the GIL to each other for every parcel; the default is 5 ms.
+# The threads of a node hand the GIL to each other for every packet; the default is 5 ms.
 SWITCH_SECONDS = 0.001
 _SMALL_BYTES = 64 << 10
 
@@ -75,7 +75,7 @@ class ShardActor:
 
 def _packed(answer: object) -> object:
     """Ray passes bytes on as they are. Its own pickler is slow, but copies no Arrow buffer."""
-    if isinstance(answer, Parcel) and sum(batch.nbytes for batch in answer.batches) > _SMALL_BYTES:
+    if isinstance(answer, Packet) and sum(batch.nbytes for batch in answer.batches) > _SMALL_BYTES:
         return answer
     return pickle.dumps(answer, pickle.HIGHEST_PROTOCOL)
 

@@ -16,9 +16,10 @@ from shardjoin.plan.physical import COORDINATOR, Site
 from shardjoin.semantics.errors import Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context
+from shardjoin.shard.dispatch import too_many_rows
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
-from shardjoin.shard.exchange.messages import Channel, Parcel, Report, Task
-from shardjoin.shard.exchange.work import Work, rows_read
+from shardjoin.shard.exchange.messages import Channel, Packet, Report, Task
+from shardjoin.shard.exchange.work import Work
 from shardjoin.shard.failure import NodeError, as_error
 from shardjoin.shard.join.key_filter import KeyFilter
 from shardjoin.shard.node import Shard
@@ -65,8 +66,9 @@ class Attempt:
             raise
         finally:
             self._stop(work)
+        self._check_rows_read(sum(report.rows_read for report in list(self.reports.values())))
 
-    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Parcel]:
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Packet]:
         site = channel.source
         if task := self._unsent.pop(site, None):
             self._started.append(site)
@@ -81,6 +83,7 @@ class Attempt:
     def check(self) -> None:
         if self._failure:
             raise self._failure
+        self._check_rows_read(self._process.stats.rows_read - self._rows_before)
         health = self._runtime.health
         for site in self._started:
             if site not in self.reports:
@@ -88,6 +91,11 @@ class Attempt:
                 health.check(node, self._context.settings.receive_timeout)
                 if health.pid(node) != self._pids[node]:  # others would wait for its task for ever
                     raise NodeError.lost(node, "was restarted during the query")
+
+    def _check_rows_read(self, rows: int) -> None:
+        settings = self._context.settings
+        if 0 < settings.max_rows_to_read < rows and settings.read_overflow_mode == "throw":
+            raise too_many_rows(settings.max_rows_to_read, rows)
 
     def _task(self, site: Site) -> Task:
         return self._stages.task(site, self._id, self._nodes, self._context.settings)
@@ -106,15 +114,15 @@ class Attempt:
                     in_thread(partial(self._deliver, work, channel))
 
     def _deliver(self, work: Work, channel: Channel) -> None:
-        """Carry the coordinator's rows to a site, one parcel at a time."""
+        """Carry the coordinator's rows to a site, one packet at a time."""
         node = self._nodes[channel.target]
         try:
             while True:
-                [parcel] = self._await([work.fetch(channel)], meanwhile=work.flush)
+                [packet] = self._await([work.fetch(channel)], meanwhile=work.flush)
                 if channel.target in self.reports:  # it has finished without them
                     break
-                [wanted] = self._await([self._runtime.ask(node, Shard.deliver, channel, parcel)])
-                if parcel.last or not wanted:
+                [wanted] = self._await([self._runtime.ask(node, Shard.deliver, channel, packet)])
+                if packet.last or not wanted:
                     break
             work.close(channel)
         except Exception as error:
@@ -134,13 +142,13 @@ class Attempt:
             self.check()
             meanwhile()
 
-    def _keep_report(self, site: Site, request: Future[Parcel]) -> None:
+    def _keep_report(self, site: Site, request: Future[Packet]) -> None:
         if not request.exception() and (report := request.result().report):
             self.reports[site] = report
 
     def _show_progress(self) -> None:
         running = {self._nodes[site] for site in self._started if site not in self.reports}
-        rows = self._rows_before + rows_read(self._context)
+        rows = self._rows_before + self._context.rows_read
         rows += sum(report.rows_read for report in list(self.reports.values()))
         rows += self._runtime.health.rows_read(self._id, running)
         stats = self._process.stats

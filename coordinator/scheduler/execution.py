@@ -7,7 +7,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shardjoin.coordinator.planner.environment import Plan
@@ -103,6 +103,8 @@ class Execution:
         self, stages: Stages, plan: Plan, settings: Settings
     ) -> Generator[Batch, None, None]:
         scheduler, process = self._scheduler, self._process
+        if settings.max_rows_to_read and not plan.limits_reads:
+            settings = replace(settings, max_rows_to_read=0)
         choice = self._replicas.choose(
             stages.sites,
             process,

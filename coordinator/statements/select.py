@@ -10,6 +10,7 @@ from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.result import Output, by_position
 from shardjoin.plan.logical import IS_TOTALS
 from shardjoin.rewriter.statements import SelectStatement, Show
+from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.batch import Batch
 
 
@@ -24,6 +25,9 @@ def select(
     streams = streaming or statement.outfile
     batches = runner.execute(planned) if streams else iter(runner.collect(planned))
     totals, batches = _without_totals(batches) if query.totals else (None, batches)
+    if runner.settings.max_result_rows and runner.settings.result_overflow_mode == "throw":
+        batches = _counted(batches, runner.settings.max_result_rows)
+        batches = batches if streams else iter(list(batches))
     blocks = (block for batch in batches for block in batch.cut(runner.settings.max_block_size))
     return Output(
         query.names,
@@ -39,3 +43,12 @@ def _without_totals(batches: Iterator[Batch]) -> tuple[Batch | None, Iterator[Ba
     if first and first[0][IS_TOTALS][0].as_py():
         return first[0], batches
     return None, chain(first, batches)
+
+
+def _counted(batches: Iterator[Batch], limit: int) -> Iterator[Batch]:
+    rows = 0
+    for batch in batches:
+        if (rows := rows + batch.rows) > limit:
+            message = f"Limit for result exceeded: it has more rows than max_result_rows, {limit}"
+            raise Error(Code.TOO_MANY_ROWS_OR_BYTES, message)
+        yield batch

@@ -17,11 +17,12 @@ from shardjoin.plan.predicates import is_movable
 from shardjoin.plan.properties import unique_keys
 from shardjoin.plan.relation import Aggregate, JoinKind, Phase, Project, Strictness
 from shardjoin.plan.rules.context import RuleContext
-from shardjoin.semantics.expr import AggregateCall, Column, Expr, Literal
+from shardjoin.semantics.expr import AggregateCall, Column, Expr, Literal, substitute
 from shardjoin.semantics.functions import call, is_deterministic
 
 FEWEST_ROWS = 100_000  # to join fewer costs less than one more exchange
 _ROWS_IN_GROUP = 8  # the least that pays for grouping twice
+_MOST_PROJECTS = 3  # between the two steps; each one that is inlined may double an expression
 _COMBINED_BY = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 
 
@@ -33,11 +34,13 @@ def _aggregated_early(step: Node, context: RuleContext) -> Node:
     if not (isinstance(step, Aggregate) and step.phase is Phase.WHOLE and _can_combine(step)):
         return step
     join, values = step.input, dict[Column, Expr]((c, c) for c in step.input.columns)
-    if isinstance(join, Project):
-        join, values = join.input, dict(join.items)
+    for _ in range(_MOST_PROJECTS):
+        if isinstance(join, Project) and all(map(is_deterministic, join.expressions)):
+            values = {column: substitute(e, dict(join.items)) for column, e in values.items()}
+            join = join.input
     if not (isinstance(join, InnerJoins | LogicalJoin) and _is_plain(join)):
         return step
-    if not all(map(is_deterministic, (*values.values(), *join.conditions))):
+    if not all(map(is_deterministic, join.conditions)):
         return step
     arguments = [values[column] for _, each in step.calls for column in each.args]
     holding = [side for side in join.inputs if columns_of(arguments) <= side.column_set]

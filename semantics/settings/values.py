@@ -18,6 +18,7 @@ _TOTALS_MODES = (
     *("before_having", "after_having_exclusive"),
     *("after_having_inclusive", "after_having_auto"),
 )
+_OVERFLOW_MODES = ("throw", "break")
 _TRUTH = {"1": True, "true": True, "0": False, "false": False}
 _UNITS = {unit: 1000**n for n, unit in enumerate("kMGT", 1)} | {"K": 1000}
 _UNITS |= {f"{unit}i": 1024**n for n, unit in enumerate("KMGT", 1)}
@@ -140,6 +141,8 @@ _BY_NAME: dict[str, Callable[[str, str], object]] = {
     "except_default_mode": _one_of(("ALL", "DISTINCT", "")),
     "session_timezone": _zone,
     "totals_mode": _one_of(_TOTALS_MODES),
+    "read_overflow_mode": _one_of(_OVERFLOW_MODES),
+    "result_overflow_mode": _one_of(_OVERFLOW_MODES),
     "max_block_size": _block_size,
     "max_threads": _threads,
     "insert_quorum": _quorum,

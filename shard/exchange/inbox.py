@@ -9,7 +9,7 @@ from typing import Protocol
 from shardjoin.plan.physical import COORDINATOR, Exchange
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, StepStats
-from shardjoin.shard.exchange.messages import Channel, Parcel
+from shardjoin.shard.exchange.messages import Channel, Packet
 from shardjoin.shard.join.key_filter import KeyFilter
 from shardjoin.shard.sort import merge_sorted
 
@@ -19,22 +19,22 @@ POLL_SECONDS = 0.05  # how soon a thread that waits sees that its query was stop
 class Sources(Protocol):
     """The sending ends of a site's channels, wherever they are."""
 
-    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Parcel]: ...
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Packet]: ...
 
     def close(self, channel: Channel) -> None:
         """No more of its rows are wanted."""
 
-    def wait(self, fetches: Sequence[Future[Parcel]], context: Context) -> None:
+    def wait(self, fetches: Sequence[Future[Packet]], context: Context) -> None:
         """Until one is answered, or `context` may have been cancelled. Raise if none will be."""
 
 
 class Inbox:
-    """Has one fetch under way for each source, so the next parcel travels while one is used."""
+    """Has one fetch under way for each source, so the next packet travels while one is used."""
 
     def __init__(self, channels: Sequence[Channel], *, relayed: bool) -> None:
         self._open = list(channels)
         self._relayed = relayed
-        self._fetches: dict[Channel, Future[Parcel]] = {}
+        self._fetches: dict[Channel, Future[Packet]] = {}
 
     def start(self, sources: Sources, filters: Sequence[KeyFilter] = ()) -> None:
         """Ask for the first rows, which sets their stage running."""
@@ -72,17 +72,17 @@ class Inbox:
     ) -> Iterator[Batch]:
         while channels:
             channel = self._next_arrival(sources, channels, context)
-            parcel = self._fetches[channel].result()
+            packet = self._fetches[channel].result()
             channels.remove(channel)
-            if parcel.last:
+            if packet.last:
                 self._open.remove(channel)
                 del self._fetches[channel]
             else:
                 channels.append(channel)  # behind the others, so that no source is starved
                 self._fetches[channel] = sources.fetch(channel)
             if self._is_between_shards(channel):
-                stats.bytes_moved += sum(batch.nbytes for batch in parcel.batches)
-            yield from parcel.batches
+                stats.bytes_moved += sum(batch.nbytes for batch in packet.batches)
+            yield from packet.batches
 
     def _next_arrival(self, sources: Sources, channels: list[Channel], context: Context) -> Channel:
         while True:

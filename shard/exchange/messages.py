@@ -78,15 +78,15 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Packet:
     """The answer to one fetch."""
 
     batches: tuple[Batch, ...]
     last: bool
     report: Report | None = None  # when the task has nothing left to do
 
-    def __reduce__(self) -> tuple[type[Parcel], tuple[object, ...]]:
-        return Parcel, (tuple(map(_trimmed, self.batches)), self.last, self.report)
+    def __reduce__(self) -> tuple[type[Packet], tuple[object, ...]]:
+        return Packet, (tuple(map(_trimmed, self.batches)), self.last, self.report)
 
 
 def _trimmed(batch: Batch) -> Batch:

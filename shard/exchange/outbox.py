@@ -15,16 +15,16 @@ from shardjoin.plan.physical import Site
 from shardjoin.semantics.errors import Error
 from shardjoin.shard.batch import Batch, coalesced
 from shardjoin.shard.context import Context, StepStats
-from shardjoin.shard.exchange.messages import Parcel
+from shardjoin.shard.exchange.messages import Packet
 from shardjoin.shard.failure import cancelled
 from shardjoin.shard.peers import settle
 from shardjoin.shard.spill import SpillFile
 
 OUTBOX_BYTES = 16 << 20  # for all the queues from one source, and for all those to one target
-MAX_QUEUE_BYTES = 8 << 20  # a parcel of half this size makes a call's own cost negligible
+MAX_QUEUE_BYTES = 8 << 20  # a packet of half this size makes a call's own cost negligible
 MIN_QUEUE_BYTES = 256 << 10
 BATCH_OVERHEAD = 512  # so that batches with no columns fill a queue too
-LINGER_SECONDS = 0.1  # how long rows wait for a parcel to fill
+LINGER_SECONDS = 0.1  # how long rows wait for a packet to fill
 PATIENCE_SECONDS = 1  # how long a full queue may hold up the others before it overflows
 
 
@@ -37,8 +37,8 @@ class _Queue:
     batches: list[Batch] = field(default_factory=list)
     nbytes: int = 0
     since: float = 0  # when the first of `batches` came
-    request: Future[Parcel] | None = None
-    open: bool = True  # until the last parcel is fetched, or the target wants no more
+    request: Future[Packet] | None = None
+    open: bool = True  # until the last packet is fetched, or the target wants no more
 
 
 class Outbox:
@@ -94,8 +94,8 @@ class Outbox:
             for queue in self._queues.values():
                 self._answer(queue, linger)
 
-    def fetch(self, target: Site) -> Future[Parcel]:
-        request: Future[Parcel] = Future()
+    def fetch(self, target: Site) -> Future[Packet]:
+        request: Future[Packet] = Future()
         with self._changing():
             queue = self._queues[target]
             queue.request = request
@@ -157,12 +157,12 @@ def _has_lingered(queue: _Queue, linger: float) -> bool:
     return bool(queue.batches) and time.monotonic() - queue.since >= linger
 
 
-def _pack(batches: list[Batch], block_rows: int, last: bool) -> Parcel:
-    return Parcel(tuple(coalesced(batches, block_rows)), last)
+def _pack(batches: list[Batch], block_rows: int, last: bool) -> Packet:
+    return Packet(tuple(coalesced(batches, block_rows)), last)
 
 
-def _read_back(file: SpillFile, numbers: range) -> Parcel:
-    return Parcel(tuple(file.read(numbers)), last=False)
+def _read_back(file: SpillFile, numbers: range) -> Packet:
+    return Packet(tuple(file.read(numbers)), last=False)
 
 
 def _capacity(context: Context, queues: int) -> int:

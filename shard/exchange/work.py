@@ -12,14 +12,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
-from shardjoin.plan.physical import COORDINATOR, Exchange, SourceRead
-from shardjoin.plan.relation import Node, Numbers, Shared
+from shardjoin.plan.physical import COORDINATOR, Exchange
+from shardjoin.plan.relation import Node, Shared
 from shardjoin.semantics.errors import Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, StepStats
 from shardjoin.shard.dispatch import operate, run
 from shardjoin.shard.exchange.inbox import POLL_SECONDS, Inbox
-from shardjoin.shard.exchange.messages import Channel, Parcel, Report, SharedStage, Stage, Task
+from shardjoin.shard.exchange.messages import Channel, Packet, Report, SharedStage, Stage, Task
 from shardjoin.shard.exchange.outbox import Outbox
 from shardjoin.shard.exchange.routing import route
 from shardjoin.shard.exchange.sent_filters import SentFilters
@@ -39,7 +39,7 @@ def _receive(node: Exchange | Shared, context: Context) -> Iterator[Batch]:
 class Link(Protocol):
     """The way to the other sites."""
 
-    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Parcel]: ...
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Packet]: ...
 
     def close(self, channel: Channel) -> None: ...
 
@@ -83,7 +83,7 @@ class Work:
         self._start_early(self.task.root.early if self.task.root else ())
         return run(root, replace(self.context, receive=self._receive, cancelled=cancelled))
 
-    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Parcel]:
+    def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Packet]:
         if channel.source != self.task.site:
             if channel.source != COORDINATOR:
                 return self._link.fetch(channel, filters)
@@ -116,12 +116,12 @@ class Work:
         awaited: list[Future[Any]] = [*fetches, self._stopping]
         wait(awaited, POLL_SECONDS if is_root else None, FIRST_COMPLETED)
 
-    def deliver(self, channel: Channel, parcel: Parcel) -> bool:
+    def deliver(self, channel: Channel, packet: Packet) -> bool:
         """Take rows from the coordinator, blocking until there is room. Are more wanted?"""
         outbox = self._deliveries[channel.exchange]
-        for batch in parcel.batches:
+        for batch in packet.batches:
             outbox.put(channel.target, batch)
-        if parcel.last:
+        if packet.last:
             outbox.end()
         outbox.flush(linger=0)
         return outbox.is_open
@@ -145,7 +145,7 @@ class Work:
         for node, stats in list(self.context.stats.items()):
             if node in self.task.numbers:  # an operator may run steps of its own making
                 steps[self.task.numbers[node]].add(stats)
-        return Report(dict(steps), rows_read(self.context), self.context.memory.peak)
+        return Report(dict(steps), self.context.rows_read, self.context.memory.peak)
 
     def _outbox(self, stage: Stage) -> Outbox:
         stats = self.context.stats[stage.exchange]
@@ -238,11 +238,6 @@ class Work:
             shutil.rmtree(self.context.spill_folder, ignore_errors=True)
             self.context.memory.close()
             self.stopped.set_result(self.report())
-
-
-def rows_read(context: Context) -> int:
-    steps = list(context.stats.items())
-    return sum(stats.rows for node, stats in steps if isinstance(node, SourceRead | Numbers))
 
 
 def _without_frames(error: Error) -> Error:

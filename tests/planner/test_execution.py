@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import shardjoin
-from shardjoin.coordinator.planner import hot_keys
+from shardjoin.coordinator.planner import cache, hot_keys
 from shardjoin.shard.exchange.work import Work
 
 ROWS = 400_000
@@ -109,8 +109,8 @@ def test_a_hot_key_stays_spread(db, monkeypatch, tables, rows):
     assert sum(joined) == rows and max(joined) < rows * 0.4
     spread = db.query(sql).rows()
     monkeypatch.setattr(hot_keys, "FEWEST_ROWS", 10 * ROWS)
-    assert db.query(f"{sql} WHERE 1").rows() == spread
-    assert max(rows_by_shard(db, f"{sql} WHERE 1", "Join")[0]) > rows * 0.75
+    assert db.query(f"{sql}").rows() == spread
+    assert max(rows_by_shard(db, f"{sql}", "Join")[0]) > rows * 0.75
 
 
 def test_a_hot_key_is_not_copied_where_unmatched_rows_are_kept(db):
@@ -134,3 +134,21 @@ def test_independent_stages_run_side_by_side(db, monkeypatch):
     sql = "SELECT max(id) FROM colours UNION ALL SELECT max(item) FROM items"
     result = db.query(sql, {"max_execution_time": 10})
     assert len(result.rows()) == 2
+
+
+def test_a_plan_is_kept_until_a_table_changes(db, monkeypatch, keeps_plans):
+    made, plan_query = [], cache.plan_query
+    monkeypatch.setattr(cache, "plan_query", lambda *args: made.append(1) or plan_query(*args))
+    db.query("CREATE TABLE kept (n UInt8) ENGINE = MergeTree ORDER BY n")
+    sql = "SELECT count() FROM kept WHERE n > {least:UInt8}"
+
+    def run(text=sql, least=1, **settings):
+        return db.query(text, settings, {"least": least}).rows()[0][0], len(made)
+
+    assert [run(), run(), run(f"/* again */ {sql}")] == [(0, 1)] * 3
+    db.query("INSERT INTO kept VALUES (2)")
+    assert [run(), run(least=2), run(), run(max_threads=1)] == [(1, 2), (0, 3), (1, 3), (1, 4)]
+
+
+def test_a_kept_plan_draws_new_numbers(db, keeps_plans):
+    assert len({db.query("SELECT (SELECT rand64())").rows()[0] for _ in range(3)}) == 3

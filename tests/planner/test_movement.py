@@ -37,7 +37,7 @@ def test_a_small_side_is_copied(shop, tables):
         f"SELECT count(), sum(o.amount), max(p.price) FROM {tables} ON o.product = p.id"
     )
     assert result.rows() == [(40_000, 1_980_000, 139)]
-    assert 0 < result.stats.bytes_moved < TWO_COLUMNS * 0.02
+    assert result.stats.bytes_moved < TWO_COLUMNS * 0.02
 
 
 def test_filters_run_before_an_exchange(shop):

@@ -36,7 +36,7 @@ from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import INT16, UINT64
 from shardjoin.shard.batch import Batch, coalesced, layout
 from shardjoin.shard.exchange import outbox
-from shardjoin.shard.exchange.messages import Channel, Parcel, Task
+from shardjoin.shard.exchange.messages import Channel, Packet, Task
 from shardjoin.shard.exchange.routing import route
 from shardjoin.shard.node import Shard
 
@@ -197,7 +197,7 @@ def test_an_unread_result_holds_its_producers_back(cluster, small_queues):
     assert eventually_idle(cluster)
 
 
-def test_rare_rows_do_not_wait_for_a_full_parcel(cluster):
+def test_rare_rows_do_not_wait_for_a_full_packet(cluster):
     rare = Filter(numbers(None), call("equals", N, literal(5)))
     assert run(cluster, Limit(gather(rare, (A,)), 1))[0] == [5]
 
@@ -239,7 +239,7 @@ def test_small_batches_are_joined_in_order_and_large_ones_left_alone():
 
 def test_a_slice_travels_without_the_rest_of_its_array():
     whole = Batch({"n": pa.array(range(100_000)), "s": pa.array(["text"] * 100_000)}, 100_000)
-    sent = pickle.dumps(Parcel((whole.slice(500, 3),), last=True))
+    sent = pickle.dumps(Packet((whole.slice(500, 3),), last=True))
     assert len(sent) < 2000
     assert pickle.loads(sent).batches[0][N].to_pylist() == [500, 501, 502]
 
