@@ -15,6 +15,7 @@ from shardjoin.shard.functions.room import in_pieces
 
 _ONE_ROW = Batch({}, 1)
 _SMALL_BYTES = 1 << 10  # no larger than the text that asks for it
+_LARGEST_BYTES = 256 << 10  # a literal is hashed, compared and printed at many steps of planning
 _MOST_BYTES = 16 << 20  # of all larger constants together
 _SHARE_OF_LIMIT = 32  # an array takes several times its bytes as Python values
 
@@ -25,6 +26,7 @@ class ConstantFolder:
     def __init__(self, settings: Settings) -> None:
         share = settings.max_memory_usage // _SHARE_OF_LIMIT
         self._bytes_left = min(share, _MOST_BYTES) if settings.max_memory_usage else _MOST_BYTES
+        self._left_alone: set[Call] = set()
 
     def __call__(self, expr: Expr) -> Expr:
         return transform(expr, self.fold_call)
@@ -36,12 +38,20 @@ class ConstantFolder:
         if not (all(isinstance(arg, Literal) for arg in expr.args) and is_deterministic(expr)):
             return expr
         checkpoint()
+        if not (self._left_alone and expr in self._left_alone):
+            if literal := self._computed(expr):
+                return literal
+            self._left_alone.add(expr)
+        return expr
+
+    def _computed(self, call: Call) -> Literal | None:
+        most = min(_LARGEST_BYTES, self._bytes_left)
         try:
-            (value,) = in_pieces(partial(evaluate, expr), _ONE_ROW, self._bytes_left)
+            (value,) = in_pieces(partial(evaluate, call), _ONE_ROW, most)
         except Error:
-            return expr  # raised again if a row gets there, as none does in if(0, intDiv(1, 0), 1)
+            return None  # raised again if a row gets there, as none does in if(0, intDiv(1, 0), 1)
         if value.nbytes > _SMALL_BYTES:
-            if value.nbytes > self._bytes_left:
-                return expr
+            if value.nbytes > most:
+                return None
             self._bytes_left -= value.nbytes
-        return Literal(to_values(value)[0], expr.type)
+        return Literal(to_values(value)[0], call.type)
