@@ -34,7 +34,7 @@ def test_values_are_read_as_people_write_them(name, given, read):
         ("max_execution_time", "nan", "seconds"),
         ("session_timezone", "../etc/passwd", "time zone"),
         ("any_join_distinct_right_table_keys", 1, "NOT_IMPLEMENTED"),
-        ("max_rows_to_read", 10, "NOT_IMPLEMENTED"),
+        ("max_bytes_to_read", 10, "NOT_IMPLEMENTED"),
     ],
 )
 def test_a_wrong_setting_is_refused_by_name(name, given, message):
