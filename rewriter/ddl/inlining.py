@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from sqlglot import exp
 
 from shardjoin.rewriter.resolve import Scope
-from shardjoin.rewriter.resolve.dictionaries import DICTIONARY_FUNCTIONS
+from shardjoin.rewriter.resolve.constants import DICTIONARY_FUNCTIONS
 from shardjoin.rewriter.sql import limits
 from shardjoin.semantics.errors import Code, Error
 

@@ -11,8 +11,12 @@ from shardjoin.rewriter.resolve.aggregates import aggregate_term, grouping_term,
 from shardjoin.rewriter.resolve.arguments import qualified
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
-from shardjoin.rewriter.resolve.constants import context_constant, require_count
-from shardjoin.rewriter.resolve.dictionaries import DICTIONARY_FUNCTIONS, dictionary_call
+from shardjoin.rewriter.resolve.constants import (
+    DICTIONARY_FUNCTIONS,
+    context_constant,
+    require_count,
+)
+from shardjoin.rewriter.resolve.dictionaries import dictionary_call
 from shardjoin.rewriter.resolve.dispatch import applied, names_of, resolve_term, term
 from shardjoin.rewriter.resolve.identifiers import lookup as lookup_name
 from shardjoin.rewriter.resolve.identifiers import path_of

@@ -76,10 +76,19 @@ _WITHOUT_ARGUMENTS: dict[str, Callable[[Block], Expr]] = {
 _BY_LOWER_NAME = {
     name.lower(): rule for names, rule in _WITHOUT_ARGUMENTS.items() for name in names.split()
 }
+_TYPED = (
+    *(f"{sign}Int{bits}" for sign in ("U", "") for bits in (8, 16, 32, 64)),
+    *("Float32", "Float64", "Date", "DateTime", "UUID", "IPv4", "IPv6", "String"),
+)
+DICTIONARY_FUNCTIONS = (
+    *(f"dictGet{type_}{end}" for type_ in ("", *_TYPED) for end in ("", "OrDefault")),
+    *("dictGetOrNull", "dictHas", "dictGetHierarchy", "dictIsIn"),
+)
 # The functions that resolution replaces, and so the registry does not have.
 CONTEXT_FUNCTIONS = (
     *(names.split()[0] for names in _WITHOUT_ARGUMENTS),
     *("now", "now64", "getSetting", "getMacro", "arrayJoin", "grouping", "untuple"),
+    *DICTIONARY_FUNCTIONS,
 )
 
 

@@ -21,15 +21,6 @@ from shardjoin.semantics.functions.calls import nullable
 from shardjoin.semantics.quoting import from_bytes
 from shardjoin.semantics.types import UINT8, DataType, Kind, array_of, tuple_of
 
-_TYPED = (
-    *(f"{sign}Int{bits}" for sign in ("U", "") for bits in (8, 16, 32, 64)),
-    *("Float32", "Float64", "Date", "DateTime", "UUID", "IPv4", "IPv6", "String"),
-)
-DICTIONARY_FUNCTIONS = (
-    *(f"dictGet{type_}{end}" for type_ in ("", *_TYPED) for end in ("", "OrDefault")),
-    *("dictGetOrNull", "dictHas", "dictGetHierarchy", "dictIsIn"),
-)
-
 
 def find_dictionary(name: str, scope: Scope) -> Table:
     table = scope.catalog.tables.get(qualified(name, scope))
