@@ -12,7 +12,8 @@ from shardjoin.rewriter.ddl.names import existing, require_free, require_writabl
 from shardjoin.rewriter.ddl.renames import old_names, renamed
 from shardjoin.rewriter.ddl.tables import make_dictionary, make_table
 from shardjoin.rewriter.ddl.views import make_materialized_view, make_view
-from shardjoin.rewriter.resolve import Scope
+from shardjoin.rewriter.resolve import CONTEXT_FUNCTIONS, Scope
+from shardjoin.semantics.aggregates import is_aggregate
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.functions.registry import lookup
 
@@ -70,9 +71,13 @@ def _create_database(statement: s.CreateDatabase, scope: Scope) -> Catalog:
     return replace(catalog, databases=catalog.databases | {statement.name})
 
 
+def _is_built_in(name: str) -> bool:
+    return bool(lookup(name)) or is_aggregate(name) or name in CONTEXT_FUNCTIONS
+
+
 def _create_function(statement: s.CreateFunction, scope: Scope) -> Catalog:
     catalog = scope.catalog
-    if lookup(statement.name) and not scope.lenient:
+    if _is_built_in(statement.name) and not scope.lenient:
         raise Error(Code.FUNCTION_ALREADY_EXISTS, f"The function {statement.name} is built in")
     if statement.name in catalog.functions and not statement.or_replace:
         if statement.if_not_exists:
@@ -82,7 +87,7 @@ def _create_function(statement: s.CreateFunction, scope: Scope) -> Catalog:
 
 
 def _drop_function(statement: s.DropFunction, catalog: Catalog) -> Catalog:
-    if lookup(statement.name):
+    if _is_built_in(statement.name):
         raise Error(Code.CANNOT_DROP_FUNCTION, f"The function {statement.name} is built in")
     functions = dict(catalog.functions)
     if functions.pop(statement.name, None) is None and not statement.if_exists:

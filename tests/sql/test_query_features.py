@@ -122,3 +122,9 @@ def test_no_key_reads_a_dictionary(db):
     db.query(DICTIONARY.format(FROM_T, "FLAT()", "LIFETIME(0)"))
     with pytest.raises(shardjoin.Error, match="A key cannot depend on dictHas"):
         db.query("CREATE TABLE u AS t ENGINE = Distributed(c, default, t_local, dictHas('d', k))")
+
+
+@pytest.mark.parametrize("name", ["plus", "sum", "now", "dictGet"])
+def test_no_function_takes_the_name_of_one_that_is_built_in(db, name):
+    with pytest.raises(shardjoin.Error, match="FUNCTION_ALREADY_EXISTS"):
+        db.query(f"CREATE FUNCTION {name} AS x -> x")
