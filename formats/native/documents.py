@@ -29,12 +29,12 @@ _SHARED = "SharedVariant"  # holds the values whose types found no place. It has
 _UNPLACED = map_of(STRING, STRING)
 
 
-class Spread(NamedTuple):
+class InnerColumns(NamedTuple):
     head: bytes
     columns: list[tuple[pa.Array, DataType]]
 
 
-def spread(array: pa.Array, type_: DataType) -> Spread:
+def spread(array: pa.Array, type_: DataType) -> InnerColumns:
     return _document(array, type_) if type_.kind is Kind.JSON else _dynamic(array)
 
 
@@ -44,7 +44,7 @@ def _listed(version: int, names: Sequence[str]) -> bytes:
     return struct.pack("<Q", version) + counts + b"".join(map(wire.string, names))
 
 
-def _document(array: pa.Array, type_: DataType) -> Spread:
+def _document(array: pa.Array, type_: DataType) -> InnerColumns:
     documents = [json.loads(text or "{}") for text in array.to_pylist()]
     declared = paths_of(type_).types
     others = sorted({path for document in documents for path in document} - declared.keys())
@@ -56,10 +56,10 @@ def _document(array: pa.Array, type_: DataType) -> Spread:
         nodes = [dump(document[path]) if path in document else None for document in documents]
         columns.append((to_array(nodes, DYNAMIC), DYNAMIC))
     columns.append((repeat((), _UNPLACED, len(array)), _UNPLACED))
-    return Spread(_listed(_JSON_VERSION, others), columns)
+    return InnerColumns(_listed(_JSON_VERSION, others), columns)
 
 
-def _dynamic(array: pa.Array) -> Spread:
+def _dynamic(array: pa.Array) -> InnerColumns:
     parts = {
         str(p.types[0]): p for p in split_by_type([array]) if p.types[0].kind is not Kind.NOTHING
     }
@@ -71,4 +71,4 @@ def _dynamic(array: pa.Array) -> Spread:
             numbers[part.rows] = number
             columns.append((part.arrays[0], part.types[0]))
     head = _listed(_DYNAMIC_VERSION, sorted(parts)) + struct.pack("<Q", _ONE_BYTE_FOR_EACH_ROW)
-    return Spread(head, [(pa.array(numbers), UINT8), *columns])
+    return InnerColumns(head, [(pa.array(numbers), UINT8), *columns])

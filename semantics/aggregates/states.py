@@ -25,7 +25,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import AggregateCall, Column
 from shardjoin.semantics.quoting import from_bytes, to_bytes
 from shardjoin.semantics.types import Aggregator, DataType, Kind, Physical, Value, opaque
-from shardjoin.semantics.types.base import Descriptor, Layout, describes
+from shardjoin.semantics.types.base import Descriptor, ValueLayout, describes
 from shardjoin.semantics.types.names import TypeText, family
 
 
@@ -40,8 +40,8 @@ class _AggregateFunction(Descriptor):
         stored = aggregator_of(type_)
         return f"AggregateFunction({', '.join(map(str, (stored, *stored.arguments)))})"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.BYTES)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.BYTES)
 
     def common(self, types: Sequence[DataType]) -> DataType | None:
         return types[0] if all(have_same_states(types[0], other) for other in types) else None

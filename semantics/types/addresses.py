@@ -12,9 +12,9 @@ from shardjoin.semantics.types.base import (
     DataType,
     Descriptor,
     Kind,
-    Layout,
     Physical,
     Value,
+    ValueLayout,
     describes,
 )
 from shardjoin.semantics.types.names import named
@@ -69,8 +69,8 @@ class _Ipv4(Descriptor):
     is_textual = is_countable = has_python_value = True
     parse_error = Code.CANNOT_PARSE_IPV4
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.UNSIGNED, 32)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.UNSIGNED, 32)
 
     def common(self, types: Sequence[DataType]) -> DataType | None:
         return common_number([UINT32 if t == IPV4 else t for t in types])
@@ -91,8 +91,8 @@ class _Ipv6(Descriptor):
     is_textual = has_python_value = True
     parse_error = Code.CANNOT_PARSE_IPV6
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.BYTES, 128)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.BYTES, 128)
 
     def common(self, types: Sequence[DataType]) -> DataType | None:
         return IPV6 if set(types) <= {IPV4, IPV6, IPV6_BYTES} else None

@@ -163,7 +163,7 @@ class Physical(Enum):
     NULL = auto()
 
 
-class Layout(NamedTuple):
+class ValueLayout(NamedTuple):
     physical: Physical
     bits: int = 0
 
@@ -187,7 +187,7 @@ class Descriptor:
         """Without Nullable and LowCardinality."""
         return type_.kind.value
 
-    def layout(self, type_: DataType) -> Layout:
+    def layout(self, type_: DataType) -> ValueLayout:
         raise not_implemented(f"Type {type_}")
 
     def width(self, type_: DataType) -> int:

@@ -13,9 +13,9 @@ from shardjoin.semantics.types.base import (
     DataType,
     Descriptor,
     Kind,
-    Layout,
     Physical,
     Value,
+    ValueLayout,
     describes,
 )
 from shardjoin.semantics.types.names import TypeText, element_name_text, family
@@ -51,8 +51,8 @@ class _Array(_Container):
     def name(self, type_: DataType) -> str:
         return f"Array({type_.elements[0]})"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.LIST)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.LIST)
 
     def default(self, type_: DataType) -> Value:
         return ()
@@ -72,8 +72,8 @@ class _Tuple(_Container):
         )
         return f"Tuple({', '.join(map('{}{}'.format, names, type_.elements))})"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.STRUCT)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.STRUCT)
 
     def default(self, type_: DataType) -> Value:
         return tuple(element.default for element in type_.elements)

@@ -28,9 +28,9 @@ from shardjoin.semantics.types.base import (
     DataType,
     Descriptor,
     Kind,
-    Layout,
     Physical,
     Value,
+    ValueLayout,
     describes,
 )
 from shardjoin.semantics.types.json_nodes import DYNAMIC, Node
@@ -117,8 +117,8 @@ class _Text(Descriptor):
     can_be_low_cardinality = is_ordered = False
     has_python_value = True
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.BYTES)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.BYTES)
 
     def python_value(self, value: Value, type_: DataType) -> object:
         return json.loads(nodes.json_text(value, type_))

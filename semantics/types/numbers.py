@@ -14,9 +14,9 @@ from shardjoin.semantics.types.base import (
     DataType,
     Descriptor,
     Kind,
-    Layout,
     Physical,
     Value,
+    ValueLayout,
     describes,
 )
 from shardjoin.semantics.types.names import TypeText, family, named
@@ -82,8 +82,10 @@ class _Integer(_Number):
     def name(self, type_: DataType) -> str:
         return f"{type_.kind.value.removeprefix('Wide')}{type_.bits}"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.SIGNED if type_.kind is Kind.INT else Physical.UNSIGNED, type_.bits)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(
+            Physical.SIGNED if type_.kind is Kind.INT else Physical.UNSIGNED, type_.bits
+        )
 
     def parse(self, text: str, type_: DataType, zone: str) -> Value:
         return int(text) if INTEGER_TEXT.fullmatch(text) else None
@@ -96,17 +98,19 @@ class _Integer(_Number):
 class _WideInteger(_Integer):
     has_python_value = True
 
-    def layout(self, type_: DataType) -> Layout:
+    def layout(self, type_: DataType) -> ValueLayout:
         is_signed = type_.kind is Kind.WIDE_INT
-        return Layout(Physical.WIDE_SIGNED if is_signed else Physical.WIDE_UNSIGNED, type_.bits)
+        return ValueLayout(
+            Physical.WIDE_SIGNED if is_signed else Physical.WIDE_UNSIGNED, type_.bits
+        )
 
 
 @describes(Kind.BOOL)
 class _Bool(_Number):
     parse_error = Code.CANNOT_PARSE_BOOL
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.UNSIGNED, 8)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.UNSIGNED, 8)
 
     def value_range(self, type_: DataType) -> tuple[int, int]:
         return 0, 1
@@ -125,8 +129,8 @@ class _Float(_Number):
     def name(self, type_: DataType) -> str:
         return f"Float{type_.bits}"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.FLOAT, type_.bits)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.FLOAT, type_.bits)
 
     def default(self, type_: DataType) -> Value:
         return 0.0
@@ -158,12 +162,12 @@ class _Decimal(_Number):
     def name(self, type_: DataType) -> str:
         return f"Decimal({type_.precision}, {type_.scale})"
 
-    def layout(self, type_: DataType) -> Layout:
+    def layout(self, type_: DataType) -> ValueLayout:
         if type_.precision <= 18:
-            return Layout(Physical.SIGNED, 64)
+            return ValueLayout(Physical.SIGNED, 64)
         if type_.precision <= 38:
-            return Layout(Physical.DECIMAL128, 128)
-        return Layout(Physical.WIDE_SIGNED, 256)
+            return ValueLayout(Physical.DECIMAL128, 128)
+        return ValueLayout(Physical.WIDE_SIGNED, 256)
 
     def width(self, type_: DataType) -> int:
         return 4 if type_.precision <= 9 else super().width(type_)

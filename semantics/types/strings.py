@@ -13,9 +13,9 @@ from shardjoin.semantics.types.base import (
     DataType,
     Descriptor,
     Kind,
-    Layout,
     Physical,
     Value,
+    ValueLayout,
     describes,
 )
 from shardjoin.semantics.types.names import TypeText, family, named
@@ -33,14 +33,14 @@ def fixed_string(length: int) -> DataType:
 
 
 @describes(Kind.STRING, Kind.FIXED_STRING)
-class _String(Descriptor):
+class _ByteString(Descriptor):
     is_textual = is_escaped = True
 
     def name(self, type_: DataType) -> str:
         return f"FixedString({type_.length})" if type_.length else "String"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.BYTES, 8 * type_.length)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.BYTES, 8 * type_.length)
 
     def common(self, types: Sequence[DataType]) -> DataType | None:
         return STRING if all(t.is_string or t.kind is Kind.ENUM for t in types) else None
@@ -65,8 +65,8 @@ class _Uuid(Descriptor):
     key_order = (slice(8, 16), slice(0, 8))
     reversed_bytes = 8
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.BYTES, 128)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.BYTES, 128)
 
     def parse(self, text: str, type_: DataType, zone: str) -> Value:
         return bytes.fromhex(text.replace("-", "")) if _UUID_TEXT.fullmatch(text) else None
@@ -86,8 +86,8 @@ class _Enum(Descriptor):
         members = ", ".join(f"{quote(name)} = {number}" for name, number in type_.members)
         return f"Enum{type_.bits}({members})"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.SIGNED, type_.bits)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.SIGNED, type_.bits)
 
     def default(self, type_: DataType) -> Value:
         return type_.members[0][1]

@@ -13,9 +13,9 @@ from shardjoin.semantics.types.base import (
     DataType,
     Descriptor,
     Kind,
-    Layout,
     Physical,
     Value,
+    ValueLayout,
     describes,
 )
 from shardjoin.semantics.types.names import TypeText, family, named
@@ -66,8 +66,8 @@ class _Moment(Descriptor):
 class _Date(_Moment):
     parse_error = Code.CANNOT_PARSE_DATE
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.UNSIGNED, 16)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.UNSIGNED, 16)
 
     def parse(self, text: str, type_: DataType, zone: str) -> Value:
         return parse_date(text)
@@ -79,8 +79,8 @@ class _Date(_Moment):
 
 @describes(Kind.DATE32)
 class _Date32(_Date):
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.SIGNED, 32)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.SIGNED, 32)
 
     def value_range(self, type_: DataType) -> tuple[int, int]:
         return FIRST_DAY, LAST_DAY
@@ -93,8 +93,8 @@ class _DateTime(_Moment):
     def name(self, type_: DataType) -> str:
         return f"DateTime({quote(type_.timezone)})" if type_.timezone else "DateTime"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.UNSIGNED, 32)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.UNSIGNED, 32)
 
     def parse(self, text: str, type_: DataType, zone: str) -> Value:
         return parse_instant(text, type_.scale, type_.timezone or zone)
@@ -114,8 +114,8 @@ class _DateTime64(_DateTime):
         zone = f", {quote(type_.timezone)}" if type_.timezone else ""
         return f"DateTime64({type_.scale}{zone})"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.SIGNED, 64)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.SIGNED, 64)
 
     def value_range(self, type_: DataType) -> tuple[int, int]:
         ticks = DAY * 10**type_.scale
@@ -129,8 +129,8 @@ class _Interval(Descriptor):
     def name(self, type_: DataType) -> str:
         return f"Interval{type_.label}"
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.SIGNED, 64)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.SIGNED, 64)
 
     def parse(self, text: str, type_: DataType, zone: str) -> Value:
         return int(text) if INTEGER_TEXT.fullmatch(text) else None

@@ -9,9 +9,9 @@ from shardjoin.semantics.types.base import (
     DataType,
     Descriptor,
     Kind,
-    Layout,
     Physical,
     Value,
+    ValueLayout,
     describes,
 )
 from shardjoin.semantics.types.names import TypeText, family, named
@@ -43,8 +43,8 @@ def opaque(label: str) -> DataType:
 class _Nothing(Descriptor):
     can_be_low_cardinality = False
 
-    def layout(self, type_: DataType) -> Layout:
-        return Layout(Physical.NULL)
+    def layout(self, type_: DataType) -> ValueLayout:
+        return ValueLayout(Physical.NULL)
 
     def default(self, type_: DataType) -> Value:
         return None
