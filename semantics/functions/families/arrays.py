@@ -9,6 +9,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal
 from shardjoin.semantics.functions.calls import Arguments, common_type_of, nullable
 from shardjoin.semantics.functions.constants import exactly
+from shardjoin.semantics.functions.families.equality import have_common_type
 from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
@@ -33,6 +34,7 @@ from shardjoin.semantics.types import (
     DataType,
     Kind,
     array_of,
+    integer,
     tuple_of,
 )
 
@@ -116,11 +118,15 @@ def _searching(args: Arguments, result: DataType) -> Expr:
     if array.type.kind is Kind.NOTHING:
         raise args.illegal()
     element = _element(array)
-    if isinstance(needle, Literal) and (needle.type.is_number or not element.is_number):
+    may_be_read = not element.is_number and element.kind is not Kind.NOTHING
+    if isinstance(needle, Literal) and (needle.type.is_number or may_be_read):
         needle = exactly(needle, element, args.zone) or needle
     elif isinstance(array, Literal) and element.is_number and needle.type.is_number:
         array = exactly(array, array_of(needle.type.plain), args.zone) or array
-    type_ = replace(common_type([_element(array), needle.type]), low_cardinality=False)
+    types = [_element(array), needle.type]
+    if all(type_.is_integer for type_ in types) and not have_common_type(*types):
+        types.append(integer(True, 128))  # for a UInt64 beside a signed integer
+    type_ = replace(common_type(types), low_cardinality=False)
     return args.build(result, args.cast(array, array_of(type_)), args.cast(needle, type_))
 
 

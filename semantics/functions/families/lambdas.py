@@ -47,9 +47,9 @@ def lambda_parameter_types(
         raise unknown_function(name)
     if not any(parameter.name == LAMBDA.name for parameter in function.parameters):
         raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, f"Function {name} takes no lambda")
-    if function.parameters[-1] is MAP and [arg.type.kind for arg in other_args] == [Kind.MAP]:
-        pair = tuple(replace(t, low_cardinality=False) for t in key_and_value(other_args[0].type))
-        return (replace(other_args[0].type.elements[0], elements=pair),) if count == 1 else pair
+    if function.parameters[-1] is MAP and [arg.type.kind for arg in other_args[-1:]] == [Kind.MAP]:
+        pair = tuple(replace(t, low_cardinality=False) for t in key_and_value(other_args[-1].type))
+        return (replace(other_args[-1].type.elements[0], elements=pair),) if count == 1 else pair
     if function.name == "arrayFold" and other_args:
         return other_args[-1].type, *lambda_parameter_types("arrayMap", other_args[:-1], count - 1)
     if not all(arg.type.kind in (Kind.ARRAY, Kind.OPAQUE) for arg in other_args):

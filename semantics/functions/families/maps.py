@@ -152,6 +152,12 @@ family.define("mapApply mapFilter mapExists mapAll", [LAMBDA, MAP], _over_entrie
 family.define("mapSort mapReverseSort", [optional(LAMBDA), MAP], _over_entries)
 
 
+@family.signature("mapPartialSort mapPartialReverseSort", [optional(LAMBDA), INTEGER, MAP])
+def _partly_sorted(args: Arguments) -> Expr:
+    """The order past the limit is not promised, so all of it is sorted."""
+    return args.call(args.name.replace("Partial", ""), *args.exprs[:-2], args[-1])
+
+
 def _testing(args: Arguments, name: str, test: Callable[[Expr, Expr], Expr]) -> Expr:
     """`name` on the first argument, with a lambda of a key and a value."""
     key, value = map(Column, ("key", "value"), _entry_types(args))
@@ -177,6 +183,17 @@ family.formula(
     lambda a: _testing(a, "mapFilter", lambda key, _: a.call("isDistinctFrom", key, a[1])),
     strict=False,
 )
+
+
+def _contains_entry(args: Arguments) -> Expr:
+    def is_it(*entry: Expr) -> Expr:
+        pairs = zip(entry, args.exprs[1:], strict=True)
+        return args.call("and", *(args.call("isNotDistinctFrom", *pair) for pair in pairs))
+
+    return _testing(args, "mapExists", is_it)
+
+
+family.formula("mapContainsKeyValue", [MAP, ANY, ANY], _contains_entry, strict=False)
 
 
 def _update(args: Arguments) -> Expr:
