@@ -23,6 +23,7 @@ lint: .venv/installed-test .venv/installed-lint
 fuzz: .venv/installed-test
 	FUZZ_EXAMPLES=$(EXAMPLES) FUZZ_SEED=$(SEED) $(BIN)/pytest -q -s tests/differential
 	FUZZ_EXAMPLES=$$(($(EXAMPLES) / 50 + 1)) FUZZ_SEED=$(SEED) $(BIN)/pytest -q tests/check/test_generated.py
+	EQUALITY_PAIRS=1000 $(BIN)/pytest -q tests/joins/test_equality.py
 
 chaos: .venv/installed-test
 	$(BIN)/python -m tests.storage.chaos --kills $(KILLS) --seed $(SEED)

@@ -69,6 +69,9 @@ def _check_keys(table: Table, stored: Mapping[str, Column], scope: Scope) -> Non
         for part in parts:
             key = resolve_key(part, stored, scope)
             _require_of_row(clause, key, part)
+            if not key.type.descriptor.is_ordered:
+                message = f"{clause} cannot hold {to_sql(part)}: use a path that has a type"
+                raise Error(Code.DATA_TYPE_CANNOT_BE_USED_IN_KEY, message, *place(part))
             if key.type.nullable and not table.settings.get("allow_nullable_key"):
                 message = (
                     f"{clause} holds the Nullable {to_sql(part)}, and allow_nullable_key is not set"
@@ -107,7 +110,9 @@ def _check_merging(table: Table, engine: MergeTreeEngine, stored: Mapping[str, C
             raise Error(Code.BAD_TYPE_OF_FIELD, message)
     if engine.version:
         type_ = stored[engine.version].type
-        if type_.nullable or not (type_.is_integer or type_.kind in _MOMENTS):
+        if type_.nullable or not (
+            type_.is_integer or type_.is_wide_integer or type_.kind in _MOMENTS
+        ):
             message = f"The version {engine.version} has type {type_}, not an integer or a time"
             raise Error(Code.BAD_TYPE_OF_FIELD, message)
 

@@ -13,3 +13,4 @@ SELECT a.id, b.id, b.extra FROM logs AS a LEFT JOIN logs AS b ON a.body.user.nam
 SELECT arrayJoin(JSONAllPaths(body)) AS path, count() FROM logs GROUP BY path ORDER BY path;
 SELECT id FROM logs ORDER BY body.http.ms; -- { serverError ILLEGAL_COLUMN }
 SELECT a.id, b.extra, b.extra.k FROM logs AS a LEFT JOIN logs AS b ON a.id = b.id - 1 ORDER BY a.id SETTINGS join_use_nulls = 1;
+CREATE TABLE bad (j JSON) ENGINE = MergeTree ORDER BY j; -- { serverError DATA_TYPE_CANNOT_BE_USED_IN_KEY }

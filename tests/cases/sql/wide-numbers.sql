@@ -17,3 +17,7 @@ SELECT a.id, b.id FROM transfers AS a JOIN transfers AS b ON a.id = b.change ORD
 SELECT id FROM transfers WHERE change IN (SELECT account FROM transfers) ORDER BY id;
 SELECT DISTINCT account FROM transfers ORDER BY account DESC LIMIT 2;
 SELECT CAST(100000000000000000000000001 AS UInt128), -100000000000000000000000001::Int256, toDecimal128(1, 30) + toDecimal256(1, 2);
+CREATE TABLE balances (account Int128, version UInt256, amount Decimal256(2)) ENGINE = ReplacingMergeTree(version) ORDER BY account;
+INSERT INTO balances VALUES (-1, 18446744073709551616, 1), (1, 1, 2);
+INSERT INTO balances VALUES (-1, 5, 3), (1, 2, 4);
+SELECT * FROM balances FINAL ORDER BY account;
