@@ -10,7 +10,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from shardjoin.semantics.aggregates import result_types
-from shardjoin.semantics.aggregates.parameters import from_literals, to_literals
+from shardjoin.semantics.aggregates.parameters import (
+    event_pattern,
+    from_literals,
+    pattern_steps,
+    to_literals,
+)
 from shardjoin.semantics.aggregates.registry import (
     AggregateFunction,
     all_aggregates,
@@ -225,8 +230,10 @@ def _result_type(function: AggregateFunction, call: AggregateCall) -> DataType:
         raise Error(Code.AGGREGATE_FUNCTION_DOESNT_ALLOW_PARAMETERS, message)
     _check_count(function.name, "parameter", len(parameters), function.parameters)
     function.check(function.name, parameters)
+    if function.check is event_pattern:
+        _check_events(str(parameters[0]), len(types) - 1)
     if any(type_.is_opaque for type_ in types):
-        return UINT64 if function.counts else UNKNOWN
+        return UINT64 if function.counts and function.result is result_types.count else UNKNOWN
     if function.keeps_nulls:
         result = function.result(*map(without_flags, types))
     elif not function.counts and any(type_.kind is Kind.NOTHING for type_ in types):
@@ -244,6 +251,12 @@ def _result_type(function: AggregateFunction, call: AggregateCall) -> DataType:
             f"for aggregate function {function.name}",
         )
     return result
+
+
+def _check_events(pattern: str, count: int) -> None:
+    for kind, number in pattern_steps(pattern):
+        if kind == "?" and not 1 <= number <= count:
+            raise Error(Code.BAD_ARGUMENTS, f"The pattern names event {number} of {count}")
 
 
 def _of_nothing(function: AggregateFunction, types: Sequence[DataType]) -> DataType | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
@@ -13,6 +14,7 @@ Parameters: TypeAlias = tuple[int | float | str, ...]
 Check: TypeAlias = Callable[[str, Parameters], None]
 
 FUNNEL_MODES = ("strict_deduplication", "strict_order", "strict_increase", "allow_reentry")
+_STEP = re.compile(r"\.\*|\.|\(\?(?:t(?P<test><=|<|>=|>|==))?(?P<number>\d{1,18})\)")
 
 
 def from_literals(literals: Iterable[Literal]) -> Parameters:
@@ -91,3 +93,19 @@ def window_and_modes(name: str, parameters: Parameters) -> None:
             raise Error(Code.BAD_ARGUMENTS, f"Function {name} has no mode {mode!r}")
     if "allow_reentry" in parameters and "strict_order" not in parameters:
         raise Error(Code.BAD_ARGUMENTS, "The mode 'allow_reentry' needs 'strict_order'")
+
+
+def event_pattern(name: str, parameters: Parameters) -> None:
+    if not isinstance(parameters[0], str):
+        raise Error(Code.BAD_ARGUMENTS, f"The pattern of {name} must be a string")
+    pattern_steps(parameters[0])
+
+
+def pattern_steps(pattern: str) -> list[tuple[str, int]]:
+    """Each is `.*`, `.`, a comparison and its seconds, or `?` and the number of a condition."""
+    if _STEP.sub("", pattern):
+        raise Error(Code.SYNTAX_ERROR, f"Cannot parse the pattern of events {pattern[:100]!r}")
+    return [
+        (step["test"] or "?", int(step["number"])) if step["number"] else (step[0], 0)
+        for step in _STEP.finditer(pattern)
+    ]

@@ -133,6 +133,23 @@ def funnel(time: DataType, *conditions: DataType) -> DataType | None:
     return UINT8 if is_time and _are_events(conditions) else None
 
 
+def matches(*types: DataType) -> DataType | None:
+    return funnel(*types) and UINT64
+
+
+def rises(x: DataType, time: DataType = UINT64) -> DataType | None:
+    is_time = _is_native_number(time) or time.is_temporal
+    return same(x) if _is_native_number(x) and is_time else None
+
+
+def native_total(x: DataType) -> DataType | None:
+    return total(x) if _is_native_number(x) else None
+
+
+def native_mean(x: DataType) -> DataType | None:
+    return FLOAT64 if _is_native_number(x) else None
+
+
 def by_key(rule: Rule) -> Rule:
     """An array of keys and arrays of values, apart or as one tuple."""
 

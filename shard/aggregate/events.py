@@ -24,8 +24,21 @@ class SeenEvents(Bits):
         super().__init__(part, np.bitwise_or)
 
     def _terms(self, args: Sequence[pa.Array]) -> np.ndarray:
-        bits = [(values(arg) != 0).astype(np.int64) << n for n, arg in enumerate(args)]
-        return np.asarray(np.bitwise_or.reduce(bits))
+        return event_bits(args)
+
+
+def event_bits(conditions: Sequence[pa.Array]) -> np.ndarray:
+    bits = [(values(array) != 0).astype(np.int64) << n for n, array in enumerate(conditions)]
+    return np.asarray(np.bitwise_or.reduce(bits))
+
+
+def in_time_order(
+    ids: np.ndarray, count: int, times: pa.Array, events: pa.Array
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where each group starts, the times and the events. At one time, lower events come first."""
+    ascending = np.lexsort((values(events), values(times)))
+    offsets, order = by_group(ids[ascending], count)
+    return offsets, values(times)[ascending[order]], values(events)[ascending[order]]
 
 
 def retention(seen: pa.Array, events: int) -> pa.Array:
@@ -59,14 +72,11 @@ class Funnel(KeptRows):
 
     def result(self, count: int) -> pa.Array:
         ids, columns = self.kept()
-        times, steps = map(values, columns)
-        in_time = np.lexsort((steps, times))
-        offsets, order = by_group(ids[in_time], count)
-        order = in_time[order]
+        offsets, times, steps = in_time_order(ids, count, *columns)
         modes = tuple(mode in self._modes for mode in FUNNEL_MODES)
         chain = np.zeros((len(self.args) - 1, 2), np.uint64)
         window = np.uint64(self._window)
-        return pa.array(_climb(offsets, times[order], steps[order], window, modes, chain))
+        return pa.array(_climb(offsets, times, steps, window, modes, chain))
 
 
 @kernel

@@ -28,14 +28,14 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Search(NamedTuple):
-    """How far a batch has come. A kernel goes on until the rows end or the groups fill `room`."""
+    """How far a batch has come. A kernel goes on until the rows end or the groups fill `capacity`."""
 
     ids: np.ndarray
     firsts: np.ndarray
     before: int  # the groups that there were before this batch
     row: int
     groups: int
-    room: int
+    capacity: int
     shift: np.uint64  # takes a hash to its slot
 
 
@@ -53,11 +53,11 @@ class HashedTable(ABC):
     def _search(self, run: Callable[[Search], tuple[int, int]], rows: int, count: int) -> Found:
         found, row, groups = Found.room_for(rows), 0, count
         while row < rows:
-            if groups >= _room(self._size):
+            if groups >= _capacity(self._size):
                 likely = min(count + (groups - count) * rows // max(row, 1), _MOST_GROWTH * groups)
                 self._size = 1 << (2 * max(likely, _FIRST_ROOM) - 1).bit_length()
                 self._grow(self._size)
-            limits = _room(self._size), _shift(self._size)
+            limits = _capacity(self._size), _shift(self._size)
             row, groups = run(Search(found.ids, found.firsts, count, row, groups, *limits))
         return found.with_new(groups - count)
 
@@ -121,7 +121,7 @@ class WordsTable(TaggedTable):
         _hash_words(words, hashes)
 
         def run(search: Search) -> tuple[int, int]:
-            self._kept = grown(self._kept, min(search.room, count + rows) * len(words))
+            self._kept = grown(self._kept, min(search.capacity, count + rows) * len(words))
             return _find_words(words, hashes, self._slots, self._kept, search)
 
         return self._search(run, rows, count)
@@ -146,13 +146,13 @@ class BytesTable(TaggedTable):
         hashes = hash_rows(keys)
 
         def run(search: Search) -> tuple[int, int]:
-            self._offsets = grown(self._offsets, min(search.room, count + rows) + 1)
+            self._offsets = grown(self._offsets, min(search.capacity, count + rows) + 1)
             return _find_bytes(*keys, hashes, self._slots, self._offsets, self._data, search)
 
         return self._search(run, rows, count)
 
 
-def _room(slots: int) -> int:
+def _capacity(slots: int) -> int:
     return 5 * slots // 8
 
 
@@ -171,7 +171,7 @@ def _group_in(slot: np.uint64) -> np.uint64:
 
 @kernel
 def _find_codes(codes: np.ndarray, slots: np.ndarray, search: Search) -> tuple[int, int]:
-    ids, firsts, before, start, groups, room, shift = search
+    ids, firsts, before, start, groups, capacity, shift = search
     two, mask = np.uint64(2), np.uint64(len(slots) - 1)
     for row in range(max(start, 0), len(ids)):
         prefetch(slots, (mix(codes[np.uint64(min(row + _AHEAD, len(ids) - 1))]) >> shift) * two)
@@ -180,7 +180,7 @@ def _find_codes(codes: np.ndarray, slots: np.ndarray, search: Search) -> tuple[i
         while slots[at] != code and slots[at + _ONE] != 0:
             at = (at + two) & mask
         if slots[at + _ONE] == 0:
-            if groups == room:
+            if groups == capacity:
                 return row, groups
             firsts[groups - before] = row
             groups += 1
@@ -201,7 +201,7 @@ def _hash_words(words: np.ndarray, hashes: np.ndarray) -> None:
 def _find_words(
     words: np.ndarray, hashes: np.ndarray, slots: np.ndarray, kept: np.ndarray, search: Search
 ) -> tuple[int, int]:
-    ids, firsts, before, start, groups, room, shift = search
+    ids, firsts, before, start, groups, capacity, shift = search
     mask, width = np.uint64(len(slots) - 1), np.uint64(len(words))
     for row in range(max(start, 0), len(ids)):
         prefetch(slots, hashes[np.uint64(min(row + _AHEAD, len(ids) - 1))] >> shift)
@@ -216,7 +216,7 @@ def _find_words(
                     break
             at = (at + _ONE) & mask
         else:
-            if groups == room:
+            if groups == capacity:
                 return row, groups
             group, firsts[groups - before] = np.uint64(groups), row
             groups += 1
@@ -237,7 +237,7 @@ def _find_bytes(
     kept: np.ndarray,
     search: Search,
 ) -> tuple[int, int]:
-    ids, firsts, before, start, groups, room, shift = search
+    ids, firsts, before, start, groups, capacity, shift = search
     mask = np.uint64(len(slots) - 1)
     for row in range(max(start, 0), len(ids)):
         if groups > _CACHED_GROUPS and row + 3 * _AHEAD < len(ids):
@@ -255,7 +255,7 @@ def _find_bytes(
                 break
             at = (at + _ONE) & mask
         else:
-            if groups == room:
+            if groups == capacity:
                 return row, groups
             group, firsts[groups - before] = groups, row
             groups += 1

@@ -5,6 +5,7 @@ A recipe's parts, and their order, are the layout of the function's stored state
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -23,8 +24,10 @@ from shardjoin.shard.aggregate.choice import Extreme, Outermost, pick
 from shardjoin.shard.aggregate.collected import Collected, Keep
 from shardjoin.shard.aggregate.events import Funnel, SeenEvents, retention
 from shardjoin.shard.aggregate.moments import MOMENT_RECIPES, formula
+from shardjoin.shard.aggregate.patterns import EventMatches
 from shardjoin.shard.aggregate.quantile_recipes import QUANTILE_RECIPES
 from shardjoin.shard.aggregate.recipe import Recipe
+from shardjoin.shard.aggregate.series import SERIES_RECIPES
 from shardjoin.shard.aggregate.state import Part, as_struct
 from shardjoin.shard.aggregate.sums import ROWS, Bits, FloatSum, IntegerSum, WideSum
 from shardjoin.shard.aggregate.top import Entropy, Frequent
@@ -32,7 +35,7 @@ from shardjoin.shard.aggregate.wide_sums import WideIntegerFold
 from shardjoin.shard.batch import layout, repeat
 from shardjoin.shard.functions import strings
 from shardjoin.shard.functions.lists import Lists
-from shardjoin.shard.functions.text import to_text
+from shardjoin.shard.functions.text.writing import to_text
 
 
 def in_type(array: pa.Array, type_: DataType) -> pa.Array:
@@ -169,6 +172,11 @@ def _funnel(call: AggregateCall) -> Recipe:
     return _wrapped(call, Part(Funnel, call.args, (window, frozenset(modes))))
 
 
+def _sequence(call: AggregateCall) -> Recipe:
+    most = 1 if call.name == "sequenceMatch" else sys.maxsize
+    return _wrapped(call, Part(EventMatches, call.args, (*from_literals(call.parameters), most)))
+
+
 RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
     **dict.fromkeys(("count", "uniqExact"), partial(_wrapped, part=ROWS)),
     "uniq": lambda call: _wrapped(call, Part(SampledHashes, call.args)),
@@ -202,6 +210,8 @@ RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
         (Part(SeenEvents, call.args),), partial(retention, events=len(call.args))
     ),
     "windowFunnel": _funnel,
+    **dict.fromkeys(("sequenceMatch", "sequenceCount"), _sequence),
+    **SERIES_RECIPES,
     **MOMENT_RECIPES,
     **QUANTILE_RECIPES,
 }

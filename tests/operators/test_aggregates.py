@@ -57,6 +57,17 @@ FUNNELS = [
     ("strict_increase",),
     ("strict_order", "allow_reentry"),
 ]
+PATTERNS = [
+    "(?1)(?2)",
+    "(?1).*(?2).*(?3)",
+    "(?2).(?1).*",
+    "(?1)(?t>8)(?2)",
+    "(?1)(?t<=4)(?3)",
+    "(?3)(?t==12)(?1)",
+    "(?1)(?t<5)",
+    "(?4)",
+    "(?1",
+]
 # With ties, which these have none of, the order of the most frequent is open.
 TOP = [((2,), "often"), ((), "often"), ((2, 3, "counts"), "often")]
 OWN_CALLS = {
@@ -70,6 +81,10 @@ OWN_CALLS = {
     **dict.fromkeys(("topK", "approx_top_k"), TOP[:2]),
     **{name: [((2,), "often, row")] for name in ("topKWeighted", "approx_top_sum")},
     "simpleLinearRegression": [((), "i8, f32"), ((), "d64, row"), ((), "s, row")],
+    **{name: [((pattern,), "row, odd, flag, third") for pattern in PATTERNS] for name in ("sequenceMatch", "sequenceCount")},
+    **{name: [(width, x) for width in ((), (3,)) for x in ("i8", "f32", "n", "s")] for name in ("groupArrayMovingSum", "groupArrayMovingAvg")},
+    "deltaSum": [((), x) for x in ("i8", "f32", "n", "s")],
+    "deltaSumTimestamp": [((), f"{x}, row") for x in ("f32", "n", "s")],
     "anyHeavy": [((), "often")],
 }  # fmt: skip
 COLUMNS |= {

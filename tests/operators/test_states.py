@@ -46,7 +46,9 @@ def agree(both, sql):
 
 
 def combined(call, combinator, argument=None):
-    name, parameters, arguments = re.fullmatch(r"(\w+)(\([\d., ]+\)(?=\())?(\(.*\))", call).groups()
+    name, parameters, arguments = re.fullmatch(
+        r"(\w+)(\((?:[\d., ]+|'.*')\)(?=\())?(\(.*\))", call
+    ).groups()
     return f"{name}{combinator}{parameters or ''}{f'({argument})' if argument else arguments}"
 
 
