@@ -11,7 +11,7 @@ from shardjoin.semantics.functions import is_deterministic
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch, to_values
 from shardjoin.shard.functions import evaluate
-from shardjoin.shard.functions.room import in_pieces
+from shardjoin.shard.functions.size_limit import in_pieces
 
 _ONE_ROW = Batch({}, 1)
 _SMALL_BYTES = 1 << 10  # no larger than the text that asks for it

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypedDict, TypeVar, Unpack
 
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Call, Expr
 from shardjoin.semantics.functions.parameters import Parameter
 from shardjoin.semantics.types import DataType
-
-if TYPE_CHECKING:
-    from shardjoin.semantics.functions.calls import Arguments
-
-Signature: TypeAlias = "Callable[[Arguments], DataType | Expr]"
-_S = TypeVar("_S", bound=Signature)
 
 
 @dataclass(frozen=True)
@@ -27,7 +20,7 @@ class Function:
     name: str
     family: str
     parameters: tuple[Parameter, ...]
-    signature: Signature
+    signature: Callable[..., DataType | Expr]  # given the call's `Arguments`
     is_formula: bool = False  # the signature gives an expression that is evaluated in its place
     aliases: tuple[str, ...] = ()
     any_case: bool = False
@@ -37,60 +30,11 @@ class Function:
     can_fail: bool | Callable[[Call], bool] = False  # may raise for some row
 
 
-class Traits(TypedDict, total=False):
-    aliases: tuple[str, ...]
-    any_case: bool
-    strict: bool
-    keeps_low_cardinality: bool
-    deterministic: bool
-    can_fail: bool | Callable[[Call], bool]
-
-
 _BY_NAME: dict[str, Function] = {}
 _BY_LOWER_NAME: dict[str, Function] = {}
 
 
-@dataclass(frozen=True)
-class Family:
-    """Registers functions under a heading. `names` may hold several, with spaces between."""
-
-    title: str
-
-    def define(
-        self,
-        names: str,
-        parameters: Sequence[Parameter],
-        result: DataType | Signature,
-        **traits: Unpack[Traits],
-    ) -> None:
-        signature = (lambda args: result) if isinstance(result, DataType) else result
-        for name in names.split():
-            _register(Function(name, self.title, tuple(parameters), signature, **traits))
-
-    def signature(
-        self, names: str, parameters: Sequence[Parameter], **traits: Unpack[Traits]
-    ) -> Callable[[_S], _S]:
-        """`define`, as a decorator."""
-
-        def register(signature: _S) -> _S:
-            self.define(names, parameters, signature, **traits)
-            return signature
-
-        return register
-
-    def formula(
-        self,
-        names: str,
-        parameters: Sequence[Parameter],
-        body: Callable[[Arguments], Expr],
-        **traits: Unpack[Traits],
-    ) -> None:
-        """Define a function by others. It has no kernel, and evaluates each argument once."""
-        for name in names.split():
-            _register(Function(name, self.title, tuple(parameters), body, True, **traits))
-
-
-def _register(function: Function) -> None:
+def register(function: Function) -> None:
     for name in (function.name, *function.aliases):
         assert name not in _BY_NAME, f"{name} is defined twice"
         _BY_NAME[name] = function

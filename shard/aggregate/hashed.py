@@ -28,7 +28,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Search(NamedTuple):
-    """How far a batch has come. A kernel goes on until the rows end or the groups fill `capacity`."""
+    """How far a batch has come. A kernel goes on until the rows end or `capacity` is reached."""
 
     ids: np.ndarray
     firsts: np.ndarray

@@ -18,7 +18,7 @@ from shardjoin.semantics.types import Kind
 from shardjoin.shard.batch import Batch, layout, to_array, to_values
 from shardjoin.shard.functions import vectors
 from shardjoin.shard.functions.registry import FORMS, KERNELS, Compute, Program, Result
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.vectors import Mask, broadcast
 
 _ONE_ROW = Batch({}, 1)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.shard.functions import strings, vectors
 from shardjoin.shard.functions.lists import Lists
-from shardjoin.shard.functions.room import check_size, fits
+from shardjoin.shard.functions.size_limit import check_size, fits
 from shardjoin.shard.functions.strings import BYTES
 from shardjoin.shard.functions.vectors import Mask
 

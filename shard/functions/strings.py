@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from shardjoin.semantics.types import DataType
 from shardjoin.shard import wide_integers
 from shardjoin.shard.batch import layout
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.vectors import Mask, Vector, from_numbers, indices
 from shardjoin.shard.keys import views
 

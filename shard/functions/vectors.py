@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from shardjoin.semantics.types import DataType, Kind, Value
 from shardjoin.shard import wide_integers
 from shardjoin.shard.batch import WIDE_DECIMAL, layout, to_array, to_values
-from shardjoin.shard.functions.room import check_size, fits
+from shardjoin.shard.functions.size_limit import check_size, fits
 from shardjoin.shard.keys import views
 
 Vector: TypeAlias = NDArray[Any]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from shardjoin.semantics.expr import Column
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.functions import evaluate_mask
-from shardjoin.shard.functions.room import in_pieces
+from shardjoin.shard.functions.size_limit import in_pieces
 from shardjoin.shard.join.asof import AsofIndex
 from shardjoin.shard.join.band import banded
 from shardjoin.shard.join.gather import Source, gather, survey

@@ -17,7 +17,7 @@ from shardjoin.shard.batch import Batch, repeat
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run, watched
 from shardjoin.shard.functions import evaluate, evaluate_mask, may_be_large
-from shardjoin.shard.functions.room import in_pieces
+from shardjoin.shard.functions.size_limit import in_pieces
 from shardjoin.shard.keys.take import keep_rows
 from shardjoin.shard.operators.sources import in_blocks
 

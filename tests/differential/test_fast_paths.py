@@ -3,7 +3,7 @@
 import pytest
 
 import shardjoin
-from shardjoin.shard.functions import room
+from shardjoin.shard.functions import size_limit
 from tests.support.clickhouse import empty_clickhouse
 
 SHARDS = 2
@@ -122,8 +122,10 @@ def test_a_wide_read_passes_no_limit_that_a_block_is_within(engines, value):
 )
 def test_large_values_are_made_a_few_rows_at_a_time(engines, monkeypatch, sql):
     db, clickhouse = engines
-    sizes, fits = [], room.fits
-    monkeypatch.setattr(room, "fits", lambda nbytes: fits(nbytes) and not sizes.append(nbytes))
+    sizes, fits = [], size_limit.fits
+    monkeypatch.setattr(
+        size_limit, "fits", lambda nbytes: fits(nbytes) and not sizes.append(nbytes)
+    )
     result = db.query(sql, {"max_memory_usage": 16 << 20})
     assert result.format("TSV").decode() == clickhouse.tsv(sql)
     assert 1 << 18 < max(sizes) <= 2 << 20

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import INTEGER, TEXT, Parameter, constant
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import STRING, UINT8, UINT32, DataType, Kind, tuple_of
 from shardjoin.semantics.types.addresses import IPV4, IPV6, IPV6_BYTES
 

@@ -10,8 +10,8 @@ from shardjoin.semantics.aggregates.states import call_of, parse_function
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.expr import AggregateCall
 from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.family import Family, Traits
 from shardjoin.semantics.functions.parameters import ANY, ARRAY, TEXT, constant, of_kind, several
-from shardjoin.semantics.functions.registry import Family, Traits
 from shardjoin.semantics.types import DataType, Kind
 
 family = Family("Aggregates in one row")

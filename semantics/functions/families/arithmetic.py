@@ -8,6 +8,7 @@ from functools import partial, reduce
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     INTEGER,
@@ -20,7 +21,6 @@ from shardjoin.semantics.functions.parameters import (
     either,
     several,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import (
     FLOAT64,
     INT8,

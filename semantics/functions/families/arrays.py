@@ -22,7 +22,7 @@ from shardjoin.semantics.functions.parameters import (
     optional,
     several,
 )
-from shardjoin.semantics.functions.registry import Family
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import (

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from shardjoin.semantics.expr import Call, Expr
 from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import ANY, TEXT, Parameter, constant, several
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import STRING, UINT64, DataType, Kind, fixed_string
 

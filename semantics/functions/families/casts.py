@@ -11,6 +11,7 @@ from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import exactly, literal
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     INTEGER,
@@ -22,7 +23,6 @@ from shardjoin.semantics.functions.parameters import (
     either,
     optional,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import (
     INTERVAL_UNITS,

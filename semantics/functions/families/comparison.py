@@ -13,8 +13,8 @@ from shardjoin.semantics.expr import LONG_SET, Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import exactly, literal
 from shardjoin.semantics.functions.families.casts import converter
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import ANY, any_number_of
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.functions.text_values import nearest_in_range, parse_value
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.types import NULL, STRING, UINT8, DataType, Kind, array_of

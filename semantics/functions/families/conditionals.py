@@ -7,8 +7,8 @@ from dataclasses import replace
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal
 from shardjoin.semantics.functions.calls import Arguments, common_type_of
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import ANY, CONDITION, LAMBDA, any_number_of, several
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import BOOL, NULL, UINT8, DataType
 
 family = Family("Logic and NULL")

@@ -9,6 +9,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.family import Family, Signature
 from shardjoin.semantics.functions.parameters import (
     CLOCK,
     INTEGER,
@@ -22,7 +23,6 @@ from shardjoin.semantics.functions.parameters import (
     of_kind,
     optional,
 )
-from shardjoin.semantics.functions.registry import Family, Signature
 from shardjoin.semantics.types import (
     DATE,
     DATE32,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments, call
 from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import ANY, DOCUMENT, TEXT, constant, of_kind, several
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.quoting import from_bytes, unquote
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import STRING, DataType, Kind, array_of, map_of

@@ -12,8 +12,8 @@ from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import call, cast
 from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import ANY
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.types import STRING, UINT8, DataType, Kind
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from shardjoin.semantics.expr import Literal
 from shardjoin.semantics.functions.calls import is_constant
 from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     CONDITION,
@@ -14,7 +15,6 @@ from shardjoin.semantics.functions.parameters import (
     constant,
     optional,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import UINT8, DataType, Kind, element_name_text, key_and_value
 

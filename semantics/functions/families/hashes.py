@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     INTEGER,
@@ -13,7 +14,6 @@ from shardjoin.semantics.functions.parameters import (
     optional,
     several,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import (
     FLOAT64,
     INT32,

@@ -9,6 +9,7 @@ from shardjoin.semantics.expr import Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
 from shardjoin.semantics.functions.families.dates import zone_of, zoned
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     CLOCK,
     INTERVAL,
@@ -21,7 +22,6 @@ from shardjoin.semantics.functions.parameters import (
     of_kind,
     optional,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import (
     DATE,
     DATE32,

@@ -8,6 +8,7 @@ from functools import partial
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.json_path import parse_path
 from shardjoin.semantics.functions.parameters import (
     ANY,
@@ -19,7 +20,6 @@ from shardjoin.semantics.functions.parameters import (
     either,
     several,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import (
     FLOAT64,

@@ -8,6 +8,7 @@ from dataclasses import replace
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Expr, Lambda
 from shardjoin.semantics.functions.calls import Arguments, nullable
+from shardjoin.semantics.functions.family import Family, Signature
 from shardjoin.semantics.functions.parameters import (
     ARRAY,
     CONDITION,
@@ -16,7 +17,7 @@ from shardjoin.semantics.functions.parameters import (
     optional,
     several,
 )
-from shardjoin.semantics.functions.registry import Family, Signature, lookup, unknown_function
+from shardjoin.semantics.functions.registry import lookup, unknown_function
 from shardjoin.semantics.types import (
     FLOAT64,
     INT64,

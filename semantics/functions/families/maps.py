@@ -10,6 +10,7 @@ from shardjoin.semantics.expr import Call, Column, Expr, Lambda, substitute
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
 from shardjoin.semantics.functions.families.arithmetic import is_signed
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
@@ -23,7 +24,6 @@ from shardjoin.semantics.functions.parameters import (
     optional,
     several,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.types import (
     FLOAT64,

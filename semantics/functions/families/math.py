@@ -8,6 +8,7 @@ from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
 from shardjoin.semantics.functions.families.arithmetic import gives_decimal, is_signed
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ARRAY,
     INTEGER,
@@ -18,7 +19,6 @@ from shardjoin.semantics.functions.parameters import (
     constant,
     optional,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import FLOAT64, UINT8, UINT16, UINT64, DataType, Kind, integer
 
 family = Family("Mathematics")

@@ -9,8 +9,8 @@ from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.families.search import ignoring_case
 from shardjoin.semantics.functions.families.sequences import each
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import ARRAY, PATTERN, TEXT, constant, either
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import STRING, UINT8, UINT64, array_of
 
 family = Family("Searching in strings")

@@ -9,6 +9,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ARRAY,
     INTEGER,
@@ -19,7 +20,6 @@ from shardjoin.semantics.functions.parameters import (
     either,
     optional,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import STRING, UINT8, UINT64, DataType, Kind, array_of
 
 family = Family("Searching in strings")

@@ -8,6 +8,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column, Expr, Lambda
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.families.lambdas import tested, total
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
@@ -16,7 +17,6 @@ from shardjoin.semantics.functions.parameters import (
     optional,
     several,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import FLOAT32, FLOAT64, UINT8, UINT32, DataType, Kind, array_of
 
 

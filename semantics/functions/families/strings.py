@@ -6,6 +6,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
@@ -25,7 +26,6 @@ from shardjoin.semantics.functions.parameters import (
     optional,
     several,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import INT32, STRING, UINT8, UINT64, DataType, Kind
 
 family = Family("Strings")

@@ -9,8 +9,8 @@ from shardjoin.semantics.expr import Column, Expr, Lambda
 from shardjoin.semantics.functions.calls import Arguments, call, cast
 from shardjoin.semantics.functions.constants import exactly, literal
 from shardjoin.semantics.functions.families.documents import path_step
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import ANY, TEXT, constant
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import Kind, array_of, key_and_value
 
 family = Family("Other")

@@ -6,6 +6,7 @@ from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     INTEGER,
@@ -17,7 +18,6 @@ from shardjoin.semantics.functions.parameters import (
     optional,
     several,
 )
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import DataType, tuple_of
 
 family = Family("Tuples")

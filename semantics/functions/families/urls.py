@@ -7,8 +7,8 @@ from collections.abc import Callable
 from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import INTEGER, TEXT, constant, optional
-from shardjoin.semantics.functions.registry import Family
 from shardjoin.semantics.types import UINT16
 
 family = Family("URLs")

@@ -17,7 +17,7 @@ from shardjoin.shard.functions.json.nodes import JsonNodes, padded
 from shardjoin.shard.functions.json.typed import NUMBERS, extract, numbers_of
 from shardjoin.shard.functions.lists import Lists, as_counts
 from shardjoin.shard.functions.registry import Result
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.strings import BYTES
 from shardjoin.shard.functions.text.reading import Reading, read
 from shardjoin.shard.functions.vectors import Mask, Vector

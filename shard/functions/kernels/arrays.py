@@ -16,7 +16,7 @@ from shardjoin.shard.functions import exact, vectors
 from shardjoin.shard.functions.kernels.membership import set_of
 from shardjoin.shard.functions.lists import Lists, as_counts, paired_ranks, ranks, slice_bounds
 from shardjoin.shard.functions.registry import Compute, Result, kernel, numeric, prepared
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.strings import count_per_row
 from shardjoin.shard.functions.vectors import Mask, Vector, indices, numbers
 

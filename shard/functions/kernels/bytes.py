@@ -10,7 +10,7 @@ from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.functions import strings, vectors
 from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.registry import Result, kernel
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.vectors import Vector
 
 _OFFSET_BYTES = 8

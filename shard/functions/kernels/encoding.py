@@ -20,7 +20,7 @@ from shardjoin.semantics.types import STRING, UUID, Kind
 from shardjoin.semantics.wording import QUANTITIES, in_units
 from shardjoin.shard.functions import strings
 from shardjoin.shard.functions.registry import Result, kernel, rowwise
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.text import from_text, to_text
 from shardjoin.shard.functions.vectors import map_rows
 

@@ -22,7 +22,7 @@ from shardjoin.shard.functions.registry import (
     kernel,
     text_of,
 )
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.vectors import numbers
 
 MAX_SLEEP_SECONDS = 3  # for one block, as in ClickHouse

@@ -12,7 +12,7 @@ from shardjoin.semantics.expr import Call
 from shardjoin.semantics.types import Kind, Value, key_and_value
 from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.registry import Result, kernel, rowwise
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 
 _Entries: TypeAlias = tuple[tuple[Any, Any], ...]
 _ENTRY_BYTES = 128  # as Python holds one

@@ -25,7 +25,7 @@ from shardjoin.shard.functions.registry import (
     prepared,
     text_of,
 )
-from shardjoin.shard.functions.room import check_size, fits
+from shardjoin.shard.functions.size_limit import check_size, fits
 from shardjoin.shard.functions.strings import BYTES
 from shardjoin.shard.functions.text import to_text
 from shardjoin.shard.functions.vectors import Mask, indices

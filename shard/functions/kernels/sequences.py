@@ -14,7 +14,7 @@ from shardjoin.shard.functions import vectors
 from shardjoin.shard.functions.kernels.lambdas import higher_order, summable
 from shardjoin.shard.functions.lists import Lists, as_counts, paired_ranks, ranks
 from shardjoin.shard.functions.registry import Program, Result, form, kernel
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.strings import count_per_row, offsets_of
 from shardjoin.shard.functions.vectors import Vector, indices, truth
 

@@ -13,7 +13,7 @@ from shardjoin.semantics.types import STRING
 from shardjoin.shard.functions import strings, vectors
 from shardjoin.shard.functions.lists import Lists, as_counts, slice_bounds
 from shardjoin.shard.functions.registry import Result, kernel, numeric, rowwise, text_of
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.strings import BYTES, as_text
 from shardjoin.shard.functions.vectors import Vector, indices
 

@@ -23,7 +23,7 @@ from shardjoin.semantics.types import DataType, Kind, Value
 from shardjoin.shard.batch import WIDE_DECIMAL, layout, to_array
 from shardjoin.shard.functions import exact, strings, vectors
 from shardjoin.shard.functions.calendar import has_clock, to_instants
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.vectors import Vector, numbers
 
 

@@ -14,7 +14,7 @@ from shardjoin.shard.functions import exact, strings, vectors
 from shardjoin.shard.functions.calendar import local_seconds
 from shardjoin.shard.functions.dynamic import spelled_by_type
 from shardjoin.shard.functions.lists import Lists
-from shardjoin.shard.functions.room import check_size
+from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.strings import BYTES, as_text, digits, join
 from shardjoin.shard.functions.vectors import Vector, indices, numbers
 

@@ -14,15 +14,15 @@ _PIECE_BYTES = 1 << 20, 64 << 20  # the least and the most
 _PIECES_IN_LIMIT = 8  # an expression holds several results at once
 
 _T = TypeVar("_T")
-_room = ContextVar("room", default=MAX_RESULT_BYTES)
+_allowed = ContextVar("allowed", default=MAX_RESULT_BYTES)
 
 
 class _TooLarge(Error):
-    excess = 1.0  # how many times the room
+    excess = 1.0  # how many times what is allowed
 
 
 def fits(nbytes: float) -> bool:
-    return nbytes <= _room.get()
+    return nbytes <= _allowed.get()
 
 
 def check_size(nbytes: float, what: str, code: Code = Code.MEMORY_LIMIT_EXCEEDED) -> None:
@@ -30,17 +30,19 @@ def check_size(nbytes: float, what: str, code: Code = Code.MEMORY_LIMIT_EXCEEDED
     if not fits(nbytes):
         error = _TooLarge(
             code if nbytes > MAX_RESULT_BYTES else Code.MEMORY_LIMIT_EXCEEDED,
-            f"{what} would take {nbytes:.0f} bytes, and the limit is {_room.get()}",
+            f"{what} would take {nbytes:.0f} bytes, and the limit is {_allowed.get()}",
         )
-        error.excess = nbytes / _room.get()
+        error.excess = nbytes / _allowed.get()
         raise error
 
 
 def in_pieces(compute: Callable[[Batch], _T], batch: Batch, limit: int) -> Iterator[_T]:
     """`compute` of the batch's rows, in order. It fails only if a single row passes `limit`."""
     least, most = _PIECE_BYTES
-    room = min(limit, MAX_RESULT_BYTES) if batch.rows == 1 else min(limit // _PIECES_IN_LIMIT, most)
-    token = _room.set(max(room, least))
+    allowed = (
+        min(limit, MAX_RESULT_BYTES) if batch.rows == 1 else min(limit // _PIECES_IN_LIMIT, most)
+    )
+    token = _allowed.set(max(allowed, least))
     try:
         result, rows = compute(batch), 0
     except _TooLarge as error:
@@ -48,7 +50,7 @@ def in_pieces(compute: Callable[[Batch], _T], batch: Batch, limit: int) -> Itera
             raise
         rows = max(1, int(batch.rows / error.excess / 2))
     finally:
-        _room.reset(token)
+        _allowed.reset(token)
     if not rows:
         yield result
     else:
