@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from shardjoin.shard.functions import strings
 from shardjoin.shard.functions.regex import escape, regex
+from shardjoin.shard.functions.regex.matching import MIN_COMPILED_ROWS
 from shardjoin.shard.functions.vectors import Mask, Vector, from_bits, indices, numbers
 from shardjoin.shard.keys.views import read_only
-
-MIN_COMPILED_ROWS = 4096
 
 
 def equals(array: pa.Array, text: bytes) -> Mask:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,12 +11,13 @@ import pyarrow as pa
 
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call
-from shardjoin.semantics.types import UINT64, DataType, Kind
+from shardjoin.semantics.functions.families.hashes import DIGEST_BYTES
+from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard import wide_integers
 from shardjoin.shard.functions import strings, vectors
 from shardjoin.shard.functions.hashing import city_pair, hash_bytes, int_hash32, int_hash64
 from shardjoin.shard.functions.lists import Lists
-from shardjoin.shard.functions.registry import Result, kernel, numeric, rowwise
+from shardjoin.shard.functions.registry import Result, kernel, numeric
 from shardjoin.shard.functions.vectors import Vector, numbers
 from shardjoin.shard.keys.views import read_only
 
@@ -105,11 +104,14 @@ def _compiled(module: str, name: str, bits: int = 64) -> Callable[[pa.Array], Ve
     return lambda array: hash_bytes(getattr(importlib.import_module(path), name), array, bits)
 
 
-def _half_md5(array: pa.Array) -> Vector:
-    def half(value: bytes) -> int:
-        return int.from_bytes(hashlib.md5(value, usedforsecurity=False).digest()[:8])
+def _digests(name: str, array: pa.Array) -> Vector:
+    from shardjoin.shard.functions.hashing.digests import digests  # numba is slow to import
 
-    return numbers(vectors.map_rows(half, [vectors.without_nulls(array)], UINT64)).copy()
+    return digests(name, array)
+
+
+def _half_md5(array: pa.Array) -> Vector:
+    return _digests("MD5", array).view(">u8")[:, 0].astype(np.uint64)
 
 
 def _fingerprint_pair(low: Vector, high: Vector) -> Vector:
@@ -180,14 +182,14 @@ def _jump(call: Call, values: Vector, buckets: Vector) -> Vector:
     return result
 
 
-@rowwise("CRC32")
-def _crc32(call: Call, value: bytes) -> int:
-    return zlib.crc32(value)
+@kernel("CRC32")
+def _crc32(call: Call, array: pa.Array) -> Result:
+    return _compiled("digests", "crc32")(array)
 
 
-@rowwise("MD5 SHA1 SHA224 SHA256 SHA384 SHA512")
-def _digest(call: Call, value: bytes) -> bytes:
-    return hashlib.new(call.name.lower(), value, usedforsecurity=False).digest()
+@kernel(" ".join(DIGEST_BYTES))
+def _digest(call: Call, array: pa.Array) -> Result:
+    return strings.from_matrix(_digests(call.name, array))
 
 
 @kernel("_shuffleHash")

@@ -34,7 +34,7 @@ _UFUNCS: dict[str, Callable[..., Vector]] = {
     "exp10": lambda values: np.power(10.0, values),
     "erf": np.vectorize(math.erf),
     "erfc": np.vectorize(math.erfc),
-    "lgamma": np.vectorize(lambda x: _or_else(math.lgamma, x, math.inf), [float]),
+    "lgamma": np.vectorize(lambda x: _or_else(math.lgamma, x, abs(_gamma_limit(x))), [float]),
     "tgamma": np.vectorize(lambda x: _or_else(math.gamma, x, _gamma_limit(x)), [float]),
     "isNaN": np.isnan,
     "isFinite": np.isfinite,

@@ -17,6 +17,7 @@ from shardjoin.shard.batch import layout
 from shardjoin.shard.functions import strings, substrings, vectors
 from shardjoin.shard.functions.lists import Lists, ranks
 from shardjoin.shard.functions.regex import Regex, escape, regex
+from shardjoin.shard.functions.regex.matching import MIN_COMPILED_ROWS
 from shardjoin.shard.functions.registry import (
     Compute,
     Result,
@@ -31,6 +32,7 @@ from shardjoin.shard.functions.text import to_text
 from shardjoin.shard.functions.vectors import Mask, indices
 
 _Search = Callable[..., Result]
+_IN_TOKEN = np.array([byte >= 0x80 or chr(byte).isalnum() for byte in range(256)])
 _TOKENS = {
     "splitByWhitespace": rb"[^\s\x0b]+",
     "splitByNonAlpha": rb"[^\s\x0b[:punct:]]+",
@@ -118,7 +120,7 @@ def _position(call: Call, array: pa.Array, needle: pa.Array, *start: pa.Array) -
     by_byte = call.name == "position" or strings.is_ascii(array)
     if by_byte and len(needle) == 1 and not start:
         return substrings.find(array, needle[0].as_py()) + 1
-    if by_byte and len(array) == len(needle) >= substrings.MIN_COMPILED_ROWS and not start:
+    if by_byte and len(array) == len(needle) >= MIN_COMPILED_ROWS and not start:
         return substrings.find_each(array, needle) + 1
 
     def find(text: bytes, part: bytes, first: int = 1) -> int:
@@ -152,8 +154,18 @@ def _has_token(call: Call, array: pa.Array, token: pa.Array) -> Result:
     word = text_of(call, 1)
     if not word or any(byte < 0x80 and not chr(byte).isalnum() for byte in word):
         raise Error(Code.BAD_ARGUMENTS, "The token of hasToken must be one word")
+    (offsets, data), places = strings.parts(array), substrings.find(array, word)
+    starts, found = offsets[:-1] + places, places >= 0
+    if not found.any():
+        return found
+    before, after = (
+        _IN_TOKEN[data.take(at, mode="clip")] for at in (starts - 1, starts + len(word))
+    )
+    is_inside = found & (before & (places > 0) | after & (starts + len(word) < offsets[1:]))
     separator = rb"[\x00-/:-@[-`{-\x7f]"
-    return regex(b"(?:^|%b)%b(?:%b|$)" % (separator, word, separator)).matches(array)
+    later = regex(b"(?:^|%b)%b(?:%b|$)" % (separator, word, separator))
+    found[is_inside] = later.matches(array.filter(vectors.to_bits(is_inside)))
+    return found
 
 
 @_by_pattern("hasSubsequence hasSubsequenceUTF8")

@@ -1,10 +1,9 @@
-"""Regular expressions, always through Arrow's RE2, whose time is linear in the text."""
+"""Regular expressions through Arrow's RE2. Arrow gives groups only by way of replacing."""
 
 from __future__ import annotations
 
 import secrets
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +17,11 @@ from shardjoin.shard.functions.strings import BYTES
 from shardjoin.shard.functions.vectors import Mask
 
 _MAX_GROUP = 9  # that a replacement can name
-_EMPTY = strings.from_matrix(np.zeros((1, 0), np.uint8))
+EMPTY = strings.from_matrix(np.zeros((1, 0), np.uint8))
 
 
 @dataclass(frozen=True)
-class Regex:
+class Re2:
     pattern: bytes
     utf8: bool  # else each byte is a character
 
@@ -31,7 +30,7 @@ class Regex:
 
     def has_group(self, number: int) -> bool:
         try:
-            pc.replace_substring_regex(self._typed(_EMPTY), self.pattern, b"\\%d" % number)
+            pc.replace_substring_regex(self._typed(EMPTY), self.pattern, b"\\%d" % number)
         except pa.ArrowInvalid:
             return False
         return number <= _MAX_GROUP
@@ -42,13 +41,13 @@ class Regex:
 
     def extract(self, array: pa.Array, group: int) -> pa.Array:
         """A group of the first match, or an empty string."""
-        whole = Regex(rb"\A(?:\C*?(%b)\C*|\C*)" % self.pattern, self.utf8)
+        whole = Re2(rb"\A(?:\C*?(%b)\C*|\C*)" % self.pattern, self.utf8)
         return whole._rewrite(array, _reference(group + 1))
 
     def replace(self, array: pa.Array, replacement: bytes, once: bool) -> pa.Array:
         """In the replacement, a backslash and a digit stand for a group."""
         if once:
-            first = Regex(rb"\A(\C*?)(%b)" % self.pattern, self.utf8)
+            first = Re2(rb"\A(\C*?)(%b)" % self.pattern, self.utf8)
             return first._rewrite(array, rb"\1" + self._template(replacement, shift=2))
         return self._rewrite(array, self._template(replacement, shift=0))
 
@@ -62,7 +61,7 @@ class Regex:
         return pieces.filter(wanted)
 
     def split(self, array: pa.Array) -> Lists:
-        if self.matches(_EMPTY)[0]:
+        if self.matches(EMPTY)[0]:
             raise not_implemented("Splitting by a regular expression that matches empty text")
         mark = _new_mark()
         return Lists.of(pc.split_pattern(self._rewrite(array, mark), mark))
@@ -78,31 +77,26 @@ class Regex:
         return pc.replace_substring_regex(text, self.pattern, template).view(BYTES)
 
     def _template(self, replacement: bytes, shift: int) -> bytes:
-        template, rest = b"", replacement
-        while rest:
-            plain, backslash, rest = rest.partition(b"\\")
-            if rest[:1].isdigit():
-                if not self.has_group(int(rest[:1])):
-                    message = f"The regular expression has no group {rest[:1].decode()}"
-                    raise Error(Code.BAD_ARGUMENTS, message)
-                template, rest = template + plain + _reference(int(rest[:1]) + shift), rest[1:]
-            else:
-                template, rest = template + plain + backslash * 2, rest.removeprefix(b"\\")
-        return template
+        return b"".join(
+            plain.replace(b"\\", rb"\\") + (_reference(group + shift) if group >= 0 else b"")
+            for plain, group in replacement_pieces(self, replacement)
+        )
 
 
-@lru_cache(maxsize=256)
-def regex(pattern: bytes, ignore_case: bool = False) -> Regex:
-    """A checked expression, in which a dot matches a line break too."""
-    utf8 = pattern.decode(errors="ignore").encode() == pattern
-    compiled = Regex((b"(?si)" if ignore_case else b"(?s)") + pattern, utf8)
-    try:
-        compiled.matches(_EMPTY)
-    except pa.ArrowInvalid as error:
-        shown = pattern[:100].decode(errors="replace")
-        message = f"Cannot compile regular expression {shown!r}: {error}"
-        raise Error(Code.CANNOT_COMPILE_REGEXP, message) from None
-    return compiled
+def replacement_pieces(expression: Re2, replacement: bytes) -> list[tuple[bytes, int]]:
+    """Each is plain text, then a group or -1."""
+    pieces, rest = [(b"", -1)], replacement
+    while rest:
+        plain, backslash, rest = rest.partition(b"\\")
+        if not rest[:1].isdigit():
+            pieces.append((plain + backslash, -1))
+            rest = rest.removeprefix(b"\\")
+        elif expression.has_group(group := int(rest[:1])):
+            pieces.append((plain, group))
+            rest = rest[1:]
+        else:
+            raise Error(Code.BAD_ARGUMENTS, f"The regular expression has no group {group}")
+    return pieces
 
 
 def escape(text: bytes) -> bytes:
