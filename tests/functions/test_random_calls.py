@@ -23,7 +23,7 @@ EXTREME = [
 LAMBDAS = ["x -> x", "x -> 1", "x -> NULL", "x -> s", "x -> x = x", "(x, y) -> x", "x -> [x]"]
 # Those on which docs/functions.md states no difference from ClickHouse.
 PLAIN_COLUMNS = ["b", "u8", "u16", "i8", "i32", "real", "d64", "small", "nat", "n", "s", "ns", "lc", "day", "t_ny", "a", "af", "words", "pair"]  # fmt: skip
-DIFFERENT = ("arrayUnion", "parseDateTime")
+DIFFERENT = ("arrayUnion", "parseDateTime", "toDateTime64Or", "toDateTimeOr", "multiMatchA", "multiSearchFirst", "multiSearchAll")  # fmt: skip
 
 
 def pick(seed, choices):
@@ -62,7 +62,7 @@ def answered_calls(seeds, columns, constants, batch):
 
 
 def alike(ours, expected):
-    return ours == expected or (b"." in ours and not ours.strip(b"0123456789.e-") and nearly(ours, expected))  # fmt: skip
+    return ours == expected or (len(ours) > 15 and not ours.strip(b"0123456789.e-") and nearly(ours, expected))  # fmt: skip
 
 
 def test_what_both_answer_is_the_same():

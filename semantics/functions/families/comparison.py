@@ -163,7 +163,7 @@ def _long_set(args: Arguments, matches_null: bool) -> Literal | None:
         return None
     values, element = whole.value, whole.type.elements[0]
     assert isinstance(values, tuple)
-    if len(values) < LONG_SET or element.nullable or (matches_null and args.types[0].nullable):
+    if len(values) < LONG_SET or element.nullable or (matches_null and args[0].type.nullable):
         return None
     if element.is_integer and type_.kind in (Kind.INT, Kind.UINT):
         low, high = type_.descriptor.value_range(type_)

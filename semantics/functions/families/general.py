@@ -57,6 +57,9 @@ family.define(
     "sleep sleepEachRow", [constant(NATIVE, "seconds")], UINT8, deterministic=False, can_fail=True
 )
 family.define(
+    "_require", [CONDITION, constant(TEXT, "message")], UINT8, deterministic=False, can_fail=True
+)
+family.define(
     "throwIf",
     [CONDITION, optional(constant(TEXT, "message"))],
     UINT8,

@@ -48,6 +48,13 @@ def _ignore(call: Call, *arrays: pa.Array) -> Result:
     return np.zeros(1, np.uint8)
 
 
+@kernel("_require")
+def _require(call: Call, condition: pa.Array, message: pa.Array) -> Result:
+    if not numbers(condition).all():
+        raise Error(Code.VIOLATED_CONSTRAINT, text_of(call, 1).decode(errors="replace"))
+    return np.ones(1, np.uint8)
+
+
 @kernel("throwIf")
 def _throw_if(call: Call, condition: pa.Array, *message: pa.Array) -> Result:
     if numbers(condition).any():
