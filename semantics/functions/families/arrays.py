@@ -10,6 +10,7 @@ from shardjoin.semantics.expr import Call, Column, Expr, Lambda, Literal
 from shardjoin.semantics.functions.calls import Arguments, common_type_of, nullable
 from shardjoin.semantics.functions.constants import exactly
 from shardjoin.semantics.functions.families.equality import have_common_type
+from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import (
     ANY,
     ARRAY,
@@ -22,7 +23,6 @@ from shardjoin.semantics.functions.parameters import (
     optional,
     several,
 )
-from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.supertype import common_type
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import (
