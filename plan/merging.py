@@ -33,6 +33,8 @@ class MergeRule:
     combined: tuple[Column, ...] = ()  # by the aggregate function in their type
     # Nested columns that are summed by key: the arrays of the key, then those of the values.
     summed_maps: tuple[tuple[tuple[Column, ...], tuple[Column, ...]], ...] = ()
+    # A merged row takes these from the last of its rows, and its other columns from the first.
+    latest: tuple[Column, ...] = ()
 
     @property
     def drops_zero_sums(self) -> bool:

@@ -69,10 +69,13 @@ def merge_rule(table: Table, columns: Mapping[str, Column]) -> MergeRule:
     free = {c.name: columns[c.name] for c in table.columns if c.is_stored and c.name not in in_keys}
     chosen = [column for name, column in free.items() if name in (engine.summed or free)]
     combined = tuple(column for column in chosen if column.type.aggregator)
+    # So that anyLast still finds the last value, once each shard has merged the rows that it has.
+    latest = tuple(columns[name] for name in AGE if name in columns and combined)
+    rule = replace(rule, combined=combined, latest=latest)
     if engine.merging is Merging.AGGREGATING:
-        return replace(rule, combined=combined)
+        return rule
     summed = tuple(c for c in chosen if c not in combined and c.type.is_number)
-    return replace(rule, summed=summed, combined=combined, summed_maps=_summed_maps(free))
+    return replace(rule, summed=summed, summed_maps=_summed_maps(free))
 
 
 def names_in(parts: Sequence[exp.Expr]) -> set[str]:

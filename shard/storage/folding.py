@@ -90,6 +90,8 @@ def _aggregated(batch: Batch, edges: Rows, rule: MergeRule) -> Batch:
         )
     for keys, numbers in rule.summed_maps:
         arrays |= _summed_map(batch, keys, numbers, groups, count)
+    lasts = edges[1:] - np.int32(1)
+    arrays |= {c.id: take(batch[c], lasts) for c in rule.latest if c.id in batch.arrays}
     others = {id_: take(a, edges[:-1]) for id_, a in batch.arrays.items() if id_ not in arrays}
     return Batch(others | arrays, count)
 

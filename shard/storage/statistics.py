@@ -76,8 +76,10 @@ class ColumnSurvey:
         counts = counted.field("counts").to_numpy()
         size, once = int(counts.sum()), int(np.count_nonzero(counts == 1))
         distinct = round(size * len(counts) / (size - once + once * size / self.rows))
-        if counts[top := int(counts.argmax())] >= _FEWEST_SIGHTINGS:
-            value = counted.field("values")[top].as_py()
+        found = counted.field("values")
+        is_plain = pa.types.is_integer(found.type) or pa.types.is_large_binary(found.type)
+        if is_plain and counts[top := int(counts.argmax())] >= _FEWEST_SIGHTINGS:
+            value = found[top].as_py()
             if isinstance(value, int) or (
                 isinstance(value, bytes) and len(value) <= MAX_BOUND_BYTES
             ):
