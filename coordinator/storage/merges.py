@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from shardjoin.coordinator.storage.columns import columns_of
 from shardjoin.coordinator.storage.rewriting import (
@@ -53,7 +54,8 @@ def merge_after_insert(table_id: str, inserted: Sequence[StoredPart], writer: Wr
                 merged = [run for group in groups(table, near) if (run := due(group, most_bytes))]
                 merged += _expired(table, merged, most_bytes, writer.scope.now)
                 if merged:
-                    merge(table, merged, treatment_of(table, snapshot.state, writer.scope), writer)
+                    treatment = treatment_of(table, snapshot.state, writer.scope, in_part=True)
+                    merge(table, merged, treatment, writer)
     except Error as error:
         log.warning("Small parts were left unmerged: %s", error)
     finally:
@@ -88,13 +90,16 @@ def due(group: Group, most_bytes: int = MERGED_BYTES) -> Group:
 
 
 def treatment_of(
-    table: StoredTable, state: State, scope: Scope, *, cleanup: bool = False
+    table: StoredTable, state: State, scope: Scope, *, cleanup: bool = False, in_part: bool = False
 ) -> Treatment:
     """Collapsing, and forgetting a deletion, need all of a key's rows: one that lies on another
-    shard may be the very row that is cancelled. So they wait until placement rules that out."""
+    shard may be the very row that is cancelled. So they wait until placement rules that out. If
+    only some parts are merged (`in_part`), no other may have rows from between theirs."""
     goal = MergeGoal.FINAL if cleanup else MergeGoal.MERGE
     collapses = merging_of(table.definition) is Merging.COLLAPSING
-    if (collapses or cleanup) and not _keys_share_shards(table, state, scope):
+    if collapses and in_part and _inserts_interleave(table):
+        goal = MergeGoal.SORT
+    elif (collapses or cleanup) and not _keys_share_shards(table, state, scope):
         goal = MergeGoal.SORT if collapses else MergeGoal.MERGE
     return Treatment(goal, of_own_parts=True, expires=True)
 
@@ -148,6 +153,12 @@ def _expired(
             found.append([stored])
             most_bytes -= part.decoded_bytes
     return found
+
+
+def _inserts_interleave(table: StoredTable) -> bool:
+    """As they do after a rebalance, until each partition has been merged whole."""
+    neighbours = (pair for group in groups(table, table.parts.values()) for pair in pairwise(group))
+    return any(older.part.last_block >= newer.part.first_block for older, newer in neighbours)
 
 
 def _keys_share_shards(table: StoredTable, state: State, scope: Scope) -> bool:

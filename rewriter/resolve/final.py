@@ -7,14 +7,15 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from shardjoin.plan.merging import MergeGoal
+from shardjoin.plan.merging import MergeGoal, MergeRows
 from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Filter, Project, Union
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.merging import AGE, merge_rows, merging_of, names_in
 from shardjoin.semantics.engines import Merging
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.expr import Column
+from shardjoin.semantics.expr import Column, Expr, substitute
 from shardjoin.semantics.types import UINT64
 
 
@@ -51,3 +52,29 @@ def final_rows(rows: Node, table: Table, columns: Mapping[str, Column], build: B
         across_shards=settings.distributed_product_mode == "auto",
         keeps_age=False,
     )
+
+
+def before_final(node: Node) -> Node:
+    """PREWHERE's filter, moved below any FINAL: it may well bring back a key's older row."""
+    if not isinstance(node, Filter):
+        return node
+    below = node.input
+    match below:
+        case MergeRows():
+            return replace(below, input=Filter(below.input, node.condition))
+        case Project() | Filter() | Union() if any(isinstance(n, MergeRows) for n in below.walk()):
+            return below.with_inputs(
+                tuple(
+                    before_final(
+                        Filter(source, substitute(node.condition, _made_from(below, source)))
+                    )
+                    for source in below.inputs
+                )
+            )
+    return node
+
+
+def _made_from(node: Node, source: Node) -> Mapping[Column, Expr]:
+    if isinstance(node, Project):
+        return dict(node.items)
+    return dict(zip(node.columns, source.columns, strict=True))

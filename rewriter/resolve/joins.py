@@ -13,6 +13,7 @@ from shardjoin.rewriter.resolve.array_join import array_join
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import term
+from shardjoin.rewriter.resolve.final import before_final
 from shardjoin.rewriter.resolve.join_keys import join_condition
 from shardjoin.rewriter.resolve.namespace import Namespace
 from shardjoin.rewriter.resolve.pipeline import Pipeline, as_condition
@@ -88,7 +89,8 @@ def _prewhere(
         block.pending.reject_aggregates(condition, "in PREWHERE")
         pipeline = Pipeline(table.node, block.build, block.pending)
         pipeline.filter(as_condition(condition, clause, "PREWHERE", block.build))
-        return [*tables[:position], replace(table, node=pipeline.node), *tables[position + 1 :]]
+        filtered = before_final(pipeline.node)
+        return [*tables[:position], replace(table, node=filtered), *tables[position + 1 :]]
     if len(errors) == len(nodes) == 1:
         raise errors[0]
     message = "PREWHERE must read the columns of one table, and no subquery's"

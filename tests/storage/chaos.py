@@ -1,4 +1,4 @@
-"""Kills shards and the coordinator amid inserts, joins and rebalancing, and checks every answer.
+"""Kills shards and the coordinator amid writes of every kind, and checks every answer.
 
     python -m tests.storage.chaos --kills 200 --seed 1
 
@@ -21,7 +21,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.storage.chaos_workload import NODES, expected_row
+from tests.storage.chaos_workload import COUNTERS, NODES, expected_row
 
 PATIENCE_SECONDS = 180
 SHARD_OUT_OF_REACH = 279
@@ -32,7 +32,9 @@ class Judge:
         self.stored = set()  # batches that were acknowledged, or have been seen
         self.in_doubt = set()  # begun, with no outcome yet
         self.refused = set()
-        self.owed = {}  # for each of the two joins, what was stored when it last began
+        self.owed = {}  # for each question, what was stored when it last began
+        self.counters = Counter()  # by table
+        self.raising = set()  # the tables whose counters may have gone up by one more
         self.counts = Counter()
 
     def hear(self, event, *details):
@@ -53,6 +55,17 @@ class Judge:
                 self.owed[column] = set(self.stored)
             case "answered", [column, rows]:
                 self._check(self.owed[column], column, rows)
+            case "raising", [table]:
+                self.raising.add(table)
+            case "raised" | "not raised", [table]:
+                self.raising.discard(table)
+                self.counters[table] += event == "raised"
+            case "read", [table, rows]:
+                n = self.counters[table]
+                allowed = ([[n, COUNTERS]], [[n + (table in self.raising), COUNTERS]])
+                assert rows in allowed, f"the counters of {table} are {rows}, and were all {n}"
+                self.raising.discard(table)
+                self.counters[table] = rows[0][0]
             case "error", [code, message]:
                 assert code == SHARD_OUT_OF_REACH, message
                 print(f"\r{message}", file=sys.stderr)
@@ -171,7 +184,7 @@ def chaos(folder, kills, seed, coordinator_every=20):
     dice, judge, orphans = random.Random(seed), Judge(), []
     coordinator = Coordinator(folder, judge, dice)
     try:
-        coordinator.run_until("inserted", "answered", "rebalanced", "all alive")
+        coordinator.run_until("inserted", "answered", "rebalanced", "altered", "all alive")
         for kill in range(1, kills + 1):
             coordinator.run_for(dice.uniform(0, 0.5))
             if kill % coordinator_every == 0:
@@ -212,4 +225,4 @@ if __name__ == "__main__":
         counts = chaos(Path(temporary), arguments.kills, arguments.seed)
     for event, count in sorted(counts.items()):
         print(f"{count:8,}  {event}")
-    print("No acknowledged row lost, none doubled, no partial insert, no wrong answer.")
+    print("No acknowledged row lost, none doubled, no partial change, no wrong answer.")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.storage.chaos import Judge, chaos
-from tests.storage.chaos_workload import expected_row
+from tests.storage.chaos_workload import COUNTERS, expected_row
 
 
 def test_kills_lose_nothing(tmp_path):
@@ -31,3 +31,12 @@ def test_the_judge_notices(rows, verdict):
         judge.hear(*event)
     with pytest.raises(AssertionError, match=verdict):
         judge.hear("answered", "buyer", rows)
+
+
+@pytest.mark.parametrize("rows", [[[0, COUNTERS]], [[3, COUNTERS]], [[1, 1], [2, COUNTERS - 1]]])
+def test_the_judge_notices_a_lost_doubled_or_partial_change(rows):
+    judge = Judge()
+    for event in ("raising", "raised", "raising"):
+        judge.hear(event, "dials")
+    with pytest.raises(AssertionError, match="counters of dials"):
+        judge.hear("read", "dials", rows)

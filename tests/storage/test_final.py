@@ -98,3 +98,19 @@ def test_a_sharding_key_that_is_summed_places_nothing(db, settings):
     db.query("INSERT INTO r VALUES (1, 1), (1, 1)", settings)
     db.query("OPTIMIZE TABLE r FINAL")
     assert db.query("SELECT k FROM r WHERE v = 2").rows() == [(1,)]
+
+
+def test_collapsing_waits_for_rows_that_a_rebalance_put_in_another_part(db):
+    db.script("""
+        CREATE TABLE c_local (k UInt8, v UInt8, s Int8) ENGINE = CollapsingMergeTree(s) ORDER BY k;
+        CREATE TABLE c AS c_local ENGINE = Distributed(main, default, c_local, k);
+        SYSTEM STOP MERGES;
+        INSERT INTO c_local SELECT number * 2 + 3, 0, 1 FROM numbers(100);
+    """)
+    for v in range(4):
+        db.script(f"INSERT INTO c_local VALUES (1, {v}, 1); INSERT INTO c VALUES (1, {v}, -1)")
+    db.script("OPTIMIZE TABLE c REBALANCE; SYSTEM START MERGES")
+    for v in range(4):
+        db.query(f"INSERT INTO c VALUES (3, {v}, 1)")
+    assert value(db, "SELECT max(level) FROM system.parts") > 1
+    assert db.query("SELECT * FROM c FINAL WHERE k = 1").rows() == []

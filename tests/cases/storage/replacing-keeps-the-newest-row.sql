@@ -30,7 +30,10 @@ INSERT INTO cards VALUES ('di', '2024-01-05', 7, 0, 2); -- { serverError INCORRE
 OPTIMIZE TABLE cards_local FINAL CLEANUP; -- { serverError SUPPORT_IS_DISABLED }
 CREATE TABLE swept (k UInt8, v UInt64, gone UInt8) ENGINE = ReplacingMergeTree(v, gone) ORDER BY k SETTINGS allow_experimental_replacing_merge_with_cleanup = 1;
 INSERT INTO swept VALUES (1, 256, 1), (2, 300, 0);
+SYSTEM STOP MERGES swept;
 INSERT INTO swept VALUES (1, 255, 0), (2, 2, 1);
+SELECT k, v FROM swept FINAL PREWHERE v < 256;
+SYSTEM START MERGES swept;
 OPTIMIZE TABLE swept FINAL CLEANUP;
 SELECT * FROM swept;
 CREATE TABLE lone (v UInt8) ENGINE = ReplacingMergeTree ORDER BY tuple() SETTINGS index_granularity = 8192;
