@@ -112,5 +112,5 @@ def test_collapsing_waits_for_rows_that_a_rebalance_put_in_another_part(db):
     db.script("OPTIMIZE TABLE c REBALANCE; SYSTEM START MERGES")
     for v in range(4):
         db.query(f"INSERT INTO c VALUES (3, {v}, 1)")
-    assert value(db, "SELECT max(level) FROM system.parts") > 1
+    assert value(db, "SELECT count() FROM system.parts") == 2
     assert db.query("SELECT * FROM c FINAL WHERE k = 1").rows() == []
