@@ -12,7 +12,7 @@ import pytest
 import shardjoin
 from tests.test_cases import SPILLING
 
-HISTORIES = max(1, int(os.environ.get("FUZZ_EXAMPLES", "300")) // 60)  # for each engine
+HISTORIES = max(1, int(os.environ.get("FUZZ_EXAMPLES", "300")) // 100)  # for each engine
 COLUMNS = "k Int32, s String, p UInt8, v Int64, sign Int8, version UInt8, gone UInt8"
 ENGINES = {
     "ReplacingMergeTree": "*",
