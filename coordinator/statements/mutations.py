@@ -33,10 +33,16 @@ from shardjoin.plan.part import PART_OFFSET
 from shardjoin.plan.relation import Filter, Node
 from shardjoin.rewriter import actions as a
 from shardjoin.rewriter.catalog import Table
-from shardjoin.rewriter.ddl.mutations import cleared_columns, materialized_column, updated_columns
+from shardjoin.rewriter.ddl.mutations import (
+    cleared_columns,
+    materialized_column,
+    require_one_value,
+    updated_columns,
+)
 from shardjoin.rewriter.resolve import Scope, resolve_expression
 from shardjoin.rewriter.resolve.standalone import default_values
 from shardjoin.rewriter.sql.nodes import call_node
+from shardjoin.semantics.engines import MergeTreeEngine
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column, Expr, Literal
 from shardjoin.semantics.functions import call, cast, is_deterministic, literal
@@ -112,6 +118,7 @@ class Mutator:
         self, table: StoredTable, parts: Sequence[StoredPart], where: exp.Expr, edit: Edit | None
     ) -> StoredTable:
         """With no `edit`, the rows go."""
+        require_one_value(where)
         plain = _plain_condition(where, table.definition, self.compiler.scope)
         hits = self._hits(table, where, with_offsets=plain is None)
         touched = [stored for stored in parts if stored.part.name in hits]
@@ -167,6 +174,8 @@ class Mutator:
 
     def _reader(self, table: StoredTable) -> Compiler:
         """It sees the table as the earlier actions have left it, every version of each row."""
+        if not isinstance(table.definition.engine, MergeTreeEngine):  # which alone shows its parts
+            table = replace(table, definition=replace(table.definition, engine=MergeTreeEngine()))
         compiler = self.compiler.seeing(self.compiler.snapshot.state.with_table(table))
         settings = replace(compiler.scope.settings, final=False)
         return replace(compiler, scope=replace(compiler.scope, settings=settings))

@@ -39,8 +39,9 @@ _ALREADY_DONE = (
 
 
 def optimize(statement: Optimize, compiler: Compiler, writer: Writer) -> None:
-    state, table = compiler.snapshot.state, compiler.table(statement.name)
+    state, named = compiler.snapshot.state, compiler.table(statement.name)
     with statement.placed():
+        table = state.table(state.catalog.behind(named.definition.name))
         if statement.cluster:
             compiler.scope.topology.cluster(statement.cluster)
         local = state.storage_of(table)

@@ -180,10 +180,10 @@ def _require_movable(table: Table, names: set[str], verb: str) -> None:
             f"Cannot {verb} column {min(fixed)}: the table's engine or one of its keys reads it"
         )
         raise Error(Code.ALTER_OF_COLUMN_IS_FORBIDDEN, message)
-    for projection in table.projections if verb == "DROP" else ():
+    for projection in table.projections:
         text = projection.definition
         if read := names.intersection(t.text for t in tokenize(Source(text, 0, len(text)))):
-            message = f"Cannot drop column {min(read)}: projection {projection.name} reads it"
+            message = f"Cannot {verb} column {min(read)}: projection {projection.name} reads it"
             raise Error(Code.ALTER_OF_COLUMN_IS_FORBIDDEN, message)
 
 

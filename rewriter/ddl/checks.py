@@ -11,6 +11,7 @@ from shardjoin.rewriter.ddl.mentions import column_names, key_columns, mentioned
 from shardjoin.rewriter.resolve import Scope, resolve_expression, resolve_key
 from shardjoin.rewriter.resolve.standalone import default_values
 from shardjoin.rewriter.sql import place, to_sql
+from shardjoin.rewriter.sql.nodes import bare
 from shardjoin.semantics.engines import MergeTreeEngine
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import Column, Expr, columns_in
@@ -83,6 +84,11 @@ def _check_keys(table: Table, stored: Mapping[str, Column], scope: Scope) -> Non
         raise Error(Code.BAD_ARGUMENTS, "The primary key must be a prefix of the sorting key")
     if sample := table.sample_by:
         _require_of_row("SAMPLE BY", resolve_key(sample, stored, scope), sample)
+        is_exempt = table.settings.get("compatibility_allow_sampling_expression_not_in_primary_key")
+        if to_sql(bare(sample)) not in primary and not is_exempt:
+            raise Error(
+                Code.BAD_ARGUMENTS, "SAMPLE BY must be part of the primary key", *place(sample)
+            )
 
 
 def _require_of_row(clause: str, value: Expr, written: exp.Expr) -> None:

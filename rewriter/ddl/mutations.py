@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sqlglot import exp
+
 from shardjoin.rewriter.actions import ClearColumn, MaterializeColumn, UpdateRows
 from shardjoin.rewriter.catalog import ColumnDefinition, Table
 from shardjoin.rewriter.ddl.alter_columns import fixed_columns, missing, named
@@ -49,6 +51,13 @@ def materialized_column(table: Table, action: MaterializeColumn) -> ColumnDefini
     if column.name in fixed_columns(table):
         raise Error(Code.CANNOT_UPDATE_COLUMN, f"Cannot MATERIALIZE the key column {column.name}")
     return column
+
+
+def require_one_value(condition: exp.Expr) -> None:
+    """For each row, that is."""
+    for node in condition.walk(prune=lambda node: isinstance(node, exp.Subquery)):
+        if isinstance(node, exp.Anonymous) and node.name.lower() in ("arrayjoin", "unnest"):
+            raise Error(Code.BAD_ARGUMENTS, "arrayJoin is not allowed in a mutation's condition")
 
 
 def _dependents(table: Table, changed: set[str]) -> list[str]:

@@ -54,13 +54,15 @@ def make_dictionary(statement: CreateDictionary, name: TableName, scope: Scope) 
 
 
 def _model(statement: CreateTable, scope: Scope) -> Table | None:
-    """The table that AS names."""
+    """The table that AS names. A materialized view stands for the table that it owns."""
     if statement.like is None:
         return None
     try:
-        return scope.catalog.table(statement.like.qualified(scope.database))
+        model = scope.catalog.table(statement.like.qualified(scope.database))
     except Error as error:
         raise error.at(*statement.like.place) from None
+    is_owner = model.target == model.name.inner
+    return scope.catalog.tables.get(model.name.inner, model) if is_owner else model
 
 
 def _with_storage(

@@ -20,6 +20,7 @@ _OBJECTS = ("TABLE", "VIEW", "DICTIONARY")
 _LISTINGS = {
     "DATABASES": ("databases", ("name",), "name"),
     "TABLES": ("tables", ("name",), "name"),
+    "TEMPORARY TABLES": ("tables", ("name",), "name"),
     "DICTIONARIES": ("tables", ("name",), "name"),
     "CLUSTERS": ("clusters", ("cluster",), "cluster"),
     "SETTINGS": ("settings", ("name", "type", "value"), "name"),
@@ -157,6 +158,8 @@ def show(cursor: Cursor) -> s.Statement:
         if cursor.sees_name(1) and cursor.word(1) != "FORMAT":
             cursor.take_one(_OBJECTS)
         return s.ShowCreate(qualified_name(cursor))
+    if cursor.take("TEMPORARY", "TABLES"):
+        return _listing(cursor, "TEMPORARY TABLES", False, False)
     full, changed = cursor.take("FULL"), cursor.take("CHANGED")
     if listing := cursor.take_one(_LISTINGS):
         return _listing(cursor, listing, full, changed)
@@ -171,7 +174,9 @@ def _listing(cursor: Cursor, listing: str, full: bool, changed: bool) -> s.Show:
         conditions.append(
             call_node("equals", exp.column("engine"), exp.Literal.string("Dictionary"))
         )
-    if table == "tables":
+    if listing == "TEMPORARY TABLES":
+        conditions.append(exp.column("is_temporary"))
+    elif table == "tables":
         columns += ("engine",) * full
         database = cursor.name() if cursor.take_one(("FROM", "IN")) else None
         wanted = exp.Literal.string(database) if database else call_node("currentDatabase")
