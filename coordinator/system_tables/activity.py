@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from shardjoin.coordinator.processes import Record
-from shardjoin.coordinator.system_tables.registry import Rows, system_table
+from shardjoin.coordinator.system_tables.registry import Rows, enum_of, system_table
 from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.semantics.types import (
     DATE,
     DATETIME,
     FLOAT64,
     INT32,
+    INT64,
     STRING,
     UINT8,
     UINT64,
@@ -71,3 +72,28 @@ def _query_log(server: ServerView) -> Rows:
             *_common(record),
             *((error.code, str(error)) if error else (0, "")),
         )
+
+
+# Migration tools poll these for unfinished work. Here a statement returns only when it is done.
+_QUEUES = {
+    "mutations": {
+        **dict.fromkeys(("database", "table", "mutation_id", "command"), STRING),
+        "create_time": DATETIME,
+        "parts_to_do": INT64,
+        "is_done": UINT8,
+        "latest_fail_reason": STRING,
+    },
+    "distribution_queue": {
+        **dict.fromkeys(("database", "table", "last_exception"), STRING),
+        **dict.fromkeys(("error_count", "data_files", "data_compressed_bytes"), UINT64),
+        "is_blocked": UINT8,
+    },
+    "distributed_ddl_queue": {
+        **dict.fromkeys(("entry", "cluster", "query"), STRING),
+        **dict.fromkeys(("host", "exception_text"), STRING.or_null()),
+        "query_create_time": DATETIME,
+        "status": enum_of("Inactive", "Active", "Finished", "Removing", "Unknown").or_null(),
+    },
+}
+for _name, _header in _QUEUES.items():
+    system_table(_name, **_header)(lambda _: [])

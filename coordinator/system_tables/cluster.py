@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from shardjoin.coordinator.system_tables.registry import Rows, system_catalog, system_table
 from shardjoin.coordinator.system_tables.view import ServerView
+from shardjoin.rewriter.resolve.macros import macros_of
 from shardjoin.semantics.types import STRING, UINT8, UINT32
 
 
@@ -16,7 +17,7 @@ def _databases(server: ServerView) -> Rows:
 
 @system_table("macros", macro=STRING, substitution=STRING)
 def _macros(server: ServerView) -> Rows:
-    return sorted(server.topology.macros.items())
+    return sorted(macros_of(server.topology, server.session.initiator[0]).items())
 
 
 @system_table(

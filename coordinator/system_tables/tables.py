@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
@@ -11,12 +12,13 @@ from sqlglot import exp
 from shardjoin.coordinator.storage.table import StoredTable
 from shardjoin.coordinator.system_tables.registry import Rows, enum_of, system_table
 from shardjoin.coordinator.system_tables.view import ServerView
-from shardjoin.rewriter.catalog import ColumnDefinition, Table
+from shardjoin.rewriter.catalog import ColumnDefinition, Table, TableName
 from shardjoin.rewriter.ddl.engines import key_parts
 from shardjoin.rewriter.ddl.text import engine_full
 from shardjoin.rewriter.ddl.views import source_of
 from shardjoin.rewriter.sql import parse, to_sql
 from shardjoin.rewriter.statements import SelectStatement
+from shardjoin.rewriter.temporary import TEMPORARY
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.types import STRING, UINT8, UINT64, DataType, Kind, array_of, map_of
 
@@ -52,12 +54,16 @@ def table_rows(server: ServerView) -> Iterator[dict[str, Any]]:
         definition, keys = table.definition, _keys(table.definition)
         query, partition = definition.view or definition.feed, _listed(keys["partition_key"])
         readers = [name for name, source in sources.items() if source == definition.name]
+        temporary = (
+            None if definition.name.database else server.session.temporary[definition.name.table]
+        )
+        ddl = definition.ddl.replace(f"TABLE {TEMPORARY}.", "TEMPORARY TABLE ", bool(temporary))
         yield {
             "database": definition.name.database,
             **dict.fromkeys(("name", "table"), definition.name.table),
             "engine": definition.engine.name,
-            "is_temporary": 0,
-            "create_table_query": _on_one_line(definition.ddl),
+            "is_temporary": temporary is not None,
+            "create_table_query": _on_one_line(ddl),
             "engine_full": engine_full(definition),
             "as_select": to_sql(query) if query else "",
             **{name: _listed(key) for name, key in keys.items()},
@@ -70,6 +76,7 @@ def table_rows(server: ServerView) -> Iterator[dict[str, Any]]:
             "dependencies_database": [name.database for name in readers],
             "dependencies_table": [name.table for name in readers],
             **_sizes(table),
+            **({"total_rows": temporary.rows, "has_own_data": False} if temporary else {}),
         }
 
 
@@ -138,7 +145,13 @@ def _projections(server: ServerView) -> Rows:
 
 
 def _in_order(server: ServerView) -> list[StoredTable]:
-    return sorted(server.snapshot.state.tables.values(), key=lambda table: table.definition.name)
+    """The session's temporary tables are in the database with no name."""
+    temporary = (
+        StoredTable(replace(table.definition, name=TableName("", name)))
+        for name, table in server.session.temporary.items()
+    )
+    tables = (*temporary, *server.snapshot.state.tables.values())
+    return sorted(tables, key=lambda table: table.definition.name)
 
 
 def _keys(table: Table) -> dict[str, tuple[exp.Expr, ...]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import numpy as np
@@ -28,6 +28,7 @@ from shardjoin.shard.functions.text import from_text
 
 _BLOCK_INFO_BYTES = {1: 1, 2: 4}
 _JSON_AS_TEXT = 1  # the version that clients send
+_MAX_EXPANDED_BYTES = 2 << 30
 _MAX_COLUMNS = 100_000
 
 
@@ -63,10 +64,10 @@ def read_native(
 
 
 def read_block(reader: ByteReader, revision: int) -> NativeBlock:
-    while revision and (field := reader.varint()):  # BlockInfo, which only servers fill
-        if field not in _BLOCK_INFO_BYTES:
-            raise _damaged(f"a block has the unknown field {field}")
-        reader.skip(_BLOCK_INFO_BYTES[field])
+    while revision and (number := reader.varint()):  # BlockInfo, which only servers fill
+        if number not in _BLOCK_INFO_BYTES:
+            raise _damaged(f"a block has the unknown field {number}")
+        reader.skip(_BLOCK_INFO_BYTES[number])
     width, rows = reader.varint(), reader.varint()
     if width > _MAX_COLUMNS or (rows and not width):
         raise _damaged(f"a block cannot have {width} columns and {rows} rows")
@@ -110,9 +111,10 @@ def _damaged(reason: str) -> Error:
     return Error(Code.INCORRECT_DATA, f"Cannot read the data as Native: {reason}")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _ColumnReader:
     reader: ByteReader
+    expanded: int = field(default=0, init=False)
 
     def values(self, type_: DataType, rows: int) -> pa.Array:
         if not rows:
@@ -167,6 +169,16 @@ class _ColumnReader:
                 rows -= 1
         return pa.concat_arrays(parts)
 
+    def _allow_expansion(self, size: int) -> None:
+        """One long key and many indexes are few bytes that stand for very many."""
+        self.reader.require(size)
+        self.expanded += size
+        if self.expanded > _MAX_EXPANDED_BYTES:
+            message = (
+                f"A LowCardinality column of one block may stand for {_MAX_EXPANDED_BYTES} bytes"
+            )
+            raise Error(Code.TOO_MANY_BYTES, message)
+
     def _dictionary(self, type_: DataType, rows: int) -> pa.Array:
         parts = []
         while rows:
@@ -180,6 +192,8 @@ class _ColumnReader:
             indexes = self._fixed(layout.INDEX_TYPES[flags & 3], count)
             if type_.nullable:
                 indexes = pc.if_else(pc.equal(indexes, pa.scalar(0, indexes.type)), None, indexes)
+            if type_.is_string:
+                self._allow_expansion(pc.sum(pc.binary_length(keys).take(indexes)).as_py() or 0)
             parts.append(keys.take(indexes))
             rows -= count
         return pa.concat_arrays(parts)

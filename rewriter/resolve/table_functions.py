@@ -117,7 +117,7 @@ def _view(args: list[exp.Expr], block: Block) -> Rows:
     return resolve_rows(args[0], block)
 
 
-def _structure(text: str) -> Structure:
+def structure_of(text: str) -> Structure:
     try:
         columns = parse_columns(text)
     except Error as error:
@@ -162,7 +162,7 @@ def _leading_structure(args: list[exp.Expr]) -> Structure:
     if len(args) < 2 or not args[0].is_string:
         return ()
     try:
-        return _structure(args[0].name)
+        return structure_of(args[0].name)
     except Error as error:
         if args[1].is_string and error.code != Code.NOT_IMPLEMENTED:
             return ()
@@ -190,7 +190,7 @@ def _file(args: list[exp.Expr], block: Block) -> Rows:
     path, *rest = (_word(arg, block) for arg in args)
     file_format = rest[0] if rest and rest[0] != "auto" else None
     if len(rest) == 2 and rest[1] != "auto":
-        structure = _structure(rest[1])
+        structure = structure_of(rest[1])
     elif block.scope.describe_file:
         structure = block.scope.describe_file(path, file_format)
     else:

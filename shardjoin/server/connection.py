@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from starlette.types import Message, Receive, Send
 
+from shardjoin.formats.stats import Stats
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.server import limits
 from shardjoin.server.backend import RunningStatement
@@ -31,6 +32,7 @@ class Connection:
         self.has_more = True  # of the body
         self._receive, self._send = receive, send
         self._early: EarlyHeaders | None = early  # None once the response may start
+        self._next_report: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._chunks: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()  # None: no more
         self._credit = asyncio.Semaphore(_CHUNKS_AHEAD)
@@ -74,6 +76,8 @@ class Connection:
 
     def end_progress(self) -> None:
         self._early = None
+        if self._next_report:
+            self._next_report.cancel()
 
     def cancel(self, reason: Error) -> None:
         self._reason = self._reason or reason
@@ -83,6 +87,7 @@ class Connection:
 
     def close(self) -> None:
         if not self._closed.done():
+            self.end_progress()
             self.cancel(gone("hung up"))
             self._closed.set_result(None)
 
@@ -96,21 +101,21 @@ class Connection:
         """In a header every so often, until the response starts."""
         started = time.monotonic()
 
-        def report(last: object) -> None:
-            if self._early is None or self.is_closed:
-                return
-            counts = replace(self._statement.stats, elapsed=0) if self._statement else last
+        def schedule(last: Stats | None) -> None:
+            if self._early:
+                self._next_report = self._loop.call_later(seconds, report, last)
+
+        def report(last: Stats | None) -> None:
+            now = replace(self._statement.stats, elapsed=0) if self._statement else None
             # Clients take only so many headers, so one that tells nothing new must be rare.
-            if self._statement and (counts != last or seconds >= 1):
-                progress = replace(
-                    self._statement.stats, elapsed=time.monotonic() - started
-                ).progress
+            if self._early and now and (now != last or seconds >= 1):
+                progress = replace(now, elapsed=time.monotonic() - started).progress
                 self._early.send(
                     "X-ClickHouse-Progress", json.dumps(progress, separators=(",", ":"))
                 )
-            self._loop.call_later(seconds, report, counts)
+            schedule(now)
 
-        self._loop.call_soon_threadsafe(self._loop.call_later, seconds, report, None)
+        self._loop.call_soon_threadsafe(schedule, None)
 
     def next_chunk(self) -> bytes | None:
         """A body that was cut short raises, so that it never passes for a whole one."""

@@ -67,3 +67,12 @@ def test_it_fills_defaults_and_writes_files_itself(client, tmp_path):
     client("INSERT INTO d FORMAT JSONEachRow", input='{"n":1}\n{"n":2,"s":"given"}')
     client("SELECT s FROM d ORDER BY n INTO OUTFILE 'out.csv' FORMAT CSV")
     assert (tmp_path / "out.csv").read_text() == '"it\'s 1"\n"given"\n'
+
+
+def test_an_external_table(client):
+    client("INSERT INTO all_t VALUES (1, 'a'), (2, 'b'), (3, 'c')")
+    flags = "--external", "--file=-", "--types=Int64"
+    assert (
+        client("SELECT name FROM all_t WHERE id IN _data ORDER BY id", *flags, input="1\n3\n")
+        == "a\nc\n"
+    )

@@ -3,6 +3,7 @@
 import os
 import random
 import socket
+import struct
 from contextlib import ExitStack, closing
 from datetime import date
 
@@ -85,6 +86,22 @@ def test_parameters_are_values(connect):
     values = {"s": "it's\t\\ }", "n": -5, "a": ["x'", ""], "d": date(2020, 1, 2)}
     sql = "SELECT {s:String}, {n:Int8}, {a:Array(String)}, {d:Date}"
     assert client.execute(sql, values) == [tuple(values.values())]
+
+
+def test_external_tables_last_for_one_statement(connect):
+    client = connect(compression="lz4")
+    client.execute("INSERT INTO all_t VALUES", [(1, "a"), (2, "b"), (3, "c")])
+    tables = [
+        {
+            "name": "t",
+            "structure": [("id", "Int64"), ("a b", "Array(String)")],
+            "data": [(3, ["x"]), (2, [])],
+        },
+        {"name": "none", "structure": [("id", "Int64")], "data": []},
+    ]
+    sql = "SELECT name, `a b` FROM all_t JOIN t USING id WHERE id NOT IN none ORDER BY id"
+    assert client.execute(sql, external_tables=tables) == [("b", []), ("c", ["x"])]
+    assert code_of(client.execute, "SELECT * FROM none") == 60
 
 
 def test_an_unknown_setting_is_refused_if_it_is_marked_important(connect):
@@ -226,6 +243,12 @@ def exchange(server, sent, *, ends=True):
         return b"".join(iter(lambda: client.recv(1 << 16), b""))
 
 
+LONG_KEY = (
+    struct.pack("<3Q", 1, 1 << 9, 1)
+    + string("x" * 99_999)
+    + struct.pack("<Q", 1 << 16)
+    + bytes(1 << 16)
+)
 INSERT = hello() + query("INSERT INTO all_t (name) VALUES")
 
 
@@ -242,6 +265,7 @@ INSERT = hello() + query("INSERT INTO all_t (name) VALUES")
         (INSERT + block(1 << 40, "String", b""), b"TOO_MANY_BYTES"),
         (INSERT + block(1, "String", varint(1 << 40)), b"TOO_MANY_BYTES"),
         (INSERT + block(1, "Array(String)", (1 << 50).to_bytes(8, "little")), b"TOO_MANY_BYTES"),
+        (INSERT + block(1 << 16, "LowCardinality(String)", LONG_KEY), b"TOO_MANY_BYTES"),
         (INSERT + block(1, "Strung", b""), b"UNKNOWN_TYPE"),
         (INSERT + block(1, "String", b"\1a") + b"\3", b"QUERY_WAS_CANCELLED"),
     ],

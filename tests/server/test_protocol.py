@@ -57,6 +57,28 @@ def test_the_format_header_goes_over_the_statement_unless_told_not_to(server):
     assert server.text(ROWS) == "1\tx\n"
 
 
+def test_files_in_a_form_are_external_tables(server, tmp_path):
+    server.text("INSERT INTO all_t VALUES (1, 'a'), (2, 'b'), (13, 'c')")
+    (tmp_path / "ids").write_bytes(
+        server.ask("SELECT 13 AS id, '\\r\\n--' AS s FORMAT Native").body
+    )
+    (tmp_path / "more").write_text("1\t2.5\n")
+    sql = "SELECT name, hex(s), (SELECT _2 FROM more) FROM all_t JOIN ids USING id"
+    fields = (
+        f"query={sql}",
+        "ids_structure=id Int64, s String",
+        "ids_format=Native",
+        "ids=@ids",
+        "more=@more",
+    )
+    form = [word for field in fields for word in ("-F", field)]
+    url = f"{server.url}/?more_types=Int8,Decimal(3,1)"
+    assert curl(url, *form, cwd=tmp_path).stdout == b"c\t0D0A2D2D\t2.5\n"
+    assert b"needs more_structure or more_types" in curl(server.url, *form, cwd=tmp_path).stdout
+    (tmp_path / "more").write_text("x\t1\n")
+    assert b"External table more: Row 1" in curl(url, *form, cwd=tmp_path).stdout
+
+
 def test_native_blocks_follow_the_client_s_revision(server):
     def block(**fields):
         return server.ask("SELECT 7 AS a FORMAT Native", **fields).body

@@ -14,6 +14,8 @@ SCHEMA = [
         PROJECTION p (SELECT a, count() GROUP BY a), PROJECTION q (SELECT * ORDER BY c))
        ENGINE = MergeTree PARTITION BY (h, j) PRIMARY KEY (a, u) ORDER BY (a, u, toDate(f)) SAMPLE BY u COMMENT 'it''s\\n (here)'""",
     "CREATE TABLE r.m (a Int8) ENGINE = Log",
+    "CREATE TEMPORARY TABLE passing (a Int8)",
+    "INSERT INTO passing VALUES (1)",
     "CREATE VIEW r.v AS SELECT a FROM r.t WHERE a > 1",
     "CREATE MATERIALIZED VIEW r.mv TO r.m AS SELECT a FROM r.t",
 ]
@@ -34,6 +36,7 @@ QUESTIONS = [
     "SELECT * EXCEPT '^[A-Z]' FROM information_schema.key_column_usage WHERE table_schema = 'r' ORDER BY column_name",
     "SELECT name, case_insensitive, alias_to FROM system.data_type_families WHERE name IN ('Int8', 'BIGINT', 'Date', 'TEXT') ORDER BY name",
     "SELECT name, is_input, is_output FROM system.formats WHERE name IN ('TSV', 'Pretty', 'RowBinaryWithDefaults') ORDER BY name",
+    "SELECT database, engine, create_table_query, total_rows, has_own_data FROM system.tables WHERE is_temporary AND name = 'passing'",
     # As JDBC finds tables and their keys
     "SELECT t.name, d.engine != '' FROM system.tables t JOIN system.databases d ON system.tables.database = system.databases.name WHERE t.database LIKE 'r' ORDER BY 1",
     """SELECT trim(c.1), CAST(c.2 AS Int16) FROM system.tables ARRAY JOIN arrayZip(splitByChar(',', primary_key), arrayEnumerate(splitByChar(',', primary_key))) AS c

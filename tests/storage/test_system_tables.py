@@ -5,7 +5,8 @@ import pytest
 from shardjoin import Error
 from tests.storage.folders import SCHEMA, connect, files, fill, value
 
-EMPTY = ("data_skipping_indices", "detached_parts", "macros", "projections", "warnings")
+EMPTY = ("data_skipping_indices", "detached_parts", "projections", "warnings")
+EMPTY += ("mutations", "distribution_queue", "distributed_ddl_queue")
 
 
 def test_every_system_table_can_be_read_and_has_clickhouses_types(db, clickhouse):
