@@ -67,7 +67,7 @@ def matches(left: Estimate, right: Estimate, keys: Sequence[tuple[Expr, Expr]]) 
     domains = [max(_contending(a, left.rows, b), _contending(b, right.rows, a)) for a, b in pairs]
     # The columns of a composite key are seldom independent.
     smaller = min(left.unfiltered_rows, right.unfiltered_rows)
-    return left.rows * right.rows / min(math.prod(domains), max(*domains, smaller))
+    return left.rows * right.rows / max(min(math.prod(domains), max(*domains, smaller)), 1)
 
 
 def _contending(key: Spread, rows: float, other: Spread) -> float:
@@ -160,23 +160,25 @@ def _aggregate(node: Aggregate, below: Estimate) -> Estimate:
 
 
 def _inner_joins(node: InnerJoins, members: list[Estimate]) -> Estimate:
-    """Each member in turn is joined to those before it."""
+    """All combinations of rows, times the share that the keys of each pair of members leave."""
     owners = {column: n for n, member in enumerate(node.members) for column in member.columns}
 
-    def last_member(expr: Expr) -> int:
+    def owner(expr: Expr) -> int:
         return max((owners[column] for column in columns_in(expr)), default=0)
 
-    keys: defaultdict[int, list[tuple[Expr, Expr]]] = defaultdict(list)
+    keys: defaultdict[tuple[int, int], list[tuple[Expr, Expr]]] = defaultdict(list)
     for pair in filter(None, map(as_equality, node.conditions)):
-        earlier, later = sorted((pair.left, pair.right), key=last_member)
-        if last_member(earlier) != last_member(later):
-            keys[last_member(later)].append((earlier, later))
+        earlier, later = sorted((pair.left, pair.right), key=owner)
+        keys[owner(earlier), owner(later)].append((earlier, later))
+    sizes = [max(member.rows, 1) for member in members]
+    logarithm = sum(map(math.log, sizes))  # the product itself may overflow
+    for (a, b), pairs in keys.items():
+        if a != b:
+            sides = replace(members[a], rows=sizes[a]), replace(members[b], rows=sizes[b])
+            logarithm += math.log(matches(*sides, pairs) / (sizes[a] * sizes[b]))
+    rows = math.exp(min(logarithm, math.log(_MOST_ROWS)))
     columns = {c: spread for member in members for c, spread in member.columns.items()}
-    so_far = replace(members[0], columns=columns, skew=1)
-    for n, member in enumerate(members[1:], 1):
-        rows = min(matches(so_far, member, keys[n]), _MOST_ROWS)
-        so_far = Estimate(rows, columns, max(so_far.unfiltered_rows, member.unfiltered_rows))
-    return replace(so_far, unfiltered_rows=max(so_far.unfiltered_rows, so_far.rows))
+    return Estimate(rows, columns, max(rows, *(member.unfiltered_rows for member in members)))
 
 
 def _join(

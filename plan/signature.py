@@ -2,7 +2,7 @@
 
 Each node gets a number from its kind, its inputs' numbers and its fields, in which a column stands
 as its position. Equal numbers mean equal rows, column for column. A field of a kind that is not
-known here counts by its identity, so it can only keep two subplans apart.
+known here, such as a catalog entry, is compared with `==`.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ class Signatures:
     def __init__(self) -> None:
         self._known: dict[Node, int] = {}
         self._numbers: dict[object, int] = {}
-        self._settings: list[Settings] = []
+        self._others: list[object] = []
 
     def of(self, node: Node) -> int:
         if node not in self._known:
@@ -67,22 +67,20 @@ class Signatures:
             return value.hex()
         if isinstance(value, Node):
             return self.of(value)
-        if isinstance(value, Settings):
-            if value not in self._settings:
-                self._settings.append(value)
-            return self._settings.index(value)
         is_ours = type(value).__module__.startswith(__package__ or "")
         if isinstance(value, Expr | AggregateCall) or (is_ours and is_dataclass(value)):
             return self._fields(value, places)
-        return type(value), id(value)
+        if value not in self._others:  # a catalog entry or settings, which may have no hash
+            self._others.append(value)
+        return type(value), self._others.index(value)
 
 
 class Fingerprint(Signatures):
     """Equal for two resolved queries only if they are the same down to their columns' names."""
 
     def __init__(self, query: Query, settings: Settings) -> None:
-        super().__init__()  # which keeps the nodes alive, and so what counts by its identity
-        self._settings.append(settings)
+        super().__init__()
+        self._others.append(settings)
         roots = self.of(query.root), query.totals and self.of(query.totals)
         self._shapes = roots, tuple(self._numbers)
         self._hash = hash(self._shapes)
@@ -93,7 +91,7 @@ class Fingerprint(Signatures):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Fingerprint):
             return False
-        return self._shapes == other._shapes and self._settings == other._settings
+        return self._shapes == other._shapes and self._others == other._others
 
     def _places(self, node: Node) -> dict[Column, int]:
         return {}

@@ -31,6 +31,8 @@ from shardjoin.semantics.types import INT64
 # Costs are in bytes moved. A byte that a site must also hash, or join with no other site's
 # help, costs this much more; it settles ties for the plan that spreads the work.
 _WORK = 0.25
+_MANY_SHARDS = 5
+_FEW_BYTES = 256 << 10  # so few take less time to move than the calls that fetch them
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ class _Options:
                 size * (copies * _leaving(rows.sites, still.sites) + _WORK * (copies - 1)),
                 lambda: (
                     JoinInput.of(still),
-                    JoinInput(broadcast(rows, still.sites, copied), None),
+                    JoinInput(self._copied(rows, still.sites, copied), None),
                 ),
             )
 
@@ -191,6 +193,12 @@ class _Options:
             JoinInput.of(repartition(left, key, list(pairs), reason)),
             JoinInput.of(repartition(right, key, list(pairs.values()), reason)),
         )
+
+    def _copied(self, rows: Placed, sites: tuple[Site, ...], reason: str) -> Node:
+        """From n shards to n takes n² calls, and through one of them 2n."""
+        if len(rows.sites) >= _MANY_SHARDS and self._size(rows) <= _FEW_BYTES:
+            rows = gather(rows, "few rows take fewer calls through one shard", sites[0])
+        return broadcast(rows, sites, reason)
 
     def _size(self, rows: Placed) -> float:
         return self.planning.estimates.bytes(rows.node)

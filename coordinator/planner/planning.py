@@ -8,6 +8,7 @@ from functools import partial
 from shardjoin.coordinator.planner.constants import ConstantFolder
 from shardjoin.coordinator.planner.environment import Batches, Environment
 from shardjoin.plan.estimates import Estimates
+from shardjoin.plan.physical import SourceRead
 from shardjoin.plan.resolved import FileScan, Scan
 from shardjoin.plan.rules.context import RuleContext
 from shardjoin.plan.statistics import Estimate
@@ -18,7 +19,7 @@ class Planning(RuleContext):
     fold: ConstantFolder
     environment: Environment
     inputs: dict[str, Batches] = field(default_factory=dict)
-    subjects: list[str] = field(default_factory=list)  # of the reads so far
+    reads: dict[SourceRead, str] = field(default_factory=dict)  # so far, each with its subject
 
     @classmethod
     def of(cls, environment: Environment) -> Planning:

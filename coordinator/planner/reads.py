@@ -22,14 +22,14 @@ def read(
     scan: Scan | FileScan, condition: Expr | None, own: tuple[Site, ...], planning: Planning
 ) -> Placed:
     """The scan's rows that meet the condition. A plain table is read on the sites `own`."""
-    if len(planning.subjects) > _MOST_READS:
+    if len(planning.reads) > _MOST_READS:
         raise Error(Code.TOO_BIG_AST, f"The plan has over {_MOST_READS} reads")
     request = ReadRequest(scan.fields, tuple(conjuncts(condition)), own)
     offer = planning.environment.source(scan).read(request)
     node, placement = offer.node, offer.node.placement
     assert placement is not None
-    is_repeated = placement.subject in planning.subjects
-    planning.subjects.append(placement.subject)
+    is_repeated = placement.subject in planning.reads.values()
+    planning.reads[node] = placement.subject
     if is_repeated and isinstance(scan, Scan) and scan.alias:
         placement = replace(placement, subject=f"{placement.subject} AS {scan.alias}")
     if isinstance(node, Input) and offer.feed:

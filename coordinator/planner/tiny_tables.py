@@ -1,4 +1,4 @@
-"""A tiny table that is joined to a large one needs no exchange: each shard keeps a copy."""
+"""A tiny table in a query over large ones needs no exchange: each shard keeps a copy."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from shardjoin.plan.relation import Filter, Project
 
 _MOST_ROWS = 4_096
 _MOST_BYTES = 128 << 10
-_TIMES_LARGER = 100  # of two small tables, neither is worth keeping
+_TIMES_SMALLER = 100  # than some table of the query: where all are small, none is worth keeping
 
 
 def kept_copy(rows: Placed, beside: Placed, reason: str, planning: Planning) -> Node | None:
@@ -25,8 +25,10 @@ def kept_copy(rows: Placed, beside: Placed, reason: str, planning: Planning) -> 
     if not isinstance(read, Read) or read.shard_num or not set(read.sites) <= set(beside.sites):
         return None
     estimates, settings = planning.estimates, planning.environment.settings
-    most = min(_MOST_ROWS, estimates.of(beside.node).unfiltered_rows / _TIMES_LARGER)
-    if estimates.of(read).rows > most or estimates.bytes(read) > _MOST_BYTES:
+    count = estimates.of(read).rows
+    if count > _MOST_ROWS or estimates.bytes(read) > _MOST_BYTES:
+        return None
+    if not any(estimates.of(other).rows >= count * _TIMES_SMALLER for other in planning.reads):
         return None
     if settings.skip_unavailable_shards or not is_repeatable(rows.node):
         return None

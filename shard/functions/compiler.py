@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 
 import numpy as np
@@ -22,8 +23,10 @@ from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.vectors import Mask, broadcast
 
 _ONE_ROW = Batch({}, 1)
+_PYTHON_BYTES = 10  # that a literal takes for each byte of an array
 # By identity, for as long as the expression lives: to hash it would walk the tree for each batch.
 _PROGRAMS: dict[int, Program] = {}
+_ARRAYS: dict[int, pa.Array] = {}  # of literals, likewise
 
 
 def evaluate(expr: Expr, batch: Batch) -> pa.Array:
@@ -62,16 +65,35 @@ def on_rows(expr: Expr, program: Program) -> Callable[[Batch, Mask], pa.Array]:
 
 
 def folded(expr: Expr) -> Expr:
-    """With each constant part as a literal."""
-    if not expr.children:
-        return expr
-    expr = expr.with_children(tuple(map(folded, expr.children)))
-    if isinstance(expr, Call) and all(map(_is_known, expr.args)) and is_deterministic(expr):
-        try:
-            return Literal(to_values(_compile(expr)(_ONE_ROW))[0], expr.type)
-        except Error:
-            pass  # it is raised again if a row gets as far as this
-    return expr
+    """With each constant part as a literal, as far as those fit in memory together."""
+    done: dict[int, Expr] = {}  # by identity: an alias puts one part in many places
+    held = 0
+
+    def fold(part: Expr) -> Expr:
+        nonlocal held
+        if not part.children or id(part) in done:
+            return done.get(id(part), part)
+        done[id(part)] = new = part.with_children(tuple(map(fold, part.children)))
+        if isinstance(new, Call) and all(map(_is_known, new.args)) and is_deterministic(new):
+            with suppress(Error):  # it is raised again if a row gets as far as this
+                value = _compile(new)(_ONE_ROW)
+                nbytes = value.nbytes * (_PYTHON_BYTES if new.type.elements else 1)
+                check_size(held + nbytes, "The constants of an expression")
+                held += nbytes
+                done[id(part)] = Literal(to_values(value)[0], new.type)
+        return done[id(part)]
+
+    return fold(expr)
+
+
+def _array_of(literal: Literal) -> pa.Array:
+    """A large one is made once, wherever the literal stands."""
+    if (array := _ARRAYS.get(id(literal))) is None:
+        array = to_array([literal.value], literal.type)
+        if may_be_large(literal):
+            _ARRAYS[id(literal)] = array
+            weakref.finalize(literal, _ARRAYS.pop, id(literal), None)
+    return array
 
 
 def _is_known(expr: Expr) -> bool:
@@ -86,7 +108,7 @@ def _compile(expr: Expr) -> Program:
     if isinstance(expr, Column):
         return lambda batch: batch.arrays[expr.id]
     if isinstance(expr, Literal):
-        value = to_array([expr.value], expr.type)
+        value = _array_of(expr)
         return lambda batch: broadcast(value, batch.rows)
     if isinstance(expr, DictionaryLookup):
         if expr.rows is None:
@@ -95,6 +117,8 @@ def _compile(expr: Expr) -> Program:
         return lambda batch: look_up([key(batch) for key in keys])
     assert isinstance(expr, Call)
     if expr.name in FORMS:
+        constants = (arg for arg in expr.args if isinstance(arg, Literal) and may_be_large(arg))
+        check_size(sum(_array_of(arg).nbytes for arg in constants), f"The arguments of {expr.name}")
         run, arrow_type = FORMS[expr.name](expr, _compile), layout(expr.type)
         return lambda batch: _as_array(run(batch), arrow_type, batch.rows)
     return _compile_call(expr)

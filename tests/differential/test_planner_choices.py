@@ -23,7 +23,7 @@ EAGER = {
     "coordinator.planner.joins": {"FEWEST_FILTERED": 0, "_SELECTIVE": 1e9},
     "coordinator.planner.hot_keys": {"FEWEST_ROWS": 0, "_MOST_COPIED": 1e9},
     "coordinator.planner.join_strategies": {"_WORK": 50},
-    "coordinator.planner.tiny_tables": {"_TIMES_LARGER": 10},
+    "coordinator.planner.tiny_tables": {"_TIMES_SMALLER": 10},
     "plan.rules.aggregate_below_join": {"FEWEST_ROWS": 0, "_ROWS_IN_GROUP": 0},
     "plan.rules.push_keys_below_aggregate": {"_FEWEST_ROWS": 0, "_LARGEST_SHARE": 1e9},
     "plan.rules.share_repeated": {"_FEWER": 1e9},

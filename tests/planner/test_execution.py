@@ -7,7 +7,9 @@ import pytest
 
 import shardjoin
 from shardjoin.coordinator.planner import cache, hot_keys
+from shardjoin.coordinator.runtime.inline import InlineRuntime
 from shardjoin.shard.exchange.work import Work
+from shardjoin.shard.node import Shard
 
 ROWS = 400_000
 SCHEMA = f"""
@@ -139,7 +141,8 @@ def test_independent_stages_run_side_by_side(db, monkeypatch):
 def test_a_plan_is_kept_until_a_table_changes(db, monkeypatch, keeps_plans):
     made, plan_query = [], cache.plan_query
     monkeypatch.setattr(cache, "plan_query", lambda *args: made.append(1) or plan_query(*args))
-    db.query("CREATE TABLE kept (n UInt8) ENGINE = MergeTree ORDER BY n")
+    db.query("CREATE TABLE kept_local (n UInt8) ENGINE = MergeTree ORDER BY n")
+    db.query("CREATE TABLE kept AS kept_local ENGINE = Distributed(c, default, kept_local, n)")
     sql = "SELECT count() FROM kept WHERE n > {least:UInt8}"
 
     def run(text=sql, least=1, **settings):
@@ -152,3 +155,13 @@ def test_a_plan_is_kept_until_a_table_changes(db, monkeypatch, keeps_plans):
 
 def test_a_kept_plan_draws_new_numbers(db, keeps_plans):
     assert len({db.query("SELECT (SELECT rand64())").rows()[0] for _ in range(3)}) == 3
+
+
+def test_a_small_broadcast_takes_calls_in_proportion_to_the_shards(monkeypatch):
+    calls, ask = [], InlineRuntime.ask
+    with shardjoin.connect(shards=8, runtime="inline") as db:
+        db.script(SCHEMA.replace(str(ROWS), "10000"))
+        monkeypatch.setattr(InlineRuntime, "ask", lambda *args: calls.append(args[2]) or ask(*args))
+        sql = "SELECT count(), max(size) FROM facts f JOIN items i USING name WHERE size < 9"
+        assert db.query(sql).rows() == [(180, 8)]
+    assert calls.count(Shard.fetch) <= 3 * 8

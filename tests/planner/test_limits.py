@@ -1,5 +1,7 @@
 """Limits on what a statement reads, gives and folds, and on how long it is planned."""
 
+import tracemalloc
+
 import pytest
 
 import shardjoin
@@ -59,6 +61,18 @@ def test_max_result_rows_counts_only_the_result(shop):
     assert len(shop.query(sql, limit).rows()) == 40
     with pytest.raises(shardjoin.Error, match="TOO_MANY_ROWS_OR_BYTES"):
         shop.query("SELECT * FROM system.numbers", limit)
+
+
+def test_folding_keeps_to_max_memory_usage(shop):
+    doubled = ", ".join(f"concat(s{n}, s{n}) AS s{n + 1}" for n in range(10))
+    sql = f"WITH repeat('x', 1000000) AS s0, {doubled} SELECT length(s10)"
+    tracemalloc.start()
+    try:
+        with pytest.raises(shardjoin.Error, match="MEMORY_LIMIT_EXCEEDED"):
+            shop.query(sql, {"max_memory_usage": 10_000_000})
+        assert tracemalloc.get_traced_memory()[1] < 50_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_planning_stops_when_the_statement_is_killed(shop, monkeypatch):
