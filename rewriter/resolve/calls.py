@@ -35,6 +35,7 @@ from shardjoin.semantics.functions import (
     lookup,
     unknown_function,
 )
+from shardjoin.semantics.functions.families.search import keeping_rest
 from shardjoin.semantics.types import UNKNOWN, DataType, Kind
 
 _BRACKETS = {"tuple": "({})", "array": "[{}]"}
@@ -78,6 +79,8 @@ def _scalar(name: str, args: list[Term], shown: str, block: Block) -> Term:
             tuple(arg.expr for arg in args), UNKNOWN, _unknown(name, block.build), name
         )
         return Term.over(refused, shown, args)
+    if block.build.settings.splitby_max_substrings_includes_remaining_string:
+        name = keeping_rest(function.name, len(args))
     result = applied(name, args, block.build, shown)
     expr = result.expr
     if not (function.deterministic or block.lambdas.bound or can_fail(expr)):

@@ -32,6 +32,7 @@ class Settings:
     join_default_strictness: str = "ALL"
     joined_subquery_requires_alias: bool = True
     transform_null_in: bool = False
+    splitby_max_substrings_includes_remaining_string: bool = False
     group_by_use_nulls: bool = False
     prefer_column_name_to_alias: bool = False
     union_default_mode: str = ""

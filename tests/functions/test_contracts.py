@@ -145,3 +145,8 @@ def test_shuffle_hash_spreads_the_keys_of_one_shard():
 
 def test_the_manual_lists_the_registered_functions():
     assert manual.PAGE.read_text() == manual.current_page(), "run python -m tests.functions.manual"
+
+
+def test_a_setting_makes_a_split_keep_the_rest(db, clickhouse):
+    sql = "SELECT splitByChar('=', 'a=b=c', 2), splitByString('--', 'a--b--c', 0), splitByChar('=', 'a=b') SETTINGS splitby_max_substrings_includes_remaining_string = 1"
+    assert db.query(sql).format("TSV").decode() == clickhouse.tsv(sql)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import literal
@@ -144,6 +144,7 @@ family.define(
 
 family = Family("Splitting strings")
 
+_BY_SEPARATOR = ("splitByChar", "splitByString", "splitByRegexp")
 _SEPARATOR = constant(TEXT, "separator")
 family.define("splitByString splitByRegexp", [_SEPARATOR, TEXT, _LIMIT], _STRINGS)
 family.define("splitByWhitespace splitByNonAlpha", [TEXT, _LIMIT], _STRINGS)
@@ -158,7 +159,16 @@ def _split_by_char(args: Arguments) -> Expr:
     return args.call("splitByString", *args)
 
 
-# What splitByChar and splitByString are under splitby_max_substrings_includes_remaining_string.
+def keeping_rest(name: str, arguments: int) -> str:
+    """What a function is under splitby_max_substrings_includes_remaining_string."""
+    if name in ("splitByChar", "splitByString") and arguments == 3:
+        return "_splitKeepingRest"
+    is_split = name.startswith("splitBy") or name == "alphaTokens"
+    if is_split and arguments == (3 if name in _BY_SEPARATOR else 2):
+        raise not_implemented(f"Keeping the rest of the string in {name}")
+    return name
+
+
 family.define("_splitKeepingRest", [_SEPARATOR, TEXT, _LIMIT], _STRINGS)
 family.define(
     "arrayStringConcat", [ARRAY, optional(_SEPARATOR)], STRING, aliases=("array_to_string",)
