@@ -35,10 +35,7 @@ class MergeRule:
     summed_maps: tuple[tuple[tuple[Column, ...], tuple[Column, ...]], ...] = ()
     # A merged row takes these from the last of its rows, and its other columns from the first.
     latest: tuple[Column, ...] = ()
-
-    @property
-    def drops_zero_sums(self) -> bool:
-        return bool(self.summed) and not (self.combined or self.summed_maps)
+    drops_zero_sums: bool = False
 
     @property
     def mapped(self) -> tuple[Column, ...]:

@@ -53,6 +53,7 @@ class Part:
     level: int = 0  # how many merges deep it is
     written_at: int = 0
     expires_at: int | None = None  # the first moment at which a TTL will change it
+    ends_at: int | None = None  # the moment by which all its rows will have expired
     # Never stored: how a read makes the columns that the file lacks, from columns by name.
     computed: Mapping[str, Expr] = field(default_factory=dict)
 

@@ -20,7 +20,7 @@ from shardjoin.coordinator.storage.rewriting import (
 from shardjoin.coordinator.storage.routing import Route, keeps_keys_together, sharded_route
 from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.steps import Treatment, read_parts
-from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable, is_set
 from shardjoin.coordinator.storage.transaction import Writer, transaction
 from shardjoin.plan.merging import MergeGoal
 from shardjoin.plan.physical import Exchange, Movement
@@ -49,10 +49,11 @@ def merge_after_insert(table_id: str, inserted: Sequence[StoredPart], writer: Wr
     try:
         with metastore.snapshot() as snapshot:
             if table := snapshot.state.find(table_id):
+                table = _drop_ended(table, writer)
                 partitions = {stored.partition for stored in inserted}
                 near = (stored for stored in table.parts.values() if stored.partition in partitions)
                 merged = [run for group in groups(table, near) if (run := due(group, most_bytes))]
-                merged += _expired(table, merged, most_bytes, writer.scope.now)
+                merged += _expiring(table, merged, most_bytes, writer.scope.now)
                 if merged:
                     treatment = treatment_of(table, snapshot.state, writer.scope, in_part=True)
                     merge(table, merged, treatment, writer)
@@ -138,20 +139,34 @@ def rebalance(table: StoredTable, route: Route, writer: Writer) -> None:
     stats.rows_written = stats.total_rows
 
 
-def _expired(
+def _overdue(table: StoredTable, now: float) -> list[StoredPart]:
+    """Parts that no merge has come to for long, though some of their rows have expired."""
+    timeout = int(table.definition.settings.get("merge_with_ttl_timeout", TTL_TIMEOUT_SECONDS) or 0)
+    timed = ((stored, stored.part.expires_at) for stored in table.parts.values())
+    return [s for s, at in timed if at is not None and max(at, s.part.written_at + timeout) <= now]
+
+
+def _drop_ended(table: StoredTable, writer: Writer) -> StoredTable:
+    now = writer.scope.now
+    ended = [
+        s for s in _overdue(table, now) if s.part.ends_at is not None and s.part.ends_at <= now
+    ]
+    if not ended:
+        return table
+    with transaction(writer) as writing:
+        writing.swap(table, ended, [])
+        writing.commit()
+    return table.with_parts((), {stored.part.name for stored in ended})
+
+
+def _expiring(
     table: StoredTable, merged: Sequence[Group], most_bytes: int, now: float
 ) -> list[Group]:
-    """Parts that no merge has come to, though some of their rows have outlived the TTL."""
-    timeout = int(table.definition.settings.get("merge_with_ttl_timeout", TTL_TIMEOUT_SECONDS) or 0)
     taken, found = {stored.part.name for group in merged for stored in group}, list[Group]()
-    for name, stored in table.parts.items():
-        part = stored.part
-        is_due = (
-            part.expires_at is not None and max(part.expires_at, part.written_at + timeout) <= now
-        )
-        if is_due and name not in taken and part.decoded_bytes <= most_bytes:
+    for stored in () if is_set(table.definition, "ttl_only_drop_parts") else _overdue(table, now):
+        if stored.part.name not in taken and stored.part.decoded_bytes <= most_bytes:
             found.append([stored])
-            most_bytes -= part.decoded_bytes
+            most_bytes -= stored.part.decoded_bytes
     return found
 
 

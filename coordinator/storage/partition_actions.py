@@ -9,7 +9,7 @@ from shardjoin.coordinator.storage.columns import stored_columns
 from shardjoin.coordinator.storage.partitions import PartitionKey
 from shardjoin.coordinator.storage.rewriting import rewrite
 from shardjoin.coordinator.storage.state import State
-from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.coordinator.storage.table import StoredPart, StoredTable, ttls_of
 from shardjoin.coordinator.storage.transaction import Transaction
 from shardjoin.rewriter import actions
 from shardjoin.rewriter.declarations import Name, PartitionChoice
@@ -106,11 +106,9 @@ def _replace(
 def _share(
     writing: Transaction, source: StoredTable, parts: Sequence[StoredPart], target: StoredTable
 ) -> StoredTable:
-    """The target's TTL may be another, so its next merge finds out when the rows expire."""
     _require_alike(source, target)
-    definition = target.definition
-    expires_at = 0 if definition.ttl or any(column.ttl for column in definition.columns) else None
-    linked = [stored.with_part(expires_at=expires_at) for stored in writing.link(parts)]
+    has_ttl = bool(ttls_of(target.definition))
+    linked = [stored.with_unknown_expiry(has_ttl=has_ttl) for stored in writing.link(parts)]
     writing.change(
         lambda state: _with(
             state, target, lambda now: now.appended(now.brought_up_to_date(linked, target))

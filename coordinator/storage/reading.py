@@ -53,7 +53,7 @@ class PartReader:
     def _value(self, part: Part, name: str) -> Expr:
         if name == BLOCK_NUMBER:
             if name not in part.columns:
-                return Literal(part.block_base, UINT64)
+                return Literal(part.last_block, UINT64)
             base = Literal(
                 part.block_base % (1 << 64), UINT64
             )  # adding wraps, so this may subtract

@@ -96,4 +96,5 @@ def write_parts(
         merged.partition,
         treatment.most_partitions,
         lifetimes.next_after(int(scope.now) if treatment.expires else None),
+        lifetimes.row,
     )

@@ -40,6 +40,10 @@ class StoredPart:
     def held_also_by(self, nodes: Iterable[str]) -> StoredPart:
         return self.with_part(holders=tuple(dict.fromkeys((*self.part.holders, *nodes))))
 
+    def with_unknown_expiry(self, *, has_ttl: bool) -> StoredPart:
+        """Its next merge finds out."""
+        return self.with_part(expires_at=0 if has_ttl else None, ends_at=None)
+
     def shifted(self, blocks: int) -> StoredPart:
         """As if its rows had come so many inserts later."""
         part = self.part
@@ -76,7 +80,9 @@ class ColumnChange:
                 dropped.add(column.name)
             elif not _is_stored_alike(column.type, type_):
                 retyped[column.name] = str(column.type), str(type_)
-        has_ttl = None if _ttls(old) == _ttls(new) else bool(_ttls(new))
+        # What a TTL reads may change though the rule stays, as by a new DEFAULT.
+        is_same = ttls_of(old) == ttls_of(new) and _timing(old) == _timing(new)
+        has_ttl = None if is_same else bool(ttls_of(new))
         return cls(renamed, frozenset(dropped), retyped, has_ttl)
 
     def __bool__(self) -> bool:
@@ -92,8 +98,9 @@ class ColumnChange:
             if name not in self.dropped:
                 new = self.renamed.get(name, name)
                 columns[new], positions[new] = column, stored.part.positions[name]
-        expires_at = {None: stored.part.expires_at, True: 0, False: None}[self.has_ttl]
-        stored = stored.with_part(columns=columns, positions=positions, expires_at=expires_at)
+        stored = stored.with_part(columns=columns, positions=positions)
+        if self.has_ttl is not None:
+            stored = stored.with_unknown_expiry(has_ttl=self.has_ttl)
         return stored.after_changing((*self.renamed, *self.dropped, *self.retyped))
 
 
@@ -158,7 +165,7 @@ class StoredTable:
 
     def cleared(self, column: str, parts: Iterable[StoredPart]) -> StoredTable:
         """The column reads as its default in these parts."""
-        change = ColumnChange({}, frozenset({column}), {}, None)
+        change = ColumnChange({}, frozenset({column}), {}, bool(ttls_of(self.definition)))
         return self.with_parts(change.applied(self.parts[stored.part.name]) for stored in parts)
 
     def brought_up_to_date(
@@ -210,8 +217,16 @@ def is_set(table: Table, setting: str) -> bool:
     return str(table.settings.get(setting) or 0).lower() not in ("0", "false")
 
 
-def _ttls(table: Table) -> list[object]:
+def ttls_of(table: Table) -> list[object]:
     return [*table.ttl, *((column.name, column.ttl) for column in table.columns if column.ttl)]
+
+
+def _timing(table: Table) -> list[object]:
+    """The columns that a row's TTL reads, and those that their defaults may."""
+    rules = (part for rule in table.ttl for part in (rule.moment, rule.where) if part)
+    names = {identifier.name for part in rules for identifier in part.find_all(exp.Identifier)}
+    has_default = any(column.default for column in table.columns if column.name in names)
+    return [(c.name, c.type, c.default) for c in table.columns if has_default or c.name in names]
 
 
 def _is_stored_alike(old: DataType, new: DataType) -> bool:

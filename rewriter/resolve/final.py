@@ -45,8 +45,10 @@ def final_rows(rows: Node, table: Table, columns: Mapping[str, Column], build: B
     apart = settings.do_not_merge_across_partitions_select_final or (
         names_in(table.partition_by) <= sorted_by
     )
+    merged = merge_rows(rows, table, columns, build.scope, build.column, by_partition=apart)
     return replace(
-        merge_rows(rows, table, columns, build.scope, build.column, by_partition=apart),
+        merged,
+        rule=replace(merged.rule, drops_zero_sums=False),  # as in ClickHouse, only a merge does
         goal=MergeGoal.FINAL,
         of_own_parts=True,
         across_shards=settings.distributed_product_mode == "auto",

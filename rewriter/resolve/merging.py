@@ -75,7 +75,9 @@ def merge_rule(table: Table, columns: Mapping[str, Column]) -> MergeRule:
     if engine.merging is Merging.AGGREGATING:
         return rule
     summed = tuple(c for c in chosen if c not in combined and c.type.is_number)
-    return replace(rule, summed=summed, summed_maps=_summed_maps(free))
+    maps = _summed_maps(free)
+    drops = bool(summed) and not (combined or maps)
+    return replace(rule, summed=summed, summed_maps=maps, drops_zero_sums=drops)
 
 
 def names_in(parts: Sequence[exp.Expr]) -> set[str]:

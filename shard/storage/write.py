@@ -25,12 +25,13 @@ class Write(Unary):
     partition: tuple[Column, ...] = ()
     most_partitions: int = 0  # for each million rows; 0: any number
     expiry: Expr | None = None  # an Int64: when a TTL will next change the row
+    end: Expr | None = None  # and when it will remove it
 
     def _columns(self) -> tuple[Column, ...]:
         return (WRITTEN_PART,)
 
     @property
     def traits(self) -> Traits:
-        timing = columns_in(self.expiry) if self.expiry else ()
+        timing = (c for moment in (self.expiry, self.end) if moment for c in columns_in(moment))
         reads = (*(column for column, _ in self.fields), *self.partition, *timing)
         return Traits("INSERT", reads, uses_order=True)

@@ -68,19 +68,28 @@ def _written(node: Write, batches: Iterable[Batch], context: Context) -> Part:
     ]
     schema = pa.schema([("", each.layout) for each in formats])
     partition: tuple[Value, ...] = ()
-    expiry = NEVER
+    expiries: list[int] = []
+    ends: list[int] = []
 
     def rows() -> Iterator[pa.RecordBatch]:
-        nonlocal partition, expiry
+        nonlocal partition
         for batch in batches:
             partition = partition or _partition_of(batch, node)
             if node.expiry is not None:
-                expiry = min(expiry, pc.min(evaluate(node.expiry, batch)).as_py())
+                expiries.append(pc.min(evaluate(node.expiry, batch)).as_py())
+            if node.end is not None:
+                ends.append(pc.max(evaluate(node.end, batch)).as_py())
             arrays = [batch[column] for column, _ in node.fields]
             yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     part = store_of(context).write(node.transaction, formats, rows())
-    return replace(part, partition=partition, expires_at=None if expiry == NEVER else expiry)
+    expiry, end = min(expiries, default=NEVER), max(ends, default=NEVER)
+    return replace(
+        part,
+        partition=partition,
+        expires_at=None if expiry == NEVER else expiry,
+        ends_at=None if end == NEVER else end,
+    )
 
 
 def _is_low_cardinality(type_: DataType) -> bool:

@@ -1,7 +1,7 @@
 """FINAL gives ClickHouse's one-node answer, however rows were sharded, merged and rebalanced.
 
 ClickHouse never merges here, so histories are those whose answer no merge may change: a
-cancellation repeats the state that it cancels, and of a sum's row only the key and sums are read.
+cancellation repeats the state that it cancels, and only keys and sums that are not zero are read.
 """
 
 import os
@@ -50,8 +50,9 @@ def test_generated_histories(engine, clickhouse):
         with shardjoin.connect(shards=dice.randint(1, 4), runtime="inline") as db:
             script = load(db, clickhouse, engine, dice)
             for _ in range(3):
-                rows = f"SELECT {ENGINES[engine]} FROM t FINAL WHERE {dice.choice(CONDITIONS)}"
-                joined = f"SELECT * FROM ({rows}) AS a JOIN (SELECT k, v FROM t FINAL) AS b USING k"
+                final = f"t FINAL WHERE {'v != 0' if 'Summing' in engine else 1}"
+                rows = f"SELECT {ENGINES[engine]} FROM {final} AND ({dice.choice(CONDITIONS)})"
+                joined = f"SELECT * FROM ({rows}) AS a JOIN (SELECT k, v FROM {final}) AS b USING k"
                 sql = dice.choice((rows, rows, joined, f"SELECT count() FROM ({rows})"))
                 found = db.query(sql, dice.choice(({}, SPILLING))).format("TSV").decode()
                 expected = clickhouse.tsv(sql)

@@ -4,6 +4,7 @@ import errno
 import shutil
 import sqlite3
 import threading
+from contextlib import nullcontext
 
 import pyarrow as pa
 import pytest
@@ -162,6 +163,27 @@ def test_an_insert_into_a_table_that_is_replaced_meanwhile_fails(db, tmp_path):
         db.insert("u", pa.RecordBatchReader.from_batches(schema, batches()))
     assert value(db, "SELECT count() FROM u") == 0
     assert len(files(tmp_path)) == 2
+
+
+@pytest.mark.parametrize(
+    ("action", "rows"),
+    [
+        ("RENAME COLUMN v TO w, ADD COLUMN v String DEFAULT 'new'", [(1, "7", "new")]),
+        ("DROP COLUMN v, ADD COLUMN v String", [(1, "")]),
+        ("MODIFY COLUMN v Int8", []),
+    ],
+)
+def test_an_insert_follows_an_alter_that_overtakes_it_or_fails(db, action, rows):
+    def batches():
+        yield pa.record_batch({"id": [1], "v": ["7"]})
+        other = threading.Thread(target=db.query, args=[f"ALTER TABLE u_local {action}"])
+        other.start()
+        other.join()
+
+    schema = pa.schema({"id": pa.int64(), "v": pa.string()})
+    with nullcontext() if rows else pytest.raises(Error, match="changed meanwhile"):
+        db.insert("u_local", pa.RecordBatchReader.from_batches(schema, batches()))
+    assert db.query("SELECT * FROM u_local").rows() == rows
 
 
 def test_a_token_makes_a_second_insert_harmless(db, tmp_path):

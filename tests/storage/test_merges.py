@@ -43,13 +43,27 @@ def test_large_inserts_are_merged_too(db, monkeypatch):
     assert parts(db, "t_local") < FEWEST_MERGED
 
 
-def test_an_insert_expires_old_parts_that_no_merge_has_come_to(db, monkeypatch):
-    db.query("CREATE TABLE e (d Date) ENGINE = MergeTree PARTITION BY d ORDER BY d TTL d + 1")
-    db.query("INSERT INTO e VALUES ('2020-01-01'), ('2099-01-01')")
-    assert value(db, "SELECT count() FROM e") == 2
-    monkeypatch.setattr(merges, "TTL_TIMEOUT_SECONDS", 0)
-    db.query("INSERT INTO e VALUES ('2099-01-02')")
-    assert value(db, "SELECT min(d) > today() AND count() = 2 FROM e")
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        ("MODIFY COMMENT ''", [3, 4]),
+        ("MODIFY SETTING ttl_only_drop_parts = 1", [2, 3, 4]),
+        ("MODIFY TTL d + INTERVAL 50 YEAR", [1, 2, 3, 4]),
+        ("REMOVE TTL", [1, 2, 3, 4]),
+    ],
+)
+def test_an_insert_expires_old_parts_that_no_merge_has_come_to(db, change, left):
+    db.script(f"""
+        CREATE TABLE e (n UInt8, d Date) ENGINE = MergeTree ORDER BY n TTL d + 1;
+        INSERT INTO e VALUES (1, '2020-01-01');
+        INSERT INTO e VALUES (2, '2020-01-01'), (3, '2090-01-01');
+        SET materialize_ttl_after_modify = 0;
+        ALTER TABLE e {change};
+        ALTER TABLE e MODIFY SETTING merge_with_ttl_timeout = 0;
+    """)
+    assert value(db, "SELECT count() FROM e") == 3
+    db.query("INSERT INTO e VALUES (4, '2090-01-01')")
+    assert value(db, "SELECT arraySort(groupArray(n)) FROM e") == left
 
 
 def test_inserts_from_several_threads_are_merged_and_stay_placed(db):

@@ -119,7 +119,7 @@ def test_a_metastore_that_lacks_its_nodes_parts_is_not_migrated(folder):
 
 
 @pytest.mark.parametrize(
-    "change", ["OPTIMIZE TABLE shop.orders", "OPTIMIZE TABLE shop.orders PARTITION 209901"]
+    "change", ["OPTIMIZE TABLE shop.orders", "ALTER TABLE shop.orders_local DROP PARTITION 209901"]
 )
 def test_a_part_with_rows_of_several_partitions_is_split_when_it_must_be(folder, change):
     partitioned = "replace(ddl, 'ORDER BY id', 'PARTITION BY toYYYYMM(day) ORDER BY id')"
@@ -130,3 +130,31 @@ def test_a_part_with_rows_of_several_partitions_is_split_when_it_must_be(folder,
         assert (value(db, march), db.query(ids).rows()) == (4, [("mixed",)])
         db.query(change)
         assert (value(db, march), db.query(ids).rows()) == (4, [("202402",), ("202403",)])
+
+
+def test_version_2_gives_the_rows_that_were_written(tmp_path):
+    folder = shutil.copytree(VERSION_2 / "folder", tmp_path / "copy")
+    assert main(["verify", str(folder)]) == 0
+    with connect(folder) as old, connect(None, *SHARDS) as new:
+        new.script((VERSION_2 / "written.sql").read_text(encoding="utf-8"))
+        for sql in (
+            "SELECT _shard_num, _partition_id, * FROM shop.orders ORDER BY id",
+            "SELECT * FROM stock FINAL ORDER BY item",
+            "SELECT city, uniqMerge(buyers), quantileMerge(0.5)(middle), sum(n) FROM shop.cities GROUP BY city ORDER BY city",
+            "INSERT INTO shop.orders (id) SETTINGS insert_deduplication_token = 'first' VALUES (1)",
+            "INSERT INTO stock VALUES (1, 0), (2, 1), (3, 2)",
+            "ALTER TABLE shop.orders_local ATTACH PARTITION 202501",
+            "INSERT INTO shop.orders (id, city) VALUES (9999, 'Lima')",
+            "OPTIMIZE TABLE stock",
+            "SELECT count(), sum(doubled(id)), sum(n) FROM shop.orders, (SELECT sum(n) AS n FROM shop.cities) AS c",
+            "SELECT * FROM stock FINAL ORDER BY item",
+        ):
+            found = old.query(sql).format("TSV")
+            assert found == new.query(sql).format("TSV")
+            assert found or not sql.startswith("SELECT")
+        assert (
+            old.query(
+                "SELECT count() FROM shop.orders a JOIN shop.orders b USING id"
+            ).stats.bytes_moved
+            == 0
+        )

@@ -10,8 +10,11 @@ SELECT k FROM sums FINAL WHERE small = 47;
 -- Only the columns that are named are summed, and never one that a key reads.
 CREATE TABLE named_local (k UInt8, p UInt8, a Int32, b Int32) ENGINE = SummingMergeTree(a) PARTITION BY p ORDER BY k % 2;
 CREATE TABLE named AS named_local ENGINE = Distributed('test', 'default', 'named_local', k % 2);
+SYSTEM STOP MERGES named_local;
 INSERT INTO named VALUES (1, 1, 1, 7), (3, 1, 2, 8), (2, 1, 5, 9), (1, 2, 4, 1);
 INSERT INTO named VALUES (4, 1, -5, 9);
+SELECT k % 2 AS odd, a FROM named FINAL ORDER BY odd;
+SYSTEM START MERGES named_local;
 OPTIMIZE TABLE named_local FINAL;
 SELECT * FROM named ORDER BY ALL;
 CREATE TABLE maps_local (k UInt8, hitMap Nested(page String, n Int32, bytes UInt8)) ENGINE = SummingMergeTree ORDER BY k;
