@@ -8,7 +8,7 @@ from functools import partial
 from sqlglot import exp
 
 from shardjoin.plan.relation import Project
-from shardjoin.plan.resolved import Unsupported
+from shardjoin.plan.resolved import Scan, Unsupported
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.resolve.arguments import name_in
 from shardjoin.rewriter.resolve.block import Block
@@ -56,11 +56,17 @@ def read(node: exp.Expr, block: Block) -> Namespace:
         namespace = _renamed(_read(table, block), table)
     except Error as error:
         raise error.at(*place(table)) from None
-    is_table = isinstance(table, exp.Table) and not find_cte(table, block.state.reading)
-    if node is not table and (block.scope.lenient or not is_table):  # else its scan has seen to it
+    if node is not table and not _scans_final(table, namespace, block):
         refusal = Error(Code.ILLEGAL_FINAL, "FINAL needs a table whose engine merges rows")
         namespace = _refused(namespace, refusal, node)
     return namespace
+
+
+def _scans_final(table: exp.Expr, namespace: Namespace, block: Block) -> bool:
+    """Whether FINAL stands after a table, whose scan has then seen to it."""
+    is_table = isinstance(table, exp.Table) and not find_cte(table, block.state.reading)
+    has_scan = any(isinstance(step, Scan) for step in namespace.node.walk())
+    return is_table and has_scan and not block.scope.lenient
 
 
 def all_rows(table: exp.Table, block: Block) -> Rows:

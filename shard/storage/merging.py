@@ -40,7 +40,9 @@ def _merge_rows(node: MergeRows, context: Context) -> Iterator[Batch]:
         if node.goal is not MergeGoal.FINAL:
             batches = _validated(batches, node)
         if node.goal is not MergeGoal.SORT and rule.merging is not Merging.KEEP_ALL:
-            batches = coalesced(_fold_runs(batches, node, context), context.wide_rows)
+            # To these two engines of ClickHouse's, rows with no sorting key are all different.
+            if node.key or rule.merging not in (Merging.SUMMING, Merging.AGGREGATING):
+                batches = coalesced(_fold_runs(batches, node, context), context.wide_rows)
             if rule.drops_zero_sums:
                 batches = (without_zero_sums(batch, rule.summed) for batch in batches)
         yield from (batch.select(node.columns) for batch in batches)

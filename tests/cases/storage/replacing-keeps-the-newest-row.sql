@@ -43,3 +43,4 @@ SELECT groupArray(v) FROM lone;
 CREATE TABLE plain (v UInt8) ENGINE = MergeTree ORDER BY v;
 SELECT * FROM plain FINAL; -- { serverError ILLEGAL_FINAL }
 SELECT count() FROM plain SETTINGS final = 1;
+SELECT * FROM numbers(1) FINAL; -- { serverError ILLEGAL_FINAL }

@@ -30,3 +30,12 @@ INSERT INTO rolled SELECT number % 3 AS k, uniqExactState(number), max(toString(
 SELECT k, finalizeAggregation(users), top, total, latest FROM rolled FINAL ORDER BY k;
 OPTIMIZE TABLE rolled_local FINAL;
 SELECT k, finalizeAggregation(users), top, total, latest FROM rolled FINAL ORDER BY k;
+-- With no sorting key, no two rows become one.
+CREATE TABLE keyless (v UInt8) ENGINE = SummingMergeTree ORDER BY tuple();
+CREATE TABLE keyless_states (v SimpleAggregateFunction(max, UInt8)) ENGINE = AggregatingMergeTree ORDER BY tuple();
+INSERT INTO keyless VALUES (1), (0), (2);
+INSERT INTO keyless_states VALUES (1), (2);
+OPTIMIZE TABLE keyless FINAL;
+OPTIMIZE TABLE keyless_states FINAL;
+SELECT 'sums', v FROM keyless FINAL ORDER BY v;
+SELECT 'states', v FROM keyless_states FINAL ORDER BY v;
