@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import singledispatch
+from functools import partial, singledispatch
 
 from sqlglot import exp
 
@@ -33,7 +33,11 @@ def term(node: exp.Expr, block: Block) -> Term:
         if state.depth > limits.MAX_DEPTH:
             raise limits.too_deep("The query, once its names are expanded,", limits.MAX_DEPTH)
         state.count_nodes(1)
-        result = resolve_term(node, block)
+        if around := state.scope.around_term:
+            rows = block.names.namespace.node if block.names.namespace else None
+            result = around(node, partial(resolve_term, node, block), rows)
+        else:
+            result = resolve_term(node, block)
     except Error as error:
         raise error.at(*place(node)) from None
     finally:

@@ -5,11 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from sqlglot import exp
 
 from shardjoin.plan.dictionary import LoadedDictionary
 from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import Topology
 from shardjoin.rewriter.catalog import Catalog, Table, TableName
+from shardjoin.rewriter.resolve.term import Term
 from shardjoin.rewriter.resolve.totals import Totals
 from shardjoin.rewriter.sql import limits
 from shardjoin.semantics.cancellation import checkpoint
@@ -20,6 +24,10 @@ from shardjoin.semantics.types import DataType
 from shardjoin.semantics.wording import shortened
 
 LAMBDA_PREFIX = "λ"  # of the ids of lambdas' parameters, and of no others
+
+# Gives the term for an expression's syntax. It gets the usual way to resolve it, and the rows
+# whose columns it can read.
+TermHook: TypeAlias = Callable[[exp.Expr, Callable[[], Term], Node | None], Term]
 
 
 def label_of(column: Column) -> str:
@@ -37,6 +45,7 @@ class Scope:
     fold: Callable[[Expr], Expr] | None = None  # computes constants, such as a LIMIT
     describe_file: Callable[[str, str | None], Sequence[tuple[str, DataType]]] | None = None
     load_dictionary: Callable[[Table], LoadedDictionary] | None = None
+    around_term: TermHook | None = None
     lenient: bool = False  # for SQL that ClickHouse will run: let pass whatever it might accept
     whole: Container[TableName] = ()  # plain tables that are read on every shard, as a write does
     user: str = "default"
