@@ -87,9 +87,13 @@ class Compiler:
         """Whether a write reads a sharded local table on every shard, so a copy loses no row."""
         return self.scope.settings.distributed_product_mode == "auto" and not self.is_attached
 
-    def across_shards(self, *always: TableName) -> Compiler:
+    def across_shards(self, query: exp.Expr, *always: TableName) -> Compiler:
         """For the SELECT of a write. The tables named are read on every shard in any case."""
-        whole = _WholeTables(self.snapshot.state, self.initiator, self.covers_shards, always)
+        tables = (t for t in query.find_all(exp.Table) if not t.find_ancestor(exp.Join))
+        copied = {TableName(table.db or self.scope.database, table.name) for table in tables}
+        whole = _WholeTables(
+            self.snapshot.state, self.initiator, self.covers_shards, copied, always
+        )
         return replace(self, scope=replace(self.scope, whole=whole))
 
     def _source(self, scan: Scan | FileScan) -> Source:
@@ -125,14 +129,25 @@ class Compiler:
 
 @dataclass(frozen=True)
 class _WholeTables(Container[TableName]):
+    """The plain tables of which a write would miss rows if it read one shard.
+
+    A table may have lost its Distributed table to a RENAME, so having one is not the only sign.
+    With no sign, one that is only joined is taken for a lookup of which each shard has a copy.
+    """
+
     state: State
     initiator: Site
-    has_sharded: bool  # every table that a Distributed one reads, if another shard has rows of it
-    others: tuple[TableName, ...]
+    is_on: bool
+    copied: Container[TableName]
+    always: Container[TableName]
 
     def __contains__(self, name: object) -> bool:
-        if name in self.others or not (self.has_sharded and isinstance(name, TableName)):
-            return name in self.others
-        table = self.state.tables.get(name)
-        is_spread = table and len(table.parts_on(self.initiator)) < len(table.parts)
-        return bool(is_spread) and self.state.catalog.is_shard_table(name)
+        table = self.state.tables.get(name) if self.is_on and isinstance(name, TableName) else None
+        if table is None or len(table.parts_on(self.initiator)) == len(table.parts):
+            return name in self.always
+        return (
+            name in self.always
+            or name in self.copied
+            or self.state.catalog.is_shard_table(table.definition.name)
+            or any(stored.placement for stored in table.parts.values())
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -10,7 +11,12 @@ from typing import NamedTuple, TypeAlias
 
 from sqlglot import exp
 
-from shardjoin.semantics.engines import DistributedEngine, Engine, MaterializedViewEngine
+from shardjoin.semantics.engines import (
+    BufferEngine,
+    DistributedEngine,
+    Engine,
+    MaterializedViewEngine,
+)
 from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.types import DataType
 
@@ -184,12 +190,14 @@ class Catalog:
             raise Error(Code.UNKNOWN_DATABASE, message)
 
     def behind(self, name: TableName) -> TableName:
-        """The table that a materialized view reads and fills. Any other name stays as it is."""
+        """The table that a materialized view or a Buffer reads and fills, or else the name."""
         seen = {name}
-        while (table := self.tables.get(name)) and (target := table.target):
-            if target in seen:
-                raise Error(Code.INFINITE_LOOP, f"Materialized view {name} fills itself")
-            seen.add(name := target)
+        while table := self.tables.get(name):
+            if not isinstance(engine := table.engine, MaterializedViewEngine | BufferEngine):
+                break
+            if (name := TableName(engine.database, engine.table)) in seen:
+                raise Error(Code.INFINITE_LOOP, f"Table {name} passes its rows on to itself")
+            seen.add(name)
         return name
 
     @cached_property
@@ -198,7 +206,8 @@ class Catalog:
         found: dict[TableName, list[Table]] = {}
         for table in self.tables.values():
             if target := table.distributed:
-                found.setdefault(self.behind(target.local), []).append(table)
+                with suppress(Error):  # one in a loop fails when it is used, and spoils no other
+                    found.setdefault(self.behind(target.local), []).append(table)
         return found
 
     def is_shard_table(self, name: TableName) -> bool:

@@ -108,6 +108,16 @@ class MaterializedViewEngine(Engine):
     table: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class BufferEngine(Engine):
+    """Stands before another table. Here it is flushed at once, so it never holds a row."""
+
+    name: str = "Buffer"
+    database: str
+    table: str
+    thresholds: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class SystemEngine(Engine):
     """Its rows are computed when it is read."""

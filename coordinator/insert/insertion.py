@@ -132,9 +132,9 @@ class _Insertion:
         settings = replace(compiler.scope.settings, final=False).updated(settings_of(query))
         compiler = replace(compiler, scope=replace(compiler.scope, settings=settings))
         if source.definition.distributed or not is_spread:
-            yield compiler.across_shards()
+            yield compiler.across_shards(query)
         elif settings.distributed_product_mode == "auto":
-            yield replace(compiler, is_attached=False).across_shards(source.definition.name)
+            yield replace(compiler, is_attached=False).across_shards(query, source.definition.name)
         else:
             yield from map(compiler.on, dict.fromkeys(s.home for s in block.parts.values()))
 

@@ -78,7 +78,7 @@ def sent_rows(data: Rows, table: Table, given: Sequence[str], scope: Scope) -> N
 def selected_rows(
     query: exp.Expr, table: Table, given: Sequence[str], compiler: Compiler
 ) -> NewRows:
-    compiler = compiler.across_shards()
+    compiler = compiler.across_shards(query)
     root = compiler.resolve(query).root
     if any(column.type.is_opaque for column in root.columns) and (error := refusal(root)):
         raise error  # and not that its column cannot be converted

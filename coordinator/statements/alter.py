@@ -33,7 +33,8 @@ def alter(statement: Alter, compiler: Compiler, writer: Writer) -> None:
         if statement.cluster:
             scope.topology.cluster(statement.cluster)
         name = existing(statement.name, scope.catalog, scope.database).name
-        if not any(isinstance(action, a.SchemaAction) for action in statement.actions):
+        changes_rows = not any(isinstance(each, a.SchemaAction) for each in statement.actions)
+        if changes_rows and scope.catalog.tables[name].feed:
             name = scope.catalog.behind(name)  # a materialized view's rows are its table's
         with rewriting(compiler.snapshot.state.table(name).id, writer) as table:
             if table is None:

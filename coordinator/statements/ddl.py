@@ -97,7 +97,7 @@ def _create_filled(
     table = after.table(after.catalog.behind(name))
     if isinstance(statement, CreateMaterializedView):
         feed = new[0].definition.feed or statement.query
-        rows = view_rows(feed, table.definition, compiler.across_shards())
+        rows = view_rows(feed, table.definition, compiler.across_shards(feed))
         store_rows(rows, table, compiler.seeing(after), writer, create)
     elif statement.query:
         given = given_columns(table.definition, None)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import BinaryIO
 
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.insertion import store_rows
 from shardjoin.coordinator.insert.rows import (
+    given_columns,
     statement_rows,
 )
 from shardjoin.coordinator.storage.transaction import Writer
@@ -18,9 +20,11 @@ from shardjoin.semantics.engines import NullEngine
 def insert(
     statement: Insert, data: Rows | BinaryIO | None, compiler: Compiler, writer: Writer
 ) -> None:
-    state, name = compiler.snapshot.state, compiler.table(statement.name).definition.name
+    state, named = compiler.snapshot.state, compiler.table(statement.name).definition
     with statement.placed():
-        table = state.table(state.catalog.behind(name))
+        table = state.table(state.catalog.behind(named.name))
+        if table.definition is not named:  # a materialized view or a Buffer has its own columns
+            statement = replace(statement, columns=tuple(given_columns(named, statement.columns)))
         if not isinstance((local := state.storage_of(table)).definition.engine, NullEngine):
             local.require_rows("INSERT into")
         rows = statement_rows(statement, data, table.definition, compiler, writer.runner)

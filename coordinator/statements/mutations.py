@@ -153,7 +153,7 @@ class Mutator:
         )
         compiler = self._reader(table)
         if compiler.covers_shards or not with_offsets:
-            readers = [compiler.across_shards(name)]
+            readers = [compiler.across_shards(select, name)]
         else:  # as in ClickHouse, each shard runs the subqueries on its own tables
             readers = [compiler.on(site) for site in {s.home for s in table.parts.values()}]
         rows = (row for reader in readers or [compiler] for row in self._rows(select, reader)[1])
@@ -166,7 +166,9 @@ class Mutator:
         for node in list(holder.walk(prune=lambda node: isinstance(node, exp.Subquery))):
             if isinstance(node, exp.Subquery) and not isinstance(node.parent, exp.In | exp.Exists):
                 select = exp.Select(expressions=[node.copy()])
-                (column,), ((value,),) = self._rows(select, self._reader(table).across_shards())
+                (column,), ((value,),) = self._rows(
+                    select, self._reader(table).across_shards(select)
+                )
                 name = f"_subquery_{len(known)}"
                 known[name] = Literal(value, column.type)
                 node.replace(exp.column(name))

@@ -11,7 +11,7 @@ from shardjoin.plan.topology import BY_ADDRESS
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.declarations import EngineClause
 from shardjoin.rewriter.sql import place, to_sql
-from shardjoin.rewriter.sql.nodes import bare
+from shardjoin.rewriter.sql.nodes import bare, number
 from shardjoin.semantics import engines as e
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 
@@ -31,9 +31,9 @@ _ARGUMENTS = {
 }
 _PLAIN = ("Memory", "Log", "TinyLog", "StripeLog")
 REMOTE = ("Remote", "RemoteSecure")  # Distributed over listed addresses; only `check` takes them
-ENGINE_NAMES = (*_MERGE_TREES, *_PLAIN, "Null", "Distributed", "Merge")
+ENGINE_NAMES = (*_MERGE_TREES, *_PLAIN, "Null", "Distributed", "Merge", "Buffer")
 _IN_CLICKHOUSE = (
-    *("Buffer", "Dictionary", "EmbeddedRocksDB", "Executable", "File", "GenerateRandom", "HDFS"),
+    *("Dictionary", "EmbeddedRocksDB", "Executable", "File", "GenerateRandom", "HDFS"),
     *("Iceberg", "DeltaLake", "Hudi", "JDBC", "Join", "Kafka", "KeeperMap", "MongoDB", "MySQL"),
     *("NATS", "ODBC", "PostgreSQL", "RabbitMQ", "Redis", "S3", "S3Queue", "Set", "SQLite", "URL"),
     *("AzureBlobStorage", "AzureQueue", "TimeSeries", "View", "MaterializedView", "Alias"),
@@ -112,6 +112,8 @@ def _engine(clause: EngineClause, database: str, own: TableName) -> e.Engine:
         home = _word(args[0].expressions[0] if is_pattern else args[0], database) or database
         tables = _word(args[1], database)
         return e.MergeEngine(database=home, tables=tables, database_is_pattern=is_pattern)
+    if name == "Buffer":
+        return _buffer(args, database)
     if name in _PLAIN or name == "Null":
         _count(name, args, 0, 0, "no arguments")
         return e.NullEngine() if name == "Null" else e.PlainEngine(name)
@@ -129,6 +131,15 @@ def _merge_tree(engine: e.MergeTreeEngine, args: Sequence[exp.Expr]) -> e.MergeT
     names = {field: _column_name(arg) for field, arg in given.items()}
     version, is_deleted, sign = map(names.get, ("version", "is_deleted", "sign"))
     return replace(engine, version=version, is_deleted=is_deleted, sign=sign, summed=summed)
+
+
+def _buffer(args: Sequence[exp.Expr], database: str) -> e.BufferEngine:
+    _count("Buffer", args, 9, 12, "a database, a table, and seven to ten numbers")
+    home, table = (_word(arg, database) for arg in args[:2])
+    if not table or not all(isinstance(arg, exp.Literal) and arg.is_number for arg in args[2:]):
+        raise not_implemented("A Buffer with no table, or with thresholds that are computed,")
+    thresholds = tuple(int(min(number(arg.name), 1 << 63)) for arg in args[2:])
+    return e.BufferEngine(database=home or database, table=table, thresholds=thresholds)
 
 
 def _count(name: str, args: Sequence[exp.Expr], least: int, most: int, wanted: str) -> None:

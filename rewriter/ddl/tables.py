@@ -14,6 +14,7 @@ from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.resolve.merge_tables import merged_columns
 from shardjoin.rewriter.statements import CreateDictionary, CreateTable
 from shardjoin.semantics.engines import (
+    BufferEngine,
     DictionaryEngine,
     ForeignEngine,
     MergeEngine,
@@ -109,6 +110,8 @@ def _columns(
     if table.distributed and not (model or statement.columns or statement.query):
         local = table.distributed.local
         model = scope.catalog.tables.get(local) if scope.lenient else scope.catalog.table(local)
+    if isinstance(buffer := table.engine, BufferEngine) and not (model or statement.columns):
+        model = scope.catalog.tables.get(TableName(buffer.database, buffer.table))
     if statement.columns:
         columns = define_columns(statement.columns, scope)
     elif statement.query:

@@ -89,6 +89,8 @@ def _arguments(table: Table) -> list[str]:
         case e.DistributedEngine():
             key = [to_sql(table.sharding_key)] if table.sharding_key else []
             return [*map(quote, (engine.cluster, engine.database, engine.table)), *key]
+        case e.BufferEngine():
+            return [*map(quote, (engine.database, engine.table)), *map(str, engine.thresholds)]
         case e.MergeEngine():
             home = quote(engine.database)
             return [f"REGEXP({home})" if engine.database_is_pattern else home, quote(engine.tables)]

@@ -14,7 +14,7 @@ from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql.ctes import find_cte
 from shardjoin.rewriter.sql.nodes import first_select, without_final
 from shardjoin.rewriter.statements import CreateMaterializedView, CreateTable, CreateView
-from shardjoin.semantics.engines import MaterializedViewEngine, ViewEngine
+from shardjoin.semantics.engines import BufferEngine, MaterializedViewEngine, ViewEngine
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 
 
@@ -100,8 +100,10 @@ def _check_source(view: Table, catalog: Catalog) -> None:
     if _leftmost(query) and not source_of(view):
         message = "A materialized view cannot be fed by a table function"
         raise Error(Code.QUERY_IS_NOT_SUPPORTED_IN_MATERIALIZED_VIEW, message)
-    if (source := source_of(view)) and catalog.table(source).view:
-        raise not_implemented(f"A materialized view that is fed by the plain view {source}")
+    if (source := source_of(view)) and isinstance(
+        engine := catalog.table(source).engine, ViewEngine | BufferEngine
+    ):
+        raise not_implemented(f"A materialized view that is fed by the {engine} {source}")
 
 
 def _check_outputs(outputs: tuple[ColumnDefinition, ...], target: Table) -> None:

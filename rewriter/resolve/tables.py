@@ -168,9 +168,8 @@ def _table(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
         inner = block.nested(Names())
         build.state.count_source()
         return merged(table, lambda part: _named(part.name, syntax, inner), source, build)
-    if table.target and not scope.lenient:
-        behind = scope.catalog.table(scope.catalog.behind(table.name))
-        return _as_view(_table(behind, syntax, block), table)
+    if not scope.lenient and (behind := scope.catalog.behind(table.name)) != table.name:
+        return _as_view(_table(scope.catalog.table(behind), syntax, block), table)
     if isinstance(engine := table.engine, DistributedEngine) and not scope.lenient:
         local = scope.catalog.behind(TableName(engine.database, engine.table))
         table = replace(table, engine=replace(engine, database=local.database, table=local.table))
@@ -187,7 +186,7 @@ def _table(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
 
 
 def _as_view(rows: Namespace, view: Table) -> Namespace:
-    """The table that a materialized view fills, under the view's name and with its columns."""
+    """The table behind a materialized view or a Buffer, under its name and with its columns."""
     source = replace(rows.sources[0], name=view.name)
     fields = {field.name: replace(field, source=source, in_star=False) for field in rows.fields}
     shown = [

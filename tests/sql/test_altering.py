@@ -129,6 +129,30 @@ def test_a_copy_stays_on_its_shards(db, sql, is_placed):
     assert (value(db, SELF_JOIN), joins_in_place(db)) == (200, is_placed)
 
 
+@pytest.mark.parametrize("key", ["k", "rand()"])
+def test_a_table_that_lost_its_distributed_table_is_still_copied_whole(db, key):
+    db.script(f"""{TABLES.replace("t_local, k)", f"t_local, {key})")}
+        RENAME TABLE t_local TO old; CREATE TABLE t_local AS old;
+        INSERT INTO t_local SELECT * FROM old; DROP TABLE old""")
+    assert value(db, "SELECT count() FROM t") == 100
+
+
+def test_a_lookup_that_each_shard_has_is_joined_once(db):
+    db.script(f"{TABLES} CREATE TABLE names (k UInt32) ORDER BY k; CREATE TABLE copy AS t_local")
+    for shard in (1, 2):
+        db.session(shard=shard).query("INSERT INTO names SELECT number FROM numbers(50)")
+    db.query("INSERT INTO copy SELECT t_local.* FROM t_local JOIN names USING (k)")
+    assert value(db, "SELECT count() FROM copy") == 100
+
+
+def test_a_buffer_passes_rows_on_at_once(db):
+    db.script(f"""{TABLES}
+        CREATE TABLE b (k UInt32, id UInt32) ENGINE = Buffer(default, t, 1, 5, 9, 10, 1e6, 100, 1e8);
+        INSERT INTO b VALUES (1, 500); OPTIMIZE TABLE b""")
+    assert db.query("SELECT * FROM t WHERE id = 500").rows() == [(500, 1, "")]
+    assert db.query("SELECT b.* FROM b WHERE id > 98 ORDER BY id").rows() == [(49, 99), (1, 500)]
+
+
 def test_a_temporary_table_is_its_session_s_alone(db):
     db.script("CREATE TEMPORARY TABLE mine AS SELECT 1 AS x")
     assert value(db, "SHOW CREATE mine").startswith("CREATE TEMPORARY TABLE mine\n")

@@ -21,6 +21,15 @@ CREATE TABLE t (
 CREATE TABLE copy AS t;
 CREATE TABLE made ENGINE = Memory AS SELECT id + 1, s AS `select` FROM t;
 CREATE VIEW v AS WITH c AS (SELECT id FROM t) SELECT id, 'é\\xff' AS s FROM c WHERE id IN c;
+CREATE TABLE full (
+    k UInt32, d Date, sign Int8, old String TTL d + INTERVAL 1 DAY, `from` Nested(a UInt8),
+    PROJECTION p (SELECT k ORDER BY d), CONSTRAINT c CHECK k > 0
+) ENGINE = VersionedCollapsingMergeTree(sign, d) ORDER BY (k, d) SAMPLE BY k TTL d + 1 WHERE k = 2, d + 2 TO DISK 'default'
+SETTINGS deduplicate_merge_projection_mode = 'drop', allow_suspicious_low_cardinality_types = 1;
+ALTER TABLE full RENAME COLUMN old TO `new one`, ADD INDEX i (k, lower(`new one`)) TYPE set(3);
+CREATE TABLE sums (k UInt8, a UInt8, b UInt8) ENGINE = SummingMergeTree((a, b)) ORDER BY k;
+CREATE MATERIALIZED VIEW feed TO sums AS SELECT k FROM full;
+CREATE TABLE front AS sums ENGINE = Buffer(currentDatabase(), sums, 1, 1, 2, 3, 4, 5, 6);
 RENAME TABLE copy TO `my-db`.`a copy`;
 """
 DISTRIBUTED = "CREATE TABLE d ENGINE = Distributed(test, currentDatabase(), t, cityHash64(id))"
@@ -37,7 +46,7 @@ def test_columns_are_those_of_clickhouse(db, clickhouse):
     for source in split(SCHEMA):
         db.query(source.text)
         clickhouse.tsv(source.text)
-    for table in ("t", "made", "v", "`my-db`.`a copy`"):
+    for table in ("t", "made", "v", "full", "feed", "`my-db`.`a copy`"):
         ours = [row[:5] for row in db.query(f"DESCRIBE {table}").rows()]
         theirs = json.loads(
             clickhouse.output(
@@ -57,6 +66,20 @@ def test_a_definition_makes_its_table_again():
     assert [table.ddl for table in again.tables.values()] == [
         table.ddl for table in catalog.tables.values()
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "    `x` Int8 CODEC(AES_128_GCM_SIV)\n)\nENGINE = MergeTree\nORDER BY x\nSETTINGS nope = 'a'",
+        "    `x` Int8,\n    INDEX not an index TYPE\n)\nENGINE = MergeTree\nORDER BY (x)",
+        "    `x` Int8,\n    FOREIGN KEY (x) REFERENCES u (y)\n)\nENGINE = Log",
+        "    `x` Int8\n)\nENGINE = ReplicatedMergeTree(concat('/a', '/b'), replica)\nORDER BY x",
+    ],
+)
+def test_what_was_once_accepted_still_opens(text):
+    table = ddl.restore(f"CREATE TABLE default.t\n(\n{text}")
+    assert [column.name for column in table.columns] == ["x"] and table.engine.holds_rows
 
 
 def test_a_view_reads_the_tables_of_its_own_database(db):
@@ -98,6 +121,35 @@ def test_a_view_reads_the_tables_of_its_own_database(db):
         ("CREATE TABLE e AS t ENGINE = Distributed(test, default, t, now())", "BAD_ARGUMENTS"),
         ("CREATE TABLE e (x Variant(String, Int8)) ENGINE = Log", "NOT_IMPLEMENTED"),
         ("CREATE VIEW e AS SELECT nosuch(1)", "UNKNOWN_FUNCTION"),
+        ("CREATE TABLE e (x Int8) ENGINE = Kafka", "NOT_IMPLEMENTED"),
+        (
+            "CREATE TABLE e (x Int8) ENGINE = ReplacingMergeTree(y) ORDER BY x",
+            "NO_SUCH_COLUMN_IN_TABLE",
+        ),
+        (
+            "CREATE TABLE e (x UInt8) ENGINE = CollapsingMergeTree(x) ORDER BY ()",
+            "BAD_TYPE_OF_FIELD",
+        ),
+        ("CREATE TABLE e (x Int8) ORDER BY x TTL x", "BAD_TTL_EXPRESSION"),
+        ("CREATE TABLE e (x Date) ORDER BY x TTL x + 1 GROUP BY x", "NOT_IMPLEMENTED"),
+        ("CREATE TABLE e (x UInt8, y UInt8) ORDER BY x SAMPLE BY y", "BAD_ARGUMENTS"),
+        ("CREATE TABLE e (x Int8 CODEC(ZSTD, AES_256_GCM_SIV)) ORDER BY x", "NOT_IMPLEMENTED"),
+        ("CREATE TABLE e (x Int8 CODEC(ZTSD(1))) ORDER BY x", "UNKNOWN_CODEC"),
+        ("CREATE TABLE e (x Int8) ORDER BY x SETTINGS table_readonyl = 1", "UNKNOWN_SETTING"),
+        (
+            "CREATE TABLE e (x Int8) ORDER BY x SETTINGS disk = disk(type = encrypted)",
+            "NOT_IMPLEMENTED",
+        ),
+        (
+            "CREATE TABLE e (x Int8) ENGINE = Memory SETTINGS max_rows_to_keep = 9",
+            "NOT_IMPLEMENTED",
+        ),
+        ("CREATE TABLE e (x Int8, INDEX i y TYPE minmax) ORDER BY x", "UNKNOWN_IDENTIFIER"),
+        ("CREATE MATERIALIZED VIEW e TO t AS SELECT 1 AS nope", "THERE_IS_NO_COLUMN"),
+        (
+            "CREATE MATERIALIZED VIEW e REFRESH EVERY 1 DAY TO t AS SELECT 1 AS id",
+            "NOT_IMPLEMENTED",
+        ),
         ("DROP VIEW t", "INCORRECT_QUERY"),
         ("RENAME TABLE made TO t", "TABLE_ALREADY_EXISTS"),
     ],
