@@ -4,15 +4,15 @@ BIN := .venv/bin
 EXAMPLES ?= 20000
 KILLS ?= 200
 SEED ?= 1
-BENCHMARKS ?= joins joins.limits reporting latency load server check migrations
+BENCHMARKS ?= joins joins.limits reporting latency load server protocols check migrations
 
-.PHONY: demo test lint fuzz chaos soak hosts bench
+.PHONY: demo test lint fuzz chaos soak hosts clients bench
 
 demo: .venv/installed
 	$(BIN)/shardjoin demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not hosts"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not hosts and not clients"
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .
@@ -35,11 +35,26 @@ soak: .venv/installed-test
 hosts: .venv/installed-test
 	$(BIN)/pytest -q -m hosts
 
+# Needs Node, and Debian's clickhouse-client. The others have pins that clash, so each has a folder.
+clients: .venv/installed-test .venv/clients/ready .venv/dbt/ready .venv/node/ready
+	$(BIN)/pytest -q -n 2 -m clients tests/clients
+
 bench: .venv/installed-test .venv/installed-bench
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+.venv/clients/ready: tests/clients/requirements.txt
+.venv/dbt/ready: tests/clients/dbt/requirements.txt
+.venv/clients/ready .venv/dbt/ready:
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --requirement $^
+	touch $@
+
+.venv/node/ready:
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix $(@D) @clickhouse/client@1.25
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .

@@ -27,7 +27,7 @@ def test_ibis(run, server):
 
 
 def test_node(run, server):
-    if not (Path(__file__).parents[2] / ".venv/node").exists():
+    if not (Path(__file__).parents[2] / ".venv/node/ready").exists():
         pytest.skip("@clickhouse/client is not installed")
     run("node", PROGRAMS / "with_node.js")
     assert server.text("SELECT count() FROM all_t") == "1007\n"
