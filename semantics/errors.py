@@ -51,6 +51,7 @@ class Code(IntEnum):
     INCORRECT_QUERY = 80
     UNKNOWN_DATABASE = 81
     DATABASE_ALREADY_EXISTS = 82
+    RECEIVED_ERROR_FROM_REMOTE_IO_SERVER = 86
     EMPTY_LIST_OF_COLUMNS_PASSED = 90
     UNKNOWN_PACKET_FROM_CLIENT = 99
     UNEXPECTED_PACKET_FROM_CLIENT = 101
@@ -103,6 +104,7 @@ class Code(IntEnum):
     TOO_FEW_LIVE_REPLICAS = 285
     UNKNOWN_FORMAT_VERSION = 287
     DISTRIBUTED_IN_JOIN_SUBQUERY_DENIED = 288
+    DATABASE_ACCESS_DENIED = 291
     TOO_DEEP_RECURSION = 306
     TOO_MANY_BYTES = 307
     INVALID_CONFIG_PARAMETER = 318
@@ -152,6 +154,15 @@ class Code(IntEnum):
     CLUSTER_DOESNT_EXIST = 701
     TABLE_NOT_EMPTY = 705
     TABLE_IS_PERMANENTLY_READ_ONLY = 774
+
+    @classmethod
+    def _missing_(cls, value: object) -> Code | None:
+        """A server behind the gateway has codes that we never raise."""
+        if not isinstance(value, int):
+            return None
+        code = int.__new__(cls, value)
+        code._name_, code._value_ = f"CODE_{value}", value
+        return code
 
 
 class Error(Exception):
