@@ -66,7 +66,8 @@ def _routes(node: Node, exprs: tuple[Expr, ...]) -> Iterator[tuple[int, tuple[Ex
         case Project() | Filter() if not all(map(is_deterministic, node.expressions)):
             return  # it may count its rows
         case Project():
-            inlined = tuple(substitute(expr, dict(node.items)) for expr in exprs)
+            values = dict(node.items)
+            inlined = tuple(substitute(expr, values) for expr in exprs)
             if all(map(_is_cheap, inlined)):
                 yield 0, inlined
         case Filter() | Exchange() | WithScalars():

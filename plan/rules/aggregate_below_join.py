@@ -36,8 +36,8 @@ def _aggregated_early(step: Node, context: RuleContext) -> Node:
     join, values = step.input, dict[Column, Expr]((c, c) for c in step.input.columns)
     for _ in range(_MOST_PROJECTS):
         if isinstance(join, Project) and all(map(is_deterministic, join.expressions)):
-            values = {column: substitute(e, dict(join.items)) for column, e in values.items()}
-            join = join.input
+            below, join = dict(join.items), join.input
+            values = {column: substitute(expr, below) for column, expr in values.items()}
     if not (isinstance(join, InnerJoins | LogicalJoin) and _is_plain(join)):
         return step
     if not all(map(is_deterministic, join.conditions)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import ClassVar
 
 from sqlglot.dialects.clickhouse import ClickHouse
@@ -11,11 +12,13 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from shardjoin.rewriter.sql.source import Source
 from shardjoin.rewriter.sql.strings import skip_blank
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import LONG_SET
 from shardjoin.semantics.quoting import unquote
 
 _OPERATORS = ("<=>", "<=", ">=", "<>", "!=", "==", "||", "::", "->")
+_PIECE = 1 << 15  # characters
 
 # Programs write lists of many thousand keys after IN. Such a list is one token, and one node.
 LONG_LIST = TokenType.LIST
@@ -63,13 +66,42 @@ def tokenize(source: Source) -> list[Token]:
 
 
 def _tokens(source: Source, offset: int, end: int) -> list[Token]:
+    """A long text goes a piece at a time, so that its statement can be stopped in between."""
+    tokens: list[Token] = []
+    size = _PIECE
+    while end - offset > size:
+        checkpoint()
+        text, tokenizer = source.script[offset : offset + size], DIALECT.tokenizer()
+        with suppress(TokenError):  # the piece may end inside a string or a comment
+            tokenizer.tokenize(text)
+        found = tokenizer.tokens
+        # What precedes a comma, or a word after a space, does not depend on what follows.
+        cuts = (n for n in range(len(found) - 2, 0, -1) if _begins_afresh(found[n], text))
+        if cut := next(cuts, 0):
+            start = found[cut].start
+            tokens += _placed(found[:cut], text, offset)
+            offset, size = offset + start, _PIECE
+        else:
+            size *= 2
+    return tokens + _last_tokens(source, offset, end)
+
+
+def _begins_afresh(token: Token, text: str) -> bool:
+    is_word = token.token_type is TokenType.VAR and text[token.start - 1].isspace()
+    return is_word or token.token_type is TokenType.COMMA
+
+
+def _last_tokens(source: Source, offset: int, end: int) -> list[Token]:
     text, tokenizer = source.script[offset:end], DIALECT.tokenizer()
     try:
-        tokens = tokenizer.tokenize(text)
+        return _placed(tokenizer.tokenize(text), text, offset)
     except TokenError:
         start = skip_blank(text, tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0)
         message = f"Syntax error: unclosed or malformed text at {text[start : start + 20]!r}"
         raise Error(Code.SYNTAX_ERROR, message, *source.place(offset + start)) from None
+
+
+def _placed(tokens: list[Token], text: str, offset: int) -> list[Token]:
     for token in tokens:
         is_quoted = token.token_type in (TokenType.STRING, TokenType.IDENTIFIER)
         if is_quoted and text[token.start] in "'\"`":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error
 
 MAX_NESTING = 200  # brackets, calls and subqueries inside one another
@@ -30,6 +31,9 @@ def check_depth(tree: exp.Expr) -> None:
         node, depth = stack.pop()
         if depth > MAX_DEPTH:
             raise too_deep("The statement", MAX_DEPTH)
+        if isinstance(node, exp.Select) and len(node.args.get("joins") or ()) > MAX_PLAN_DEPTH:
+            raise too_deep("The query's plan", MAX_PLAN_DEPTH)  # long before it would be resolved
+        checkpoint()
         stack.extend((child, depth + (not continues(child))) for child in node.iter_expressions())
 
 

@@ -87,3 +87,12 @@ def test_planning_stops_when_the_statement_is_killed(shop, monkeypatch):
     with pytest.raises(shardjoin.Error, match="QUERY_WAS_CANCELLED"):
         shop.query(f"EXPLAIN SELECT count() FROM views {joins}", query_id="long")
     assert len(planned) == 1
+
+
+@pytest.mark.parametrize("piece", [7, 16, 33])
+def test_text_that_is_read_in_pieces_gives_the_same_tokens(shop, monkeypatch, piece):
+    sql = """SELECT 'a, b c', /* d, e /* f, g */ h */ $x$ i, j k$x$, 1.5e3 AS `l, m`, -- n, o
+        (1, 2).1, 0x1F <=> 31 AS t, 'it''s, \\' so' AS "p q" FROM system.one"""
+    whole = shop.query(sql).format("TSVWithNames")
+    monkeypatch.setattr("shardjoin.rewriter.sql.dialect._PIECE", piece)
+    assert shop.query(sql).format("TSVWithNames") == whole
