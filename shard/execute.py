@@ -5,6 +5,7 @@ import shardjoin.shard.exchange.work
 import shardjoin.shard.join.operator
 import shardjoin.shard.operators.copies
 import shardjoin.shard.operators.fill
+import shardjoin.shard.operators.limit_by
 import shardjoin.shard.operators.limits
 import shardjoin.shard.operators.rows
 import shardjoin.shard.operators.scalars

@@ -10,7 +10,7 @@ from shardjoin.semantics.expr import AggregateCall, Column
 from shardjoin.shard.aggregate.combinators import recipe_for
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.recipe import States
-from shardjoin.shard.aggregate.state import Groups
+from shardjoin.shard.aggregate.state import Groups, NewShelf
 from shardjoin.shard.batch import Batch
 
 Calls = Sequence[tuple[Column, AggregateCall]]
@@ -38,6 +38,10 @@ class Aggregation:
         return self._grouper.nbytes + self._states.nbytes
 
     @property
+    def state_bytes(self) -> int:
+        return self._states.nbytes
+
+    @property
     def method(self) -> str:
         return self._grouper.method
 
@@ -46,6 +50,9 @@ class Aggregation:
 
     def merge(self, states: Batch) -> None:
         self._states.merge(self._groups(states), states.arrays)
+
+    def shelve(self, new_shelf: NewShelf) -> None:
+        self._states.shelve(new_shelf)
 
     def take_states(self) -> Batch:
         """The groups with their states. None is left here."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 from shardjoin.semantics.types import INT32, INT64, DataType
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import KeptRows
-from shardjoin.shard.aggregate.state import Frames, Groups, Part, as_struct
+from shardjoin.shard.aggregate.state import Frames, Groups, NewShelf, Part, Shelf, as_struct
 from shardjoin.shard.aggregate.sums import Count
 from shardjoin.shard.keys.jit import kernel
 
@@ -22,6 +22,7 @@ class Distinct(KeptRows):
         super().__init__(part)
         self._parts = parts
         self._seen = Grouper([INT32, *self.types])
+        self._shelf: Shelf | None = None
 
     @property
     def nbytes(self) -> int:
@@ -36,14 +37,18 @@ class Distinct(KeptRows):
         return np.array(ids), columns
 
     def result(self, count: int) -> pa.Array:
-        ids, columns = self.kept()
-        results = []
-        by_arg = dict(zip(self.args, columns, strict=True))
-        for part in self._parts:
-            state = part.start()
-            state.add(Groups(ids, count), [by_arg[arg] for arg in part.args])
-            results.append(state.result(count))
-        return as_struct(results)
+        states = [part.start() for part in self._parts]
+        for ids, *columns in self._shelf.different() if self._shelf else [self._seen.keys()]:
+            by_arg = dict(zip(self.args, columns, strict=True))
+            for state in states if len(ids) else ():
+                state.add(Groups(np.array(ids), count), [by_arg[arg] for arg in state.args])
+        return as_struct([state.result(count) for state in states])
+
+    def shelve(self, new_shelf: NewShelf) -> None:
+        if not any(isinstance(part.start(), KeptRows) for part in self._parts):
+            self._shelf = self._shelf or new_shelf([INT32, *self.types])
+            self._shelf.add(self._seen.keys())
+            self._seen = Grouper([INT32, *self.types])
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
         if any(part.state is not Count for part in self._parts):

@@ -1,13 +1,25 @@
-"""Aggregating to the end within a budget: states that outgrow it go to disk, parted by key."""
+"""Aggregating to the end within a budget.
+
+States that outgrow it go to disk in buckets by key, and each bucket is aggregated the same way.
+That ends at a bucket of one group, whose states then put their own rows on disk:
+
+    groups ──too large──▶ 32 buckets ──▶ … ──▶ one group ──too large──▶ its values, on a shelf
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
+from shardjoin.plan.relation import SortKey
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.types import DataType
 from shardjoin.shard.aggregate.aggregation import Aggregation
 from shardjoin.shard.aggregate.kept import by_group
 from shardjoin.shard.aggregate.state import GROUP_ID
@@ -17,11 +29,17 @@ from shardjoin.shard.keys.compare import hash_rows
 from shardjoin.shard.keys.encode import encode
 from shardjoin.shard.keys.views import from_values
 from shardjoin.shard.operators.sources import in_blocks
-from shardjoin.shard.spill import Budget, SpillFile
+from shardjoin.shard.row_file import RowFile
+from shardjoin.shard.sort.sorter import Sorter
+from shardjoin.shard.spill import LEAST_BYTES, Budget, SpillFile
 
 _BUCKET_BITS = 5
 _FEW_GROUPS = 256
 _JOINED_BYTES = 512 << 10
+
+
+def grouping_budget(context: Context) -> Budget:
+    return Budget(context, "grouping", context.settings.max_bytes_before_external_group_by)
 
 
 @dataclass(frozen=True)
@@ -42,26 +60,56 @@ class Workspace:
         return fits
 
 
+@dataclass
+class _Bucket:
+    pieces: list[int] = field(default_factory=list)  # in the spill file
+    hashes: set[int] = field(default_factory=set)  # each piece's least and greatest
+
+
 def aggregate_all(
     groups: Aggregation, batches: Iterable[Batch], merging: bool, space: Workspace, depth: int = 0
 ) -> Iterator[Batch]:
     """The finished groups of rows or, if `merging`, of states."""
-    # A bucket that is no larger than a batch is merged whatever the budget, so that parting ends.
+    if not groups.keys:
+        yield from _one_group(groups, batches, merging, space)
+        return
+    # A small bucket is merged whatever the budget, or a tiny one would part it to single groups.
     few = max(space.context.settings.max_block_size, _FEW_GROUPS)
     with SpillFile(space.context, space.stats) as file:
-        buckets: list[list[int]] = [[] for _ in range(1 << _BUCKET_BITS)]
+        buckets = [_Bucket() for _ in range(1 << _BUCKET_BITS)]
         for batch in batches:
             (groups.merge if merging else groups.add)(batch)
             space.stats.method = groups.method
-            can_part = bool(groups.keys) and (not depth or groups.count > few)
+            can_part = not depth or groups.count > few or groups.state_bytes > LEAST_BYTES
             if not space.hold(groups.nbytes, can_part and groups.rows > batch.rows) and can_part:
                 _spill(groups, file, buckets, space, depth)
         if not len(file):
             yield from in_blocks(groups.take_results(), space.context)
             return
         _spill(groups, file, buckets, space, depth)
-        for bucket in filter(None, buckets):
-            yield from aggregate_all(groups, _joined(file.read(bucket)), True, space, depth + 1)
+        for bucket in buckets:
+            states = _joined(file.read(bucket.pieces))
+            if len(bucket.hashes) == 1:
+                yield from _one_group(groups, states, True, space)
+            elif bucket.pieces:
+                yield from aggregate_all(groups, states, True, space, depth + 1)
+
+
+def _one_group(
+    groups: Aggregation, batches: Iterable[Batch], merging: bool, space: Workspace
+) -> Iterator[Batch]:
+    with ExitStack() as files:
+        shelves = _Shelves(space, files)
+        for batch in batches:
+            (groups.merge if merging else groups.add)(batch)
+            if groups.nbytes > max(space.budget.max_bytes, LEAST_BYTES):
+                groups.shelve(shelves)
+            space.hold(groups.nbytes, can_shed=False)
+        if shelves.are_used:
+            groups.shelve(shelves)
+            space.hold(groups.nbytes, can_shed=False)
+        results = groups.take_results()
+    yield from in_blocks(results, space.context)
 
 
 def _joined(pieces: Iterable[Batch]) -> Iterator[Batch]:
@@ -78,7 +126,7 @@ def _joined(pieces: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def _spill(
-    groups: Aggregation, file: SpillFile, buckets: list[list[int]], space: Workspace, depth: int
+    groups: Aggregation, file: SpillFile, buckets: list[_Bucket], space: Workspace, depth: int
 ) -> None:
     states = groups.take_states()
     if states.rows:
@@ -87,6 +135,57 @@ def _spill(
         offsets, order = by_group(chosen, len(buckets))
         for bucket, (start, end) in zip(buckets, pairwise(offsets), strict=True):
             if start < end:
-                piece = states.take(from_values(order[start:end]))
-                bucket += file.extend(in_blocks(piece, space.context))
+                rows = order[start:end]
+                bucket.pieces += file.extend(
+                    in_blocks(states.take(from_values(rows)), space.context)
+                )
+                bucket.hashes |= {hashes[rows].min(), hashes[rows].max()}
     space.budget.release()
+
+
+@dataclass
+class _Shelves:
+    space: Workspace
+    files: ExitStack
+    are_used: bool = False
+
+    def __call__(self, types: Sequence[DataType]) -> _DiskShelf:
+        self.are_used = True
+        return _DiskShelf(types, self.space, self.files)
+
+
+class _DiskShelf:
+    """A `Shelf`. To read it back is a GROUP BY or a sort of its own, which may spill in turn."""
+
+    def __init__(self, types: Sequence[DataType], space: Workspace, files: ExitStack) -> None:
+        self._columns = [Column(str(n), type_) for n, type_ in enumerate(types)]
+        self._space = space
+        self._files = files
+        self._file = files.enter_context(SpillFile(space.context, space.stats))
+
+    def add(self, arrays: Sequence[pa.Array]) -> None:
+        batch = Batch({str(n): array for n, array in enumerate(arrays)}, len(arrays[0]))
+        self._file.extend(in_blocks(batch, self._space.context))
+
+    def different(self) -> Iterator[list[pa.Array]]:
+        with grouping_budget(self._space.context) as budget:
+            space = replace(self._space, budget=budget)
+            for batch in aggregate_all(Aggregation(self._columns, ()), self._file, False, space):
+                yield [batch[column] for column in self._columns]
+
+    def sorted_at(self, places: np.ndarray) -> pa.Array:
+        return self._sorted.take(self._columns[-1], places)
+
+    @cached_property
+    def _sorted(self) -> RowFile:
+        context, stats = self._space.context, self._space.stats
+        rows, keys = self._files.enter_context(RowFile(context, stats)), map(SortKey, self._columns)
+        with (
+            grouping_budget(context) as budget,
+            closing(Sorter(tuple(keys), budget, context, stats)) as sorter,
+        ):
+            for batch in self._file:
+                sorter.add(batch)
+            for batch in sorter.finish():
+                rows.append(batch)
+        return rows

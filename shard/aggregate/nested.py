@@ -13,7 +13,7 @@ from shardjoin.shard.aggregate.choice import by_group_and_value
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import as_lists, unlisted
 from shardjoin.shard.aggregate.recipe import Recipe, States
-from shardjoin.shard.aggregate.state import Groups, Part, State, as_struct
+from shardjoin.shard.aggregate.state import Groups, NewShelf, Part, State, as_struct
 from shardjoin.shard.aggregate.stored import from_bytes, to_bytes
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.functions.lists import Lists
@@ -54,12 +54,18 @@ class Wrapper(State):
     def result(self, count: int) -> pa.Array:
         return self._inner.finish(count)[_INNER]
 
+    def shelve(self, new_shelf: NewShelf) -> None:
+        self._inner.shelve(new_shelf)
+
 
 class Unfinished(Wrapper):
     """-State"""
 
     def result(self, count: int) -> pa.Array:
         return to_bytes(self.export(count), self.exported_type)
+
+    def shelve(self, new_shelf: NewShelf) -> None:
+        """Its result is all that it holds."""
 
 
 class Resumed(Wrapper):

@@ -13,14 +13,13 @@ from shardjoin.plan.relation import Aggregate, Phase, SortKey
 from shardjoin.semantics.expr import AggregateCall, Column
 from shardjoin.semantics.types import UINT64
 from shardjoin.shard.aggregate.aggregation import Aggregation
-from shardjoin.shard.aggregate.external import Workspace, aggregate_all
+from shardjoin.shard.aggregate.external import Workspace, aggregate_all, grouping_budget
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.batch import Batch, repeat
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
 from shardjoin.shard.operators.sources import in_blocks
 from shardjoin.shard.sort.sorter import Sorter
-from shardjoin.shard.spill import Budget
 
 _PARTIAL_BYTES = 64 << 20  # a partial table passes its groups on once it is this large
 _POOR_REDUCTION = 0.8  # groups for each row, past which a full table was not worth filling
@@ -32,7 +31,7 @@ _ROW_NUMBER = Column("#row", UINT64)
 def _aggregate(node: Aggregate, context: Context) -> Iterator[Batch]:
     groups = Aggregation(node.keys, node.calls)
     with (
-        _budget(context) as budget,
+        grouping_budget(context) as budget,
         closing(run(node.input, context)) as batches,
     ):
         space = Workspace(context, budget, context.stats[node])
@@ -42,10 +41,6 @@ def _aggregate(node: Aggregate, context: Context) -> Iterator[Batch]:
             yield from _partial(groups, batches, space)
         else:
             yield from aggregate_all(groups, batches, node.phase is Phase.FINAL, space)
-
-
-def _budget(context: Context) -> Budget:
-    return Budget(context, "grouping", context.settings.max_bytes_before_external_group_by)
 
 
 def _partial(groups: Aggregation, batches: Iterator[Batch], space: Workspace) -> Iterator[Batch]:
@@ -100,7 +95,7 @@ def _distinct_on_disk(
     """Spilling scatters the keys, so they are sorted back by the first row that had each."""
     groups = Aggregation(keys, [(_ROW_NUMBER, AggregateCall("any", (_ROW_NUMBER,), UINT64))])
     with (
-        _budget(space.context) as budget,
+        grouping_budget(space.context) as budget,
         closing(Sorter((SortKey(_ROW_NUMBER),), budget, space.context, space.stats)) as sorter,
     ):
         for batch in aggregate_all(groups, rows, False, space):

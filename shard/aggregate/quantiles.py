@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardjoin.semantics.types import INT32
 from shardjoin.shard.aggregate.choice import by_group_and_value, in_order, pick, places
 from shardjoin.shard.aggregate.kept import KeptRows, by_group
-from shardjoin.shard.aggregate.state import Frames, Part, as_struct
+from shardjoin.shard.aggregate.state import Frames, NewShelf, Part, Shelf, as_struct, grown
 from shardjoin.shard.aggregate.sums import as_floats
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import from_values, values
@@ -38,12 +39,35 @@ class Quantiles(KeptRows):
         super().__init__(part)
         self._method = method
         self._levels = levels
+        self._shelf: Shelf | None = None
+        self._shelved = np.zeros(0, np.int64)  # how many of each group's values are on it
 
-    def result(self, count: int) -> pa.Array:
+    def _numbers(self) -> tuple[np.ndarray, pa.Array]:
         ids, (array,) = self.kept()
         numbers = not_nan(array)
-        if not numbers.all():
-            ids, array = ids[numbers], array.filter(numbers)
+        return (ids, array) if numbers.all() else (ids[numbers], array.filter(numbers))
+
+    def shelve(self, new_shelf: NewShelf) -> None:
+        ids, array = self._numbers()
+        self._shelf = self._shelf or new_shelf([INT32, self.types[0].plain])
+        self._shelf.add([pa.array(ids), array])
+        sizes = np.bincount(ids)
+        self._shelved = grown(self._shelved, len(sizes))
+        self._shelved[: len(sizes)] += sizes
+        self.clear()
+
+    def _from_shelf(self, shelf: Shelf, count: int) -> pa.Array:
+        sizes = grown(self._shelved, count)[:count]
+        starts, filled = np.cumsum(sizes) - sizes, sizes > 0
+        places = np.where(filled, np.cumsum(filled) - 1, -1)
+        return self._at_levels(
+            sizes, lambda ranks: pick(shelf.sorted_at((starts + ranks)[filled]), places)
+        )
+
+    def result(self, count: int) -> pa.Array:
+        if self._shelf:
+            return self._from_shelf(self._shelf, count)
+        ids, array = self._numbers()
         offsets, ordered = self._sort_each_group(ids, count, array)
         starts, sizes = offsets[:-1], np.diff(offsets)
         return self._at_levels(

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, tuple_of
-from shardjoin.shard.aggregate.state import Groups, Part, State, as_struct
+from shardjoin.shard.aggregate.state import Groups, NewShelf, Part, State, as_struct
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.keys.take import keep_rows
 
@@ -59,10 +59,14 @@ class States:
 
     @property
     def nbytes(self) -> int:
-        return sum(state.nbytes for state in self.all())
+        return sum(state.nbytes for state in self._all())
 
-    def all(self) -> list[State]:
+    def _all(self) -> list[State]:
         return [state for shared in self._states.values() for state in shared.values()]
+
+    def shelve(self, new_shelf: NewShelf) -> None:
+        for state in self._all():
+            state.shelve(new_shelf)
 
     def add(self, groups: Groups, batch: Batch) -> None:
         for selection, shared in self._states.items():
@@ -88,14 +92,14 @@ class States:
             state.merge(groups, array)
 
     def export(self, count: int) -> dict[str, pa.Array]:
-        arrays = {state: state.export(count) for state in self.all()}
+        arrays = {state: state.export(count) for state in self._all()}
         return {
             name: as_struct([arrays[self._states[r.selection][p]] for p in r.different_parts])
             for name, r in self._recipes.items()
         }
 
     def finish(self, count: int) -> dict[str, pa.Array]:
-        arrays = {state: state.result(count) for state in self.all()}
+        arrays = {state: state.result(count) for state in self._all()}
         return {
             name: r.finish(*(arrays[self._states[r.selection][p]] for p in r.parts))
             for name, r in self._recipes.items()

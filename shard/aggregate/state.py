@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -74,6 +75,21 @@ class Frames:
         return Frames(before[self.starts], before[self.ends])
 
 
+class Shelf(Protocol):
+    """Rows that a state has put on disk."""
+
+    def add(self, arrays: Sequence[pa.Array]) -> None: ...
+
+    def different(self) -> Iterator[list[pa.Array]]:
+        """Each different row once, in batches."""
+
+    def sorted_at(self, places: np.ndarray) -> pa.Array:
+        """The last column at these places, when the rows are sorted by all columns."""
+
+
+NewShelf: TypeAlias = Callable[[Sequence[DataType]], Shelf]
+
+
 class State(ABC):
     """A running value for each group. A group that got no row has the value of no rows."""
 
@@ -105,6 +121,9 @@ class State(ABC):
     def result(self, count: int) -> pa.Array:
         """The first `count` groups' values, in the form that an aggregate is finished from."""
         return self.export(count)
+
+    def shelve(self, new_shelf: NewShelf) -> None:  # noqa: B027
+        """Move rows to disk, if `result` can do with them there. `export` is then never called."""
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
         """`result` for frames, where there is a way that does not visit each row of each."""

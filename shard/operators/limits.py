@@ -1,4 +1,4 @@
-"""LIMIT and LIMIT BY."""
+"""LIMIT."""
 
 from __future__ import annotations
 
@@ -7,19 +7,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
 
-import numpy as np
-import pyarrow as pa
-
-from shardjoin.plan.relation import Limit, LimitBy
+from shardjoin.plan.relation import Limit
 from shardjoin.semantics.expr import Column
-from shardjoin.shard.aggregate.grouper import Grouper
-from shardjoin.shard.aggregate.state import Groups, grown
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
-from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.operators.ties import changes
-from shardjoin.shard.spill import Budget
 
 
 @operate.register
@@ -52,29 +45,3 @@ def _tied(last: Batch, batches: Iterator[Batch], columns: tuple[Column, ...]) ->
                 yield batch.slice(0, int(changed.argmax()))
                 return
             yield batch
-
-
-@operate.register
-def _limit_by(node: LimitBy, context: Context) -> Iterator[Batch]:
-    grouper = Grouper([key.type for key in node.keys])
-    seen = np.zeros(0, np.int64)  # how many rows each group has had
-    with Budget(context, "LIMIT BY") as budget:
-        for batch in run(node.input, context):
-            keys = [batch[key] for key in node.keys]
-            groups = grouper.assign(keys) if keys else Groups.single(batch.rows)
-            seen = grown(seen, groups.count)
-            budget.reserve(grouper.nbytes + seen.nbytes - budget.bytes)
-            turns = _take_turns(groups.ids, seen)
-            yield batch.filter(
-                pa.array((turns >= node.offset) & (turns < node.offset + node.count))
-            )
-
-
-@kernel
-def _take_turns(ids: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """For each row, how many of its group came before it."""
-    turns = np.empty(len(ids), np.int64)
-    for row in range(len(ids)):
-        turns[row] = seen[ids[row]]
-        seen[ids[row]] += 1
-    return turns

@@ -27,27 +27,36 @@ from shardjoin.shard.window.frames import Partitions
 # Told of each large allocation, it may raise: arrays over frames can far outgrow their rows.
 Spend: TypeAlias = Callable[[int], None]
 _ESTIMATED_COUNTS = ("uniq", "uniqHLL12", "uniqCombined", "uniqCombined64")
+BOUNDS_BYTES = 64  # for each row: its number, and where its partition, peers and frame lie
 
 
-def compute(call: AggregateCall, partitions: Partitions, spend: Spend) -> pa.Array:
+def as_computed(call: AggregateCall) -> AggregateCall:
+    """Only exact counts can slide from frame to frame."""
+    is_estimate = call.name in _ESTIMATED_COUNTS
+    return replace(call, name="uniqExact", parameters=()) if is_estimate else call
+
+
+def compute(
+    call: AggregateCall,
+    partitions: Partitions,
+    aggregate: Callable[[Frames, Spend], pa.Array],
+    spend: Spend,
+) -> pa.Array:
+    """`aggregate` answers for a call that is no window function."""
     if call.name in _RANKINGS:
-        return pa.array(_RANKINGS[call.name](partitions)).cast(layout(call.type))
-    if call.name in _READERS:
-        return _READERS[call.name](call, partitions)
-    if call.name in _ESTIMATED_COUNTS:  # the rows are held anyway, and only exact counts slide
-        call = replace(call, name="uniqExact", parameters=())
-    return _aggregate(call, partitions, spend)
-
-
-def _dense_rank(partitions: Partitions) -> np.ndarray:
-    opened = np.cumsum(partitions.opens_peers)
-    return np.asarray(opened - opened[partitions.whole.starts] + 1)
+        result = pa.array(_RANKINGS[call.name](partitions)).cast(layout(call.type))
+    elif call.name in _READERS:
+        result = _READERS[call.name](call, partitions)
+    else:
+        result = aggregate(partitions.frames, spend)
+    spend(result.nbytes)
+    return result
 
 
 _RANKINGS: dict[str, Callable[[Partitions], np.ndarray]] = {
     "row_number": lambda p: p.rows - p.whole.starts + 1,
     "rank": lambda p: p.peers.starts - p.whole.starts + 1,
-    "dense_rank": _dense_rank,
+    "dense_rank": lambda p: p.dense_ranks,
     "percent_rank": lambda p: (p.peers.starts - p.whole.starts) / np.maximum(p.whole.widths - 1, 1),
     "cume_dist": lambda p: (p.peers.ends - p.whole.starts) / p.whole.widths,
 }
@@ -84,24 +93,27 @@ def _counts(call: AggregateCall, position: int, least: int, partitions: Partitio
                 f"Argument {position + 1} of {call.name} must be in [{least}, {HIGHEST}], "
                 f"{count} given",
             )
-    return np.minimum(counts.astype(np.int64), partitions.batch.rows + 1)
+    return np.minimum(counts.astype(np.int64), partitions.size + 1)
 
 
 def _value_at(
     call: AggregateCall, partitions: Partitions, rows: np.ndarray, bounds: Frames
 ) -> pa.Array:
     """The first argument at `rows` or, where that is out of bounds, the default."""
-    batch = partitions.batch
-    found, *given = (evaluate(cast(arg, call.type), batch) for arg in call.args[::2])
-    defaults = given[0] if given else repeat(call.type.default, call.type, 1)
-    fallbacks = batch.rows + (partitions.rows if given else 0)
-    inside = (bounds.starts <= rows) & (rows < bounds.ends)
-    return pa.concat_arrays([found, defaults]).take(np.where(inside, rows, fallbacks))
+    inside, (value, *given) = (bounds.starts <= rows) & (rows < bounds.ends), call.args[::2]
+    found = partitions.values_at(value, rows[inside])
+    found = evaluate(cast(value, call.type), Batch({value.id: found}, len(found)))
+    defaults = repeat(call.type.default, call.type, 1)
+    if given:
+        defaults = evaluate(cast(given[0], call.type), partitions.batch)
+    fallbacks = len(found) + np.arange(len(defaults))
+    return pa.concat_arrays([found, defaults]).take(
+        np.where(inside, np.cumsum(inside) - 1, fallbacks)
+    )
 
 
-def _aggregate(call: AggregateCall, partitions: Partitions, spend: Spend) -> pa.Array:
-    rows, frames = partitions.batch.select(call.args), partitions.frames
-    mask = selection_of(call).mask(partitions.batch)
+def aggregate_over(call: AggregateCall, batch: Batch, frames: Frames, spend: Spend) -> pa.Array:
+    rows, mask = batch.select(call.args), selection_of(call).mask(batch)
     if mask is not None:
         rows, frames = rows.filter(mask), frames.among(np.asarray(mask))
     rows_differ = is_distinct(call) and rows.rows > 0 and frames.only_grow
@@ -113,7 +125,10 @@ def _aggregate(call: AggregateCall, partitions: Partitions, spend: Spend) -> pa.
     is_new = (np.diff(frames.starts, prepend=-1) | np.diff(frames.ends, prepend=-1)) != 0
     if is_new.all():
         return _over(recipe, frames, rows, spend)
-    finished, copies = _over(recipe, frames[is_new], rows, spend), np.cumsum(is_new) - 1
+    return repeated(_over(recipe, frames[is_new], rows, spend), np.cumsum(is_new) - 1, spend)
+
+
+def repeated(finished: pa.Array, copies: np.ndarray, spend: Spend) -> pa.Array:
     if pa.types.is_large_list(finished.type):
         lengths = np.asarray(pc.list_value_length(finished))
         spend(int(lengths[copies].sum()) * finished.nbytes // max(int(lengths.sum()), len(lengths)))

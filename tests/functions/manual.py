@@ -34,7 +34,7 @@ def other_sections():
     aggregates = sorted(all_aggregates(), key=lambda function: function.name.lower())
     kinds = {
         "Aggregates": lambda f: not (f.window_only or f.approximate),
-        "Aggregates that are exact here and approximate in ClickHouse": lambda f: f.approximate,
+        "Aggregates that [estimate](aggregation.md#estimates)": lambda f: f.approximate,
         "Window functions": lambda f: f.window_only,
     }
     yield "The query and its session", ", ".join(f"`{n}`" for n in sorted(CONTEXT_FUNCTIONS))

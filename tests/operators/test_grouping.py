@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from shardjoin.plan.relation import Aggregate, Numbers, Phase, Values
+from shardjoin.plan.relation import Aggregate, LimitBy, Numbers, Phase, Project, Values
 from shardjoin.semantics.aggregates import aggregate
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
+from shardjoin.semantics.functions import call, cast, literal
 from shardjoin.semantics.type_parser import parse_type
-from shardjoin.semantics.types import UINT64
+from shardjoin.semantics.types import UINT8, UINT64
 from tests.operators.plans import make_context, run_rows
 
 DIRECT, PACKED, BYTES = "direct table", "hash table of packed keys", "hash table"
@@ -139,8 +140,40 @@ def test_grouping_spills_to_stay_within_the_querys_memory(tmp_path):
     assert context.stats[node].bytes_spilled
 
 
-@pytest.mark.parametrize("name", ["uniqExact", "groupArray", "median"])
-def test_one_large_state_counts_towards_memory(name, tmp_path):
+@pytest.mark.parametrize("groups", [0, 1, 3])
+@pytest.mark.parametrize("name", ["uniqExact", "sumDistinct", "medianExact", "quantileExactInclusive", "uniqExactOrDefault"])  # fmt: skip
+def test_the_values_of_a_large_group_spill(name, groups, tmp_path):
+    key, numbers = Column("key", UINT64), Numbers(Column("n", UINT64), 0, 300_000)
+    made = [(X, call("modulo", call("intHash32", numbers.columns[0]), literal(10**6)))]
+    made += [(key, cast(call("modulo", numbers.columns[0], literal(groups or 1)), UINT64))]
+    rows = Project(numbers, tuple((column, cast(expr, UINT64)) for column, expr in made))
+    function = aggregate(name, [X])
+    node = Aggregate(rows, (key,) * bool(groups), ((Column("y", function.type), function),))
+    context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=4000)
+    assert sorted(run_rows(node, context)) == sorted(run_rows(node, make_context(tmp_path)))
+    assert context.stats[node].bytes_spilled
+
+
+def test_a_few_large_arrays_are_made_one_at_a_time(tmp_path):
+    key, function = Column("key", UINT8), aggregate("groupArray", [X])
+    rows = Project(Numbers(X, 0, 400_000), ((X, X), (key, call("modulo", X, literal(20)))))
+    node = Aggregate(rows, (key,), ((Column("y", function.type), function),))
+    context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=4000)
+    assert sorted(run_rows(node, context)) == [(n, tuple(range(n, 400_000, 20))) for n in range(20)]
+
+
+def test_limit_by_spills_and_keeps_the_order(tmp_path):
+    key = Column("key", UINT64)
+    scattered = cast(call("modulo", call("intHash32", X), literal(70_000)), UINT64)
+    rows = Project(Numbers(X, 0, 200_000), ((X, X), (key, call("intHash64", scattered))))
+    node = LimitBy(rows, (key,), 2, 1)
+    context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=4000)
+    assert run_rows(node, context) == run_rows(node, make_context(tmp_path))
+    assert context.stats[node].bytes_spilled
+
+
+@pytest.mark.parametrize("name", ["groupUniqArray", "groupArray", "uniqExactState"])
+def test_a_result_that_does_not_fit_is_refused(name, tmp_path):
     call = aggregate(name, [X])
     node = Aggregate(Numbers(X, 0, 10**6), (), ((Column("y", call.type), call),))
     context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=2000)

@@ -99,7 +99,13 @@ def check(oracle, table, folder, functions, partition, order, frame=None):
     items = {f"_{i}": f"{sql} OVER ({over})" for i, sql in enumerate(functions)}
     expected = select(oracle, items, f"FROM (SELECT {source} {FROM}) ORDER BY id")
     node = window_over(table, functions, partition, order, frame)
-    rows = sorted(run_rows(node, make_context(folder, max_block_size=10)), key=lambda row: row[0])
+    for spills in (0, 1):
+        context = make_context(folder, max_block_size=20, max_bytes_before_external_sort=spills)
+        compare(node, sorted(run_rows(node, context), key=lambda row: row[0]), expected, over)
+        assert bool(context.stats[node].bytes_spilled) == spills or len(partition) > 1
+
+
+def compare(node, rows, expected, over):
     for position, (column, _) in enumerate(node.calls):
         ours = [row[len(COLUMNS) + position] for row in rows]
         theirs = [row[position] for row in expected.rows]
@@ -167,8 +173,19 @@ def test_only_the_open_partition_counts_towards_memory(tmp_path):
     assert (
         len(run_rows(Window(Numbers(x, 0, 50_000), (x,), (), Frame(), outputs), context)) == 50_000
     )
-    with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
-        run_rows(Window(Numbers(x, 0, 50_000), (), (), Frame(), outputs), context)
+    assert not any(stats.bytes_spilled for stats in context.stats.values())
+
+
+@pytest.mark.parametrize("frame", [Frame(), Frame(end=None), Frame(False, -30_000, 7)], ids=str)
+def test_a_large_partition_spills(frame, tmp_path):
+    x = Column("x", UINT64)
+    names = ["sum", "max", "lag", "avg"] + ["uniqExact", "medianExact"] * (frame.end is None)
+    calls = [aggregate("rank", []), *(aggregate(name, [x]) for name in names)]
+    outputs = tuple((Column(call.name, call.type), call) for call in calls)
+    node = Window(Numbers(x, 0, 100_000), (), (SortKey(x),), frame, outputs)
+    context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=4000)
+    assert run_rows(node, context) == run_rows(node, make_context(tmp_path))
+    assert context.stats[node].bytes_spilled
 
 
 @pytest.mark.parametrize("frame", [Frame(), Frame(end=None)], ids=["running", "whole"])

@@ -32,6 +32,7 @@ from shardjoin.shard.functions.text import to_text
 from shardjoin.shard.functions.vectors import Mask, indices
 
 _Search = Callable[..., Result]
+_MOST_GROUPS = 8
 _IN_TOKEN = np.array([byte >= 0x80 or chr(byte).isalnum() for byte in range(256)])
 _TOKENS = {
     "splitByWhitespace": rb"[^\s\x0b]+",
@@ -182,6 +183,8 @@ def _extract_groups(call: Call, array: pa.Array, pattern: pa.Array) -> Result:
     expression = regex(text_of(call, 1))
     if not (count := expression.group_count):
         raise Error(Code.BAD_ARGUMENTS, f"The regular expression of {call.name} has no groups")
+    if count > _MOST_GROUPS:
+        raise not_implemented(f"Extracting more than {_MOST_GROUPS} groups")
     groups = range(1, count + 1)
     if call.name == "extractGroups":
         found = Lists.of(_side_by_side([expression.extract(array, group) for group in groups]))

@@ -37,6 +37,7 @@ class Re2:
 
     @property
     def group_count(self) -> int:
+        """As far as a replacement can name them."""
         return sum(self.has_group(number) for number in range(1, _MAX_GROUP + 1))
 
     def extract(self, array: pa.Array, group: int) -> pa.Array:
