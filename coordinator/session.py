@@ -23,7 +23,7 @@ from shardjoin.coordinator.system_tables.view import ServerView
 from shardjoin.coordinator.temporary import TemporaryTable
 from shardjoin.formats.files import Files
 from shardjoin.formats.result import Output
-from shardjoin.formats.rows import Rows
+from shardjoin.formats.rows import IncomingRows
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import Source, parse
 from shardjoin.rewriter.statements import Create, Statement
@@ -46,7 +46,7 @@ class Session:
         settings: Mapping[str, object] | None = None,
         parameters: Mapping[str, object] | None = None,
         query_id: str | None = None,
-        data: Rows | BinaryIO | None = None,
+        data: IncomingRows | BinaryIO | None = None,
         *,
         streaming: bool = True,
         database: str | None = None,

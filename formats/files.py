@@ -11,13 +11,13 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from shardjoin.formats.input.options import Options
+from shardjoin.formats.input.options import ReadOptions
 from shardjoin.formats.input.rows import FileRows
-from shardjoin.formats.input.source import Source, matching, open_file
+from shardjoin.formats.input.source import InputSource, matching, open_file
 from shardjoin.formats.output import write
 from shardjoin.formats.registry import Format, codec_of, find_format, format_of, input_format_of
 from shardjoin.formats.result import Output
-from shardjoin.formats.rows import Block, Header, Rows
+from shardjoin.formats.rows import Header, IncomingBlock, IncomingRows
 from shardjoin.rewriter.disk import replacing
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
@@ -36,14 +36,14 @@ class Files:
     def decode(self, data: bytes | BinaryIO, format: str, settings: Settings) -> FileRows:
         """INSERT … FORMAT."""
         stream = io.BytesIO(data) if isinstance(data, bytes) else data
-        return FileRows([Source("", find_format(format), stream)], _options(settings))
+        return FileRows([InputSource("", find_format(format), stream)], _options(settings))
 
     def open(
         self, path: str, format: str | None, settings: Settings, compression: str | None = None
     ) -> FileRows:
         """INSERT … FROM INFILE."""
         sources = [
-            Source(name, _input_format(name, format), file, codec_of(name, compression))
+            InputSource(name, _input_format(name, format), file, codec_of(name, compression))
             for name, file in self._find(path)
         ]
         return FileRows(sources, _options(settings))
@@ -52,7 +52,9 @@ class Files:
         """The names and types of file()'s columns."""
         return self.open(path, format, settings).describe(always_nullable=True)
 
-    def scan(self, path: str, format: str | None, settings: Settings, header: Header) -> Rows:
+    def scan(
+        self, path: str, format: str | None, settings: Settings, header: Header
+    ) -> IncomingRows:
         """file(), whose columns are `header`. Any of them may be read, in any order."""
         rows = self.open(path, format, settings)
         return _Scan(replace(rows, options=replace(rows.options, skip_unknown=True)), header)
@@ -116,9 +118,9 @@ def _input_format(path: str, name: str | None) -> Format:
     return input_format_of(path, "Name it") if name is None else find_format(name)
 
 
-def _options(settings: Settings) -> Options:
+def _options(settings: Settings) -> ReadOptions:
     delimiter = settings.format_csv_delimiter
-    return Options(
+    return ReadOptions(
         delimiter,
         skip_unknown=settings.input_format_skip_unknown_fields,
         json_as_text=settings.input_format_binary_read_json_as_string,
@@ -130,14 +132,14 @@ class _Scan:
     rows: FileRows
     header: Header
 
-    def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
+    def read(self, columns: Sequence[Column], zone: str) -> Iterator[IncomingBlock]:
         whole = [Column(name, type_) for name, type_ in self.header]
         formats = {source.format.family for source in self.rows.sources}
         # The text formats need all the columns to tell which is which.
         needed = (columns or whole[:1]) if formats == {"Parquet"} else whole
         for block in self.rows.read(needed, zone):
             present = [column for column in columns if column.id in block.batch.arrays]
-            yield Block(block.batch.select(present))
+            yield IncomingBlock(block.batch.select(present))
 
 
 def _save(path: Path, chunks: Iterable[bytes], mode: str, codec: str | None) -> None:

@@ -14,16 +14,16 @@ import pyarrow as pa
 from shardjoin.formats.input.blocks import to_blocks
 from shardjoin.formats.input.columnar import arrow_pieces
 from shardjoin.formats.input.names import match
-from shardjoin.formats.input.options import BATCH_ROWS, Options, Piece, Values
+from shardjoin.formats.input.options import BATCH_ROWS, Piece, ReadOptions, Values
 from shardjoin.formats.input.rows import FileRows
 from shardjoin.formats.input.text import Spelling
-from shardjoin.formats.rows import Block, Rows
+from shardjoin.formats.rows import IncomingBlock, IncomingRows
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, Kind
 
 
-def as_rows(data: object) -> Rows:
+def as_rows(data: object) -> IncomingRows:
     if isinstance(data, FileRows):
         return data
     if isinstance(data, Mapping) or _is_pandas(data, "DataFrame"):
@@ -44,12 +44,12 @@ def _is_pandas(data: object, *classes: str) -> bool:
 class _StreamRows:
     data: Any
 
-    def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
+    def read(self, columns: Sequence[Column], zone: str) -> Iterator[IncomingBlock]:
         try:
             # Passing a reader through the C interface would turn its own errors into Arrow's.
             own = isinstance(self.data, pa.RecordBatchReader)
             reader = self.data if own else pa.RecordBatchReader.from_stream(self.data)
-            pieces = arrow_pieces(reader.schema, reader, columns, Options())
+            pieces = arrow_pieces(reader.schema, reader, columns, ReadOptions())
             yield from to_blocks(pieces, columns, Spelling(zone))
         except pa.ArrowException as error:
             raise Error(Code.INCORRECT_DATA, f"Cannot read the data: {error}") from None
@@ -59,12 +59,12 @@ class _StreamRows:
 class _ColumnRows:
     named: Sequence[tuple[str, Any]]
 
-    def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
+    def read(self, columns: Sequence[Column], zone: str) -> Iterator[IncomingBlock]:
         return to_blocks(self._pieces(columns), columns, Spelling(zone))
 
     def _pieces(self, columns: Sequence[Column]) -> Iterator[Piece]:
         types = {column.id: column.type for column in columns}
-        positions = match([name for name, _ in self.named], columns, Options())
+        positions = match([name for name, _ in self.named], columns, ReadOptions())
         whole = {id_: _values(*self.named[at], types[id_]) for id_, at in positions.items()}
         lengths = {id_: len(values) for id_, values in whole.items()}
         if len(set(lengths.values())) > 1:

@@ -18,7 +18,7 @@ Header: TypeAlias = tuple[tuple[str, DataType], ...]
 
 
 @dataclass(frozen=True)
-class Block:
+class IncomingBlock:
     """Rows as a file gives them: some of the columns, and for each the rows that left it out."""
 
     batch: Batch
@@ -26,16 +26,16 @@ class Block:
     null_inside: Set[str] = frozenset()  # columns in which an element's NULL became a default
 
 
-class Rows(Protocol):
+class IncomingRows(Protocol):
     """Incoming data, to be read once."""
 
-    def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
+    def read(self, columns: Sequence[Column], zone: str) -> Iterator[IncomingBlock]:
         """The data in the types of `columns`, whose ids are the names that a header gives."""
         ...
 
 
 def complete_rows(
-    rows: Rows, columns: Sequence[Column], defaults: Mapping[Column, Expr], zone: str
+    rows: IncomingRows, columns: Sequence[Column], defaults: Mapping[Column, Expr], zone: str
 ) -> Iterator[Batch]:
     """Batches that have all of `columns` and `defaults`, with what the data left out filled in.
 
@@ -46,7 +46,9 @@ def complete_rows(
     return (_completed(block, columns, defaults) for block in rows.read(columns, zone))
 
 
-def _completed(block: Block, columns: Sequence[Column], defaults: Mapping[Column, Expr]) -> Batch:
+def _completed(
+    block: IncomingBlock, columns: Sequence[Column], defaults: Mapping[Column, Expr]
+) -> Batch:
     batch = Batch(dict(block.batch.arrays), block.batch.rows)
     for column in columns:
         if column not in defaults and column.id not in batch.arrays:

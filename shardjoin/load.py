@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from shardjoin.client import Cluster
-from shardjoin.formats.input.names import Names
+from shardjoin.formats.input.names import ColumnNames
 from shardjoin.formats.rows import Header
 from shardjoin.plan.topology import Topology
 from shardjoin.rewriter.sql import parse_expression, quote_identifier, to_sql
@@ -58,7 +58,7 @@ def _keys(shard_by: str | None, header: Header) -> tuple[str, str]:
     """The sharding key and the sorting key. Rows sharded by a column are also sorted by it."""
     if shard_by is None:
         return "rand()", "tuple()"
-    name = Names([Column(*column) for column in header]).find(shard_by.strip("`"))
+    name = ColumnNames([Column(*column) for column in header]).find(shard_by.strip("`"))
     if name is None:
         return to_sql(parse_expression(shard_by)), "tuple()"
     type_, column = dict(header)[name], quote_identifier(name)

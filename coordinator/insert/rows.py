@@ -21,7 +21,7 @@ from shardjoin.coordinator.storage.columns import (
     fresh_suffix,
     stored_columns,
 )
-from shardjoin.formats.rows import Rows, complete_rows
+from shardjoin.formats.rows import IncomingRows, complete_rows
 from shardjoin.plan.physical import Input
 from shardjoin.plan.relation import Node, Project
 from shardjoin.plan.resolved import Scan
@@ -63,7 +63,7 @@ def given_columns(table: Table, names: Sequence[str] | None) -> list[str]:
     return list(names)
 
 
-def sent_rows(data: Rows, table: Table, given: Sequence[str], scope: Scope) -> NewRows:
+def sent_rows(data: IncomingRows, table: Table, given: Sequence[str], scope: Scope) -> NewRows:
     """VALUES, a file or a client's data, which the coordinator reads and converts."""
     columns, zone = columns_of(table), scope.settings.session_timezone
     defaults = defaults_of(table, columns, given, scope)
@@ -103,7 +103,7 @@ def view_rows(query: exp.Expr, table: Table, compiler: Compiler) -> NewRows:
 
 def statement_rows(
     statement: Insert,
-    sent: Rows | BinaryIO | None,
+    sent: IncomingRows | BinaryIO | None,
     table: Table,
     compiler: Compiler,
     runner: Runner,
@@ -164,8 +164,8 @@ def _steps(defaults: Mapping[Column, Expr]) -> list[dict[Column, Expr]]:
 
 
 def data_of(
-    statement: Insert, sent: Rows | BinaryIO | None, compiler: Compiler, runner: Runner
-) -> Rows:
+    statement: Insert, sent: IncomingRows | BinaryIO | None, compiler: Compiler, runner: Runner
+) -> IncomingRows:
     """Wherever the statement says that its rows are. `sent` came apart from its text."""
     files, settings = compiler.files, runner.settings
     resolve = partial(resolve_cell, compiler=compiler, runner=runner)
@@ -180,5 +180,5 @@ def data_of(
     elif isinstance(sent, io.IOBase):
         rows = files.decode(cast(BinaryIO, sent), statement.format or "Values", settings)
     else:
-        return cast(Rows, sent)
+        return cast(IncomingRows, sent)
     return replace(rows, options=replace(rows.options, resolve=resolve))

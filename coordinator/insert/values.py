@@ -11,7 +11,7 @@ from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.planner import ConstantFolder, plan
 from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.input.values import CellConverter
-from shardjoin.formats.rows import Block
+from shardjoin.formats.rows import IncomingBlock
 from shardjoin.rewriter.resolve import resolve_expression
 from shardjoin.rewriter.statements import Insert
 from shardjoin.semantics.expr import Column, Expr, Literal
@@ -23,7 +23,7 @@ class ValuesRows:
     statement: Insert
     resolve: Callable[[exp.Expr], Expr]
 
-    def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
+    def read(self, columns: Sequence[Column], zone: str) -> Iterator[IncomingBlock]:
         rows, place = self.statement.rows or (), self.statement.row_place
         yield CellConverter(zone, self.resolve).block(rows, columns, place=place)
 

@@ -29,7 +29,7 @@ from shardjoin.coordinator.statements import (
 )
 from shardjoin.coordinator.storage.transaction import Writer
 from shardjoin.formats.result import Output
-from shardjoin.formats.rows import Rows
+from shardjoin.formats.rows import IncomingRows
 from shardjoin.rewriter import statements as s
 from shardjoin.semantics.errors import not_implemented
 
@@ -44,7 +44,7 @@ class Dispatcher:
     dictionaries: DictionaryLoader
 
     def handle(
-        self, statement: s.Statement, data: Rows | BinaryIO | None, *, streaming: bool
+        self, statement: s.Statement, data: IncomingRows | BinaryIO | None, *, streaming: bool
     ) -> Output:
         """`data` is an INSERT's, sent apart from its text."""
         compiler, runner, writer = self.compiler, self.runner, self.writer

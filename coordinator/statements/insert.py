@@ -12,13 +12,13 @@ from shardjoin.coordinator.insert.rows import (
     statement_rows,
 )
 from shardjoin.coordinator.storage.transaction import Writer
-from shardjoin.formats.rows import Rows
+from shardjoin.formats.rows import IncomingRows
 from shardjoin.rewriter.statements import Insert
 from shardjoin.semantics.engines import NullEngine
 
 
 def insert(
-    statement: Insert, data: Rows | BinaryIO | None, compiler: Compiler, writer: Writer
+    statement: Insert, data: IncomingRows | BinaryIO | None, compiler: Compiler, writer: Writer
 ) -> None:
     state, named = compiler.snapshot.state, compiler.table(statement.name).definition
     with statement.placed():

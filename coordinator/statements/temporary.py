@@ -13,7 +13,7 @@ from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.session_state import SessionState
 from shardjoin.coordinator.storage.columns import stored_columns
 from shardjoin.coordinator.temporary import TemporaryTable
-from shardjoin.formats.rows import Rows
+from shardjoin.formats.rows import IncomingRows
 from shardjoin.rewriter import ddl
 from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.catalog import Table
@@ -32,7 +32,7 @@ def is_changed_by(statement: s.Statement) -> bool:
 
 def change(
     statement: s.Statement,
-    data: Rows | BinaryIO | None,
+    data: IncomingRows | BinaryIO | None,
     session: SessionState,
     compiler: Compiler,
     runner: Runner,

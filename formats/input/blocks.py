@@ -13,7 +13,7 @@ from shardjoin.formats.input.arrow_types import is_text
 from shardjoin.formats.input.convert import convert
 from shardjoin.formats.input.options import BadValue, Piece, Typed, Values
 from shardjoin.formats.input.text import Spelling
-from shardjoin.formats.rows import Block
+from shardjoin.formats.rows import IncomingBlock
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.quoting import quote
@@ -24,7 +24,7 @@ from shardjoin.shard.functions.text import to_text
 
 def to_blocks(
     pieces: Iterable[Piece], columns: Sequence[Column], spelling: Spelling
-) -> Iterator[Block]:
+) -> Iterator[IncomingBlock]:
     before = 0
     for piece in pieces:
         present = [column for column in columns if column.id in piece.values]
@@ -42,7 +42,7 @@ def to_blocks(
             if nulls is not None:
                 omitted[column.id] = nulls
         if piece.rows:
-            yield Block(Batch(arrays, piece.rows), omitted, null_inside)
+            yield IncomingBlock(Batch(arrays, piece.rows), omitted, null_inside)
         before += piece.rows
 
 

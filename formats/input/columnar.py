@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from shardjoin.formats.input.arrow_types import field_type
 from shardjoin.formats.input.names import match
-from shardjoin.formats.input.options import BATCH_ROWS, Options, Piece
+from shardjoin.formats.input.options import BATCH_ROWS, Piece, ReadOptions
 from shardjoin.formats.input.source import seekable
 from shardjoin.formats.registry import Format
 from shardjoin.semantics.errors import Error
@@ -18,7 +18,7 @@ from shardjoin.semantics.types import DataType
 
 
 def read_arrow(
-    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     if format.family == "ArrowStream":
         reader = pa.ipc.open_stream(stream)
@@ -50,7 +50,7 @@ def arrow_pieces(
     schema: pa.Schema,
     batches: Iterable[pa.RecordBatch],
     columns: Sequence[Column] | None,
-    options: Options,
+    options: ReadOptions,
 ) -> Iterator[Piece]:
     positions = match(schema.names, columns, options)
     if columns is None:

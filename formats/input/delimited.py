@@ -15,10 +15,10 @@ import pyarrow.csv
 
 from shardjoin.formats.binary import contents, scalar
 from shardjoin.formats.input import misreading
-from shardjoin.formats.input.layout import Layout, find_layout
-from shardjoin.formats.input.names import Names, match
-from shardjoin.formats.input.options import CHUNK_BYTES, Options, Piece
-from shardjoin.formats.input.records import Record, chunks, count_lines, unescape
+from shardjoin.formats.input.layout import FileLayout, find_layout
+from shardjoin.formats.input.names import ColumnNames, match
+from shardjoin.formats.input.options import CHUNK_BYTES, Piece, ReadOptions
+from shardjoin.formats.input.records import TextRecord, chunks, count_lines, unescape
 from shardjoin.formats.output.lines import csv_fields
 from shardjoin.formats.registry import Format
 from shardjoin.semantics.errors import Code, Error
@@ -29,7 +29,7 @@ _NULL = b"\\N"
 
 
 def read_delimited(
-    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     head = (stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)).removeprefix(codecs.BOM_UTF8)
     if options.tidy:
@@ -61,7 +61,7 @@ def _fields(
     """In CSV a tuple has a field for each element, unless the header names it as a whole."""
     if columns is None or format.family != "CSV":
         return columns
-    whole = set(map(Names(columns).find, header))
+    whole = set(map(ColumnNames(columns).find, header))
     return [field for c in columns for field in ([c] if c.id in whole else csv_fields(c))]
 
 
@@ -86,13 +86,15 @@ def _with_tuples(values: Mapping[str, pa.Array], columns: Sequence[Column]) -> d
 
 @dataclass(frozen=True)
 class _Parser:
-    layout: Layout
+    layout: FileLayout
     positions: Mapping[str, int]
     types: Mapping[str, DataType]  # empty when the file is only being described
-    options: Options
+    options: ReadOptions
 
     @classmethod
-    def of(cls, layout: Layout, fields: Sequence[Column] | None, options: Options) -> _Parser:
+    def of(
+        cls, layout: FileLayout, fields: Sequence[Column] | None, options: ReadOptions
+    ) -> _Parser:
         numbered = [f"c{position + 1}" for position in range(layout.width)]
         if layout.names is None:
             names = numbered if fields is None else [field.id for field in fields]
@@ -182,7 +184,7 @@ class _Parser:
             lines.append(self.layout.dialect.delimiter.join(record.fields[:width]))
         return b"\n".join(lines) + b"\n"
 
-    def _is_dropped(self, record: Record) -> bool:
+    def _is_dropped(self, record: TextRecord) -> bool:
         empty_line = len(record.fields) == 1 and self._drops_empty_lines
         return record.is_blank and (self.options.tidy or empty_line)
 

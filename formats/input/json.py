@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.json
 
 from shardjoin.formats.input.misreading import require_utf8
-from shardjoin.formats.input.names import Names
+from shardjoin.formats.input.names import ColumnNames
 from shardjoin.formats.input.options import (
     CHUNK_BYTES,
     MAX_ROW_BYTES,
     Fraction,
-    Options,
     Piece,
+    ReadOptions,
     row_too_long,
 )
 from shardjoin.formats.registry import Format
@@ -40,7 +40,7 @@ _DECODER = json.JSONDecoder(parse_float=Fraction, parse_constant=Fraction, stric
 
 
 def read_json(
-    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     data, line = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8), 1
     is_typed = "Strings" not in format.name
@@ -133,10 +133,10 @@ def as_piece(
     objects: list[dict[str, Any]],
     lines: list[int] | None,
     columns: Sequence[Column] | None,
-    options: Options,
+    options: ReadOptions,
     format: Format,
 ) -> Piece:
-    names = Names(columns or ())
+    names = ColumnNames(columns or ())
     keys = list(dict.fromkeys(key for row in objects for key in row))
     ids = {key: key if columns is None else names.find(key) for key in keys}
     unknown = [key for key in keys if ids[key] is None]

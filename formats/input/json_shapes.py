@@ -11,8 +11,8 @@ from shardjoin.formats.input.options import (
     BATCH_ROWS,
     CHUNK_BYTES,
     MAX_ROW_BYTES,
-    Options,
     Piece,
+    ReadOptions,
     row_too_long,
 )
 from shardjoin.formats.registry import Format
@@ -21,7 +21,7 @@ from shardjoin.semantics.expr import Column
 
 
 def read_json_arrays(
-    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     names, header = None if columns is None else [c.id for c in columns], format.header_rows
     data, line = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8), 1
@@ -43,7 +43,7 @@ def read_json_arrays(
 
 
 def read_json_document(
-    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     """It is read whole, so it has the limit of one row."""
     data = stream.read(MAX_ROW_BYTES + 1).removeprefix(codecs.BOM_UTF8)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from shardjoin.formats.input.names import Names
-from shardjoin.formats.input.options import Options
-from shardjoin.formats.input.records import NEWLINE, Dialect, Record, count_lines
+from shardjoin.formats.input.names import ColumnNames
+from shardjoin.formats.input.options import ReadOptions
+from shardjoin.formats.input.records import NEWLINE, Dialect, TextRecord, count_lines
 from shardjoin.formats.input.text import NULL_WORDS
 from shardjoin.formats.registry import Format
 from shardjoin.semantics.errors import Code, Error
@@ -25,7 +25,7 @@ _DATUM = re.compile(r"[-+]?\.?\d[-+\d.,:/ TZeE]*|true|false", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     dialect: Dialect
     start: int  # of the data
     width: int
@@ -39,7 +39,7 @@ class _Sample:
     """The first records, as one dialect reads them."""
 
     dialect: Dialect
-    records: list[Record]
+    records: list[TextRecord]
     rows: list[list[str]]
 
     @classmethod
@@ -59,8 +59,8 @@ class _Sample:
 
 
 def find_layout(
-    head: bytes, format: Format, columns: Sequence[Column] | None, options: Options
-) -> Layout:
+    head: bytes, format: Format, columns: Sequence[Column] | None, options: ReadOptions
+) -> FileLayout:
     """`head` is the start of the file, and ends with a line break."""
     start = _after_lines(head, options.skip_rows or 0)
     delimiter = options.delimiter
@@ -72,11 +72,11 @@ def find_layout(
     if header is None:
         sample = _most_regular(samples)
     if not sample.rows:
-        return Layout(sample.dialect, start, len(columns or ()))
+        return FileLayout(sample.dialect, start, len(columns or ()))
     if header is None:
         header = _by_looks(sample, format, columns, options)
     if header is None:
-        return Layout(sample.dialect, start, len(columns or sample.rows[0]))
+        return FileLayout(sample.dialect, start, len(columns or sample.rows[0]))
     if header:
         lines = count_lines(head[: sample.records[header].start])
         _check_titles(sample.rows[:header], sample.rows[header], lines)
@@ -85,7 +85,7 @@ def find_layout(
     types = _types(sample.rows[header + 1 : header + 2], format)
     end = sample.records[header + (types is not None)].end
     written = head[sample.records[header].start : sample.records[header].end]
-    return Layout(sample.dialect, end, len(names), names, types, written)
+    return FileLayout(sample.dialect, end, len(names), names, types, written)
 
 
 def _ambiguous(message: str) -> Error:
@@ -100,7 +100,7 @@ def _after_lines(head: bytes, count: int) -> int:
 
 
 def _dialects(
-    head: bytes, format: Format, delimiter: str | None, options: Options
+    head: bytes, format: Format, delimiter: str | None, options: ReadOptions
 ) -> list[Dialect]:
     """Those that the file may have, the likeliest first."""
     others = ",;\t|" if options.tidy else ","
@@ -124,10 +124,10 @@ def _dialects(
 
 
 def _by_names(
-    samples: Sequence[_Sample], columns: Sequence[Column], options: Options
+    samples: Sequence[_Sample], columns: Sequence[Column], options: ReadOptions
 ) -> tuple[_Sample, int | None]:
     """The record that names the most columns, if at least half of its fields do."""
-    names = Names(columns)
+    names = ColumnNames(columns)
     best: tuple[_Sample, int | None] = (samples[0], None)
     most = 0
     depth = _SAMPLE_RECORDS if options.tidy and options.skip_rows is None else 1
@@ -153,7 +153,7 @@ def _most_regular(samples: Sequence[_Sample]) -> _Sample:
 
 
 def _by_looks(
-    sample: _Sample, format: Format, columns: Sequence[Column] | None, options: Options
+    sample: _Sample, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> int | None:
     """Which record is the header, when no table's names can show it."""
     rows = sample.rows

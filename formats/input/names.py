@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from shardjoin.formats.input.options import Options
+from shardjoin.formats.input.options import ReadOptions
 from shardjoin.semantics.errors import Code, Error, near
 from shardjoin.semantics.expr import Column
 
@@ -15,7 +15,7 @@ def simplified(name: str) -> str:
     return "".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
-class Names:
+class ColumnNames:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.ids = [column.id for column in columns]
         counts = Counter(map(simplified, self.ids))
@@ -25,7 +25,7 @@ class Names:
     def find(self, name: str) -> str | None:
         return name if name in self._exact else self._loose.get(simplified(name))
 
-    def unknown(self, name: str, options: Options) -> Error:
+    def unknown(self, name: str, options: ReadOptions) -> Error:
         hint = near(name, self.ids) or f". Its columns are {', '.join(self.ids[:20])}"
         remedy = ". --skip-unknown-columns leaves such columns out" if options.tidy else ""
         message = f"The table has no column {name[:200]}{hint}{remedy}"
@@ -33,10 +33,10 @@ class Names:
 
 
 def match(
-    names: Sequence[str], columns: Sequence[Column] | None, options: Options
+    names: Sequence[str], columns: Sequence[Column] | None, options: ReadOptions
 ) -> dict[str, int]:
     """For each column that the file has, its position there. With no columns given, all."""
-    known = Names(columns or ())
+    known = ColumnNames(columns or ())
     positions: dict[str, int] = {}
     for position, name in enumerate(names):
         id_ = name if columns is None else known.find(name)
@@ -49,7 +49,7 @@ def match(
         elif name and not options.skip_unknown:
             raise known.unknown(name, options)
     if names and not positions:
-        error = known.unknown(names[0], Options())
+        error = known.unknown(names[0], ReadOptions())
         if len(names) == 1 < len(known.ids) and options.delimiter:
             error.message += options.layout_advice
         raise error

@@ -36,7 +36,7 @@ Values: TypeAlias = "pa.Array | list[Any] | Typed"
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """What is None is worked out from the file; a file that leaves it open is refused."""
 
     delimiter: str | None = None

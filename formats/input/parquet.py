@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from shardjoin.formats.input.columnar import arrow_pieces
 from shardjoin.formats.input.names import match
-from shardjoin.formats.input.options import BATCH_ROWS, CHUNK_BYTES, Options, Piece
+from shardjoin.formats.input.options import BATCH_ROWS, CHUNK_BYTES, Piece, ReadOptions
 from shardjoin.formats.input.source import seekable
 from shardjoin.formats.registry import Format
 from shardjoin.semantics.expr import Column
@@ -18,7 +18,7 @@ _BATCH_BYTES = 16 << 20
 
 
 def read_parquet(
-    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     with seekable(stream) as file:
         fine = _open(file, "ns")
@@ -33,7 +33,7 @@ def read_parquet(
         batches = _batches(fine, near)
         if far:
             batches = _side_by_side(wanted, batches, _batches(coarse, far))
-        yield from arrow_pieces(wanted, batches, columns, Options())
+        yield from arrow_pieces(wanted, batches, columns, ReadOptions())
 
 
 def _open(file: BinaryIO, int96_unit: str) -> Any:

@@ -23,7 +23,7 @@ _AS_LETTERS = {b"\\\\": b"\\\\", b"\\\n": b"\\n", b"\\\t": b"\\t"}
 
 
 @dataclass(frozen=True)
-class Record:
+class TextRecord:
     fields: list[bytes]  # as written, quotes included
     start: int
     end: int
@@ -52,7 +52,7 @@ class Dialect:
     def blanks(self) -> bytes:
         return b" \t".replace(self.delimiter, b"")
 
-    def records(self, data: bytes, start: int = 0) -> Iterator[Record]:
+    def records(self, data: bytes, start: int = 0) -> Iterator[TextRecord]:
         """One by one, which is slow. It stops short at a malformed or unfinished record."""
         field = self._pattern(rb"(FIELD)(?:(,)|\r\n|\n|\r)")
         fields, position = [], start
@@ -60,7 +60,7 @@ class Dialect:
             fields.append(found[1].strip(self.blanks) if self.quotes else found[1])
             position = found.end()
             if not found[2]:
-                yield Record(fields, start, position)
+                yield TextRecord(fields, start, position)
                 fields, start = [], position
 
     def text(self, field: bytes) -> bytes:

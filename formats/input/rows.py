@@ -16,23 +16,25 @@ from shardjoin.formats.input.delimited import read_delimited
 from shardjoin.formats.input.infer import Inference
 from shardjoin.formats.input.json import read_json
 from shardjoin.formats.input.json_shapes import read_json_arrays, read_json_document
-from shardjoin.formats.input.options import Options, Piece
+from shardjoin.formats.input.options import Piece, ReadOptions
 from shardjoin.formats.input.parquet import read_parquet
-from shardjoin.formats.input.source import Source, transcoded
+from shardjoin.formats.input.source import InputSource, transcoded
 from shardjoin.formats.input.text import Spelling
 from shardjoin.formats.input.values import read_values
 from shardjoin.formats.native.read import read_native
 from shardjoin.formats.registry import Format
-from shardjoin.formats.rows import Block, Header
+from shardjoin.formats.rows import Header, IncomingBlock
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column
 
 # With no columns given, a reader gives all that the file has, under the file's own names.
-Reader: TypeAlias = Callable[[BinaryIO, Format, Sequence[Column] | None, Options], Iterator[Piece]]
+Reader: TypeAlias = Callable[
+    [BinaryIO, Format, Sequence[Column] | None, ReadOptions], Iterator[Piece]
+]
 
 
 def _read_row_binary(
-    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     from shardjoin.formats.row_binary.read import read_row_binary  # which loads numba
 
@@ -63,8 +65,8 @@ def is_readable(format: Format) -> bool:
 
 @dataclass(frozen=True)
 class FileRows:
-    sources: Sequence[Source]
-    options: Options
+    sources: Sequence[InputSource]
+    options: ReadOptions
     on_rows: Callable[[int], None] = lambda _: None
 
     def __post_init__(self) -> None:
@@ -72,7 +74,7 @@ class FileRows:
             if not is_readable(source.format):
                 raise not_implemented(f"Reading the format {source.format.name}")
 
-    def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
+    def read(self, columns: Sequence[Column], zone: str) -> Iterator[IncomingBlock]:
         for source in self.sources:
             rows, missing, null_inside = 0, Counter[str](), set[str]()
             with self._pieces(source, columns, zone) as pieces:
@@ -108,7 +110,7 @@ class FileRows:
 
     @contextmanager
     def _pieces(
-        self, source: Source, columns: Sequence[Column] | None, zone: str
+        self, source: InputSource, columns: Sequence[Column] | None, zone: str
     ) -> Iterator[Iterator[Piece]]:
         """Whatever goes wrong while they are in use is reported with the file's name."""
         family, options = source.format.family, self.options

@@ -21,7 +21,7 @@ from shardjoin.semantics.errors import Code, Error
 
 
 @dataclass(frozen=True)
-class Source:
+class InputSource:
     name: str  # for messages; empty for data that came with the statement
     format: Format
     data: Path | BinaryIO

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from shardjoin.formats.binary import contents
 from shardjoin.formats.input import dates, numbers
-from shardjoin.formats.input.options import BadValue, Options
+from shardjoin.formats.input.options import BadValue, ReadOptions
 from shardjoin.formats.input.times import require_on_clock
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.functions import vectors
@@ -37,7 +37,7 @@ class Spelling:
     on_inner_default: Callable[[], None] = lambda: None  # for a NULL inside an array or tuple
 
     @classmethod
-    def of(cls, options: Options, zone: str) -> Spelling:
+    def of(cls, options: ReadOptions, zone: str) -> Spelling:
         return cls(zone, options.tidy, options.date_format, None, options.decimal_point)
 
     def learn(self, columns: Iterable[tuple[pa.Array, DataType]]) -> Spelling:

@@ -17,13 +17,13 @@ from shardjoin.formats.bisection import first_failure
 from shardjoin.formats.input.options import (
     CHUNK_BYTES,
     MAX_ROW_BYTES,
-    Options,
     Piece,
+    ReadOptions,
     Typed,
     row_too_long,
 )
 from shardjoin.formats.registry import Format
-from shardjoin.formats.rows import Block
+from shardjoin.formats.rows import IncomingBlock
 from shardjoin.rewriter.declarations import Place
 from shardjoin.rewriter.sql import parse_expression, to_sql
 from shardjoin.rewriter.sql.source import Source
@@ -38,7 +38,7 @@ from shardjoin.shard.functions import convert_for_insert, evaluate
 
 
 def read_values(
-    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     if columns is None:
         raise not_implemented("Working out the columns of a file in the Values format")
@@ -82,7 +82,7 @@ class CellConverter:
         columns: Sequence[Column],
         before: int = 0,
         place: Callable[[int], Place] = lambda _: (None, None),
-    ) -> Block:
+    ) -> IncomingBlock:
         """An error counts `before` rows ahead of these, and is put at its row's `place`."""
         for row, cells in enumerate(rows):
             if len(cells) != len(columns):
@@ -102,7 +102,7 @@ class CellConverter:
             left_out = [cell is Keyword.DEFAULT or cell is null for cell in cells]
             if any(left_out):
                 omitted[column.id] = pa.array(left_out)
-        return Block(Batch(arrays, len(rows)), omitted)
+        return IncomingBlock(Batch(arrays, len(rows)), omitted)
 
     def _first_bad(self, cells: Sequence[Cell], type_: DataType) -> tuple[int, Error] | None:
         return first_failure(lambda rows: self._array(cells[rows], type_), len(cells), Error)

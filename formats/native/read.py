@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.formats.input.names import match
-from shardjoin.formats.input.options import BATCH_ROWS, Options, Piece, Typed, Values
+from shardjoin.formats.input.options import BATCH_ROWS, Piece, ReadOptions, Typed, Values
 from shardjoin.formats.input.stored import check_values
 from shardjoin.formats.native import layout
 from shardjoin.formats.registry import Format
@@ -42,7 +42,7 @@ class NativeBlock:
     def header(self) -> Header:
         return tuple((name, v.type) for name, v in zip(self.names, self.values, strict=True))
 
-    def pieces(self, columns: Sequence[Column] | None, options: Options) -> Iterator[Piece]:
+    def pieces(self, columns: Sequence[Column] | None, options: ReadOptions) -> Iterator[Piece]:
         positions = match(self.names, columns, options)
         for start in range(0, self.rows, BATCH_ROWS):
             rows = slice(start, min(start + BATCH_ROWS, self.rows))
@@ -53,7 +53,7 @@ class NativeBlock:
 
 
 def read_native(
-    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, _: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     reader = ByteReader(stream.read, "a Native block")
     while reader.fill(1):

@@ -15,8 +15,8 @@ from shardjoin.formats.input.options import (
     BATCH_ROWS,
     CHUNK_BYTES,
     MAX_ROW_BYTES,
-    Options,
     Piece,
+    ReadOptions,
     Typed,
     Values,
     row_too_long,
@@ -38,7 +38,7 @@ _PIECE_BYTES = 16 << 20
 
 
 def read_row_binary(
-    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: Options
+    stream: BinaryIO, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Iterator[Piece]:
     reader = ByteReader(stream.read, "a RowBinary row")
     if not reader.fill(1):
@@ -61,7 +61,7 @@ def read_row_binary(
 
 
 def _header(
-    reader: ByteReader, format: Format, columns: Sequence[Column] | None, options: Options
+    reader: ByteReader, format: Format, columns: Sequence[Column] | None, options: ReadOptions
 ) -> Header:
     if format.header_rows < 2 and columns is None:
         message = f"{format.name} does not tell the types of its columns"

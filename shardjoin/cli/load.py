@@ -20,8 +20,8 @@ from shardjoin.semantics.wording import counted
 
 if TYPE_CHECKING:
     from shardjoin.client import Cluster
-    from shardjoin.formats.input.options import Options
-    from shardjoin.formats.input.source import Source
+    from shardjoin.formats.input.options import ReadOptions
+    from shardjoin.formats.input.source import InputSource
 
 # What a shard may hold while it sorts new rows. A query's own default is far higher.
 _SORT_BYTES = 64 << 20
@@ -112,10 +112,10 @@ def _insert(db: Cluster, table: str, rows: object) -> int:
         raise
 
 
-def _options(args: argparse.Namespace, notify: Callable[[str], None]) -> Options:
-    from shardjoin.formats.input.options import Options
+def _options(args: argparse.Namespace, notify: Callable[[str], None]) -> ReadOptions:
+    from shardjoin.formats.input.options import ReadOptions
 
-    return Options(
+    return ReadOptions(
         delimiter=args.delimiter,
         encoding=args.encoding,
         date_format=args.date_format,
@@ -128,8 +128,8 @@ def _options(args: argparse.Namespace, notify: Callable[[str], None]) -> Options
     )
 
 
-def _sources(args: argparse.Namespace, held: ExitStack) -> Iterator[Source]:
-    from shardjoin.formats.input.source import Source, matching
+def _sources(args: argparse.Namespace, held: ExitStack) -> Iterator[InputSource]:
+    from shardjoin.formats.input.source import InputSource, matching
     from shardjoin.formats.registry import codec_of, input_format_of
 
     format = common.known_format(args.format) if args.format else None
@@ -142,7 +142,7 @@ def _sources(args: argparse.Namespace, held: ExitStack) -> Iterator[Source]:
         chosen = format or input_format_of(str(path), "Give --format")
         if args.create and not (isinstance(data, Path) and data.is_file()):
             data = _saved(data, held)
-        yield Source(name, chosen, data, codec_of(name))
+        yield InputSource(name, chosen, data, codec_of(name))
 
 
 def _saved(pipe: Path | BinaryIO, held: ExitStack) -> Path:

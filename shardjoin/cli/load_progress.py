@@ -10,13 +10,13 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from shardjoin.formats.input.source import Source
+from shardjoin.formats.input.source import InputSource
 
 
 class LoadProgress:
     """`sources` are those given, made to report. Off a terminal, only the notes are printed."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[InputSource]) -> None:
         self._console = Console(stderr=True)
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}"),

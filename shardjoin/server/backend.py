@@ -16,7 +16,7 @@ from typing import BinaryIO, Protocol, TypeAlias
 from shardjoin.formats.output import write
 from shardjoin.formats.registry import find_format
 from shardjoin.formats.result import Output
-from shardjoin.formats.rows import Rows
+from shardjoin.formats.rows import IncomingRows
 from shardjoin.formats.stats import Stats
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.settings import Settings
@@ -50,7 +50,7 @@ class Submission:
     parameters: Mapping[str, object] = field(default_factory=dict)  # text, escaped as in TSV
     # An INSERT's: bytes in the format that it names, or the blocks of a native client, which
     # sends none until `read` has told it the columns.
-    data: Rows | BinaryIO | None = None
+    data: IncomingRows | BinaryIO | None = None
     tables: Sequence[ExternalTable] = ()
     only_reads: bool = False
 

@@ -15,7 +15,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes, to_bytes
 from shardjoin.server import limits
 from shardjoin.server.compression import decompressed
-from shardjoin.server.connection import Connection
+from shardjoin.server.connection import HttpConnection
 from shardjoin.server.frames import FrameReader
 
 _CHUNK_BYTES = 1 << 18
@@ -27,7 +27,7 @@ def require_small_enough(headers: Headers, limit: int) -> None:
         raise _too_large(limit)
 
 
-def open_body(connection: Connection, headers: Headers, limit: int) -> BinaryIO:
+def open_body(connection: HttpConnection, headers: Headers, limit: int) -> BinaryIO:
     """Decompressed. `limit` holds before and after, so an endless run of empty frames ends too."""
     sent = _stream(_limited(iter(connection.next_chunk, None), limit))
     encoding = headers.get("content-encoding", "").strip().lower()

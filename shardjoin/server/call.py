@@ -15,7 +15,7 @@ from shardjoin.rewriter.resolve.literals import Escaped
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.settings.values import read
 from shardjoin.server.backend import ClientSession, ExternalTable, FormatChoice, Submission
-from shardjoin.server.connection import Connection
+from shardjoin.server.connection import HttpConnection
 from shardjoin.server.limits import checked_id
 
 # Any other field is a parameter or a setting.
@@ -73,10 +73,10 @@ class Fields:
 
 
 @dataclass
-class Call:
+class HttpCall:
     """An admitted request, which has its session to itself."""
 
-    connection: Connection
+    connection: HttpConnection
     headers: Headers
     fields: Fields
     body: BinaryIO

@@ -25,7 +25,7 @@ _DRAIN_SECONDS = 2
 _CHUNKS_AHEAD = 8
 
 
-class Connection:
+class HttpConnection:
     """The coroutines, `cancel` and `close` are the event loop's, and the rest other threads'."""
 
     def __init__(self, receive: Receive, send: Send, early: EarlyHeaders) -> None:

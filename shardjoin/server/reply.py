@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from shardjoin.server.compression import Compressor
-from shardjoin.server.connection import Connection
+from shardjoin.server.connection import HttpConnection
 from shardjoin.server.errors import error_trailer
 
 # Until the first byte is sent an error can still have its own status, so the start is held back.
@@ -25,7 +25,7 @@ MAX_SPOOLED_BYTES = 1 << 30  # under wait_end_of_query; past it the result strea
 
 @dataclass
 class Reply:
-    connection: Connection
+    connection: HttpConnection
     headers: Callable[[], Mapping[str, str]]  # asked as late as can be, for the statistics
     compressor: Compressor
     wait_for_end: bool

@@ -18,8 +18,8 @@ from shardjoin.semantics.quoting import from_bytes
 from shardjoin.server.access import Access
 from shardjoin.server.backend import Credentials, ExternalTable, StatementBackend
 from shardjoin.server.body import begins_data, open_body, require_small_enough, without_frames
-from shardjoin.server.call import Call, Fields
-from shardjoin.server.connection import Connection
+from shardjoin.server.call import Fields, HttpCall
+from shardjoin.server.connection import HttpConnection
 from shardjoin.server.early_headers import STATE_KEY
 from shardjoin.server.errors import error_response
 from shardjoin.server.form import read_form
@@ -27,7 +27,7 @@ from shardjoin.server.limits import Slots, is_kill, shutting_down
 from shardjoin.server.options import Options
 from shardjoin.server.sessions import Sessions
 
-Handler: TypeAlias = Callable[[Call], ASGIApp]
+Handler: TypeAlias = Callable[[HttpCall], ASGIApp]
 
 _KILL_THREADS = 4
 
@@ -37,7 +37,7 @@ class _Admitted:
     request: Request
     url: Mapping[str, str]
     credentials: Credentials
-    connection: Connection
+    connection: HttpConnection
 
 
 class Service:
@@ -48,14 +48,14 @@ class Service:
         self._sessions = Sessions(backend.open, options.max_sessions)
         self._threads = ThreadPoolExecutor(options.max_concurrent_queries, "http")
         self._kill_threads = ThreadPoolExecutor(_KILL_THREADS, "http kill")
-        self._running: set[Connection] = set()
+        self._running: set[HttpConnection] = set()
 
     def endpoint(self, handler: Handler) -> ASGIApp:
         """`handler` may block. It gives the response, or what it has not yet sent of it."""
         return _Endpoint(self, handler)
 
     async def serve(self, handler: Handler, request: Request, send: Send) -> None:
-        connection = Connection(request.receive, send, request.scope["state"][STATE_KEY])
+        connection = HttpConnection(request.receive, send, request.scope["state"][STATE_KEY])
         try:
             rest = await self._answer(handler, request, connection)
         except Exception as exception:
@@ -78,7 +78,9 @@ class Service:
             threads.shutdown(wait=False, cancel_futures=True)
         self._sessions.close()
 
-    async def _answer(self, handler: Handler, request: Request, connection: Connection) -> ASGIApp:
+    async def _answer(
+        self, handler: Handler, request: Request, connection: HttpConnection
+    ) -> ASGIApp:
         url = url_fields(request)
         credentials = self._access.admit(request.headers, url)
         self._backend.authenticate(credentials)
@@ -114,7 +116,7 @@ class Service:
         with self._sessions.hold(fields, admitted.credentials) as session:
             only_reads = request.method != "POST"
             return handler(
-                Call(connection, request.headers, fields, body, tables, session, only_reads)
+                HttpCall(connection, request.headers, fields, body, tables, session, only_reads)
             )
 
     def _contents(self, admitted: _Admitted) -> tuple[Fields, BinaryIO, Sequence[ExternalTable]]:

@@ -13,14 +13,14 @@ from starlette.types import ASGIApp
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.server.backend import FormattedResult
 from shardjoin.server.body import statement_and_data
-from shardjoin.server.call import Call
+from shardjoin.server.call import HttpCall
 from shardjoin.server.compression import Compressor, choose_encoding
 from shardjoin.server.reply import Reply
 
 _PROGRESS_MS, _LEAST_PROGRESS_MS = 100, 10
 
 
-def run_statement(call: Call) -> ASGIApp:
+def run_statement(call: HttpCall) -> ASGIApp:
     fields, connection = call.fields, call.connection
     wait = fields.flag("wait_end_of_query") or fields.flag("http_wait_end_of_query")
     encodes = fields.flag("enable_http_compression", default=True)

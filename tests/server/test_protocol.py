@@ -266,7 +266,7 @@ def test_the_sql_command_warns_of_skipped_shards(server, capsys, monkeypatch):
     def skip_a_shard(_, process):
         process.stats.shards_skipped = ("node2",)
 
-    monkeypatch.setattr(connection.Connection, "attach", skip_a_shard)
+    monkeypatch.setattr(connection.HttpConnection, "attach", skip_a_shard)
     monkeypatch.setattr("sys.stdin", None)
     assert main(["sql", "--url", server.url, "-q", "EXISTS all_t"]) == 0
     assert "Warning" in capsys.readouterr().err

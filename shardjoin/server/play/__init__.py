@@ -17,7 +17,7 @@ from shardjoin.semantics.errors import Error
 from shardjoin.semantics.quoting import from_bytes
 from shardjoin.server.access import Access
 from shardjoin.server.body import read_text
-from shardjoin.server.call import Call
+from shardjoin.server.call import HttpCall
 from shardjoin.server.errors import error_response
 from shardjoin.server.play import views
 from shardjoin.server.play.call import PageCall
@@ -65,6 +65,6 @@ async def _asset(access: Access, response: Response, request: Request) -> Respon
     return response
 
 
-def _as_json(view: Callable[[PageCall, str], object], call: Call) -> Response:
+def _as_json(view: Callable[[PageCall, str], object], call: HttpCall) -> Response:
     data = view(PageCall(call), from_bytes(read_text(call.body)))
     return Response(json.dumps(data), media_type="application/json")

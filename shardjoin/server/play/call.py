@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from shardjoin.formats.result import Output
 from shardjoin.semantics.errors import not_implemented
-from shardjoin.server.call import Call
+from shardjoin.server.call import HttpCall
 from shardjoin.server.local import ClusterSession
 
 
 class PageCall:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: HttpCall) -> None:
         if not isinstance(call.session, ClusterSession):
             raise not_implemented("This view, of tables that are stored elsewhere,")
         self.session, self.settings, self.fields = call.session.session, call.settings, call.fields

@@ -10,7 +10,8 @@ from dataclasses import asdict
 from functools import partial
 
 from shardjoin.coordinator.planner import ConstantFolder
-from shardjoin.coordinator.storage.state import State, StoredTable
+from shardjoin.coordinator.storage.state import State
+from shardjoin.coordinator.storage.table import StoredTable
 from shardjoin.coordinator.system_tables import system_catalog
 from shardjoin.plan.topology import Site, site_name
 from shardjoin.rewriter.modes import all_changes

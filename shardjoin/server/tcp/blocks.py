@@ -6,19 +6,19 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from shardjoin.formats.input.blocks import to_blocks
-from shardjoin.formats.input.options import Options
+from shardjoin.formats.input.options import ReadOptions
 from shardjoin.formats.input.text import Spelling
 from shardjoin.formats.native.layout import without_dictionaries
 from shardjoin.formats.native.read import NativeBlock, read_block
 from shardjoin.formats.native.write import write_block
-from shardjoin.formats.rows import Block, Header
+from shardjoin.formats.rows import Header, IncomingBlock
 from shardjoin.formats.wire import ByteReader, string, varint
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.quoting import backquote
 from shardjoin.server.backend import ExternalTable
 from shardjoin.server.frames import FrameReader, framed
 from shardjoin.server.limits import gone
-from shardjoin.server.tcp.link import Link
+from shardjoin.server.tcp.link import ClientLink
 from shardjoin.server.tcp.packets import FromClient, FromServer, Since, unexpected
 from shardjoin.shard.batch import Batch
 
@@ -29,7 +29,13 @@ class BlockChannel:
     """`limit` holds for all the data that comes with the statement, before and after inflating."""
 
     def __init__(
-        self, link: Link, revision: int, limit: int, *, is_compressed: bool, dictionaries: bool
+        self,
+        link: ClientLink,
+        revision: int,
+        limit: int,
+        *,
+        is_compressed: bool,
+        dictionaries: bool,
     ) -> None:
         self.link = link
         self.revision = revision
@@ -90,10 +96,12 @@ class SentRows:
         self._channel = channel
         self._preface = preface
 
-    def read(self, columns: Sequence[Column], zone: str) -> Iterator[Block]:
+    def read(self, columns: Sequence[Column], zone: str) -> Iterator[IncomingBlock]:
         channel, self.has_begun = self._channel, True
         channel.link.send(self._preface + channel.packet(tuple((c.id, c.type) for c in columns)))
-        pieces = (piece for block in self._blocks() for piece in block.pieces(columns, Options()))
+        pieces = (
+            piece for block in self._blocks() for piece in block.pieces(columns, ReadOptions())
+        )
         return to_blocks(pieces, columns, Spelling(zone))
 
     def discard_rest(self) -> None:

@@ -16,7 +16,7 @@ _LINGER_SECONDS = 2
 _SEND_BYTES = 1 << 20
 
 
-class Link:
+class ClientLink:
     def __init__(self, client: socket.socket) -> None:
         self.reader = ByteReader(self._receive, "a packet")
         self.is_broken = False  # nothing more can be sent

@@ -16,7 +16,7 @@ from shardjoin.server.backend import ClientSession, StatementBackend, Submission
 from shardjoin.server.errors import reported
 from shardjoin.server.listener import Listener
 from shardjoin.server.tcp import packets
-from shardjoin.server.tcp.link import Link
+from shardjoin.server.tcp.link import ClientLink
 from shardjoin.server.tcp.packets import FromClient, FromServer, Hello, Since
 from shardjoin.server.tcp.statement import NativeStatement
 
@@ -32,7 +32,7 @@ class NativeServer:
         self._backend, self._listener, self._slots = backend, listener, slots
         self._socket = listener.tcp_socket
         self._lock = threading.Condition()
-        self._links: dict[Link, NativeStatement | None] = {}
+        self._links: dict[ClientLink, NativeStatement | None] = {}
         self._is_stopping = False
         self._accepting = threading.Thread(target=self._accept, name="native", daemon=True)
         self._accepting.start()
@@ -76,7 +76,7 @@ class NativeServer:
             return
         if tls:
             client = tls.wrap_socket(client, server_side=True, do_handshake_on_connect=False)
-        link = Link(client)
+        link = ClientLink(client)
         thread = threading.Thread(
             target=self._serve, args=[link, client], name="native", daemon=True
         )
@@ -84,7 +84,7 @@ class NativeServer:
             thread.start()
             self._links[link] = None
 
-    def _serve(self, link: Link, client: socket.socket) -> None:
+    def _serve(self, link: ClientLink, client: socket.socket) -> None:
         try:
             if isinstance(client, ssl.SSLSocket):
                 client.settimeout(HELLO_SECONDS)
@@ -105,7 +105,7 @@ class NativeServer:
                 del self._links[link]
                 self._lock.notify_all()
 
-    def _greeting(self, link: Link) -> Hello | None:
+    def _greeting(self, link: ClientLink) -> Hello | None:
         link.patience, link.deadline = HELLO_SECONDS, time.monotonic() + HELLO_SECONDS
         link.reader.allow(packets.MAX_HELLO_BYTES, f": Hello may have {packets.MAX_HELLO_BYTES}")
         if not link.reader.fill(1):
@@ -120,7 +120,7 @@ class NativeServer:
             raise packets.unexpected(first[0], "Hello")
         return packets.read_hello(link.reader)
 
-    def _welcome(self, link: Link, hello: Hello, session: ClientSession) -> None:
+    def _welcome(self, link: ClientLink, hello: Hello, session: ClientSession) -> None:
         if hello.database not in ("", "default"):
             use = Submission(f"USE {quote_identifier(hello.database)}", "")
             session.execute(use, lambda _: None).close()
@@ -129,7 +129,7 @@ class NativeServer:
             link.reader.text()  # the quota key
         link.deadline = float("inf")
 
-    def _converse(self, link: Link, hello: Hello, session: ClientSession) -> None:
+    def _converse(self, link: ClientLink, hello: Hello, session: ClientSession) -> None:
         reader = link.reader
         while not self._is_stopping:
             link.patience = BETWEEN_STATEMENTS_SECONDS
@@ -147,7 +147,7 @@ class NativeServer:
                 case _:
                     raise packets.unexpected(kind, "Query or Ping")
 
-    def _run(self, link: Link, hello: Hello, session: ClientSession) -> None:
+    def _run(self, link: ClientLink, hello: Hello, session: ClientSession) -> None:
         query = packets.read_query(link.reader, hello.revision)
         statement = NativeStatement(link, hello, query, self._listener.options.max_body_bytes)
         with self._lock:

@@ -19,7 +19,7 @@ from shardjoin.server.errors import reported
 from shardjoin.server.limits import Slots, checked_id, gone, is_kill
 from shardjoin.server.tcp import client_side, packets
 from shardjoin.server.tcp.blocks import BlockChannel, SentRows
-from shardjoin.server.tcp.link import Link
+from shardjoin.server.tcp.link import ClientLink
 from shardjoin.server.tcp.packets import FromClient, FromServer, Hello, QueryPacket, Since
 
 _PROGRESS_SECONDS = 0.1
@@ -28,7 +28,7 @@ _PROGRESS_SECONDS = 0.1
 class NativeStatement:
     """While it runs, a second thread sends its progress and listens for Cancel."""
 
-    def __init__(self, link: Link, hello: Hello, query: QueryPacket, max_bytes: int) -> None:
+    def __init__(self, link: ClientLink, hello: Hello, query: QueryPacket, max_bytes: int) -> None:
         self._link, self._hello, self._query = link, hello, query
         self._settings = dict(query.settings)
         dictionaries = self._settings.pop("low_cardinality_allow_in_native_format", "1")
