@@ -54,7 +54,7 @@ def parse_instant(text: str, scale: int, zone: str, month_first: bool = False) -
         return _ticks(int(found[1]), found[2] or found[3], scale)
     if text in ("0000-00-00", "0000-00-00 00:00:00"):
         return 0
-    if found := len(text) < 50 and _YEAR_AFTER_TIME.fullmatch(text):  # as `date` prints it
+    if len(text) < 50 and (found := _YEAR_AFTER_TIME.fullmatch(text)):  # as `date` prints it
         text = f"{found[1]} {found[3]} {found[2]}"
     found = next(filter(None, (form.fullmatch(text) for form in _forms())), None)
     if not found:
