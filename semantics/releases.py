@@ -63,6 +63,8 @@ PREFERS_GLOBAL_IN = Feature(Release(25, 4), of_analyzer=True)
 PARALLEL_INSERT_SELECT = Feature(Release(25, 7), is_default=True)
 # EXISTS is run once, as a scalar subquery, and is no longer an IN.
 SCALAR_EXISTS = Feature(Release(25, 8), of_analyzer=True, is_default=True)
+# CREATE refuses a materialized view whose columns its table lacks, or whose table is missing.
+CHECKS_VIEW_TARGET = Feature(Release(25, 4), is_default=True)
 # A GLOBAL RIGHT or FULL JOIN keeps unmatched rows once: its sides swap, or the initiator joins.
 EXACT_GLOBAL_OUTER = Feature(Release(26, 9), of_analyzer=True)
 # Neither enable_analyzer nor compatibility brings the old analyzer back.

@@ -129,7 +129,9 @@ class _Insertion:
     ) -> Iterator[Compiler]:
         """One for each time that the view's query runs."""
         compiler = self.compiler.seeing(_holding(self.compiler.snapshot.state, source, block))
-        settings = replace(compiler.scope.settings, final=False).updated(settings_of(query))
+        settings = replace(compiler.scope.settings, final=False, max_rows_to_read=0).updated(
+            settings_of(query)
+        )
         compiler = replace(compiler, scope=replace(compiler.scope, settings=settings))
         if source.definition.distributed or not is_spread:
             yield compiler.across_shards(query)

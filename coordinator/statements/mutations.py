@@ -175,11 +175,11 @@ class Mutator:
         return resolve_expression(holder.this, known, scope)
 
     def _reader(self, table: StoredTable) -> Compiler:
-        """It sees the table as the earlier actions have left it, every version of each row."""
+        """It sees all of the table, with each version of a row, as earlier actions left it."""
         if not isinstance(table.definition.engine, MergeTreeEngine):  # which alone shows its parts
             table = replace(table, definition=replace(table.definition, engine=MergeTreeEngine()))
         compiler = self.compiler.seeing(self.compiler.snapshot.state.with_table(table))
-        settings = replace(compiler.scope.settings, final=False)
+        settings = replace(compiler.scope.settings, final=False, max_rows_to_read=0)
         return replace(compiler, scope=replace(compiler.scope, settings=settings))
 
     def _rows(

@@ -16,6 +16,8 @@ from shardjoin.rewriter.sql.nodes import first_select, without_final
 from shardjoin.rewriter.statements import CreateMaterializedView, CreateTable, CreateView
 from shardjoin.semantics.engines import BufferEngine, MaterializedViewEngine, ViewEngine
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
+from shardjoin.semantics.releases import CHECKS_VIEW_TARGET
+from shardjoin.semantics.settings import Settings
 
 
 def make_view(statement: CreateView, name: TableName, scope: Scope) -> Table:
@@ -64,11 +66,7 @@ def with_feed(view: Table, query: exp.Expr, scope: Scope, *, is_checked: bool = 
     view = replace(view, columns=query_columns(query, scope), feed=qualified(query, scope))
     if not scope.lenient:
         _check_source(view, scope.catalog)
-        if (
-            is_checked
-            and view.target
-            and not scope.settings.allow_materialized_view_with_bad_select
-        ):
+        if is_checked and view.target and _checks_targets(scope.settings):
             _check_outputs(view.columns, scope.catalog.table(view.target))
     return view
 
@@ -106,12 +104,19 @@ def _check_source(view: Table, catalog: Catalog) -> None:
         raise not_implemented(f"A materialized view that is fed by the {engine} {source}")
 
 
+def _checks_targets(settings: Settings) -> bool:
+    if "allow_materialized_view_with_bad_select" in settings.changed:
+        return not settings.allow_materialized_view_with_bad_select
+    return settings.server.has(CHECKS_VIEW_TARGET)
+
+
 def _check_outputs(outputs: tuple[ColumnDefinition, ...], target: Table) -> None:
     names = [column.name for column in target.columns]
     for column in outputs:
         if column.name not in names:
             message = f"The view's query gives a column {column.name}, which {target.name} lacks"
-            raise Error(Code.THERE_IS_NO_COLUMN, message + near(column.name, names))
+            hint = ". ClickHouse left it out before 25.4, as compatibility = '25.3' does"
+            raise Error(Code.THERE_IS_NO_COLUMN, message + hint + near(column.name, names))
 
 
 def _refuse_parameters(query: exp.Expr, scope: Scope) -> None:

@@ -91,3 +91,21 @@ def test_a_repeated_insert_feeds_no_view(db, engine):
         CREATE MATERIALIZED VIEW feed TO dst_local AS SELECT * FROM src_local;
         SET insert_deduplication_token = 'once'; {FILL}; {FILL}""")
     assert value(db, "SELECT count() FROM dst") == 100
+
+
+def test_an_older_release_leaves_out_a_column_that_the_table_lacks(db):
+    view = "CREATE MATERIALIZED VIEW feed TO dst_local AS SELECT k, 1 AS extra FROM src_local"
+    db.script(SOURCE)
+    assert fails(db, view) == "THERE_IS_NO_COLUMN"
+    db.script(f"SET compatibility = '24.8'; {view}; {FILL}")
+    assert value(db, "SELECT count() FROM dst") == 100
+
+
+def test_a_limit_on_reading_never_cuts_a_view_or_a_mutation_short(db):
+    db.script(f"{SOURCE} CREATE MATERIALIZED VIEW feed TO dst_local AS SELECT * FROM src_local")
+    limits = {"max_rows_to_read": 5, "max_result_rows": 1, "max_block_size": 2}
+    limited = db.session(limits | {"read_overflow_mode": "break", "result_overflow_mode": "break"})
+    for _ in range(3):
+        limited.insert("src", {"k": list(range(100)), "v": list(range(100))})
+    limited.query("DELETE FROM src_local WHERE v IN (SELECT v FROM dst WHERE v >= 10)")
+    assert [value(db, f"SELECT count() FROM {name}") for name in ("src", "dst")] == [30, 300]
