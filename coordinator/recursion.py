@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from shardjoin.plan.relation import Node
+from shardjoin.plan.node import Node
 from shardjoin.rewriter.resolve import RecursiveTable
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.batch import Batch

@@ -9,7 +9,7 @@ from dataclasses import replace
 from shardjoin.coordinator.planner import Plan
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.scheduler.execution import Execution, Scheduler
-from shardjoin.plan.relation import Node
+from shardjoin.plan.node import Node
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch

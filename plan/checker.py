@@ -14,21 +14,12 @@ from shardjoin.plan.flow import after, after_join, after_union, may_copy_right, 
 from shardjoin.plan.keys import ANY_INTEGER, Equality, holds_all
 from shardjoin.plan.logical import WithTotals, columns_of
 from shardjoin.plan.node import Node, Unary, count_readers, unknown
-from shardjoin.plan.physical import (
-    COORDINATOR,
-    Exchange,
-    HotKey,
-    JoinRows,
-    KeptCopy,
-    Movement,
-    SourceRead,
-)
+from shardjoin.plan.physical import Exchange, HotKey, JoinRows, KeptCopy, Movement, SourceRead
 from shardjoin.plan.placement import Placement, Verdict, colocated, mirrored, whole_on
 from shardjoin.plan.properties import is_sorted, order_of
 from shardjoin.plan.relation import (
     Aggregate,
     Binary,
-    Fill,
     Filter,
     Limit,
     LimitBy,
@@ -43,8 +34,9 @@ from shardjoin.plan.relation import (
     Window,
 )
 from shardjoin.plan.scalars import WithScalars
+from shardjoin.plan.sorted_rows import Fill
 from shardjoin.plan.stages import next_boundaries, scalars_in
-from shardjoin.plan.topology import Site
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr

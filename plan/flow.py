@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from shardjoin.plan.keys import Equality, equal_columns, stored_alike, underlying_column
+from shardjoin.plan.node import Unary
 from shardjoin.plan.placement import (
     KeyColumn,
     Placement,
@@ -14,16 +15,7 @@ from shardjoin.plan.placement import (
     routed_alike,
     together,
 )
-from shardjoin.plan.relation import (
-    Aggregate,
-    Binary,
-    Filter,
-    JoinKind,
-    Project,
-    Strictness,
-    Unary,
-    Union,
-)
+from shardjoin.plan.relation import Aggregate, Binary, Filter, JoinKind, Project, Strictness, Union
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import Column, conjuncts
 

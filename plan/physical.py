@@ -15,9 +15,7 @@ from shardjoin.plan.part import Part
 from shardjoin.plan.placement import Placement
 from shardjoin.plan.relation import Binary, SortKey
 from shardjoin.plan.statistics import UNKNOWN_ROWS, Estimate, estimate_of_parts
-from shardjoin.plan.topology import COORDINATOR as COORDINATOR
-from shardjoin.plan.topology import Site as Site
-from shardjoin.plan.topology import site_name
+from shardjoin.plan.topology import COORDINATOR, Site, site_name
 from shardjoin.semantics.expr import Column, Expr, Literal, columns_in, conjunction, conjuncts
 
 

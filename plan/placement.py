@@ -79,14 +79,14 @@ class Placement:
     subject: str  # what a reason calls these rows
     sites: tuple[Site, ...]
     key: Key | None = None
-    doubt: str = ""  # why there is no key
+    why_no_key: str = ""
     filled: frozenset[Column] = frozenset()  # held the key until an outer join filled them in
 
-    def without_key(self, doubt: str) -> Placement:
-        return Placement(self.subject, self.sites, doubt=doubt)
+    def without_key(self, why_no_key: str) -> Placement:
+        return Placement(self.subject, self.sites, why_no_key=why_no_key)
 
     def __str__(self) -> str:
-        return f"{self.subject} is sharded by {self.key.text}" if self.key else self.doubt
+        return f"{self.subject} is sharded by {self.key.text}" if self.key else self.why_no_key
 
 
 def whole_on(site: Site, subject: str) -> Placement:
@@ -175,7 +175,7 @@ def together(placement: Placement, columns: Collection[Column], step: str) -> Ve
     if not columns:
         return Verdict(False, f"{step} needs the rows of all shards")
     if placement.key is None:
-        return Verdict(False, placement.doubt)
+        return Verdict(False, placement.why_no_key)
     if any(held.equal.isdisjoint(columns) for held in placement.key.columns):
         return Verdict(False, _off_key(placement, list(columns), step))
     return Verdict(True, f"{placement}, and {step} includes that key")

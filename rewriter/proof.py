@@ -18,22 +18,21 @@ from sqlglot import exp
 
 from shardjoin.plan.flow import after, after_join, after_union, may_copy_right, runs_in_place
 from shardjoin.plan.keys import Equality
+from shardjoin.plan.node import Node, Unary
 from shardjoin.plan.placement import Placement, Verdict, colocated, covering_keys
 from shardjoin.plan.relation import (
     Aggregate,
     Expand,
-    Fill,
     Filter,
     JoinKind,
     Limit,
     LimitBy,
-    Node,
     Strictness,
-    Unary,
     Union,
     Window,
 )
 from shardjoin.plan.resolved import Exists, In, Join, Query, Scan, Select, Subquery, Unsupported
+from shardjoin.plan.sorted_rows import Fill
 from shardjoin.rewriter.spine import (
     SpineStep,
     every_node,

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from shardjoin.plan.flow import may_copy_right
 from shardjoin.plan.keys import Equality, equal_columns, split_keys
-from shardjoin.plan.relation import ArrayJoin, Filter, JoinKind, Node, Project, Strictness, Union
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import ArrayJoin, Filter, JoinKind, Project, Strictness, Union
 from shardjoin.plan.resolved import Join, Subquery
 from shardjoin.semantics.expr import Column, Expr, columns_in, conjuncts, substitute, walk
 

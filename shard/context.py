@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shardjoin.plan.physical import COORDINATOR, Exchange, Site, SourceRead
-from shardjoin.plan.relation import Node, Numbers, Shared
+from shardjoin.plan.node import Node
+from shardjoin.plan.physical import Exchange, SourceRead
+from shardjoin.plan.relation import Numbers, Shared
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
@@ -136,8 +138,8 @@ class Context:
             settings.max_bytes_before_external_group_by,
             settings.max_bytes_before_external_sort,
         )
-        room = min((self.memory.spill_at, *filter(None, limits))) // _SPARE_BYTES_FOR_A_ROW
-        return max(settings.max_block_size, min(room, WIDE_ROWS))
+        affordable = min((self.memory.spill_at, *filter(None, limits))) // _SPARE_BYTES_FOR_A_ROW
+        return max(settings.max_block_size, min(affordable, WIDE_ROWS))
 
     @property
     def rows_read(self) -> int:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from shardjoin.plan.dictionary import PRESENCE, DictionaryLookup
 from shardjoin.shard.batch import Batch, to_array
-from shardjoin.shard.join.tables import Table, build_table
+from shardjoin.shard.join.tables import KeyTable, build_table
 from shardjoin.shard.keys.encode import encode
 from shardjoin.shard.keys.views import Rows, from_strings, nulls
 
@@ -40,7 +40,7 @@ class DictionaryIndex:
         return self._ranges.find(found, arrays[-1].to_numpy()) if self.bounds else found
 
     @cached_property
-    def _table(self) -> Table:
+    def _table(self) -> KeyTable:
         return build_table(_as_one(self.keys))
 
     @cached_property

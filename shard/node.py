@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import shardjoin.shard.execute  # noqa: F401 (registers the operators)
-from shardjoin.plan.physical import COORDINATOR, Site
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.shard.context import Context
 from shardjoin.shard.exchange.messages import Channel, Packet, Report, Task
 from shardjoin.shard.exchange.work import Work

@@ -135,7 +135,7 @@ class Budget:
         share, others = self._memory.spill_at, self._memory.used - self.bytes
         return self._max_bytes or max(share - others, share // 16, 1)
 
-    def room(self, bytes_per_row: float) -> int:
+    def rows_that_fit(self, bytes_per_row: float) -> int:
         """How many more rows fit."""
         rows = int((self.max_bytes - self.bytes) / max(bytes_per_row, 1))
         most = min(self._max_rows or MOST_ROWS, MOST_ROWS)

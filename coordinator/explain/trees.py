@@ -9,9 +9,10 @@ from sqlglot import exp
 from shardjoin.coordinator.explain.step import Step
 from shardjoin.coordinator.explain.wording import describe
 from shardjoin.coordinator.planner import Plan
-from shardjoin.plan.physical import COORDINATOR, Algorithm, Exchange, JoinRows, Site
-from shardjoin.plan.relation import Node, Shared, Unary
-from shardjoin.plan.topology import site_name
+from shardjoin.plan.node import Node, Unary
+from shardjoin.plan.physical import Algorithm, Exchange, JoinRows
+from shardjoin.plan.relation import Shared
+from shardjoin.plan.topology import COORDINATOR, Site, site_name
 from shardjoin.shard.context import StepStats
 
 _TRANSFORMS = {"Limit": "Limit", "Union": "Concat", "Sorting": "MergeSortingTransform"}

@@ -6,29 +6,26 @@ from collections.abc import Iterable
 
 from shardjoin.plan.logical import WithTotals
 from shardjoin.plan.merging import MergeRows
-from shardjoin.plan.node import unknown
+from shardjoin.plan.node import Node, Unary, unknown
 from shardjoin.plan.physical import Exchange, JoinRows, KeptCopy, SourceRead
 from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
-    Fill,
     Filter,
     Limit,
     LimitBy,
-    Node,
-    Numbered,
     Numbers,
     Phase,
     Project,
     Shared,
     Sort,
-    Unary,
     Union,
     Values,
     Window,
 )
 from shardjoin.plan.scalars import WithScalars
+from shardjoin.plan.sorted_rows import Fill, Numbered
 from shardjoin.plan.topology import site_name
 from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.wording import shortened

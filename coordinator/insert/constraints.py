@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from shardjoin.plan.relation import Filter, Node
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Filter
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve import Scope, resolve_expression
 from shardjoin.rewriter.sql import to_sql

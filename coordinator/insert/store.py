@@ -15,9 +15,10 @@ from shardjoin.coordinator.storage.steps import Treatment, read_parts, write_par
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.coordinator.storage.transaction import Transaction
 from shardjoin.plan.merging import MergeGoal, NumberInserted
+from shardjoin.plan.node import Node
 from shardjoin.plan.part import BLOCK_OFFSET
 from shardjoin.plan.physical import Exchange, Movement
-from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.relation import Project
 from shardjoin.plan.topology import COORDINATOR
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve.merging import merging_of

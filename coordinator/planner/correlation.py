@@ -13,6 +13,7 @@ from shardjoin.plan.logical import (
     extend,
     filtered,
 )
+from shardjoin.plan.node import Node
 from shardjoin.plan.predicates import simplified
 from shardjoin.plan.relation import (
     Aggregate,
@@ -21,7 +22,6 @@ from shardjoin.plan.relation import (
     JoinKind,
     Limit,
     LimitBy,
-    Node,
     Project,
     Shared,
     Sort,

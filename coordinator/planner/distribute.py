@@ -12,30 +12,28 @@ from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.coordinator.planner.reads import read
 from shardjoin.plan.flow import after_union
 from shardjoin.plan.logical import InnerJoins, Locality, LogicalJoin, Whole, WithTotals, keep
-from shardjoin.plan.node import unknown
-from shardjoin.plan.physical import COORDINATOR, Input
+from shardjoin.plan.node import Node, Unary, unknown
+from shardjoin.plan.physical import Input
 from shardjoin.plan.placement import Placement
 from shardjoin.plan.relation import (
     Aggregate,
     Expand,
-    Fill,
     Filter,
     JoinKind,
     Limit,
     LimitBy,
-    Node,
     Numbers,
     Project,
     Shared,
     Sort,
     Strictness,
-    Unary,
     Union,
     Values,
     Window,
 )
 from shardjoin.plan.resolved import FileScan, Scan
-from shardjoin.plan.topology import Site
+from shardjoin.plan.sorted_rows import Fill
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.expr import columns_in
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from shardjoin.plan.checker import check
+from shardjoin.plan.node import Node
 from shardjoin.plan.part import Part
-from shardjoin.plan.relation import Node
 from shardjoin.plan.resolved import FileScan, Scan
 from shardjoin.plan.rules import Optimized
 from shardjoin.plan.source import Source

@@ -9,9 +9,10 @@ from shardjoin.coordinator.planner.moves import Placed
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.keys import ANY_INTEGER, Equality, reads_only, split_keys, stored_alike
 from shardjoin.plan.logical import LogicalJoin, columns_of
+from shardjoin.plan.node import Node
 from shardjoin.plan.physical import Asof, JoinKey
 from shardjoin.plan.predicates import disjuncts
-from shardjoin.plan.relation import Node, Project, Strictness
+from shardjoin.plan.relation import Project, Strictness
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr, conjunction, conjuncts
 from shardjoin.semantics.functions import call, cast, is_deterministic, literal

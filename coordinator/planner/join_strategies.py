@@ -19,9 +19,10 @@ from shardjoin.coordinator.planner.tiny_tables import kept_copy
 from shardjoin.plan.flow import all_sites, may_copy_right
 from shardjoin.plan.keys import Equality
 from shardjoin.plan.logical import Locality, LogicalJoin
+from shardjoin.plan.node import Node
 from shardjoin.plan.physical import HotKey
 from shardjoin.plan.placement import Key, Placement, colocated, covering_keys, mirrored
-from shardjoin.plan.relation import Node, Strictness
+from shardjoin.plan.relation import Strictness
 from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.expr import Column

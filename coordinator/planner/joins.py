@@ -13,10 +13,11 @@ from shardjoin.plan.estimates import matches
 from shardjoin.plan.flow import after_join, filled_sides
 from shardjoin.plan.key_filters import ProbeKey
 from shardjoin.plan.logical import Locality, LogicalJoin
+from shardjoin.plan.node import Node
 from shardjoin.plan.physical import Algorithm, Exchange, JoinRows
 from shardjoin.plan.placement import Placement
 from shardjoin.plan.properties import is_sorted, order_of
-from shardjoin.plan.relation import JoinKind, Node, SortKey, Strictness
+from shardjoin.plan.relation import JoinKind, SortKey, Strictness
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error

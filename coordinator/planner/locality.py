@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from shardjoin.coordinator.planner.environment import Environment
 from shardjoin.plan.logical import Locality, LogicalJoin
-from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Node, Project, Shared
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Project, Shared
 from shardjoin.plan.resolved import In, Join, JoinSite, Scan, Select
 from shardjoin.plan.topology import Cluster
 from shardjoin.semantics.expr import walk

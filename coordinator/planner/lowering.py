@@ -22,8 +22,8 @@ from shardjoin.coordinator.planner.once import Once
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.coordinator.planner.subqueries import Lookup, as_one_value, lookup, without_not
 from shardjoin.plan.logical import Locality, LogicalJoin, Whole, columns_of, filtered, keep
-from shardjoin.plan.node import over
-from shardjoin.plan.relation import Filter, JoinKind, Node, Project, Shared, Strictness
+from shardjoin.plan.node import Node, over
+from shardjoin.plan.relation import Filter, JoinKind, Project, Shared, Strictness
 from shardjoin.plan.resolved import (
     Exists,
     FileScan,

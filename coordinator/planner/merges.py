@@ -8,6 +8,7 @@ from dataclasses import replace
 from shardjoin.coordinator.planner.moves import Placed, gather, hash_key, repartition
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.flow import runs_in_place
+from shardjoin.plan.node import Node, Unary
 from shardjoin.plan.physical import Exchange, Movement
 from shardjoin.plan.placement import Verdict
 from shardjoin.plan.relation import (
@@ -15,12 +16,10 @@ from shardjoin.plan.relation import (
     Expand,
     Limit,
     LimitBy,
-    Node,
     Phase,
     Project,
     Sort,
     SortKey,
-    Unary,
     Window,
 )
 from shardjoin.semantics.expr import Column

@@ -8,10 +8,11 @@ from functools import partial
 from typing import TypeAlias
 
 from shardjoin.plan.flow import after, runs_in_place
-from shardjoin.plan.physical import COORDINATOR, Exchange, Movement
+from shardjoin.plan.node import Node, Unary
+from shardjoin.plan.physical import Exchange, Movement
 from shardjoin.plan.placement import Key, KeyColumn, Placement, whole_on
-from shardjoin.plan.relation import Aggregate, Filter, Node, Phase, Project, Shared, SortKey, Unary
-from shardjoin.plan.topology import Site
+from shardjoin.plan.relation import Aggregate, Filter, Phase, Project, Shared, SortKey
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.expr import Column, Expr, Literal, substitute
 from shardjoin.semantics.functions import call, cast, is_deterministic
 

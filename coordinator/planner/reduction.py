@@ -13,9 +13,10 @@ from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.estimates import matches
 from shardjoin.plan.flow import filled_sides
 from shardjoin.plan.logical import Locality, LogicalJoin
+from shardjoin.plan.node import Node
 from shardjoin.plan.physical import JoinKey, Read
 from shardjoin.plan.properties import is_repeatable
-from shardjoin.plan.relation import Filter, Node, Project
+from shardjoin.plan.relation import Filter, Project
 
 # One more exchange takes about as long as moving so many bytes.
 EXCHANGE_BYTES = 4 << 20

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from shardjoin.coordinator.planner.correlation import decorrelate
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.logical import columns_of
-from shardjoin.plan.node import ChangeExpr
-from shardjoin.plan.relation import Aggregate, Limit, Node, Project
+from shardjoin.plan.node import ChangeExpr, Node
+from shardjoin.plan.relation import Aggregate, Limit, Project
 from shardjoin.plan.resolved import Exists, In, Scalar, Subquery
 from shardjoin.semantics.aggregates import aggregate
 from shardjoin.semantics.expr import TRUE, Call, Column, Expr, Literal, conjuncts, substitute

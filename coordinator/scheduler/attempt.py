@@ -12,7 +12,7 @@ from typing import TypeVar
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.runtime.base import Runtime
 from shardjoin.coordinator.scheduler.tasks import Stages
-from shardjoin.plan.physical import COORDINATOR, Site
+from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.errors import Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context

@@ -17,9 +17,9 @@ from shardjoin.coordinator.scheduler.attempt import Attempt
 from shardjoin.coordinator.scheduler.ledger import DifferentRows, Ledger
 from shardjoin.coordinator.scheduler.replicas import ReplicaChooser
 from shardjoin.coordinator.scheduler.tasks import Stages
-from shardjoin.plan.physical import COORDINATOR, Read, Site, SourceRead
-from shardjoin.plan.relation import Node
-from shardjoin.plan.topology import Topology
+from shardjoin.plan.node import Node
+from shardjoin.plan.physical import Read, SourceRead
+from shardjoin.plan.topology import COORDINATOR, Site, Topology
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
@@ -79,10 +79,10 @@ class Execution:
                 self._note_loss(error, losses)
 
     def _held(self, batches: Iterator[Batch]) -> list[Batch]:
-        held, room = [], self._scheduler.resources.share
+        held, bytes_left = [], self._scheduler.resources.share
         for batch in batches:
             held.append(batch)
-            if (room := room - batch.nbytes) < 0:
+            if (bytes_left := bytes_left - batch.nbytes) < 0:
                 message = "The result does not fit in memory: stream it, or add a LIMIT"
                 raise Error(Code.MEMORY_LIMIT_EXCEEDED, message)
         return held

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.runtime.health import Health
-from shardjoin.plan.physical import Site
-from shardjoin.plan.topology import Topology
+from shardjoin.plan.topology import Site, Topology
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
 
 
 @dataclass(frozen=True)
-class Choice:
+class ReplicaChoice:
     nodes: dict[Site, str]
     skipped: tuple[Site, ...]  # a live node stands in for each, with none of its rows
 
@@ -26,16 +25,18 @@ class ReplicaChooser:
 
     def choose(
         self, sites: Sequence[Site], process: Process, timeout: float, *, may_skip: bool
-    ) -> Choice:
+    ) -> ReplicaChoice:
         """Unless it may be skipped, a shard with no live replica is given time to restart one."""
         while True:
             live = {site: next(filter(self.health.alive, site), "") for site in sites}
             missing = tuple(site for site in sites if not live[site])
             if not missing:
-                return Choice(live, ())
+                return ReplicaChoice(live, ())
             if may_skip and (stand_in := next(filter(None, live.values()), "")):
                 # Its share of each repartition still has to be joined and grouped somewhere.
-                return Choice({site: node or stand_in for site, node in live.items()}, missing)
+                return ReplicaChoice(
+                    {site: node or stand_in for site, node in live.items()}, missing
+                )
             for site in missing:
                 if timeout and min(map(self.health.silence, site)) > timeout:
                     raise self.unavailable(site, f"no answer for {timeout:g} s (receive_timeout)")

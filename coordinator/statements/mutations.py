@@ -29,8 +29,9 @@ from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.coordinator.storage.transaction import Transaction
 from shardjoin.formats.result import by_position
 from shardjoin.plan.logical import extend
+from shardjoin.plan.node import Node
 from shardjoin.plan.part import PART_OFFSET
-from shardjoin.plan.relation import Filter, Node
+from shardjoin.plan.relation import Filter
 from shardjoin.rewriter import actions as a
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.ddl.mutations import (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from shardjoin.plan.relation import Node
+from shardjoin.plan.node import Node
 from shardjoin.rewriter.catalog import ColumnDefinition, Table
 from shardjoin.rewriter.resolve import Scope, resolve_expression
 from shardjoin.semantics.expr import Column, Expr, Literal, columns_in

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from shardjoin.coordinator.storage.columns import defaults_of, fresh_suffix
-from shardjoin.plan.relation import Filter, Node, Project
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Filter, Project
 from shardjoin.rewriter.catalog import Expiry, Table
 from shardjoin.rewriter.resolve import Scope, resolve_expression
 from shardjoin.semantics.errors import not_implemented

@@ -12,8 +12,8 @@ from shardjoin.coordinator.planner.environment import Plan
 from shardjoin.coordinator.storage.steps import Columns, Treatment, read_parts, write_parts
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.coordinator.storage.transaction import Transaction, Writer
+from shardjoin.plan.node import Node
 from shardjoin.plan.physical import Exchange, Movement
-from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.rewriter.resolve.merging import AGE
 from shardjoin.semantics.errors import Code, Error

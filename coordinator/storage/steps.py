@@ -13,8 +13,8 @@ from shardjoin.coordinator.storage.reading import PartReader
 from shardjoin.coordinator.storage.table import StoredPart
 from shardjoin.plan.logical import keep
 from shardjoin.plan.merging import Deduplicate, MergeGoal
+from shardjoin.plan.node import Node
 from shardjoin.plan.physical import Read
-from shardjoin.plan.relation import Node
 from shardjoin.plan.topology import Site
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve import Scope

@@ -13,9 +13,10 @@ from dataclasses import replace
 from shardjoin.plan.logical import LogicalJoin, keep
 from shardjoin.plan.node import Node, leaves_first, over
 from shardjoin.plan.properties import is_sorted
-from shardjoin.plan.relation import Numbered, Sort, SortKey
+from shardjoin.plan.relation import Sort, SortKey
 from shardjoin.plan.rules.context import RuleContext
 from shardjoin.plan.rules.ordering import follows_left, order_matters
+from shardjoin.plan.sorted_rows import Numbered
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import UINT64
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from shardjoin.plan.flow import runs_in_place
+from shardjoin.plan.node import Node, Unary
 from shardjoin.plan.placement import Placement, Verdict
-from shardjoin.plan.relation import Aggregate, Expand, Fill, Limit, LimitBy, Node, Sort, Unary
+from shardjoin.plan.relation import Aggregate, Expand, Limit, LimitBy, Sort
 from shardjoin.plan.resolved import SHARD_NUM
+from shardjoin.plan.sorted_rows import Fill
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.check.finding import Fault, Kind
 from shardjoin.rewriter.modes.changes import Changes, Link, Use

@@ -62,8 +62,8 @@ class Prover:
                     placement = self.layout.placement(source, with_dependencies=with_dependencies)
                     self._placements[key] = placement
                 return self._placements[key]
-            doubt = f"nothing is known of where the rows of {use.name} lie"
-            return Placement(use.name, Cluster.unknown(use.name).sites).without_key(doubt)
+            why = f"nothing is known of where the rows of {use.name} lie"
+            return Placement(use.name, Cluster.unknown(use.name).sites).without_key(why)
 
         choices = (False, True) if self.layout.assumptions.dependencies else (False,)
         return [partial(reading, with_dependencies=choice) for choice in choices]

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Node, Project, Shared, Union
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Project, Shared, Union
 from shardjoin.plan.resolved import Scan, Unsupported
 from shardjoin.rewriter.catalog import ColumnDefinition, Table, TableName
 from shardjoin.rewriter.resolve.block import Block

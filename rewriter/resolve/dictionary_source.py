@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Project
 from shardjoin.plan.resolved import Query
 from shardjoin.rewriter.catalog import ColumnDefinition, DictionaryDefinition, Table, TableName
 from shardjoin.rewriter.resolve.scope import Scope

@@ -7,8 +7,10 @@ from collections.abc import Collection, Sequence
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Fill, FillKey, Node, SortKey
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import SortKey
 from shardjoin.plan.resolved import Opaque, Subquery, Unsupported
+from shardjoin.plan.sorted_rows import Fill, FillKey
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.dispatch import term

@@ -9,12 +9,12 @@ from itertools import product
 from sqlglot import exp
 
 from shardjoin.plan.logical import keep
+from shardjoin.plan.node import Node
 from shardjoin.plan.relation import (
     Aggregate,
     Expand,
     JoinKind,
     LimitBy,
-    Node,
     Project,
     Shared,
     Sort,

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shardjoin.plan.relation import Node
+from shardjoin.plan.node import Node
 from shardjoin.plan.resolved import Opaque
 from shardjoin.plan.topology import Cluster
 from shardjoin.semantics.errors import Code, Error

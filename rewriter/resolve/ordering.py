@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from shardjoin.plan.logical import columns_of, extend
-from shardjoin.plan.relation import Aggregate, Limit, LimitBy, Node, Sort
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Aggregate, Limit, LimitBy, Sort
 from shardjoin.plan.resolved import Unsupported
 from shardjoin.rewriter.resolve.aggregates import ordering
 from shardjoin.rewriter.resolve.block import Block

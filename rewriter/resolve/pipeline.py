@@ -7,7 +7,8 @@ from itertools import islice
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import ArrayJoin, Filter, Frame, Node, Project, SortKey, Window
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import ArrayJoin, Filter, Frame, Project, SortKey, Window
 from shardjoin.plan.resolved import Opaque, Subquery
 from shardjoin.rewriter.resolve.aggregates import call_over
 from shardjoin.rewriter.resolve.builder import Builder

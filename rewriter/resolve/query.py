@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Filter, Node, Project
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Filter, Project
 from shardjoin.plan.resolved import Join, Opaque, Query, Scan, Subquery, Unsupported
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Project
 from shardjoin.plan.resolved import Scan, Unsupported
 from shardjoin.rewriter.catalog import ColumnDefinition, Table
 from shardjoin.rewriter.resolve.builder import Builder

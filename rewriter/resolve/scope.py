@@ -10,7 +10,7 @@ from typing import TypeAlias
 from sqlglot import exp
 
 from shardjoin.plan.dictionary import LoadedDictionary
-from shardjoin.plan.relation import Node
+from shardjoin.plan.node import Node
 from shardjoin.plan.topology import Topology
 from shardjoin.rewriter.catalog import Catalog, Table, TableName
 from shardjoin.rewriter.resolve.term import Term

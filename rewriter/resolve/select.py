@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Project
 from shardjoin.plan.resolved import Select
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.dispatch import resolve_rows, term

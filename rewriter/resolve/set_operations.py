@@ -6,16 +6,8 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import (
-    Aggregate,
-    Frame,
-    JoinKind,
-    Node,
-    Project,
-    Strictness,
-    Union,
-    Window,
-)
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Aggregate, Frame, JoinKind, Project, Strictness, Union, Window
 from shardjoin.plan.resolved import Join, Unsupported
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder

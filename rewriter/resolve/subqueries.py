@@ -7,13 +7,8 @@ from dataclasses import replace
 from sqlglot import exp
 
 from shardjoin.plan.logical import keep
-from shardjoin.plan.relation import (
-    Aggregate,
-    ArrayJoin,
-    Filter,
-    Node,
-    Project,
-)
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Aggregate, ArrayJoin, Filter, Project
 from shardjoin.plan.resolved import Exists, In, Opaque, Scalar
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from shardjoin.plan.relation import Node, Numbers, Project, Values
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Numbers, Project, Values
 from shardjoin.plan.resolved import FileScan, Unsupported
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shardjoin.plan.relation import Node
+from shardjoin.plan.node import Node
 from shardjoin.rewriter.resolve.namespace import ANY_COLUMN
 from shardjoin.rewriter.sql import limits
 from shardjoin.semantics.expr import Expr

@@ -15,15 +15,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from shardjoin.plan.logical import columns_of, filtered, keep
+from shardjoin.plan.node import Node
 from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
-    Fill,
     Filter,
     JoinKind,
     Limit,
     LimitBy,
-    Node,
     Project,
     Shared,
     Sort,
@@ -32,6 +31,7 @@ from shardjoin.plan.relation import (
     Window,
 )
 from shardjoin.plan.resolved import Join, Select, Subquery, Unsupported
+from shardjoin.plan.sorted_rows import Fill
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column, Expr, Literal, conjuncts, substitute, walk
 from shardjoin.semantics.functions.calls import is_deterministic

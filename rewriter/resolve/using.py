@@ -8,7 +8,8 @@ from dataclasses import replace
 from sqlglot import exp
 
 from shardjoin.plan.keys import as_equality
-from shardjoin.plan.relation import JoinKind, Node, Project, Strictness
+from shardjoin.plan.node import Node
+from shardjoin.plan.relation import JoinKind, Project, Strictness
 from shardjoin.plan.resolved import Join
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from typing import Protocol
 
-from shardjoin.plan.physical import COORDINATOR, Exchange
+from shardjoin.plan.physical import Exchange
+from shardjoin.plan.topology import COORDINATOR
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, StepStats
 from shardjoin.shard.exchange.messages import Channel, Packet

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from shardjoin.plan.physical import Exchange, Site
-from shardjoin.plan.relation import Node, Shared
+from shardjoin.plan.node import Node
+from shardjoin.plan.physical import Exchange
+from shardjoin.plan.relation import Shared
+from shardjoin.plan.topology import Site
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import StepStats

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from shardjoin.plan.physical import Site
+from shardjoin.plan.topology import Site
 from shardjoin.semantics.errors import Error
 from shardjoin.shard.batch import Batch, coalesced
 from shardjoin.shard.context import Context, StepStats

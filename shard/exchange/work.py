@@ -12,8 +12,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
-from shardjoin.plan.physical import COORDINATOR, Exchange
-from shardjoin.plan.relation import Node, Shared
+from shardjoin.plan.node import Node
+from shardjoin.plan.physical import Exchange
+from shardjoin.plan.relation import Shared
+from shardjoin.plan.topology import COORDINATOR
 from shardjoin.semantics.errors import Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, StepStats
@@ -36,7 +38,7 @@ def _receive(node: Exchange | Shared, context: Context) -> Iterator[Batch]:
     return context.receive(node, context)
 
 
-class Link(Protocol):
+class SiteLink(Protocol):
     """The way to the other sites."""
 
     def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Packet]: ...
@@ -50,7 +52,7 @@ class Link(Protocol):
 class Work:
     """A stage starts when its rows are first fetched, and stops when none are wanted."""
 
-    def __init__(self, task: Task, context: Context, link: Link) -> None:
+    def __init__(self, task: Task, context: Context, link: SiteLink) -> None:
         self.task = task
         self.context = context = replace(context, nodes=task.nodes)
         self.stopped: Future[Report] = Future()  # once every thread has ended and let go

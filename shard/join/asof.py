@@ -12,8 +12,8 @@ from shardjoin.plan.physical import Asof
 from shardjoin.plan.relation import SortKey
 from shardjoin.semantics.expr import Column
 from shardjoin.shard.batch import Batch
-from shardjoin.shard.join.index import Groups, Index, Ranges
-from shardjoin.shard.join.tables import Table
+from shardjoin.shard.join.index import CandidateRanges, Index, KeyGroups
+from shardjoin.shard.join.tables import KeyTable
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.search import is_text
 from shardjoin.shard.keys.views import Rows, Words, from_values, read_only, values
@@ -27,7 +27,7 @@ def closest_first(asof: Asof, column: Column) -> SortKey:
 
 
 class AsofIndex(Index):
-    def __init__(self, key: Column, table: Table, right: Batch, asof: Asof) -> None:
+    def __init__(self, key: Column, table: KeyTable, right: Batch, asof: Asof) -> None:
         super().__init__(key, table, right.rows)
         self._left_key = closest_first(asof, asof.left)
         self._strict = not asof.operator.endswith("OrEquals")
@@ -38,19 +38,19 @@ class AsofIndex(Index):
         self._grouped_words = read_only(self._words[self.groups.rows])
 
     @cached_property
-    def groups(self) -> Groups:
+    def groups(self) -> KeyGroups:
         leaders = self.table.leaders
         if leaders is None:
-            return Groups(super().groups.bounds, np.arange(self._rows, dtype=np.int32))
+            return KeyGroups(super().groups.bounds, np.arange(self._rows, dtype=np.int32))
         keys = [partial(from_values, words) for words in (leaders.astype(np.int64), self._words)]
         rows = sorted_order(keys, self._rows, lambda: None)
-        return Groups(super().groups.bounds, rows[np.count_nonzero(leaders < 0) :])
+        return KeyGroups(super().groups.bounds, rows[np.count_nonzero(leaders < 0) :])
 
     def first(self, left: Batch, leaders: Rows) -> Rows:
         starts, ends = self.ranges(left, leaders)
         return np.where(starts < ends, self.groups.rows.take(starts, mode="clip"), -1)
 
-    def ranges(self, left: Batch, leaders: Rows) -> Ranges:
+    def ranges(self, left: Batch, leaders: Rows) -> CandidateRanges:
         ranges = super().ranges(left, leaders)
         words = self._to_words(order_key(left, [self._left_key]))
         _skip_to_match(words, self._grouped_words, self._strict, *ranges)

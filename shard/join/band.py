@@ -20,8 +20,8 @@ from shardjoin.shard.batch import Batch
 from shardjoin.shard.functions import evaluate
 from shardjoin.shard.functions.calendar import has_clock
 from shardjoin.shard.functions.vectors import numbers
-from shardjoin.shard.join.index import Groups, Index, Ranges
-from shardjoin.shard.join.sides import Join
+from shardjoin.shard.join.index import CandidateRanges, Index, KeyGroups
+from shardjoin.shard.join.sides import RunningJoin
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import Rows, from_values, nulls
 from shardjoin.shard.keys.words import Direction, to_ordered_words
@@ -39,7 +39,7 @@ class Bound(NamedTuple):
     is_upper: bool  # the right value is at most the left, else at least
 
 
-def banded(join: Join, index: Index, right: Batch) -> Index:
+def banded(join: RunningJoin, index: Index, right: Batch) -> Index:
     """The index, or a BandIndex where that is exact and saves work."""
     rules = join.rules
     takes_first = rules.left_once and (rules.right_once or join.right.output)
@@ -60,7 +60,7 @@ class BandIndex(Index):
         assert leaders is not None
         words = leaders.astype(np.int64), to_ordered_words(from_values(values[0]), Direction())
         rows = sorted_order([partial(from_values, w) for w in words], right.rows, lambda: None)
-        self.groups = Groups(index.groups.bounds, rows[np.count_nonzero(leaders < 0) :])
+        self.groups = KeyGroups(index.groups.bounds, rows[np.count_nonzero(leaders < 0) :])
         self._envelopes = [(b, v[self.groups.rows]) for b, v in zip(bounds, values, strict=True)]
         for bound, envelope in self._envelopes:
             envelope[np.isnan(envelope)] = np.inf if bound.is_upper else -np.inf
@@ -70,14 +70,14 @@ class BandIndex(Index):
     def method(self) -> str:
         return f"{self.table.method}, sorted for inequalities"
 
-    def ranges(self, left: Batch, leaders: Rows) -> Ranges:
+    def ranges(self, left: Batch, leaders: Rows) -> CandidateRanges:
         ranges = super().ranges(left, leaders)
         for bound, envelope in self._envelopes:
             _narrow(_floats(bound.left, left), envelope, bound.is_upper, *ranges)
         return ranges
 
 
-def _bounds(join: Join) -> Iterator[Bound]:
+def _bounds(join: RunningJoin) -> Iterator[Bound]:
     left, right = join.left.residual, join.right.residual
     for test in conjuncts(join.node.residual):
         if isinstance(test, Call) and test.name in _FIRST_IS_LESS and _is_usable(test):

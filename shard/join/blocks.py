@@ -9,7 +9,7 @@ import numpy as np
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.join import index
 from shardjoin.shard.join.probe import Probe
-from shardjoin.shard.join.sides import Join
+from shardjoin.shard.join.sides import RunningJoin
 from shardjoin.shard.join.tables import hashed
 from shardjoin.shard.keys.views import Bytes, Flags
 from shardjoin.shard.spill import Budget, SpillFile, least_rows
@@ -17,12 +17,14 @@ from shardjoin.shard.spill import Budget, SpillFile, least_rows
 TABLE_BYTES_PER_ROW = hashed.BYTES_PER_ROW + index.BYTES_PER_ROW
 
 
-def row_bytes(join: Join, batch: Batch) -> float:
+def row_bytes(join: RunningJoin, batch: Batch) -> float:
     """What a right row costs at most: itself, a copy, and its place in each index."""
     return 2 * batch.nbytes / batch.rows + TABLE_BYTES_PER_ROW * len(join.keys)
 
 
-def join_in_blocks(join: Join, lefts: Iterable[Batch], rights: Iterable[Batch]) -> Iterator[Batch]:
+def join_in_blocks(
+    join: RunningJoin, lefts: Iterable[Batch], rights: Iterable[Batch]
+) -> Iterator[Batch]:
     """Joins the rows of one key, or of a join with none. There must be a right row.
 
     If the right rows make more than one block, the left rows go to disk to be read once for each.
@@ -46,7 +48,7 @@ def join_in_blocks(join: Join, lefts: Iterable[Batch], rights: Iterable[Batch]) 
 class _Blocks:
     """The right rows, with one block of them held at a time."""
 
-    def __init__(self, join: Join, rights: Iterator[Batch], budget: Budget) -> None:
+    def __init__(self, join: RunningJoin, rights: Iterator[Batch], budget: Budget) -> None:
         self._join = join
         self._rights = rights
         self._budget = budget
@@ -64,7 +66,7 @@ class _Blocks:
         while (batch := self._next) is not None:
             size = row_bytes(self._join, batch)
             least = least_rows(self._join.context, size) - self._budget.rows
-            rows = min(batch.rows, max(self._budget.room(size), least))
+            rows = min(batch.rows, max(self._budget.rows_that_fit(size), least))
             self._budget.reserve(int(rows * size), rows)
             self._held.append(batch.slice(0, rows))
             if rows < batch.rows:
@@ -77,7 +79,7 @@ class _Blocks:
         return Batch.concat(held)
 
 
-def _join_each_block(join: Join, lefts: Iterable[Batch], blocks: _Blocks) -> Iterator[Batch]:
+def _join_each_block(join: RunningJoin, lefts: Iterable[Batch], blocks: _Blocks) -> Iterator[Batch]:
     with SpillFile(join.context, join.stats) as file:
         matched = [_pack(np.zeros(left.rows, np.bool_)) for left in _written(lefts, file)]
         yield from _join_block(Probe(join, blocks.take()), file, matched)

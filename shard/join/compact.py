@@ -8,17 +8,17 @@ import pyarrow as pa
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import INT64
 from shardjoin.shard.batch import Batch
-from shardjoin.shard.join.sides import Join, Key, Packing
+from shardjoin.shard.join.sides import CombinedKey, KeyPacking, RunningJoin
 from shardjoin.shard.keys.digits import code_count, to_codes
 from shardjoin.shard.keys.views import nulls, read_only, strings
 
 _CODES = 2**63  # so that -1 is left for the left rows that are out of range
 
 
-def compacted(join: Join, right: Batch) -> tuple[Join, Batch]:
+def compacted(join: RunningJoin, right: Batch) -> tuple[RunningJoin, Batch]:
     """The same join and right rows, perhaps under a key that is quicker to look up."""
     key = join.keys[0]
-    if len(join.keys) > 1 or key.packing is not Packing.WORDS:
+    if len(join.keys) > 1 or key.packing is not KeyPacking.WORDS:
         return join, right
     offsets, data = strings(right[key.column].drop_null())
     words = data[offsets[0] :].view(np.int64).reshape(-1, len(key.parts))
@@ -31,6 +31,6 @@ def compacted(join: Join, right: Batch) -> tuple[Join, Batch]:
     codes, _ = to_codes(lanes, ranges, len(words))
     if (missing := nulls(right[key.column])) is not None:
         codes = codes[np.cumsum(~missing) - 1]
-    key = Key(key.parts, Column(key.column.id, INT64), Packing.DIGITS, ranges)
+    key = CombinedKey(key.parts, Column(key.column.id, INT64), KeyPacking.DIGITS, ranges)
     arrays = right.arrays | {key.column.id: pa.array(codes, mask=missing)}
-    return Join(join.node, join.context, (key,)), Batch(arrays, right.rows)
+    return RunningJoin(join.node, join.context, (key,)), Batch(arrays, right.rows)

@@ -19,7 +19,7 @@ from shardjoin.shard.keys.views import Flags, Rows, Words, view
 _BATCH_BYTES = 16 << 20  # repeated strings and arrays can make far more of a batch than went in
 
 
-class Source:
+class RowPicker:
     """Some columns of one side."""
 
     def __init__(self, batch: Batch, columns: Sequence[Column]) -> None:
@@ -51,11 +51,11 @@ class Source:
             for column in self._columns
         }
 
-    def in_order(self, rows: Rows) -> Source:
-        return Source(Batch(self.take(rows), len(rows)), self._columns)
+    def in_order(self, rows: Rows) -> RowPicker:
+        return RowPicker(Batch(self.take(rows), len(rows)), self._columns)
 
 
-def gather(left: Source, lefts: Rows | None, right: Source, rights: Rows) -> Iterator[Batch]:
+def gather(left: RowPicker, lefts: Rows | None, right: RowPicker, rights: Rows) -> Iterator[Batch]:
     """The pairs' columns. `lefts` is None for every left row in order, which copies nothing."""
     for start, end in _pieces(left, lefts, right, rights):
         if lefts is None:
@@ -102,7 +102,7 @@ def _take_or_default(array: pa.Array, rows: Rows, type_: DataType) -> pa.Array:
 
 
 def _pieces(
-    left: Source, lefts: Rows | None, right: Source, rights: Rows
+    left: RowPicker, lefts: Rows | None, right: RowPicker, rights: Rows
 ) -> Iterator[tuple[int, int]]:
     sides = [(right, rights)] if lefts is None else [(right, rights), (left, lefts)]
     cuts = {0, len(rights)}

@@ -12,12 +12,12 @@ from shardjoin.shard.batch import Batch, coalesced
 from shardjoin.shard.join.compact import compacted
 from shardjoin.shard.join.key_filter import probe_side
 from shardjoin.shard.join.probe import Probe
-from shardjoin.shard.join.sides import Join
+from shardjoin.shard.join.sides import RunningJoin
 
 _MOST_BUNDLED = 8
 
 
-def hash_join(join: Join, right: Batch) -> Iterator[Batch]:
+def hash_join(join: RunningJoin, right: Batch) -> Iterator[Batch]:
     source = probe_side(join, right)
     join, right = compacted(join, right)
     probe = Probe(join, right)

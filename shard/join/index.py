@@ -9,7 +9,7 @@ import numpy as np
 
 from shardjoin.semantics.expr import Column
 from shardjoin.shard.batch import Batch
-from shardjoin.shard.join.tables import Table
+from shardjoin.shard.join.tables import KeyTable
 from shardjoin.shard.keys.jit import kernel, prefetch
 from shardjoin.shard.keys.views import Rows, allocate, filled, nulls
 
@@ -17,22 +17,22 @@ BYTES_PER_ROW = 12  # a leader, a bound and a place in a group
 _AHEAD = 32
 
 
-class Groups(NamedTuple):
+class KeyGroups(NamedTuple):
     """The right rows of leader i are `rows[bounds[i] : bounds[i + 1]]`, first match first."""
 
     bounds: Rows
     rows: Rows
 
 
-class Ranges(NamedTuple):
-    """The candidates of each left row, as places in `Groups.rows`."""
+class CandidateRanges(NamedTuple):
+    """The candidates of each left row, as places in `KeyGroups.rows`."""
 
     starts: Rows
     ends: Rows
 
 
 class Index:
-    def __init__(self, key: Column, table: Table, rows: int) -> None:
+    def __init__(self, key: Column, table: KeyTable, rows: int) -> None:
         self.table = table
         self.key = key
         self._rows = rows
@@ -46,13 +46,13 @@ class Index:
         return self.table.leaders is None
 
     @cached_property
-    def groups(self) -> Groups:
+    def groups(self) -> KeyGroups:
         if self.table.leaders is None:
             numbers = np.arange(self._rows + 1, dtype=np.int32)
-            return Groups(numbers, numbers)
+            return KeyGroups(numbers, numbers)
         bounds, rows = filled(self._rows + 2, 0, np.int32), allocate(self._rows, np.int32)
         _group(self.table.leaders, bounds, rows)
-        return Groups(bounds, rows[: bounds[-1]])
+        return KeyGroups(bounds, rows[: bounds[-1]])
 
     def leaders(self, left: Batch) -> Rows:
         """For each left row, the first right row with its key, or -1."""
@@ -65,8 +65,8 @@ class Index:
         """For each left row its first candidate, or -1."""
         return leaders
 
-    def ranges(self, left: Batch, leaders: Rows) -> Ranges:
-        ranges = Ranges(allocate(left.rows, np.int32), allocate(left.rows, np.int32))
+    def ranges(self, left: Batch, leaders: Rows) -> CandidateRanges:
+        ranges = CandidateRanges(allocate(left.rows, np.int32), allocate(left.rows, np.int32))
         _ranges(leaders, self.groups.bounds, *ranges)
         return ranges
 

@@ -1,6 +1,6 @@
 """Runtime filters: the keys of a join's build side, used to drop rows far down its probe side.
 
-    Join ── Aggregate ── Exchange ══ Filter ── Read
+    RunningJoin ── Aggregate ── Exchange ══ Filter ── Read
       │ keys                 ▲ │       ▲         ▲
       └──────────────────────┘ └───────┴─────────┘
          with the first fetch    Bloom filter, and granules outside the keys are not read
@@ -29,7 +29,7 @@ from shardjoin.shard.batch import Batch, layout
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
 from shardjoin.shard.functions import evaluate
-from shardjoin.shard.join.sides import Join, Key, Packing
+from shardjoin.shard.join.sides import CombinedKey, KeyPacking, RunningJoin
 from shardjoin.shard.join.tables.bloom import BloomFilter
 from shardjoin.shard.keys.compare import hash_rows
 from shardjoin.shard.keys.take import take_rows
@@ -44,7 +44,7 @@ _USEFUL_SHARE = 0.5  # a filter that passes more than this of its first rows is 
 
 @dataclass(frozen=True, eq=False)
 class KeyFilter:
-    key: Key  # makes the join's one key column
+    key: CombinedKey  # makes the join's one key column
     probe: ProbeKey
     words: Words  # the build side's keys, or their hashes
     drops_rows: bool  # and not only granules
@@ -62,7 +62,7 @@ class KeyFilter:
         """On a stored integer, for a source to skip by."""
         expr = self.probe.exprs[0]
         column = underlying_column(expr)
-        if self.key.packing is not Packing.NONE or not column or not len(self.words):
+        if self.key.packing is not KeyPacking.NONE or not column or not len(self.words):
             return None
         if not pa.types.is_integer(layout(column.type)):
             return None
@@ -83,13 +83,13 @@ class _Screened(Unary):
         return Traits("a runtime filter", filterable=self.input.column_set, keeps_order=True)
 
 
-def probe_side(join: Join, right: Batch) -> Node:
+def probe_side(join: RunningJoin, right: Batch) -> Node:
     """The join's left side, free to drop rows that match none of `right`."""
     node, key = join.node, join.keys[0]
     if join.rules.keep_left or len(join.keys) > 1 or not node.keys:
         return node.left
     drops_rows = node.sends_keys and right.rows <= _MOST_KEYS
-    if not drops_rows and key.packing is not Packing.NONE:
+    if not drops_rows and key.packing is not KeyPacking.NONE:
         return node.left
     keys = right[key.column].drop_null()
     if not drops_rows and not pa.types.is_integer(keys.type):

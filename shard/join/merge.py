@@ -14,7 +14,7 @@ from shardjoin.shard.functions.lists import sorts_as_stored
 from shardjoin.shard.join.asof import closest_first
 from shardjoin.shard.join.blocks import join_in_blocks
 from shardjoin.shard.join.probe import Probe
-from shardjoin.shard.join.sides import Join, Packing
+from shardjoin.shard.join.sides import KeyPacking, RunningJoin
 from shardjoin.shard.join.tables.ordered import OrderedKeys
 from shardjoin.shard.keys.encode import behind_hash
 from shardjoin.shard.keys.search import KeyValue, Side, is_text, position, value_at
@@ -22,16 +22,16 @@ from shardjoin.shard.sort.merge import Ranges
 from shardjoin.shard.sort.sorter import Sorter
 
 
-def is_presorted(join: Join) -> bool:
+def is_presorted(join: RunningJoin) -> bool:
     """Whether the order that the sides come in is that of the join's own key."""
-    if not join.node.presorted or join.node.asof or join.keys[0].packing is not Packing.NONE:
+    if not join.node.presorted or join.node.asof or join.keys[0].packing is not KeyPacking.NONE:
         return False
     key = join.node.keys[0]
     types = key.left.type, key.right.type
     return all(type_.kind is not Kind.FLOAT and sorts_as_stored(type_) for type_ in types)
 
 
-def sort_merge_join(join: Join, rights: Iterable[Batch]) -> Iterator[Batch]:
+def sort_merge_join(join: RunningJoin, rights: Iterable[Batch]) -> Iterator[Batch]:
     join.stats.method = "sort-merge"
     by_key, asof = (SortKey(join.keys[0].column),), join.node.asof
     right_order = (*by_key, closest_first(asof, asof.right)) if asof else by_key
@@ -54,7 +54,7 @@ def sort_merge_join(join: Join, rights: Iterable[Batch]) -> Iterator[Batch]:
             yield from merge_join(join, left.finish(), right.finish())
 
 
-def _join_ranges(join: Join, left: Ranges, right: Ranges) -> Iterator[Batch]:
+def _join_ranges(join: RunningJoin, left: Ranges, right: Ranges) -> Iterator[Batch]:
     """A table of one range of keys fits the cache, and costs less than merging the runs would."""
     while (bound := right.next_bound()) is not None:
         lefts = left.until(bound, "left")
@@ -69,12 +69,14 @@ def _join_ranges(join: Join, left: Ranges, right: Ranges) -> Iterator[Batch]:
         yield from _without_match(join, left.rest())
 
 
-def _without_match(join: Join, lefts: Iterable[Batch]) -> Iterator[Batch]:
+def _without_match(join: RunningJoin, lefts: Iterable[Batch]) -> Iterator[Batch]:
     """Reads them all, whether or not they are kept."""
     return (join.unmatched_left(batch) for batch in lefts if join.rules.keep_left)
 
 
-def merge_join(join: Join, lefts: Iterable[Batch], rights: Iterable[Batch]) -> Iterator[Batch]:
+def merge_join(
+    join: RunningJoin, lefts: Iterable[Batch], rights: Iterable[Batch]
+) -> Iterator[Batch]:
     """Holds a batch of each side, and no more of one key's rows than the limits allow."""
     key = join.keys[0].column
     left, right = _Cursor(lefts, key), _Cursor(rights, key)
@@ -123,7 +125,7 @@ class _Cursor:
             yield batch
 
 
-def _join_block(join: Join, left: _Cursor, block: Batch) -> Iterator[Batch]:
+def _join_block(join: RunningJoin, left: _Cursor, block: Batch) -> Iterator[Batch]:
     probe = None
     for piece in left.until(value_at(block[join.keys[0].column], -1), "right"):
         probe = probe or Probe(join, block, OrderedKeys)
@@ -133,7 +135,7 @@ def _join_block(join: Join, left: _Cursor, block: Batch) -> Iterator[Batch]:
 
 
 def _load(
-    join: Join,
+    join: RunningJoin,
     batches: Iterable[Batch],
     sorter: Sorter,
     kept: bool,

@@ -14,13 +14,13 @@ from shardjoin.shard.dispatch import operate
 from shardjoin.shard.join.blocks import join_in_blocks, row_bytes
 from shardjoin.shard.join.hash import hash_join
 from shardjoin.shard.join.merge import is_presorted, merge_join, sort_merge_join
-from shardjoin.shard.join.sides import Join
+from shardjoin.shard.join.sides import RunningJoin
 from shardjoin.shard.spill import MOST_ROWS, Budget, SpillFile
 
 
 @operate.register
 def _join(node: JoinRows, context: Context) -> Iterator[Batch]:
-    join = Join(node, context)
+    join = RunningJoin(node, context)
     if node.algorithm is Algorithm.MERGE and not node.keys:
         raise not_implemented("A merge join with no equality to sort on")
     with closing(join.right.read()) as rights:
@@ -34,7 +34,7 @@ def _join(node: JoinRows, context: Context) -> Iterator[Batch]:
             yield from _hash_while_it_fits(join, rights)
 
 
-def _hash_while_it_fits(join: Join, rights: Iterator[Batch]) -> Iterator[Batch]:
+def _hash_while_it_fits(join: RunningJoin, rights: Iterator[Batch]) -> Iterator[Batch]:
     held: list[Batch] = []
     with join.budget("the right side of a join") as budget:
         for batch in rights:
@@ -42,7 +42,7 @@ def _hash_while_it_fits(join: Join, rights: Iterator[Batch]) -> Iterator[Batch]:
             size = row_bytes(join, batch)
             if join.node.algorithm is Algorithm.HASH:
                 _check_limits(join.node, budget, batch.rows, int(batch.rows * size))
-            elif batch.rows > budget.room(size):
+            elif batch.rows > budget.rows_that_fit(size):
                 break
             budget.reserve(int(batch.rows * size), batch.rows)
         else:
@@ -54,7 +54,7 @@ def _hash_while_it_fits(join: Join, rights: Iterator[Batch]) -> Iterator[Batch]:
     yield from _spilling_join(join, chain(_drain(held), rights))
 
 
-def _spilling_join(join: Join, rights: Iterable[Batch]) -> Iterator[Batch]:
+def _spilling_join(join: RunningJoin, rights: Iterable[Batch]) -> Iterator[Batch]:
     if join.node.keys or join.node.asof:
         yield from sort_merge_join(join, rights)
         return

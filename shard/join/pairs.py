@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shardjoin.shard.join.index import Index, Ranges
+from shardjoin.shard.join.index import CandidateRanges, Index
 from shardjoin.shard.keys.jit import inline, kernel
 from shardjoin.shard.keys.views import Flags, Rows, allocate, filled, from_values, values
 
@@ -36,7 +36,7 @@ def matching(first: Rows) -> Pairs:
     return pairs.first(_matching(first, *pairs))
 
 
-def expand(ranges: Ranges, pad: bool, most: int) -> Iterator[Pairs]:
+def expand(ranges: CandidateRanges, pad: bool, most: int) -> Iterator[Pairs]:
     """Each left row with each place in its range; with `pad`, with -1 if there is none."""
     row = 0
     while row < len(ranges.starts):
@@ -60,7 +60,9 @@ class Candidates:
         self._skips = filled(len(self._rows) if len(taken) else 0, 0, np.int32)
         self._most = most
 
-    def of(self, ranges: Sequence[Ranges], settled: Flags, in_rounds: bool) -> Iterator[Pairs]:
+    def of(
+        self, ranges: Sequence[CandidateRanges], settled: Flags, in_rounds: bool
+    ) -> Iterator[Pairs]:
         """With `in_rounds`, each left row gets a few candidates, then more if it is not settled."""
         starts = np.stack([each.starts for each in ranges]) + self._bases
         ends = np.stack([each.ends for each in ranges]) + self._bases

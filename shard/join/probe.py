@@ -14,11 +14,11 @@ from shardjoin.shard.functions import evaluate_mask
 from shardjoin.shard.functions.size_limit import in_pieces
 from shardjoin.shard.join.asof import AsofIndex
 from shardjoin.shard.join.band import banded
-from shardjoin.shard.join.gather import Source, gather, survey
+from shardjoin.shard.join.gather import RowPicker, gather, survey
 from shardjoin.shard.join.index import Index
 from shardjoin.shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
-from shardjoin.shard.join.sides import Join, Packing
-from shardjoin.shard.join.tables import Table, build_table
+from shardjoin.shard.join.sides import KeyPacking, RunningJoin
+from shardjoin.shard.join.tables import KeyTable, build_table
 from shardjoin.shard.keys.take import take_rows
 from shardjoin.shard.keys.views import Flags, Rows, filled
 
@@ -29,14 +29,17 @@ class Probe:
     """Threads may share one, unless the rules give each right row to one left row only."""
 
     def __init__(
-        self, join: Join, right: Batch, make_table: Callable[[pa.Array], Table] = build_table
+        self,
+        join: RunningJoin,
+        right: Batch,
+        make_table: Callable[[pa.Array], KeyTable] = build_table,
     ) -> None:
         self._join = join
         self._rules = rules = join.rules
         self._block_rows = join.context.settings.max_block_size
         self._right = right
-        self._output = Source(right, join.right.output)
-        self._residual = Source(right, join.right.residual)
+        self._output = RowPicker(right, join.right.output)
+        self._residual = RowPicker(right, join.right.residual)
         self._indexes = [self._index(key.column, make_table) for key in join.keys]
         tracked = rules.keep_right or rules.right_once
         self._taken = filled(right.rows, False, np.bool_) if tracked else _NO_FLAGS
@@ -44,7 +47,7 @@ class Probe:
     @property
     def method(self) -> str:
         tables = " or ".join(index.method for index in self._indexes)
-        return tables + ", keys packed" * (self._join.keys[0].packing is Packing.DIGITS)
+        return tables + ", keys packed" * (self._join.keys[0].packing is KeyPacking.DIGITS)
 
     def screened(self, left: Batch) -> Batch:
         """Without left rows that a filter shows to be of no use to the join."""
@@ -93,7 +96,7 @@ class Probe:
         elif self._rules.keep_right:
             mark(first, self._taken)
         pad = self._rules.keep_left and matched is None
-        source = Source(left, self._join.left.output)
+        source = RowPicker(left, self._join.left.output)
         if not self._rules.pairs:
             if pad:
                 yield self._join.unmatched_left(left, first >= 0)
@@ -112,13 +115,13 @@ class Probe:
             mark(leaders, self._taken)
         if not self._rules.pairs:
             return
-        index, source = self._indexes[0], Source(left, self._join.left.output)
+        index, source = self._indexes[0], RowPicker(left, self._join.left.output)
         pad = self._rules.keep_left and matched is None
         for pairs in expand(index.ranges(left, leaders), pad, self._block_rows):
             yield from gather(source, pairs.left, self._grouped_output, pairs.right)
 
     @cached_property
-    def _grouped_output(self) -> Source:
+    def _grouped_output(self) -> RowPicker:
         """With the rows of each key side by side, so that they cost one cache miss together."""
         return self._output.in_order(self._indexes[0].groups.rows)
 
@@ -134,7 +137,7 @@ class Probe:
     ) -> Iterator[Batch]:
         flags = filled(left.rows, False, np.bool_) if matched is None else matched
         settled = flags if self._rules.left_once else _NO_FLAGS
-        source = Source(left, self._join.left.output)
+        source = RowPicker(left, self._join.left.output)
         for pairs in self._passing(left, leaders, settled, in_rounds=False):
             if self._rules.right_once:
                 pairs = claim(pairs, settled, self._taken)
@@ -151,7 +154,7 @@ class Probe:
         self, left: Batch, leaders: Sequence[Rows], settled: Flags, in_rounds: bool
     ) -> Iterator[Pairs]:
         """The candidates that meet the residual."""
-        condition, source = self._join.node.residual, Source(left, self._join.left.residual)
+        condition, source = self._join.node.residual, RowPicker(left, self._join.left.residual)
         ranges = [i.ranges(left, rows) for i, rows in zip(self._indexes, leaders, strict=True)]
         for pairs in self._candidates.of(ranges, settled, in_rounds):
             self._join.context.check()
@@ -172,7 +175,7 @@ class Probe:
             self._indexes, self._taken if skips_taken else _NO_FLAGS, self._block_rows
         )
 
-    def _index(self, key: Column, make_table: Callable[[pa.Array], Table]) -> Index:
+    def _index(self, key: Column, make_table: Callable[[pa.Array], KeyTable]) -> Index:
         self._join.context.check()
         table, asof = make_table(self._right[key]), self._join.node.asof
         if asof:

@@ -10,8 +10,8 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
+from shardjoin.plan.node import Node
 from shardjoin.plan.physical import JoinKey, JoinRows
-from shardjoin.plan.relation import Node
 from shardjoin.semantics.expr import Column, columns_in
 from shardjoin.semantics.types import INT64, STRING
 from shardjoin.shard.batch import Batch, layout
@@ -27,7 +27,7 @@ from shardjoin.shard.keys.words import fits_word, packed_in_word, side_by_side, 
 from shardjoin.shard.spill import Budget
 
 
-class Packing(Enum):
+class KeyPacking(Enum):
     NONE = auto()  # one number or string
     WORD = auto()  # numbers of 64 bits in all
     WORDS = auto()  # more numbers than that
@@ -36,7 +36,7 @@ class Packing(Enum):
 
 
 @dataclass(frozen=True)
-class Key:
+class CombinedKey:
     """Equalities that hold together, as one column of Int64 or String that both sides gain.
 
     It is NULL in a row that can match nothing. With no equalities it is the same in every row.
@@ -44,11 +44,11 @@ class Key:
 
     parts: tuple[JoinKey, ...]
     column: Column
-    packing: Packing
+    packing: KeyPacking
     ranges: Ranges = ()  # for DIGITS
 
     @classmethod
-    def of(cls, parts: tuple[JoinKey, ...], number: int) -> Key:
+    def of(cls, parts: tuple[JoinKey, ...], number: int) -> CombinedKey:
         layouts = [layout(part.left.type) for part in parts]
         null_is_value = any(
             part.null_safe and (part.left.type.nullable or part.right.type.nullable)
@@ -56,32 +56,34 @@ class Key:
         )
         numbers = all(map(fits_word, layouts))
         if null_is_value or not (numbers or layouts == [pa.large_binary()]):
-            packing = Packing.ENCODED
+            packing = KeyPacking.ENCODED
         elif len(parts) == 1:
-            packing = Packing.NONE
+            packing = KeyPacking.NONE
         else:
-            packing = Packing.WORD if sum(t.byte_width for t in layouts) <= 8 else Packing.WORDS
-        is_word = numbers and packing in (Packing.NONE, Packing.WORD)
+            packing = (
+                KeyPacking.WORD if sum(t.byte_width for t in layouts) <= 8 else KeyPacking.WORDS
+            )
+        is_word = numbers and packing in (KeyPacking.NONE, KeyPacking.WORD)
         return cls(parts, Column(f"\0key {number}", INT64 if is_word else STRING), packing)
 
     def compute(self, arrays: Sequence[pa.Array], rows: int) -> pa.Array:
         """The key. It need not be NULL where one of the arrays is."""
         match self.packing:
-            case Packing.NONE if isinstance(arrays[0], pa.Int64Array | pa.LargeBinaryArray):
+            case KeyPacking.NONE if isinstance(arrays[0], pa.Int64Array | pa.LargeBinaryArray):
                 return arrays[0]
-            case Packing.NONE:
+            case KeyPacking.NONE:
                 return from_values(to_words(arrays[0]))
-            case Packing.WORD:
+            case KeyPacking.WORD:
                 return from_values(packed_in_word(arrays, rows))
-            case Packing.WORDS:
+            case KeyPacking.WORDS:
                 return from_strings(side_by_side(arrays))
-            case Packing.DIGITS:
+            case KeyPacking.DIGITS:
                 return from_values(to_codes(list(map(to_words, arrays)), self.ranges, rows)[0])
         return from_strings(encode(arrays))
 
 
 class Side:
-    def __init__(self, join: Join, source: Node, is_left: bool) -> None:
+    def __init__(self, join: RunningJoin, source: Node, is_left: bool) -> None:
         node, own = join.node, set(source.columns)
         self.source = source
         self.output = tuple(column for column in node.output if column in own)
@@ -99,7 +101,7 @@ class Side:
                 arrays[key.column.id] = self._key(key, [batch[c] for c in columns], batch)
             yield Batch(arrays, batch.rows)
 
-    def _key(self, key: Key, arrays: list[pa.Array], batch: Batch) -> pa.Array:
+    def _key(self, key: CombinedKey, arrays: list[pa.Array], batch: Batch) -> pa.Array:
         computed = key.compute(arrays, batch.rows)
         matchable = [
             validity(array)
@@ -111,14 +113,16 @@ class Side:
         return with_validity(computed, reduce(np.logical_and, matchable)) if matchable else computed
 
 
-class Join:
-    def __init__(self, node: JoinRows, context: Context, keys: tuple[Key, ...] = ()) -> None:
+class RunningJoin:
+    def __init__(
+        self, node: JoinRows, context: Context, keys: tuple[CombinedKey, ...] = ()
+    ) -> None:
         self.node = node
         self.context = context
         self.stats = context.stats[node]
         self.rules = rules_of(node)
         alternatives = node.alternatives if node.alternatives and not node.keys else (node.keys,)
-        self.keys = keys or tuple(Key.of(parts, n) for n, parts in enumerate(alternatives))
+        self.keys = keys or tuple(CombinedKey.of(parts, n) for n, parts in enumerate(alternatives))
         self.left = Side(self, node.left, is_left=True)
         self.right = Side(self, node.right, is_left=False)
 

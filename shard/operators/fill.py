@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shardjoin.plan.relation import Fill, FillKey
+from shardjoin.plan.sorted_rows import Fill, FillKey
 from shardjoin.semantics.expr import Expr
 from shardjoin.semantics.functions.text_values import value_range
 from shardjoin.semantics.types import Kind
@@ -24,7 +24,7 @@ from shardjoin.shard.batch import Batch, to_array, to_values
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
 from shardjoin.shard.functions import evaluate
-from shardjoin.shard.join.gather import Source, defaults
+from shardjoin.shard.join.gather import RowPicker, defaults
 from shardjoin.shard.operators.interpolate import Interpolation
 from shardjoin.shard.operators.ties import changes
 
@@ -73,8 +73,8 @@ def _rows(node: Fill, batch: Batch, starts: list[bool], wheels: _Wheels) -> Iter
 
 def _assembled(node: Fill, batch: Batch, block: Sequence[_Row], own: np.ndarray) -> Batch:
     keys = [key.column for key in node.keys]
-    others = Source(batch, [c for c in node.columns if c not in keys and c not in node.within])
-    arrays = Source(batch, node.within).take(np.array([row.beside for row in block], np.int32))
+    others = RowPicker(batch, [c for c in node.columns if c not in keys and c not in node.within])
+    arrays = RowPicker(batch, node.within).take(np.array([row.beside for row in block], np.int32))
     for position, key in enumerate(keys):
         arrays[key.id] = to_array([row.values[position] for row in block], key.type)
     return Batch(arrays | others.take(own), len(block))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from shardjoin.plan.relation import Fill
+from shardjoin.plan.sorted_rows import Fill
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.functions import evaluate
 from shardjoin.shard.join.gather import defaults

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Numbered, Project
+from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Project
+from shardjoin.plan.sorted_rows import Numbered
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, walk
 from shardjoin.semantics.functions.calls import function_of

@@ -45,7 +45,7 @@ class Sorter:
         own = batch.nbytes / max(batch.rows, 1)
         row_bytes = own + max(own, radix.BYTES_PER_ROW)  # first copied into one batch, then sorted
         while batch.rows:
-            room = self._budget.room(row_bytes)
+            room = self._budget.rows_that_fit(row_bytes)
             allowed = max(room, least_rows(self._context, row_bytes) - self._budget.rows)
             rows = min(batch.rows, allowed)
             self._budget.reserve(int(rows * row_bytes), rows)

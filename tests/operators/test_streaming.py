@@ -10,8 +10,6 @@ from shardjoin.plan.relation import (
     Aggregate,
     ArrayJoin,
     Expand,
-    Fill,
-    FillKey,
     Filter,
     Limit,
     LimitBy,
@@ -21,6 +19,7 @@ from shardjoin.plan.relation import (
     Union,
     Values,
 )
+from shardjoin.plan.sorted_rows import Fill, FillKey
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.functions import call, literal

@@ -16,7 +16,7 @@ import pytest
 import shardjoin
 from shardjoin.coordinator.scheduler.execution import Execution
 from shardjoin.coordinator.scheduler.tasks import Stages
-from shardjoin.plan.physical import COORDINATOR, Exchange, Input, Movement
+from shardjoin.plan.physical import Exchange, Input, Movement
 from shardjoin.plan.relation import (
     Aggregate,
     Filter,
@@ -28,6 +28,7 @@ from shardjoin.plan.relation import (
     Union,
     Values,
 )
+from shardjoin.plan.topology import COORDINATOR
 from shardjoin.semantics.errors import Code
 from shardjoin.semantics.expr import Column, Literal
 from shardjoin.semantics.functions import call, literal

@@ -13,7 +13,7 @@ from shardjoin.shard.keys.search import is_text
 from shardjoin.shard.keys.views import Rows, null_flags, strings, values
 
 
-class Table(Protocol):
+class KeyTable(Protocol):
     leaders: Rows | None  # of each right row, -1 for a NULL; None if no key comes twice
 
     @property
@@ -26,7 +26,7 @@ class Table(Protocol):
         """The rows that may be found; None unless knowing that saves work."""
 
 
-def build_table(key: pa.Array) -> Table:
+def build_table(key: pa.Array) -> KeyTable:
     if is_text(key):
         return TextTable(strings(key), null_flags(key))
     words, absent = values(key), null_flags(key)

@@ -28,7 +28,7 @@ class Steps(NamedTuple):
         return cls(*map(np.uint64, (low % 2**64, pow(step >> twos, -1, 2**64), twos)))
 
 
-class DirectTable:
+class DirectKeyTable:
     method = "direct table"
 
     def __init__(self, steps: Steps, slots: Rows, leaders: Rows | None) -> None:
@@ -44,7 +44,7 @@ class DirectTable:
         """A lookup costs no more than a filter would."""
 
 
-def direct_table(words: Words, absent: Flags) -> DirectTable | None:
+def direct_table(words: Words, absent: Flags) -> DirectKeyTable | None:
     """None unless it is no larger than a hash table would be, or tiny anyway."""
     present = words[~absent] if len(absent) else words
     low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
@@ -54,7 +54,7 @@ def direct_table(words: Words, absent: Flags) -> DirectTable | None:
             steps, leaders = Steps.of(low, step), allocate(len(words), np.int32)
             slots = filled(size + 1, -1, np.int32)  # the last is for the keys that have none
             if (repeats := _insert(slots, steps, words, absent, leaders)) >= 0:
-                return DirectTable(steps, slots, leaders if repeats else None)
+                return DirectKeyTable(steps, slots, leaders if repeats else None)
     return None
 
 
