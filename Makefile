@@ -4,7 +4,7 @@ BIN := .venv/bin
 EXAMPLES ?= 20000
 KILLS ?= 200
 SEED ?= 1
-BENCHMARKS ?= joins joins.limits reporting latency load server protocols check migrations
+BENCHMARKS ?= joins joins.limits reporting latency load storage server protocols check migrations
 
 .PHONY: demo test lint fuzz chaos soak hosts clients bench
 
