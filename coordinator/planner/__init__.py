@@ -35,9 +35,10 @@ def plan(root: Node, environment: Environment, destination: Destination | None =
     """A plan that brings `root`'s rows to the coordinator, or writes them to `destination`."""
     inserts_select = destination is not None and any(isinstance(n, Select) for n in root.walk())
     settings = environment.settings
-    if inserts_select and settings.max_rows_to_read and settings.read_overflow_mode == "break":
+    is_limited = inserts_select and settings.max_rows_to_read > 0
+    if is_limited and settings.read_overflow_mode == "break":
         raise not_implemented("INSERT … SELECT under read_overflow_mode = 'break'")
-    return _plan(root, environment, destination, limits_reads=inserts_select)
+    return _plan(root, environment, destination, limits_reads=is_limited)
 
 
 def _within_result_limit(root: Node, settings: Settings) -> Node:

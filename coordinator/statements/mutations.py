@@ -180,7 +180,7 @@ class Mutator:
         if not isinstance(table.definition.engine, MergeTreeEngine):  # which alone shows its parts
             table = replace(table, definition=replace(table.definition, engine=MergeTreeEngine()))
         compiler = self.compiler.seeing(self.compiler.snapshot.state.with_table(table))
-        settings = replace(compiler.scope.settings, final=False, max_rows_to_read=0)
+        settings = replace(compiler.scope.settings, final=False)
         return replace(compiler, scope=replace(compiler.scope, settings=settings))
 
     def _rows(

@@ -28,7 +28,7 @@ CREATE TABLE full (
 SETTINGS deduplicate_merge_projection_mode = 'drop', allow_suspicious_low_cardinality_types = 1;
 ALTER TABLE full RENAME COLUMN old TO `new one`, ADD INDEX i (k, lower(`new one`)) TYPE set(3);
 CREATE TABLE sums (k UInt8, a UInt8, b UInt8) ENGINE = SummingMergeTree((a, b)) ORDER BY k;
-CREATE MATERIALIZED VIEW feed TO sums AS SELECT k FROM full;
+CREATE MATERIALIZED VIEW feed TO sums AS SELECT k FROM full COMMENT 'no alias';
 CREATE TABLE front AS sums ENGINE = Buffer(currentDatabase(), sums, 1, 1, 2, 3, 4, 5, 6);
 RENAME TABLE copy TO `my-db`.`a copy`;
 """

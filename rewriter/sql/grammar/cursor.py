@@ -254,6 +254,7 @@ class Cursor:
 
     def alias(self, *, bare: bool) -> exp.Identifier | None:
         is_clause = self.word() in CLAUSE_WORDS or self.sees("PARALLEL", "WITH")
+        is_clause = is_clause or (self.word() == "COMMENT" and self.kind(1) in STRINGS)
         if self.take("AS") or (bare and self.sees_name() and not is_clause):
             return self.identifier()
         return None
