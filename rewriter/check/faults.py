@@ -130,7 +130,7 @@ class _Finder:
     def _judge(self, select: exp.Select, dispatch: Dispatch, *, is_sent: bool) -> Iterator[Fault]:
         refused = {id(each.link.node) for each in self.changes.treated if each.is_refused}
         for link, table in dispatch.pushed:
-            if not (self.changes.is_global(link) or id(link.node) in refused):
+            if id(link.node) not in refused:
                 yield from self._judge_pushed(select, link, table)
         if dispatch.table is None or not dispatch.on_shards:
             return
@@ -147,7 +147,8 @@ class _Finder:
                 yield from self._judge_on_shards(link, parts[link], outcomes[link])
 
     def _judge_pushed(self, select: exp.Select, link: Link, table: Use) -> Iterator[Fault]:
-        renamed = [u for u in self._own(link, Role.PART) if id(u.node) in self.changes.renames]
+        treated = (each for each in self.changes.treated if each.link.node is link.node)
+        renamed = [each.use for each in treated if each.treatment is Treatment.LOCAL]
         if (
             renamed
             and not (outcome := self.prover.outcomes(select, [table, *renamed])[link]).in_place

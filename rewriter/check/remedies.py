@@ -49,7 +49,7 @@ def _steps(link: Link, choice: Choice | None, changes: Changes) -> str:
         words = "1 GLOBAL IN (SELECT 1 …)" if link.word == "EXISTS" else f"GLOBAL {link.word}"
         steps.append("drop GLOBAL" if link.is_global else f"write {words}")
     if id(link.right) in changes.enclosed:
-        steps.append(f"read {called_name(link.right)}() in a subquery")
+        steps.append(f"read {called_name(link.right)} in a subquery")
     for node in (link.right, *descendants(link.right)):
         if rename := changes.renames.get(id(node)):
             steps.append(f"read {rename.to} in place of {written_name(node)}")

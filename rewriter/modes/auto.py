@@ -229,13 +229,9 @@ class Auto:
             changes.set_global(link, choice.action is Action.GLOBAL)
         if choice.action is Action.GLOBAL and self._is_keyless(link, settings):
             changes.keyless[id(link.node)] = link
-        if (
-            changes.is_global(link)
-            and is_function(link.right)
-            and not all(self._have(ANALYZER, settings))
-        ):
+        if changes.is_global(link) and self._needs_subquery(link, settings):
             assert isinstance(link.right, exp.Table)
-            changes.enclosed[id(link.right)] = link.right  # the old analyzer sends no function
+            changes.enclosed[id(link.right)] = link.right
         leaves_shards = choice.action in (Action.GLOBAL, Action.INITIATOR)
         means_parts = self.repair or not (link.is_global or prefers_global(settings))
         is_assumed = bool(choice.trusts) and self.prover.layout.is_seen_placed is None
@@ -283,6 +279,13 @@ class Auto:
     def _distributed(self, uses: list[Use]) -> tuple[TableName, ...]:
         owners = (self.prover.layout.owners_of(use.table) for use in uses if self._is_spread(use))
         return tuple(dict.fromkeys(table.name for tables in owners for table in tables))
+
+    def _needs_subquery(self, link: Link, settings: Settings) -> bool:
+        """The old analyzer sends no table function, and 25.8 not FROM's own table after IN."""
+        use, select = self.changes.use(link.right), link.node.parent_select
+        if link.word == "IN" and use and select and (left := self.changes.use(sources(select)[0])):
+            return self._distributed([left]) == self._distributed([use]) != ()
+        return is_function(link.right) and not all(self._have(ANALYZER, settings))
 
     def _is_keyless(self, link: Link, settings: Settings) -> bool:
         return stays_cross(link, self.changes) and any(self._have(IGNORES_GLOBAL_CROSS, settings))

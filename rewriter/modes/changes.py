@@ -144,7 +144,7 @@ class Changes:
     toggled: dict[int, Link] = field(default_factory=dict)  # GLOBAL is put in or taken out
     wrapped: list[exp.Select] = field(default_factory=list)  # FROM goes into a subquery
     keyless: dict[int, Link] = field(default_factory=dict)  # CROSS JOINs that are to say ON 1
-    enclosed: dict[int, exp.Table] = field(default_factory=dict)  # functions put in a subquery
+    enclosed: dict[int, exp.Table] = field(default_factory=dict)  # put in a subquery
     decisions: dict[int, Decision] = field(default_factory=dict)
     # What ClickHouse does of its own accord, which no text shows.
     dispatches: dict[int, Dispatch] = field(default_factory=dict)  # by SELECT

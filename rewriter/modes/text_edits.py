@@ -11,7 +11,13 @@ from sqlglot import exp
 from shardjoin.rewriter.modes.changes import Changes, Link, Rename, alias_for, stale_qualifiers
 from shardjoin.rewriter.modes.edits import Edit, apply_edits, name_edits
 from shardjoin.rewriter.modes.expansion import VIEW_TEXT, table_named
-from shardjoin.rewriter.modes.syntax import BODY, descendants, is_query_definition, references_to
+from shardjoin.rewriter.modes.syntax import (
+    BODY,
+    descendants,
+    is_function,
+    is_query_definition,
+    references_to,
+)
 from shardjoin.rewriter.modes.visitors import settings_for
 from shardjoin.rewriter.modes.wrapping import wrap_edits
 from shardjoin.rewriter.sql import (
@@ -140,9 +146,10 @@ def _rename_edits(rename: Rename, changes: Changes) -> list[Edit]:
     return name_edits(rename.node, qualified_name(rename.to), alias_for(rename.node), qualifiers)
 
 
-def _enclosing_edits(function: exp.Table) -> list[Edit]:
-    start, end = span(function.this)
-    alias = "" if function.alias else f" AS {quote_identifier(alias_for(function) or '')}"
+def _enclosing_edits(table: exp.Table) -> list[Edit]:
+    start, end = span(table.this if is_function(table) else table)
+    name = None if table.alias else alias_for(table)
+    alias = f" AS {quote_identifier(name)}" if name else ""
     return [Edit(start, start, "(SELECT * FROM "), Edit(end, end, f"){alias}")]
 
 

@@ -69,10 +69,16 @@ class InJoinSubqueriesPreprocessor:
             self._leave(link, dispatch.reason)
         if dispatch.swapped:
             self._leave(dispatch.swapped, "the sides swap, and the left one is sent to its shards")
-        sent = [(link, dispatch.table) for link in dispatch.on_shards]
-        for link, table in (*sent, *dispatch.pushed):
-            assert table
+        for link in dispatch.on_shards:
+            assert dispatch.table
+            self._rewrite(link, dispatch.table, settings)
+        before = dict(changes.renames) if dispatch.pushed else changes.renames
+        for link, table in dispatch.pushed:
             self._rewrite(link, table, settings)
+        changes.renames = before  # it is a copy of the IN that is pushed down
+        if not (dispatch.table or settings.server.has(ANALYZER)):
+            # Only the analyzer looks for a GLOBAL inside the subqueries that it sends.
+            changes.ignored |= {id(link.node): link for link in links if link.is_global}
         return []
 
     def _rewrite(self, link: Link, sent_to: Use, settings: Settings) -> None:

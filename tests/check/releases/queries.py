@@ -175,6 +175,56 @@ def grouped_join(chance):
     return f"SELECT b.v, count() FROM {_left(chance)} {join} GROUP BY b.v"
 
 
+def through_a_cte(chance):
+    cte = f"WITH w AS (SELECT k, x, v FROM {_table(chance, 'b')} AS u WHERE v % 3 != 0)"
+    join = f"{_global(chance)}{chance.choice(PLAIN)} w ON a.{_key(chance)} = w.{_key(chance)}"
+    test = f"a.{_key(chance)} {_global(chance)}IN (SELECT {_key(chance)} FROM w WHERE v % 2 = 0)"
+    query = chance.choice(
+        (f"a.v, w.v FROM {_left(chance)} {join}", f"a.v FROM {_left(chance)} WHERE {test}")
+    )
+    return f"{cte} SELECT {query}"
+
+
+def join_in_a_subquery(chance):
+    inner = f"SELECT b.k AS k, c.x AS x, c.v AS v FROM {_table(chance, 'b')} AS b"
+    inner += f" {_join(chance, chance.choice(PLAIN), 'b', 'c')}"
+    join = f"{_global(chance)}{chance.choice(PLAIN)} ({inner}) AS s ON a.{_key(chance)} = s.k"
+    return f"SELECT a.v, s.v FROM {_left(chance)} {join}"
+
+
+def other_join(chance):
+    kind, key, word = chance.choice(PLAIN), _key(chance), _global(chance)
+    branches = (f"SELECT k, x, v FROM {_table(chance, name)} AS u" for name in "bc")
+    join = chance.choice(
+        (
+            f"{word}{kind} {_right(chance, 'b')} USING ({key})",
+            f"{word}{kind} ({' UNION ALL '.join(branches)}) AS b ON a.{key} = b.k",
+            f"{word}ASOF LEFT JOIN {_right(chance, 'b')} ON a.{key} = b.k AND a.v < b.v",
+        )
+    )
+    return f"SELECT a.v, b.v FROM {_left(chance)} {join}"
+
+
+def limited_join(chance):
+    """25.8.2 raises 48 wherever the initiator joins such a subquery, so the shards do it here."""
+    right = f"(SELECT k, v FROM {_table(chance, 'b')} AS u ORDER BY v LIMIT 9) AS b"
+    return f"SELECT a.v, b.v FROM {{a}} {_global(chance)}JOIN {right} ON a.{_key(chance)} = b.k"
+
+
+def in_elsewhere(chance):
+    test, whole = _in(chance, "a", "b"), chance.choice(("{b}", "{b_local}"))
+    return chance.choice(
+        (
+            f"SELECT a.k, a.x, count() FROM {_left(chance)} GROUP BY a.k, a.x HAVING {test}",
+            f"SELECT a.v FROM {{a}} AS a PREWHERE {test}",
+            f"SELECT countIf({test}) FROM {_left(chance)}",
+            f"SELECT a.v FROM {_left(chance)} WHERE (a.k, a.x, a.v) {_global(chance)}IN {whole.replace('b', 'a')}",
+            f"SELECT a.v, b.v FROM {_left(chance)} {_join(chance, 'LEFT JOIN', 'a', 'b')} WHERE {_in(chance, chance.choice('ab'), 'c')}",
+            f"SELECT a.v FROM {_left(chance)} WHERE {test} UNION ALL SELECT v FROM {{c}}",
+        )
+    )
+
+
 def in_the_syntax_of_2018(chance):
     """One join a SELECT, on a subquery, with USING."""
     table = chance.choice(("{b}", "{b}", "{b_local}")) + " AS u" * (chance.random() < 0.8)
@@ -192,4 +242,5 @@ SHAPES = (
     *(two_joins,) * 3,
     *(one_in, join_and_in) * 2,
     *(cross_join, nested_in, other_subquery, grouped_join),
+    *(through_a_cte, join_in_a_subquery, other_join, limited_join, in_elsewhere),
 )
