@@ -3,10 +3,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLES ?= 20000
 KILLS ?= 200
+QUERIES ?= 500
 SEED ?= 1
 BENCHMARKS ?= joins joins.limits reporting latency load storage server protocols check migrations
 
-.PHONY: demo test lint fuzz chaos soak hosts clients bench
+.PHONY: demo test lint fuzz releases chaos soak hosts clients bench
 
 demo: .venv/installed
 	$(BIN)/shardjoin demo
@@ -24,6 +25,16 @@ fuzz: .venv/installed-test
 	FUZZ_EXAMPLES=$(EXAMPLES) FUZZ_SEED=$(SEED) $(BIN)/pytest -q -s tests/differential
 	FUZZ_EXAMPLES=$$(($(EXAMPLES) / 50 + 1)) FUZZ_SEED=$(SEED) $(BIN)/pytest -q tests/check/test_generated.py
 	EQUALITY_PAIRS=1000 $(BIN)/pytest -q tests/joins/test_equality.py
+
+releases: .venv/installed-test .venv/older-chdb/ready
+	OLDER_CHDB_PYTHON=$(CURDIR)/.venv/older-chdb/bin/python RELEASE_QUERIES=$(QUERIES) \
+		RELEASE_SEED=$(SEED) $(BIN)/pytest -q -s tests/check/releases
+
+# ClickHouse 25.8, which still has the old analyzer.
+.venv/older-chdb/ready: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/older-chdb
+	.venv/older-chdb/bin/pip install --quiet chdb==4.0.1
+	touch $@
 
 chaos: .venv/installed-test
 	$(BIN)/python -m tests.storage.chaos --kills $(KILLS) --seed $(SEED)

@@ -78,7 +78,8 @@ class InJoinSubqueriesPreprocessor:
         changes.renames = before  # it is a copy of the IN that is pushed down
         if not (dispatch.table or settings.server.has(ANALYZER)):
             # Only the analyzer looks for a GLOBAL inside the subqueries that it sends.
-            changes.ignored |= {id(link.node): link for link in links if link.is_global}
+            own = (k for k in links if not is_inside(k.node, select.args.get("with_")))
+            changes.ignored |= {id(link.node): link for link in own if link.is_global}
         return []
 
     def _rewrite(self, link: Link, sent_to: Use, settings: Settings) -> None:

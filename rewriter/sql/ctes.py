@@ -6,6 +6,7 @@ Inside a CTE that is not recursive, its own name means whatever it meant outside
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection
 
 from sqlglot import exp
@@ -27,15 +28,24 @@ def find_cte(
         if isinstance(node, exp.CTE):
             inside.add(id(node))
         clause = with_clause(node)
-        for cte in clause.expressions if clause else ():
+        for cte in _named(clause, table.name) if clause else ():
             is_seen = id(cte) not in inside or is_recursive(cte)
-            if cte.alias == table.name and is_seen and (or_alias or not cte.args.get("scalar")):
+            if is_seen and (or_alias or not cte.args.get("scalar")):
                 assert isinstance(cte, exp.CTE)
                 return cte
         is_copy, node = node.arg_key == BODY, node.parent
         if is_copy and node is not None:  # it sees what its original sees; a view's sees nothing
             node = find_cte(node)
     return None
+
+
+def _named(clause: exp.Expr, name: str) -> list[exp.Expr]:
+    """By an index, since a use deep inside other CTEs asks once for each of them."""
+    if "positions" not in clause.meta:
+        positions = clause.meta["positions"] = defaultdict(list)
+        for position, cte in enumerate(clause.expressions):
+            positions[cte.alias].append(position)
+    return [clause.expressions[position] for position in clause.meta["positions"].get(name, ())]
 
 
 def is_recursive(cte: exp.Expr) -> bool:

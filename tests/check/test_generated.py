@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import shardjoin
 from shardjoin.preview import offline_scope
 from shardjoin.rewriter.check.scripts import check_script, fix_script
+from shardjoin.rewriter.modes.assumptions import Assumptions
 from shardjoin.rewriter.schema import Script, read_schema
 from tests.differential.queries import queries
 from tests.differential.tables import tables
@@ -88,6 +89,7 @@ def test_a_query_that_passes_or_is_fixed_gives_the_one_node_answer(prepare):
         session, ddl, expected = prepare(shards, tables, query, meaning)
         scope = offline_scope(None, shards, meaning | {"distributed_product_mode": mode})
         schema = read_schema([Script("schema", ddl)], scope)
+        schema = replace(schema, assumptions=Assumptions(all_placed=random.random() < 0.7))
         by_hand = RIGHT_TABLE.sub(
             lambda m: f"{m[1]}{m[2]}{'_local' * (random.random() < 0.2)} ", query.text()
         )
@@ -97,7 +99,8 @@ def test_a_query_that_passes_or_is_fixed_gives_the_one_node_answer(prepare):
 
         fixed = fix_script(script, schema).script
         assert answer(session, fixed.text, "deny") == expected
-        assert check_script(fixed, schema).findings == []
+        left = {finding.kind for finding in check_script(fixed, schema).findings}
+        assert left <= (set() if schema.assumptions.all_placed else {"could-be-local"})
         assert fix_script(fixed, schema).script == fixed
 
 

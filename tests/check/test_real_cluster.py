@@ -52,7 +52,7 @@ def checked(check, servers, tmp_path):
     """Checks against the server's own configuration file."""
     (tmp_path / "schema.sql").write_text(";\n".join(ddl("uneven")))
     return lambda sql, *flags: check(
-        sql, "--config", servers[0].config, *flags, schema="schema.sql"
+        sql, "--config", servers[0].config, "--placed=all", *flags, schema="schema.sql"
     )
 
 
