@@ -138,10 +138,9 @@ def test_an_insert_that_the_client_breaks_off_stores_nothing(client):
     assert client.command("SELECT count() FROM all_t") == 0
 
 
-def test_external_data_is_refused_by_name(client):
+def test_external_data(client):
     data = ExternalData(file_name="x.csv", data=b"1\n", fmt="CSV", structure="id Int8")
-    with pytest.raises(DatabaseError, match=r"External data.*NOT_IMPLEMENTED"):
-        client.query("SELECT * FROM x", external_data=data)
+    assert client.query("SELECT * FROM x", external_data=data).result_rows == [(1,)]
 
 
 def test_a_password(serve):
