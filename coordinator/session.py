@@ -155,7 +155,7 @@ class Session:
         if not output.names:
             process.end()
             return output
-        batches = _Batches(output.batches, process)
+        batches = ResultBatches(output.batches, process)
         return replace(output, batches=batches, format=statement.format, settings=settings)
 
 
@@ -180,7 +180,7 @@ def open_session(
     )
 
 
-class _Batches(Iterator[Batch]):
+class ResultBatches(Iterator[Batch]):
     """The client's hold on a running statement. Letting go of it cancels the statement."""
 
     def __init__(self, batches: Iterator[Batch], process: Process) -> None:

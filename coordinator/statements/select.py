@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from shardjoin.coordinator.compiler import Compiler
+from shardjoin.coordinator.planner import Plan
 from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.result import Output, by_position
 from shardjoin.plan.logical import IS_TOTALS
+from shardjoin.plan.resolved import Query
 from shardjoin.rewriter.statements import SelectStatement, Show
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.batch import Batch
@@ -21,8 +23,12 @@ def select(
         if isinstance(statement, Show) and statement.database is not None:
             compiler.snapshot.catalog.require_database(statement.database)
         query = compiler.resolve(statement.ast)
-    planned, columns = compiler.plan(query), query.root.columns
-    streams = streaming or statement.outfile
+    streams = streaming or statement.outfile is not None
+    return result_of(query, compiler.plan(query), runner, streams=streams)
+
+
+def result_of(query: Query, planned: Plan, runner: Runner, *, streams: bool) -> Output:
+    columns = query.root.columns
     batches = runner.execute(planned) if streams else iter(runner.collect(planned))
     totals, batches = _without_totals(batches) if query.totals else (None, batches)
     if runner.settings.max_result_rows and runner.settings.result_overflow_mode == "throw":
