@@ -31,6 +31,7 @@ class StepStats:
 
     rows: int = 0
     seconds: float = 0  # its inputs' time included
+    bytes_read: int = 0  # from an upstream server
     bytes_moved: int = 0
     bytes_spilled: int = 0
     method: str = ""  # the path that the data chose, such as "direct table"
@@ -38,6 +39,7 @@ class StepStats:
     def add(self, other: StepStats) -> None:
         self.rows += other.rows
         self.seconds += other.seconds
+        self.bytes_read += other.bytes_read
         self.bytes_moved += other.bytes_moved
         self.bytes_spilled += other.bytes_spilled
         self.method = self.method or other.method

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from shardjoin.formats.native.read import NativeBlock, read_block
 from shardjoin.formats.wire import ByteReader
 from shardjoin.upstream.client import UpstreamCall
-from shardjoin.upstream.servers import ServerFacts
 
 
-def native_options(facts: ServerFacts) -> dict[str, str]:
-    revision = facts.native_revision
+def native_options(revision: int) -> dict[str, str]:
     return {"default_format": "Native"} | (
         {"client_protocol_version": str(revision)} if revision else {}
     )

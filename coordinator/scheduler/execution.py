@@ -139,6 +139,7 @@ class Execution:
                 self.steps[node].setdefault(site, StepStats()).add(step)
                 if isinstance(node, Read) and step.rows:
                     stats.bytes_read += round(step.rows * _row_bytes(node, site))
+                stats.bytes_read += step.bytes_read
                 stats.bytes_moved += step.bytes_moved
                 stats.bytes_spilled += step.bytes_spilled
         used = {site for site, report in attempt.reports.items() if _had_work(report, stages)}

@@ -1,0 +1,195 @@
+"""Moves into a resolved query's scans what the servers are to compute.
+
+From here on, the name of a scan's field is the SQL that gives it. An expression over one table
+becomes one more field, and its column is carried up to the step that wants it:
+
+    Project f(a.x), b.y            Project c, b.y
+    └── Join                       └── Join
+        ├── Scan a: k, x               ├── Scan a: k, x, f(x) AS c
+        └── Scan b: k, y               └── Scan b: k, y
+
+That is wrong where an outer join may fill in `x`, since f of a default is not f's default. What
+only the servers can compute must move, or the query is declined. What we can compute too is moved
+only if it makes a number of a string or an array, and so leaves less to send.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+
+from shardjoin.coordinator.shuffle.declined import declined
+from shardjoin.coordinator.shuffle.printing import ReadPrinter, Worded
+from shardjoin.coordinator.shuffle.wording import Wording
+from shardjoin.plan.logical import keep
+from shardjoin.plan.merging import MergeRows
+from shardjoin.plan.node import Node, over
+from shardjoin.plan.part import PART_OFFSET
+from shardjoin.plan.relation import (
+    Aggregate,
+    ArrayJoin,
+    Filter,
+    JoinKind,
+    Limit,
+    LimitBy,
+    Project,
+    Shared,
+    Sort,
+    Strictness,
+    Window,
+)
+from shardjoin.plan.resolved import SHARD_NUM, Join, Opaque, Query, Scan, Select, Subquery
+from shardjoin.rewriter.resolve.merging import AGE
+from shardjoin.rewriter.sql import quote_identifier
+from shardjoin.semantics.engines import Merging
+from shardjoin.semantics.errors import Error
+from shardjoin.semantics.expr import Call, Column, Expr, columns_in, substitute, walk
+from shardjoin.semantics.functions import can_fail
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.semantics.wording import shortened
+
+# Each of their rows is one of their input's, with all of its columns.
+_PASS_ROWS_ON = (Filter, Select, Sort, Limit, LimitBy, Window, ArrayJoin)
+
+
+def rewrite_query(query: Query, change: Callable[[Node], Node]) -> Query:
+    """`rewrite`, for the totals and the subqueries in expressions too."""
+    done: dict[Node, Node] = {}
+
+    def subqueries(expr: Expr) -> Expr:
+        if expr.children:
+            expr = expr.with_children(tuple(map(subqueries, expr.children)))
+        return replace(expr, query=changed(expr.query)) if isinstance(expr, Subquery) else expr
+
+    def changed(node: Node) -> Node:
+        if node not in done:
+            copy = over(node, [changed(source) for source in node.inputs])
+            if any(isinstance(e, Subquery) for expr in node.expressions for e in walk(expr)):
+                copy = _with_expressions(copy, subqueries)
+            done[node] = change(copy)
+        return done[node]
+
+    return replace(query, root=changed(query.root), totals=query.totals and changed(query.totals))
+
+
+def with_sql_names(node: Node) -> Node:
+    """The shard's number and a row's age are not columns upstream, and keep their names."""
+    if not isinstance(node, Scan):
+        return node
+    own = {name: name for name in (SHARD_NUM, *AGE)} | {PART_OFFSET: "_part_offset"}
+    named = ((column, own.get(name) or quote_identifier(name)) for column, name in node.fields)
+    return replace(node, fields=tuple(named))
+
+
+def printer_for(fields: tuple[tuple[Column, str], ...], wording: Wording) -> ReadPrinter:
+    return ReadPrinter({column: sql for column, sql in fields if sql != SHARD_NUM}, wording.of)
+
+
+def origin(expr: Expr, rows: Node) -> tuple[Scan, Expr] | None:
+    """The one scan below `rows` that the expression reads, and the expression over its fields."""
+    for node in rows.walk():
+        if isinstance(node, Project):
+            expr = substitute(expr, dict(node.items))
+        elif isinstance(node, Scan) and columns_in(expr) and columns_in(expr) <= node.column_set:
+            return node, expr
+    return None
+
+
+class ExpressionPushdown:
+    def __init__(self, wording: Wording) -> None:
+        self._wording = wording
+        self._numbers = count(1)
+
+    def step(self, node: Node) -> Node:
+        if not node.expressions:
+            return node
+        inputs = list(node.inputs)
+
+        def moved(expr: Expr) -> Expr:
+            if _is_unread_padding(expr):
+                return expr.children[0]
+            if isinstance(expr, Worded) or (isinstance(node, Project) and _narrows(expr)):
+                for position, source in enumerate(inputs):
+                    if found := self._computed_by(source, expr):
+                        inputs[position] = found[0]
+                        return found[1]
+            if isinstance(expr, Worded):
+                raise _stuck(expr)
+            return expr.with_children(tuple(map(moved, expr.children))) if expr.children else expr
+
+        return keep(over(_with_expressions(node, moved), inputs), node.columns)
+
+    def _computed_by(self, node: Node, expr: Expr) -> tuple[Node, Column] | None:
+        """The node with one more column, which holds the expression, if a scan can give that."""
+        read = columns_in(expr)
+        if not (read and read <= node.column_set):
+            return None
+        if isinstance(node, Scan):
+            return self._as_field(node, expr)
+        below = substitute(expr, dict(node.items)) if isinstance(node, Project) else expr
+        for position in _unchanged_inputs(node):
+            if found := self._computed_by(node.inputs[position], below):
+                inputs = (*node.inputs[:position], found[0], *node.inputs[position + 1 :])
+                return _passing(node.with_inputs(inputs), found[1]), found[1]
+        return None
+
+    def _as_field(self, scan: Scan, expr: Expr) -> tuple[Node, Column] | None:
+        if (sql := printer_for(scan.fields, self._wording).if_possible(expr)) is None:
+            return None
+        label = shortened(sql[1:-1] if sql.startswith("(") else sql)
+        column = Column(f"{label}#u{next(self._numbers)}", expr.type)
+        return replace(scan, fields=(*scan.fields, (column, sql))), column
+
+
+def _with_expressions(node: Node, change: Callable[[Expr], Expr]) -> Node:
+    if isinstance(node, Join):
+        return replace(node, condition=node.condition and change(node.condition))
+    return node.with_expressions(change)
+
+
+def _unchanged_inputs(node: Node) -> list[int]:
+    """Those whose values reach the node's rows as they are, and none made up beside them."""
+    match node:
+        case Join() if node.strictness is Strictness.SEMI or node.kind is JoinKind.INNER:
+            return [0, 1]
+        case Join():
+            return {JoinKind.LEFT: [0], JoinKind.RIGHT: [1]}.get(node.kind, [])
+        case MergeRows():
+            return [0] * (node.rule.merging in (Merging.REPLACING, Merging.VERSIONED_COLLAPSING))
+        case Shared():  # its other readers must go on reading the very same node
+            return []
+    return [0] * isinstance(node, (Project, Aggregate, *_PASS_ROWS_ON))
+
+
+def _passing(node: Node, column: Column) -> Node:
+    if isinstance(node, Project):
+        return replace(node, items=(*node.items, (column, column)))
+    if isinstance(node, Aggregate):  # a function of its keys parts no group
+        return replace(node, keys=(*node.keys, column))
+    return node
+
+
+def _narrows(expr: Expr) -> bool:
+    if not isinstance(expr, Call) or _is_long(expr.type):
+        return False
+    return any(_is_long(column.type) for column in columns_in(expr)) and not can_fail(expr)
+
+
+def _is_long(type_: DataType) -> bool:
+    return type_.kind is Kind.STRING or bool(type_.elements)
+
+
+def _is_unread_padding(expr: Expr) -> bool:
+    """join_use_nulls makes each column Nullable. One that we lack is declined if it is read."""
+    match expr:
+        case Opaque((Column() as column,), label="toNullable") | Call(
+            "toNullable", (Column() as column,)
+        ):
+            return column.type.is_opaque
+    return False
+
+
+def _stuck(expr: Worded) -> Error:
+    why = "only the servers can compute it, and its rows are not those of one table"
+    return declined(f"{shortened(str(expr))}: {why}")
