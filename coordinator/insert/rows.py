@@ -22,8 +22,9 @@ from shardjoin.coordinator.storage.columns import (
     stored_columns,
 )
 from shardjoin.formats.rows import IncomingRows, complete_rows
+from shardjoin.plan.node import Node
 from shardjoin.plan.physical import Input
-from shardjoin.plan.relation import Node, Project
+from shardjoin.plan.relation import Project
 from shardjoin.plan.resolved import Scan
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve import Scope, refusal

@@ -113,7 +113,7 @@ class _Lowering:
         rest = []
         for condition in conditions[len(plain) :]:
             test, negated = without_not(condition)
-            if isinstance(test, In | Exists) and not any(map(_has_subquery, test.children)):
+            if isinstance(test, In | Exists) and _can_join(test, rows):
                 found, join = self._lookup(node.input, test)
                 left = filtered(rows, found.negation_needs if negated else ())
                 rows = join(left, Strictness.ANTI if negated else Strictness.SEMI)
@@ -227,6 +227,11 @@ class _Lowering:
             rows = replace(self, on_shard=False).node(expr.query)
             self.scalars[expr] = expr if outer_columns(rows) else self.once.scalar(rows, expr.type)
         return self.scalars[expr]
+
+
+def _can_join(test: Subquery, rows: Node) -> bool:
+    reads_rows = columns_of(test.children) <= rows.column_set
+    return reads_rows and not any(map(_has_subquery, test.children))
 
 
 def _has_subquery(expr: Expr) -> bool:

@@ -13,3 +13,4 @@ SELECT arrayFilter(x -> x NOT IN (SELECT toInt8(n) FROM scores WHERE id > 100), 
 SELECT arrayMap(x -> x IN (SELECT nullIf(n, 0) FROM scores), [0, 1, NULL, 300]) SETTINGS transform_null_in = 1;
 SELECT count() FROM scores a WHERE EXISTS (SELECT 1 FROM scores b WHERE nullIf(b.n, 0) <=> nullIf(a.id, 12));
 SELECT count() FROM scores a WHERE NOT EXISTS (SELECT 1 FROM scores b WHERE nullIf(b.n, 0) <=> nullIf(a.id, 12));
+SELECT count() FROM scores a WHERE EXISTS (SELECT 1 FROM scores b WHERE b.id = a.n AND a.id IN (SELECT n FROM scores WHERE id < 6));
