@@ -20,6 +20,9 @@ class Stats:
     peak_memory: int = 0  # the most that operators held on any one site
     retries: int = 0  # attempts that lost a node
     shards_skipped: tuple[str, ...] = ()  # under skip_unavailable_shards
+    route: str | None = None  # in the gateway: forwarded or shuffled
+    reason: str = ""  # for that route
+    unchecked: bool = False  # the gateway could not tell whether the answer is exact
 
     @property
     def progress(self) -> dict[str, str]:

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import atexit
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from shardjoin.coordinator import session
 from shardjoin.coordinator.config.cluster_file import Config, ConfigSource, load_config
 from shardjoin.coordinator.coordinator import Coordinator
+from shardjoin.coordinator.gateway.statement import ClientStatement
 from shardjoin.formats.files import Files
 from shardjoin.formats.frames import as_rows
 from shardjoin.formats.result import Output
 from shardjoin.plan.topology import Topology
 from shardjoin.result import Result, Stream
 from shardjoin.rewriter.sql import Source, quote_identifier, split
-from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.errors import Code, Error, not_implemented
+
+if TYPE_CHECKING:
+    from shardjoin.coordinator.gateway.gateway import Gateway
 
 DEFAULT_SHARDS = 2
 MAX_NODES = 1024
@@ -128,6 +132,68 @@ class Cluster(Session):
             self._coordinator.close()
 
 
+class GatewayClient(Session):
+    """Its statements run upstream as the user that the URLs name."""
+
+    def __init__(self, gateway: Gateway, settings: Mapping[str, object] | None = None) -> None:
+        from shardjoin.coordinator.gateway.session import GatewaySession
+
+        self._gateway = gateway
+        self._upstream = GatewaySession(gateway, gateway.login, settings)
+
+    def insert(self, table: str, data: Any, settings: Mapping[str, object] | None = None) -> Result:
+        is_whole = _text(table) in self._gateway.surveyor.recent().by_bare_name
+        name = ".".join(map(quote_identifier, [table] if is_whole else table.split(".", 1)))
+        sql = f"INSERT INTO {name} FORMAT Native"
+        statement = ClientStatement(sql, "", settings=_named(settings), data=as_rows(data))
+        return Result(self._upstream.execute(statement))
+
+    def _execute(
+        self,
+        source: Source | str,
+        settings: Mapping[str, object] | None,
+        parameters: Mapping[str, object] | None,
+        query_id: str | None = None,
+        *,
+        streaming: bool = False,
+    ) -> Output:
+        sql = source if isinstance(source, str) else source.script[source.start : source.end]
+        statement = ClientStatement(
+            sql, _text(query_id or ""), settings=_named(settings), parameters=_named(parameters)
+        )
+        return self._upstream.execute(statement, streaming=streaming)
+
+
+class UpstreamCluster(GatewayClient, Cluster):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        self._owner = os.getpid()
+        atexit.register(self.close)
+
+    def session(
+        self, settings: Mapping[str, object] | None = None, shard: int | None = None
+    ) -> Session:
+        if shard is not None:
+            raise not_implemented("A session on one shard, through the gateway,")
+        return GatewayClient(self._gateway, _named(settings))
+
+    def nodes(self) -> list[Node]:
+        """One for each URL."""
+        self._gateway.surveyor.refresh()
+        return [Node(str(url), None, is_up) for url, is_up in self._gateway.servers().items()]
+
+    def query_log(self) -> list[dict[str, object]]:
+        """The last statements with their routes, the oldest first."""
+        return self._gateway.journal.entries(self._gateway.login.user)
+
+    def close(self) -> None:
+        """Cancel what is running, upstream too."""
+        if os.getpid() == self._owner:
+            atexit.unregister(self.close)
+            self._upstream.close()
+            self._gateway.close()
+
+
 def connect(
     config: ConfigSource | None = None,
     *,
@@ -136,20 +202,51 @@ def connect(
     path: str | os.PathLike[str] | None = None,
     settings: Mapping[str, object] | None = None,
     runtime: str = "ray",
+    upstream: str | Sequence[str] | None = None,
+    observe_only: bool = False,
+    strict: bool = False,
 ) -> Cluster:
     """Start a cluster: the one in `config`, a cluster.yaml, or else `shards` shards.
 
     A number left out stays as `path` last had it, or is two shards and one replica. `path` and
     `settings` override the file's. `runtime` is "ray", a process for each node, or "inline", all
     in this one.
+
+    With `upstream`, the URLs of a real ClickHouse cluster, it is the gateway to that cluster, and
+    stores nothing. `observe_only` and `strict` are the gateway's switches.
     """
     loaded = Config() if config is None else load_config(config)
+    if upstream is not None or loaded.upstream:
+        if (shards, replicas, path) != (None, None, None):
+            raise Error(Code.BAD_ARGUMENTS, "upstream goes with none of shards, replicas and path")
+        urls = loaded.upstream if upstream is None else upstream
+        gateway = start_gateway(
+            loaded, urls, _named(settings), runtime, observe_only=observe_only, strict=strict
+        )
+        return UpstreamCluster(gateway)
+    if observe_only or strict:
+        raise Error(Code.BAD_ARGUMENTS, "observe_only and strict need an upstream")
     loaded = replace(
         loaded,
         path=loaded.path if path is None else _folder(path),
         settings={**loaded.settings, **_named(settings)},
     )
     return start_cluster(loaded, shards, replicas, runtime)
+
+
+def start_gateway(
+    config: Config,
+    urls: str | Sequence[str],
+    settings: Mapping[str, object],
+    runtime: str,
+    **switches: bool,
+) -> Gateway:
+    from shardjoin.coordinator.gateway.gateway import Gateway  # which loads an HTTP client
+    from shardjoin.coordinator.gateway.route import Policy
+
+    return Gateway(
+        urls, Policy(**switches), {**config.settings, **settings}, runtime, config.ray_address
+    )
 
 
 def start_cluster(
@@ -160,6 +257,10 @@ def start_cluster(
     *,
     defer_folder: bool = False,
 ) -> Cluster:
+    if config.upstream:
+        raise Error(
+            Code.BAD_ARGUMENTS, "A config with an upstream is for `serve`, `check` and connect()"
+        )
     counts = {} if config.topology.clusters else {"shards": shards, "replicas": replicas}
     left_out = [name for name, count in counts.items() if count is None]
     config = replace(config, topology=_topology(config, shards, replicas))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -65,6 +66,13 @@ class Survey:
         own = {"clickhouse_release": release, "distributed_product_mode": "deny"}
         return with_settings(Settings(), {**own, "session_timezone": self.facts.zone})
 
+    @cached_property
+    def by_bare_name(self) -> Mapping[str, Sequence[TableName]]:
+        found = defaultdict(list)
+        for name in self.definitions:
+            found[name.table].append(name)
+        return dict(found)
+
     def scope(self, database: str, settings: Mapping[str, object]) -> Scope:
         applied = replace(with_settings(self.settings, settings), max_query_size=0)
         return Scope(self.catalog, self.topology, database, applied, lenient=True)
@@ -80,6 +88,7 @@ class Surveyor:
         self._inquirer, self.addresses = inquirer, tuple(addresses)
         self._reading = threading.Lock()
         self._views: dict[Address, tuple[Member, ...]] = {}
+        self._changed_at = 0.0
         self.failures: Mapping[Address, Error] = {}  # at the last reading
         self._read_at = time.monotonic()  # when the reading that gave the survey began
         self._survey = self._read(None)
@@ -102,6 +111,14 @@ class Surveyor:
         members = self._inquirer.members(survey.home)
         is_same = found == known and _shape(members) == _shape(survey.members)
         return survey if is_same else self.refresh()
+
+    def expire(self) -> None:
+        """After DDL that went through the gateway."""
+        self._stale_at, self._changed_at = 0, time.monotonic()
+
+    @property
+    def is_behind(self) -> bool:
+        return self._changed_at > self._read_at
 
     def refresh(self) -> Survey:
         asked = time.monotonic()

@@ -34,6 +34,7 @@ class Config:
     ray_address: str | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
     server: Mapping[str, object] = field(default_factory=dict, repr=False)  # holds the password
+    upstream: tuple[str, ...] = field(default=(), repr=False)  # URLs, which may hold one too
 
 
 def load_config(source: ConfigSource) -> Config:
@@ -44,7 +45,9 @@ def load_config(source: ConfigSource) -> Config:
 
 
 def _config(document: Entry, folder: Path) -> Config:
-    top = document.fields("path", "clusters", "macros", "nodes", "ray", "settings", "server")
+    top = document.fields(
+        "path", "clusters", "macros", "nodes", "ray", "settings", "server", "upstream"
+    )
     clusters = {name: _cluster(name, entry) for name, entry in top["clusters"].items().items()}
     topology = Topology(clusters, macros=_macros(top["macros"]))
     address = top["ray"].fields("address")["address"]
@@ -53,7 +56,8 @@ def _config(document: Entry, folder: Path) -> Config:
         path=_path(top["path"], folder),
         nodes=_nodes(top["nodes"], topology, folder),
         ray_address=address.text() if address else None,
-        settings=_settings(top["settings"]),
+        settings=_settings(top["settings"], are_ours=not top["upstream"]),
+        upstream=_urls(top["upstream"]),
         server=_server(top["server"], folder),
     )
 
@@ -86,6 +90,11 @@ def _cluster(name: str, entry: Entry) -> Cluster:
     return weighted_cluster(name, shards, entry)
 
 
+def _urls(entry: Entry) -> tuple[str, ...]:
+    is_one = entry and isinstance(entry.content, str)
+    return tuple(url.text() for url in ([entry] if is_one else entry.elements()))
+
+
 def _macros(entry: Entry) -> dict[str, str]:
     for name in entry.items().keys() & {"shard", "replica"}:
         raise entry.items()[name].error("cannot be set: each node has its own")
@@ -111,12 +120,12 @@ def _nodes(entry: Entry, topology: Topology, folder: Path) -> dict[str, NodeConf
     return nodes
 
 
-def _settings(entry: Entry) -> dict[str, object]:
+def _settings(entry: Entry, *, are_ours: bool) -> dict[str, object]:
     settings: dict[str, object] = {}
     for name, value in entry.items().items():
         settings[name] = value.scalar()
         try:
-            Settings().updated({name: settings[name]})
+            Settings().updated({name: settings[name]}, lenient=not are_ours)
         except Error as error:
             raise value.placed(error) from None
     return settings

@@ -28,6 +28,7 @@ from shardjoin.semantics.errors import Code, Error
 class KnownCluster:
     scope: Scope
     placed: frozenset[TableName] = frozenset()  # Distributed tables seen to follow their keys
+    edits_views: bool = False  # replace a view that needs edits by an edited copy of its query
 
     @cached_property
     def _assumptions(self) -> Assumptions:
@@ -39,10 +40,12 @@ class KnownCluster:
         sources = split(sql)
         if len(sources) != 1:
             raise Error(Code.SYNTAX_ERROR, f"Expected one statement, and got {len(sources)}")
-        statement = parse(sources[0], self.scope.settings)
+        statement = parse(sources[0], self.scope.settings, self.scope.parameters)
         scope = scope_of(statement, replace(self.scope, lenient=True))
         layout = SchemaLayout(scope, self._assumptions, lambda scan: scan.table.name in self.placed)
-        return StatementReview(statement, sources[0], layout, repair=repair)
+        return StatementReview(
+            statement, sources[0], layout, repair=repair, edits_views=self.edits_views
+        )
 
 
 @dataclass(frozen=True)

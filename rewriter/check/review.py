@@ -47,6 +47,7 @@ class Review:
     is_silenced: Callable[[Kind, int], bool] = lambda kind, line: False  # by a comment on that line
     at_hand: exp.Table | None = None  # of a mutation or a materialized view: see `link_faults`
     repair: Repair = Repair()  # noqa: RUF009
+    edits_views: bool = False  # in a copy of their query, which takes the place of their name
 
     def findings(self) -> list[Finding]:
         # A view's warnings belong where it is defined. Its errors break this query too.
@@ -72,7 +73,7 @@ class Review:
     def fix(self) -> Auto:
         """Leaves alone what is silenced or unchecked, and the inside of a view."""
         left_alone = [f for f in self._faults if self._is_silenced(f) or self._is_beyond_repair(f)]
-        in_views = (n for n in self._nodes if link_at(n) and views_around(n))
+        in_views = filter(views_around, () if self.edits_views else filter(link_at, self._nodes))
         kept = [*in_views, *(node for f in left_alone for node in (f.link.node, f.node))]
         return (
             self._repaired(replace(self.repair, kept=frozenset(map(id, kept))))

@@ -52,6 +52,7 @@ class StatementReview:
     layout: SchemaLayout
     is_silenced: Callable[[Kind, int], bool] = lambda kind, line: False  # by a comment on that line
     repair: Repair = field(default_factory=Repair)
+    edits_views: bool = False
 
     @cached_property
     def queries(self) -> list[Review]:
@@ -59,7 +60,7 @@ class StatementReview:
         for query, runs_on_its_rows in _held_by(self.statement):
             prover = Prover.of(query, self.layout)
             at_hand = leading_table(prover.tree) if runs_on_its_rows else None
-            reviews.append(Review(prover, self.is_silenced, at_hand, self.repair))
+            reviews.append(Review(prover, self.is_silenced, at_hand, self.repair, self.edits_views))
         return reviews
 
     @property
@@ -81,7 +82,9 @@ class StatementReview:
             if not edits:
                 return []
             fixed = parse(
-                apply_edits(source.script, edits, (source.start, source.end)), scope.settings
+                apply_edits(source.script, edits, (source.start, source.end)),
+                scope.settings,
+                scope.parameters,
             )
             widths = [len(resolve(held.query, scope).names) for held in _held_by(fixed)]
             if widths == [len(query.prover.proof.query.names) for query in self.queries]:

@@ -6,17 +6,20 @@ import argparse
 import logging
 import os
 import sys
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from shardjoin.cli import common
+from shardjoin.cli import common, gateway
 
 if TYPE_CHECKING:
+    from shardjoin.server.listener import Listener
     from shardjoin.server.options import Options
 
 TCP_PORT = 9000
+_Serving: TypeAlias = tuple[Future[None], list[str]]  # and what to tell the user
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--tls-key", metavar="FILE", type=Path, help="PEM, unless the certificate's file holds it"
     )
     common.add_cluster_flags(parser)
+    gateway.add_gateway_flags(parser)
 
 
 def add_port_flag(parser: argparse.ArgumentParser) -> None:
@@ -58,25 +62,44 @@ def run(args: argparse.Namespace) -> int:
     from shardjoin.server.listener import bind
 
     with bind(_options(args)) as listener:
-        from shardjoin.server.local import ClusterBackend
-        from shardjoin.server.running import serving
-
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")  # faults, lost nodes
         if not listener.is_loopback and not listener.tls:
             _say("Warning: without --tls-certificate, the password and data travel unencrypted.")
-        with (
-            common.stopping_cleanly(),
-            common.connect(args) as db,
-            serving(ClusterBackend(db._coordinator, listener.options), listener) as stopped,
-        ):
+        serve = _serving_upstream if listener.options.has_upstream else _serving_own
+        with common.stopping_cleanly(), serve(args, listener) as (stopped, notes):
             _say(f"Serving {listener.url}, and a page at {listener.url}/play")
             if listener.tcp_address:
                 _say(f"The native protocol is on {listener.tcp_address}")
             elif failure := listener.tcp_failure:
                 _say(f"{failure.message}. Going on without the native protocol; see --tcp-port.")
-            _say(common.where_tables_are(db))
+            _say("\n".join(notes))
             wait_for_signal(stopped)
     return 0
+
+
+@contextmanager
+def _serving_own(args: argparse.Namespace, listener: Listener) -> Iterator[_Serving]:
+    from shardjoin.server.local import ClusterBackend
+    from shardjoin.server.running import serving
+
+    if args.observe_only or args.strict or args.query_log:
+        raise common.UsageError("--observe-only, --strict and --query-log need --upstream")
+    with (
+        common.connect(args) as db,
+        serving(ClusterBackend(db._coordinator, listener.options), listener) as stopped,
+    ):
+        yield stopped, [common.where_tables_are(db)]
+
+
+@contextmanager
+def _serving_upstream(args: argparse.Namespace, listener: Listener) -> Iterator[_Serving]:
+    from shardjoin.server.gateway import GatewayBackend
+    from shardjoin.server.running import serving
+
+    with gateway.running_gateway(args) as running:
+        backend = GatewayBackend(running, loopback=listener.is_loopback)
+        with serving(backend, listener, routes=backend.routes) as stopped:
+            yield stopped, list(gateway.described(running))
 
 
 def wait_for_signal(stopped: Future[None]) -> None:
@@ -99,6 +122,7 @@ def _options(args: argparse.Namespace) -> Options:
         "tls_key": args.tls_key,
     }
     configured |= {name: value for name, value in given.items() if value}
+    configured["has_upstream"] = bool(gateway.upstream_of(args))
     if not args.no_tcp:
         configured["needs_tcp"] = args.tcp_port is not None
         configured["tcp_port"] = TCP_PORT if args.tcp_port is None else args.tcp_port

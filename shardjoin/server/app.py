@@ -29,12 +29,15 @@ _GUARDS = [
 ]
 
 
-def application(service: Service, access: Access, examples: Sequence[Example]) -> ASGIApp:
+def application(
+    service: Service, access: Access, examples: Sequence[Example], more: Sequence[Route] = ()
+) -> ASGIApp:
     routes = [
         Route("/", _Root(service.endpoint(run_statement)), methods=["GET", "POST"]),
         Route("/ping", _OK, methods=["GET"]),
         Route("/replicas_status", _OK, methods=["GET"]),
         *play_routes(service, access, examples),
+        *more,
     ]
     hint = "There is nothing here. Use / for statements, /ping for health, or /play in a browser.\n"
     return _Guarded(Router(routes, redirect_slashes=False, default=PlainTextResponse(hint, 404)))

@@ -53,6 +53,7 @@ class Submission:
     data: IncomingRows | BinaryIO | None = None
     tables: Sequence[ExternalTable] = ()
     only_reads: bool = False
+    quota_key: str = ""
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class FormattedResult:
     chunks: Iterator[bytes] = field(default_factory=lambda: iter(()))
     rows: int = 0  # so far
     size: int = 0
+    is_relayed: bool = False  # another server's reply, whose format is its own affair
+    headers: Mapping[str, str] = field(default_factory=dict)  # that server's, which go over ours
 
 
 class RunningStatement(Protocol):
@@ -100,6 +103,9 @@ OnStart: TypeAlias = Callable[[RunningStatement], None]
 class ClientSession(ABC):
     """Keeps SET, USE and temporary tables. It is given one statement at a time."""
 
+    def verify(self) -> None:  # noqa: B027
+        """Refuses a password that `authenticate` could not judge. A statement would do so too."""
+
     @abstractmethod
     def settings(self, changes: Mapping[str, object]) -> Settings:
         """Those that a statement would start with."""
@@ -117,19 +123,23 @@ class ClientSession(ABC):
     ) -> Iterator[FormattedResult]:
         """A backend that is given formatted bytes may pass them on instead."""
         with closing(self.execute(submission, on_start)) as output:
-            result = FormattedResult(output.query_id, output.zone, output.stats)
+            yield as_formatted(output, choice)
 
-            def counted(batch: Batch) -> Batch:
-                result.rows += batch.rows
-                result.size += batch.nbytes
-                return batch
 
-            if output.names:
-                result.format = choice.override or output.format or choice.default
-                result.content_type = find_format(result.format).content_type
-                counting = replace(output, batches=map(counted, output.batches))
-                result.chunks = write(result.format, counting, choice.revision)
-            yield result
+def as_formatted(output: Output, choice: FormatChoice) -> FormattedResult:
+    result = FormattedResult(output.query_id, output.zone, output.stats)
+
+    def counted(batch: Batch) -> Batch:
+        result.rows += batch.rows
+        result.size += batch.nbytes
+        return batch
+
+    if output.names:
+        result.format = choice.override or output.format or choice.default
+        result.content_type = find_format(result.format).content_type
+        counting = replace(output, batches=map(counted, output.batches))
+        result.chunks = write(result.format, counting, choice.revision)
+    return result
 
 
 class StatementBackend(Protocol):

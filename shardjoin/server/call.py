@@ -106,4 +106,5 @@ class HttpCall:
             data,
             self.tables,
             self.only_reads,
+            self.headers.get("x-clickhouse-quota") or fields.text("quota_key"),
         )

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.failure import as_error
+from shardjoin.upstream.errors import Refusal
 
 log = logging.getLogger("shardjoin.server")
 
@@ -34,20 +35,24 @@ _STATUS = {Code[name]: status for status, names in _STATUSES.items() for name in
 def error_response(exception: Exception) -> Response:
     error = reported(exception)
     headers = {"X-ClickHouse-Exception-Code": str(error.code)}
+    if isinstance(error, Refusal):  # an upstream's, which its clients know how to read
+        return Response(error.body, error.status, headers, "text/plain")
     return Response(_text(error), _STATUS.get(Code(error.code), 500), headers, "text/plain")
 
 
 def error_trailer(exception: Exception, tag: str) -> bytes:
     """`tag` was sent in a header, so that no value in the result can pose as an error."""
     error = reported(exception)
-    text = _text(Error(Code(error.code), error.message[: _MAX_TRAILER_BYTES // 5]))
+    brief = Error(Code(error.code), error.message[: _MAX_TRAILER_BYTES // 5])
+    brief.name = error.name
+    text = _text(brief)
     opening, closing = f"\r\n__exception__\r\n{tag}\r\n", f"{len(text)} {tag}\r\n__exception__\r\n"
     return opening.encode() + text + closing.encode()
 
 
 def reported(exception: Exception) -> Error:
     error = as_error(exception)
-    if error.code == Code.LOGICAL_ERROR:
+    if error.code == Code.LOGICAL_ERROR and not isinstance(error, Refusal):
         log.error("%s\n%s", error, "".join(getattr(error, "__notes__", ())))
     return error
 

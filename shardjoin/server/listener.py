@@ -45,7 +45,7 @@ def bind(options: Options) -> Iterator[Listener]:
         raise _cannot_listen(options.host, options.port, error) from None
     family, kind, protocol, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
     is_loopback = ip_address(address[0]).is_loopback
-    if not is_loopback and not options.password:
+    if not is_loopback and not (options.password or options.has_upstream):
         raise Error(
             Code.BAD_ARGUMENTS,
             f"Other machines can reach {options.host}, so the server needs a password: "

@@ -14,6 +14,7 @@ class Options:
     port: int = 8123
     allowed_hosts: tuple[str, ...] = ()  # other names by which clients may call this server
     password: str = field(default="", repr=False)
+    has_upstream: bool = False  # whose users and passwords hold in place of ours
     files: Path | None = None
     tls_certificate: Path | None = None
     tls_key: Path | None = None
@@ -26,6 +27,9 @@ class Options:
     def __post_init__(self) -> None:
         if self.files and not self.files.is_dir():
             message = f"server.files is {self.files}, which is not a folder"
+            raise Error(Code.INVALID_CONFIG_PARAMETER, message)
+        if self.has_upstream and (self.password or self.files):
+            message = "A gateway has no password or files of its own: those of its upstream hold"
             raise Error(Code.INVALID_CONFIG_PARAMETER, message)
         if self.tls_key and not self.tls_certificate:
             raise Error(Code.INVALID_CONFIG_PARAMETER, "A TLS key needs its certificate")

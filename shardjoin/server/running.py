@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 
 import uvicorn
+from starlette.routing import Route
 
 from shardjoin.server.access import Access
 from shardjoin.server.app import application
@@ -27,14 +28,17 @@ KEEP_ALIVE_SECONDS = 30
 
 @contextmanager
 def serving(
-    backend: StatementBackend, listener: Listener, examples: Sequence[Example] = ()
+    backend: StatementBackend,
+    listener: Listener,
+    examples: Sequence[Example] = (),
+    routes: Callable[[Service, Access], Sequence[Route]] = lambda *_: (),
 ) -> Iterator[Future[None]]:
     """Answers requests during the block. The future is done only if the server has failed."""
     access = Access(listener.options, loopback=listener.is_loopback)
     slots = Slots(listener.options.max_concurrent_queries)
     service, tls = Service(backend, listener.options, access, slots), listener.tls
     config = uvicorn.Config(
-        application(service, access, examples),
+        application(service, access, examples, routes(service, access)),
         interface="asgi3",
         loop="asyncio",
         http=HttpProtocol,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import io
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -45,6 +46,8 @@ class Service:
         self, backend: StatementBackend, options: Options, access: Access, slots: Slots
     ) -> None:
         self._backend, self._options, self._access, self._slots = backend, options, access, slots
+        # A gateway holds none of an INSERT's data, so any amount may pass.
+        self._streamed_bytes = sys.maxsize if options.has_upstream else options.max_body_bytes
         self._sessions = Sessions(backend.open, options.max_sessions)
         self._threads = ThreadPoolExecutor(options.max_concurrent_queries, "http")
         self._kill_threads = ThreadPoolExecutor(_KILL_THREADS, "http kill")
@@ -84,7 +87,7 @@ class Service:
         url = url_fields(request)
         credentials = self._access.admit(request.headers, url)
         self._backend.authenticate(credentials)
-        require_small_enough(request.headers, self._options.max_body_bytes)
+        require_small_enough(request.headers, self._streamed_bytes)
         await connection.await_statement(partial(begins_data, url.get("query", "")))
         has_slot = self._slots.take()
         if not has_slot and connection.has_more:  # so nothing can stall on KILL's threads
@@ -121,11 +124,12 @@ class Service:
 
     def _contents(self, admitted: _Admitted) -> tuple[Fields, BinaryIO, Sequence[ExternalTable]]:
         headers, limit = admitted.request.headers, self._options.max_body_bytes
+        is_form = headers.get("content-type", "").lower().startswith("multipart/form-data")
         body, fields = (
-            open_body(admitted.connection, headers, limit),
+            open_body(admitted.connection, headers, limit if is_form else self._streamed_bytes),
             Fields.of(admitted.url, headers),
         )
-        if headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        if is_form:
             values, tables = read_form(headers["content-type"], body, admitted.url)
             return Fields.of(values, headers), body, tables
         if fields.flag("decompress"):

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
+from shardjoin.formats.stats import Stats
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.server.backend import FormattedResult
 from shardjoin.server.body import statement_and_data
@@ -18,6 +19,7 @@ from shardjoin.server.compression import Compressor, choose_encoding
 from shardjoin.server.reply import Reply
 
 _PROGRESS_MS, _LEAST_PROGRESS_MS = 100, 10
+_REASON_CHARACTERS = 500
 
 
 def run_statement(call: HttpCall) -> ASGIApp:
@@ -33,7 +35,7 @@ def run_statement(call: HttpCall) -> ASGIApp:
     submission = call.submission(sql, data)
     try:
         with call.session.formatted(submission, call.format_choice, connection.attach) as result:
-            if not result.format:
+            if not result.format and not result.is_relayed:
                 return Response(headers=_headers(result))
             return Reply(connection, partial(_headers, result), compressor, wait).send(
                 result.chunks
@@ -45,13 +47,24 @@ def run_statement(call: HttpCall) -> ASGIApp:
 
 
 def _headers(result: FormattedResult) -> dict[str, str]:
-    return {
+    own = {
         "X-ClickHouse-Query-Id": quote(result.query_id, safe=punctuation),
         "X-ClickHouse-Timezone": result.zone,
         "X-ClickHouse-Summary": _summary(result),
         "Content-Type": result.content_type,
         **({"X-ClickHouse-Format": result.format} if result.format else {}),
     }
+    relayed = {name.lower() for name in result.headers}
+    kept = {name: value for name, value in own.items() if name.lower() not in relayed}
+    return {**kept, **result.headers, **_route_headers(result.stats)}
+
+
+def _route_headers(stats: Stats) -> dict[str, str]:
+    if stats.route is None:
+        return {}
+    reason = quote(stats.reason[:_REASON_CHARACTERS], safe=f"{punctuation} ", errors="replace")
+    unchecked = {"X-Shardjoin-Unchecked": "1"} if stats.unchecked else {}
+    return {"X-Shardjoin-Route": stats.route, "X-Shardjoin-Reason": reason.strip(), **unchecked}
 
 
 def _summary(result: FormattedResult) -> str:

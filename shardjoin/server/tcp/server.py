@@ -121,6 +121,7 @@ class NativeServer:
         return packets.read_hello(link.reader)
 
     def _welcome(self, link: ClientLink, hello: Hello, session: ClientSession) -> None:
+        session.verify()
         if hello.database not in ("", "default"):
             use = Submission(f"USE {quote_identifier(hello.database)}", "")
             session.execute(use, lambda _: None).close()

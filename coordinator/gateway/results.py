@@ -1,0 +1,113 @@
+"""A forwarded statement's result as batches, for Python and the native protocol."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, cast
+
+from shardjoin.coordinator.gateway.glance import Glance
+from shardjoin.coordinator.gateway.requester import Requester
+from shardjoin.formats.input.options import ReadOptions
+from shardjoin.formats.input.rows import FileRows
+from shardjoin.formats.input.source import InputSource
+from shardjoin.formats.native.read import NativeBlock
+from shardjoin.formats.registry import find_format
+from shardjoin.formats.result import Output
+from shardjoin.formats.rows import complete_rows
+from shardjoin.semantics.expr import Column
+from shardjoin.semantics.type_parser import parse_type
+from shardjoin.semantics.types import DataType
+from shardjoin.shard.batch import Batch
+from shardjoin.upstream.blocks import native_blocks, native_options
+from shardjoin.upstream.client import UpstreamCall, tab_separated
+from shardjoin.upstream.errors import Refusal
+from shardjoin.upstream.request import Request
+from shardjoin.upstream.servers import ServerFacts
+
+_TEXT = "TabSeparatedWithNamesAndTypes"
+_IN_MEMORY_BYTES = 16 << 20
+
+
+def read_result(request: Request, requester: Requester, facts: ServerFacts) -> Output:
+    """Over HTTP, Native has no totals, and no header unless it has rows. Text has both."""
+    glance = Glance(request.sql)
+    if glance.is_read and (not glance.is_query or ("WITH", "TOTALS") in glance.pairs):
+        return _from_text(_in_format(request, glance, _TEXT), requester, facts)
+    request = _in_format(request, glance, "Native") if request.data is None else request
+    call = requester.started(
+        replace(request, options={**request.options, **native_options(facts.native_revision)})
+    )
+    blocks, zone = _blocks(call, requester, facts), _zone(call, facts)
+    if first := next(blocks, None):
+        types = tuple(values.type for values in first.values)
+        return Output(tuple(first.names), types, map(_batch, chain([first], blocks)), zone=zone)
+    return _without_rows(request, glance, requester, facts) if glance.is_query else Output()
+
+
+def _in_format(request: Request, glance: Glance, name: str) -> Request:
+    is_insert = glance.word(0) == "INSERT"
+    options = {**request.options, "default_format": name}
+    return replace(
+        request, sql=glance.sql if is_insert else glance.in_format(name), options=options
+    )
+
+
+def _blocks(call: UpstreamCall, requester: Requester, facts: ServerFacts) -> Iterator[NativeBlock]:
+    for block in native_blocks(call, facts.native_revision):
+        requester.flight.bytes_returned = call.received
+        yield block
+
+
+def _batch(block: NativeBlock) -> Batch:
+    return Batch({str(at): values.array for at, values in enumerate(block.values)}, block.rows)
+
+
+def _without_rows(
+    request: Request, glance: Glance, requester: Requester, facts: ServerFacts
+) -> Output:
+    again = replace(request, query_id=f"{request.query_id}-header")
+    try:
+        describe = replace(again, sql=f"DESCRIBE TABLE ({glance.bare}\n) FORMAT TabSeparated")
+        columns = tab_separated(b"".join(requester.started(describe).chunks()))
+    except Refusal:
+        return _from_text(_in_format(again, glance, _TEXT), requester, facts)
+    names, types = ([row[n] for row in columns] for n in (0, 1))
+    return Output(tuple(names), tuple(map(parse_type, types)), zone=facts.zone)
+
+
+def _from_text(request: Request, requester: Requester, facts: ServerFacts) -> Output:
+    """Totals follow the rows and an empty line, so the rows wait on disk until those are known."""
+    call = requester.started(request)
+    file = requester.flight.resources.enter_context(SpooledTemporaryFile(_IN_MEMORY_BYTES))  # noqa: SIM115
+    for chunk in call.chunks():
+        file.write(chunk)
+    requester.flight.bytes_returned = call.received
+    file.seek(0)
+    if len(head := tab_separated(file.readline() + file.readline())) < 2:
+        return Output()
+    types, zone, start = tuple(map(parse_type, head[1])), _zone(call, facts), file.tell()
+    totals = None
+    if ("WITH", "TOTALS") in Glance(request.sql).pairs:
+        before, last, end = b"", b"", start
+        for line in file:
+            before, last, end = last, line, end + len(line)
+        if before == b"\n":
+            totals = next(_text_batches(io.BytesIO(last), types, zone))
+            file.truncate(end - len(last) - 1)
+    file.seek(start)
+    batches = _text_batches(cast(BinaryIO, file), types, zone)
+    return Output(tuple(head[0]), types, batches, totals, zone)
+
+
+def _text_batches(stream: BinaryIO, types: Sequence[DataType], zone: str) -> Iterator[Batch]:
+    columns = [Column(str(at), type_) for at, type_ in enumerate(types)]
+    rows = FileRows([InputSource("", find_format("TabSeparated"), stream)], ReadOptions(zone=zone))
+    return complete_rows(rows, columns, {}, zone)
+
+
+def _zone(call: UpstreamCall, facts: ServerFacts) -> str:
+    return call.headers.get("X-ClickHouse-Timezone") or facts.zone
