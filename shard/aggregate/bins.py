@@ -13,23 +13,27 @@ they were divided among shards, as a sample would.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.types import FLOAT64, UINT8, UINT64, DataType, array_of, tuple_of
-from shardjoin.shard.aggregate.kept import as_lists, by_group, unlisted
-from shardjoin.shard.aggregate.quantiles import Method, Quantiles, interpolate
-from shardjoin.shard.aggregate.state import Frames, Groups, Part, as_struct, grown
+from shardjoin.shard.aggregate.kept import by_group, unlisted
+from shardjoin.shard.aggregate.quantiles import Method, Quantiles, interpolate, sort_each_group
+from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, Part, State, as_struct, grown
 from shardjoin.shard.aggregate.stored import foreign_state
 from shardjoin.shard.aggregate.sums import as_floats
-from shardjoin.shard.aggregate.tally import Tally, group_totals, reaching, weights_of
+from shardjoin.shard.aggregate.tally import group_totals, reaching, weights_of
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import values
 
 MOST_BINS = 8192
 _MOST_SHIFT = 52  # which leaves a sign and an exponent: 4,096 bins
+
+_Unsorted: TypeAlias = tuple[
+    np.ndarray, np.ndarray, np.ndarray, np.ndarray
+]  # groups, then as below
 
 
 class SortedBins(NamedTuple):
@@ -40,13 +44,9 @@ class SortedBins(NamedTuple):
     highs: np.ndarray
     weights: np.ndarray
 
-    @property
-    def totals(self) -> np.ndarray:
-        return group_totals(self.offsets, self.weights)
-
     def quantile(self, level: float) -> np.ndarray:
         """Interpolated between the two nearest ranks; NaN for no rows."""
-        last = np.maximum(self.totals - 1, 0)
+        last = np.maximum(group_totals(self.offsets, self.weights) - 1, 0)
         below = np.floor(level * last)
         above = np.minimum(below + 1, last)
         return interpolate(self._at_rank(below), self._at_rank(above), level * last - below)
@@ -60,27 +60,37 @@ class SortedBins(NamedTuple):
         return np.where(bins < 0, np.nan, interpolate(self.lows[bins], self.highs[bins], share))
 
 
-class Bins(Tally):
+class Bins(State):
+    """Numbers wait unsorted until they are more than the bins that their groups may have."""
+
     def __init__(self, part: Part) -> None:
-        super().__init__(part, UINT64)
+        super().__init__(part)
         self._shifts = np.zeros(0, np.uint8)
-        self._is_stale = False  # some bins were made under a smaller shift
+        self._numbers: list[tuple[np.ndarray, np.ndarray]] = []  # groups, values
+        self._bins: list[_Unsorted] = []
+        self._waiting = 0
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + self._bounds.nbytes + self._shifts.nbytes
+        held = sum(array.nbytes for piece in (*self._numbers, *self._bins) for array in piece)
+        return 2 * held + self._shifts.nbytes  # they are copied to be sorted
 
     @property
     def exported_type(self) -> DataType:
         return tuple_of(UINT8, array_of(tuple_of(FLOAT64, FLOAT64, UINT64)))
 
     def add(self, groups: Groups, args: Sequence[pa.Array]) -> None:
-        ids, numbers, weights = groups.ids, as_floats(args[0]), weights_of(args)
-        if not (counted := (weights > 0) & ~np.isnan(numbers)).all():
-            ids, numbers, weights = ids[counted], numbers[counted], weights[counted]
-        self._shifts = grown(self._shifts, groups.count)
-        self._put(ids, numbers, numbers, weights)
-        self._bound(groups.count)
+        ids, numbers = groups.ids, as_floats(args[0]) + 0.0  # which makes -0.0 into 0.0
+        counted = ~np.isnan(numbers)
+        if len(args) > 1:
+            counted &= (weights := weights_of(args)) > 0
+            numbers = numbers[counted]
+            self._bins.append((ids[counted], numbers, numbers, weights[counted]))
+        else:
+            self._numbers.append(
+                (ids, numbers) if counted.all() else (ids[counted], numbers[counted])
+            )
+        self._wait(len(ids), groups.count)
 
     def merge(self, groups: Groups, exported: pa.Array) -> None:
         shifts, lists = exported.flatten()
@@ -89,61 +99,51 @@ class Bins(Tally):
         if values(shifts).max() > _MOST_SHIFT or not np.all((lows <= highs) & (weights > 0)):
             raise foreign_state()
         self._shifts = grown(self._shifts, groups.count)
-        self._is_stale |= bool(np.any(values(shifts) > self._shifts[groups.ids]))
         np.maximum.at(self._shifts, groups.ids, values(shifts))
-        self._put(members.ids, lows, highs, weights)
-        self._bound(groups.count)
+        self._bins.append((members.ids, lows, highs, weights))
+        self._wait(len(lows), groups.count)
 
     def export(self, count: int) -> pa.Array:
-        self._shrink(count)
-        ids, *columns = self._bins()
-        bins = as_lists(ids, count, as_struct([pa.array(column) for column in columns]))
+        offsets, *columns = self._settle(count)
+        bins = pa.LargeListArray.from_arrays(offsets, as_struct(list(map(pa.array, columns))))
         return as_struct([pa.array(self._shifts[:count]), bins])
 
     def sorted_bins(self, count: int) -> SortedBins:
-        self._shrink(count)
-        ids, lows, highs, weights = self._bins()
+        bins = self._settle(count)
+        return bins._replace(weights=bins.weights.astype(np.float64))
+
+    def _wait(self, more: int, count: int) -> None:
+        self._waiting += more
+        if self._waiting > MOST_BINS * count:
+            self._bins = [_unsorted(self._settle(count))]
+            self._numbers, self._waiting = [], 0
+
+    def _settle(self, count: int) -> SortedBins:
+        self._shifts, pieces = grown(self._shifts, count), self._bins
+        if self._numbers or not pieces:
+            none = np.zeros(0, GROUP_ID), np.zeros(0)
+            ids, numbers = map(np.concatenate, zip(none, *self._numbers, strict=True))
+            offsets, lows = sort_each_group(ids, count, numbers)
+            fresh = self._fused(
+                SortedBins(offsets, lows, lows.copy(), np.ones(len(lows), np.uint64))
+            )
+            if not pieces:
+                return fresh
+            pieces = [*pieces, _unsorted(fresh)]
+        ids, lows, highs, weights = map(np.concatenate, zip(*pieces, strict=True))
         ascending = np.argsort(lows)
         offsets, order = by_group(ids[ascending], count)
         order = ascending[order]
-        return SortedBins(offsets, lows[order], highs[order], weights[order].astype(np.float64))
+        return self._fused(SortedBins(offsets, lows[order], highs[order], weights[order]))
 
-    def _clear(self) -> None:
-        super()._clear()
-        self._bounds = np.zeros((0, 2))
+    def _fused(self, bins: SortedBins) -> SortedBins:
+        offsets = _fuse(*bins, self._shifts)
+        return SortedBins(offsets, *(column[: offsets[-1]].copy() for column in bins[1:]))
 
-    def _bins(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        ids, _ = self._entries()
-        lows, highs = self._bounds[: len(ids)].T.copy()
-        return ids, lows, highs, self._weights[: len(ids)]
 
-    def _put(
-        self, ids: np.ndarray, lows: np.ndarray, highs: np.ndarray, weights: np.ndarray
-    ) -> None:
-        shifts, known = self._shifts[ids], self._table.count
-        slots = self._count(ids, pa.array(lows.view(np.uint64) >> shifts << shifts), weights)
-        self._bounds = grown(self._bounds, self._table.count)
-        self._bounds[known : self._table.count] = np.inf, -np.inf
-        _widen(slots, lows.copy(), highs.copy(), self._bounds)
-
-    def _shrink(self, count: int) -> None:
-        self._shifts = grown(self._shifts, count)
-        if self._is_stale:
-            self._rebuild()
-        ids, keys = self._entries()
-        crowded = np.flatnonzero(np.bincount(ids) > MOST_BINS)
-        if len(crowded):
-            offsets, order = by_group(ids, count)
-            for group in crowded:
-                words = values(keys)[order[offsets[group] : offsets[group + 1]]]
-                self._shifts[group] = _least_shift(words)
-            self._rebuild()
-
-    def _rebuild(self) -> None:
-        bins = self._bins()
-        self._clear()
-        self._put(*bins)
-        self._is_stale = False
+def _unsorted(bins: SortedBins) -> _Unsorted:
+    ids = np.repeat(np.arange(len(bins.offsets) - 1, dtype=GROUP_ID), np.diff(bins.offsets))
+    return ids, bins.lows, bins.highs, bins.weights
 
 
 class BinnedQuantiles(Bins):
@@ -165,16 +165,39 @@ class BinnedQuantiles(Bins):
         return Quantiles(self._part, self._levels, Method.INCLUSIVE).slide(frames, args)
 
 
+@kernel
 def _least_shift(words: np.ndarray) -> int:
     """Neighbours stay apart as long as the shift leaves a bit in which they differ."""
-    words = np.sort(words)
-    differences = np.partition(words[1:] ^ words[:-1], -MOST_BINS)
-    return int(differences[-MOST_BINS]).bit_length()
+    least, most = 0, _MOST_SHIFT
+    while least < most:
+        shift, count = (least + most) // 2, 1
+        for at in range(1, len(words)):
+            count += (words[at] ^ words[at - 1]) >> np.uint64(shift) != 0
+        least, most = (least, shift) if count <= MOST_BINS else (shift + 1, most)
+    return least
 
 
 @kernel
-def _widen(slots: np.ndarray, lows: np.ndarray, highs: np.ndarray, bounds: np.ndarray) -> None:
-    for row in range(len(slots)):
-        slot = np.uint32(slots[row])
-        bounds[slot, 0] = min(bounds[slot, 0], lows[row])
-        bounds[slot, 1] = max(bounds[slot, 1], highs[row])
+def _fuse(
+    offsets: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    weights: np.ndarray,
+    shifts: np.ndarray,
+) -> np.ndarray:
+    """Joins the neighbours that share a bin, packs them at the front, and gives the offsets."""
+    fused, words, size = np.zeros(len(offsets), np.int64), lows.view(np.uint64), 0
+    for group in range(len(offsets) - 1):
+        start, end = offsets[group], offsets[group + 1]
+        if end - start > MOST_BINS:
+            shifts[group] = max(shifts[group], _least_shift(words[start:end]))
+        shift = np.uint64(shifts[group])
+        for at in range(start, end):
+            if at > start and (words[at] ^ words[size - 1]) >> shift == 0:
+                highs[size - 1] = max(highs[size - 1], highs[at])
+                weights[size - 1] += weights[at]
+            else:
+                lows[size], highs[size], weights[size] = lows[at], highs[at], weights[at]
+                size += 1
+        fused[group + 1] = size
+    return fused

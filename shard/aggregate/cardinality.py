@@ -20,9 +20,10 @@ from shardjoin.shard.aggregate.tally import Entries
 from shardjoin.shard.aggregate.value_hashes import sampling_hash
 from shardjoin.shard.functions import strings
 from shardjoin.shard.keys.jit import kernel
-from shardjoin.shard.keys.views import values
+from shardjoin.shard.keys.views import read_only, values
 
 _MOST_SAMPLED = 1 << 16
+_MOST_RECENT = 1 << 18
 _MOST_SKIPPED_BITS = 16  # then all 32-bit hashes fit
 _CORRECTED_PRECISION = 17  # the one for which ClickHouse corrects the estimate's bias
 _LINEAR_UP_TO = 177_700  # at that precision
@@ -35,6 +36,11 @@ class SampledHashes(Entries):
     def __init__(self, part: Part) -> None:
         super().__init__(part, UINT32)
         self._skipped = np.zeros(0, np.uint8)  # bits, for each group
+        self._recent = np.zeros(0, np.int64)  # a cache of entries, which spares most look-ups
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._skipped.nbytes + self._recent.nbytes
 
     @property
     def exported_type(self) -> DataType:
@@ -72,7 +78,9 @@ class SampledHashes(Entries):
 
     def _put(self, groups: Groups, hashes: np.ndarray) -> None:
         self._skipped = grown(self._skipped, groups.count)
-        ids, hashes = self._sampled(groups.ids, hashes)
+        if len(self._recent) < (wanted := min(len(hashes), _MOST_RECENT)):
+            self._recent = np.full(1 << (wanted - 1).bit_length(), -1)
+        ids, hashes = _unseen(groups.ids, read_only(hashes), self._skipped, self._recent)
         self._slots(ids, pa.array(hashes))
         self._bound(groups.count)
 
@@ -86,6 +94,23 @@ class SampledHashes(Entries):
         if len(ids) < len(keys):
             self._clear()
             self._slots(ids, pa.array(hashes))
+
+
+@kernel
+def _unseen(
+    ids: np.ndarray, hashes: np.ndarray, skipped: np.ndarray, recent: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are in their group's sample, but for some that came before."""
+    new_ids, new_hashes, count = np.empty_like(ids), np.empty(len(hashes), np.uint32), 0
+    for row in range(len(ids)):
+        group, hash_ = np.int64(ids[row]), np.int64(hashes[row])
+        entry, bits = group << 32 | hash_, skipped[np.uint64(group)]
+        if hash_ & (1 << bits) - 1 == 0:
+            slot = np.uint64((hash_ >> bits) + group * 40503 & len(recent) - 1)
+            new_ids[count], new_hashes[count] = group, hash_
+            count += recent[slot] != entry
+            recent[slot] = entry
+    return new_ids[:count], new_hashes[:count]
 
 
 def _extrapolate(sampled: int, skipped: int) -> int:

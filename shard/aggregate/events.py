@@ -95,7 +95,7 @@ def _climb(
     for group in range(len(levels)):
         reached = 0
         for at in range(offsets[group], offsets[group + 1]):
-            time, step = times[at], np.int64(steps[at])
+            time, step = times[at], int(np.int64(steps[at]))
             if step == 1:
                 chain[0] = time
                 reached = max(reached, 1)

@@ -77,13 +77,10 @@ class Quantiles(KeptRows):
     def _sort_each_group(
         self, ids: np.ndarray, count: int, array: pa.Array
     ) -> tuple[np.ndarray, pa.Array]:
-        if not fits_word(array.type) or len(ids) < _LARGE_GROUP * count:
+        if not fits_word(array.type):
             offsets, order = by_group_and_value(ids, count, array, self.types[0])
             return offsets, array.take(order)
-        offsets, order = by_group(ids, count)
-        numbers = values(array)[order]
-        for start, end in pairwise(offsets):
-            numbers[start:end].sort()
+        offsets, numbers = sort_each_group(ids, count, values(array))
         return offsets, from_values(numbers)
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
@@ -114,6 +111,23 @@ class Quantiles(KeptRows):
         if self._method is Method.LOW and level == 0.5:
             return at_rank(last // 2)
         return at_rank(np.minimum((level * sizes).astype(np.int64), last))
+
+
+def sort_each_group(
+    ids: np.ndarray, count: int, numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each group starts, and the numbers in the order of group and value."""
+    if count == 1:
+        return np.array([0, len(numbers)]), np.sort(numbers)
+    if len(ids) < _LARGE_GROUP * count:
+        ascending = np.argsort(numbers)
+        offsets, order = by_group(ids[ascending], count)
+        return offsets, numbers[ascending[order]]
+    offsets, order = by_group(ids, count)
+    numbers = numbers[order]
+    for start, end in pairwise(offsets):
+        numbers[start:end].sort()
+    return offsets, numbers
 
 
 def _between(below: pa.Array, above: pa.Array, share: np.ndarray) -> pa.Array:

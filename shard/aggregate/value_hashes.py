@@ -13,6 +13,7 @@ from shardjoin.shard.functions import strings
 from shardjoin.shard.functions.hashing import city_pair, hash_bytes, int_hash32, int_hash64
 from shardjoin.shard.functions.hashing.city import city64
 from shardjoin.shard.functions.lists import Lists
+from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import values
 
 _AS_NUMBERS = (Kind.FLOAT, Kind.ENUM, Kind.DATE, Kind.DATE32, Kind.DATETIME, Kind.IPV4, Kind.UUID)
@@ -21,7 +22,18 @@ _AS_NUMBERS = (Kind.FLOAT, Kind.ENUM, Kind.DATE, Kind.DATE32, Kind.DATETIME, Kin
 def sampling_hash(args: Sequence[pa.Array], types: Sequence[DataType]) -> np.ndarray:
     """uniq's."""
     key = _key(args, types)
-    return (int_hash64(key, salt=0) if _is_scalar(types) else key).astype(np.uint32)
+    return _mixed(key) if _is_scalar(types) else key.astype(np.uint32)
+
+
+@kernel
+def _mixed(keys: np.ndarray) -> np.ndarray:
+    """The low half of `int_hash64` with no salt, in one pass."""
+    hashes = np.empty(len(keys), np.uint32)
+    for row in range(len(keys)):
+        key = (keys[row] ^ keys[row] >> np.uint64(33)) * np.uint64(0xFF51AFD7ED558CCD)
+        key = (key ^ key >> np.uint64(33)) * np.uint64(0xC4CEB9FE1A85EC53)
+        hashes[row] = key ^ key >> np.uint64(33)
+    return hashes
 
 
 def hll12_hash(args: Sequence[pa.Array], types: Sequence[DataType]) -> np.ndarray:

@@ -105,7 +105,7 @@ class TimingQuantiles(WeightedQuantiles):
         return pa.array(np.minimum(as_floats(array), _MOST_MS).astype(np.uint16))
 
     def _are_few(self, totals: np.ndarray) -> np.ndarray:
-        return totals <= (_FEW_WEIGHTED_TIMINGS if len(self.args) > 1 else _FEW_TIMINGS)
+        return np.asarray(totals <= (_FEW_WEIGHTED_TIMINGS if len(self.args) > 1 else _FEW_TIMINGS))
 
     def _target(self, level: float, totals: np.ndarray) -> np.ndarray:
         exact = np.minimum(np.floor(totals * level) + 1, totals)

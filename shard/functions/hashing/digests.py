@@ -29,7 +29,8 @@ def digests(name: str, array: pa.Array) -> Vector:
         each = (hashlib.new(name, v or b"", usedforsecurity=False) for v in array.to_pylist())
         return np.frombuffer(b"".join(h.digest() for h in each), np.uint8).reshape(-1, size)
     (offsets, data), out = strings.parts(array), np.empty((len(array), size), np.uint8)
-    _digest_rows(*steps, offsets + data.ctypes.data, np.zeros(_CONTEXT_WORDS, np.int64), out)
+    (start, update, finish), context = steps, np.zeros(_CONTEXT_WORDS, np.int64)
+    _digest_rows(start, update, finish, offsets + data.ctypes.data, context, out)
     return out
 
 

@@ -45,5 +45,5 @@ def _sizes(array: pa.Array, type_: DataType) -> Vector:
     if type_.kind is Kind.TUPLE:
         return sum(map(_sizes, array.flatten(), type_.elements), own)
     if (width := type_.descriptor.width(type_)) or type_.kind is Kind.NOTHING:
-        return own + width
+        return np.asarray(own + width)
     return np.asarray(own + strings.lengths(array) * vectors.validity(array) + _OFFSET_BYTES)
