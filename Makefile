@@ -7,13 +7,16 @@ QUERIES ?= 500
 SEED ?= 1
 BENCHMARKS ?= joins joins.limits reporting latency load storage server protocols check migrations
 
-.PHONY: demo test lint fuzz releases chaos soak hosts clients bench
+.PHONY: demo test lint fuzz releases chaos soak hosts clients functions bench
 
 demo: .venv/installed
 	$(BIN)/shardjoin demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not hosts and not clients"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not hosts and not clients and not functions"
+
+functions: .venv/installed-test
+	$(BIN)/pytest -q -n 2 -m functions tests/functions tests/operators
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ Signature: TypeAlias = Callable[[Arguments], DataType | Expr]
 _S = TypeVar("_S", bound=Signature)
 
 
-class Traits(TypedDict, total=False):
+class FunctionTraits(TypedDict, total=False):
     aliases: tuple[str, ...]
     any_case: bool
     strict: bool
@@ -36,14 +36,14 @@ class Family:
         names: str,
         parameters: Sequence[Parameter],
         result: DataType | Signature,
-        **traits: Unpack[Traits],
+        **traits: Unpack[FunctionTraits],
     ) -> None:
         signature = (lambda args: result) if isinstance(result, DataType) else result
         for name in names.split():
             register(Function(name, self.title, tuple(parameters), signature, **traits))
 
     def signature(
-        self, names: str, parameters: Sequence[Parameter], **traits: Unpack[Traits]
+        self, names: str, parameters: Sequence[Parameter], **traits: Unpack[FunctionTraits]
     ) -> Callable[[_S], _S]:
         """`define`, as a decorator."""
 
@@ -58,7 +58,7 @@ class Family:
         names: str,
         parameters: Sequence[Parameter],
         body: Callable[[Arguments], Expr],
-        **traits: Unpack[Traits],
+        **traits: Unpack[FunctionTraits],
     ) -> None:
         """Define a function by others. It has no kernel, and evaluates each argument once."""
         for name in names.split():

@@ -16,7 +16,7 @@ from shardjoin.shard.batch import Batch
 Calls = Sequence[tuple[Column, AggregateCall]]
 
 
-class Aggregation:
+class GroupedStates:
     """With no keys there is always exactly one group."""
 
     def __init__(self, keys: Sequence[Column], calls: Calls) -> None:

@@ -21,7 +21,15 @@ import pyarrow as pa
 from shardjoin.semantics.types import FLOAT64, UINT8, UINT64, DataType, array_of, tuple_of
 from shardjoin.shard.aggregate.kept import by_group, unlisted
 from shardjoin.shard.aggregate.quantiles import Method, Quantiles, interpolate, sort_each_group
-from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, Part, State, as_struct, grown
+from shardjoin.shard.aggregate.state import (
+    GROUP_ID,
+    AggregateState,
+    Frames,
+    Groups,
+    StatePart,
+    as_struct,
+    grown,
+)
 from shardjoin.shard.aggregate.stored import foreign_state
 from shardjoin.shard.aggregate.sums import as_floats
 from shardjoin.shard.aggregate.tally import group_totals, reaching, weights_of
@@ -60,10 +68,10 @@ class SortedBins(NamedTuple):
         return np.where(bins < 0, np.nan, interpolate(self.lows[bins], self.highs[bins], share))
 
 
-class Bins(State):
+class Bins(AggregateState):
     """Numbers wait unsorted until they are more than the bins that their groups may have."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: StatePart) -> None:
         super().__init__(part)
         self._shifts = np.zeros(0, np.uint8)
         self._numbers: list[tuple[np.ndarray, np.ndarray]] = []  # groups, values
@@ -149,7 +157,7 @@ def _unsorted(bins: SortedBins) -> _Unsorted:
 class BinnedQuantiles(Bins):
     """Its result is a struct with a field for each level, NULL for no rows."""
 
-    def __init__(self, part: Part, levels: tuple[float, ...]) -> None:
+    def __init__(self, part: StatePart, levels: tuple[float, ...]) -> None:
         super().__init__(part)
         self._part = part
         self._levels = levels

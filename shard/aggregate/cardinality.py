@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from shardjoin.semantics.types import STRING, UINT8, UINT32, UINT64, DataType, array_of, tuple_of
 from shardjoin.shard.aggregate.kept import as_lists, unlisted
-from shardjoin.shard.aggregate.state import Groups, Part, as_struct, grown
+from shardjoin.shard.aggregate.state import Groups, StatePart, as_struct, grown
 from shardjoin.shard.aggregate.stored import foreign_state
 from shardjoin.shard.aggregate.tally import Entries
 from shardjoin.shard.aggregate.value_hashes import sampling_hash
@@ -33,7 +33,7 @@ _CASTAGNOLI = 0x82F63B78
 class SampledHashes(Entries):
     """Keeps the hashes that end in so many zero bits that at most 65,536 are left."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: StatePart) -> None:
         super().__init__(part, UINT32)
         self._skipped = np.zeros(0, np.uint8)  # bits, for each group
         self._recent = np.zeros(0, np.int64)  # a cache of entries, which spares most look-ups
@@ -132,7 +132,7 @@ class SketchSize:
 class HyperLogLog(Entries):
     """A set of hashes for each group, until it is worth a row of registers (Flajolet et al.)."""
 
-    def __init__(self, part: Part, size: SketchSize, hash_: Callable[..., np.ndarray]) -> None:
+    def __init__(self, part: StatePart, size: SketchSize, hash_: Callable[..., np.ndarray]) -> None:
         super().__init__(part, UINT64 if size.bits == 64 else UINT32)
         self._size = size
         self._hash = hash_

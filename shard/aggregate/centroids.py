@@ -15,7 +15,7 @@ from shardjoin.shard.aggregate.bins import Bins
 from shardjoin.shard.aggregate.collected import Collected, Keep
 from shardjoin.shard.aggregate.kept import by_group, unlisted
 from shardjoin.shard.aggregate.quantiles import interpolate
-from shardjoin.shard.aggregate.state import Groups, Part, as_struct
+from shardjoin.shard.aggregate.state import Groups, StatePart, as_struct
 from shardjoin.shard.aggregate.sums import as_floats
 from shardjoin.shard.aggregate.tally import weights_of
 from shardjoin.shard.keys.jit import kernel
@@ -30,7 +30,7 @@ class DigestQuantiles(Collected):
     Its result is a struct with a field for each level, NULL if there were no values or more.
     """
 
-    def __init__(self, part: Part, levels: tuple[float, ...]) -> None:
+    def __init__(self, part: StatePart, levels: tuple[float, ...]) -> None:
         super().__init__(part, _DIGESTED_AT_ONCE + 1, Keep.FIRST)
         self._levels = levels
 
@@ -52,7 +52,7 @@ class DigestQuantiles(Collected):
 class Histogram(Bins):
     """Ben-Haim and Tom-Tov's. Its result is a list of (lower bound, upper bound, height)."""
 
-    def __init__(self, part: Part, most: int) -> None:
+    def __init__(self, part: StatePart, most: int) -> None:
         super().__init__(part)
         self._most = most
 

@@ -13,7 +13,7 @@ from shardjoin.plan.relation import SortKey
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, tuple_of
 from shardjoin.shard.aggregate.kept import KeptRows, by_group
-from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, Part, as_struct
+from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, StatePart, as_struct
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.keys.compare import compare_rows
 from shardjoin.shard.keys.jit import kernel
@@ -25,7 +25,7 @@ from shardjoin.shard.sort.order import argsort, order_key
 _FEW_ROWS = 256
 
 
-class Choice(KeptRows):
+class ChosenRow(KeptRows):
     """Keeps candidates, and drops the beaten ones whenever they outnumber the groups."""
 
     @property
@@ -71,10 +71,10 @@ class Choice(KeptRows):
     def _choose(self, ids: np.ndarray, by: pa.Array, winners: np.ndarray) -> None: ...
 
 
-class Outermost(Choice):
+class Outermost(ChosenRow):
     """The first row, or the last."""
 
-    def __init__(self, part: Part, last: bool) -> None:
+    def __init__(self, part: StatePart, last: bool) -> None:
         super().__init__(part)
         self._last = last
 
@@ -89,10 +89,10 @@ class Outermost(Choice):
         return pick(args[0], np.where(frames.widths > 0, rows, -1))
 
 
-class Extreme(Choice):
+class Extreme(ChosenRow):
     """The first row whose last argument is least, or greatest. NaN loses to any number."""
 
-    def __init__(self, part: Part, greatest: bool) -> None:
+    def __init__(self, part: StatePart, greatest: bool) -> None:
         super().__init__(part)
         self._greatest = greatest
 

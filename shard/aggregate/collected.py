@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shardjoin.shard.aggregate.choice import by_group_and_value
 from shardjoin.shard.aggregate.kept import KeptRows, by_group, ranks_in_groups
-from shardjoin.shard.aggregate.state import Groups, Part, as_struct
+from shardjoin.shard.aggregate.state import Groups, StatePart, as_struct
 
 
 class Keep(Enum):
@@ -22,7 +22,7 @@ class Keep(Enum):
 class Collected(KeptRows):
     """Its result is a list of structs of the arguments."""
 
-    def __init__(self, part: Part, limit: int | None, keep: Keep) -> None:
+    def __init__(self, part: StatePart, limit: int | None, keep: Keep) -> None:
         super().__init__(part)
         self._limit = limit
         self._keep = keep

@@ -23,7 +23,7 @@ from shardjoin.shard.aggregate.nested import (
 )
 from shardjoin.shard.aggregate.recipe import Recipe, Selection
 from shardjoin.shard.aggregate.recipes import RECIPES, in_type, or_default
-from shardjoin.shard.aggregate.state import Part, as_struct
+from shardjoin.shard.aggregate.state import StatePart, as_struct
 from shardjoin.shard.aggregate.sums import ROWS, as_floats
 from shardjoin.shard.batch import repeat
 from shardjoin.shard.functions.lists import Lists
@@ -74,15 +74,15 @@ def recipe_for(call: AggregateCall, rows_differ: bool = False) -> Recipe:
 def _around(call: AggregateCall, combinator: str, inner: AggregateCall) -> Recipe:
     recipe = recipe_for(inner)
     if combinator == "OrDefault":
-        return _default_for_no_rows(_whole(Part(Wrapper, call.args, (recipe,))), call.type)
+        return _default_for_no_rows(_whole(StatePart(Wrapper, call.args, (recipe,))), call.type)
     if combinator == "Map":
-        return _whole(Part(Keyed, call.args, (key_and_value(call.type)[0], (recipe,))))
+        return _whole(StatePart(Keyed, call.args, (key_and_value(call.type)[0], (recipe,))))
     if combinator == "ForEach":
-        return Recipe((Part(Positional, call.args, (recipe,)),), _without_keys)
-    return _whole(Part(_WRAPPERS[combinator], call.args, (recipe,)))
+        return Recipe((StatePart(Positional, call.args, (recipe,)),), _without_keys)
+    return _whole(StatePart(_WRAPPERS[combinator], call.args, (recipe,)))
 
 
-def _whole(part: Part) -> Recipe:
+def _whole(part: StatePart) -> Recipe:
     return Recipe((part,), lambda result: result)
 
 
@@ -92,7 +92,7 @@ def _without_keys(entries: pa.Array) -> pa.Array:
 
 
 def _over_distinct(recipe: Recipe, call: AggregateCall) -> Recipe:
-    part = Part(Distinct, call.args, (recipe.parts,))
+    part = StatePart(Distinct, call.args, (recipe.parts,))
     return Recipe((part,), lambda results: recipe.finish(*results.flatten()))
 
 
@@ -126,4 +126,4 @@ def _by_key(call: AggregateCall) -> Recipe:
             lists = lists.filter(np.logical_or.reduce(kept))
         return as_struct([lists.holding(column) for column in lists.elements.flatten()])
 
-    return Recipe((Part(Keyed, call.args, (key, recipes)),), finish)
+    return Recipe((StatePart(Keyed, call.args, (key, recipes)),), finish)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from shardjoin.semantics.types import INT32, INT64, DataType
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import KeptRows
-from shardjoin.shard.aggregate.state import Frames, Groups, NewShelf, Part, Shelf, as_struct
+from shardjoin.shard.aggregate.state import Frames, Groups, NewShelf, Shelf, StatePart, as_struct
 from shardjoin.shard.aggregate.sums import Count
 from shardjoin.shard.keys.jit import kernel
 
@@ -18,7 +18,7 @@ from shardjoin.shard.keys.jit import kernel
 class Distinct(KeptRows):
     """Keeps each group's different rows. Its result is a struct of what `parts` make of them."""
 
-    def __init__(self, part: Part, parts: tuple[Part, ...]) -> None:
+    def __init__(self, part: StatePart, parts: tuple[StatePart, ...]) -> None:
         super().__init__(part)
         self._parts = parts
         self._seen = Grouper([INT32, *self.types])

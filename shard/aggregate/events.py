@@ -10,7 +10,7 @@ import pyarrow as pa
 from shardjoin.semantics.aggregates.parameters import FUNNEL_MODES
 from shardjoin.semantics.types import UINT8, UINT64
 from shardjoin.shard.aggregate.kept import KeptRows, by_group, unlisted
-from shardjoin.shard.aggregate.state import Groups, Part
+from shardjoin.shard.aggregate.state import Groups, StatePart
 from shardjoin.shard.aggregate.stored import foreign_state
 from shardjoin.shard.aggregate.sums import Bits
 from shardjoin.shard.keys.jit import kernel
@@ -20,7 +20,7 @@ from shardjoin.shard.keys.views import values
 class SeenEvents(Bits):
     """A bit for each condition that held in some row."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: StatePart) -> None:
         super().__init__(part, np.bitwise_or)
 
     def _terms(self, args: Sequence[pa.Array]) -> np.ndarray:
@@ -51,7 +51,7 @@ def retention(seen: pa.Array, events: int) -> pa.Array:
 class Funnel(KeptRows):
     """Keeps (time, step) for each condition that holds, from 1; step 0 is a row where none does."""
 
-    def __init__(self, part: Part, window: int, modes: frozenset[str]) -> None:
+    def __init__(self, part: StatePart, window: int, modes: frozenset[str]) -> None:
         super().__init__(part)
         self.types = [UINT64, UINT8]
         self._window = window

@@ -20,7 +20,7 @@ import pyarrow as pa
 from shardjoin.plan.relation import SortKey
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType
-from shardjoin.shard.aggregate.aggregation import Aggregation
+from shardjoin.shard.aggregate.aggregation import GroupedStates
 from shardjoin.shard.aggregate.kept import by_group
 from shardjoin.shard.aggregate.state import GROUP_ID
 from shardjoin.shard.batch import Batch
@@ -67,7 +67,7 @@ class _Bucket:
 
 
 def aggregate_all(
-    groups: Aggregation, batches: Iterable[Batch], merging: bool, space: Workspace, depth: int = 0
+    groups: GroupedStates, batches: Iterable[Batch], merging: bool, space: Workspace, depth: int = 0
 ) -> Iterator[Batch]:
     """The finished groups of rows or, if `merging`, of states."""
     if not groups.keys:
@@ -96,7 +96,7 @@ def aggregate_all(
 
 
 def _one_group(
-    groups: Aggregation, batches: Iterable[Batch], merging: bool, space: Workspace
+    groups: GroupedStates, batches: Iterable[Batch], merging: bool, space: Workspace
 ) -> Iterator[Batch]:
     with ExitStack() as files:
         shelves = _Shelves(space, files)
@@ -126,7 +126,7 @@ def _joined(pieces: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def _spill(
-    groups: Aggregation, file: SpillFile, buckets: list[_Bucket], space: Workspace, depth: int
+    groups: GroupedStates, file: SpillFile, buckets: list[_Bucket], space: Workspace, depth: int
 ) -> None:
     states = groups.take_states()
     if states.rows:
@@ -170,7 +170,7 @@ class _DiskShelf:
     def different(self) -> Iterator[list[pa.Array]]:
         with grouping_budget(self._space.context) as budget:
             space = replace(self._space, budget=budget)
-            for batch in aggregate_all(Aggregation(self._columns, ()), self._file, False, space):
+            for batch in aggregate_all(GroupedStates(self._columns, ()), self._file, False, space):
                 yield [batch[column] for column in self._columns]
 
     def sorted_at(self, places: np.ndarray) -> pa.Array:

@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.semantics.types import DataType, array_of, tuple_of
-from shardjoin.shard.aggregate.state import GROUP_ID, Groups, Part, State, as_struct
+from shardjoin.shard.aggregate.state import GROUP_ID, AggregateState, Groups, StatePart, as_struct
 from shardjoin.shard.batch import layout
 from shardjoin.shard.keys.jit import kernel
 
 
-class KeptRows(State):
+class KeptRows(AggregateState):
     """Rows in the order that they came, each with its group. It exports a list for each group."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: StatePart) -> None:
         super().__init__(part)
         self._chunks: list[tuple[np.ndarray, Sequence[pa.Array]]] = []
         self._bytes = self.rows = 0

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from shardjoin.semantics.expr import AggregateCall, Column
 from shardjoin.shard.aggregate.recipe import Recipe
-from shardjoin.shard.aggregate.state import Part, as_struct
+from shardjoin.shard.aggregate.state import StatePart, as_struct
 from shardjoin.shard.aggregate.sums import ROWS, FloatSum, as_floats
 from shardjoin.shard.batch import layout
 
 
-def formula(call: AggregateCall, compute: Callable[..., np.ndarray], *parts: Part) -> Recipe:
+def formula(call: AggregateCall, compute: Callable[..., np.ndarray], *parts: StatePart) -> Recipe:
     """A function of sums that are read as floats."""
 
     def finish(*sums: pa.Array) -> pa.Array:
@@ -25,8 +25,8 @@ def formula(call: AggregateCall, compute: Callable[..., np.ndarray], *parts: Par
     return Recipe(parts, finish)
 
 
-def _product(*factors: Column) -> Part:
-    return Part(FloatSum, factors)
+def _product(*factors: Column) -> StatePart:
+    return StatePart(FloatSum, factors)
 
 
 def _covariance(call: AggregateCall, sample: bool, root: bool = False) -> Recipe:

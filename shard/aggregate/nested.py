@@ -13,7 +13,7 @@ from shardjoin.shard.aggregate.choice import by_group_and_value
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import as_lists, unlisted
 from shardjoin.shard.aggregate.recipe import Recipe, States
-from shardjoin.shard.aggregate.state import Groups, NewShelf, Part, State, as_struct
+from shardjoin.shard.aggregate.state import AggregateState, Groups, NewShelf, StatePart, as_struct
 from shardjoin.shard.aggregate.stored import from_bytes, to_bytes
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.functions.lists import Lists
@@ -26,10 +26,10 @@ def by_position(arrays: Sequence[pa.Array], rows: int) -> Batch:
     return Batch({str(n): array for n, array in enumerate(arrays)}, rows)
 
 
-class Wrapper(State):
+class Wrapper(AggregateState):
     """Passes its rows on as they are. It exports what the wrapped call does."""
 
-    def __init__(self, part: Part, recipe: Recipe) -> None:
+    def __init__(self, part: StatePart, recipe: Recipe) -> None:
         super().__init__(part)
         self._recipe = recipe
         self._inner = States({_INNER: recipe})
@@ -87,13 +87,13 @@ class Flattened(Wrapper):
         super().add(Groups(ids, groups.count), [each.elements for each in lists])
 
 
-class Keyed(State):
+class Keyed(AggregateState):
     """Aggregates apart the values under each key: of a map, or of arrays of keys and of values.
 
     Its result is a list for each group of (key, a result for each recipe), in the order of keys.
     """
 
-    def __init__(self, part: Part, key: DataType, recipes: tuple[Recipe, ...]) -> None:
+    def __init__(self, part: StatePart, key: DataType, recipes: tuple[Recipe, ...]) -> None:
         super().__init__(part)
         self._key = key
         self._recipes = {str(n): recipe for n, recipe in enumerate(recipes)}
@@ -146,7 +146,7 @@ class Keyed(State):
 class Positional(Keyed):
     """-ForEach: an element's key is its position."""
 
-    def __init__(self, part: Part, recipe: Recipe) -> None:
+    def __init__(self, part: StatePart, recipe: Recipe) -> None:
         super().__init__(part, UINT32, (recipe,))
 
     def _entries(self, lists: Sequence[Lists]) -> list[pa.Array]:

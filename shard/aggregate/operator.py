@@ -12,7 +12,7 @@ import pyarrow as pa
 from shardjoin.plan.relation import Aggregate, Phase, SortKey
 from shardjoin.semantics.expr import AggregateCall, Column
 from shardjoin.semantics.types import UINT64
-from shardjoin.shard.aggregate.aggregation import Aggregation
+from shardjoin.shard.aggregate.aggregation import GroupedStates
 from shardjoin.shard.aggregate.external import Workspace, aggregate_all, grouping_budget
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.batch import Batch, repeat
@@ -29,7 +29,7 @@ _ROW_NUMBER = Column("#row", UINT64)
 
 @operate.register
 def _aggregate(node: Aggregate, context: Context) -> Iterator[Batch]:
-    groups = Aggregation(node.keys, node.calls)
+    groups = GroupedStates(node.keys, node.calls)
     with (
         grouping_budget(context) as budget,
         closing(run(node.input, context)) as batches,
@@ -43,7 +43,7 @@ def _aggregate(node: Aggregate, context: Context) -> Iterator[Batch]:
             yield from aggregate_all(groups, batches, node.phase is Phase.FINAL, space)
 
 
-def _partial(groups: Aggregation, batches: Iterator[Batch], space: Workspace) -> Iterator[Batch]:
+def _partial(groups: GroupedStates, batches: Iterator[Batch], space: Workspace) -> Iterator[Batch]:
     for batch in batches:
         groups.add(batch)
         space.stats.method = groups.method
@@ -93,7 +93,7 @@ def _distinct_on_disk(
     keys: tuple[Column, ...], rows: Iterator[Batch], space: Workspace
 ) -> Iterator[Batch]:
     """Spilling scatters the keys, so they are sorted back by the first row that had each."""
-    groups = Aggregation(keys, [(_ROW_NUMBER, AggregateCall("any", (_ROW_NUMBER,), UINT64))])
+    groups = GroupedStates(keys, [(_ROW_NUMBER, AggregateCall("any", (_ROW_NUMBER,), UINT64))])
     with (
         grouping_budget(space.context) as budget,
         closing(Sorter((SortKey(_ROW_NUMBER),), budget, space.context, space.stats)) as sorter,

@@ -12,7 +12,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.types import UINT32, UINT64
 from shardjoin.shard.aggregate.events import event_bits, in_time_order
 from shardjoin.shard.aggregate.kept import KeptRows, unlisted
-from shardjoin.shard.aggregate.state import Groups, Part
+from shardjoin.shard.aggregate.state import Groups, StatePart
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import values
 
@@ -24,7 +24,7 @@ _MOST_STEPS = 1_000_000  # for one match, as in ClickHouse
 class EventMatches(KeptRows):
     """Keeps (time, a bit for each condition) of the rows where one holds. It counts matches."""
 
-    def __init__(self, part: Part, pattern: str, most: int) -> None:
+    def __init__(self, part: StatePart, pattern: str, most: int) -> None:
         super().__init__(part)
         self.types = [UINT64, UINT32]
         steps = [(".*", 0), *pattern_steps(pattern)]

@@ -16,7 +16,7 @@ from shardjoin.shard.aggregate.bins import BinnedQuantiles
 from shardjoin.shard.aggregate.centroids import DigestQuantiles
 from shardjoin.shard.aggregate.quantiles import Method, Quantiles
 from shardjoin.shard.aggregate.recipe import Recipe
-from shardjoin.shard.aggregate.state import Part, State
+from shardjoin.shard.aggregate.state import AggregateState, StatePart
 from shardjoin.shard.aggregate.sums import ROWS
 from shardjoin.shard.aggregate.weighted import (
     BFloat16Quantiles,
@@ -28,7 +28,7 @@ from shardjoin.shard.batch import layout, repeat, to_array
 from shardjoin.shard.keys.words import fits_word
 
 # By the ending of the functions' names.
-_STATES: dict[str, Callable[..., State]] = {
+_STATES: dict[str, Callable[..., AggregateState]] = {
     **dict.fromkeys(("", "Deterministic", "TDigest", "TDigestWeighted"), BinnedQuantiles),
     **{method.value: partial(Quantiles, method=method) for method in Method},
     "ExactWeighted": WeightedQuantiles,
@@ -60,7 +60,9 @@ def _quantiles(ending: str, call: AggregateCall) -> Recipe:
     args = call.args[:1] if ending == "Deterministic" else call.args  # it needs no seed here
     states = [DigestQuantiles] * ending.startswith("TDigest") + [_STATES[ending]]
     # Only a Nullable result needs the rows, but quantile and quantiles must store the same state.
-    return Recipe((ROWS, *(Part(state, args, (levels, *accuracy)) for state in states)), finish)
+    return Recipe(
+        (ROWS, *(StatePart(state, args, (levels, *accuracy)) for state in states)), finish
+    )
 
 
 def _cut_to(type_: DataType, column: pa.Array) -> pa.Array:

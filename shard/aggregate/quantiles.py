@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from shardjoin.semantics.types import INT32
 from shardjoin.shard.aggregate.choice import by_group_and_value, in_order, pick, places
 from shardjoin.shard.aggregate.kept import KeptRows, by_group
-from shardjoin.shard.aggregate.state import Frames, NewShelf, Part, Shelf, as_struct, grown
+from shardjoin.shard.aggregate.state import Frames, NewShelf, Shelf, StatePart, as_struct, grown
 from shardjoin.shard.aggregate.sums import as_floats
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import from_values, values
@@ -35,7 +35,7 @@ class Method(Enum):
 class Quantiles(KeptRows):
     """Its result is a struct with a field for each level, NULL for no rows. NaN is left out."""
 
-    def __init__(self, part: Part, levels: tuple[float, ...], method: Method) -> None:
+    def __init__(self, part: StatePart, levels: tuple[float, ...], method: Method) -> None:
         super().__init__(part)
         self._method = method
         self._levels = levels

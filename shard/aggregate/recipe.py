@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, tuple_of
-from shardjoin.shard.aggregate.state import Groups, NewShelf, Part, State, as_struct
+from shardjoin.shard.aggregate.state import AggregateState, Groups, NewShelf, StatePart, as_struct
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.keys.take import keep_rows
 
@@ -33,12 +33,12 @@ class Selection:
 
 @dataclass(frozen=True)
 class Recipe:
-    parts: tuple[Part, ...]
+    parts: tuple[StatePart, ...]
     finish: Callable[..., pa.Array]  # given the parts' results
     selection: Selection = Selection()
 
     @cached_property
-    def different_parts(self) -> tuple[Part, ...]:
+    def different_parts(self) -> tuple[StatePart, ...]:
         """Its exported state is a struct of theirs."""
         return tuple(dict.fromkeys(self.parts))
 
@@ -52,7 +52,7 @@ class States:
 
     def __init__(self, recipes: Mapping[str, Recipe]) -> None:
         self._recipes = recipes
-        self._states: dict[Selection, dict[Part, State]] = {}
+        self._states: dict[Selection, dict[StatePart, AggregateState]] = {}
         for recipe in recipes.values():
             shared = self._states.setdefault(recipe.selection, {})
             shared |= {part: part.start() for part in recipe.parts if part not in shared}
@@ -61,7 +61,7 @@ class States:
     def nbytes(self) -> int:
         return sum(state.nbytes for state in self._all())
 
-    def _all(self) -> list[State]:
+    def _all(self) -> list[AggregateState]:
         return [state for shared in self._states.values() for state in shared.values()]
 
     def shelve(self, new_shelf: NewShelf) -> None:

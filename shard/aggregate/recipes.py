@@ -28,7 +28,7 @@ from shardjoin.shard.aggregate.patterns import EventMatches
 from shardjoin.shard.aggregate.quantile_recipes import QUANTILE_RECIPES
 from shardjoin.shard.aggregate.recipe import Recipe
 from shardjoin.shard.aggregate.series import SERIES_RECIPES
-from shardjoin.shard.aggregate.state import Part, as_struct
+from shardjoin.shard.aggregate.state import StatePart, as_struct
 from shardjoin.shard.aggregate.sums import ROWS, Bits, FloatSum, IntegerSum, WideSum
 from shardjoin.shard.aggregate.top import Entropy, Frequent
 from shardjoin.shard.aggregate.wide_sums import WideIntegerFold
@@ -54,22 +54,22 @@ def _integer(call: AggregateCall, position: int, default: int) -> int:
     return int(parameters[position]) if position < len(parameters) else default
 
 
-def _wrapped(call: AggregateCall, part: Part) -> Recipe:
+def _wrapped(call: AggregateCall, part: StatePart) -> Recipe:
     return Recipe((part,), lambda totals: in_type(totals, call.type))
 
 
-def _total(x: Column) -> Part:
+def _total(x: Column) -> StatePart:
     kind = x.type.kind
     if wide_integers.is_wide(layout(x.type)):
-        return Part(WideIntegerFold, (x,), (np.add,))
+        return StatePart(WideIntegerFold, (x,), (np.add,))
     if kind in (Kind.DECIMAL, Kind.DATETIME64):
-        return Part(WideSum, (x,))
-    return Part(FloatSum if kind is Kind.FLOAT else IntegerSum, (x,))
+        return StatePart(WideSum, (x,))
+    return StatePart(FloatSum if kind is Kind.FLOAT else IntegerSum, (x,))
 
 
 def _bits(call: AggregateCall, operation: np.ufunc) -> Recipe:
     state = WideIntegerFold if call.type.is_wide_integer else Bits
-    return _wrapped(call, Part(state, call.args, (operation,)))
+    return _wrapped(call, StatePart(state, call.args, (operation,)))
 
 
 def _sum_and_count(call: AggregateCall) -> Recipe:
@@ -94,14 +94,14 @@ def _avg(call: AggregateCall) -> Recipe:
 
 
 def _choice(call: AggregateCall, state: type[Extreme | Outermost], from_end: bool) -> Recipe:
-    return Recipe((Part(state, call.args, (from_end,)),), partial(or_default, call.type))
+    return Recipe((StatePart(state, call.args, (from_end,)),), partial(or_default, call.type))
 
 
 def _single_value(call: AggregateCall) -> Recipe:
     def finish(least: pa.Array, greatest: pa.Array) -> pa.Array:
         return pc.if_else(pc.equal(least, greatest), least, pa.scalar(None, least.type))
 
-    return Recipe(tuple(Part(Extreme, call.args, (end,)) for end in (False, True)), finish)
+    return Recipe(tuple(StatePart(Extreme, call.args, (end,)) for end in (False, True)), finish)
 
 
 def _first_fields(rows: pa.Array) -> pa.Array:
@@ -111,7 +111,7 @@ def _first_fields(rows: pa.Array) -> pa.Array:
 
 def _collected(call: AggregateCall, keep: Keep = Keep.FIRST) -> Recipe:
     return Recipe(
-        (Part(Collected, call.args, (_integer(call, 0, 0) or None, keep)),), _first_fields
+        (StatePart(Collected, call.args, (_integer(call, 0, 0) or None, keep)),), _first_fields
     )
 
 
@@ -128,32 +128,32 @@ def _concatenated(call: AggregateCall) -> Recipe:
             delimiter = delimiters[0][0]  # a constant
         return pc.binary_join(lists.holding(texts), delimiter)
 
-    part = Part(Collected, call.args, (_integer(call, 1, 0) or None, Keep.FIRST))
+    part = StatePart(Collected, call.args, (_integer(call, 1, 0) or None, Keep.FIRST))
     return Recipe((part,), finish)
 
 
 def _uniq_up_to(call: AggregateCall) -> Recipe:
     most = _integer(call, 0, 5) + 1
-    part = Part(SampledHashes, call.args)
+    part = StatePart(SampledHashes, call.args)
     return Recipe((part,), lambda counts: in_type(pc.min_element_wise(counts, most), call.type))
 
 
 def _hll12(call: AggregateCall) -> Recipe:
     options = SketchSize(12, 32, 16), value_hashes.hll12_hash
-    return _wrapped(call, Part(HyperLogLog, call.args, options))
+    return _wrapped(call, StatePart(HyperLogLog, call.args, options))
 
 
 def _combined(call: AggregateCall) -> Recipe:
     types, precision = [arg.type for arg in call.args], _integer(call, 0, 17)
     is_narrow = call.name == "uniqCombined" and value_hashes.is_number(types)
     size = SketchSize(precision, 32 if is_narrow else 64, 1 << precision - 5 + is_narrow)
-    return _wrapped(call, Part(HyperLogLog, call.args, (size, value_hashes.combined_hash)))
+    return _wrapped(call, StatePart(HyperLogLog, call.args, (size, value_hashes.combined_hash)))
 
 
 def _top(call: AggregateCall) -> Recipe:
     wanted, is_approx = _integer(call, 0, 10), call.name.startswith("approx")
     counters = _integer(call, 1, 0) if is_approx else wanted * _integer(call, 1, 3)
-    part = Part(Frequent, call.args, (wanted, counters))
+    part = StatePart(Frequent, call.args, (wanted, counters))
     has_counts = is_approx or len(call.parameters) == 3
     return Recipe((part,), (lambda items: items) if has_counts else _first_fields)
 
@@ -164,22 +164,24 @@ def _heaviest(call: AggregateCall) -> Recipe:
         firsts = np.where(lists.sizes > 0, lists.offsets[:-1], -1)
         return or_default(call.type, pick(lists.elements, firsts))
 
-    return Recipe((Part(Frequent, call.args, (1, 0)),), finish)
+    return Recipe((StatePart(Frequent, call.args, (1, 0)),), finish)
 
 
 def _funnel(call: AggregateCall) -> Recipe:
     window, *modes = from_literals(call.parameters)
-    return _wrapped(call, Part(Funnel, call.args, (window, frozenset(modes))))
+    return _wrapped(call, StatePart(Funnel, call.args, (window, frozenset(modes))))
 
 
 def _sequence(call: AggregateCall) -> Recipe:
     most = 1 if call.name == "sequenceMatch" else sys.maxsize
-    return _wrapped(call, Part(EventMatches, call.args, (*from_literals(call.parameters), most)))
+    return _wrapped(
+        call, StatePart(EventMatches, call.args, (*from_literals(call.parameters), most))
+    )
 
 
 RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
     **dict.fromkeys(("count", "uniqExact"), partial(_wrapped, part=ROWS)),
-    "uniq": lambda call: _wrapped(call, Part(SampledHashes, call.args)),
+    "uniq": lambda call: _wrapped(call, StatePart(SampledHashes, call.args)),
     "uniqUpTo": _uniq_up_to,
     "uniqHLL12": _hll12,
     **dict.fromkeys(("uniqCombined", "uniqCombined64"), _combined),
@@ -204,10 +206,12 @@ RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
     "groupBitXor": partial(_bits, operation=np.bitwise_xor),
     **dict.fromkeys(("topK", "topKWeighted", "approx_top_k", "approx_top_sum"), _top),
     "anyHeavy": _heaviest,
-    "entropy": lambda call: _wrapped(call, Part(Entropy, call.args)),
-    "histogram": lambda call: _wrapped(call, Part(Histogram, call.args, (_integer(call, 0, 0),))),
+    "entropy": lambda call: _wrapped(call, StatePart(Entropy, call.args)),
+    "histogram": lambda call: _wrapped(
+        call, StatePart(Histogram, call.args, (_integer(call, 0, 0),))
+    ),
     "retention": lambda call: Recipe(
-        (Part(SeenEvents, call.args),), partial(retention, events=len(call.args))
+        (StatePart(SeenEvents, call.args),), partial(retention, events=len(call.args))
     ),
     "windowFunnel": _funnel,
     **dict.fromkeys(("sequenceMatch", "sequenceCount"), _sequence),

@@ -11,7 +11,7 @@ from shardjoin.semantics.aggregates.parameters import from_literals
 from shardjoin.semantics.expr import AggregateCall
 from shardjoin.shard.aggregate.collected import Collected, Keep
 from shardjoin.shard.aggregate.recipe import Recipe
-from shardjoin.shard.aggregate.state import Part
+from shardjoin.shard.aggregate.state import StatePart
 from shardjoin.shard.batch import layout
 from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.vectors import dtype_of, from_numbers, numbers
@@ -24,7 +24,7 @@ def _of_series(call: AggregateCall, compute: Callable[..., pa.Array]) -> Recipe:
         with np.errstate(all="ignore"):
             return compute(lists, *map(numbers, lists.elements.flatten()))
 
-    return Recipe((Part(Collected, call.args, (None, Keep.FIRST)),), finish)
+    return Recipe((StatePart(Collected, call.args, (None, Keep.FIRST)),), finish)
 
 
 def _delta_sum(call: AggregateCall) -> Recipe:

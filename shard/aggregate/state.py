@@ -90,10 +90,10 @@ class Shelf(Protocol):
 NewShelf: TypeAlias = Callable[[Sequence[DataType]], Shelf]
 
 
-class State(ABC):
+class AggregateState(ABC):
     """A running value for each group. A group that got no row has the value of no rows."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: StatePart) -> None:
         self.args = part.args
         self.types = [arg.type for arg in part.args]
 
@@ -131,14 +131,14 @@ class State(ABC):
 
 
 @dataclass(frozen=True)
-class Part:
+class StatePart:
     """Describes a state. Aggregates that need equal parts, as sum and avg do, share one."""
 
-    state: Callable[..., State]
+    state: Callable[..., AggregateState]
     args: tuple[Column, ...] = ()
     options: tuple[object, ...] = ()
 
-    def start(self) -> State:
+    def start(self) -> AggregateState:
         return self.state(self, *self.options)
 
     def over(self, frames: Frames, args: Sequence[pa.Array]) -> Iterator[pa.Array]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shardjoin.semantics.types import FLOAT64, INT64, DataType, decimal
 from shardjoin.shard import wide_integers
-from shardjoin.shard.aggregate.state import Frames, Groups, Part, State, grown
+from shardjoin.shard.aggregate.state import AggregateState, Frames, Groups, StatePart, grown
 from shardjoin.shard.batch import WIDE_DECIMAL
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import from_values, read_only, values, view
@@ -20,13 +20,13 @@ _NARROW_FRAME = 32
 _MANY_TERMS = 1024  # more, all of one group, are added pairwise, which is vectorised
 
 
-class Fold(State):
+class Fold(AggregateState):
     """Folds each group's terms into one number, by an operation that also merges."""
 
     dtype: type[np.number] = np.int64
     identity = 0
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: StatePart) -> None:
         super().__init__(part)
         self._totals = np.zeros(0, self.dtype)
 
@@ -82,7 +82,7 @@ class Count(Fold):
         return pa.array(frames.widths)
 
 
-ROWS = Part(Count)
+ROWS = StatePart(Count)
 
 
 class FloatSum(Fold):
@@ -105,7 +105,7 @@ class FloatSum(Fold):
 
 
 class Bits(Fold):
-    def __init__(self, part: Part, operation: np.ufunc) -> None:
+    def __init__(self, part: StatePart, operation: np.ufunc) -> None:
         super().__init__(part)
         self._operation = operation
         self.identity = operation.identity
@@ -120,10 +120,10 @@ class Bits(Fold):
         return pa.array(_fold_by_doubling(self._operation, self._terms(args), frames))
 
 
-class WideSum(State):
+class WideSum(AggregateState):
     """Wraps at 128 bits, kept as a low and a high word."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: StatePart) -> None:
         super().__init__(part)
         self._totals = np.zeros((0, 2), np.uint64)
 

@@ -11,17 +11,24 @@ from shardjoin.semantics.types import INT32, UINT64, DataType, array_of, tuple_o
 from shardjoin.shard.aggregate.choice import by_group_and_value
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import as_lists, unlisted
-from shardjoin.shard.aggregate.state import GROUP_ID, Groups, Part, State, as_struct, grown
+from shardjoin.shard.aggregate.state import (
+    GROUP_ID,
+    AggregateState,
+    Groups,
+    StatePart,
+    as_struct,
+    grown,
+)
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import values
 
 _FEW_ENTRIES = 1 << 15
 
 
-class Entries(State):
+class Entries(AggregateState):
     """A sketch bounds its entries in `_shrink`, which runs whenever their number has doubled."""
 
-    def __init__(self, part: Part, key: DataType) -> None:
+    def __init__(self, part: StatePart, key: DataType) -> None:
         super().__init__(part)
         self._key = key
         self._shrunk_to = 0
@@ -56,7 +63,7 @@ class Entries(State):
 class Tally(Entries):
     """The weight of each different value: the second argument's sum, or else its rows."""
 
-    def __init__(self, part: Part, key: DataType | None = None) -> None:
+    def __init__(self, part: StatePart, key: DataType | None = None) -> None:
         super().__init__(part, key or part.args[0].type.plain)
 
     @property

@@ -10,7 +10,7 @@ import pyarrow as pa
 from shardjoin.semantics.types import UINT64, DataType, tuple_of
 from shardjoin.shard.aggregate.kept import by_group, ranks_in_groups
 from shardjoin.shard.aggregate.quantiles import not_nan
-from shardjoin.shard.aggregate.state import Groups, Part, as_struct, grown
+from shardjoin.shard.aggregate.state import Groups, StatePart, as_struct, grown
 from shardjoin.shard.aggregate.tally import Tally
 from shardjoin.shard.keys.views import values
 
@@ -25,7 +25,7 @@ class Frequent(Tally):
     Its result is a list of (value, the upper bound, the error), the heaviest first.
     """
 
-    def __init__(self, part: Part, wanted: int, counters: int) -> None:
+    def __init__(self, part: StatePart, wanted: int, counters: int) -> None:
         super().__init__(part)
         self._wanted = wanted
         self._counters = max(wanted, counters, LEAST_COUNTERS)

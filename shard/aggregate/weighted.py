@@ -14,7 +14,7 @@ import pyarrow as pa
 from shardjoin.semantics.types import FLOAT32, FLOAT64, UINT16, DataType
 from shardjoin.shard.aggregate.choice import pick
 from shardjoin.shard.aggregate.quantiles import not_nan
-from shardjoin.shard.aggregate.state import Groups, Part, as_struct
+from shardjoin.shard.aggregate.state import Groups, StatePart, as_struct
 from shardjoin.shard.aggregate.sums import as_floats
 from shardjoin.shard.aggregate.tally import Tally, group_totals, reaching
 from shardjoin.shard.functions.hashing import int_hash32
@@ -29,7 +29,7 @@ class WeightedQuantiles(Tally):
 
     key: DataType | None = None
 
-    def __init__(self, part: Part, levels: tuple[float, ...]) -> None:
+    def __init__(self, part: StatePart, levels: tuple[float, ...]) -> None:
         super().__init__(part, self.key)
         self._levels = levels
 
@@ -75,7 +75,7 @@ class LogarithmicQuantiles(WeightedQuantiles):
 
     key = FLOAT64
 
-    def __init__(self, part: Part, levels: tuple[float, ...], accuracy: float) -> None:
+    def __init__(self, part: StatePart, levels: tuple[float, ...], accuracy: float) -> None:
         super().__init__(part, levels)
         self._accuracy = accuracy
 

@@ -9,16 +9,16 @@ import pyarrow as pa
 
 from shardjoin.semantics.types import DataType, Kind, integer
 from shardjoin.shard import wide_integers
-from shardjoin.shard.aggregate.state import Frames, Groups, Part, State
+from shardjoin.shard.aggregate.state import AggregateState, Frames, Groups, StatePart
 from shardjoin.shard.batch import layout
 
 _BYTES_OF_A_TOTAL = 72  # a pointer, and the integer that it points to
 
 
-class WideIntegerFold(State):
+class WideIntegerFold(AggregateState):
     """Its totals wrap to the width of the argument when they are exported."""
 
-    def __init__(self, part: Part, operation: np.ufunc) -> None:
+    def __init__(self, part: StatePart, operation: np.ufunc) -> None:
         super().__init__(part)
         self._operation = operation
         self._totals = np.zeros(0, object)

@@ -22,12 +22,12 @@ import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.expr import AggregateCall, Column
-from shardjoin.shard.aggregate.aggregation import Aggregation
-from shardjoin.shard.aggregate.choice import Choice
+from shardjoin.shard.aggregate.aggregation import GroupedStates
+from shardjoin.shard.aggregate.choice import ChosenRow
 from shardjoin.shard.aggregate.combinators import recipe_for
 from shardjoin.shard.aggregate.external import Workspace, aggregate_all, grouping_budget
 from shardjoin.shard.aggregate.recipe import Recipe, States
-from shardjoin.shard.aggregate.state import Frames, Groups, Part
+from shardjoin.shard.aggregate.state import Frames, Groups, StatePart
 from shardjoin.shard.aggregate.sums import Fold, WideSum
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.window.functions import BOUNDS_BYTES, Spend, aggregate_over, repeated
@@ -54,7 +54,7 @@ class SpilledFrames:
 
     @cached_property
     def _has_fixed_size(self) -> bool:
-        return all(isinstance(part.start(), (*_FOLDS, Choice)) for part in self._recipe.parts)
+        return all(isinstance(part.start(), (*_FOLDS, ChosenRow)) for part in self._recipe.parts)
 
     def over(self, frames: Frames, spend: Spend) -> pa.Array:
         if self._has_fixed_size:
@@ -107,7 +107,7 @@ class SpilledFrames:
     def _one_frame(self, start: int, end: int) -> pa.Array:
         if self._last is None or self._last[0] != (start, end):
             column = Column(_RESULT, self._call.type)
-            groups, rows = Aggregation((), [(column, self._call)]), self._rows(start, end)
+            groups, rows = GroupedStates((), [(column, self._call)]), self._rows(start, end)
             with grouping_budget(self._space.context) as budget:
                 (result,) = aggregate_all(groups, rows, False, replace(self._space, budget=budget))
             self._last = (start, end), result[column]
@@ -144,11 +144,11 @@ class SpilledFrames:
 
 
 def _with_middle(
-    part: Part, args: list[pa.Array], frames: Frames, middle: pa.Array, seam: int
+    part: StatePart, args: list[pa.Array], frames: Frames, middle: pa.Array, seam: int
 ) -> pa.Array:
     """The part's result for frames that also hold, at the seam, the rows of an exported state."""
     state = part.start()
-    if isinstance(state, Choice):  # its state is the one row that it chose
+    if isinstance(state, ChosenRow):  # its state is the one row that it chose
         chosen = middle.drop_null()
         pairs = zip(args, chosen.flatten(), strict=True)
         args = [pa.concat_arrays([arg[:seam], row, arg[seam:]]) for arg, row in pairs]

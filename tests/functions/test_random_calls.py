@@ -12,6 +12,8 @@ from tests.functions.samples import COLUMNS, create_samples, resolved, sample_ba
 from tests.functions.test_against_clickhouse import nearly, theirs
 from tests.support.clickhouse import empty_clickhouse
 
+pytestmark = pytest.mark.functions
+
 USUAL = ["NULL", "0", "1", "2", "-1", "9", "0.5", "true", "''", "'a'", "','", "'%'", "'day'", "'UTC'", "'Asia/Tokyo'", "'Int8'", "'2020-01-02'", "INTERVAL 1 DAY", "[]", "[1, 2]", "['a']"]  # fmt: skip
 EXTREME = [
     *("300", "-1000", "18446744073709551615", "-9223372036854775808", "-1e300", "nan", "inf"),

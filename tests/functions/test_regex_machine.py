@@ -39,6 +39,7 @@ def answers(expression, texts):
     ]
 
 
+@pytest.mark.functions
 def test_random_patterns():
     rng, compiled = random.Random(1), 0
     words = ["".join(rng.choices("aaabbck1-/. \n]é", k=rng.randint(0, 9))) for _ in range(40)]

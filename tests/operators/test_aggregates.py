@@ -179,9 +179,13 @@ def divided(node):
 SOURCE = "FROM (SELECT *, NULL AS nothing FROM stored)"
 
 
-@pytest.mark.parametrize(
-    "function", [f for f in all_aggregates() if not f.window_only], ids=lambda f: f.name
-)
+def as_case(function):
+    """`quantiles` shares all but its last step with `quantile`."""
+    marks = [pytest.mark.functions] * function.name.startswith("quantiles")
+    return pytest.param(function, id=function.name, marks=marks)
+
+
+@pytest.mark.parametrize("function", [as_case(f) for f in all_aggregates() if not f.window_only])
 def test_agrees_with_clickhouse(function, oracle, table, tmp_path):
     calls = {}
     for call in calls_of(function):

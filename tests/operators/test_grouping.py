@@ -142,6 +142,7 @@ def test_grouping_spills_to_stay_within_the_querys_memory(tmp_path):
 
 @pytest.mark.parametrize("groups", [0, 1, 3])
 @pytest.mark.parametrize("name", ["uniqExact", "sumDistinct", "medianExact", "quantileExactInclusive", "uniqExactOrDefault"])  # fmt: skip
+@pytest.mark.functions
 def test_the_values_of_a_large_group_spill(name, groups, tmp_path):
     key, numbers = Column("key", UINT64), Numbers(Column("n", UINT64), 0, 300_000)
     made = [(X, call("modulo", call("intHash32", numbers.columns[0]), literal(10**6)))]
@@ -154,6 +155,7 @@ def test_the_values_of_a_large_group_spill(name, groups, tmp_path):
     assert context.stats[node].bytes_spilled
 
 
+@pytest.mark.functions
 def test_a_few_large_arrays_are_made_one_at_a_time(tmp_path):
     key, function = Column("key", UINT8), aggregate("groupArray", [X])
     rows = Project(Numbers(X, 0, 400_000), ((X, X), (key, call("modulo", X, literal(20)))))

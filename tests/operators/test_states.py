@@ -53,6 +53,7 @@ def combined(call, combinator, argument=None):
 
 
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.functions
 def test_a_call_and_its_state_agree_with_clickhouse(both, call):
     state, merge, again = (combined(call, *rest) for rest in [("State",), ("Merge", "x"), ("MergeState", "x")])  # fmt: skip
     states = f"SELECT g, {state} AS x FROM t GROUP BY g, n % 5"
@@ -121,10 +122,12 @@ LARGE = "SELECT number AS n, toString(n) AS s, n % 3 AS g FROM numbers(240000)"
         "quantilesTiming(0.01, 0.1, 0.9)(n / 3), quantileBFloat16(0.3)(n), quantileTDigestIf(0.3)(n * n, n < 2000)",
     ],
 )
+@pytest.mark.functions
 def test_estimates_of_many_values_are_clickhouses(both, calls):
     agree(both, f"SELECT {calls} FROM ({LARGE}) GROUP BY g = 0 ORDER BY g = 0")
 
 
+@pytest.mark.functions
 def test_sketches_are_bounded_and_do_not_depend_on_the_division_of_rows(db):
     rows = "SELECT number AS n, sqrt(intHash32(number)) AS x FROM numbers(300000)"
     names = {"uniq": "", "uniqCombined": "", "quantiles": "(0.001, 0.5, 0.99)", "histogram": "(4)"}

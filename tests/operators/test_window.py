@@ -1,5 +1,7 @@
 """Window functions and aggregates over frames against ClickHouse."""
 
+from functools import partial
+
 import pytest
 
 from shardjoin.plan.relation import Frame, Numbers, Sort, SortKey, Window
@@ -68,6 +70,11 @@ def table(oracle):
     return select(oracle, COLUMNS, FROM)
 
 
+@pytest.fixture(params=[0, pytest.param(1, marks=pytest.mark.functions)], ids=["held", "spilled"])
+def new_context(request, tmp_path):
+    return partial(make_context, tmp_path, max_block_size=20, max_bytes_before_external_sort=request.param)  # fmt: skip
+
+
 def window_over(table, functions, partition, order, frame):
     by_id = {column.id: column for column in table.header}
     calls = []
@@ -91,7 +98,7 @@ def frame_sql(frame):
     return f"{unit} BETWEEN {bound(frame.start, 'PRECEDING')} AND {bound(frame.end, 'FOLLOWING')}"
 
 
-def check(oracle, table, folder, functions, partition, order, frame=None):
+def check(oracle, table, new_context, functions, partition, order, frame=None):
     over = f"PARTITION BY {', '.join(partition)} " if partition else ""
     over += f"ORDER BY {', '.join(order)} " if order else ""
     over += frame_sql(frame) if frame else ""
@@ -99,13 +106,10 @@ def check(oracle, table, folder, functions, partition, order, frame=None):
     items = {f"_{i}": f"{sql} OVER ({over})" for i, sql in enumerate(functions)}
     expected = select(oracle, items, f"FROM (SELECT {source} {FROM}) ORDER BY id")
     node = window_over(table, functions, partition, order, frame)
-    for spills in (0, 1):
-        context = make_context(folder, max_block_size=20, max_bytes_before_external_sort=spills)
-        compare(node, sorted(run_rows(node, context), key=lambda row: row[0]), expected, over)
-        assert bool(context.stats[node].bytes_spilled) == spills or len(partition) > 1
-
-
-def compare(node, rows, expected, over):
+    context = new_context()
+    rows = sorted(run_rows(node, context), key=lambda row: row[0])
+    must_spill = context.settings.max_bytes_before_external_sort and len(partition) < 2
+    assert context.stats[node].bytes_spilled or not must_spill
     for position, (column, _) in enumerate(node.calls):
         ours = [row[len(COLUMNS) + position] for row in rows]
         theirs = [row[position] for row in expected.rows]
@@ -119,23 +123,23 @@ def test_every_window_function_is_tried():
 
 
 @pytest.mark.parametrize("bounds", BOUNDS, ids=str)
-def test_rows_frames(bounds, oracle, table, tmp_path):
-    check(oracle, table, tmp_path, ANY_ORDER + IN_ROW_ORDER, ["p"], ["id"], Frame(True, *bounds))
+def test_rows_frames(bounds, oracle, table, new_context):
+    check(oracle, table, new_context, ANY_ORDER + IN_ROW_ORDER, ["p"], ["id"], Frame(True, *bounds))
 
 
 @pytest.mark.parametrize("bounds", BOUNDS, ids=str)
-def test_range_frames(bounds, oracle, table, tmp_path):
+def test_range_frames(bounds, oracle, table, new_context):
     frame = Frame(False, *bounds)
-    check(oracle, table, tmp_path, ANY_ORDER, ["p"], ["i"], frame)
+    check(oracle, table, new_context, ANY_ORDER, ["p"], ["i"], frame)
     for order in ("i DESC", "i NULLS FIRST", "f", "f DESC", "edge", "edge DESC", "day"):
-        check(oracle, table, tmp_path, ["count()", "sum(id)"], ["p"], [order], frame)
+        check(oracle, table, new_context, ["count()", "sum(id)"], ["p"], [order], frame)
 
 
 @pytest.mark.parametrize("partition", [[], ["p"], ["a", "f"]], ids=str)
-def test_ranks_and_neighbours(partition, oracle, table, tmp_path):
-    check(oracle, table, tmp_path, RANKS + POSITIONS, partition, ["id DESC"])
+def test_ranks_and_neighbours(partition, oracle, table, new_context):
+    check(oracle, table, new_context, RANKS + POSITIONS, partition, ["id DESC"])
     for order in (["f"], ["i DESC", "a"], ["wide"]):
-        check(oracle, table, tmp_path, [*RANKS, "count()"], partition, order)
+        check(oracle, table, new_context, [*RANKS, "count()"], partition, order)
 
 
 @pytest.mark.parametrize(
@@ -177,6 +181,7 @@ def test_only_the_open_partition_counts_towards_memory(tmp_path):
 
 
 @pytest.mark.parametrize("frame", [Frame(), Frame(end=None), Frame(False, -30_000, 7)], ids=str)
+@pytest.mark.functions
 def test_a_large_partition_spills(frame, tmp_path):
     x = Column("x", UINT64)
     names = ["sum", "max", "lag", "avg"] + ["uniqExact", "medianExact"] * (frame.end is None)

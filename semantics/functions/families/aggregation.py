@@ -10,14 +10,14 @@ from shardjoin.semantics.aggregates.states import call_of, parse_function
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.expr import AggregateCall
 from shardjoin.semantics.functions.calls import Arguments
-from shardjoin.semantics.functions.family import Family, Traits
+from shardjoin.semantics.functions.family import Family, FunctionTraits
 from shardjoin.semantics.functions.parameters import ANY, ARRAY, TEXT, constant, of_kind, several
 from shardjoin.semantics.types import DataType, Kind
 
 family = Family("Aggregates in one row")
 
 _FUNCTION = constant(TEXT, "aggregate")
-_TRAITS = Traits(strict=False, keeps_low_cardinality=False, can_fail=True)
+_TRAITS = FunctionTraits(strict=False, keeps_low_cardinality=False, can_fail=True)
 
 
 def named_call(text: str, types: Sequence[DataType]) -> AggregateCall:
