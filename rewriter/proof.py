@@ -54,7 +54,7 @@ ON_INITIATOR = "the IN is evaluated on the initiator, after the shards' rows are
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LinkProof:
     in_place: Verdict  # exact if each shard runs the right side for itself
     copied: Verdict  # exact if each shard gets the whole right side
     is_whole: bool = False  # the two come to the same, as no table is read in part
@@ -67,17 +67,17 @@ class Proof:
         self.nodes = list(every_node(query.root))
         self._selects = {id(n.syntax): n for n in self.nodes if isinstance(n, Select)}
 
-    def outcomes(self, select: exp.Select, reading: Reading) -> dict[int, Outcome]:
+    def outcomes(self, select: exp.Select, reading: Reading) -> dict[int, LinkProof]:
         """For a SELECT that is sent to the shards, by the identity of each JOIN's and IN's node."""
         root = self._selects.get(id(select))
-        return _Follower(reading).outcomes(root) if root else {}
+        return _Tracer(reading).outcomes(root) if root else {}
 
     def steps(
         self, reading: Reading, select: exp.Select | None = None
     ) -> Iterator[tuple[Node, Placement]]:
         """Each step on the way from FROM, and where its input lies if every shard runs them all."""
         root = self._selects.get(id(select)) if select else self.query.root
-        return _Follower(reading).steps(root) if root else iter(())
+        return _Tracer(reading).steps(root) if root else iter(())
 
     def result(self, reading: Reading) -> Placement | None:
         """Where the query's rows come out if every shard runs all of it."""
@@ -101,15 +101,15 @@ class _Unproved(Exception):
 
 
 @dataclass(frozen=True)
-class _Follower:
+class _Tracer:
     reading: Reading
 
-    def outcomes(self, root: Node) -> dict[int, Outcome]:
+    def outcomes(self, root: Node) -> dict[int, LinkProof]:
         """Follow the rows of FROM upwards, past each JOIN and IN."""
         placement, steps = self._start(root)
         if placement is None:
             return {}
-        found: dict[int, list[Outcome]] = defaultdict(list)
+        found: dict[int, list[LinkProof]] = defaultdict(list)
         for node, later in steps:
             checkpoint()
             if isinstance(node, Filter):
@@ -149,22 +149,22 @@ class _Follower:
             pass
         return None, []
 
-    def _in_outcome(self, test: In | Exists, placement: Placement) -> Outcome:
+    def _in_outcome(self, test: In | Exists, placement: Placement) -> LinkProof:
         if is_correlated(test):
-            return Outcome(CORRELATED, CORRELATED)
+            return LinkProof(CORRELATED, CORRELATED)
         try:
             right = self._spread(test.query)
         except _Unproved as unproved:
-            return Outcome(Verdict(False, str(unproved)), ONE_SET)
+            return LinkProof(Verdict(False, str(unproved)), ONE_SET)
         if right is None:
-            return Outcome(ONE_SET, ONE_SET, is_whole=True)
+            return LinkProof(ONE_SET, ONE_SET, is_whole=True)
         if isinstance(test, Exists):
-            return Outcome(Verdict(False, "EXISTS needs the rows of all shards"), ONE_SET)
-        return Outcome(_in_verdict(test, placement, right), ONE_SET)
+            return LinkProof(Verdict(False, "EXISTS needs the rows of all shards"), ONE_SET)
+        return LinkProof(_in_verdict(test, placement, right), ONE_SET)
 
     def _join_outcome(
         self, join: Join, left: Placement, later: Sequence[Expr]
-    ) -> tuple[Outcome, Placement]:
+    ) -> tuple[LinkProof, Placement]:
         keys, copied = matched_on(join, later), may_copy_right(join.kind, join.strictness)
         if relies := not copied and _matches_on_one_shard(join, left, keys):
             copied = Verdict(True, f"{left}, so all the matches of a right row lie on one shard")
@@ -174,9 +174,9 @@ class _Follower:
             right, verdict = None, Verdict(False, str(unproved))
         else:
             if right is None:
-                return Outcome(copied, copied, True, relies), after_join(join, left, None, keys)
+                return LinkProof(copied, copied, True, relies), after_join(join, left, None, keys)
             verdict = _meet(left, right, keys)
-        outcome = Outcome(verdict, copied, copy_relies_on_key=relies)
+        outcome = LinkProof(verdict, copied, copy_relies_on_key=relies)
         return outcome, after_join(join, left, right if verdict else None, keys)
 
     def _spread(self, root: Node) -> Placement | None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from shardjoin.rewriter.check.finding import Fault, Kind
-from shardjoin.rewriter.modes.changes import Changes, Dispatch, Link, Treatment, Use
+from shardjoin.rewriter.modes.changes import Changes, Dispatch, Link, ModeEffect, TableUse
 from shardjoin.rewriter.modes.dispatch import spans_shards
 from shardjoin.rewriter.modes.expansion import is_recursive_reference
 from shardjoin.rewriter.modes.layout import Role
@@ -33,7 +33,7 @@ from shardjoin.rewriter.modes.visitors import (
     runs_once,
     settings_for,
 )
-from shardjoin.rewriter.proof import Outcome
+from shardjoin.rewriter.proof import LinkProof
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.semantics.releases import ANALYZER
 
@@ -73,7 +73,7 @@ class _Finder:
         seen = set()
         for each in self.changes.treated:
             kind = Kind.REFUSED if each.is_refused else Kind.READS_EVERY_SHARD
-            is_fault = each.is_refused or each.treatment is Treatment.WHOLE
+            is_fault = each.is_refused or each.treatment is ModeEffect.WHOLE
             if is_fault and (key := (kind, id(each.link.node))) not in seen:
                 seen.add(key)
                 yield Fault(
@@ -146,9 +146,9 @@ class _Finder:
             elif id(link.node) not in refused:
                 yield from self._judge_on_shards(link, parts[link], outcomes[link])
 
-    def _judge_pushed(self, select: exp.Select, link: Link, table: Use) -> Iterator[Fault]:
+    def _judge_pushed(self, select: exp.Select, link: Link, table: TableUse) -> Iterator[Fault]:
         treated = (each for each in self.changes.treated if each.link.node is link.node)
-        renamed = [each.use for each in treated if each.treatment is Treatment.LOCAL]
+        renamed = [each.use for each in treated if each.treatment is ModeEffect.LOCAL]
         if (
             renamed
             and not (outcome := self.prover.outcomes(select, [table, *renamed])[link]).in_place
@@ -156,7 +156,7 @@ class _Finder:
             pushed = f"the old analyzer pushes the {link.word} down to the shards of {table.name}"
             yield self._loses_rows(link, renamed[0], outcome, f"{pushed}, where ")
 
-    def _judge_global(self, select: exp.Select, link: Link, outcome: Outcome) -> Iterator[Fault]:
+    def _judge_global(self, select: exp.Select, link: Link, outcome: LinkProof) -> Iterator[Fault]:
         sharded, settings = self._own(link, Role.SHARDED), settings_for(select, self.changes.scope)
         if link.is_global and is_function(link.right) and not settings.server.has(ANALYZER):
             reason = "the old analyzer cannot send a table function under GLOBAL (error 284)"
@@ -173,7 +173,9 @@ class _Finder:
             reason = f"{sharded[0].name} is sent to every shard, though {outcome.in_place.reason}"
             yield Fault(Kind.COULD_BE_LOCAL, link, sharded[0].node, reason)
 
-    def _judge_on_shards(self, link: Link, parts: list[Use], outcome: Outcome) -> Iterator[Fault]:
+    def _judge_on_shards(
+        self, link: Link, parts: list[TableUse], outcome: LinkProof
+    ) -> Iterator[Fault]:
         if parts and not outcome.is_whole and not outcome.in_place:
             yield self._loses_rows(link, parts[0], outcome)
         elif not outcome.in_place and not outcome.copied:
@@ -185,11 +187,13 @@ class _Finder:
             )
             yield Fault(Kind.ASSUMES_COPIES, link, plain[0].node, reason)
 
-    def _loses_rows(self, link: Link, use: Use, outcome: Outcome, context: str = "") -> Fault:
+    def _loses_rows(
+        self, link: Link, use: TableUse, outcome: LinkProof, context: str = ""
+    ) -> Fault:
         own = f"{context}each shard reads only its own rows of {_as_named(use)}"
         return Fault(Kind.MAY_LOSE_ROWS, link, use.node, f"{own}, and {outcome.in_place.reason}")
 
-    def _repeats(self, link: Link, outcome: Outcome) -> Iterator[Fault]:
+    def _repeats(self, link: Link, outcome: LinkProof) -> Iterator[Fault]:
         if isinstance(link.node, exp.Join):  # a correlated IN is reported as such
             node = next((use.node for use in NonGlobalTableVisitor(link, self.changes)), link.right)
             reason = f"every shard joins against the whole right side: {outcome.copied.reason}"
@@ -202,7 +206,7 @@ class _Finder:
             reason = f"{use.name} is read on {where} alone, which holds one shard's rows{why}"
             yield Fault(Kind.MAY_LOSE_ROWS, link, use.node, reason)
 
-    def _own(self, link: Link, *roles: Role) -> list[Use]:
+    def _own(self, link: Link, *roles: Role) -> list[TableUse]:
         """The tables of these roles that whoever runs the link's right side reads for itself."""
         uses = (
             u
@@ -226,5 +230,5 @@ def _scalar_around(inner: exp.Select, select: exp.Select) -> Link | None:
     return Link(subquery, subquery)
 
 
-def _as_named(use: Use) -> str:
+def _as_named(use: TableUse) -> str:
     return use.node.name or use.name

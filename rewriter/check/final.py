@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.check.finding import Fault, Kind
-from shardjoin.rewriter.modes.changes import Changes, Link, Use
+from shardjoin.rewriter.modes.changes import Changes, Link, TableUse
 from shardjoin.rewriter.modes.dispatch import spans_shards
 from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.prover import Prover
@@ -47,7 +47,7 @@ def final_faults(select: exp.Select, settings: Settings, prover: Prover) -> Iter
                 yield from _judge(use, owner, local, layout)
 
 
-def _judge(use: Use, owner: Table, local: Table, layout: SchemaLayout) -> Iterator[Fault]:
+def _judge(use: TableUse, owner: Table, local: Table, layout: SchemaLayout) -> Iterator[Fault]:
     key, identity = owner.sharding_key, ", ".join(map(to_sql, local.order_by))
     if key is None:
         why = "has no sharding key"

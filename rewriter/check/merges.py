@@ -14,7 +14,7 @@ from shardjoin.plan.resolved import SHARD_NUM
 from shardjoin.plan.sorted_rows import Fill
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.check.finding import Fault, Kind
-from shardjoin.rewriter.modes.changes import Changes, Link, Use
+from shardjoin.rewriter.modes.changes import Changes, Link, TableUse
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import descendants, mentioned_names, sources
 from shardjoin.rewriter.modes.visitors import NonGlobalSubqueryVisitor, NonGlobalTableVisitor
@@ -49,7 +49,7 @@ def setting_faults(select: exp.Select, settings: Settings, prover: Prover) -> It
 
 
 def first_unmerged(
-    select: exp.Select, use: Use, prover: Prover, *, groups_only: bool = False
+    select: exp.Select, use: TableUse, prover: Prover, *, groups_only: bool = False
 ) -> str | None:
     """Why the shards' separate results do not add up to the SELECT's, if they do not."""
     changes = Changes(prover.layout.scope)
@@ -124,18 +124,18 @@ def _adds_up(
     return _ADDED_UP_BY.get(name) == merging
 
 
-def _lies_by(use: Use, names: set[str], prover: Prover) -> bool:
+def _lies_by(use: TableUse, names: set[str], prover: Prover) -> bool:
     """Whether rows that agree on these columns lie on one shard."""
     is_trusted = use.table.distributed and not prover.layout.distrust(use.table)
     return bool(is_trusted and set() < _key_names(use) <= names)
 
 
-def _key_names(use: Use) -> set[str]:
+def _key_names(use: TableUse) -> set[str]:
     key = use.table.sharding_key
     return {column.name for column in key.find_all(exp.Column)} if key else set()
 
 
-def _skipped_shards(select: exp.Select, use: Use, prover: Prover) -> Iterator[Fault]:
+def _skipped_shards(select: exp.Select, use: TableUse, prover: Prover) -> Iterator[Fault]:
     names, why = _key_names(use), prover.layout.distrust(use.table)
     clauses = filter(None, map(select.args.get, ("where", "prewhere", "group", "limit_by")))
     used = set[str]().union(
@@ -155,5 +155,5 @@ def _asks_for_each_shard(select: exp.Select) -> bool:
     )
 
 
-def _fault(kind: Kind, use: Use, reason: str, remedy: str) -> Fault:
+def _fault(kind: Kind, use: TableUse, reason: str, remedy: str) -> Fault:
     return Fault(kind, Link(use.node, use.node), use.node, reason, remedy)

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from shardjoin.plan.placement import Verdict
 from shardjoin.rewriter.catalog import TableName
-from shardjoin.rewriter.modes.changes import Action, Changes, Link, Use
+from shardjoin.rewriter.modes.changes import Action, Changes, Link, TableUse
 from shardjoin.rewriter.modes.dispatch import (
     marks_outer_joins,
     prefers_global,
@@ -30,7 +30,7 @@ from shardjoin.rewriter.modes.visitors import (
     NonGlobalTableVisitor,
     link_at,
 )
-from shardjoin.rewriter.proof import Outcome
+from shardjoin.rewriter.proof import LinkProof
 from shardjoin.semantics.releases import (
     ANALYZER,
     EXACT_GLOBAL_OUTER,
@@ -71,8 +71,8 @@ class _Sent:
     """A SELECT that goes to the shards of `left`."""
 
     select: exp.Select
-    left: Use
-    links: dict[Link, list[Use]]
+    left: TableUse
+    links: dict[Link, list[TableUse]]
     settings: Settings
 
 
@@ -118,7 +118,7 @@ class Auto:
             return {k: self._on_initiator(sent.select, k, c, forced) for k, c in choices.items()}
         return choices
 
-    def _choose(self, link: Link, outcome: Outcome, sent: _Sent) -> Choice:
+    def _choose(self, link: Link, outcome: LinkProof, sent: _Sent) -> Choice:
         uses = sent.links[link]
         roles = {self.prover.layout.role(use) for use in uses} - {Role.SHARED}
         is_global = link.is_global or prefers_global(sent.settings)
@@ -148,7 +148,7 @@ class Auto:
         reasons = dict.fromkeys((local.reason, copied.reason))
         return Choice(Action.INITIATOR, "; with GLOBAL, ".join(reasons))
 
-    def _may_copy(self, link: Link, outcome: Outcome, sent: _Sent) -> Verdict:
+    def _may_copy(self, link: Link, outcome: LinkProof, sent: _Sent) -> Verdict:
         """Whether GLOBAL is exact."""
         if any(map(is_recursive_reference, (link.right, *descendants(link.right)))):
             has_tables = any(self._is_spread(use) for use in sent.links[link])
@@ -170,7 +170,7 @@ class Auto:
             return self._vouched(self._distributed([sent.left])) and outcome.copied
         return outcome.copied
 
-    def _may_be_local(self, link: Link, outcome: Outcome, sent: _Sent) -> Verdict:
+    def _may_be_local(self, link: Link, outcome: LinkProof, sent: _Sent) -> Verdict:
         uses = sent.links[link]
         if prefers_global(sent.settings):
             return Verdict(False, "prefer_global_in_and_join is set")
@@ -223,7 +223,9 @@ class Auto:
             return Choice(Action.GLOBAL, reason)
         return own if own.action is Action.INITIATOR else Choice(Action.INITIATOR, reason)
 
-    def _carry_out(self, link: Link, uses: list[Use], choice: Choice, settings: Settings) -> None:
+    def _carry_out(
+        self, link: Link, uses: list[TableUse], choice: Choice, settings: Settings
+    ) -> None:
         changes = self.changes
         if choice.action in (Action.LOCAL, Action.GLOBAL):
             changes.set_global(link, choice.action is Action.GLOBAL)
@@ -245,7 +247,7 @@ class Auto:
             self._keep_from_pushdown(link, settings)
 
     def _on_one_node(
-        self, select: exp.Select, links: dict[Link, list[Use]], why: str, settings: Settings
+        self, select: exp.Select, links: dict[Link, list[TableUse]], why: str, settings: Settings
     ) -> None:
         is_cluster_wide = spans_shards(select, self.changes, self.prover.layout.is_part)
         for link, uses in links.items():
@@ -264,7 +266,7 @@ class Auto:
         if is_filter and not all(self._have(ANALYZER, settings)) and any(u.shards for u in uses):
             self.changes.set_global(link, True)
 
-    def read_all_parts(self, use: Use) -> None:
+    def read_all_parts(self, use: TableUse) -> None:
         owner = self.prover.layout.owner(use.table)
         if owner and self._is(use, Role.PART) and not self._is_kept(use.node):
             self.changes.rename(use.node, owner.name)
@@ -276,7 +278,7 @@ class Auto:
         parts = (use for k in local for use in sent.links[k] if self._is(use, Role.PART))
         return self._distributed([sent.left, *parts, *sent.links[link]])
 
-    def _distributed(self, uses: list[Use]) -> tuple[TableName, ...]:
+    def _distributed(self, uses: list[TableUse]) -> tuple[TableName, ...]:
         owners = (self.prover.layout.owners_of(use.table) for use in uses if self._is_spread(use))
         return tuple(dict.fromkeys(table.name for tables in owners for table in tables))
 
@@ -295,10 +297,10 @@ class Auto:
         servers = [under(settings, release).server for release in self.releases]
         return [server.has(feature) for server in servers or [settings.server]]
 
-    def _is_spread(self, use: Use) -> bool:
+    def _is_spread(self, use: TableUse) -> bool:
         return self._is(use, Role.SHARDED, Role.PART)
 
-    def _is(self, use: Use, *roles: Role) -> bool:
+    def _is(self, use: TableUse, *roles: Role) -> bool:
         return self.prover.layout.role(use) in roles
 
     def _is_kept(self, node: exp.Expr) -> bool:

@@ -66,7 +66,7 @@ class Link:
 
 
 @dataclass(frozen=True, eq=False)
-class Use:
+class TableUse:
     """One place where a table is read."""
 
     node: exp.Table
@@ -95,7 +95,7 @@ class Use:
         return self.through or None
 
 
-class Treatment(Enum):
+class ModeEffect(Enum):
     """What one of ClickHouse's four modes does about a table."""
 
     LOCAL = "local"
@@ -107,30 +107,32 @@ class Treatment(Enum):
 
 @dataclass(frozen=True)
 class Treated:
-    use: Use
+    use: TableUse
     link: Link
-    treatment: Treatment
+    treatment: ModeEffect
     reason: str
 
     @property
     def is_refused(self) -> bool:
-        return self.treatment in (Treatment.DENIED, Treatment.NEEDS_ALIAS)
+        return self.treatment in (ModeEffect.DENIED, ModeEffect.NEEDS_ALIAS)
 
 
 @dataclass(frozen=True)
 class Dispatch:
     """Where ClickHouse runs the JOINs and INs of one SELECT."""
 
-    table: Use | None = None  # whose shards are sent the SELECT
+    table: TableUse | None = None  # whose shards are sent the SELECT
     on_shards: tuple[Link, ...] = ()
     on_initiator: tuple[Link, ...] = ()
     reason: str = ""  # why those are left to the initiator
     swapped: Link | None = None  # a RIGHT JOIN that is sent to the shards of its right table
-    pushed: tuple[tuple[Link, Use], ...] = ()  # INs that the shards of another table run as well
+    pushed: tuple[
+        tuple[Link, TableUse], ...
+    ] = ()  # INs that the shards of another table run as well
 
 
 @dataclass(frozen=True, eq=False)
-class Rename:
+class Renaming:
     node: exp.Table
     to: TableName
 
@@ -140,7 +142,7 @@ class Changes:
     """Entries are keyed by the identity of their node, since equal nodes can fare differently."""
 
     scope: Scope
-    renames: dict[int, Rename] = field(default_factory=dict)
+    renames: dict[int, Renaming] = field(default_factory=dict)
     toggled: dict[int, Link] = field(default_factory=dict)  # GLOBAL is put in or taken out
     wrapped: list[exp.Select] = field(default_factory=list)  # FROM goes into a subquery
     keyless: dict[int, Link] = field(default_factory=dict)  # CROSS JOINs that are to say ON 1
@@ -162,7 +164,7 @@ class Changes:
         is_written = link.is_global != (id(link.node) in self.toggled)
         return is_written and id(link.node) not in self.ignored
 
-    def use(self, node: exp.Expr) -> Use | None:
+    def use(self, node: exp.Expr) -> TableUse | None:
         """The table that a node reads once the changes so far are made."""
         if not isinstance(node, exp.Table):
             return None
@@ -172,20 +174,20 @@ class Changes:
         if table is None or table.view:
             return None
         if is_named(node) and table.engine.holds_rows:
-            return Use(node, table, 0)
+            return TableUse(node, table, 0)
         behind = tables_behind(table, self.scope)
         targets = filter(None, (each.distributed for each in behind))
         shards = max(
             (len(self.scope.topology.cluster(t.cluster).sites) for t in targets), default=0
         )
         if not (rename or is_named(node)):
-            return Use(node, table, shards, f"{called_name(node)}()")
+            return TableUse(node, table, shards, f"{called_name(node)}()")
         is_direct = any(each is table for each in behind)
         through = "" if is_direct else f"the {table.engine} table {table.name.table}"
-        return Use(node, table, shards, through)
+        return TableUse(node, table, shards, through)
 
     def rename(self, node: exp.Table, to: TableName) -> None:
-        self.renames[id(node)] = Rename(node, to)
+        self.renames[id(node)] = Renaming(node, to)
         if to == (node.db or self.scope.database, node.name):
             del self.renames[id(node)]
 
@@ -193,7 +195,7 @@ class Changes:
         if link.is_global != wanted:
             self.toggled[id(link.node)] = link
 
-    def decide(self, use: Use, action: Action, reason: str) -> None:
+    def decide(self, use: TableUse, action: Action, reason: str) -> None:
         """An inner SELECT has the last word about a table, unless it leaves the table alone."""
         if use.shards and not (action is Action.UNCHANGED and id(use.node) in self.decisions):
             line, column = place(as_written(use.node))

@@ -20,7 +20,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from shardjoin.rewriter.modes.changes import Changes, Dispatch, Link, Use
+from shardjoin.rewriter.modes.changes import Changes, Dispatch, Link, TableUse
 from shardjoin.rewriter.modes.syntax import (
     BODY,
     conjuncts_of,
@@ -87,7 +87,7 @@ def runs_on_one_node(select: exp.Select, changes: Changes) -> str | None:
     return None if use.is_sharded else f"{use.name} in FROM has only one shard"
 
 
-def spans_shards(select: exp.Select, changes: Changes, is_part: Callable[[Use], bool]) -> bool:
+def spans_shards(select: exp.Select, changes: Changes, is_part: Callable[[TableUse], bool]) -> bool:
     """Whether the SELECT is about the whole cluster, and not about the node that runs it."""
     if (first := changes.use(sources(select)[0]) if sources(select) else None) and first.is_sharded:
         return True
@@ -137,13 +137,13 @@ def _cross_joins(select: exp.Select, changes: Changes) -> set[int]:
     return {id(join) for n, join in enumerate(written, 1) if n < last or n not in keyed}
 
 
-def _has_own_shards(use: Use | None) -> bool:
+def _has_own_shards(use: TableUse | None) -> bool:
     return use is not None and use.is_sharded and use.table.distributed is not None
 
 
 def _pushed_down(
     select: exp.Select, dispatch: Dispatch, changes: Changes
-) -> Iterator[tuple[Link, Use]]:
+) -> Iterator[tuple[Link, TableUse]]:
     """The old analyzer copies a condition of WHERE into the subquery whose columns it tests."""
     where = select.args.get("where")
     tests = [link for link in dispatch.on_initiator if is_inside(link.node, where)]
@@ -159,7 +159,7 @@ def _pushed_down(
 
 def _receiver(
     select: exp.Select, read: set[int], dispatch: Dispatch, changes: Changes
-) -> Use | None:
+) -> TableUse | None:
     """The Distributed table that a condition on these sources gets down to."""
     sides, last = [join.side for join in joins(select)], max(read)
     if {"RIGHT", "FULL"} & set(sides[max(last, 1 if dispatch.table else 0) :]):
@@ -171,7 +171,7 @@ def _receiver(
     return _leading_table(sources(select)[last], changes)
 
 
-def _leading_table(source: exp.Expr, changes: Changes) -> Use | None:
+def _leading_table(source: exp.Expr, changes: Changes) -> TableUse | None:
     if use := changes.use(source):
         return use if use.is_sharded else None
     query = source.args.get(BODY) if is_named(source) else source

@@ -12,7 +12,7 @@ from shardjoin.plan.placement import Key, Placement, routed_alike, stored_placem
 from shardjoin.plan.resolved import Scan
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.modes.assumptions import Assumptions, Dependency
-from shardjoin.rewriter.modes.changes import Use
+from shardjoin.rewriter.modes.changes import TableUse
 from shardjoin.rewriter.modes.expansion import tables_behind
 from shardjoin.rewriter.resolve import Scope, resolve_key
 from shardjoin.semantics.expr import Call, Column, Expr, substitute
@@ -47,13 +47,13 @@ class SchemaLayout:
         owners = self._over(name)
         return owners[0] if len(owners) == 1 else max(owners, key=self._rank, default=None)
 
-    def role(self, use: Use) -> Role:
+    def role(self, use: TableUse) -> Role:
         if use.shards:
             return Role.SHARDED if use.is_sharded else Role.SHARED
         roles = set(map(self._role_of, self._stored_in(use.table)))
         return next((role for role in (Role.PLAIN, Role.PART) if role in roles), Role.SHARED)
 
-    def is_part(self, use: Use) -> bool:
+    def is_part(self, use: TableUse) -> bool:
         return self.role(use) is Role.PART
 
     def owners_of(self, table: Table) -> list[Table]:

@@ -12,11 +12,11 @@ from shardjoin.plan.placement import Placement, Verdict
 from shardjoin.plan.resolved import SHARD_NUM, Scan, Unsupported
 from shardjoin.plan.topology import Cluster
 from shardjoin.rewriter.catalog import ColumnDefinition
-from shardjoin.rewriter.modes.changes import Link, Use
+from shardjoin.rewriter.modes.changes import Link, TableUse
 from shardjoin.rewriter.modes.expansion import borrowed_aliases, expanded
 from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.syntax import descendants, is_inside, mentioned_names, stars
-from shardjoin.rewriter.proof import NOT_FOLLOWED, ON_INITIATOR, ONE_SET, Outcome, Proof, Reading
+from shardjoin.rewriter.proof import NOT_FOLLOWED, ON_INITIATOR, ONE_SET, LinkProof, Proof, Reading
 from shardjoin.rewriter.resolve import resolve
 from shardjoin.rewriter.sql import settings_of
 
@@ -33,7 +33,7 @@ class Prover:
     tree: exp.Expr  # expanded
     layout: SchemaLayout
     proof: Proof
-    _known: dict[tuple[int, frozenset[int]], Outcomes] = field(default_factory=dict)
+    _known: dict[tuple[int, frozenset[int]], LinkProofs] = field(default_factory=dict)
     _placements: dict[tuple[Scan, bool], Placement | None] = field(default_factory=dict)
 
     @classmethod
@@ -41,16 +41,16 @@ class Prover:
         tree = expanded(ast, layout.scope)
         return cls(tree, layout, Proof(resolve(tree, layout.scope, as_tree=True)))
 
-    def outcomes(self, select: exp.Select, in_parts: Collection[Use]) -> Outcomes:
+    def outcomes(self, select: exp.Select, in_parts: Collection[TableUse]) -> LinkProofs:
         """If each shard reads its own part of the tables `in_parts`, and all of any other."""
         # `check` asks once for each release, and again for a remedy.
         if (key := (id(select), frozenset(id(use.node) for use in in_parts))) not in self._known:
             proved = [self.proof.outcomes(select, reading) for reading in self.readings(in_parts)]
             best = {node: max((each[node] for each in proved), key=_strength) for node in proved[0]}
-            self._known[key] = Outcomes(select, best)
+            self._known[key] = LinkProofs(select, best)
         return self._known[key]
 
-    def readings(self, in_parts: Collection[Use]) -> list[Reading]:
+    def readings(self, in_parts: Collection[TableUse]) -> list[Reading]:
         """By the keys as they stand, and then by the columns declared to determine them."""
         uses = {id(use.node): use for use in in_parts}
 
@@ -68,7 +68,7 @@ class Prover:
         choices = (False, True) if self.layout.assumptions.dependencies else (False,)
         return [partial(reading, with_dependencies=choice) for choice in choices]
 
-    def renaming_obstacle(self, use: Use, link: Link) -> str | None:
+    def renaming_obstacle(self, use: TableUse, link: Link) -> str | None:
         """What keeps us from putting the local table in the place of this Distributed one."""
         if hiding := use.hidden_by(link):
             return f"{use.name} is read through {hiding}"
@@ -90,18 +90,18 @@ class Prover:
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class LinkProofs:
     select: exp.Select
-    proved: dict[int, Outcome]
+    proved: dict[int, LinkProof]
 
-    def __getitem__(self, link: Link) -> Outcome:
+    def __getitem__(self, link: Link) -> LinkProof:
         outcome = self.proved.get(id(link.node))
         if link.node.text("kind") == "PASTE":
             by_position = Verdict(False, "PASTE JOIN pairs rows by their position among all rows")
-            return Outcome(by_position, by_position)
+            return LinkProof(by_position, by_position)
         if outcome is None:
             unknown = Verdict(False, NOT_FOLLOWED)
-            return Outcome(unknown, unknown if _needs_all_left_rows(link) else ONE_SET)
+            return LinkProof(unknown, unknown if _needs_all_left_rows(link) else ONE_SET)
         if (
             outcome.in_place
             and not outcome.is_whole
@@ -125,7 +125,7 @@ class Outcomes:
                 yield "the settings limit and offset need the rows of all shards"
 
 
-def _strength(outcome: Outcome) -> tuple[bool, bool]:
+def _strength(outcome: LinkProof) -> tuple[bool, bool]:
     return outcome.in_place.holds, outcome.copied.holds
 
 
@@ -139,7 +139,7 @@ def _is_lent(alias: exp.CTE) -> bool:
     return any(other is alias for select in selects for other in borrowed_aliases(select))
 
 
-def _asks_shard_number(node: exp.Expr, use: Use, link: Link) -> bool:
+def _asks_shard_number(node: exp.Expr, use: TableUse, link: Link) -> bool:
     if not isinstance(node, exp.Column) or node.name != SHARD_NUM:
         return False
     return is_inside(node, link.right) or node.table in {use.node.alias, use.node.name} - {""}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from shardjoin.rewriter.modes.changes import Changes, Link, Rename, alias_for, stale_qualifiers
+from shardjoin.rewriter.modes.changes import Changes, Link, Renaming, alias_for, stale_qualifiers
 from shardjoin.rewriter.modes.edits import Edit, apply_edits, name_edits
 from shardjoin.rewriter.modes.expansion import VIEW_TEXT, table_named
 from shardjoin.rewriter.modes.syntax import (
@@ -141,7 +141,7 @@ def _holder(node: exp.Expr) -> exp.Table | None:
     return next(iter(references_to(node)), None)
 
 
-def _rename_edits(rename: Rename, changes: Changes) -> list[Edit]:
+def _rename_edits(rename: Renaming, changes: Changes) -> list[Edit]:
     qualifiers = stale_qualifiers(rename.node, changes)
     return name_edits(rename.node, qualified_name(rename.to), alias_for(rename.node), qualifiers)
 

@@ -5,7 +5,13 @@ from __future__ import annotations
 from sqlglot import exp
 
 from shardjoin.plan.resolved import JoinSite
-from shardjoin.rewriter.modes.changes import Changes, Dispatch, Rename, alias_for, stale_qualifiers
+from shardjoin.rewriter.modes.changes import (
+    Changes,
+    Dispatch,
+    Renaming,
+    alias_for,
+    stale_qualifiers,
+)
 
 COLUMN_PARTS = ("this", "table", "db", "catalog")  # from right to left
 
@@ -37,7 +43,7 @@ def _mark_joins(dispatch: Dispatch) -> None:
         dispatch.swapped.node.meta["site"] = JoinSite.RIGHT_SHARDS
 
 
-def _rename(rename: Rename, alias: str | None) -> None:
+def _rename(rename: Renaming, alias: str | None) -> None:
     node = rename.node
     node.set("db", exp.Identifier(this=rename.to.database))
     node.set("this", exp.Identifier(this=rename.to.table))

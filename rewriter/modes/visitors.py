@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from shardjoin.rewriter.modes.changes import Action, Changes, Link, Treated, Treatment, Use
+from shardjoin.rewriter.modes.changes import Action, Changes, Link, ModeEffect, TableUse, Treated
 from shardjoin.rewriter.modes.dispatch import dispatch_of, prefers_global, stays_cross
 from shardjoin.rewriter.modes.expansion import as_written, borrowed_aliases
 from shardjoin.rewriter.modes.syntax import (
@@ -82,7 +82,7 @@ class InJoinSubqueriesPreprocessor:
             changes.ignored |= {id(link.node): link for link in own if link.is_global}
         return []
 
-    def _rewrite(self, link: Link, sent_to: Use, settings: Settings) -> None:
+    def _rewrite(self, link: Link, sent_to: TableUse, settings: Settings) -> None:
         changes = self.changes
         if changes.is_global(link):
             self._leave(link, f"the {link.word} is already GLOBAL")
@@ -132,7 +132,7 @@ class NonGlobalTableVisitor:
     link: Link
     changes: Changes
 
-    def __iter__(self) -> Iterator[Use]:
+    def __iter__(self) -> Iterator[TableUse]:
         for node in (self.link.right, *descendants(self.link.right)):
             if isinstance(node, exp.Table) and (use := self.changes.use(node)):
                 yield use
@@ -141,7 +141,7 @@ class NonGlobalTableVisitor:
 _PREFERRED = "prefer_global_in_and_join sends the right side to every shard"
 
 
-def rename_if_needed(use: Use, link: Link, settings: Settings, changes: Changes) -> None:
+def rename_if_needed(use: TableUse, link: Link, settings: Settings, changes: Changes) -> None:
     """For a table under a link that is not GLOBAL, in a SELECT that is sent to the shards."""
     if not use.is_sharded:
         return
@@ -159,16 +159,16 @@ def rename_if_needed(use: Use, link: Link, settings: Settings, changes: Changes)
         if link.is_global:
             both += ", and GLOBAL has no effect on a CROSS JOIN"
         reason = f"double-distributed IN/JOIN is denied by {setting}: {both}"
-        changes.treated.append(Treated(use, link, Treatment.DENIED, reason))
+        changes.treated.append(Treated(use, link, ModeEffect.DENIED, reason))
     elif not (use.node.alias or settings.server.has(ANALYZER)):
         reason = f"the Distributed table {use.name} needs an alias under {setting}"
-        changes.treated.append(Treated(use, link, Treatment.NEEDS_ALIAS, reason))
+        changes.treated.append(Treated(use, link, ModeEffect.NEEDS_ALIAS, reason))
     elif settings.server.has(ANALYZER) and _is_in_having(link):
         changes.decide(use, Action.UNCHANGED, "the initiator evaluates HAVING as it was written")
     else:
         assert use.table.distributed
         reason = f"under {setting} each shard reads only its own rows of {use.name}"
-        changes.treated.append(Treated(use, link, Treatment.LOCAL, reason))
+        changes.treated.append(Treated(use, link, ModeEffect.LOCAL, reason))
         changes.rename(use.node, use.table.distributed.local)
         changes.decide(use, Action.LOCAL, reason)
 
@@ -181,7 +181,7 @@ def raise_if_refused(changes: Changes) -> None:
             raise Error(code, message, *place(as_written(each.use.node)))
 
 
-def runs_once(use: Use, link: Link, changes: Changes) -> bool:
+def runs_once(use: TableUse, link: Link, changes: Changes) -> bool:
     """Whether the initiator reads the table, for a GLOBAL or a scalar subquery inside the link."""
     for node in (use.node, *ancestors(use.node)):
         if node is link.right:
@@ -226,7 +226,7 @@ def settings_for(select: exp.Select, scope: Scope) -> Settings:
     return settings
 
 
-def _passed_over(use: Use, link: Link, settings: Settings) -> str | None:
+def _passed_over(use: TableUse, link: Link, settings: Settings) -> str | None:
     if hiding := use.hidden_by(link):
         return f"the rewrite does not look inside {hiding}"
     is_join, server = isinstance(link.node, exp.Join), settings.server
@@ -237,25 +237,29 @@ def _passed_over(use: Use, link: Link, settings: Settings) -> str | None:
     return None
 
 
-def _leave_whole(use: Use, link: Link, why: str, changes: Changes) -> None:
+def _leave_whole(use: TableUse, link: Link, why: str, changes: Changes) -> None:
     if use.is_sharded:
         reason = f"{why}, so every shard reads the whole of {use.name}"
-        changes.treated.append(Treated(use, link, Treatment.WHOLE, reason))
+        changes.treated.append(Treated(use, link, ModeEffect.WHOLE, reason))
         changes.decide(use, Action.UNCHANGED, reason)
 
 
-def _mark_global(use: Use, link: Link, settings: Settings, reason: str, changes: Changes) -> None:
+def _mark_global(
+    use: TableUse, link: Link, settings: Settings, reason: str, changes: Changes
+) -> None:
     nearest = _nearest_link(use, link, settings, changes) if settings.server.has(ANALYZER) else link
     if nearest:
         changes.set_global(nearest, True)
     if nearest and is_inside(use.node, nearest.right):
-        changes.treated.append(Treated(use, link, Treatment.GLOBAL, reason))
+        changes.treated.append(Treated(use, link, ModeEffect.GLOBAL, reason))
         changes.decide(use, Action.GLOBAL, reason)
     else:
         _leave_whole(use, link, f"the analyzer does not make this {link.word} GLOBAL", changes)
 
 
-def _nearest_link(use: Use, outermost: Link, settings: Settings, changes: Changes) -> Link | None:
+def _nearest_link(
+    use: TableUse, outermost: Link, settings: Settings, changes: Changes
+) -> Link | None:
     """The analyzer marks the innermost IN or JOIN around a table, be the table on its left."""
     skips_cross = settings.server.has(IGNORES_GLOBAL_CROSS)
     for node in ancestors(use.node):
@@ -294,7 +298,7 @@ def _is_in_having(link: Link) -> bool:
 def _what_would_work(refused: Treated) -> str:
     use, link = refused.use, refused.link
     assert use.table.distributed
-    if refused.treatment is Treatment.NEEDS_ALIAS:
+    if refused.treatment is ModeEffect.NEEDS_ALIAS:
         return f"Write {use.name} AS {use.name}"
     words = "GLOBAL JOIN … ON 1" if link.node.text("kind") == "CROSS" else f"GLOBAL {link.word}"
     return (

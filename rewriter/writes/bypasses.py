@@ -19,7 +19,7 @@ from shardjoin.rewriter import actions as a
 from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.declarations import Name
-from shardjoin.rewriter.modes.changes import Changes, Use
+from shardjoin.rewriter.modes.changes import Changes, TableUse
 from shardjoin.rewriter.modes.expansion import parse_query
 from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.prover import Prover
@@ -196,7 +196,11 @@ class _Writes:
                 yield Bypass(local, name, writer, reason, f"write to {owner.name}")
 
     def _why_misplaced(
-        self, prover: Prover | None, parts: list[Use], columns: Sequence[str] | None, owner: Table
+        self,
+        prover: Prover | None,
+        parts: list[TableUse],
+        columns: Sequence[str] | None,
+        owner: Table,
     ) -> str | None:
         """If each shard runs the query on its own `parts`, and keeps the result."""
         placement = None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from shardjoin.rewriter.modes.changes import Changes, Use
+from shardjoin.rewriter.modes.changes import Changes, TableUse
 from shardjoin.rewriter.modes.dispatch import under
 from shardjoin.rewriter.modes.edits import Edit
 from shardjoin.rewriter.modes.layout import SchemaLayout
@@ -27,7 +27,7 @@ SETTING = "parallel_distributed_insert_select"
 class ParallelInsert:
     prover: Prover
     select: exp.Select
-    source: Use
+    source: TableUse
     stays_on_shards: bool
     releases: tuple[Span, ...]  # none: all that were asked about
 
