@@ -226,8 +226,8 @@ def in_elsewhere(chance):
 
 
 def in_the_syntax_of_2018(chance):
-    """One join a SELECT, on a subquery, with USING."""
-    table = chance.choice(("{b}", "{b}", "{b_local}")) + " AS u" * (chance.random() < 0.8)
+    """One join a SELECT, on a subquery, with USING. Under `local` 21.3 needs the alias; 18.16 did not."""
+    table = chance.choice(("{b}", "{b}", "{b_local}")) + " AS u"
     key, theirs = _key(chance), _key(chance)
     if chance.random() < 0.3:
         operator = f"{_global(chance)}{chance.choice(('IN', 'NOT IN'))}"
