@@ -109,7 +109,8 @@ class TimingQuantiles(WeightedQuantiles):
 
     def _target(self, level: float, totals: np.ndarray) -> np.ndarray:
         exact = np.minimum(np.floor(totals * level) + 1, totals)
-        return np.where(self._are_few(totals), exact, np.maximum(np.ceil(totals * level), 1))
+        rounded = np.maximum(super()._target(level, totals), 1)
+        return np.asarray(np.where(self._are_few(totals), exact, rounded))
 
     def _shown(self, keys: pa.Array, totals: np.ndarray) -> pa.Array:
         times = np.asarray(keys.fill_null(0)).astype(np.int64)
