@@ -1,4 +1,4 @@
-"""ClickHouse's grammar: functions that read from a `Cursor` and build sqlglot's nodes.
+"""ClickHouse's grammar: functions that read from a `TokenCursor` and build sqlglot's nodes.
 
 sqlglot's own parser reads the union of many dialects and normalises what it reads. These rules
 read ClickHouse alone, keep what was typed, and note where, so that `check --fix` can edit the

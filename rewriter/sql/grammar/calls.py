@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.cursor import TokenCursor
 from shardjoin.rewriter.sql.grammar.operators import (
     Level,
     aliased,
@@ -31,7 +31,7 @@ _DATE_ARITHMETIC = {
 _FRAMES = ("ROWS", "RANGE", "GROUPS")
 
 
-def function_call(cursor: Cursor) -> exp.Expr:
+def function_call(cursor: TokenCursor) -> exp.Expr:
     start, word = cursor.offset, cursor.word()
     if word == "EXISTS":
         cursor.advance()
@@ -53,7 +53,7 @@ def function_call(cursor: Cursor) -> exp.Expr:
     return _modified(cursor, cursor.mark(node, start))
 
 
-def _call(cursor: Cursor, name: str) -> exp.Expr:
+def _call(cursor: TokenCursor, name: str) -> exp.Expr:
     distinct, args = _arguments(cursor)
     if not cursor.take("("):
         return exp.Anonymous(this=name, expressions=args, distinct=distinct)
@@ -61,13 +61,13 @@ def _call(cursor: Cursor, name: str) -> exp.Expr:
     return exp.Anonymous(this=name, expressions=args, distinct=distinct, params=parameters)
 
 
-def _arguments(cursor: Cursor) -> tuple[bool, list[exp.Expr]]:
+def _arguments(cursor: TokenCursor) -> tuple[bool, list[exp.Expr]]:
     is_name = cursor.word(1) in (",", ")")  # of a column called `all` or `distinct`
     quantifier = "" if is_name else cursor.take_one(("DISTINCT", "ALL"))
     return quantifier == "DISTINCT", _gather_lambda(cursor.enclosed(aliased))
 
 
-def _modified(cursor: Cursor, node: exp.Expr) -> exp.Expr:
+def _modified(cursor: TokenCursor, node: exp.Expr) -> exp.Expr:
     """FILTER, RESPECT NULLS and OVER after a call."""
     if cursor.take("FILTER", "(", "WHERE"):
         args = [arg for arg in node.expressions if not isinstance(arg, exp.Star)]
@@ -86,7 +86,7 @@ def _modified(cursor: Cursor, node: exp.Expr) -> exp.Expr:
     return window
 
 
-def _special(cursor: Cursor, word: str) -> exp.Expr | None:
+def _special(cursor: TokenCursor, word: str) -> exp.Expr | None:
     """The calls with words between their arguments, as the plain calls that they stand for."""
     if word == "CAST":
         node = _cast_call(cursor)
@@ -111,7 +111,7 @@ def _special(cursor: Cursor, word: str) -> exp.Expr | None:
     return node
 
 
-def _cast_call(cursor: Cursor) -> exp.Expr:
+def _cast_call(cursor: TokenCursor) -> exp.Expr:
     operand = expression(cursor)
     if cursor.word() == "AS" and cursor.word(2) in ("AS", ","):
         operand = exp.Alias(this=operand, alias=cursor.alias(bare=False))
@@ -120,7 +120,7 @@ def _cast_call(cursor: Cursor) -> exp.Expr:
     return call_node("CAST", operand, aliased(cursor))
 
 
-def _trim(cursor: Cursor, function: str) -> exp.Expr:
+def _trim(cursor: TokenCursor, function: str) -> exp.Expr:
     if cursor.word(1) in (",", ")") or not (side := cursor.take_one(_TRIMS)):
         return call_node(function, *cursor.listed(aliased))
     characters = [] if cursor.word() == "FROM" else [aliased(cursor)]
@@ -128,7 +128,7 @@ def _trim(cursor: Cursor, function: str) -> exp.Expr:
     return call_node(_TRIMS[side], aliased(cursor), *characters)
 
 
-def _date_arithmetic(cursor: Cursor, function: str) -> exp.Expr:
+def _date_arithmetic(cursor: TokenCursor, function: str) -> exp.Expr:
     if cursor.word() not in UNITS or cursor.word(1) != ",":
         args = cursor.listed(aliased)
         if function == "dateDiff" or len(args) != 3 or args[0].name.upper() not in UNITS:
@@ -143,7 +143,7 @@ def _date_arithmetic(cursor: Cursor, function: str) -> exp.Expr:
     return call_node(function, *args[1:], call_node(f"toInterval{unit}", args[0]))
 
 
-def _position(cursor: Cursor) -> exp.Expr:
+def _position(cursor: TokenCursor) -> exp.Expr:
     start, first = cursor.offset, expression(cursor, Level.COMPARISON)
     if cursor.take("IN"):
         return call_node("position", aliased(cursor), first)
@@ -154,7 +154,7 @@ def _position(cursor: Cursor) -> exp.Expr:
     return call_node("position", first, *cursor.listed(aliased))
 
 
-def window_definition(cursor: Cursor) -> exp.Window:
+def window_definition(cursor: TokenCursor) -> exp.Window:
     """A window's definition. `alias` is the named window that it builds on."""
     cursor.expect("(")
     window = exp.Window(parenthesized=True)
@@ -176,19 +176,19 @@ def window_definition(cursor: Cursor) -> exp.Window:
     return window
 
 
-def _end_bound(cursor: Cursor) -> tuple[exp.Expr | str, str]:
+def _end_bound(cursor: TokenCursor) -> tuple[exp.Expr | str, str]:
     cursor.expect("AND")
     return _bound(cursor)
 
 
-def _bound(cursor: Cursor) -> tuple[exp.Expr | str, str]:
+def _bound(cursor: TokenCursor) -> tuple[exp.Expr | str, str]:
     if cursor.take("CURRENT", "ROW"):
         return "CURRENT ROW", ""
     distance = cursor.take_one(("UNBOUNDED",)) or expression(cursor)
     return distance, cursor.expect_one(("PRECEDING", "FOLLOWING"))
 
 
-def ordered(cursor: Cursor) -> exp.Expr:
+def ordered(cursor: TokenCursor) -> exp.Expr:
     start = cursor.offset
     node = exp.Ordered(this=aliased(cursor))
     node.set("desc", cursor.take_one(("ASC", "ASCENDING", "DESC", "DESCENDING"))[:1] == "D")
@@ -203,7 +203,7 @@ def ordered(cursor: Cursor) -> exp.Expr:
     return cursor.mark(node, start)
 
 
-def transformed(cursor: Cursor, columns: exp.Expr) -> exp.Expr:
+def transformed(cursor: TokenCursor, columns: exp.Expr) -> exp.Expr:
     """EXCEPT, REPLACE and APPLY after `*`, `t.*` or COLUMNS( ), in the order written."""
     while _sees_transformer(cursor):
         kind = cursor.take_one(("EXCEPT", "REPLACE", "APPLY"))
@@ -214,7 +214,7 @@ def transformed(cursor: Cursor, columns: exp.Expr) -> exp.Expr:
     return columns
 
 
-def _sees_transformer(cursor: Cursor) -> bool:
+def _sees_transformer(cursor: TokenCursor) -> bool:
     if cursor.word() != "EXCEPT":
         return cursor.word() in ("REPLACE", "APPLY")
     return not (cursor.sees_subquery(1) or cursor.word(1) in ("SELECT", "WITH", "ALL", "DISTINCT"))

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from shardjoin.rewriter.catalog import Constraint, Element, SkipIndex, TableProjection
 from shardjoin.rewriter.declarations import ColumnDeclaration
-from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.cursor import TokenCursor
 from shardjoin.rewriter.sql.grammar.operators import expression, subquery
 from shardjoin.rewriter.sql.grammar.verbatim import (
     bracketed_text,
@@ -35,7 +35,7 @@ class ColumnList:
     primary_key: list[exp.Expr] = field(default_factory=list)
 
 
-def column_list(cursor: Cursor) -> ColumnList:
+def column_list(cursor: TokenCursor) -> ColumnList:
     """It is empty if no bracket opens one here."""
     found = ColumnList()
     if cursor.word() == "(" and not cursor.sees_query():
@@ -43,7 +43,7 @@ def column_list(cursor: Cursor) -> ColumnList:
     return found
 
 
-def _item(cursor: Cursor, found: ColumnList) -> None:
+def _item(cursor: TokenCursor, found: ColumnList) -> None:
     if cursor.take("PRIMARY", "KEY"):
         key = bare(expression(cursor))
         found.primary_key += key.expressions if isinstance(key, exp.Tuple) else [key]
@@ -57,7 +57,7 @@ def _item(cursor: Cursor, found: ColumnList) -> None:
             found.primary_key.append(exp.column(found.columns[-1].name, quoted=True))
 
 
-def _sees_element(cursor: Cursor) -> bool:
+def _sees_element(cursor: TokenCursor) -> bool:
     """A column may be called `index`, `projection` or `constraint`."""
     if cursor.word() == "INDEX":
         first = cursor.index
@@ -70,7 +70,7 @@ def _sees_element(cursor: Cursor) -> bool:
     return cursor.word() == "CONSTRAINT" and cursor.word(2) in ("CHECK", "ASSUME")
 
 
-def element(cursor: Cursor, word: str) -> Element:
+def element(cursor: TokenCursor, word: str) -> Element:
     """What follows INDEX, PROJECTION or CONSTRAINT."""
     name = cursor.name()
     if word == "INDEX":
@@ -87,7 +87,7 @@ def element(cursor: Cursor, word: str) -> Element:
     return TableProjection(name, text_since(cursor, first))
 
 
-def skip_index(cursor: Cursor, name: str) -> SkipIndex:
+def skip_index(cursor: TokenCursor, name: str) -> SkipIndex:
     indexed = expression(cursor)
     cursor.expect("TYPE")
     index = SkipIndex(name, indexed, type_text(cursor))
@@ -98,7 +98,7 @@ def skip_index(cursor: Cursor, name: str) -> SkipIndex:
     return replace(index, granularity=int(cursor.expect_one((cursor.word(),))))
 
 
-def column_declaration(cursor: Cursor) -> ColumnDeclaration:
+def column_declaration(cursor: TokenCursor) -> ColumnDeclaration:
     place, name = cursor.here(), cursor.dotted_name()
     if cursor.word() == "TYPE" and cursor.sees_name(1):
         cursor.advance()  # as ALTER COLUMN says it
@@ -109,7 +109,7 @@ def column_declaration(cursor: Cursor) -> ColumnDeclaration:
     return column
 
 
-def _column_property(cursor: Cursor, column: ColumnDeclaration) -> ColumnDeclaration | None:
+def _column_property(cursor: TokenCursor, column: ColumnDeclaration) -> ColumnDeclaration | None:
     if kind := cursor.take_one(_DEFAULT_KINDS):
         is_bare = kind == "EPHEMERAL" and (cursor.at_end or cursor.word() in (*_ENDS, ")"))
         return replace(column, default_kind=kind, default=None if is_bare else expression(cursor))

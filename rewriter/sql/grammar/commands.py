@@ -7,7 +7,7 @@ from sqlglot import exp
 from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.declarations import Name
 from shardjoin.rewriter.sql.grammar.alter import drop_index, partition_choice
-from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.cursor import TokenCursor
 from shardjoin.rewriter.sql.grammar.names import on_cluster, qualified_name, unsupported
 from shardjoin.rewriter.sql.grammar.operators import expression
 from shardjoin.rewriter.sql.grammar.tables import table_expression
@@ -29,7 +29,7 @@ _LISTINGS = {
 }
 
 
-def drop(cursor: Cursor) -> s.Statement:
+def drop(cursor: TokenCursor) -> s.Statement:
     temporary = cursor.take("TEMPORARY")
     if cursor.take("INDEX"):
         return drop_index(cursor)
@@ -49,12 +49,12 @@ def drop(cursor: Cursor) -> s.Statement:
     return dropped
 
 
-def _skip_sync(cursor: Cursor) -> None:
+def _skip_sync(cursor: TokenCursor) -> None:
     if not cursor.take("SYNC"):
         cursor.take("NO", "DELAY")
 
 
-def truncate(cursor: Cursor) -> s.Statement:
+def truncate(cursor: TokenCursor) -> s.Statement:
     if cursor.word() in ("DATABASE", "ALL", "TABLES") and cursor.sees_name(1):
         return unsupported(cursor, f"TRUNCATE {cursor.word()}")
     if cursor.word(1) == "TABLE":
@@ -66,7 +66,7 @@ def truncate(cursor: Cursor) -> s.Statement:
     return truncated
 
 
-def rename(cursor: Cursor) -> s.Statement:
+def rename(cursor: TokenCursor) -> s.Statement:
     if cursor.take("DATABASE"):
         name = cursor.name()
         cursor.expect("TO")
@@ -79,19 +79,19 @@ def rename(cursor: Cursor) -> s.Statement:
     return s.Rename(tuple(pairs), if_exists=if_exists, cluster=on_cluster(cursor))
 
 
-def exchange(cursor: Cursor) -> s.Statement:
+def exchange(cursor: TokenCursor) -> s.Statement:
     cursor.expect_one(("TABLES", "DICTIONARIES"))
     pairs = cursor.listed(lambda cursor: _pair(cursor, "AND"))
     return s.Rename(tuple(pairs), exchange=True, cluster=on_cluster(cursor))
 
 
-def _pair(cursor: Cursor, word: str) -> tuple[Name, Name]:
+def _pair(cursor: TokenCursor, word: str) -> tuple[Name, Name]:
     first = qualified_name(cursor)
     cursor.expect(word)
     return first, qualified_name(cursor)
 
 
-def optimize(cursor: Cursor) -> s.Statement:
+def optimize(cursor: TokenCursor) -> s.Statement:
     cursor.expect("TABLE")
     name, cluster = qualified_name(cursor), on_cluster(cursor)
     partition = partition_choice(cursor) if cursor.word() == "PARTITION" else None
@@ -102,13 +102,13 @@ def optimize(cursor: Cursor) -> s.Statement:
     return s.Optimize(name, rebalance, final, deduplicate, cluster, partition, by, cleanup)
 
 
-def use(cursor: Cursor) -> s.Statement:
+def use(cursor: TokenCursor) -> s.Statement:
     if cursor.sees_name(1):
         cursor.take("DATABASE")
     return s.Use(cursor.name())
 
 
-def exists(cursor: Cursor) -> s.Statement:
+def exists(cursor: TokenCursor) -> s.Statement:
     if cursor.take("TEMPORARY", "TABLE"):
         return s.Exists(qualified_name(cursor), "TEMPORARY")
     kind = cursor.take_one((*_OBJECTS, "DATABASE")) if cursor.sees_name(1) else ""
@@ -117,7 +117,7 @@ def exists(cursor: Cursor) -> s.Statement:
     return s.Exists(qualified_name(cursor), kind or "TABLE")
 
 
-def describe(cursor: Cursor) -> s.Statement:
+def describe(cursor: TokenCursor) -> s.Statement:
     if cursor.word(1) not in (".", "") or cursor.sees_name(1):
         cursor.take("TABLE")
     if cursor.sees_query():
@@ -129,7 +129,7 @@ def describe(cursor: Cursor) -> s.Statement:
     return s.Describe(qualified_name(cursor))
 
 
-def kill(cursor: Cursor) -> s.Statement:
+def kill(cursor: TokenCursor) -> s.Statement:
     if not cursor.take("QUERY"):
         return unsupported(cursor, f"KILL {cursor.expect_one(('MUTATION', 'TRANSACTION'))}")
     on_cluster(cursor)
@@ -137,7 +137,7 @@ def kill(cursor: Cursor) -> s.Statement:
     return s.Kill(expression(cursor), cursor.take_one(("SYNC", "ASYNC", "TEST")) or "ASYNC")
 
 
-def system(cursor: Cursor) -> s.Statement:
+def system(cursor: TokenCursor) -> s.Statement:
     command = [cursor.name().upper(), cursor.name().upper()] if cursor.sees_name(1) else []
     if not command:
         return s.System(cursor.name().upper())
@@ -149,7 +149,7 @@ def system(cursor: Cursor) -> s.Statement:
     return s.System(" ".join(command), name)
 
 
-def show(cursor: Cursor) -> s.Statement:
+def show(cursor: TokenCursor) -> s.Statement:
     if cursor.take("CREATE", "DATABASE"):
         return s.ShowCreateDatabase(cursor.name())
     if cursor.take("CREATE") or cursor.word() in _OBJECTS:
@@ -166,7 +166,7 @@ def show(cursor: Cursor) -> s.Statement:
     return unsupported(cursor, f"SHOW {cursor.name().upper()}")
 
 
-def _listing(cursor: Cursor, listing: str, full: bool, changed: bool) -> s.Show:
+def _listing(cursor: TokenCursor, listing: str, full: bool, changed: bool) -> s.Show:
     table, columns, key = _LISTINGS[listing]
     conditions: list[exp.Expr] = [exp.column("changed")] if changed else []
     database = None
@@ -193,7 +193,7 @@ def _listing(cursor: Cursor, listing: str, full: bool, changed: bool) -> s.Show:
     return s.Show(select, database)
 
 
-def _listing_filter(cursor: Cursor, key: str) -> list[exp.Expr]:
+def _listing_filter(cursor: TokenCursor, key: str) -> list[exp.Expr]:
     if cursor.take("WHERE"):
         return [expression(cursor)]
     negated = cursor.take("NOT")

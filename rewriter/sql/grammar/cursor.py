@@ -46,11 +46,11 @@ CLAUSE_WORDS = frozenset(
 class Recursion(NamedTuple):
     """The rules that are needed by rules which they need themselves."""
 
-    operand: Callable[[Cursor], exp.Expr]
-    query: Callable[[Cursor, exp.Expr | None], exp.Expr]
+    operand: Callable[[TokenCursor], exp.Expr]
+    query: Callable[[TokenCursor, exp.Expr | None], exp.Expr]
 
 
-class Cursor:
+class TokenCursor:
     """A place among the tokens of one statement."""
 
     def __init__(self, source: Source, parameters: Mapping[str, object], rules: Recursion) -> None:
@@ -189,13 +189,13 @@ class Cursor:
             limits.check_depth(tree)
         return tree
 
-    def listed(self, rule: Callable[[Cursor], T], separator: str = ",") -> list[T]:
+    def listed(self, rule: Callable[[TokenCursor], T], separator: str = ",") -> list[T]:
         items = [rule(self)]
         while self.take(separator):
             items.append(rule(self))
         return items
 
-    def enclosed(self, rule: Callable[[Cursor], T], close: str = ")") -> list[T]:
+    def enclosed(self, rule: Callable[[TokenCursor], T], close: str = ")") -> list[T]:
         """The rest of a bracketed list, which may be empty or end in a comma."""
         items = []
         while not self.take(close):
@@ -204,7 +204,7 @@ class Cursor:
                 self.fail(f"a comma or {close}")
         return items
 
-    def bracketed(self, rule: Callable[[Cursor], T]) -> list[T]:
+    def bracketed(self, rule: Callable[[TokenCursor], T]) -> list[T]:
         self.expect("(")
         return self.enclosed(rule)
 
@@ -241,7 +241,7 @@ class Cursor:
         return self.identifier().name
 
     def dotted_name(self) -> str:
-        return ".".join(self.listed(Cursor.name, "."))
+        return ".".join(self.listed(TokenCursor.name, "."))
 
     def string(self) -> str:
         if self.kind() not in STRINGS:

@@ -10,7 +10,7 @@ from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.declarations import EngineClause, Name
 from shardjoin.rewriter.sql.grammar.alter import create_index
 from shardjoin.rewriter.sql.grammar.columns import column_list
-from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.cursor import TokenCursor
 from shardjoin.rewriter.sql.grammar.dictionaries import dictionary
 from shardjoin.rewriter.sql.grammar.names import comment, on_cluster, qualified_name, unsupported
 from shardjoin.rewriter.sql.grammar.operators import expression
@@ -25,7 +25,7 @@ _OTHERS = (
 )
 
 
-def create(cursor: Cursor) -> s.Statement:
+def create(cursor: TokenCursor) -> s.Statement:
     verb = cursor.expect_one(("CREATE", "REPLACE", "ATTACH"))
     or_replace = verb == "REPLACE" or cursor.take("OR", "REPLACE")
     variant = verb if verb == "ATTACH" else cursor.take_one(("TEMPORARY",))
@@ -62,7 +62,7 @@ def create(cursor: Cursor) -> s.Statement:
     return replace(created, or_replace=or_replace, if_not_exists=if_not_exists, cluster=cluster)
 
 
-def _skip_security(cursor: Cursor) -> None:
+def _skip_security(cursor: TokenCursor) -> None:
     """There is one user, so a view's definer is its invoker."""
     while cursor.word() in ("DEFINER", "SQL"):
         if cursor.take("DEFINER"):
@@ -73,13 +73,13 @@ def _skip_security(cursor: Cursor) -> None:
             cursor.name()
 
 
-def _database(cursor: Cursor, name: str) -> s.Create:
+def _database(cursor: TokenCursor, name: str) -> s.Create:
     engine = engine_clause(cursor) if cursor.word() == "ENGINE" else None
     comment(cursor)
     return s.CreateDatabase(name, engine.name if engine else None)
 
 
-def _function(cursor: Cursor, name: str) -> s.Create:
+def _function(cursor: TokenCursor, name: str) -> s.Create:
     cursor.expect("AS")
     body = expression(cursor)
     if not isinstance(body, exp.Lambda):
@@ -87,7 +87,7 @@ def _function(cursor: Cursor, name: str) -> s.Create:
     return s.CreateFunction(name, body)
 
 
-def _table(cursor: Cursor, name: Name, variant: str) -> s.CreateTable:
+def _table(cursor: TokenCursor, name: Name, variant: str) -> s.CreateTable:
     variant = cursor.take_one(("CLONE",)) or variant
     listed = column_list(cursor)
     table = s.CreateTable(name, tuple(listed.columns), tuple(listed.elements), variant=variant)
@@ -102,12 +102,12 @@ def _table(cursor: Cursor, name: Name, variant: str) -> s.CreateTable:
     return replace(table, comment=table.comment or comment(cursor))
 
 
-def _sees_other(cursor: Cursor) -> bool:
+def _sees_other(cursor: TokenCursor) -> bool:
     is_name = cursor.sees_name(1) and cursor.word(1) not in ("SELECT", "WITH")
     return cursor.word() == "AS" and is_name
 
 
-def _as_other(cursor: Cursor, table: s.CreateTable) -> s.CreateTable:
+def _as_other(cursor: TokenCursor, table: s.CreateTable) -> s.CreateTable:
     cursor.expect("AS")
     if cursor.word(1) != "(":
         return replace(table, like=qualified_name(cursor))
@@ -116,13 +116,13 @@ def _as_other(cursor: Cursor, table: s.CreateTable) -> s.CreateTable:
     return replace(table, engine=engine)
 
 
-def _view(cursor: Cursor, name: Name) -> s.CreateView:
+def _view(cursor: TokenCursor, name: Name) -> s.CreateView:
     columns = tuple(column_list(cursor).columns)
     query, remark = _view_body(cursor)
     return s.CreateView(name, query, columns, remark)
 
 
-def _materialized_view(cursor: Cursor, name: Name) -> s.CreateMaterializedView:
+def _materialized_view(cursor: TokenCursor, name: Name) -> s.CreateMaterializedView:
     ends = ("TO", "(", "AS", "ENGINE", "EMPTY")
     refresh = text_until(cursor, ends) if cursor.take("REFRESH") else ""
     target = qualified_name(cursor) if cursor.take("TO") else None
@@ -136,7 +136,7 @@ def _materialized_view(cursor: Cursor, name: Name) -> s.CreateMaterializedView:
     )
 
 
-def _view_body(cursor: Cursor) -> tuple[exp.Expr, str]:
+def _view_body(cursor: TokenCursor) -> tuple[exp.Expr, str]:
     """The query, and the comment before or after it."""
     _skip_security(cursor)
     remark = comment(cursor)

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from shardjoin.rewriter.catalog import DictionaryDefinition
 from shardjoin.rewriter.declarations import ColumnDeclaration, Name
-from shardjoin.rewriter.sql.grammar.cursor import STRINGS, Cursor
+from shardjoin.rewriter.sql.grammar.cursor import STRINGS, TokenCursor
 from shardjoin.rewriter.sql.grammar.names import comment
 from shardjoin.rewriter.sql.grammar.operators import expression
 from shardjoin.rewriter.sql.grammar.verbatim import (
@@ -25,10 +25,14 @@ _CLAUSES = ("SOURCE", "LAYOUT", "LIFETIME", "RANGE", "SETTINGS")
 _FLAGS = ("HIERARCHICAL", "BIDIRECTIONAL", "INJECTIVE", "IS_OBJECT_ID")
 
 
-def dictionary(cursor: Cursor, name: Name) -> CreateDictionary:
+def dictionary(cursor: TokenCursor, name: Name) -> CreateDictionary:
     attributes = cursor.bracketed(_attribute)
     cursor.expect("PRIMARY", "KEY")
-    key = cursor.bracketed(Cursor.name) if cursor.word() == "(" else cursor.listed(Cursor.name)
+    key = (
+        cursor.bracketed(TokenCursor.name)
+        if cursor.word() == "("
+        else cursor.listed(TokenCursor.name)
+    )
     found = DictionaryDefinition(
         tuple(key),
         source="",
@@ -46,13 +50,13 @@ def dictionary(cursor: Cursor, name: Name) -> CreateDictionary:
     return CreateDictionary(name, tuple(a.column for a in attributes), found, comment(cursor))
 
 
-class _Attribute(NamedTuple):
+class _DeclaredAttribute(NamedTuple):
     column: ColumnDeclaration
     expression: exp.Expr | None
     is_parent: bool
 
 
-def _attribute(cursor: Cursor) -> _Attribute:
+def _attribute(cursor: TokenCursor) -> _DeclaredAttribute:
     place = cursor.here()
     column = ColumnDeclaration(cursor.name(), type_text(cursor), place=place)
     computed, is_parent = None, False
@@ -62,10 +66,10 @@ def _attribute(cursor: Cursor) -> _Attribute:
         elif word == "EXPRESSION":
             computed = expression(cursor)
         is_parent |= word == "HIERARCHICAL"
-    return _Attribute(column, computed, is_parent)
+    return _DeclaredAttribute(column, computed, is_parent)
 
 
-def _clause(cursor: Cursor, found: DictionaryDefinition) -> DictionaryDefinition:
+def _clause(cursor: TokenCursor, found: DictionaryDefinition) -> DictionaryDefinition:
     word = cursor.expect_one(_CLAUSES)
     if word in ("LIFETIME", "SETTINGS"):
         figures = tuple(map(int, re.findall(r"\d{1,18}", bracketed_text(cursor))))
@@ -84,7 +88,7 @@ def _clause(cursor: Cursor, found: DictionaryDefinition) -> DictionaryDefinition
     return replace(found, source=kind, source_options=options)
 
 
-def _options(cursor: Cursor) -> dict[str, str]:
+def _options(cursor: TokenCursor) -> dict[str, str]:
     """`NAME value NAME value`, and the closing bracket."""
     options = {}
     while not cursor.take(")"):

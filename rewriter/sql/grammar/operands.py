@@ -7,7 +7,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from shardjoin.rewriter.sql.dialect import LONG_LIST
 from shardjoin.rewriter.sql.grammar.calls import function_call, transformed
-from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS, Cursor
+from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS, TokenCursor
 from shardjoin.rewriter.sql.grammar.operators import Level, aliased, close_subquery, expression
 from shardjoin.rewriter.sql.grammar.units import UNITS
 from shardjoin.rewriter.sql.grammar.verbatim import type_text
@@ -20,7 +20,7 @@ _TYPED_STRINGS = {"DATE": "toDate", "TIMESTAMP": "toDateTime"}
 _NAME_PARTS = ("this", "table", "db", "catalog")
 
 
-def operand(cursor: Cursor) -> exp.Expr:
+def operand(cursor: TokenCursor) -> exp.Expr:
     start = cursor.offset
     node = cursor.mark(_literal(cursor) or _compound(cursor), start)
     while word := cursor.take_one(("[", ".", "::")):
@@ -31,7 +31,7 @@ def operand(cursor: Cursor) -> exp.Expr:
     return node
 
 
-def _literal(cursor: Cursor) -> exp.Expr | None:
+def _literal(cursor: TokenCursor) -> exp.Expr | None:
     word = cursor.word()
     if cursor.kind() in STRINGS:
         return exp.Literal(this=cursor.string(), is_string=True)
@@ -51,7 +51,7 @@ def _literal(cursor: Cursor) -> exp.Expr | None:
     return None
 
 
-def _number(cursor: Cursor, prefix: str = "") -> exp.Literal:
+def _number(cursor: TokenCursor, prefix: str = "") -> exp.Literal:
     text = prefix + cursor.raw(cursor.token).replace("_", "")
     is_string = text.endswith("'")
     try:
@@ -65,7 +65,7 @@ def _number(cursor: Cursor, prefix: str = "") -> exp.Literal:
     return exp.Literal(this=text, is_string=is_string)
 
 
-def _compound(cursor: Cursor) -> exp.Expr:
+def _compound(cursor: TokenCursor) -> exp.Expr:
     word = cursor.word()
     if cursor.take("("):
         return _parenthesized(cursor)
@@ -87,7 +87,7 @@ def _compound(cursor: Cursor) -> exp.Expr:
     return function_call(cursor) if cursor.word(1) == "(" else _column(cursor)
 
 
-def _starts_operand(cursor: Cursor, ahead: int) -> bool:
+def _starts_operand(cursor: TokenCursor, ahead: int) -> bool:
     word = cursor.word(ahead)
     if word and not (word[0].isalnum() or word[0] == "_"):
         return word in ("(", "[", "{", "-", "+")
@@ -96,7 +96,7 @@ def _starts_operand(cursor: Cursor, ahead: int) -> bool:
     return cursor.kind(ahead) is not None and not is_clause
 
 
-def _parenthesized(cursor: Cursor) -> exp.Expr:
+def _parenthesized(cursor: TokenCursor) -> exp.Expr:
     if cursor.kind() is LONG_LIST:
         node = LiteralList(this=cursor.token.text)
         cursor.advance(2)
@@ -115,7 +115,7 @@ def _parenthesized(cursor: Cursor) -> exp.Expr:
     return exp.Paren(this=first)
 
 
-def _placeholder(cursor: Cursor) -> exp.Expr:
+def _placeholder(cursor: TokenCursor) -> exp.Expr:
     cursor.expect("{")
     name = cursor.name()
     cursor.expect(":")
@@ -124,10 +124,10 @@ def _placeholder(cursor: Cursor) -> exp.Expr:
     return node
 
 
-def _map(cursor: Cursor) -> exp.Expr:
+def _map(cursor: TokenCursor) -> exp.Expr:
     """`{'a': 1}`, as VALUES may write one."""
 
-    def entry(cursor: Cursor) -> tuple[exp.Expr, exp.Expr]:
+    def entry(cursor: TokenCursor) -> tuple[exp.Expr, exp.Expr]:
         key = expression(cursor)
         cursor.expect(":")
         return key, expression(cursor)
@@ -136,7 +136,7 @@ def _map(cursor: Cursor) -> exp.Expr:
     return call_node("map", *(part for pair in cursor.enclosed(entry, "}") for part in pair))
 
 
-def _column(cursor: Cursor) -> exp.Expr:
+def _column(cursor: TokenCursor) -> exp.Expr:
     parts: list[exp.Expr] = [cursor.identifier()]
     while len(parts) < len(_NAME_PARTS) and _sees_name_part(cursor):
         cursor.advance()
@@ -148,12 +148,12 @@ def _column(cursor: Cursor) -> exp.Expr:
     return transformed(cursor, column) if column.is_star else column
 
 
-def _sees_name_part(cursor: Cursor) -> bool:
+def _sees_name_part(cursor: TokenCursor) -> bool:
     is_name = cursor.sees_name(1) and "." not in cursor.word(1)
     return cursor.word() == "." and (is_name or cursor.word(1) == "*")
 
 
-def _subscript(cursor: Cursor, node: exp.Expr) -> exp.Expr:
+def _subscript(cursor: TokenCursor, node: exp.Expr) -> exp.Expr:
     """`a[1]`; `a[]` in a JSON path; or `ARRAY[1, 2]`."""
     items = cursor.enclosed(aliased, "]")
     if len(items) < 2:
@@ -163,7 +163,7 @@ def _subscript(cursor: Cursor, node: exp.Expr) -> exp.Expr:
     return exp.Array(expressions=items)
 
 
-def _member(cursor: Cursor, node: exp.Expr) -> exp.Expr:
+def _member(cursor: TokenCursor, node: exp.Expr) -> exp.Expr:
     """`.name` or `.1`. The tokenizer reads `.1.2` and `.1.name` as one token."""
     if node.is_number:
         raise cursor.error("Syntax error: a number has no elements")
@@ -180,7 +180,7 @@ def _member(cursor: Cursor, node: exp.Expr) -> exp.Expr:
     return node
 
 
-def _cast(cursor: Cursor, node: exp.Expr) -> exp.Expr:
+def _cast(cursor: TokenCursor, node: exp.Expr) -> exp.Expr:
     """A number before `::` is read as text, so that `0.1::Decimal(9, 1)` is exact."""
     if node.is_number and node.name[:2].lower() not in ("0x", "0b"):
         text = f"-{node.this.name}" if isinstance(node, exp.Neg) else node.name
@@ -188,7 +188,7 @@ def _cast(cursor: Cursor, node: exp.Expr) -> exp.Expr:
     return cast_node(node, type_text(cursor))
 
 
-def _case(cursor: Cursor) -> exp.Expr:
+def _case(cursor: TokenCursor) -> exp.Expr:
     cursor.expect("CASE")
     subject = None if cursor.word() == "WHEN" else aliased(cursor)
     branches: list[exp.Expr] = []
@@ -202,7 +202,7 @@ def _case(cursor: Cursor) -> exp.Expr:
     return exp.Case(this=subject, ifs=branches, default=default)
 
 
-def _try_interval(cursor: Cursor) -> exp.Expr | None:
+def _try_interval(cursor: TokenCursor) -> exp.Expr | None:
     """Each place is tried once, or nested attempts would take exponential time."""
     index = cursor.index
     if index in cursor.not_intervals:
@@ -219,7 +219,7 @@ def _try_interval(cursor: Cursor) -> exp.Expr | None:
     return None
 
 
-def _interval(cursor: Cursor) -> exp.Expr:
+def _interval(cursor: TokenCursor) -> exp.Expr:
     cursor.expect("INTERVAL")
     if cursor.kind() in STRINGS and cursor.word(1) not in UNITS:
         return _interval_text(cursor)
@@ -228,7 +228,7 @@ def _interval(cursor: Cursor) -> exp.Expr:
     return call_node(f"toInterval{UNITS[unit]}", count)
 
 
-def _interval_text(cursor: Cursor) -> exp.Expr:
+def _interval_text(cursor: TokenCursor) -> exp.Expr:
     """`INTERVAL '2 hours'`. Several units give a tuple, as in ClickHouse."""
     words = cursor.token.text.upper().split()
     parts = []

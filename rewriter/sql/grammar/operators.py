@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from sqlglot import exp
 
-from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS, Cursor
+from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS, STRINGS, TokenCursor
 from shardjoin.rewriter.sql.nodes import bare, call_node
 
 
@@ -57,35 +57,35 @@ _AFTER_NAME = frozenset({")", ",", ".", *CLAUSE_WORDS}) - {"ALL"}
 _QUANTIFIERS: dict[str, type[exp.Expr]] = {"ANY": exp.Any, "SOME": exp.Any, "ALL": exp.All}
 
 
-def expression(cursor: Cursor, floor: int = 0) -> exp.Expr:
+def expression(cursor: TokenCursor, floor: int = 0) -> exp.Expr:
     """An expression whose operators all bind tighter than `floor`."""
     return cursor.nested(_operations, floor)
 
 
-def aliased(cursor: Cursor, *, bare: bool = False) -> exp.Expr:
+def aliased(cursor: TokenCursor, *, bare: bool = False) -> exp.Expr:
     start = cursor.offset
     node = expression(cursor)
     alias = cursor.alias(bare=bare)
     return cursor.mark(exp.Alias(this=node, alias=alias), start) if alias else node
 
 
-def aliased_item(cursor: Cursor) -> exp.Expr:
+def aliased_item(cursor: TokenCursor) -> exp.Expr:
     return aliased(cursor, bare=True)
 
 
-def _operations(cursor: Cursor, floor: int) -> exp.Expr:
+def _operations(cursor: TokenCursor, floor: int) -> exp.Expr:
     start = cursor.offset
     return continued(cursor, _prefixed(cursor), start, floor)
 
 
-def continued(cursor: Cursor, node: exp.Expr, start: int, floor: int = 0) -> exp.Expr:
+def continued(cursor: TokenCursor, node: exp.Expr, start: int, floor: int = 0) -> exp.Expr:
     """The expression that begins with `node`."""
     while (level := _next_level(cursor)) > floor:
         node = cursor.mark(_operation(cursor, node, level), start)
     return node
 
 
-def _prefixed(cursor: Cursor) -> exp.Expr:
+def _prefixed(cursor: TokenCursor) -> exp.Expr:
     start = cursor.offset
     if cursor.take("NOT"):
         return cursor.mark(exp.Not(this=expression(cursor, Level.NOT)), start)
@@ -95,7 +95,7 @@ def _prefixed(cursor: Cursor) -> exp.Expr:
     return expression(cursor, Level.SIGN) if cursor.take("+") else cursor.operand()
 
 
-def _next_level(cursor: Cursor) -> int:
+def _next_level(cursor: TokenCursor) -> int:
     word = cursor.word()
     if word == "GLOBAL":
         return Level.COMPARISON * (cursor.word(1) == "IN" or cursor.sees("GLOBAL", "NOT", "IN"))
@@ -112,7 +112,7 @@ def _next_level(cursor: Cursor) -> int:
     return _LEVELS.get(word, 0)
 
 
-def _operation(cursor: Cursor, left: exp.Expr, level: int) -> exp.Expr:
+def _operation(cursor: TokenCursor, left: exp.Expr, level: int) -> exp.Expr:
     start = cursor.offset
     if word := cursor.take_one(_BINARY):
         return _BINARY[word][1](this=left, expression=_right_operand(cursor, level))
@@ -140,7 +140,7 @@ def _operation(cursor: Cursor, left: exp.Expr, level: int) -> exp.Expr:
     return exp.Lambda(expressions=_lambda_parameters(cursor, left), this=expression(cursor))
 
 
-def _right_operand(cursor: Cursor, level: int) -> exp.Expr:
+def _right_operand(cursor: TokenCursor, level: int) -> exp.Expr:
     start = cursor.offset
     if level == Level.COMPARISON and cursor.word() in _QUANTIFIERS and cursor.sees_subquery(1):
         quantifier = _QUANTIFIERS[cursor.take_one(_QUANTIFIERS)]
@@ -148,7 +148,7 @@ def _right_operand(cursor: Cursor, level: int) -> exp.Expr:
     return expression(cursor, level)
 
 
-def _like(cursor: Cursor, left: exp.Expr, word: str, negated: bool) -> exp.Expr:
+def _like(cursor: TokenCursor, left: exp.Expr, word: str, negated: bool) -> exp.Expr:
     pattern = expression(cursor, Level.COMPARISON)
     if cursor.word() == "ESCAPE" and cursor.kind(1) in STRINGS:
         cursor.advance()
@@ -159,7 +159,7 @@ def _like(cursor: Cursor, left: exp.Expr, word: str, negated: bool) -> exp.Expr:
     )
 
 
-def _is(cursor: Cursor, left: exp.Expr) -> exp.Expr:
+def _is(cursor: TokenCursor, left: exp.Expr) -> exp.Expr:
     negated = cursor.take("NOT")
     word = cursor.expect_one(("NULL", "UNKNOWN", "TRUE", "FALSE", "DISTINCT"))
     if word in ("NULL", "UNKNOWN"):
@@ -172,7 +172,7 @@ def _is(cursor: Cursor, left: exp.Expr) -> exp.Expr:
     return operator(this=left, expression=expression(cursor, Level.IS), spelled=True)
 
 
-def _lambda_parameters(cursor: Cursor, left: exp.Expr) -> list[exp.Expr]:
+def _lambda_parameters(cursor: TokenCursor, left: exp.Expr) -> list[exp.Expr]:
     names = left.expressions if isinstance(left, exp.Tuple) else [bare(left)]
     if not all(isinstance(name, exp.Column) and len(name.parts) == 1 for name in names):
         raise cursor.error("Syntax error: only names can stand before ->")
@@ -180,7 +180,7 @@ def _lambda_parameters(cursor: Cursor, left: exp.Expr) -> list[exp.Expr]:
 
 
 def membership(
-    cursor: Cursor, left: exp.Expr, right: exp.Expr, is_global: bool, negated: bool
+    cursor: TokenCursor, left: exp.Expr, right: exp.Expr, is_global: bool, negated: bool
 ) -> exp.Expr:
     """A name on the right is taken for a table, until resolution finds it to be a column."""
     inner = bare(right)
@@ -200,12 +200,12 @@ def membership(
     return exp.Not(this=cursor.mark(node, left.meta["start"]), infix=True) if negated else node
 
 
-def subquery(cursor: Cursor) -> exp.Subquery:
+def subquery(cursor: TokenCursor) -> exp.Subquery:
     start = cursor.offset
     cursor.expect("(")
     return cursor.mark(close_subquery(cursor, cursor.query()), start)
 
 
-def close_subquery(cursor: Cursor, query: exp.Expr) -> exp.Subquery:
+def close_subquery(cursor: TokenCursor, query: exp.Expr) -> exp.Subquery:
     cursor.expect(")")
     return exp.Subquery(this=query)

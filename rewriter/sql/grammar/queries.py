@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from shardjoin.rewriter.sql.grammar.calls import ordered, window_definition
-from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS, Cursor
+from shardjoin.rewriter.sql.grammar.cursor import CLAUSE_WORDS, TokenCursor
 from shardjoin.rewriter.sql.grammar.operators import (
     Level,
     aliased,
@@ -22,7 +22,7 @@ _DISTINCT = {"DISTINCT": True, "ALL": False, "": None}
 _ROWS = ("ROW", "ROWS")
 
 
-def unions(cursor: Cursor, first: exp.Expr | None) -> exp.Expr:
+def unions(cursor: TokenCursor, first: exp.Expr | None) -> exp.Expr:
     """UNION and EXCEPT group from the left; INTERSECT binds tighter."""
     node = _intersections(cursor, first)
     while word := cursor.take_one(_SET_OPERATIONS):
@@ -33,7 +33,7 @@ def unions(cursor: Cursor, first: exp.Expr | None) -> exp.Expr:
     return node
 
 
-def _intersections(cursor: Cursor, first: exp.Expr | None) -> exp.Expr:
+def _intersections(cursor: TokenCursor, first: exp.Expr | None) -> exp.Expr:
     node = first or _branch(cursor)
     while cursor.take("INTERSECT"):
         distinct = _DISTINCT[cursor.take_one(("DISTINCT", "ALL"))]
@@ -42,11 +42,11 @@ def _intersections(cursor: Cursor, first: exp.Expr | None) -> exp.Expr:
     return node
 
 
-def _branch(cursor: Cursor) -> exp.Expr:
+def _branch(cursor: TokenCursor) -> exp.Expr:
     return subquery(cursor) if cursor.word() == "(" else _select(cursor)
 
 
-def _select(cursor: Cursor) -> exp.Select:
+def _select(cursor: TokenCursor) -> exp.Select:
     start, select = cursor.offset, exp.Select()
     if cursor.word() == "EXPLAIN":
         raise not_implemented("EXPLAIN inside a query").at(*cursor.here())
@@ -71,7 +71,7 @@ def _select(cursor: Cursor) -> exp.Select:
     return cursor.mark(select, start)
 
 
-def with_clause(cursor: Cursor) -> exp.With:
+def with_clause(cursor: TokenCursor) -> exp.With:
     recursive = cursor.word(1) != "AS" and cursor.take("RECURSIVE")
     items = [_with_item(cursor)]
     while cursor.take(",") and cursor.word() != "SELECT":
@@ -79,14 +79,14 @@ def with_clause(cursor: Cursor) -> exp.With:
     return exp.With(expressions=items, recursive=recursive)
 
 
-def _with_item(cursor: Cursor) -> exp.Expr:
+def _with_item(cursor: TokenCursor) -> exp.Expr:
     start = cursor.offset
     if not _sees_named_query(cursor):
         value = expression(cursor)
         name = cursor.alias(bare=False) or cursor.fail("AS")
         return cursor.mark(exp.CTE(this=value, alias=exp.TableAlias(this=name), scalar=True), start)
     name = cursor.identifier()
-    columns = cursor.bracketed(Cursor.identifier) if cursor.word() == "(" else []
+    columns = cursor.bracketed(TokenCursor.identifier) if cursor.word() == "(" else []
     cursor.expect("AS")
     cte = exp.CTE(alias=exp.TableAlias(this=name, columns=columns))
     cte.set("materialized", cursor.take("MATERIALIZED"))
@@ -94,7 +94,7 @@ def _with_item(cursor: Cursor) -> exp.Expr:
     return cursor.mark(cte, start)
 
 
-def _sees_named_query(cursor: Cursor) -> bool:
+def _sees_named_query(cursor: TokenCursor) -> bool:
     ahead = 1
     if cursor.word(1) == "(":
         ahead = 2
@@ -104,7 +104,7 @@ def _sees_named_query(cursor: Cursor) -> bool:
     return cursor.word(ahead) == "AS" and cursor.word(ahead + 1 + is_materialized) == "("
 
 
-def _projection(cursor: Cursor, select: exp.Select) -> None:
+def _projection(cursor: TokenCursor, select: exp.Select) -> None:
     is_name = cursor.word(1) in (",", "FROM", "AS")
     if cursor.take("DISTINCT", "ON"):
         select.set("distinct", exp.Distinct(on=exp.Tuple(expressions=cursor.bracketed(expression))))
@@ -121,13 +121,13 @@ def _projection(cursor: Cursor, select: exp.Select) -> None:
     select.set("expressions", items)
 
 
-def _sees_from(cursor: Cursor) -> bool:
+def _sees_from(cursor: TokenCursor) -> bool:
     """A column may be called `from`."""
     is_table = cursor.sees_name(1) and cursor.word(1) not in CLAUSE_WORDS
     return cursor.word() == "FROM" and (is_table or cursor.word(1) == "(")
 
 
-def _from(cursor: Cursor, select: exp.Select) -> None:
+def _from(cursor: TokenCursor, select: exp.Select) -> None:
     start = cursor.offset
     if cursor.take("FROM"):
         select.set("from_", cursor.mark(exp.From(this=table_expression(cursor)), start))
@@ -135,13 +135,13 @@ def _from(cursor: Cursor, select: exp.Select) -> None:
         select.set("joins", joins(cursor))
 
 
-def _condition(cursor: Cursor, select: exp.Select, word: str, clause: type[exp.Expr]) -> None:
+def _condition(cursor: TokenCursor, select: exp.Select, word: str, clause: type[exp.Expr]) -> None:
     start = cursor.offset
     if cursor.take(word):
         select.set(word.lower(), cursor.mark(clause(this=aliased(cursor)), start))
 
 
-def _group_by(cursor: Cursor, select: exp.Select) -> None:
+def _group_by(cursor: TokenCursor, select: exp.Select) -> None:
     start, group = cursor.offset, exp.Group()
     if cursor.take("GROUP", "BY"):
         _grouping(cursor, group)
@@ -152,7 +152,7 @@ def _group_by(cursor: Cursor, select: exp.Select) -> None:
         select.set("group", cursor.mark(group, start))
 
 
-def _grouping(cursor: Cursor, group: exp.Group) -> None:
+def _grouping(cursor: TokenCursor, group: exp.Group) -> None:
     if cursor.take("GROUPING", "SETS"):
         group.set("grouping_sets", cursor.bracketed(_grouping_set) or cursor.fail("a set"))
     elif cursor.word() in ("ROLLUP", "CUBE") and cursor.word(1) == "(":
@@ -164,12 +164,12 @@ def _grouping(cursor: Cursor, group: exp.Group) -> None:
         group.set("expressions", cursor.listed(aliased))
 
 
-def _grouping_set(cursor: Cursor) -> exp.Expr:
+def _grouping_set(cursor: TokenCursor) -> exp.Expr:
     keys = cursor.bracketed(aliased) if cursor.word() == "(" else [aliased(cursor)]
     return exp.Tuple(expressions=keys)
 
 
-def _named_window(cursor: Cursor) -> exp.Expr:
+def _named_window(cursor: TokenCursor) -> exp.Expr:
     name = cursor.identifier()
     cursor.expect("AS")
     window = window_definition(cursor)
@@ -177,7 +177,7 @@ def _named_window(cursor: Cursor) -> exp.Expr:
     return window
 
 
-def _order_by(cursor: Cursor, select: exp.Select) -> None:
+def _order_by(cursor: TokenCursor, select: exp.Select) -> None:
     start = cursor.offset
     if not cursor.take("ORDER", "BY"):
         return
@@ -188,12 +188,12 @@ def _order_by(cursor: Cursor, select: exp.Select) -> None:
     select.set("order", cursor.mark(order, start))
 
 
-def _interpolated(cursor: Cursor) -> exp.Expr:
+def _interpolated(cursor: TokenCursor) -> exp.Expr:
     name = cursor.identifier()
     return exp.Property(this=name, value=expression(cursor) if cursor.take("AS") else None)
 
 
-def _limits(cursor: Cursor, select: exp.Select) -> None:
+def _limits(cursor: TokenCursor, select: exp.Select) -> None:
     limit = None if "limit" in select.args else _limit(cursor)
     if limit and cursor.take("BY"):
         limit.set("expressions", cursor.listed(aliased))
@@ -203,7 +203,7 @@ def _limits(cursor: Cursor, select: exp.Select) -> None:
         select.set("limit", limit)
 
 
-def _limit(cursor: Cursor) -> exp.Limit | None:
+def _limit(cursor: TokenCursor) -> exp.Limit | None:
     """LIMIT in all its spellings, OFFSET … FETCH among them."""
     start, limit = cursor.offset, exp.Limit()
     if cursor.take("LIMIT"):
@@ -224,18 +224,18 @@ def _limit(cursor: Cursor) -> exp.Limit | None:
     return cursor.mark(limit, start) if limit.args else None
 
 
-def assignments(cursor: Cursor) -> list[exp.Expr]:
+def assignments(cursor: TokenCursor) -> list[exp.Expr]:
     return cursor.listed(assignment)
 
 
-def assignment(cursor: Cursor) -> exp.Expr:
+def assignment(cursor: TokenCursor) -> exp.Expr:
     start, place, name = cursor.offset, cursor.here(), exp.var(cursor.dotted_name())
     cursor.setting_places[name.name] = place
     value = _setting_value(cursor) if cursor.take("=") else exp.true()
     return cursor.mark(exp.EQ(this=name, expression=value), start)
 
 
-def _setting_value(cursor: Cursor) -> exp.Expr:
+def _setting_value(cursor: TokenCursor) -> exp.Expr:
     first = cursor.index
     if cursor.take("{"):  # a map, or a parameter
         text_until(cursor, ("}",))

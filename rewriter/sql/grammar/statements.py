@@ -23,7 +23,7 @@ from shardjoin.rewriter.sql.grammar.commands import (
     truncate,
     use,
 )
-from shardjoin.rewriter.sql.grammar.cursor import Cursor, Recursion
+from shardjoin.rewriter.sql.grammar.cursor import Recursion, TokenCursor
 from shardjoin.rewriter.sql.grammar.definitions import create
 from shardjoin.rewriter.sql.grammar.names import qualified_name, unsupported
 from shardjoin.rewriter.sql.grammar.operands import operand
@@ -46,11 +46,11 @@ _OTHERS = frozenset(
 )
 
 
-def cursor_over(source: Source, parameters: Mapping[str, object]) -> Cursor:
-    return Cursor(source, parameters, Recursion(operand, unions))
+def cursor_over(source: Source, parameters: Mapping[str, object]) -> TokenCursor:
+    return TokenCursor(source, parameters, Recursion(operand, unions))
 
 
-def whole_statement(cursor: Cursor) -> s.Statement:
+def whole_statement(cursor: TokenCursor) -> s.Statement:
     place = cursor.here()
     statement = _body(cursor)
     if not isinstance(statement, s.Insert):
@@ -61,13 +61,13 @@ def whole_statement(cursor: Cursor) -> s.Statement:
     return replace(statement, place=place, setting_places=cursor.setting_places)
 
 
-def whole_expression(cursor: Cursor) -> exp.Expr:
+def whole_expression(cursor: TokenCursor) -> exp.Expr:
     node = expression(cursor)
     cursor.expect_end()
     return node
 
 
-def _body(cursor: Cursor) -> s.Statement:
+def _body(cursor: TokenCursor) -> s.Statement:
     if cursor.word() == "WITH" and "INSERT" in cursor.words and (insert := _with_insert(cursor)):
         return insert
     if cursor.sees_query():
@@ -103,7 +103,7 @@ def _body(cursor: Cursor) -> s.Statement:
     return cursor.fail(f"a statement{near(cursor.word(), ['SELECT', 'WITH', 'CREATE', *rules])}")
 
 
-def _output(cursor: Cursor, statement: s.Statement) -> s.Statement:
+def _output(cursor: TokenCursor, statement: s.Statement) -> s.Statement:
     if cursor.take("INTO", "OUTFILE"):
         statement = replace(statement, outfile=_file(cursor))
     statement = _settings(cursor, statement)
@@ -112,15 +112,15 @@ def _output(cursor: Cursor, statement: s.Statement) -> s.Statement:
     return statement
 
 
-def _settings(cursor: Cursor, statement: s.Statement) -> s.Statement:
+def _settings(cursor: TokenCursor, statement: s.Statement) -> s.Statement:
     return replace(statement, settings={**statement.settings, **_settings_clause(cursor)})
 
 
-def _settings_clause(cursor: Cursor) -> dict[str, SettingValue]:
+def _settings_clause(cursor: TokenCursor) -> dict[str, SettingValue]:
     return setting_values(assignments(cursor)) if cursor.take("SETTINGS") else {}
 
 
-def _file(cursor: Cursor) -> s.File:
+def _file(cursor: TokenCursor) -> s.File:
     file = s.File(cursor.string())
     while True:
         if cursor.take("AND", "STDOUT"):
@@ -135,7 +135,7 @@ def _file(cursor: Cursor) -> s.File:
             return file
 
 
-def _set(cursor: Cursor) -> s.Statement:
+def _set(cursor: TokenCursor) -> s.Statement:
     if cursor.word() in ("ROLE", "DEFAULT", "TRANSACTION") and cursor.word(1) != "=":
         return unsupported(cursor, f"SET {cursor.word()}")
     if cursor.take("TIME", "ZONE"):
@@ -143,7 +143,7 @@ def _set(cursor: Cursor) -> s.Statement:
     return s.Set(setting_values(assignments(cursor)))
 
 
-def _explain(cursor: Cursor) -> s.Statement:
+def _explain(cursor: TokenCursor) -> s.Statement:
     kind = "QUERY TREE" if cursor.take("QUERY", "TREE") else cursor.take_one(_EXPLAIN_KINDS)
     options = setting_values(assignments(cursor)) if cursor.word(1) == "=" else {}
     if cursor.word() == "EXPLAIN":
@@ -152,7 +152,7 @@ def _explain(cursor: Cursor) -> s.Statement:
     return s.Explain(kind or "PLAN", options, explained, settings=explained.settings)
 
 
-def _with_insert(cursor: Cursor) -> s.Statement | None:
+def _with_insert(cursor: TokenCursor) -> s.Statement | None:
     """`WITH … INSERT INTO t SELECT …`, whose WITH is that SELECT's."""
     first, start = cursor.index, cursor.offset
     cursor.expect("WITH")
@@ -169,7 +169,7 @@ def _with_insert(cursor: Cursor) -> s.Statement | None:
     return insert
 
 
-def _unsupported_insert(cursor: Cursor, feature: str) -> s.Other:
+def _unsupported_insert(cursor: TokenCursor, feature: str) -> s.Other:
     """Its query can still be checked."""
     while not cursor.at_end and not cursor.sees_query():
         skip_one(cursor)
@@ -177,7 +177,7 @@ def _unsupported_insert(cursor: Cursor, feature: str) -> s.Other:
     return replace(unsupported(cursor, feature), query=query)
 
 
-def _insert(cursor: Cursor) -> s.Statement:
+def _insert(cursor: TokenCursor) -> s.Statement:
     """Inline data is not among the tokens: `parse` adds it."""
     cursor.expect("INTO")
     if cursor.sees_name(1) and cursor.word(1) not in ("VALUES", "FORMAT", "SELECT"):
@@ -191,7 +191,7 @@ def _insert(cursor: Cursor) -> s.Statement:
     if cursor.sees("(", "*") or cursor.sees("(", "COLUMNS", "("):
         return _unsupported_insert(cursor, "A pattern in INSERT's list of columns")
     has_columns = cursor.word() == "(" and not cursor.sees_query()
-    columns = tuple(cursor.bracketed(Cursor.dotted_name)) if has_columns else None
+    columns = tuple(cursor.bracketed(TokenCursor.dotted_name)) if has_columns else None
     infile = _file(cursor) if cursor.take("FROM", "INFILE") else None
     insert = s.Insert(name, columns, infile=infile, settings=_settings_clause(cursor))
     if not infile and cursor.sees_query():

@@ -10,7 +10,7 @@ from sqlglot import exp
 from shardjoin.rewriter.catalog import Expiry, TtlRule
 from shardjoin.rewriter.declarations import EngineClause
 from shardjoin.rewriter.sql.grammar.calls import ordered
-from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.cursor import TokenCursor
 from shardjoin.rewriter.sql.grammar.operators import expression
 from shardjoin.rewriter.sql.grammar.queries import assignments
 from shardjoin.rewriter.sql.grammar.verbatim import bracketed_text, text_since, text_until
@@ -24,7 +24,7 @@ ACTION_WORDS = frozenset(
 )
 
 
-def engine_clause(cursor: Cursor, primary_key: Sequence[exp.Expr] = ()) -> EngineClause | None:
+def engine_clause(cursor: TokenCursor, primary_key: Sequence[exp.Expr] = ()) -> EngineClause | None:
     """Keys with no ENGINE mean MergeTree, ClickHouse's default."""
     keys: dict[str, exp.Expr] = {}
     if primary_key:
@@ -46,7 +46,7 @@ def engine_clause(cursor: Cursor, primary_key: Sequence[exp.Expr] = ()) -> Engin
             return engine if keys or cursor.index > first else None
 
 
-def key(cursor: Cursor) -> exp.Expr:
+def key(cursor: TokenCursor) -> exp.Expr:
     """A sorting key may hold DESC, which no expression can."""
     first = cursor.index
     if cursor.take("("):
@@ -59,21 +59,21 @@ def key(cursor: Cursor) -> exp.Expr:
     return exp.Ordered(this=part, desc=True) if cursor.take_one(("ASC", "DESC")) == "DESC" else part
 
 
-def continues_list(cursor: Cursor) -> bool:
+def continues_list(cursor: TokenCursor) -> bool:
     """Takes a comma, unless another action of an ALTER follows it."""
     ahead = 1 + (cursor.word(1) == "(")
     is_action = cursor.word(ahead) in ACTION_WORDS and cursor.word(ahead + 1) not in ("=", "+")
     return not is_action and cursor.take(",")
 
 
-def ttl_rules(cursor: Cursor) -> tuple[TtlRule, ...]:
+def ttl_rules(cursor: TokenCursor) -> tuple[TtlRule, ...]:
     rules = [_ttl_rule(cursor)]
     while continues_list(cursor):
         rules.append(_ttl_rule(cursor))
     return tuple(rules)
 
 
-def _ttl_rule(cursor: Cursor) -> TtlRule:
+def _ttl_rule(cursor: TokenCursor) -> TtlRule:
     moment = expression(cursor)
     first = cursor.index
     if cursor.take("TO", "DISK") or cursor.take("TO", "VOLUME"):
@@ -93,7 +93,7 @@ def _ttl_rule(cursor: Cursor) -> TtlRule:
     return TtlRule(moment, Expiry.RELOCATE, destination=text_since(cursor, first))
 
 
-def column_assignments(cursor: Cursor) -> tuple[tuple[str, exp.Expr], ...]:
+def column_assignments(cursor: TokenCursor) -> tuple[tuple[str, exp.Expr], ...]:
     """`a = 1, b = 2`, up to a comma that something else follows."""
     found: list[tuple[str, exp.Expr]] = []
     while not found or (cursor.word(2) in ("=", ".") and cursor.take(",")):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from shardjoin.rewriter.sql.grammar.cursor import Cursor
+from shardjoin.rewriter.sql.grammar.cursor import TokenCursor
 from shardjoin.rewriter.sql.grammar.operators import aliased, aliased_item, expression, subquery
 from shardjoin.rewriter.sql.grammar.verbatim import text_until
 from shardjoin.rewriter.sql.nodes import call_node
@@ -15,7 +15,7 @@ _KINDS = ("ALL", "ANY", "SEMI", "ANTI", "ONLY", "ASOF", "CROSS", "PASTE", "ARRAY
 _JOIN_WORDS = frozenset((*_SIDES, *_KINDS, "OUTER", "GLOBAL", "LOCAL", "NATURAL", "JOIN"))
 
 
-def table_name(cursor: Cursor) -> exp.Table:
+def table_name(cursor: TokenCursor) -> exp.Table:
     start = cursor.offset
     first = cursor.identifier()
     if cursor.take("."):
@@ -23,13 +23,13 @@ def table_name(cursor: Cursor) -> exp.Table:
     return cursor.mark(exp.Table(this=first), start)
 
 
-def table_expression(cursor: Cursor) -> exp.Expr:
+def table_expression(cursor: TokenCursor) -> exp.Expr:
     """A table, subquery or table function, with its alias, FINAL and SAMPLE."""
     start = cursor.offset
     node = table = _relation(cursor)
     alias_start = cursor.offset
     if name := cursor.alias(bare=True):
-        columns = cursor.bracketed(Cursor.identifier) if cursor.word() == "(" else []
+        columns = cursor.bracketed(TokenCursor.identifier) if cursor.word() == "(" else []
         table.set("alias", cursor.mark(exp.TableAlias(this=name, columns=columns), alias_start))
     if cursor.take("FINAL"):
         node = cursor.mark(exp.Final(this=table), start)
@@ -43,7 +43,7 @@ def table_expression(cursor: Cursor) -> exp.Expr:
     return node
 
 
-def _relation(cursor: Cursor) -> exp.Expr:
+def _relation(cursor: TokenCursor) -> exp.Expr:
     start = cursor.offset
     if cursor.take("(", "VALUES"):
         rows = call_node("values", *cursor.enclosed(expression))
@@ -62,13 +62,13 @@ def _relation(cursor: Cursor) -> exp.Expr:
     return table_name(cursor) if cursor.sees_name() else cursor.fail("a table")
 
 
-def table_function(cursor: Cursor) -> exp.Expr:
+def table_function(cursor: TokenCursor) -> exp.Expr:
     start, name = cursor.offset, cursor.name()
     cursor.expect("(")
     return cursor.mark(call_node(name, *cursor.enclosed(_table_argument)), start)
 
 
-def _table_argument(cursor: Cursor) -> exp.Expr:
+def _table_argument(cursor: TokenCursor) -> exp.Expr:
     start = cursor.offset
     if cursor.word() in ("SELECT", "WITH"):
         return cursor.mark(exp.Subquery(this=cursor.query(), bare=True), start)
@@ -79,7 +79,7 @@ def _table_argument(cursor: Cursor) -> exp.Expr:
     return expression(cursor)
 
 
-def joins(cursor: Cursor) -> list[exp.Expr]:
+def joins(cursor: TokenCursor) -> list[exp.Expr]:
     found: list[exp.Expr] = []
     while cursor.word() == "," or cursor.word() in _JOIN_WORDS:
         start = cursor.offset
@@ -91,7 +91,7 @@ def joins(cursor: Cursor) -> list[exp.Expr]:
     return found
 
 
-def _join(cursor: Cursor) -> exp.Join:
+def _join(cursor: TokenCursor) -> exp.Join:
     locality = cursor.take_one(("GLOBAL", "LOCAL"))
     side, kind, natural = _join_modifiers(cursor)
     join = exp.Join(side=side, kind=kind, global_=locality == "GLOBAL")
@@ -109,7 +109,7 @@ def _join(cursor: Cursor) -> exp.Join:
     return join
 
 
-def _join_modifiers(cursor: Cursor) -> tuple[str, str, bool]:
+def _join_modifiers(cursor: TokenCursor) -> tuple[str, str, bool]:
     """The side and the strictness come in either order."""
     natural = cursor.take("NATURAL")
     kind = cursor.take_one(_KINDS)
@@ -126,7 +126,7 @@ def _join_modifiers(cursor: Cursor) -> tuple[str, str, bool]:
     return side, kind, natural
 
 
-def _join_condition(cursor: Cursor, join: exp.Join) -> None:
+def _join_condition(cursor: TokenCursor, join: exp.Join) -> None:
     if cursor.expect_one(("ON", "USING")) == "ON":
         join.set("on", expression(cursor))
     elif cursor.take("("):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from sqlglot.tokenizer_core import TokenType
 
-from shardjoin.rewriter.sql.grammar.cursor import STRINGS, Cursor
+from shardjoin.rewriter.sql.grammar.cursor import STRINGS, TokenCursor
 from shardjoin.rewriter.sql.strings import quote_identifier
 from shardjoin.semantics.quoting import quote
 
@@ -15,7 +15,7 @@ _TYPE_WORDS = frozenset(
 )
 
 
-def type_text(cursor: Cursor) -> str:
+def type_text(cursor: TokenCursor) -> str:
     """A type, evenly spaced. What it means is for semantics.type_parser to say."""
     first = cursor.index
     if not cursor.sees_name():
@@ -29,7 +29,7 @@ def type_text(cursor: Cursor) -> str:
     return text_since(cursor, first)
 
 
-def text_until(cursor: Cursor, stops: Collection[str]) -> str:
+def text_until(cursor: TokenCursor, stops: Collection[str]) -> str:
     """Pass over a clause that we keep as text: to a stop, a closing bracket or the end."""
     first = cursor.index
     while not cursor.at_end and cursor.word() not in stops and cursor.word() not in (")", "]"):
@@ -37,7 +37,7 @@ def text_until(cursor: Cursor, stops: Collection[str]) -> str:
     return text_since(cursor, first)
 
 
-def skip_one(cursor: Cursor) -> None:
+def skip_one(cursor: TokenCursor) -> None:
     depth = 0
     while not cursor.at_end:
         depth += (cursor.word() in ("(", "[")) - (cursor.word() in (")", "]"))
@@ -47,7 +47,7 @@ def skip_one(cursor: Cursor) -> None:
     cursor.fail(")")
 
 
-def text_since(cursor: Cursor, first: int) -> str:
+def text_since(cursor: TokenCursor, first: int) -> str:
     """Tokens as one line without comments."""
     parts: list[str] = []
     for index in range(first, cursor.index):
@@ -62,14 +62,14 @@ def text_since(cursor: Cursor, first: int) -> str:
     return "".join(parts)
 
 
-def _is_spaced(cursor: Cursor, index: int) -> bool:
+def _is_spaced(cursor: TokenCursor, index: int) -> bool:
     before, word = cursor.words[index - 1], cursor.words[index]
     if before == "(" or word in (")", ","):
         return False
     return before == "," or cursor.tokens[index].start > cursor.tokens[index - 1].end + 1
 
 
-def bracketed_text(cursor: Cursor) -> str:
+def bracketed_text(cursor: TokenCursor) -> str:
     cursor.expect("(")
     text = text_until(cursor, ())
     cursor.expect(")")
