@@ -48,9 +48,9 @@ def layout_of(own: Sequence[Member], views: Mapping[Address, Sequence[Member]]) 
         sites = _sites(name, shards)
         clusters[name] = Cluster(name, sites, tuple(rows[0].weight for rows in shards))
         for address, view in by_cluster.items():
-            if place := _place_in(members, view.get(name, [])):
-                site = sites[[rows[0].shard for rows in shards].index(place.shard)]
-                urls[site].setdefault(place.name, address)
+            if local := _place_in(members, view.get(name, [])):
+                site = sites[[rows[0].shard for rows in shards].index(local[0].shard)]
+                urls[site].setdefault(local[0].name if len(local) == 1 else str(address), address)
     return ClusterLayout(clusters, {site: tuple(found.values()) for site, found in urls.items()})
 
 
@@ -67,12 +67,15 @@ def _sites(cluster: str, shards: Sequence[Sequence[Member]]) -> tuple[Site, ...]
     return tuple(tuple(f"{cluster}/{m.shard}/{m.replica}" for m in rows) for rows in shards)
 
 
-def _place_in(ours: Sequence[Member], theirs: Sequence[Member]) -> Member | None:
-    """None also where replicas keep a table in databases of their own, under other names."""
+def _place_in(ours: Sequence[Member], theirs: Sequence[Member]) -> list[Member]:
+    """The server's own row, or on an old release those of its whole shard.
+
+    There is none where replicas keep a table in databases of their own, under other names.
+    """
 
     def described(members: Sequence[Member]) -> list[tuple[object, ...]]:
         return [(member.shard, member.weight, member.name) for member in members]
 
     local = [member for member in theirs if member.is_local]
-    is_plain = len(local) == 1 and not any(member.database for member in theirs)
-    return local[0] if is_plain and described(ours) == described(theirs) else None
+    is_plain = len({m.shard for m in local}) == 1 and not any(member.database for member in theirs)
+    return local if is_plain and described(ours) == described(theirs) else []
