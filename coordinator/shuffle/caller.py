@@ -12,6 +12,7 @@ from shardjoin.rewriter.resolve import Escaped
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.settings.known import clickhouse_defaults, is_harmless
 from shardjoin.semantics.settings.values import as_text
+from shardjoin.semantics.types import DataType, Kind
 from shardjoin.upstream.address import Address, Login
 from shardjoin.upstream.client import Client
 from shardjoin.upstream.parts import Size
@@ -63,10 +64,17 @@ class Caller:
     database: str
     settings: Settings  # for our engine
     known: Mapping[str, str]  # the server's values of the settings that we asked about
+    server_zone: str
 
     def rows(self, sql: str, replicas: Sequence[Address] = (), **more: str) -> list[list[str]]:
         request = Request(sql, self.login, {**self.options, **more})
         return self.client.rows(replicas or self.home, request)
+
+    def is_in_two_zones(self, type_: DataType) -> bool:
+        """Under a session_timezone, a server takes some uses of a stored time in its own zone."""
+        is_moment = type_.kind in (Kind.DATETIME, Kind.DATETIME64) and not type_.timezone
+        is_held = is_moment or any(map(self.is_in_two_zones, type_.elements))
+        return is_held and self.settings.session_timezone != self.server_zone
 
     @property
     def has_analyzer(self) -> bool:
@@ -103,8 +111,8 @@ def identify(
         options["max_result_rows"] = "0"
     known, changed = known | limits, changed | limits.keys()
     options["database"] = database = known.pop("")
-    settings = _engine_settings(known, changed, base)
-    return Caller(client, request.login, home, options, database, settings, known)
+    settings, zone = _engine_settings(known, changed, base), request.survey.facts.zone
+    return Caller(client, request.login, home, options, database, settings, known, zone)
 
 
 def _values(rows: Sequence[Sequence[str]]) -> tuple[dict[str, str], set[str]]:

@@ -21,7 +21,12 @@ from shardjoin.coordinator.shuffle.query import (
     resolved,
 )
 from shardjoin.coordinator.shuffle.rights import require_open_view, require_rights
-from shardjoin.coordinator.shuffle.source import NodeMap, UpstreamTables, without_unread_fields
+from shardjoin.coordinator.shuffle.source import (
+    NodeMap,
+    UpstreamTables,
+    require_readable,
+    without_unread_fields,
+)
 from shardjoin.coordinator.shuffle.tables import served_catalog
 from shardjoin.formats.registry import find_format
 from shardjoin.plan.resolved import Query
@@ -83,7 +88,10 @@ def _planned(
     query, wording = resolved(syntax, scope, caller)
     tables = UpstreamTables(request, caller, nodes, wording)
     final = partial(with_final_upstream, catalog=request.survey.catalog, lies=tables.placement)
-    query = rewrite_query(rewrite_query(query, final), ExpressionPushdown(wording).step)
+    pushdown = ExpressionPushdown(wording, caller.is_in_two_zones)
+    query = rewrite_query(rewrite_query(query, final), pushdown.step)
     require_runnable(query)
     plan = plan_query(query, Environment(scope.settings, nodes.initiator, tables.source))
-    return query, without_unread_fields(plan)
+    plan = without_unread_fields(plan)
+    require_readable(plan, caller)
+    return query, plan

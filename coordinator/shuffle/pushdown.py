@@ -97,8 +97,10 @@ def origin(expr: Expr, rows: Node) -> tuple[Scan, Expr] | None:
 
 
 class ExpressionPushdown:
-    def __init__(self, wording: Wording) -> None:
-        self._wording = wording
+    """`is_foreign` tells the types that should not leave the servers, whatever their size."""
+
+    def __init__(self, wording: Wording, is_foreign: Callable[[DataType], bool]) -> None:
+        self._wording, self._is_foreign = wording, is_foreign
         self._numbers = count(1)
 
     def step(self, node: Node) -> Node:
@@ -109,7 +111,7 @@ class ExpressionPushdown:
         def moved(expr: Expr) -> Expr:
             if _is_unread_padding(expr):
                 return expr.children[0]
-            if isinstance(expr, Worded) or (isinstance(node, Project) and _narrows(expr)):
+            if isinstance(expr, Worded) or (isinstance(node, Project) and self._gains(expr)):
                 for position, source in enumerate(inputs):
                     if found := self._computed_by(source, expr):
                         inputs[position] = found[0]
@@ -119,6 +121,13 @@ class ExpressionPushdown:
             return expr.with_children(tuple(map(moved, expr.children))) if expr.children else expr
 
         return keep(over(_with_expressions(node, moved), inputs), node.columns)
+
+    def _gains(self, expr: Expr) -> bool:
+        if not isinstance(expr, Call) or self._is_foreign(expr.type) or can_fail(expr):
+            return False
+        read = [column.type for column in columns_in(expr)]
+        is_narrower = any(map(_is_long, read)) and not _is_long(expr.type)
+        return is_narrower or any(map(self._is_foreign, read))
 
     def _computed_by(self, node: Node, expr: Expr) -> tuple[Node, Column] | None:
         """The node with one more column, which holds the expression, if a scan can give that."""
@@ -168,12 +177,6 @@ def _passing(node: Node, column: Column) -> Node:
     if isinstance(node, Aggregate):  # a function of its keys parts no group
         return replace(node, keys=(*node.keys, column))
     return node
-
-
-def _narrows(expr: Expr) -> bool:
-    if not isinstance(expr, Call) or _is_long(expr.type):
-        return False
-    return any(_is_long(column.type) for column in columns_in(expr)) and not can_fail(expr)
 
 
 def _is_long(type_: DataType) -> bool:

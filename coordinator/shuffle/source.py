@@ -165,13 +165,16 @@ def without_unread_fields(plan: Plan) -> Plan:
         read = replace(read, fields=tuple(pair for pair in read.fields if pair[0] in needed))
         return replace(node, input=replace(tested, input=read) if tested else read)
 
-    plan = replace(plan, root=rewrite(plan.root, pruned))
+    return replace(plan, root=rewrite(plan.root, pruned))
+
+
+def require_readable(plan: Plan, caller: Caller) -> None:
     for read in reads_in(plan):
         for column, sql in read.fields:
             if column.type.is_opaque:
-                message = f"our engine lacks the type of {sql} in {read.table}, {column.type}"
-                raise declined(message)
-    return plan
+                raise declined(f"our engine lacks the type of {sql} in {read.table}, {column.type}")
+            if caller.is_in_two_zones(column.type):
+                raise declined(f"{sql} names no time zone, and the session's is not the server's")
 
 
 def reads_in(plan: Plan) -> list[UpstreamRead]:

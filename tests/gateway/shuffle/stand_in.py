@@ -13,7 +13,9 @@ from tests.support.sharded_chdb import ShardedChdb
 PLACED_BY = {
     **dict.fromkeys(("a", "b", "guarded", "kept"), "k"),
     **dict.fromkeys(("newest", "deleted", "sums", "signs", "versions", "odd_key"), "v"),
-    **{"t0": "abs(k)", "t1": "abs(k)", "t2": "abs(v)"},
+    "t0": "abs(k)",
+    "t1": "abs(k)",
+    "t2": "abs(v)",
 }
 POLICY = "<guarded><filter>k != 1</filter></guarded>"
 EXOTIC = (

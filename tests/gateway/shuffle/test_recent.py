@@ -60,7 +60,7 @@ def on_one_node(route, sql, **options):
         "SELECT y FROM (SELECT k + 1 AS y, s FROM a) AS x JOIN b ON y = b.k WHERE soundex(x.s) > 'B'",
         "SELECT a.k FROM a JOIN b USING j WHERE b.k > (SELECT avg(k) FROM a) AND a.d < now()",
         "SELECT a.k FROM a JOIN b USING j WHERE a.j != 0 AND intDiv(6, a.j) = 3",
-        "SELECT d, toHour(d) FROM a JOIN b USING j SETTINGS session_timezone = 'Asia/Tokyo'",
+        "SELECT toDate(d), toHour(d) FROM a JOIN b USING j SETTINGS session_timezone = 'Asia/Tokyo'",
         "SELECT a.k, evens.s FROM a JOIN evens USING j JOIN numbers(5) AS n ON n.number = a.k",
         *(f"SELECT k, v FROM {t} FINAL" for t in ("kept", "newest", "deleted", "sums", "versions")),
         "SELECT v FROM newest FINAL JOIN b USING k WHERE v < 6",
@@ -79,7 +79,8 @@ def test_reads_take_columns_filters_and_expressions_in_the_users_words(route):
     assert of_a.startswith("SELECT j, (soundex(s)) FROM default.a_local WHERE (lc ILIKE 'L%') AND ")
     assert of_a.endswith("((variantType(v)) = 'String')")
     assert of_b.startswith("SELECT j, (length(s)) FROM default.b_local WHERE ")
-    assert route.query(sql, param_most=2) == route.query(sql.replace("{most:UInt8}", "2"))
+    expected = on_one_node(route, sql.replace("{most:UInt8}", "2"))
+    assert in_any_order(route.query(sql, param_most=2)) == in_any_order(expected)
 
 
 def test_placement_is_relied_on_only_where_verified(route):
@@ -112,6 +113,7 @@ def test_placement_is_relied_on_only_where_verified(route):
         ("SELECT a.k FROM a JOIN b USING j SETTINGS limit = 1", "settings"),
         ("SELECT a.k FROM a JOIN b USING j SETTINGS read_overflow_mode = 'break'", "overflow"),
         ("SELECT a.k FROM a JOIN b USING j SETTINGS cast_keep_nullable = 1", "cast_keep_nullable"),
+        ("SELECT d FROM a, b SETTINGS session_timezone = 'Asia/Tokyo'", "time zone"),
         ("SELECT nothing FROM a JOIN b USING j", "the server refuses it"),
         ("SELECT k FROM signs FINAL", "its cancellation came first"),
         ("SELECT k FROM odd_key FINAL", "its sorting key"),
