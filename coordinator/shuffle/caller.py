@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 
 from shardjoin.coordinator.shuffle.declined import declined
+from shardjoin.formats.output.times import ZERO_DATES
 from shardjoin.rewriter.catalog import SettingValue, TableName
 from shardjoin.rewriter.resolve import Escaped
 from shardjoin.semantics.settings import Settings
@@ -36,6 +37,12 @@ _LEFT_TO_THE_SERVERS = (
     *("max_", "min_execution_speed", "force_", "input_format_", "insert_", "date_time_input_"),
     *("allow_ddl", "implicit_select", "database", "default_format", "replace_running_query"),
 )
+# What a release does that is too old to have the setting.
+_BEFORE_THE_SETTING = {
+    "joined_subquery_requires_alias": "0",
+    "output_format_decimal_trailing_zeros": "1",
+}
+_WRITES_THE_EPOCH = (20, 7)  # the first release that writes day zero as 1970-01-01
 _OURS = frozenset(each.name for each in fields(Settings)) - {"changed", "foreign"}
 _ASKED = _OURS | {"any_join_distinct_right_table_keys", "allow_experimental_analyzer"}
 _SETTINGS = (
@@ -112,6 +119,8 @@ def identify(
     known, changed = known | limits, changed | limits.keys()
     options["database"] = database = known.pop("")
     settings, zone = _engine_settings(known, changed, base), request.survey.facts.zone
+    if request.survey.facts.release < _WRITES_THE_EPOCH:
+        settings = replace(settings, date_time_output_format=ZERO_DATES)
     return Caller(client, request.login, home, options, database, settings, known, zone)
 
 
@@ -128,7 +137,7 @@ def _engine_settings(known: dict[str, str], changed: set[str], base: Settings) -
         if not _is_honoured(name, known[name]):
             raise declined(f"only the servers can honour {name} = '{known[name]}'")
     taken = {name: value for name, value in known.items() if name in _OURS - _OF_THE_SERVERS}
-    taken.setdefault("joined_subquery_requires_alias", "0")
+    taken = _BEFORE_THE_SETTING | taken
     taken["session_timezone"] = taken.get("session_timezone") or zone
     taken.pop("enable_analyzer", None)
     default = Settings()

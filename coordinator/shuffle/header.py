@@ -78,8 +78,8 @@ def lies_alike(given: DataType, wanted: DataType) -> bool:
 
 
 def _positions(ours: tuple[str, ...], theirs: tuple[str, ...], has_star: bool) -> tuple[int, ...]:
-    """Old releases order the columns of `*` otherwise after USING."""
-    if has_star and len(set(ours)) == len(ours) and sorted(ours) == sorted(theirs):
+    """After USING, old releases order the columns of `*` otherwise, and repeat the left keys."""
+    if has_star and ours != theirs and set(ours) == set(theirs):
         return tuple(map(ours.index, theirs))
     bare = [[name.rpartition(".")[2] for name in names] for names in (ours, theirs)]
     if len(ours) != len(theirs) or (has_star and bare[0] != bare[1]):

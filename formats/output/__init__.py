@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from shardjoin.formats.native.write import write_native
 from shardjoin.formats.output import columnar, json_rows, lines, pretty, vertical
@@ -11,6 +12,8 @@ from shardjoin.formats.registry import Format, find_format
 from shardjoin.formats.result import Output
 from shardjoin.formats.row_binary.write import write_row_binary
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.types import DataType, Kind
+from shardjoin.shard.functions.text.writing import PADDED
 
 _WRITERS: dict[str, Callable[[Output, Format], Iterator[bytes]]] = {
     "TabSeparated": lines.write_tsv,
@@ -47,9 +50,18 @@ def write(format_name: str, output: Output, revision: int = 0) -> Iterator[bytes
         raise Error(Code.UNKNOWN_FORMAT, f"Format {format.name} is for input only")
     if format.family == "Native":
         return write_native(output, revision)
+    if output.settings.output_format_decimal_trailing_zeros and not format.is_binary:
+        padded = tuple(map(_with_padded_decimals, output.types))
+        output = replace(output, types=padded, declared=output.types)
     if (style := output.settings.date_time_output_format) != "simple" and not format.is_binary:
         output = with_times_as_text(output, style)
     return filter(None, _WRITERS[format.family](output, format))
+
+
+def _with_padded_decimals(type_: DataType) -> DataType:
+    if type_.kind is Kind.DECIMAL:
+        return replace(type_, label=PADDED)
+    return replace(type_, elements=tuple(map(_with_padded_decimals, type_.elements)))
 
 
 def _discard(output: Output) -> Iterator[bytes]:

@@ -8,12 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.formats.arrow import columns_of, list_offsets
-from shardjoin.formats.binary import concatenate
+from shardjoin.formats.binary import concatenate, scalar
 from shardjoin.formats.result import Output
 from shardjoin.semantics.types import INT64, DataType, Kind
 from shardjoin.shard.batch import Batch, layout
 from shardjoin.shard.functions.calendar import has_clock
 from shardjoin.shard.functions.text import to_text
+
+# No setting asks for this style. Releases before 20.7 have it: the epoch is 0000-00-00.
+ZERO_DATES = "zero dates"
 
 
 def with_times_as_text(output: Output, style: str) -> Output:
@@ -21,34 +24,41 @@ def with_times_as_text(output: Output, style: str) -> Output:
 
     def written(batch: Batch) -> Batch:
         pairs = zip(columns_of(batch, len(output.types)), output.types, strict=True)
-        return Batch({str(i): _written(*pair, style) for i, pair in enumerate(pairs)}, batch.rows)
+        return Batch(
+            {str(i): _written(*pair, style, output.zone) for i, pair in enumerate(pairs)},
+            batch.rows,
+        )
 
     return replace(
         output,
-        types=tuple(map(_as_text, output.types)),
-        declared=output.types,
+        types=tuple(_as_text(type_, style) for type_ in output.types),
+        declared=output.declared or output.types,
         batches=map(written, output.batches),
         totals=None if output.totals is None else written(output.totals),
     )
 
 
-def _as_text(type_: DataType) -> DataType:
-    if has_clock(type_):
+def _as_text(type_: DataType, style: str) -> DataType:
+    if has_clock(type_) or (style == ZERO_DATES and type_.kind is Kind.DATE):
         return DataType(Kind.STRING, nullable=type_.nullable)
-    return replace(type_, elements=tuple(map(_as_text, type_.elements)))
+    return replace(type_, elements=tuple(_as_text(each, style) for each in type_.elements))
 
 
-def _written(array: pa.Array, type_: DataType, style: str) -> pa.Array:
-    if _as_text(type_) == type_:
+def _written(array: pa.Array, type_: DataType, style: str, zone: str) -> pa.Array:
+    if _as_text(type_, style) == type_:
         return array
     if type_.is_list:
-        items = _written(array.flatten(), type_.elements[0], style)
+        items = _written(array.flatten(), type_.elements[0], style, zone)
         return pa.LargeListArray.from_arrays(list_offsets(array), items)
     if type_.elements:
         fields = [
-            _written(*pair, style) for pair in zip(array.flatten(), type_.elements, strict=True)
+            _written(*pair, style, zone)
+            for pair in zip(array.flatten(), type_.elements, strict=True)
         ]
-        return pa.StructArray.from_arrays(fields, fields=list(layout(_as_text(type_))))
+        return pa.StructArray.from_arrays(fields, fields=list(layout(_as_text(type_, style))))
+    if style == ZERO_DATES:
+        zeros = scalar(b"0000-00-00" + b" 00:00:00" * has_clock(type_))
+        return pc.if_else(pc.equal(array, 0), zeros, to_text(array, type_, zone))
     if style == "iso":
         in_utc = to_text(array, replace(type_, timezone="UTC"), "UTC")
         return concatenate(pc.replace_substring(in_utc, " ", "T"), b"Z")

@@ -75,6 +75,7 @@ class Settings:
     format_csv_delimiter: str = ","
     input_format_skip_unknown_fields: bool = True
     date_time_output_format: str = "simple"  # simple, iso, unix_timestamp
+    output_format_decimal_trailing_zeros: bool = False
     output_format_json_quote_64bit_integers: bool = False
     output_format_json_quote_64bit_floats: bool = False
     input_format_binary_read_json_as_string: bool = False

@@ -75,6 +75,7 @@ def test_tables_are_clickhouses(both, sql):
         ("output_format_json_quote_64bit_integers = 1", "JSON JSONColumnsWithMetadata"),
         ("output_format_json_quote_64bit_floats = 1", "JSONEachRow"),
         ("output_format_json_quote_decimals = 1, output_format_json_quote_denormals = 1", "JSON"),
+        ("output_format_decimal_trailing_zeros = 1", "TSVWithNamesAndTypes"),
         ("output_format_json_escape_forward_slashes = 0", "JSONCompact"),
         ("output_format_json_named_tuples_as_objects = 0", "JSONEachRow"),
     ],

@@ -27,7 +27,7 @@ _PROFILES = """
 """
 _QUOTAS = """
     <default/>
-    <few_rows><interval><duration>3600</duration><read_rows>100000</read_rows></interval></few_rows>
+    <few_rows><interval><duration>3600</duration><result_rows>100000</result_rows></interval></few_rows>
 """
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +19,8 @@ from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.size_limit import check_size
 from shardjoin.shard.functions.strings import BYTES, as_text, digits, join
 from shardjoin.shard.functions.vectors import Vector, indices, numbers
+
+PADDED = "padded"  # the label of a Decimal that is written with all the digits of its scale
 
 
 def to_text(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
@@ -66,7 +70,9 @@ def _write(array: pa.Array, type_: DataType, zone: str) -> pa.Array:
         case Kind.FLOAT:
             return _floats(array)
         case Kind.DECIMAL if type_.precision <= 38:
-            return _decimals(numbers(array), type_.scale) if type_.scale else digits(array)
+            return _decimals(numbers(array), type_) if type_.scale else digits(array)
+        case Kind.DECIMAL if type_.label == PADDED and type_.scale:
+            return _padded(_write(array, replace(type_, label=""), zone), type_.scale)
         case Kind.BOOL:
             return pa.array([b"false", b"true"], BYTES).take(indices(numbers(array) != 0))
         case Kind.ENUM:
@@ -112,14 +118,24 @@ def _floats(array: pa.Array) -> pa.Array:
     return pc.replace_with_mask(text, bits, pa.array(written, BYTES))
 
 
-def _decimals(values: Vector, scale: int) -> pa.Array:
+def _decimals(values: Vector, type_: DataType) -> pa.Array:
+    scale = type_.scale
     (size,) = exact.holding(max(exact.magnitude(values), 10**scale), values)
     arrow_type = WIDE_DECIMAL if size.dtype == object else pa.int64()
     whole = digits(vectors.from_numbers(abs(size) // 10**scale, arrow_type))
     fraction = digits(vectors.from_numbers(abs(size) % 10**scale, arrow_type), scale)
     sign = pa.array([b"", b"-"], BYTES).take(indices(np.asarray(values < 0, bool)))
-    text = pc.ascii_rtrim(as_text(join(sign, whole, b".", fraction)), "0")
-    return pc.ascii_rtrim(text, ".").view(BYTES)
+    text = join(sign, whole, b".", fraction)
+    if type_.label == PADDED:
+        return text
+    return pc.ascii_rtrim(pc.ascii_rtrim(as_text(text), "0"), ".").view(BYTES)
+
+
+def _padded(text: pa.Array, scale: int) -> pa.Array:
+    parts = (number.partition(b".") for number in text.to_pylist())
+    return pa.array(
+        [b"%s.%s" % (whole, rest.ljust(scale, b"0")) for whole, _, rest in parts], BYTES
+    )
 
 
 def _times(values: Vector, type_: DataType, zone: str) -> pa.Array:

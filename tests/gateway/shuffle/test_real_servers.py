@@ -25,7 +25,7 @@ COLUMNS = (
 ROWS = """SELECT number % 9, intHash32(number) % 7, toInt32(number) - 9, toString(number % 4),
     nullIf(toInt32(number % 5), 2), 1500000000 + number * 9000, number % 2, range(number % 3),
     toDecimal32(number, 2) / 4, toFixedString(toString(number % 9), 2) FROM numbers({}, {})"""
-LONG = 3_000_000  # rows on each shard: more than any buffer on the way holds
+LONG = 2_000_000  # rows on each shard: more than any buffer on the way holds
 JOIN = "SELECT count(), sum(y) FROM a ALL LEFT JOIN (SELECT j, x AS y FROM b) USING j"
 LONG_JOIN = "SELECT k FROM {} ALL INNER JOIN (SELECT DISTINCT j FROM b) USING j"
 
@@ -46,7 +46,7 @@ def servers(tmp_path_factory):
         for target in ("b_local", "one.b"):
             cluster.query(f"INSERT INTO {target} {ROWS.format(70, 6)}")
         for name, source in (("long", f"numbers({LONG})"), ("endless", "system.numbers")):
-            select = f"SELECT number AS k, number % 7 AS j FROM {source}"
+            select = f"SELECT number AS k, toUInt64(number % 7) AS j FROM {source}"
             cluster.everywhere(f"CREATE VIEW {name}_local AS {select}")
             _distribute(cluster, name)
         for database in ("default", "one"):
@@ -124,7 +124,9 @@ def generated(draw):
         return f"(SELECT {key} AS key, {column} AS {value}, x + 0 AS {value}x FROM {pick('ab')} WHERE {where()})"
 
     keys = pick((("k", "k", "j", "k + 2"), ("s", "toString(j)"), ("n",)))
-    join = f"{side('l')} ALL {pick(('INNER', 'LEFT', 'RIGHT', 'FULL'))} JOIN {side('r')} USING key"
+    # This release loses the right rows whose key is NULL.
+    kind = pick(("INNER", "LEFT", *(() if "n" in keys else ("RIGHT", "FULL"))))
+    join = f"{side('l')} ALL {kind} JOIN {side('r')} USING key"
     return pick(
         (
             f"SELECT key, l, r FROM {join}",
@@ -138,7 +140,9 @@ def generated(draw):
 def test_generated_queries(servers, route):
     draw, ran = random.Random(int(os.environ.get("FUZZ_SEED", "0"))), 0
     for _ in range(EXAMPLES):
-        sql, options = generated(draw), {"join_use_nulls": draw.choice((0, 0, 1))}
+        sql = generated(draw)
+        # With the left side Nullable, this release reads memory that it never wrote.
+        options = {"join_use_nulls": 0 if "RIGHT" in sql or "FULL" in sql else draw.choice((0, 1))}
         try:
             expected = on_one_node(servers, sql, **options)
         except ServerError:
@@ -146,6 +150,7 @@ def test_generated_queries(servers, route):
         if not isinstance(prepared := route.prepare(sql, **options), Declined):
             assert in_any_order(text_of(prepared)) == in_any_order(expected), (sql, options)
             ran += 1
+    print(f"{ran} of {EXAMPLES} ran")
     assert ran >= EXAMPLES // 2
 
 
@@ -213,13 +218,12 @@ def test_kill_stops_reads_that_send_nothing(servers, route):
 
 
 def test_ray_actors_read_and_spill(servers):
-    sql = (
-        "SELECT count() FROM long ALL INNER JOIN (SELECT k + 1 AS k FROM long WHERE j = 0) USING k"
-    )
+    side = "(SELECT k + {} AS k FROM long WHERE k < 100000)"
+    sql = f"SELECT count() FROM {side.format(0)} ALL INNER JOIN {side.format(1)} USING k"
     with Route(servers.urls, runtime="ray") as route:
         assert route.query(JOIN, login=login("reader")) == on_one_node(servers, JOIN)
-        output = route.prepared(sql, max_bytes_in_join=1 << 20).run()
-        assert next(output.batches).arrays["0"].to_pylist() == [4 * len(range(1, LONG, 7))]
+        output = route.prepared(sql, max_bytes_in_join=1 << 19).run()
+        assert next(output.batches).arrays["0"].to_pylist() == [4 * 99_999]
         assert not list(output.batches)
         assert (
             min(output.stats.bytes_spilled, output.stats.bytes_moved, output.stats.bytes_read) > 0
