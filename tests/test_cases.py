@@ -9,8 +9,9 @@ SPILLING = {
     "max_bytes_in_join": 1,
     "max_bytes_before_external_sort": 1,
     "max_bytes_before_external_group_by": 1,
-    "max_block_size": 3,
 }
+# The answers in cases/modes are 18.16's, and this is the nearest release that we have.
+OLD_RELEASE = {"clickhouse_release": "21.3"}
 ALL = sorted(CASES.rglob("*.sql"))
 CONFIGURED = [case for case in ALL if case.with_name("cluster.yaml").exists()]
 ANY_CLUSTER = [case for case in ALL if case not in CONFIGURED]
@@ -41,17 +42,22 @@ def test_on_any_number_of_shards(case, shards):
         check(case, cluster)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [{"join_algorithm": "hash"}, {"join_algorithm": "prefer_partial_merge"}, SPILLING],
-    ids=["hash", "merge", "spilling"],
-)
+@pytest.mark.parametrize("algorithm", ["hash", "prefer_partial_merge"])
 @each(JOINS)
-def test_under_each_algorithm(case, settings):
-    if case.stem == "join-algorithms-agree" and settings is SPILLING:
-        settings = {"max_block_size": 3}  # the case asks for `hash`, which refuses to spill
+def test_under_each_algorithm(case, algorithm):
     with shardjoin.connect(shards=3, runtime="inline") as cluster:
-        check(case, cluster, settings)
+        check(case, cluster, {"join_algorithm": algorithm})
+
+
+@each(ALL)
+def test_with_everything_spilled(case):
+    # The case of algorithms asks for `hash`, which refuses to spill.
+    settings = {} if case.stem == "join-algorithms-agree" else dict(SPILLING)
+    if case in JOINS:  # their tables are small enough to cross many blocks quickly
+        settings["max_block_size"] = 3
+    layout = {"config": case.with_name("cluster.yaml")} if case in CONFIGURED else {"shards": 3}
+    with shardjoin.connect(**layout, runtime="inline") as cluster:
+        check(case, cluster, settings | (OLD_RELEASE if case in CONFIGURED else {}))
 
 
 @each(ANY_CLUSTER)
@@ -67,5 +73,4 @@ def modes_cluster(request):
 
 @each(CONFIGURED)
 def test_modes_answer_as_a_real_cluster_does(case, modes_cluster):
-    # The answers are 18.16's, and 21.3 is the nearest release that we have.
-    check(case, modes_cluster, {"clickhouse_release": "21.3"})
+    check(case, modes_cluster, OLD_RELEASE)
