@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from shardjoin.coordinator.planner.moves import Placed, broadcast, gather, shared
-from shardjoin.plan.node import Node, rewrite
+from shardjoin.plan.node import Node, leaves_first, over
 from shardjoin.plan.physical import Exchange
 from shardjoin.plan.relation import Shared
 from shardjoin.plan.scalars import ScalarValue, WithScalars
@@ -18,11 +18,18 @@ def with_scalars(root: Node, logical: WithScalars, place: Callable[[Node], Place
     """`root` is the physical plan of `logical.input`."""
     subqueries = dict(zip(logical.values, logical.subqueries, strict=True))
     rows: dict[ScalarValue, Placed] = {}
+    done: dict[Node, Node] = {}  # for all the plans, since they may read one Shared node
+
+    def supplied(top: Node) -> Node:
+        for node in leaves_first(top):
+            if node not in done:
+                done[node] = boundary(over(node, [done[source] for source in node.inputs]))
+        return done[top]
 
     def row_of(value: ScalarValue) -> Placed:
         if value not in rows:
             whole = shared(gather(place(subqueries[value]), f"it gives the value of {value}"))
-            rows[value] = replace(whole, node=rewrite(whole.node, boundary))
+            rows[value] = replace(whole, node=supplied(whole.node))
         return rows[value]
 
     def stage(top: Node, sites: tuple[Site, ...]) -> Node:
@@ -37,4 +44,4 @@ def with_scalars(root: Node, logical: WithScalars, place: Callable[[Node], Place
         top = stage(node.input, sites)
         return node if top is node.input else replace(node, input=top)
 
-    return stage(rewrite(root, boundary), (COORDINATOR,))
+    return stage(supplied(root), (COORDINATOR,))
