@@ -21,6 +21,7 @@ from shardjoin.coordinator.temporary import TemporaryTable
 from shardjoin.formats.files import Files
 from shardjoin.formats.rows import complete_rows
 from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Project, Values
 from shardjoin.plan.resolved import FileScan, Query, Scan
 from shardjoin.plan.source import Source
 from shardjoin.plan.topology import Site
@@ -30,8 +31,9 @@ from shardjoin.rewriter.modes import rewritten
 from shardjoin.rewriter.resolve import RecursiveTable, Scope, WorkingTable, resolve
 from shardjoin.rewriter.temporary import TEMPORARY, with_temporary
 from shardjoin.semantics.errors import Error
-from shardjoin.semantics.expr import Column
-from shardjoin.shard.batch import Batch
+from shardjoin.semantics.expr import Column, Expr, Literal
+from shardjoin.semantics.types import UINT8
+from shardjoin.shard.batch import Batch, to_values
 from shardjoin.shard.dictionary import DictionaryRows
 
 
@@ -53,10 +55,17 @@ class Compiler:
         return Environment(self.scope.settings, self.initiator, self._source)
 
     def resolve(self, ast: exp.Expr) -> Query:
-        return resolve(rewritten(ast, self.scope), self.scope)
+        return resolve(rewritten(ast, self.scope), replace(self.scope, evaluate=self.evaluate))
 
     def plan(self, query: Query) -> Plan:
         return self.plans.plan(query, self.environment, self.snapshot.state)
+
+    def evaluate(self, expr: Expr) -> Literal:
+        """Of an expression that reads no column. Its subqueries are run."""
+        column = Column("#constant", expr.type)
+        root = Project(Values((Column("#one", UINT8),), ((0,),)), ((column, expr),))
+        row = Batch.concat(self.collect(plan(root, self.environment)))
+        return Literal(to_values(row[column])[0], expr.type)
 
     def table(self, name: Name) -> StoredTable:
         try:

@@ -127,6 +127,7 @@ class Session:
         )
         loader = DictionaryLoader(coordinator.dictionaries, compiler, coordinator.settings)
         scope = replace(scope, load_dictionary=loader.get)
+        scope = replace(scope, evaluate=replace(compiler, scope=scope).evaluate)
         writer = Writer(coordinator.metastore, runner, scope)
         return Dispatcher(replace(compiler, scope=scope), runner, writer, state, processes, loader)
 

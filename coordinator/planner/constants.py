@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
+from shardjoin.plan.scalars import ScalarValue
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Error
-from shardjoin.semantics.expr import Call, Expr, Literal, transform
+from shardjoin.semantics.expr import Call, Expr, Literal, transform, walk
 from shardjoin.semantics.functions import is_deterministic
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch, to_values
@@ -35,6 +37,8 @@ class ConstantFolder:
         """A call whose arguments are literals, as a literal."""
         if not isinstance(expr, Call) or expr.name == "materialize":
             return expr
+        if expr.name in ("if", "multiIf") and (live := _without_dead_scalars(expr)) is not expr:
+            return self.fold_call(live)
         if not (all(isinstance(arg, Literal) for arg in expr.args) and is_deterministic(expr)):
             return expr
         checkpoint()
@@ -55,3 +59,15 @@ class ConstantFolder:
                 return None
             self._bytes_left -= value.nbytes
         return Literal(to_values(value)[0], call.type)
+
+
+def _without_dead_scalars(choice: Call) -> Expr:
+    """A scalar subquery runs before any row is read, so one that no row needs has to go."""
+    condition, then, *rest = choice.args
+    if not isinstance(condition, Literal) or not any(
+        isinstance(node, ScalarValue) for node in walk(choice)
+    ):
+        return choice
+    if condition.value:
+        return then
+    return rest[0] if len(rest) == 1 else replace(choice, args=tuple(rest))

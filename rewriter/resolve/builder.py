@@ -10,8 +10,8 @@ from shardjoin.plan.resolved import Opaque, Subquery
 from shardjoin.plan.topology import Cluster
 from shardjoin.rewriter.resolve.scope import Resolution, Scope, label_of
 from shardjoin.semantics.errors import Code, Error, not_implemented
-from shardjoin.semantics.expr import Call, Column, Expr, Literal, walk
-from shardjoin.semantics.functions import call, cast, is_constant
+from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, walk
+from shardjoin.semantics.functions import call, cast, is_constant, is_deterministic
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import UNKNOWN, DataType
 
@@ -49,6 +49,11 @@ class Builder:
         try:
             return self._folded(call(name, *args, zone=self.settings.session_timezone))
         except Error as error:
+            needs_constant = error.code == Code.ILLEGAL_COLUMN
+            if needs_constant and (known := tuple(map(self._evaluated, args))) != args:
+                result = self.call(name, *known)  # which may take a zone into its type and no more
+                is_nullable = any(arg.type.nullable for arg in known)
+                return self.cast(result, result.type.or_null()) if is_nullable else result
             return replace(self.excuse(error, *args), label=name)
 
     def cast(self, expr: Expr, type_: DataType) -> Expr:
@@ -63,6 +68,16 @@ class Builder:
             return self.scope.fold(expr)
         return expr
 
+    def _evaluated(self, expr: Expr) -> Expr:
+        """Its value, if it is a constant but for subqueries that can run now."""
+        queries = [node.query for node in walk(expr) if isinstance(node, Subquery)]
+        in_recursion = any(self.state.reading.values())
+        if not (queries and self.scope.evaluate) or in_recursion or columns_in(expr):
+            return expr
+        if any(map(self.state.outer_reads.get, queries)) or not _is_repeatable(expr):
+            return expr
+        return self.scope.evaluate(expr)
+
     def excuse(self, error: Error, *args: Expr) -> Opaque:
         """Raise the error, unless the fault may be ours: then it waits for the planner."""
         is_ours = error.code in (Code.NOT_IMPLEMENTED, Code.UNKNOWN_FUNCTION)
@@ -71,6 +86,8 @@ class Builder:
         raise error
 
     def constant(self, expr: Expr, what: str, code: Code = Code.BAD_ARGUMENTS) -> Literal:
+        if (known := self._evaluated(expr)) is not expr and isinstance(known, Literal):
+            return known if known.value is None else replace(known, type=known.type.plain)
         for node in walk(expr):
             if isinstance(node, Opaque):
                 raise node.error
@@ -81,3 +98,12 @@ class Builder:
         if isinstance(expr, Literal):
             return expr
         raise Error(code, f"{what[0].upper()}{what[1:]} must be a constant")
+
+
+def _is_repeatable(expr: Expr) -> bool:
+    """Whether another use of it in the statement, which runs it again, gets the same value."""
+    queries = (node.query for node in walk(expr) if isinstance(node, Subquery))
+    steps = (step for query in queries for step in query.walk())
+    return is_deterministic(expr) and all(
+        _is_repeatable(inner) for step in steps for inner in step.expressions
+    )

@@ -18,7 +18,7 @@ from shardjoin.rewriter.resolve.totals import Totals
 from shardjoin.rewriter.sql import limits
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Error
-from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.expr import Column, Expr, Literal
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import DataType
 from shardjoin.semantics.wording import shortened
@@ -45,6 +45,8 @@ class Scope:
     fold: Callable[[Expr], Expr] | None = None  # computes constants, such as a LIMIT
     describe_file: Callable[[str, str | None], Sequence[tuple[str, DataType]]] | None = None
     load_dictionary: Callable[[Table], LoadedDictionary] | None = None
+    # Runs the subqueries of an expression whose value decides a type or a step, as a LIMIT's does.
+    evaluate: Callable[[Expr], Literal] | None = None
     around_term: TermHook | None = None
     lenient: bool = False  # for SQL that ClickHouse will run: let pass whatever it might accept
     whole: Container[TableName] = ()  # plain tables that are read on every shard, as a write does

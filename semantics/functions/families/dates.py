@@ -123,6 +123,8 @@ family.define("timezoneOffset", [CLOCK], INT32, aliases=("timeZoneOffset",))
 
 @family.signature("toUnixTimestamp", [either(MOMENT, TEXT, NATIVE), ZONE])
 def _to_unix(args: Arguments) -> Expr:
+    if args.types[0].kind in (Kind.DATE, Kind.DATE32):  # its midnight in UTC, whatever the zone
+        return args.convert(args.call("toDateTime", args[0], "UTC"), UINT32)
     moment = args[0] if args.types[0].is_number else args.call("toDateTime", *args)
     return args.convert(moment, UINT32)
 

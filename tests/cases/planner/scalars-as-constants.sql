@@ -1,0 +1,26 @@
+-- Scalar subqueries that share a step, that stand where a constant must, and that no row needs.
+CREATE TABLE t_l (k UInt32, ts DateTime, z String, f Float64) ENGINE = ReplacingMergeTree ORDER BY k;
+CREATE TABLE t AS t_l ENGINE = Distributed(c, default, t_l, k);
+INSERT INTO t SELECT number * 2, 1700000000 + number * 3600, 'Asia/Tokyo', number / 3 FROM numbers(1, 40);
+WITH b AS (SELECT min(k) lo, max(k) hi FROM t FINAL), r AS (SELECT * FROM t FINAL WHERE k > (SELECT lo FROM b) AND k < (SELECT hi FROM b)), c AS (SELECT min(k) lo, max(k) hi FROM r) SELECT count() FROM t WHERE k > (SELECT lo FROM c) AND k < (SELECT hi FROM c);
+SELECT k FROM t ORDER BY k LIMIT (SELECT min(k) FROM t) OFFSET (SELECT count() FROM t) - 3;
+SELECT sum(number) FROM numbers(assumeNotNull((SELECT min(k) FROM t)), toUInt64(assumeNotNull((SELECT max(k) FROM t))));
+SELECT toString(ts, (SELECT any(z) FROM t)) x, toTypeName(x) FROM t WHERE k = 2;
+SELECT toTimeZone(ts, assumeNotNull((SELECT any(z) FROM t))) x, toTypeName(x) FROM t WHERE k = 2;
+SELECT toStartOfDay(ts, (SELECT any(z) FROM t)) x, toTypeName(x) FROM t WHERE k = 2;
+SELECT toStartOfInterval(ts, toIntervalHour(assumeNotNull((SELECT min(k) FROM t)))) x, toTypeName(x) FROM t WHERE k = 2;
+SELECT round(f, (SELECT min(k) FROM t)) x, toTypeName(x) FROM t WHERE k = 2;
+SELECT k FROM t WHERE k < 8 ORDER BY k WITH FILL FROM assumeNotNull((SELECT min(k) - 1 FROM t)) TO assumeNotNull((SELECT min(k) * 5 FROM t));
+SELECT quantileExact((SELECT 1 / min(k) FROM t))(k) FROM t;
+SELECT dateDiff((SELECT 'hour' FROM t LIMIT 1), min(ts), max(ts)) FROM t;
+SELECT formatDateTime(ts, (SELECT '%F' FROM t LIMIT 1)) FROM t WHERE k = 2;
+SELECT k IN (1, (SELECT min(k) FROM t)) FROM t WHERE k < 5 ORDER BY 1;
+SELECT if(0, (SELECT throwIf(count() > 0) FROM t), 1), multiIf(0, (SELECT k FROM t), 1, 5, (SELECT k FROM t)), CASE WHEN 1 THEN (SELECT min(k) FROM t) ELSE (SELECT k FROM t) END;
+CREATE VIEW v AS SELECT number FROM numbers(assumeNotNull((SELECT count() FROM t)));
+CREATE VIEW w AS SELECT k FROM t ORDER BY k LIMIT (SELECT min(k) FROM t);
+CREATE TABLE c2 ENGINE = MergeTree ORDER BY k AS SELECT k FROM t ORDER BY k LIMIT (SELECT min(k) FROM t);
+INSERT INTO t (k) VALUES (1);
+SELECT count() FROM v;
+SELECT * FROM w ORDER BY 1;
+SELECT * FROM c2 ORDER BY 1;
+SELECT k FROM t ORDER BY k LIMIT (SELECT min(k) FROM t WHERE k GLOBAL IN (SELECT k FROM t)) SETTINGS distributed_product_mode = 'global';
