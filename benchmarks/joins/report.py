@@ -62,7 +62,7 @@ def _targets(results: Results) -> Iterator[list[str]]:
     in_place = [_speedup(row) for name, row in results.items() if name != "moved"]
     ratios = []
     if in_place:
-        ratios.append(("fastest peer, in place: geometric mean", geometric_mean(in_place), 2.0))
+        ratios.append(("fastest peer, in place: geometric mean", geometric_mean(in_place), 2.7))
         ratios.append(("fastest peer, in place: lowest", min(in_place), 1.2))
     for name, target in (("dense", 1.5), ("unsorted", 1.5), ("moved", 0.8)):
         if "duckdb" in (row := results.get(name, {})):

@@ -1,1 +1,0 @@
-"""Ten reporting queries over TPC-H data, beside chdb."""

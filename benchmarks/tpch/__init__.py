@@ -1,0 +1,1 @@
+"""TPC-H's 22 queries, beside DuckDB and chdb."""
