@@ -5,7 +5,7 @@ EXAMPLES ?= 20000
 KILLS ?= 200
 QUERIES ?= 500
 SEED ?= 1
-BENCHMARKS ?= joins joins.limits reporting latency load storage server protocols check migrations
+BENCHMARKS ?= joins joins.limits joins.memory tpch latency load storage server protocols check migrations
 
 .PHONY: demo test lint fuzz releases chaos soak hosts clients functions bench
 

@@ -81,7 +81,9 @@ def main() -> None:
             data = generate(WORKLOADS[name], args.rows, Path(folder))
             ours, theirs = (isolated(peak, e, data) / MB - base for e, base in bases.items())
         rows.append((f"{name}: growth, against DuckDB's", ours, round(theirs)))
-    table = [[name, f"{found:.0f}", str(most), verdict(found <= most)] for name, found, most in rows]
+    table = [
+        [name, f"{found:.0f}", str(most), verdict(found <= most)] for name, found, most in rows
+    ]
     print(f"{args.rows:,} rows a table; {machine()}\n")
     print(markdown(["MB", "Measured", "At most", "Target"], table))
 
