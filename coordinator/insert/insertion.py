@@ -23,17 +23,20 @@ from sqlglot import exp
 
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.deduplication import Deduplication
+from shardjoin.coordinator.insert.order import with_offset
 from shardjoin.coordinator.insert.rows import NewRows, view_rows
 from shardjoin.coordinator.insert.store import PartWriter, empty_block, require_quorum
 from shardjoin.coordinator.storage.merges import merge_after_insert
 from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.coordinator.storage.transaction import Transaction, Writer, transaction
+from shardjoin.plan.part import BLOCK_OFFSET
 from shardjoin.plan.physical import Input
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.ddl.views import source_of
+from shardjoin.rewriter.resolve.merging import merging_of
 from shardjoin.rewriter.sql import settings_of
-from shardjoin.semantics.engines import DistributedEngine
+from shardjoin.semantics.engines import DistributedEngine, Merging
 from shardjoin.semantics.errors import Code, Error
 
 
@@ -85,11 +88,13 @@ class _Insertion:
         local.require_writable()
         is_spread = table is not local or rows.stays
         stops = [(t, views) for t in dict.fromkeys((table, local)) if (views := self._views(t))]
+        is_ordered = any(self._needs_order(view) for _, views in stops for view in views)
+        blocks = replace(writer, numbers_blocks=is_ordered)
         block: StoredTable | None = None
         for source, views in stops or [(local, ())] * (not local.holds_rows):
             self.writing.has_scratch = True
             into = empty_block(source)
-            parts = writer.copy(block, into) if block else writer.route(rows, table, local, into)
+            parts = blocks.copy(block, into) if block else blocks.route(rows, table, local, into)
             block = into.appended(parts)
             for view in views if parts else ():
                 self._feed(view, source, block, is_spread)
@@ -105,16 +110,34 @@ class _Insertion:
         views = (t for t in tables if t.feed and source_of(t) == name)
         return [] if name == self.made else sorted(views, key=lambda view: view.name)
 
+    def _needs_order(self, view: Table, above: tuple[TableName, ...] = ()) -> bool:
+        """Whether it passes rows one by one to a table that merges them, perhaps by other views."""
+        state = self.compiler.snapshot.state
+        if view.feed is None or view.feed.args.get("group") or view.name in above:
+            return False
+        try:
+            target = state.table(state.catalog.behind(view.name))
+            local = state.storage_of(target)
+        except Error:
+            return False  # to feed it raises this again, with the view's name
+        below = (each for table in dict.fromkeys((target, local)) for each in self._views(table))
+        return merging_of(local.definition) is not Merging.KEEP_ALL or any(
+            self._needs_order(each, (*above, view.name)) for each in below
+        )
+
     def _feed(self, view: Table, source: StoredTable, block: StoredTable, is_spread: bool) -> None:
         if view.name in self.path:
             names = " -> ".join(map(str, (*self.path, view.name)))
             raise Error(Code.TOO_DEEP_RECURSION, f"Materialized views feed one another: {names}")
         state = self.compiler.snapshot.state
+        is_numbered = any(BLOCK_OFFSET in stored.part.columns for stored in block.parts.values())
         try:
             target = state.table(state.catalog.behind(view.name))
             query = _query(view, source.definition.name)
             for reader in self._readers(query, source, block, is_spread):
                 rows = view_rows(query, target.definition, reader)
+                if is_numbered and self._needs_order(view):
+                    rows = replace(rows, root=with_offset(rows.root) or rows.root)
                 below = self.compiler.on(reader.initiator)
                 parts = _Insertion(self.writing, below, path=(*self.path, view.name)).write(
                     rows, target

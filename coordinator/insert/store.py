@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.constraints import checked
+from shardjoin.coordinator.insert.order import OFFSET, with_offset
 from shardjoin.coordinator.insert.rows import NewRows, passed_on
 from shardjoin.coordinator.planner import Plan, plan
 from shardjoin.coordinator.planner.environment import Destination
@@ -18,18 +19,13 @@ from shardjoin.plan.merging import MergeGoal, NumberInserted
 from shardjoin.plan.node import Node
 from shardjoin.plan.part import BLOCK_OFFSET
 from shardjoin.plan.physical import Exchange, Movement
-from shardjoin.plan.relation import Project
 from shardjoin.plan.topology import COORDINATOR
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve.merging import merging_of
 from shardjoin.rewriter.resolve.whole_tables import shares_key
 from shardjoin.semantics.engines import MergeTreeEngine, Merging
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.expr import Column
 from shardjoin.semantics.settings import Settings
-from shardjoin.semantics.types import UINT64
-
-_OFFSET = Column(BLOCK_OFFSET, UINT64)
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,7 @@ class PartWriter:
 
     writing: Transaction
     compiler: Compiler
+    numbers_blocks: bool = False  # a view will need the order of the rows
 
     def route(
         self, rows: NewRows, table: StoredTable, local: StoredTable, into: StoredTable | None = None
@@ -50,12 +47,14 @@ class PartWriter:
             if table is local
             else not keeps_keys_together(route, local.definition, rows.columns, scope)
         )
-        is_numbered = keys_part and table is not local
+        has_numbers = OFFSET in rows.root.column_set
+        is_for_views = self.numbers_blocks and len(route.sites) > 1
+        gets_numbers = (keys_part or is_for_views) and table is not local and not has_numbers
         treatment = _treatment(stored, scope.settings, keys_part=keys_part)
 
         def write(routed: Node) -> Node:
             arrived = passed_on(replace(rows, root=routed), table.definition, stored, scope)
-            return self._written(arrived, routed if is_numbered else None, stored, treatment)
+            return self._written(arrived, has_numbers or gets_numbers, stored, treatment)
 
         root = (
             rows.root
@@ -65,7 +64,7 @@ class PartWriter:
         destination = Destination(route.sites, route.key, route.slots, write, table is local)
         environment = rows.environment or self.compiler.environment
         planned = plan(
-            NumberInserted(root, _OFFSET) if is_numbered else root, environment, destination
+            NumberInserted(root, OFFSET) if gets_numbers else root, environment, destination
         )
         planned = replace(planned, inputs={**planned.inputs, **rows.inputs})
         placements = route.placements if planned.follows_key else dict.fromkeys(route.sites)
@@ -78,14 +77,15 @@ class PartWriter:
         if not parts:
             return []
         placements = {part.home: part.placement for part in parts}
-        is_numbered = any(BLOCK_OFFSET in part.part.columns for part in parts)
+        is_wanted = self.numbers_blocks or merging_of(stored) is not Merging.KEEP_ALL
+        is_numbered = is_wanted and any(BLOCK_OFFSET in part.part.columns for part in parts)
         by_site = {site: block.parts_on(site) for site in placements}
         read, columns = read_parts(block.definition, by_site, scope, [BLOCK_OFFSET] * is_numbered)
         own = {name: column for name, column in columns.items() if name != BLOCK_OFFSET}
         arrived = passed_on(NewRows(read, own), block.definition, stored, scope)
         is_unplaced = len(placements) > 1 and not all(placements.values())
         treatment = _treatment(stored, scope.settings, keys_part=is_numbered or is_unplaced)
-        write = self._written(arrived, read if is_numbered else None, stored, treatment)
+        write = self._written(arrived, is_numbered, stored, treatment)
         sites, changed = tuple(placements), treatment.changed_columns(stored)
         root = Exchange(write, Movement.GATHER, sites, (COORDINATOR,), "the new parts' names")
         return [
@@ -93,12 +93,12 @@ class PartWriter:
         ]
 
     def _written(
-        self, rows: NewRows, numbered: Node | None, table: Table, treatment: Treatment
+        self, rows: NewRows, is_numbered: bool, table: Table, treatment: Treatment
     ) -> Node:
-        """`numbered` is the step below that gives each row's place in the insert."""
+        """`is_numbered` if a step below gives each row's place in the insert."""
         scope, root, columns = self.compiler.scope, rows.root, dict(rows.columns)
-        if numbered:
-            root, columns[BLOCK_OFFSET] = _carrying(root, numbered), _OFFSET
+        if is_numbered and (numbered := with_offset(root)):
+            root, columns[BLOCK_OFFSET] = numbered, OFFSET
         root = checked(root, rows.columns, table, scope)
         return write_parts(root, columns, table, treatment, scope, self.writing.name)
 
@@ -133,14 +133,6 @@ def _treatment(table: Table, settings: Settings, *, keys_part: bool) -> Treatmen
         most_partitions=settings.max_partitions_per_insert_block
         * settings.throw_on_max_partitions_per_insert_block,
     )
-
-
-def _carrying(node: Node, routed: Node) -> Node:
-    """The conversions above `routed`, with each row's place in the insert passed through them."""
-    if node is routed:
-        return node
-    assert isinstance(node, Project)
-    return Project(_carrying(node.input, routed), (*node.items, (_OFFSET, _OFFSET)))
 
 
 def require_quorum(parts: Sequence[StoredPart], quorum: str) -> None:

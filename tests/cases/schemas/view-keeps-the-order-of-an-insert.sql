@@ -1,0 +1,28 @@
+-- The later of an insert's rows wins in a view's table, though the source's key parts them.
+CREATE TABLE raw_l (k Int32, v Int32) ENGINE = Null;
+CREATE TABLE raw AS raw_l ENGINE = Distributed(c, default, raw_l, v);
+CREATE TABLE log_l (k Int32, v Int32) ENGINE = MergeTree ORDER BY k;
+CREATE TABLE log AS log_l ENGINE = Distributed(c, default, log_l, rand());
+CREATE TABLE names_l (k Int32, name String) ENGINE = MergeTree ORDER BY k;
+CREATE TABLE names AS names_l ENGINE = Distributed(c, default, names_l, k);
+INSERT INTO names SELECT number, toString(number) FROM numbers(3);
+CREATE TABLE last_l (k Int32, v Int32) ENGINE = ReplacingMergeTree ORDER BY k;
+CREATE TABLE last AS last_l ENGINE = Distributed(c, default, last_l, k);
+CREATE TABLE named_l (name String, v Int64) ENGINE = ReplacingMergeTree ORDER BY name;
+CREATE TABLE named AS named_l ENGINE = Distributed(c, default, named_l, cityHash64(name));
+CREATE TABLE ends_l (k Int32, v SimpleAggregateFunction(anyLast, Int32)) ENGINE = AggregatingMergeTree ORDER BY k;
+CREATE TABLE ends AS ends_l ENGINE = Distributed(c, default, ends_l, k);
+CREATE MATERIALIZED VIEW to_last TO last_l AS SELECT * FROM raw_l;
+CREATE MATERIALIZED VIEW to_log TO log_l AS SELECT k, v FROM raw_l WHERE v % 7 != 0;
+CREATE MATERIALIZED VIEW to_named TO named AS SELECT name, v FROM log_l AS l LEFT JOIN names AS n ON l.k = n.k;
+CREATE MATERIALIZED VIEW to_ends TO ends_l AS SELECT k + shift AS k, v FROM (SELECT * FROM log_l) ARRAY JOIN [0, 10] AS shift;
+INSERT INTO raw SELECT number % 4, number FROM numbers(23);
+SELECT * FROM last FINAL ORDER BY k;
+SELECT * FROM named FINAL ORDER BY name;
+SELECT * FROM ends FINAL ORDER BY k;
+INSERT INTO log VALUES (1, 9), (1, 8), (2, 7), (1, 6), (2, 5), (1, 4), (1, 3);
+OPTIMIZE TABLE named_l FINAL;
+OPTIMIZE TABLE ends_l FINAL;
+SELECT * FROM named FINAL ORDER BY name;
+SELECT * FROM ends FINAL ORDER BY k;
+SELECT count(), sum(v) FROM log;
