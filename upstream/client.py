@@ -191,7 +191,7 @@ class UpstreamCall:
                 self.received += len(chunk)
                 if self.received < _SURELY_BUFFERED and not _may_be_error(held, chunk):
                     yield chunk
-                elif len(chunk) < TAIL_BYTES and len(held) < _CHUNK_BYTES:
+                elif len(chunk) < TAIL_BYTES and len(held) < 4 * TAIL_BYTES:
                     held += chunk
                 else:
                     ready, held = held, chunk

@@ -21,6 +21,7 @@ from typing import Any
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from shardjoin.upstream.address import Address
+from shardjoin.upstream.chunked import ChunkedBody
 
 CONNECT_SECONDS = 3
 # Servers close an idle connection after 3 seconds or more. A write sent on one that is just
@@ -107,6 +108,17 @@ class _Response(http.client.HTTPResponse):
     def __init__(self, *args: Any, on_progress: Callable[[bytes], None], **named: Any) -> None:
         super().__init__(*args, **named)
         self._on_progress = on_progress
+        self._body = ChunkedBody()
+
+    def read1(self, n: int = -1) -> bytes:
+        if not self.chunked:
+            return super().read1(n)
+        data = b""
+        while self.fp and not data:
+            data = self._body.data_in(self.fp.read1(n))
+            if self._body.is_whole:
+                self._close_conn()  # type: ignore[attr-defined]
+        return data
 
     def begin(self) -> None:
         self.fp = _Head(stream := self.fp, self._on_progress)  # type: ignore[assignment]
