@@ -21,12 +21,18 @@ from shardjoin.upstream.request import Request
 from shardjoin.upstream.survey import Survey, sql_list
 
 _PARAMETER = "param_"
-_IDENTITY = ("quota_key", "role")
-# Options of the client's reply. Sent along, they would cut a read short or change its bytes.
+_CUSTOM = ("sql_", "custom_")
+# Options that are for the one request that they came with.
+_OF_THE_REQUEST = frozenset(
+    ("query_id", "session_id", "session_timeout", "session_check", "close_session", "stacktrace")
+) | {
+    *("compress", "decompress", "enable_http_compression", "buffer_size", "wait_end_of_query"),
+    *("default_format", "client_protocol_version", "distributed_product_mode"),
+}
+# Settings of the client's reply. Sent along, they would cut a read short or change its bytes.
 _OF_THE_REPLY = (
-    *("max_result_", "result_overflow_mode", "output_format_", "default_format", "send_"),
-    *("http_", "enable_http_compression", "wait_end_of_query", "low_cardinality_allow_in_native"),
-    *("distributed_product_mode", "replace_running_query"),
+    *("max_result_", "result_overflow_mode", "output_format_", "send_", "http_"),
+    *("low_cardinality_allow_in_native", "replace_running_query"),
 )
 # These say how a server is to work, or what it may spend. Our engine has the gateway's own.
 _OF_THE_SERVERS = frozenset(
@@ -100,15 +106,12 @@ def identify(
     home, names = request.survey.home, request.survey.facts.settings
     if None in clause.values():
         raise declined("it sets a setting to DEFAULT")
-    given = {
-        name: value
-        for name, value in request.options.items()
-        if name in names or name.startswith(_PARAMETER) or name in ("database", *_IDENTITY)
-    }
-    given |= {name: as_text(value) for name, value in clause.items()}
-    for name in ("distributed_product_mode", "default_format", "enable_http_compression"):
-        given.pop(name, None)
-
+    # As an option, such a name as `user` would mean something else than a setting.
+    for name in clause.keys() - names.keys():
+        if not name.lower().startswith(_CUSTOM):
+            raise declined(f"the server has no setting {name}")
+    given = {**request.options, **{name: as_text(value) for name, value in clause.items()}}
+    given = {name: value for name, value in given.items() if name not in _OF_THE_REQUEST}
     # These would bind the question itself.
     limits = {n: v for n, v in given.items() if n.startswith(("max_result_", "max_rows_to_read"))}
     asked = {name: value for name, value in given.items() if name not in limits}
@@ -116,7 +119,8 @@ def identify(
     options = {name: value for name, value in given.items() if not name.startswith(_OF_THE_REPLY)}
     if known.get("max_result_rows", "0") != "0":  # the profile's, which is for the result alone
         options["max_result_rows"] = "0"
-    known, changed = known | limits, changed | limits.keys()
+    # A custom setting is for row policies and views to read, which they do upstream.
+    known, changed = known | limits, (changed | limits.keys()) & names.keys()
     options["database"] = database = known.pop("")
     settings, zone = _engine_settings(known, changed, base), request.survey.facts.zone
     if request.survey.facts.release < _WRITES_THE_EPOCH:

@@ -45,7 +45,7 @@ from shardjoin.rewriter.sql import quote_identifier
 from shardjoin.semantics.engines import Merging
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Call, Column, Expr, columns_in, substitute, walk
-from shardjoin.semantics.functions import can_fail
+from shardjoin.semantics.functions import can_fail, is_deterministic
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.semantics.wording import shortened
 
@@ -111,7 +111,7 @@ class ExpressionPushdown:
         def moved(expr: Expr) -> Expr:
             if _is_unread_padding(expr):
                 return expr.children[0]
-            if isinstance(expr, Worded) or (isinstance(node, Project) and self._gains(expr)):
+            if self._should_move(expr, node):
                 for position, source in enumerate(inputs):
                     if found := self._computed_by(source, expr):
                         inputs[position] = found[0]
@@ -121,6 +121,13 @@ class ExpressionPushdown:
             return expr.with_children(tuple(map(moved, expr.children))) if expr.children else expr
 
         return keep(over(_with_expressions(node, moved), inputs), node.columns)
+
+    def _should_move(self, expr: Expr, node: Node) -> bool:
+        """What stands around a servers' function goes with it, since it may guard its rows."""
+        if any(isinstance(part, Worded) for part in walk(expr)):
+            is_list = isinstance(expr, Call) and expr.name == "and" and expr in node.expressions
+            return not is_list or isinstance(node, Project)  # conditions move one by one
+        return isinstance(node, Project) and self._gains(expr)
 
     def _gains(self, expr: Expr) -> bool:
         if not isinstance(expr, Call) or self._is_foreign(expr.type) or can_fail(expr):
@@ -144,7 +151,8 @@ class ExpressionPushdown:
         return None
 
     def _as_field(self, scan: Scan, expr: Expr) -> tuple[Node, Column] | None:
-        if (sql := printer_for(scan.fields, self._wording).if_possible(expr)) is None:
+        sql = printer_for(scan.fields, self._wording).if_possible(expr)
+        if sql is None or not is_deterministic(expr):
             return None
         label = shortened(sql[1:-1] if sql.startswith("(") else sql)
         column = Column(f"{label}#u{next(self._numbers)}", expr.type)

@@ -35,6 +35,7 @@ from shardjoin.shard.dispatch import operate
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
 from shardjoin.shard.failure import NodeError, as_error
 from shardjoin.shard.functions import evaluate
+from shardjoin.shard.spill import SpillFile
 from shardjoin.shard.threads import spawn
 from shardjoin.upstream.address import Address
 from shardjoin.upstream.blocks import native_blocks, native_options
@@ -43,6 +44,10 @@ from shardjoin.upstream.errors import Unreachable
 from shardjoin.upstream.request import Request
 
 _QUEUED_BLOCKS = 4
+# A server gives up on a reader that stalls, by default after 30 seconds, and a join's probe side
+# waits for all of its build side. So a stalled read takes a socket's worth to disk now and then.
+_PATIENCE_SECONDS = 5
+_SOCKET_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,7 @@ def _read_upstream(node: UpstreamRead, context: Context) -> Iterator[Batch]:
         query_id=f"{node.request.query_id}:{uuid.uuid4().hex[:12]}",
     )
     call = process_client().call(servers.replicas, request)
-    reply = _Reply(call)
+    reply = _Reply(call, SpillFile(context, context.stats[node]))
     spawn(partial(reply.receive, node, revision, context.settings.session_timezone))
     try:
         for batch in reply.batches(context):
@@ -141,8 +146,11 @@ def _read_upstream(node: UpstreamRead, context: Context) -> Iterator[Batch]:
 
 
 class _Reply:
-    def __init__(self, call: UpstreamCall) -> None:
+    def __init__(self, call: UpstreamCall, overflow: SpillFile) -> None:
         self._call = call
+        self._overflow = overflow  # a read promises no order, so these rows come last
+        self._to_spill = 0  # bytes
+        self._writing = threading.Lock()
         self._queue = queue.Queue[Batch | Error | None](_QUEUED_BLOCKS)
         self._abandoned = threading.Event()
 
@@ -153,10 +161,11 @@ class _Reply:
                 call.start()
                 for block in native_blocks(call, revision):
                     if block.rows:
-                        self._put(_batch(block, node, zone))
+                        self._hand_over(_batch(block, node, zone))
         except Exception as error:
             end = as_error(error)
-        self._put(end)
+        while not self._put(end):
+            pass
 
     def batches(self, context: Context) -> Iterator[Batch]:
         """What has piled up comes as one batch, since each costs the steps above a fixed time."""
@@ -175,20 +184,38 @@ class _Reply:
                 yield from Batch.concat(ready).cut(context.wide_rows)
                 ready = []
             if item is None:
-                return
+                break
+        yield from self._overflow
 
     def abandon(self) -> None:
         """Stops the statement upstream, unless it has ended."""
         self._abandoned.set()
         self._call.cancel()
+        with self._writing:
+            self._overflow.close()
 
-    def _put(self, item: Batch | Error | None) -> None:
+    def _hand_over(self, batch: Batch) -> None:
+        if self._to_spill <= 0 or not self._queue.full():
+            if self._put(batch):
+                self._to_spill = 0
+                return
+            self._to_spill = _SOCKET_BYTES
+        with self._writing:
+            if not self._abandoned.is_set():
+                self._overflow.append(batch)
+        self._to_spill -= max(batch.nbytes, batch.rows)
+
+    def _put(self, item: Batch | Error | None) -> bool:
+        """False if there was no room in time. What nobody wants any more counts as delivered."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         while not self._abandoned.is_set():
             try:
-                return self._queue.put(item, timeout=POLL_SECONDS)
+                self._queue.put(item, timeout=POLL_SECONDS)
+                break
             except queue.Full:
-                continue
-        return None
+                if time.monotonic() > deadline:
+                    return False
+        return True
 
 
 def _batch(block: NativeBlock, node: UpstreamRead, zone: str) -> Batch:

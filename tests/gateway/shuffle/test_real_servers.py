@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from shardjoin.coordinator.shuffle import Declined
+from shardjoin.coordinator.shuffle import Declined, reading
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.upstream.address import Login
 from tests.check.servers import SERVER, ServerError
@@ -193,6 +193,16 @@ def test_an_error_amid_a_reply_is_the_servers_own(route):
     with pytest.raises(Error) as failure:
         route.query(f"SELECT sum(k) FROM long WHERE intDiv(1, k - {LONG - 1}) < 5")
     assert failure.value.code == Code.ILLEGAL_DIVISION
+
+
+def test_a_stalled_read_keeps_its_server_sending(servers, route, monkeypatch):
+    monkeypatch.setattr(reading, "_PATIENCE_SECONDS", 0)
+    output = route.prepared("SELECT k, j FROM long", query_id="stopped").run()
+    batches = [next(output.batches)]
+    eventually(lambda: not reads_running(servers))
+    batches += output.batches
+    total = sum(int(batch.arrays["0"].to_numpy().sum()) for batch in batches)
+    assert (total, output.stats.bytes_spilled > 0) == (LONG * (LONG - 1), True)
 
 
 def test_a_hang_up_stops_the_reads(servers, route):

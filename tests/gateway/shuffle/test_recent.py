@@ -53,6 +53,7 @@ def on_one_node(route, sql, **options):
         "SELECT soundex(s), count() FROM a WHERE j IN (SELECT j FROM b) GROUP BY s",
         "SELECT soundex(a.s) AS x, sum(b.k) FROM a JOIN b USING j GROUP BY x WITH TOTALS",
         "SELECT count() FROM a LEFT JOIN b ON soundex(a.s) = soundex(b.s) OR a.j = b.j",
+        "SELECT if(a.j = 0, '', soundex(toString(intDiv(6, a.j)))) FROM a JOIN b USING j",
         "SELECT dictGet(default.doubles, 'twice', b.k) FROM a JOIN b USING j",
         "SELECT arrayMap(k -> soundex(k), [a.s]), arrayExists(s -> s = b.s, ['y']) FROM a, b",
         "WITH a.s AS t SELECT arrayExists(s -> s = t, ['Ann']) FROM a JOIN b USING j",
