@@ -66,7 +66,12 @@ def store_rows(
         made = table.definition.name if not feeds_views else None
         parts = _Insertion(writing, compiler, made).write(rows, table)
         partitions = list(dict.fromkeys(stored.partition for stored in parts))
-        writing.append(local, parts, repeats.token(partitions) if writing.offered else None)
+        token = repeats.token(partitions) if writing.offered else None
+        if token and (filled := writer.metastore.partitions_of(token)):
+            # Sent again after DROP PARTITION, it fills only the partitions that were dropped.
+            parts = [stored for stored in parts if stored.partition not in filled]
+            writing.has_scratch = True
+        writing.append(local, parts, token)
         if writing.commit():
             appended = (stored for parts in writing.appended.values() for stored in parts)
             writer.runner.stats.rows_written += sum(stored.part.rows for stored in appended)

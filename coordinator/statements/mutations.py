@@ -19,6 +19,7 @@ from functools import partial
 from sqlglot import exp
 
 from shardjoin.coordinator.compiler import Compiler
+from shardjoin.coordinator.insert.constraints import with_even_nested
 from shardjoin.coordinator.planner import plan
 from shardjoin.coordinator.storage.columns import columns_of, defaults_of, fresh_suffix
 from shardjoin.coordinator.storage.partition_actions import chosen_parts, materialize_ttl
@@ -240,4 +241,4 @@ def _assigned(
     rows = extend(rows, [assign(name, value) for name, value in values.items()])
     for name in dependents:
         rows = extend(rows, [assign(name, defaults_of(table, now, (), scope)[now[name]])])
-    return rows, now
+    return with_even_nested(rows, now, table, values), now

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,9 @@ class Database:
 
     def has(self, token: Token) -> bool:
         return token in self._tokens
+
+    def partitions_of(self, token: Token) -> Collection[str]:
+        return self._tokens.partitions_of(token)
 
     def reload(self) -> State:
         return self._load(self._writable.read_again())

@@ -113,6 +113,10 @@ class Metastore:
         with self._commit_lock:
             return self._database.has(token)
 
+    def partitions_of(self, token: Token) -> Collection[str]:
+        with self._commit_lock:
+            return self._database.partitions_of(token)
+
     def commit(
         self,
         change: Callable[[State], State],

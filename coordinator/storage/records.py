@@ -169,6 +169,8 @@ def _contents(sqlite: sqlite3.Connection, path: Path | None) -> Contents:
         if _measure(key, value)[0] != checksum:
             raise damaged(path, f"the record {key} fails its checksum")
         records[key], total = value, total + checksum * (key != _HEAD)
+    if _HEAD not in records:
+        raise damaged(path, "it has no record of its last commit")
     number, expected = map(int, records.pop(_HEAD).split())
     if total != expected:
         raise damaged(path, "its records are not those of its last commit")

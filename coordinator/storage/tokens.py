@@ -34,7 +34,8 @@ class Token:
 class _Sighting(NamedTuple):
     number: int
     time: int
-    partitions: Collection[str]
+    partitions: Collection[str]  # that still have its rows
+    is_whole: bool = True  # none has been dropped
 
 
 class Tokens:
@@ -44,8 +45,15 @@ class Tokens:
         self._seen: defaultdict[str, dict[str, _Sighting]] = defaultdict(dict)  # oldest first
 
     def __contains__(self, token: Token) -> bool:
+        return (seen := self._find(token)) is not None and seen.is_whole
+
+    def partitions_of(self, token: Token) -> Collection[str]:
+        """Those that already have the rows of this insert."""
+        return seen.partitions if (seen := self._find(token)) else ()
+
+    def _find(self, token: Token) -> _Sighting | None:
         seen = self._seen.get(token.table_id, {}).get(token.key)
-        return seen is not None and not (token.seconds and seen.time + token.seconds < time.time())
+        return None if seen and token.seconds and seen.time + token.seconds < time.time() else seen
 
     def to_remember(self, token: Token) -> dict[str, str | None]:
         seen = self._seen[token.table_id]
@@ -54,20 +62,25 @@ class Tokens:
         return {**oldest, token.key: json.dumps([number, int(time.time()), token.partitions])}
 
     def to_forget(self, table_id: str, partitions: set[str] | None) -> dict[str, str | None]:
-        """The inserts that wrote to any of these partitions; with None, all."""
-        return {
-            key: None
-            for key, seen in self._seen.get(table_id, {}).items()
-            if partitions is None or not partitions.isdisjoint(seen.partitions)
-        }
+        """That any insert wrote to these partitions; with None, to any."""
+        records: dict[str, str | None] = {}
+        for key, seen in self._seen.get(table_id, {}).items():
+            if partitions is None:
+                records[key] = None
+            elif not partitions.isdisjoint(seen.partitions):
+                left = [name for name in seen.partitions if name not in partitions]
+                records[key] = json.dumps([seen.number, seen.time, left, False]) if left else None
+        return records
 
     def update(self, records: Mapping[str, str | None]) -> None:
         added = []
         for key, value in records.items():
             table_id = json.loads(key)[1]
-            self._seen[table_id].pop(key, None)
-            if value is not None:
-                added.append((_Sighting(*json.loads(value)), table_id, key))
+            new = None if value is None else _Sighting(*json.loads(value))
+            if not new or new.is_whole:  # one that lost a partition keeps its place in the window
+                self._seen[table_id].pop(key, None)
+            if new:
+                added.append((new, table_id, key))
             elif not self._seen[table_id]:
                 del self._seen[table_id]
         for sighting, table_id, key in sorted(added):

@@ -57,7 +57,11 @@ family.define(
     "sleep sleepEachRow", [constant(NATIVE, "seconds")], UINT8, deterministic=False, can_fail=True
 )
 family.define(
-    "_require", [CONDITION, constant(TEXT, "message")], UINT8, deterministic=False, can_fail=True
+    "_require _requireSizes",
+    [CONDITION, constant(TEXT, "message")],
+    UINT8,
+    deterministic=False,
+    can_fail=True,
 )
 family.define(
     "throwIf",

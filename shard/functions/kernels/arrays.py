@@ -174,8 +174,10 @@ def _compact(call: Call, array: pa.Array) -> Result:
 
 
 def _concatenated(parts: Sequence[Lists]) -> pa.Array:
-    order = np.argsort(np.concatenate([part.rows for part in parts]), kind="stable")
-    elements = pa.concat_arrays([part.elements for part in parts]).take(indices(order))
+    """Whole arrays are put in order: an index for each element would outweigh the result."""
+    pieces = pa.concat_arrays([part.to_array() for part in parts])
+    order = np.arange(len(pieces)).reshape(len(parts), -1).T.ravel()
+    elements = pieces.take(indices(order)).flatten()
     return Lists.sized(np.sum([part.sizes for part in parts], axis=0), elements).to_array()
 
 

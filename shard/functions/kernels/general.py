@@ -48,10 +48,12 @@ def _ignore(call: Call, *arrays: pa.Array) -> Result:
     return np.zeros(1, np.uint8)
 
 
-@kernel("_require")
+@kernel("_require _requireSizes")
 def _require(call: Call, condition: pa.Array, message: pa.Array) -> Result:
     if not numbers(condition).all():
-        raise Error(Code.VIOLATED_CONSTRAINT, text_of(call, 1).decode(errors="replace"))
+        is_check = call.name == "_require"
+        code = Code.VIOLATED_CONSTRAINT if is_check else Code.SIZES_OF_ARRAYS_DONT_MATCH
+        raise Error(code, text_of(call, 1).decode(errors="replace"))
     return np.ones(1, np.uint8)
 
 
