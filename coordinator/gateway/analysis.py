@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeAlias
 
 from sqlglot import exp
 
@@ -27,6 +28,8 @@ from shardjoin.semantics.recursion import deep_recursion
 from shardjoin.shard.failure import as_error
 from shardjoin.upstream.survey import Survey
 
+Side: TypeAlias = tuple[exp.Expr, frozenset[TableName]]  # with the tables that it reads
+
 _KEPT = 256
 _LONGEST_KEPT = 1 << 14
 
@@ -42,14 +45,24 @@ class Analysis:
     sql: str
     scope: Scope
     temporary: frozenset[TableName]
-    _forms: dict[tuple[frozenset[TableName], bool], ExactForm] = field(default_factory=dict)
+    _forms: dict[object, ExactForm] = field(default_factory=dict)
+    _sides: dict[str, list[Side]] = field(default_factory=dict)
 
-    def form(self, placed: frozenset[TableName], *, in_views: bool = True) -> ExactForm:
-        if (key := (placed, in_views)) not in self._forms:
+    def form(
+        self, placed: frozenset[TableName], *, in_views: bool = True, on_initiator: bool = False
+    ) -> ExactForm:
+        if (key := (placed, in_views, on_initiator)) not in self._forms:
             with _analysing():
                 cluster = KnownCluster(self.scope, placed, in_views)
-                self._forms[key] = exact_form(self.sql, cluster)
+                self._forms[key] = exact_form(self.sql, cluster, on_initiator=on_initiator)
         return self._forms[key]
+
+    @cached_property
+    def qualifies_joined_columns(self) -> bool:
+        with _analysing():
+            nodes = (node for tree in self._trees(self.sql) for node in descendants(tree))
+            selects = (n.parent_select for n in nodes if isinstance(n, exp.Column) and n.table)
+            return any(select and select.args.get("joins") for select in selects)
 
     @cached_property
     def tables(self) -> frozenset[TableName]:
@@ -83,12 +96,17 @@ class Analysis:
         merging = {table.name for table in self._distributed if self._merges(table)}
         return self.keyed & (hoped.relies_on | merging) or self.keyed
 
-    def broadcast_sides(self, sql: str) -> list[tuple[exp.Expr, frozenset[TableName]]]:
-        """The right sides of the GLOBAL joins and INs in one of its forms, with their tables."""
-        with _analysing():
-            nodes = (node for tree in self._trees(sql) for node in descendants(tree))
-            sides = (link.right for link in map(link_at, nodes) if link and link.is_global)
-            return [(s, self.tables & {table.name for table in self._tables_in(s)}) for s in sides]
+    def broadcast_sides(self, sql: str) -> list[Side]:
+        """The right sides of the GLOBAL joins and INs in one of its forms."""
+        if sql not in self._sides:
+            with _analysing():
+                nodes = (node for tree in self._trees(sql) for node in descendants(tree))
+                sides = (link.right for link in map(link_at, nodes) if link and link.is_global)
+                self._sides[sql] = [
+                    (side, self.tables & {table.name for table in self._tables_in(side)})
+                    for side in sides
+                ]
+        return self._sides[sql]
 
     @cached_property
     def _read(self) -> list[Table]:

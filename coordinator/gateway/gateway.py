@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
-from shardjoin.coordinator.gateway.analysis import Analyst
 from shardjoin.coordinator.gateway.journal import Journal
-from shardjoin.coordinator.gateway.requester import Profiles
 from shardjoin.coordinator.gateway.route import Policy
 from shardjoin.coordinator.gateway.router import Router
 from shardjoin.coordinator.shuffle import Shuffler
@@ -45,9 +43,7 @@ class Gateway:
             self.journal = Journal()
             for part in (self.verifier, self.shuffler, self.journal):
                 opened.callback(part.close)
-            self.router = Router(
-                inquirer, self.surveyor, self.verifier, self.shuffler, policy, Profiles(), Analyst()
-            )
+            self.router = Router(inquirer, self.surveyor, self.verifier, self.shuffler, policy)
             self._opened = opened.pop_all()
 
     def placement(self, login: Login, patience: float = 0) -> dict[TableName, Trust]:

@@ -11,6 +11,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings.values import read
 
 FORWARDED, SHUFFLED = "forwarded", "shuffled"
+UNCHANGED = "it needs no change"
 ROUTE_SETTING, BROADCAST_SETTING = "gateway_route", "gateway_broadcast_rows"
 BROADCAST_ROWS = 1_000_000
 

@@ -6,11 +6,21 @@ import argparse
 import difflib
 import io
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from shardjoin.cli.common import FAILED, UsageError
-from shardjoin.cli.offline import STDIN, add_schema_flags, load_schema, read_stdin, write_exactly
+from shardjoin.cli.common import FAILED, UsageError, at_least
+from shardjoin.cli.gateway import add_upstream_flag
+from shardjoin.cli.offline import (
+    STDIN,
+    LiveScope,
+    add_schema_flags,
+    load_schema,
+    read_stdin,
+    write_exactly,
+)
 from shardjoin.inputs.baseline import new_findings, write_baseline
 from shardjoin.inputs.checking import Outcome, check_all
 from shardjoin.inputs.excerpt import Document
@@ -60,14 +70,67 @@ def configure(parser: argparse.ArgumentParser) -> None:
     action.add_argument(
         "--write-baseline", action="store_true", help="accept the present findings into --baseline"
     )
+    add_upstream_flag(parser, "to take the schema, release and placement from")
+    parser.add_argument(
+        "--query-log",
+        metavar="DAYS",
+        type=at_least(1),
+        help="with --upstream, check the queries that it ran in so many days",
+    )
     add_schema_flags(parser, DEFAULT_MODE)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.write_baseline and not args.baseline:
         raise UsageError("--write-baseline needs --baseline FILE")
+    if urls := _upstream(args):
+        return _check_live(args, urls)
+    if args.query_log:
+        raise UsageError("--query-log needs --upstream; give an export of the log as a FILE")
     inputs = _read(args.files or ([] if args.placement_sql else ["-"]))
-    schema = _schema(args, inputs)
+    return _check(args, inputs, partial(_schema, args, inputs))
+
+
+def _upstream(args: argparse.Namespace) -> list[str]:
+    from shardjoin.coordinator.config.remote_servers import load_any_config
+
+    try:
+        return list(args.upstream or (load_any_config(args.config).upstream if args.config else ()))
+    except Error as error:
+        raise UsageError(str(error)) from None
+
+
+def _check_live(args: argparse.Namespace, urls: list[str]) -> int:
+    """With nothing else to check, it checks the cluster's views."""
+    from shardjoin.inputs.live import live_cluster
+
+    if args.shards or (args.config and args.upstream):
+        raise UsageError("--upstream gives the layout, so it takes neither --shards nor --config")
+    is_piped = not (args.query_log or args.placement_sql or sys.stdin is None or sys.stdin.isatty())
+    inputs = _read(args.files or ["-"] * is_piped)
+    try:
+        with live_cluster(urls) as live:
+            inputs.logged += live.logged(args.query_log) if args.query_log else []
+            if not (args.files or args.query_log or any(d.text for d in inputs.documents)):
+                if args.fix:
+                    raise UsageError("--fix needs a FILE: the cluster is only read")
+                inputs.documents = live.views()
+            scripts = [e.script for d in inputs.documents for e in d.excerpts]
+            trust = live.placement(s.text for s in scripts + [q.script for q in inputs.logged])
+            for name, (standing, reason) in sorted(trust.items()):
+                _note(f"Placement of {name}: {standing}{f', since {reason}' * bool(reason)}.")
+
+            def schema() -> Schema:
+                read = _schema(args, inputs, live.scope)
+                return replace(read, assumptions=live.assumptions(trust, read.assumptions))
+
+            return _check(args, inputs, schema)
+    except Error as error:
+        raise UsageError(str(error)) from None
+
+
+def _check(args: argparse.Namespace, inputs: Inputs, read_schema: Callable[[], Schema]) -> int:
+    schema = read_schema()
     if args.placement_sql:
         return _print_placement_sql(args, inputs, schema)
     if args.diff:
@@ -75,7 +138,7 @@ def run(args: argparse.Namespace) -> int:
             _print_diff(document, *_fixed(document, schema))
     elif args.fix:
         inputs.documents = [_save(each, *_fixed(each, schema)) for each in inputs.documents]
-        schema = _schema(args, inputs)  # a view may have been fixed
+        schema = read_schema()  # a view may have been fixed
     takes_stdout = args.diff or (args.fix and any(d.name == STDIN for d in inputs.documents))
     outcome = check_all(inputs.documents, inputs.logged, schema)
     return _report(outcome, args, to_stderr=takes_stdout)
@@ -94,10 +157,10 @@ def _read(names: list[str]) -> Inputs:
     return inputs
 
 
-def _schema(args: argparse.Namespace, inputs: Inputs) -> Schema:
+def _schema(args: argparse.Namespace, inputs: Inputs, live: LiveScope | None = None) -> Schema:
     """A dbt model that is checked takes its place among the others of its project."""
     documents = {Path(d.name).resolve(): d for d in (*inputs.context, *inputs.documents)}
-    return load_schema(args, DEFAULT_MODE, documents.values())
+    return load_schema(args, None if live else DEFAULT_MODE, documents.values(), live)
 
 
 def _report(outcome: Outcome, args: argparse.Namespace, *, to_stderr: bool) -> int:

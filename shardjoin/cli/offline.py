@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from shardjoin.cli.common import UsageError, add_layout_flags
 from shardjoin.inputs.dbt import PROJECT_FILE, project_documents
@@ -18,6 +19,7 @@ from shardjoin.rewriter.check.dependencies import parse_dependency
 from shardjoin.rewriter.modes.assumptions import Assumptions
 from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
+from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.schema import Schema, Script, read_schema
 from shardjoin.rewriter.schema.files import schema_scripts, script_of
 from shardjoin.semantics.errors import Error
@@ -26,6 +28,7 @@ from shardjoin.semantics.releases import NEWEST, OLDEST_CHECKED
 from shardjoin.semantics.settings import MODES
 
 STDIN = "<stdin>"
+LiveScope: TypeAlias = Callable[[str, Mapping[str, object]], Scope]  # from a database and settings
 
 
 def add_schema_flags(parser: argparse.ArgumentParser, default_mode: str) -> None:
@@ -81,14 +84,21 @@ def add_schema_flags(parser: argparse.ArgumentParser, default_mode: str) -> None
 
 
 def load_schema(
-    args: argparse.Namespace, default_mode: str | None = None, checked: Iterable[Document] = ()
+    args: argparse.Namespace,
+    default_mode: str | None = None,
+    checked: Iterable[Document] = (),
+    live: LiveScope | None = None,
 ) -> Schema:
-    """The DDL and models in `checked` are part of it."""
+    """The DDL and models in `checked` are part of it. `live` gives a running cluster's scope."""
     settings: dict[str, object] = {MODE_SETTING: default_mode} if default_mode else {}
     settings |= dict(args.settings) | ({MODE_SETTING: args.mode} if args.mode else {})
     settings |= {"clickhouse_release": args.release} if args.release else {}
     try:
-        scope = offline_scope(args.config, args.shards, settings, args.database)
+        scope = (
+            live(args.database, settings)
+            if live
+            else offline_scope(args.config, args.shards, settings, args.database)
+        )
         scripts, models = _schema_files(args.schema)
         followed = followed_scripts([*models, *checked])
         schema = with_dbt_cluster(read_schema(scripts, scope, followed))
