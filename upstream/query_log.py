@@ -13,7 +13,7 @@ MOST_SHAPES = 20_000  # from one server: those that took the longest
 def recent_queries(
     inquirer: Inquirer, address: Address, facts: ServerFacts, days: int, tuning: str
 ) -> list[dict[str, str]]:
-    """Named as in system.query_log, with `runs`. Settings that match `tuning` tell no runs apart."""
+    """Columns are named as in system.query_log. Settings that match `tuning` are left out."""
 
     def column(name: str, otherwise: str) -> str:
         return name if f"query_log.{name}" in facts.system_columns else otherwise
@@ -41,8 +41,9 @@ def recent_queries(
     sql = (
         f"SELECT {shown} FROM system.query_log WHERE event_date >= today() - {days} "
         f"AND event_time >= now() - {days * 86400} AND is_initial_query "
-        "AND toString(type) NOT IN ('QueryStart', '1') AND positionCaseInsensitive(query, 'SELECT') > 0 "
-        f"GROUP BY {column('normalized_query_hash', 'query')}, {', '.join(f'_{key}' for key in keys)} "
+        "AND toString(type) NOT IN ('QueryStart', '1') "
+        "AND positionCaseInsensitive(query, 'SELECT') > 0 "
+        f"GROUP BY {column('normalized_query_hash', 'query')}, _{', _'.join(keys)} "
         f"ORDER BY _query_duration_ms DESC LIMIT {MOST_SHAPES}"
     )
     rows = inquirer.client.rows([address], Request(sql, inquirer.login))

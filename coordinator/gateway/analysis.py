@@ -74,6 +74,11 @@ class Analysis:
         return any(table.view for table in self._read)
 
     @cached_property
+    def names_a_part(self) -> bool:
+        """Whether it reads a table that a Distributed table points at."""
+        return any(map(self.scope.catalog.is_shard_table, self.tables))
+
+    @cached_property
     def local_tables(self) -> frozenset[TableName]:
         return frozenset(t.distributed.local for t in self._distributed if t.distributed)
 

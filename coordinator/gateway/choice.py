@@ -9,7 +9,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from shardjoin.coordinator.gateway import broadcast, finals
@@ -33,8 +33,8 @@ SKIPPING = ("optimize_skip_unused_shards", "force_optimize_skip_unused_shards")
 WAY_OUT = f"Set {MODE_SETTING} to one of ClickHouse's modes to have it run as it is written"
 
 _WRONG = (Kind.MAY_LOSE_ROWS, Kind.REPEATS_ROWS, Kind.UNMERGED_ROWS)
+_INEXACT = "GLOBAL is not exact here"
 _OLD_SERVER = "this release cannot send a join with qualified names to the shards"
-_UNMERGED_BY_WISH = "distributed_group_by_no_merge"
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,16 @@ class RouteChoice:
                 )
                 raise Error(Code.NOT_IMPLEMENTED, f"{message}. {WAY_OUT}")
             form, how = mended
-        skipping = (
-            {} if self._placed >= self._analysis.keyed else dict.fromkeys(self._skipping, "0")
-        )
-        return Route(
-            self._reason(how, declined), form.sql, None, self._details(form), settings=skipping
-        )
+        route = Route(self._reason(how, declined), form.sql, None, self._details(form))
+        return route if self._placed >= self._analysis.keyed else self._reading_all_shards(route)
+
+    def _reading_all_shards(self, route: Route) -> Route:
+        if not self._skipping:
+            return route
+        text = Glance(route.sql)
+        sql = text.without([each for each in text.assignments if each.name in SKIPPING]).sql
+        reason = route.reason.replace(UNCHANGED, "no shard is skipped")
+        return replace(route, reason=reason, sql=sql, settings=dict.fromkeys(self._skipping, "0"))
 
     @property
     def _analysis(self) -> Analysis:
@@ -104,7 +108,7 @@ class RouteChoice:
         if fault := _wrong(form) or next((e for e in form.errors if e.kind is Kind.REFUSED), None):
             return fault.reason
         if self._analysis.form(self._placed).joins_on_initiator:
-            return "GLOBAL is not exact here"
+            return _INEXACT
         if not self.glance.is_query:
             return None
         if form.joins_on_initiator:
@@ -133,8 +137,10 @@ class RouteChoice:
                 return Declined(why)
         if not evidence.may_see:
             return Declined(NO_RIGHT)
+        # Our engine would read the initiator's part of a local table, where all of it is meant.
+        analysis = self._analysis
         request = ShuffleRequest(
-            self.glance.sql,
+            analysis.form(frozenset()).sql if analysis.names_a_part else analysis.sql,
             evidence.survey,
             requester.login,
             requester.options,
@@ -164,8 +170,8 @@ class RouteChoice:
 
     def _how_forwarded(self, form: ExactForm) -> str:
         if form.joins_on_initiator:
-            is_forced = not self._analysis.form(self._placed).joins_on_initiator
-            return f"the initiator joins, since {_OLD_SERVER if is_forced else 'GLOBAL is not exact here'}"
+            is_inexact = self._analysis.form(self._placed).joins_on_initiator
+            return f"the initiator joins, since {_INEXACT if is_inexact else _OLD_SERVER}"
         said = ["in place, since placement is verified"] * bool(form.relies_on)
         said += ["GLOBAL is exact"] * bool(self._analysis.broadcast_sides(form.sql))
         if not said and self._placed and _wrong(self._analysis.form(frozenset())):
@@ -190,6 +196,7 @@ class RouteChoice:
 
 
 def _wrong(form: ExactForm) -> Finding | None:
-    """A client that asks for each shard's groups apart gets them."""
+    """A client that asks for each shard's groups apart gets them, and skipping is turned off."""
     faults = (error for error in form.errors if error.kind in _WRONG)
-    return next((fault for fault in faults if _UNMERGED_BY_WISH not in fault.reason), None)
+    settings = ("distributed_group_by_no_merge", SKIPPING[0])
+    return next((f for f in faults if not any(name in f.reason for name in settings)), None)

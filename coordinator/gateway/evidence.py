@@ -39,7 +39,7 @@ class Evidence:
 
     @cached_property
     def may_see(self) -> bool:
-        """Whether the client may be told of keys, sizes and views, which we read as another user."""
+        """Whether the client may be told of keys, sizes and views, which another user read."""
         return self.may_read_local or self.requester.may_read(self.analysis.tables)
 
     def is_on(self, setting: str) -> bool:
