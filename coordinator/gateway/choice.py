@@ -98,7 +98,8 @@ class RouteChoice:
         in_views = not (is_edited and analysis.has_views) or self.evidence.may_see
         # Such a server forgets tables' names and aliases in a join that it sends to the shards.
         is_old = self.evidence.survey.facts.release < OLDEST
-        on_initiator = is_edited and is_old and analysis.qualifies_joined_columns
+        on_initiator = is_old and analysis.qualifies_joined_columns
+        on_initiator = on_initiator and (is_edited or "GLOBAL" in self.glance.words)
         return analysis.form(placed, in_views=in_views, on_initiator=on_initiator)
 
     def _why_shuffle(self) -> str | None:
