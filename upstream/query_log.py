@@ -8,12 +8,14 @@ from shardjoin.upstream.request import Request
 from shardjoin.upstream.servers import Inquirer, ServerFacts
 
 MOST_SHAPES = 20_000  # from one server: those that took the longest
+# Settings that differ from run to run, and would keep the runs of one query apart.
+_PER_RUN = "^(log_|http_|max_(execution|memory|result|threads))|timeout|_token|priority"
 
 
 def recent_queries(
-    inquirer: Inquirer, address: Address, facts: ServerFacts, days: int, tuning: str
+    inquirer: Inquirer, address: Address, facts: ServerFacts, days: int
 ) -> list[dict[str, str]]:
-    """Columns are named as in system.query_log. Settings that match `tuning` are left out."""
+    """Columns are named as in system.query_log."""
 
     def column(name: str, otherwise: str) -> str:
         return name if f"query_log.{name}" in facts.system_columns else otherwise
@@ -23,9 +25,7 @@ def recent_queries(
         "mapKeys(Settings), mapValues(Settings)" if has_map else "Settings.Names, Settings.Values"
     )
     pairs = f"arrayMap((name, value) -> (name, value), {lists})"
-    settings = (
-        f"arrayFilter(pair -> NOT match(tupleElement(pair, 1), {quote(f'^({tuning})')}), {pairs})"
-    )
+    settings = f"arrayFilter(pair -> NOT match(tupleElement(pair, 1), {quote(_PER_RUN)}), {pairs})"
     keys = {
         "current_database": column("current_database", "''"),
         "exception_code": column("exception_code", "0"),

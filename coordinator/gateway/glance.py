@@ -27,6 +27,7 @@ _CLAUSES = frozenset(
     {"WHERE", "PREWHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "SETTINGS", "FORMAT", ";", ""}
 )
 _BEFORE_A_NAME = frozenset({"SELECT", "FROM", "JOIN", "BY", "AS", "DISTINCT", ",", "."})
+_BEFORE_A_CALL = frozenset({"SELECT", "WHERE", "HAVING", "AND", "OR", "BY", "(", ","})
 _SECRETIVE = re.compile(
     r"PASSWORD|SECRET|IDENTIFIED|CRYPT|HMAC|REMOTE|MYSQL|POSTGRES|MONGO|REDIS|[JO]DBC|AZURE|ICEBERG"
     r"|DELTALAKE|HUDI|PAIMON|YTSAURUS|ARROWFLIGHT|^(S3|GCS|OSS|COSN|URL|HDFS)(CLUSTER)?$"
@@ -106,6 +107,8 @@ class Glance:
         if self.word(0) != "SELECT" or words.count("SELECT") > 1 or {"JOIN", "FINAL"} & {*words}:
             return None
         for at in (at for at, word in enumerate(words) if word in _INS):
+            if self.word(at + 2) in (STRING, NUMBER) and self.word(at - 1) in _BEFORE_A_CALL:
+                return None  # in(1, table)
             if self.word(at + 1) not in ("(", "[") or self.word(at + 2) not in (
                 STRING,
                 NUMBER,

@@ -69,9 +69,8 @@ class Requester:
 
     def may_read(self, names: Collection[TableName]) -> bool:
         """All their columns. It is asked each time, so that a revoked right is gone at once."""
-        each = (f"SELECT ignore(*) FROM {qualified_name(name)} WHERE 0" for name in sorted(names))
         try:
-            return not names or self.rows(" UNION ALL ".join(each)) == []
+            return not any(self.rows(f"SELECT * FROM {qualified_name(n)} WHERE 0") for n in names)
         except Refusal:
             return False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -16,7 +17,7 @@ from shardjoin.formats.input.rows import FileRows
 from shardjoin.formats.input.source import InputSource
 from shardjoin.formats.native.read import NativeBlock
 from shardjoin.formats.registry import find_format
-from shardjoin.formats.result import Output
+from shardjoin.formats.result import Output, by_position
 from shardjoin.formats.rows import complete_rows
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.type_parser import parse_type
@@ -104,9 +105,10 @@ def _from_text(request: Request, requester: Requester, facts: ServerFacts) -> Ou
 
 
 def _text_batches(stream: BinaryIO, types: Sequence[DataType], zone: str) -> Iterator[Batch]:
-    columns = [Column(str(at), type_) for at, type_ in enumerate(types)]
+    # A first row that repeated the columns' names would be taken for a header.
+    columns = [Column(str(uuid.uuid4()), type_) for type_ in types]
     rows = FileRows([InputSource("", find_format("TabSeparated"), stream)], ReadOptions(zone=zone))
-    return complete_rows(rows, columns, {}, zone)
+    return (by_position(batch, columns) for batch in complete_rows(rows, columns, {}, zone))
 
 
 def _zone(call: UpstreamCall, facts: ServerFacts) -> str:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from shardjoin.coordinator.gateway.glance import Glance
 from shardjoin.coordinator.gateway.reach import may_be_sharded, names_reached
 from shardjoin.inputs.excerpt import Document, Excerpt
-from shardjoin.inputs.query_log import TUNING, LoggedQuery, logged_queries
+from shardjoin.inputs.query_log import LoggedQuery, logged_queries
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.modes.assumptions import Assumptions
 from shardjoin.rewriter.resolve import Scope
@@ -57,7 +57,7 @@ class LiveCluster:
         """Those that may read sharded tables. Each server logs the queries that it was sent."""
         servers = self.survey.servers
         answers = self.inquirer.each(
-            lambda each: recent_queries(self.inquirer, each, servers[each], days, TUNING.pattern),
+            lambda each: recent_queries(self.inquirer, each, servers[each], days),
             servers,
         )
         logs = [answer for answer in answers.values() if not isinstance(answer, Error)]

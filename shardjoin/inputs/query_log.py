@@ -22,7 +22,7 @@ _LIST = re.compile(r"\?(?: ?, ?-?\?)+")
 _TELLING = re.compile(r"\b(?:SETTINGS\b|(?:cluster|remote|merge)\w*\s*\()[^)]*", re.IGNORECASE)
 _READS = re.compile(r"\bSELECT\b", re.IGNORECASE)
 # These change from run to run, and no answer with them.
-TUNING = re.compile(r"max_(?!parallel_replicas)|min_|log_|http_|.*(timeout|_token|priority)")
+_TUNING = re.compile(r"max_(?!parallel_replicas)|min_|log_|http_|.*(timeout|_token|priority)")
 _STARTED = ("QueryStart", "1")
 # A query that the server did not understand says nothing of joins.
 _MISTYPED = frozenset(
@@ -74,7 +74,7 @@ def shape_of(sql: str) -> str:
 
 def _telling(sql: str) -> list[str]:
     items = (item.strip() for clause in _TELLING.findall(sql) for item in clause.split(","))
-    return [item for item in items if not TUNING.match(re.sub(r"(?i)^SETTINGS\s+", "", item))]
+    return [item for item in items if not _TUNING.match(re.sub(r"(?i)^SETTINGS\s+", "", item))]
 
 
 def _count(query: LoggedQuery, row: Mapping[str, Any]) -> None:
@@ -91,7 +91,7 @@ def _settings(row: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
     flat = _strings(row.get("settings"))
     names = flat[::2] or _strings(row.get("settings.names"))
     pairs = zip(names, flat[1::2] or _strings(row.get("settings.values")), strict=False)
-    return tuple(sorted(pair for pair in pairs if not TUNING.match(pair[0])))
+    return tuple(sorted(pair for pair in pairs if not _TUNING.match(pair[0])))
 
 
 def _strings(value: object) -> list[str]:

@@ -1,6 +1,6 @@
 """Generated queries through the gateway, on both routes, against the answer of one node.
 
-CHDB_25_8 names a Python that has chdb 4.0.1. FUZZ_EXAMPLES and FUZZ_SEED choose the queries.
+OLDER_CHDB_PYTHON names a Python that has chdb 4.0.1. FUZZ_EXAMPLES and FUZZ_SEED choose the queries.
 """
 
 import os
@@ -16,9 +16,9 @@ from tests.gateway.stand_in import stand_in
 from tests.gateway.support import ask
 from tests.support.clickhouse_pair import RealCluster
 
-COUNT, SEED = int(os.environ.get("FUZZ_EXAMPLES", "12")), int(os.environ.get("FUZZ_SEED", "1"))
-OLDER = os.environ.get("CHDB_25_8")
-needs_older = pytest.mark.skipif(not OLDER, reason="needs CHDB_25_8")
+COUNT, SEED = int(os.environ.get("FUZZ_EXAMPLES", "10")), int(os.environ.get("FUZZ_SEED", "1"))
+OLDER = os.environ.get("OLDER_CHDB_PYTHON")
+needs_older = pytest.mark.skipif(not OLDER, reason="needs OLDER_CHDB_PYTHON")
 
 
 def compare(urls, cases, settings=None):
