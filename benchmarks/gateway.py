@@ -40,7 +40,8 @@ MIXED = (
     SMALL,
     "SELECT number FROM numbers(100000)",
     "SELECT sum(id) FROM orders WHERE id < 99 AND id IN (SELECT id FROM customers WHERE id < 9)",
-    "SELECT sum(id) FROM orders WHERE id < 99 AND amount IN (SELECT id FROM customers WHERE id < 9)",
+    "SELECT sum(id) FROM orders WHERE id < 99 AND amount IN "
+    "(SELECT score FROM customers WHERE id < 9)",
 )
 
 

@@ -10,12 +10,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from shardjoin.coordinator.gateway import broadcast, finals
 from shardjoin.coordinator.gateway.analysis import Analysis, NotAnalysed
 from shardjoin.coordinator.gateway.evidence import NO_RIGHT, Evidence
 from shardjoin.coordinator.gateway.glance import Glance
+from shardjoin.coordinator.gateway.lazy import lazy
 from shardjoin.coordinator.gateway.route import FORWARDED, SHUFFLED, UNCHANGED, Route, Wishes
 from shardjoin.coordinator.shuffle import Declined, PreparedShuffle, Shuffler, ShuffleRequest
 from shardjoin.rewriter.catalog import TableName
@@ -82,13 +82,13 @@ class RouteChoice:
     def _skipping(self) -> list[str]:
         return list(filter(self.evidence.is_on, SKIPPING))
 
-    @cached_property
+    @lazy
     def _placed(self) -> frozenset[TableName]:
         """Placement is looked at only if the statement would gain by it."""
         analysis = self._analysis
         return self.evidence.placed(analysis.keyed if self._skipping else analysis.worth_verifying)
 
-    @cached_property
+    @lazy
     def _form(self) -> ExactForm:
         return self._form_of(self._analysis, self._placed)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from shardjoin.coordinator.gateway.analysis import Analysis
+from shardjoin.coordinator.gateway.lazy import lazy
 from shardjoin.coordinator.gateway.requester import Requester
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.upstream.parts import Size, sizes
@@ -33,11 +33,11 @@ class Evidence:
             self.trust.update(self._verified(new))
         return frozenset(name for name in names if self.trust[name].standing is Standing.VERIFIED)
 
-    @cached_property
+    @lazy
     def sizes(self) -> Mapping[TableName, Size]:
         return sizes(self.inquirer, self.survey, self.analysis.tables)
 
-    @cached_property
+    @lazy
     def may_see(self) -> bool:
         """Whether the client may be told of keys, sizes and views, which another user read."""
         return self.may_read_local or self.requester.may_read(self.analysis.tables)
@@ -49,7 +49,7 @@ class Evidence:
     def _is_own_user(self) -> bool:
         return self.requester.login == self.inquirer.login
 
-    @cached_property
+    @lazy
     def may_read_local(self) -> bool:
         """A shard may run its part as another user, so the client's rights are proved first."""
         tables = self.analysis.tables | self.analysis.local_tables

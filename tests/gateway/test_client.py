@@ -78,6 +78,19 @@ def test_a_reply_cut_short_is_an_error(reply):
         read(address)
 
 
+def test_progress_is_reported_as_it_comes():
+    headers = b"".join(b'X-ClickHouse-Progress: {"read_rows":"%d"}\r\n' % n for n in range(200))
+    seen = []
+    with (
+        scripted(OK + headers) as (address, _),
+        Client().call([address], Request("SELECT 1", Login())) as call,
+    ):
+        call.on_progress = seen.append
+        with pytest.raises(Unreachable):  # the headers never end
+            call.start()
+    assert seen == [{"read_rows": n} for n in range(200)]
+
+
 def test_only_a_read_is_sent_to_a_second_replica():
     with scripted(b"") as (first, _), scripted(OK + b"\r\n" + chunk(b"1\n") + chunk(b"")) as (second, got):  # fmt: skip
         with pytest.raises(Unreachable, match="not sent again"):

@@ -82,13 +82,6 @@ def test_external_data_is_sent_on(url, joined):
     assert answer.lines == ["2"]
 
 
-def test_progress_is_reported_while_it_runs(url):
-    sql = "SELECT count() FROM numbers(12) WHERE NOT sleep(0.05) SETTINGS max_block_size = 1"
-    answer = ask(url, sql, send_progress_in_http_headers=1, http_headers_progress_interval_ms=50)
-    assert answer.text == "12\n"
-    assert len(set(answer.headers.get_all("X-ClickHouse-Progress"))) > 1
-
-
 def test_an_error_late_in_a_result_breaks_the_reply(url):
     """The server itself ends such a reply as if it were whole."""
     with pytest.raises(IncompleteRead) as cut:
@@ -141,4 +134,4 @@ def test_check_takes_all_from_the_cluster(pair, joined, tmp_path, capsys, monkey
         pair.query("SELECT count() FROM a JOIN (SELECT k FROM b_local) USING k", log_queries=1)
     pair.query("SYSTEM FLUSH LOGS")
     status, said = check("--query-log", "7")
-    assert status == 1 and "may-lose-rows" in said.out and "3 runs" in said.out
+    assert status == 1 and "may-lose-rows" in said.out and "ran 3 times" in said.out
