@@ -21,7 +21,7 @@ from shardjoin.plan.part import BLOCK_OFFSET
 from shardjoin.plan.physical import Exchange, Movement
 from shardjoin.plan.topology import COORDINATOR
 from shardjoin.rewriter.catalog import Table
-from shardjoin.rewriter.resolve.merging import merging_of
+from shardjoin.rewriter.resolve.merging import merging_of, needs_whole_key
 from shardjoin.rewriter.resolve.whole_tables import shares_key
 from shardjoin.semantics.engines import MergeTreeEngine, Merging
 from shardjoin.semantics.errors import Code, Error
@@ -126,8 +126,7 @@ def empty_block(source: StoredTable) -> StoredTable:
 
 def _treatment(table: Table, settings: Settings, *, keys_part: bool) -> Treatment:
     """`keys_part` if rows with one sorting key may go to several shards."""
-    merging = merging_of(table)
-    merges = settings.optimize_on_insert and not (keys_part and merging is Merging.COLLAPSING)
+    merges = settings.optimize_on_insert and not (keys_part and needs_whole_key(table))
     return Treatment(
         MergeGoal.MERGE if merges else MergeGoal.SORT,
         most_partitions=settings.max_partitions_per_insert_block

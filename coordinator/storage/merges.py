@@ -25,7 +25,7 @@ from shardjoin.coordinator.storage.transaction import Writer, transaction
 from shardjoin.plan.merging import MergeGoal
 from shardjoin.plan.physical import Exchange, Movement
 from shardjoin.rewriter.resolve import Scope
-from shardjoin.rewriter.resolve.merging import merging_of
+from shardjoin.rewriter.resolve.merging import merging_of, needs_whole_key
 from shardjoin.semantics.engines import Merging
 from shardjoin.semantics.errors import Error
 
@@ -93,15 +93,15 @@ def due(group: Group, most_bytes: int = MERGED_BYTES) -> Group:
 def treatment_of(
     table: StoredTable, state: State, scope: Scope, *, cleanup: bool = False, in_part: bool = False
 ) -> Treatment:
-    """Collapsing, and forgetting a deletion, need all of a key's rows: one that lies on another
-    shard may be the very row that is cancelled. So they wait until placement rules that out. If
-    only some parts are merged (`in_part`), no other may have rows from between theirs."""
+    """Some merges, and forgetting a deletion, need all of a key's rows (`needs_whole_key`). So they
+    wait until placement rules out that any lie on another shard. If only some parts are merged
+    (`in_part`), no other may have rows from between theirs."""
     goal = MergeGoal.FINAL if cleanup else MergeGoal.MERGE
-    collapses = merging_of(table.definition) is Merging.COLLAPSING
-    if collapses and in_part and _inserts_interleave(table):
+    needs_all = needs_whole_key(table.definition)
+    if needs_all and in_part and _inserts_interleave(table):
         goal = MergeGoal.SORT
-    elif (collapses or cleanup) and not _keys_share_shards(table, state, scope):
-        goal = MergeGoal.SORT if collapses else MergeGoal.MERGE
+    elif (needs_all or cleanup) and not _keys_share_shards(table, state, scope):
+        goal = MergeGoal.SORT if needs_all else MergeGoal.MERGE
     return Treatment(goal, of_own_parts=True, expires=True)
 
 

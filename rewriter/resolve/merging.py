@@ -22,10 +22,25 @@ from shardjoin.semantics.types import DataType, Kind
 AGE = (BLOCK_NUMBER, BLOCK_OFFSET)
 _KEY_ENDINGS = ("ID", "Key", "Type")  # by which SummingMergeTree knows a Nested map's keys
 
+# A merged row is as old as its first, so these would misjudge which of two came last.
+_SEE_LATER_ROWS_ORDER = ("anyLast", "last_value", "groupArray")
+
 
 def merging_of(table: Table) -> Merging:
     engine = table.engine
     return engine.merging if isinstance(engine, MergeTreeEngine) else Merging.KEEP_ALL
+
+
+def needs_whole_key(table: Table) -> bool:
+    """Whether merging only some of a key's rows could change what all of them come to.
+
+    A row in between, on another shard, may be the one that is cancelled or that came later.
+    """
+    merging = merging_of(table)
+    if merging not in (Merging.SUMMING, Merging.AGGREGATING):
+        return merging is Merging.COLLAPSING
+    states = (column.type.aggregator for column in table.columns)
+    return any(state and state.name.startswith(_SEE_LATER_ROWS_ORDER) for state in states)
 
 
 def merge_rows(

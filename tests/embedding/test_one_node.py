@@ -28,6 +28,7 @@ def test_it_is_one_function_under_three_names(request):
 def test_rows_that_global_repeats_and_invents(db):
     sql = "SELECT a.id, b.id FROM all_t a RIGHT JOIN all_t b ON a.id = b.other WHERE b.id >= 1"
     assert_same_on_one_node(db, sql)
+    db.query("SET clickhouse_release = '25.8'")  # from 26.9, ClickHouse gets this right
     counts, heading, *repeated, other, invented = message(db, sql, "global").splitlines()
     assert counts == "Rows: 6 on the cluster, 3 on one node"
     assert (heading, sorted(repeated)) == ("Repeated, 2 rows:", ["  (0, 2)", "  (0, 3)"])

@@ -91,8 +91,8 @@ def mutated(words, vocabulary, rng):
 def test_only_our_errors_come_out(case, db):
     rng = random.Random(f"{SEED} {case.stem}")
     originals = [sql for sql, _ in statements(case)]
-    for sql in originals:
-        if sql.startswith(("CREATE", "INSERT")):
+    for sql, error in statements(case):
+        if sql.startswith(("CREATE", "INSERT")) and not error:
             db.query(sql)
     # With its LIMIT damaged, a query on system.numbers would never end.
     corpus = [words_of(sql) for sql in originals if "system.numbers" not in sql]

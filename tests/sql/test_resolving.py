@@ -23,10 +23,12 @@ def users(db):
 @pytest.mark.parametrize("case", sorted((CASES / "sql").glob("*.sql")), ids=lambda case: case.stem)
 def test_names_and_types_are_those_of_clickhouse(case, db, clickhouse):
     for sql, error in statements(case):
+        if error:
+            continue
         if sql.startswith(("CREATE", "INSERT")):
             db.query(sql)
             clickhouse.tsv(sql.partition(" ENGINE = Distributed")[0])
-        elif not error:
+        else:
             header = db.query(sql).format("TSVWithNamesAndTypes").split(b"\n")[:2]
             theirs = clickhouse.output(sql, "TSVWithNamesAndTypes").split(b"\n")
             assert header[0] in theirs, sql
@@ -57,7 +59,7 @@ def test_names_and_types_are_those_of_clickhouse(case, db, clickhouse):
         ),
         ("SELECT 1 FROM users SAMPLE 0.1", "SAMPLING_NOT_SUPPORTED", 15, "SAMPLE BY"),
         ("SELECT 1 FROM s3('x')", "NOT_IMPLEMENTED", 15, "s3"),
-        ("SELECT topK(id) FROM users", "NOT_IMPLEMENTED", 8, "topK"),
+        ("SELECT groupBitmap(id) FROM users", "NOT_IMPLEMENTED", 8, "groupBitmap"),
         ("SELECT 1, id::Time64 FROM users", "NOT_IMPLEMENTED", 11, "Time64"),
         ("SELECT 1 FROM users ORDER BY name COLLATE 'en'", "NOT_IMPLEMENTED", 30, "COLLATE"),
         ("SELECT 1 FROM users ORDER BY id::Decimal32(1) WITH FILL", "NOT_IMPLEMENTED", 30, "Dec"),

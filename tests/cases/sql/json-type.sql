@@ -5,7 +5,7 @@ INSERT INTO logs (id, body) VALUES (1, '{"level": "warn", "http": {"status": "40
 INSERT INTO logs (id, body, extra) SELECT 4, '{"level": "warn", "user": {"name": "bob"}, "list": [{"n": 1}, {"n": 2}]}', CAST(map('k', 'v'), 'JSON');
 SELECT id, body, extra, user FROM logs ORDER BY id;
 SELECT body.level, count(), max(body.http.status) FROM logs GROUP BY body.level ORDER BY body.level;
-SELECT id, body.http.ms, dynamicType(body.http.ms), body.http.ms.:Int64, body.`http.ms`::Float64, body.^user, body.scope.a, body.list[].n FROM logs ORDER BY id;
+SELECT id, body.http.ms, dynamicType(body.http.ms), body.http.ms.:Int64, body.`http.ms`::Float64, body.^user, body.scope.a, toString(body.list[].n) AS n FROM logs ORDER BY id;
 SELECT id FROM logs WHERE body.http.ms > 2 OR body.user.name = 'ann' ORDER BY id;
 SELECT id FROM logs AS l WHERE l.body.user.name IS NOT NULL ORDER BY l.body.user.name.:String DESC;
 SELECT sum(body.http.ms::Float64), uniqExact(extra) FROM logs;

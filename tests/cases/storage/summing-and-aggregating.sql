@@ -23,7 +23,7 @@ INSERT INTO maps VALUES (1, ['b', 'a'], [1, 2], [0, 200]), (2, [], [], []);
 INSERT INTO maps VALUES (1, ['b', 'c', 'a'], [-1, 4, 1], [0, 1, 100]);
 SELECT * FROM maps FINAL ORDER BY k;
 CREATE TABLE rolled_local (k UInt8, users AggregateFunction(uniqExact, UInt64), top SimpleAggregateFunction(max, String), total SimpleAggregateFunction(sum, UInt64), latest SimpleAggregateFunction(anyLast, UInt8)) ENGINE = AggregatingMergeTree ORDER BY k;
-CREATE TABLE rolled AS rolled_local ENGINE = Distributed('test', 'default', 'rolled_local', rand());
+CREATE TABLE rolled AS rolled_local ENGINE = Distributed('test', 'default', 'rolled_local', latest);
 INSERT INTO rolled SELECT number % 3 AS k, uniqExactState(number), max(toString(number)), sum(number), 1 FROM numbers(20) GROUP BY k;
 INSERT INTO rolled SELECT number % 3 AS k, uniqExactState(number), max(toString(number)), sum(number), 2 FROM numbers(10, 90) GROUP BY k;
 INSERT INTO rolled SELECT number % 3 AS k, uniqExactState(number), max(toString(number)), sum(number), 3 FROM numbers(2) GROUP BY k;
