@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from shardjoin.formats.stats import Stats
@@ -25,6 +25,8 @@ class Output:
     settings: Settings = field(default_factory=Settings)  # the statement's: some bear on formats
     stats: Stats = field(default_factory=Stats)
     query_id: str = ""
+    # Of a SELECT that our engine runs: its plan as data, with what each step has done so far.
+    profile: Callable[[], dict[str, object]] | None = None
     declared: tuple[
         DataType, ...
     ] = ()  # for headers, where values were made text ahead of a format

@@ -33,6 +33,7 @@ class LogicalJoin(Binary):
     locality: Locality = Locality.FREE
     sites: tuple[Site, ...] = ()  # of the table in FROM, for GLOBAL and PER_SHARD
     output: tuple[Column, ...] | None = None  # None until unused columns are dropped
+    swapped_by_mode: bool = False  # a GLOBAL RIGHT JOIN, which ClickHouse runs as a LEFT one
 
     def _columns(self) -> tuple[Column, ...]:
         return super()._columns() if self.output is None else self.output

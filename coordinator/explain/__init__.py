@@ -52,7 +52,7 @@ def _plan_lines(
         return _shown(pipeline_tree(planned.root), rules, options)
     if kind == "ANALYZE":
         deque(runner.execute(planned), maxlen=0)
-    return _shown(plan_tree(planned, runner.steps, header="header" in options), rules, options)
+    return _shown(plan_tree(planned.root, runner.steps, header="header" in options), rules, options)
 
 
 def _shown(tree: Step, rules: list[str] | None, options: set[str]) -> list[str]:

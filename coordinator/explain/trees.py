@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sqlglot import exp
 
 from shardjoin.coordinator.explain.step import Step
 from shardjoin.coordinator.explain.wording import describe
-from shardjoin.coordinator.planner import Plan
 from shardjoin.plan.node import Node, Unary
 from shardjoin.plan.physical import Algorithm, Exchange, JoinRows
 from shardjoin.plan.relation import Shared
 from shardjoin.plan.topology import COORDINATOR, Site, site_name
+from shardjoin.semantics.expr import Column, walk
 from shardjoin.shard.context import StepStats
 
 _TRANSFORMS = {"Limit": "Limit", "Union": "Concat", "Sorting": "MergeSortingTransform"}
@@ -33,7 +35,7 @@ def syntax_tree(node: exp.Expr) -> Step:
 
 
 def plan_tree(
-    plan: Plan, measured: Mapping[Node, Mapping[Site, StepStats]], *, header: bool = False
+    root: Node, measured: Mapping[Node, Mapping[Site, StepStats]], *, header: bool = False
 ) -> Step:
     numbers: dict[Node, int] = {}
 
@@ -53,7 +55,32 @@ def plan_tree(
             measured={site_name(site): by_site[site] for site in sorted(by_site)},
         )
 
-    return step(plan.root)
+    return step(root)
+
+
+def profile(root: Node, measured: Mapping[Node, Mapping[Site, StepStats]]) -> dict[str, object]:
+    """The plan as data for a picture, without the suffixes, such as `#p1`, that keep ids unique."""
+    columns = [column for node in root.walk() for column in node.columns]
+    columns += (
+        e
+        for node in root.walk()
+        for whole in node.expressions
+        for e in walk(whole)
+        if isinstance(e, Column)
+    )
+    ids = sorted({column.id for column in columns if "#" in column.id}, key=len, reverse=True)
+    suffixed = re.compile("|".join(map(re.escape, ids)) or "(?!)")
+
+    def plain(text: str) -> str:
+        return suffixed.sub(lambda found: found[0].lstrip("#").partition("#")[0], text)
+
+    def reworded(step: Step) -> Step:
+        children = tuple(map(reworded, step.children))
+        return replace(
+            step, description=plain(step.description), reason=plain(step.reason), children=children
+        )
+
+    return reworded(plan_tree(root, measured)).as_data()
 
 
 def _reason(node: Node) -> str:

@@ -106,6 +106,7 @@ def _join(node: JoinRows) -> str:
     if not on and (node.strictness.value, node.kind.value) != ("ALL", "INNER"):
         kind = f"{node.strictness.value} {node.kind.value}"
     algorithm = "merge of sorted parts" if node.presorted else node.algorithm.value
+    kind += "; sides swapped" * node.swapped
     return f"{kind}; algorithm: {algorithm}{'; runtime filter' * node.sends_keys}"
 
 

@@ -67,7 +67,8 @@ def forced_join(
         )
     ours = JoinInput(left.node, replace(left.placement, sites=sites))
     result = _joined(join, ours, theirs, matching, planning)
-    note = "as written: each shard joins the rows that it has"
+    how = "ClickHouse swaps its sides first" if join.swapped_by_mode else "as written"
+    note = f"{how}: each shard joins the rows that it has"
     return _annotated(result, note=note, forced=result.placement)
 
 

@@ -122,11 +122,12 @@ class _Lowering:
         rows, rest = self._lift(node.input, rows, rest)
         return keep(filtered(rows, rest), node.columns)
 
-    def _join(self, node: Join) -> Node:
+    def _join(self, node: Join, *, is_swapped: bool = False) -> Node:
         if node.site is JoinSite.RIGHT_SHARDS:
             swapped = Join(node.right, node.left, JoinKind.LEFT, node.strictness, node.condition)
             return keep(
-                self._join(replace(swapped, is_global=True, syntax=node.syntax)), node.columns
+                self._join(replace(swapped, is_global=True, syntax=node.syntax), is_swapped=True),
+                node.columns,
             )
         conditions = conjuncts(node.condition and self._constants(node.condition))
         on_right = node.right.column_set
@@ -145,7 +146,7 @@ class _Lowering:
         left, of_left = self._lift(node.left, self.node(node.left), of_left)
         right, of_right = side._lift(None, side.node(node.right), of_right)
         joined = join(left, right, node.kind, node.strictness, (*plain, *of_left, *of_right))
-        return keep(joined, node.columns)
+        return keep(replace(joined, swapped_by_mode=is_swapped), node.columns)
 
     def _for_sets(self) -> _Lowering:
         """IN, EXISTS and INTERSECT are no joins to the user, so no join_algorithm refuses them."""

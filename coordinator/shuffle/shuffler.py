@@ -119,13 +119,13 @@ class PreparedShuffle:
         """The plan, with the SQL of each read. To `analyze` it, it is run."""
         plan = self._query.plan
         if not analyze:
-            return list(plan_tree(plan, {}).lines())
+            return list(plan_tree(plan.root, {}).lines())
         process = self._process()
         with process.working():
             runner = self._runner(process)
             deque(runner.execute(plan), maxlen=0)
             process.end()
-        return list(plan_tree(plan, runner.steps).lines())
+        return list(plan_tree(plan.root, runner.steps).lines())
 
     def _process(self) -> Process:
         request, caller = self._query.request, self._query.caller

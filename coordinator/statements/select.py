@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 
 from shardjoin.coordinator.compiler import Compiler
+from shardjoin.coordinator.explain.trees import profile
 from shardjoin.coordinator.planner import Plan
 from shardjoin.coordinator.runner import Runner
 from shardjoin.formats.result import Output, by_position
@@ -40,6 +42,7 @@ def result_of(query: Query, planned: Plan, runner: Runner, *, streams: bool) -> 
         tuple(column.type for column in columns),
         (by_position(block, columns) for block in blocks),
         totals and by_position(totals, columns),
+        profile=partial(profile, planned.root, runner.steps),
     )
 
 
