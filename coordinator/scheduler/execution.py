@@ -121,13 +121,15 @@ class Execution:
         expected = process.stats.rows_read + stages.expected_rows()
         process.stats.total_rows = max(process.stats.total_rows, expected)
         attempt = Attempt(stages, choice.nodes, context, scheduler.runtime, process)
+        skipped = choice.skipped
         try:
             yield from attempt.batches()
         except NodeError:
             attempt.reports.clear()  # the statistics are those of the attempt that gave the answer
+            skipped = ()
             raise
         finally:
-            self._account(stages, attempt, choice.skipped)
+            self._account(stages, attempt, skipped)
 
     def _account(self, stages: Stages, attempt: Attempt, skipped: tuple[Site, ...]) -> None:
         stats = self._process.stats
@@ -145,9 +147,8 @@ class Execution:
         used = {site for site, report in attempt.reports.items() if _had_work(report, stages)}
         self._used |= used - {COORDINATOR, *skipped}
         stats.shards_used = len(self._used)
-        if attempt.reports:
-            names = map(self._replicas.name, skipped)
-            stats.shards_skipped = tuple(dict.fromkeys((*stats.shards_skipped, *names)))
+        names = map(self._replicas.name, skipped)
+        stats.shards_skipped = tuple(dict.fromkeys((*stats.shards_skipped, *names)))
 
 
 def _had_work(report: Report, stages: Stages) -> bool:
