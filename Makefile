@@ -1,22 +1,33 @@
 # `make demo` and `make test` each set up .venv for themselves.
 PYTHON ?= python3
 BIN := .venv/bin
+PLAY := shardjoin/server/play
 EXAMPLES ?= 20000
 KILLS ?= 200
 QUERIES ?= 500
 SEED ?= 1
 BENCHMARKS ?= joins joins.limits joins.memory tpch latency load storage server protocols check migrations
 
-.PHONY: demo test lint fuzz releases chaos soak hosts clients functions bench
+.PHONY: demo test lint fuzz releases chaos soak hosts clients functions page editor bench
 
 demo: .venv/installed
 	$(BIN)/shardjoin demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not hosts and not clients and not functions"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not hosts and not clients and not functions and not page"
 
 functions: .venv/installed-test
 	$(BIN)/pytest -q -n 2 -m functions tests/functions tests/operators
+
+# Needs Debian's chromium, and for the gateway's part its clickhouse-server.
+page: .venv/installed-test
+	$(BIN)/pytest -q -m page tests/server/test_play.py
+
+# Needs Node. What it builds is committed, so that installing the package needs none.
+editor:
+	rm -rf build/editor && mkdir -p build && cp -r $(PLAY)/editor build/editor
+	cd build/editor && npm install --silent --no-audit --no-fund --ignore-scripts --no-package-lock
+	cd build/editor && node build.mjs ../../$(PLAY)/static
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .

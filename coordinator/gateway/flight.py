@@ -36,6 +36,7 @@ class Flight:
         self.started_at = time.time()
         self.bytes_returned = 0
         self.is_rewritten = False
+        self.edited_sql = ""  # what was forwarded, if it was rewritten and is not long
         self.is_notable = False  # its route took more than a glance
         self.error: Error | None = None
         self.cancelled = threading.Event()

@@ -9,11 +9,13 @@ from __future__ import annotations
 import threading
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import BinaryIO, TypeAlias, cast
 
 from shardjoin.coordinator.gateway import inserts
+from shardjoin.coordinator.gateway.analysis import NotAnalysed
+from shardjoin.coordinator.gateway.evidence import NO_RIGHT
 from shardjoin.coordinator.gateway.explain import explained, explanation
 from shardjoin.coordinator.gateway.flight import Delivery, Flight
 from shardjoin.coordinator.gateway.gateway import Gateway
@@ -29,8 +31,9 @@ from shardjoin.coordinator.gateway.statement import (
     parameter_options,
     setting_options,
 )
-from shardjoin.coordinator.processes import Process
+from shardjoin.coordinator.processes import LOGGED_CHARACTERS, Process
 from shardjoin.formats.result import Output
+from shardjoin.rewriter.check.exact import KnownCluster
 from shardjoin.rewriter.sql import parse
 from shardjoin.rewriter.statements import Set, Statement, Use
 from shardjoin.semantics.errors import Code, Error
@@ -103,6 +106,26 @@ class GatewaySession:
             flight.end()
             return route
 
+    def cluster_for(self, statement: ClientStatement) -> KnownCluster | None:
+        """For `check` to judge it by; it is not run. None if it reads no sharded table."""
+        flight = Flight(str(uuid.uuid4()), self.login.user, statement.sql, lambda _: None)
+        with closing(flight.resources), flight.working():
+            glance, requester, _ = self._received(statement, flight, None)
+            try:
+                if (evidence := self.gateway.router.evidence(glance, requester)) is None:
+                    return None
+                if not evidence.may_see:
+                    raise NotAnalysed(NO_RIGHT)
+                analysis = evidence.analysis
+                return KnownCluster(analysis.scope, evidence.placed(analysis.keyed))
+            except NotAnalysed as failure:
+                raise Error(Code.NOT_IMPLEMENTED, str(failure)) from None
+
+    @property
+    def options(self) -> Mapping[str, str]:
+        """What SET and USE have left."""
+        return self._options
+
     def authenticate(self) -> None:
         self.gateway.client.read(
             self.gateway.surveyor.recent().home,
@@ -174,6 +197,8 @@ class GatewaySession:
         stats = flight.stats
         stats.route, stats.reason, stats.unchecked = route.name, route.reason, route.is_unchecked
         flight.is_rewritten = not route.shuffle and route.sql != glance.sql
+        if flight.is_rewritten and len(route.sql) <= LOGGED_CHARACTERS:
+            flight.edited_sql = route.sql
         return route
 
     def _forwarded(

@@ -46,11 +46,11 @@ GROUP BY a.age
 ORDER BY a.age"""
 _IN = "SELECT count()\nFROM all_t\nWHERE age IN (SELECT id FROM all_t WHERE id < 10)"
 _RIGHT = "SELECT count()\nFROM all_t a\nRIGHT JOIN all_t b ON a.id + 10 = b.id"
-EXAMPLES = (  # of the page: a title, a query and a mode
+EXAMPLES = (  # of the page: a title, a query, a mode, and a release if it needs one
     ("Join on the sharding key", _JOIN.format("a.id = b.id"), "auto"),
     ("Join off the key", _JOIN.format("a.age = b.id"), "auto"),
     ("local loses rows", _JOIN.format("a.age = b.id"), "local"),
-    ("global repeats rows", _RIGHT, "global"),
+    ("global repeats rows", _RIGHT, "global", "25.8"),
     ("IN across shards", _IN, "auto"),
 )
 

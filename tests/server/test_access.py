@@ -39,7 +39,7 @@ def test_the_password_in_each_of_its_places(serve):
         {"headers": basic("root:a:b c")},
         {"headers": {"Authorization": "Bearer a:b c"}},
         {"headers": {"Authorization": "Basic é"}},
-        *({"path": f"/play/{view}"} for view in ("overview", "rewrite", "measured_plan")),
+        *({"path": f"/play/{view}"} for view in ("overview", "run", "compare")),
     ):
         answer = server.ask("SELECT 1", **way)
         assert (answer.status, answer.code) == (403, 516), way

@@ -1,66 +1,121 @@
-// A result as a table, or as it came if the statement named a format.
+// The outcome of each statement of the run on show, and the answer of one of them.
 
-import { MAX_ROWS, TABLE_FORMAT } from "./client.js";
-import { count, duration, element, fill, hint, size } from "./dom.js";
+import { UNREACHABLE } from "./client.js";
+import { byId, element, fill, hint, notice, replace } from "./dom.js";
+import { selectedOutcome, update, watch } from "./state.js";
+import { table } from "./table.js";
+import { verdict } from "./verdict.js";
+import { count, duration, errorOf, firstLine, outcomeOf, size } from "./wording.js";
 
-const ESCAPES = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", 0: "\0" };
-const NUMERIC = /^(Nullable\()?(U?Int|Float|Decimal)/;
-const NESTED = /^(Array|Tuple)/; // these are literals, with escapes of their own
-
-export function showResult({ text, format, summary, isCut }) {
-  if (!format) {
-    const written = Number(summary.written_rows);
-    fill("result", hint(written ? `Stored ${count(written, "row")}.` : "Done."), costs(summary)[0]);
-  } else if (format !== TABLE_FORMAT) {
-    fill("result", element("pre", {}, text), isCut ? "the start only" : costs(summary).join(" · "));
-  } else {
-    const [names, types, ...rows] = text.split("\n").slice(0, -1).map((line) => line.split("\t"));
-    const totals = hasTotals(rows, types) ? rows.splice(-2)[1] : null;
-    const shown = rows.slice(0, MAX_ROWS);
-    const first = `the first ${count(shown.length, "row")}`;
-    const note = [isCut || shown.length < rows.length ? first : count(rows.length, "row")];
-    fill("result", table(names, types.map(plain), shown, totals), [...note, ...costs(summary)].join(" · "));
-  }
-}
-
-export function showError(message) {
-  fill("result", element("pre", { class: "error", role: "alert" }, message));
-}
-
-// Totals follow an empty line, which in a lone column of strings may be a value.
-function hasTotals(rows, types) {
-  return rows.at(-2)?.join() === "" && (types.length > 1 || !types[0].includes("String"));
-}
-
-function costs(summary) {
-  if (!summary) return [];
-  const skipped = Number(summary.shards_skipped);
-  return [
-    duration(summary.elapsed_ns / 1e9),
-    `${count(Number(summary.read_rows), "row")} read`,
-    `${size(Number(summary.bytes_moved))} moved`,
-    ...(skipped ? [`incomplete: ${count(skipped, "shard")} down`] : []),
-  ];
-}
-
-function table(names, types, rows, totals) {
-  const align = types.map((type) => (NUMERIC.test(type) ? "number" : "text"));
-  const heading = (name, n) =>
-    element("th", { class: align[n] }, plain(name), element("small", {}, types[n]));
-  const cell = (text, n) =>
-    text === "\\N"
-      ? element("td", { class: `${align[n]} null` }, "NULL")
-      : element("td", { class: align[n] }, NESTED.test(types[n]) ? text : plain(text));
-  const row = (cells) => element("tr", {}, cells.map(cell));
-  return element(
-    "table",
-    {},
-    element("thead", {}, element("tr", {}, names.map(heading))),
-    element("tbody", {}, rows.map(row)),
-    totals && element("tfoot", {}, row(totals)),
+export function drawResult() {
+  watch(({ shown, selected }) => [shown, selected], drawScript);
+  watch(({ shown, selected }) => [shown, selected], drawOutcome);
+  watch(
+    (now) => [outdated(now)],
+    (text) => {
+      replace(byId("outdated"), text).hidden = !text;
+    },
   );
 }
 
-function plain(escaped) {
-  return escaped.replace(/\\(.)/g, (_, letter) => ESCAPES[letter] ?? letter);
+// How the controls now differ from the run on show.
+function outdated(now) {
+  const { shown, running, text, mode, release } = now;
+  if (!shown || running) return "";
+  const had = shown.comparison ?? selectedOutcome(now);
+  const differs = (had?.mode && had.mode !== mode) || (had?.release && had.release !== release);
+  if (differs && (had.modes || had.rowCount !== null)) {
+    return `Below is the answer under ${had.mode ?? "each mode"} on ${had.release}. The controls are now at ${mode} on ${release}.`;
+  }
+  return shown.text === text ? "" : "The SQL has changed since the run below.";
+}
+
+function drawScript(shown, selected) {
+  const statements = shown?.kind === "run" ? shown.statements : [];
+  byId("script").hidden = statements.length < 2;
+  const item = ({ sql, line }, n) => {
+    const outcome = shown.outcomes[n];
+    const isWrong =
+      outcome?.error || outcome?.skipped.length || outcome?.findings.some(({ level }) => level === "wrong");
+    const warning = isWrong && !outcome.error && !outcome.skipped.length ? ", may be wrong" : "";
+    return element(
+      "button",
+      { disabled: !outcome, "aria-current": String(n === selected), click: () => update({ selected: n }) },
+      element("small", {}, `line ${line}`),
+      element("code", {}, firstLine(sql)),
+      element(
+        "span",
+        { class: `outcome${isWrong ? " wrong" : ""}` },
+        outcome ? outcomeOf(outcome) + warning : "Not run",
+      ),
+    );
+  };
+  const done = shown?.outcomes.filter(({ error }) => !error).length;
+  fill("script", statements.map(item), `${done} of ${count(statements.length, "statement")} done`);
+  const list = byId("script").querySelector(".body");
+  const current = list.children[selected];
+  if (current) list.scrollTop = current.offsetTop - list.clientHeight / 2;
+}
+
+function drawOutcome(shown, selected) {
+  const [outcome, statement] = [shown?.outcomes[selected], shown?.statements[selected]];
+  const error = errorOf(shown, selected);
+  const alert = error && element("pre", { class: "error", role: "alert" }, error.text);
+  replace(
+    byId("label"),
+    outcome?.mode &&
+      (statement.isQuery || outcome.rowCount !== null || outcome.findings.length > 0) &&
+      label(outcome),
+  );
+  const earlier =
+    shown?.unseenWrites.length > 0 &&
+    notice("advice", "The run stopped before this one:", shown.unseenWrites.join("; "));
+  replace(
+    byId("verdict"),
+    earlier,
+    alert,
+    outcome && [uncertainty(outcome, statement), verdict(outcome, statement, shown.text)],
+  );
+  if (outcome?.mode) fill("result", contents(outcome), figures(outcome).filter(Boolean).join(" · "));
+  else
+    fill(
+      "result",
+      !error && hint(shown ? "There is no statement to run." : "Run a statement with Ctrl+Enter."),
+    );
+}
+
+function label({ mode, innerModes, release, chosen }) {
+  const inner = innerModes.length ? `, ${innerModes.join(" and ")} in a subquery` : "";
+  return `${mode}${chosen.mode ? " by SETTINGS" : ""}${inner} · ${release}`;
+}
+
+// Our own cluster stores all of an insert or none, and says which. ClickHouse may have stored a part.
+function uncertainty({ error, route }, { isQuery }) {
+  if (isQuery || !error || !(route || error.code === UNREACHABLE)) return null;
+  return notice(
+    "unproved",
+    "It may have taken effect,",
+    "in whole or in part. Look before you run it again.",
+  );
+}
+
+function contents(outcome) {
+  const { error, rowCount, columns, rows, totals, text } = outcome;
+  if (error && !rowCount) return null;
+  if (columns) return table(columns, rows, totals);
+  return text === undefined ? !error && hint(`${outcomeOf(outcome)}.`) : element("pre", {}, text);
+}
+
+function figures({ error, rowCount, shownRows, isCut, isTextCut, seconds, rowsRead, bytesMoved, skipped }) {
+  const all = `${isCut ? "over " : ""}${count(rowCount ?? 0, "row")}`;
+  const rows = shownRows < rowCount || isCut ? `the first ${shownRows?.toLocaleString("en")} of ${all}` : all;
+  return [
+    (error ? rowCount > 0 : rowCount !== null) && `${rows}${error ? " before it ended" : ""}`,
+    isCut && "stopped there",
+    isTextCut && "the start of the text",
+    duration(seconds),
+    rowsRead > 0 && `${count(rowsRead, "row")} read`,
+    rowsRead > 0 && !isCut && !error && bytesMoved !== null && `${size(bytesMoved)} moved`,
+    skipped.length > 0 && `incomplete: ${count(skipped.length, "shard")} down`,
+  ];
 }
