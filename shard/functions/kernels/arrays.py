@@ -174,10 +174,10 @@ def _compact(call: Call, array: pa.Array) -> Result:
 
 
 def _concatenated(parts: Sequence[Lists]) -> pa.Array:
-    """Whole arrays are put in order: an index for each element would outweigh the result."""
     pieces = pa.concat_arrays([part.to_array() for part in parts])
-    order = np.arange(len(pieces)).reshape(len(parts), -1).T.ravel()
-    elements = pieces.take(indices(order)).flatten()
+    if len(pieces) > len(parts):  # one row, which may be huge, needs no index for each element
+        pieces = pieces.take(indices(np.arange(len(pieces)).reshape(len(parts), -1).T.ravel()))
+    elements = pieces.flatten()
     return Lists.sized(np.sum([part.sizes for part in parts], axis=0), elements).to_array()
 
 
