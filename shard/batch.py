@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import cycle
@@ -102,6 +102,10 @@ class Batch:
 
     def select(self, columns: Iterable[Column]) -> Batch:
         return Batch({column.id: self.arrays[column.id] for column in columns}, self.rows)
+
+    def by_word(self, column: Column, compute: Callable[[Batch], pa.Array]) -> pa.Array:
+        """What `compute` makes of one column, which it may be given as its different values."""
+        return compute(self)
 
     def slice(self, start: int, rows: int = sys.maxsize) -> Batch:
         rows = max(0, min(rows, self.rows - start))

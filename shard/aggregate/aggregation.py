@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import pyarrow as pa
 
 from shardjoin.semantics.expr import AggregateCall, Column
+from shardjoin.semantics.types import INT32
 from shardjoin.shard.aggregate.combinators import recipe_for
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.recipe import States
 from shardjoin.shard.aggregate.state import Groups, NewShelf
 from shardjoin.shard.batch import Batch
+from shardjoin.shard.keys.deferred import ROWS_PER_WORD, Picked, coded
+from shardjoin.shard.keys.take import take_numbers
+from shardjoin.shard.keys.views import from_values
 
 Calls = Sequence[tuple[Column, AggregateCall]]
 
@@ -71,7 +76,19 @@ class GroupedStates:
         self.rows += batch.rows
         if not self.keys:
             return Groups.single(batch.rows)
+        codings = [found for key in self.keys if (found := coded(batch, key))]
+        combinations = math.prod(len(coding.source) for coding in codings)
+        if len(codings) == len(self.keys) and combinations * ROWS_PER_WORD <= batch.rows:
+            return self._groups_by_codes(codings)
         return self._grouper.assign([batch[key] for key in self.keys])
+
+    def _groups_by_codes(self, codings: Sequence[Picked]) -> Groups:
+        """Numbers the batch's combinations of codes, and looks up only the keys of those."""
+        combinations = Grouper([INT32] * len(codings))
+        local = combinations.assign([from_values(coding.rows) for coding in codings])
+        pairs = zip(codings, combinations.keys(), strict=True)
+        known = self._grouper.assign([coding.source.take(codes) for coding, codes in pairs])
+        return Groups(take_numbers(known.ids, local.ids), known.count)
 
     def _take(self, arrays: dict[str, pa.Array]) -> Batch:
         keys = {key.id: array for key, array in zip(self.keys, self._grouper.keys(), strict=True)}

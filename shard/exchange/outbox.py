@@ -68,6 +68,7 @@ class Outbox:
         """Rows for a target that wants none are dropped."""
         if (queue := self._queues.get(target)) is None:
             return
+        size = batch.nbytes + BATCH_OVERHEAD  # before the lock: this gathers what was deferred
         if queue.nbytes >= self._capacity:
             self.flush(linger=0)
             self._make_room(queue)
@@ -76,7 +77,7 @@ class Outbox:
                 now = time.monotonic()
                 queue.since = queue.since if queue.batches else now
                 queue.batches.append(batch)
-                queue.nbytes += batch.nbytes + BATCH_OVERHEAD
+                queue.nbytes += size
                 self._answer(queue, LINGER_SECONDS)
 
     def end(self, error: Error | None = None) -> None:

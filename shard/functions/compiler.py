@@ -32,7 +32,7 @@ _ARRAYS: dict[int, pa.Array] = {}  # of literals, likewise
 def evaluate(expr: Expr, batch: Batch) -> pa.Array:
     """The expression's value for each row, in the layout of its type."""
     if isinstance(expr, Column):
-        return batch.arrays[expr.id]
+        return batch[expr]
     if not batch.rows:
         return to_array([], expr.type)
     with np.errstate(all="ignore"):  # SQL's floats overflow and divide by zero quietly
@@ -106,7 +106,7 @@ def _compile(expr: Expr) -> Program:
             function_of(expr)
         raise not_implemented(f"Type {expr.type}")
     if isinstance(expr, Column):
-        return lambda batch: batch.arrays[expr.id]
+        return lambda batch: batch[expr]
     if isinstance(expr, Literal):
         value = _array_of(expr)
         return lambda batch: broadcast(value, batch.rows)
@@ -116,6 +116,20 @@ def _compile(expr: Expr) -> Program:
         look_up, keys = expr.rows.prepare(expr), [_compile(arg) for arg in expr.args]
         return lambda batch: look_up([key(batch) for key in keys])
     assert isinstance(expr, Call)
+    return _once_for_each_word(expr, _compile_function(expr))
+
+
+def _once_for_each_word(call: Call, program: Program) -> Program:
+    """A number that comes of one text column alone is computed on that column's dictionary."""
+    column, *others = [arg for arg in call.args if not isinstance(arg, Literal)] or [call]
+    if others or not (isinstance(column, Column) and column.type.is_string and call.type.is_number):
+        return program
+    if call_can_fail(call) or not is_deterministic(call):  # a word may be in none of the rows
+        return program
+    return lambda batch: batch.by_word(column, program)
+
+
+def _compile_function(expr: Call) -> Program:
     if expr.name in FORMS:
         constants = (arg for arg in expr.args if isinstance(arg, Literal) and may_be_large(arg))
         check_size(sum(_array_of(arg).nbytes for arg in constants), f"The arguments of {expr.name}")

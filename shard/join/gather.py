@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType
-from shardjoin.shard.batch import Batch, repeat
+from shardjoin.shard.batch import Batch, layout, repeat
+from shardjoin.shard.keys.deferred import pick_rows
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.take import is_flat, take, take_or_null, take_rows
 from shardjoin.shard.keys.views import Flags, Rows, Words, view
@@ -29,9 +30,13 @@ class RowPicker:
     @cached_property
     def row_bytes(self) -> Words | None:
         """Of the columns whose values differ in size, if there are any."""
-        arrays = self.batch.arrays.values()
-        sizes = [_row_bytes(array) for array in arrays if not _is_fixed(array.type)]
+        varying = (column for column in self._columns if not _is_fixed(layout(column.type)))
+        sizes = [_row_bytes(self.batch[column]) for column in dict.fromkeys(varying)]
         return sum(sizes[1:], sizes[0]) if sizes else None
+
+    @property
+    def has_varying(self) -> bool:
+        return not all(_is_fixed(layout(column.type)) for column in self._columns)
 
     @cached_property
     def widest(self) -> int:
@@ -44,12 +49,9 @@ class RowPicker:
         missing, consecutive = survey(rows)
         if consecutive and not missing:
             return self.batch.slice(int(rows[0]), len(rows)).arrays
-        return {
-            column.id: _take_or_default(self.batch[column], rows, column.type)
-            if missing
-            else take(self.batch[column], rows)
-            for column in self._columns
-        }
+        if not missing:
+            return pick_rows(self.batch, rows).arrays
+        return {c.id: _take_or_default(self.batch[c], rows, c.type) for c in self._columns}
 
     def in_order(self, rows: Rows) -> RowPicker:
         return RowPicker(Batch(self.take(rows), len(rows)), self._columns)
@@ -104,7 +106,9 @@ def _take_or_default(array: pa.Array, rows: Rows, type_: DataType) -> pa.Array:
 def _pieces(
     left: RowPicker, lefts: Rows | None, right: RowPicker, rights: Rows
 ) -> Iterator[tuple[int, int]]:
-    sides = [(right, rights)] if lefts is None else [(right, rights), (left, lefts)]
+    # Left rows that do not repeat take no more than they did.
+    repeats = lefts is not None and left.has_varying and bool((lefts[1:] <= lefts[:-1]).any())
+    sides = [(right, rights), (left, lefts)] if lefts is not None and repeats else [(right, rights)]
     cuts = {0, len(rights)}
     if sum(source.widest for source, _ in sides) * len(rights) > _BATCH_BYTES:
         sizes = [s.row_bytes[rows] * (rows >= 0) for s, rows in sides if s.row_bytes is not None]
@@ -113,8 +117,8 @@ def _pieces(
     return pairwise(sorted(cuts))
 
 
-def _is_fixed(layout: pa.DataType) -> bool:
-    return not (pa.types.is_nested(layout) or pa.types.is_large_binary(layout))
+def _is_fixed(type_: pa.DataType) -> bool:
+    return not (pa.types.is_nested(type_) or pa.types.is_large_binary(type_))
 
 
 def _row_bytes(array: pa.Array) -> Words:

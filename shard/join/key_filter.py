@@ -32,7 +32,7 @@ from shardjoin.shard.functions import evaluate
 from shardjoin.shard.join.sides import CombinedKey, KeyPacking, RunningJoin
 from shardjoin.shard.join.tables.bloom import BloomFilter
 from shardjoin.shard.keys.compare import hash_rows
-from shardjoin.shard.keys.take import take_rows
+from shardjoin.shard.keys.deferred import pick_rows
 from shardjoin.shard.keys.views import Words, read_only, strings, values
 from shardjoin.shard.keys.words import LOWEST
 
@@ -56,7 +56,7 @@ class KeyFilter:
     def passing(self, batch: Batch) -> Batch:
         arrays = [evaluate(expr, batch) for expr in self.probe.exprs]
         rows = self.bloom.passing(_words(self.key.compute(arrays, batch.rows)))
-        return batch if len(rows) == batch.rows else take_rows(batch, rows)
+        return batch if len(rows) == batch.rows else pick_rows(batch, rows)
 
     def condition(self) -> Expr | None:
         """On a stored integer, for a source to skip by."""

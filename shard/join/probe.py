@@ -19,7 +19,7 @@ from shardjoin.shard.join.index import Index
 from shardjoin.shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
 from shardjoin.shard.join.sides import KeyPacking, RunningJoin
 from shardjoin.shard.join.tables import KeyTable, build_table
-from shardjoin.shard.keys.take import take_rows
+from shardjoin.shard.keys.deferred import pick_rows
 from shardjoin.shard.keys.views import Flags, Rows, filled
 
 _NO_FLAGS = np.zeros(0, np.bool_)
@@ -54,7 +54,7 @@ class Probe:
         if self._rules.keep_left or len(self._indexes) > 1:
             return left
         rows = self._indexes[0].table.screen(left[self._join.keys[0].column])
-        return left if rows is None else take_rows(left, rows)
+        return left if rows is None else pick_rows(left, rows)
 
     def run(self, left: Batch, matched: Flags | None = None) -> Iterator[Batch]:
         """Looks the keys up at once, and makes the rows as they are asked for.

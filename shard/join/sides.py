@@ -20,6 +20,7 @@ from shardjoin.shard.dispatch import run
 from shardjoin.shard.functions.vectors import from_bits, validity, with_validity
 from shardjoin.shard.join.gather import unmatched
 from shardjoin.shard.join.rules import rules_of
+from shardjoin.shard.keys.deferred import batch_of, held_in
 from shardjoin.shard.keys.digits import Ranges, to_codes
 from shardjoin.shard.keys.encode import encode
 from shardjoin.shard.keys.views import Flags, from_strings, from_values
@@ -96,10 +97,12 @@ class Side:
     def read(self, source: Node | None = None) -> Generator[Batch, None, None]:
         """The side's rows with their keys; from `source`, if the rows are to come another way."""
         for batch in run(source or self.source, self._context):
-            arrays = {column.id: batch[column] for column in self._kept}
-            for key, columns in self._keys.items():
-                arrays[key.column.id] = self._key(key, [batch[c] for c in columns], batch)
-            yield Batch(arrays, batch.rows)
+            keys = {
+                key.column.id: self._key(key, [batch[c] for c in columns], batch)
+                for key, columns in self._keys.items()
+            }
+            held = held_in(batch)
+            yield batch_of({column.id: held[column.id] for column in self._kept} | keys, batch.rows)
 
     def _key(self, key: CombinedKey, arrays: list[pa.Array], batch: Batch) -> pa.Array:
         computed = key.compute(arrays, batch.rows)

@@ -21,6 +21,7 @@ from shardjoin.shard.keys.views import (
     allocate,
     from_strings,
     from_values,
+    read_only,
     strings,
     view,
 )
@@ -29,7 +30,9 @@ _AHEAD = 32
 _SHORT = 24
 _FEW_KEPT, _MOSTLY_KEPT = 256, 0.9
 _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
-_PLACES = np.argsort(1 - _BYTE_BITS, axis=1, kind="stable").astype(np.int32)  # set bits first
+# For each byte the places of its bits, those that are set first.
+_PLACES = np.argsort(1 - _BYTE_BITS, axis=1, kind="stable").astype(np.int32).view(np.uint64)
+_BOTH_HALVES = 1 << 32 | 1
 _COUNTS = _BYTE_BITS.sum(axis=1, dtype=np.int64)
 _NUMBERS = (pa.IntegerArray, pa.FloatingPointArray)
 
@@ -74,6 +77,13 @@ def take(array: pa.Array, rows: Rows) -> pa.Array:
     if not is_flat(array):
         return array.take(from_values(rows))
     return take_or_null(array, rows) if array.null_count else _take_values(array, rows)
+
+
+def take_numbers(numbers: NDArray[Any], rows: Rows) -> NDArray[Any]:
+    bits = f"u{numbers.itemsize}"
+    out = allocate(len(rows), bits)
+    _take_numbers(read_only(numbers.view(bits)), rows, out)
+    return out.view(numbers.dtype)
 
 
 def take_or_null(array: pa.Array, rows: Rows) -> pa.Array:
@@ -160,11 +170,15 @@ def _copy_text(data: Bytes, starts: Words, offsets: Words, out: Bytes) -> None:
 
 @kernel
 def _set_bits(bits: Bytes, offset: int, count: int, rows: Rows) -> None:
-    """Each byte writes eight rows from a table, and moves on by as many as it has set."""
-    found = 0
-    for number in range((offset + count + 7) // 8):
-        byte, first = bits[np.uint64(number)], np.int32(8 * number - offset)
-        byte = np.uint8(byte >> offset << offset) if number == 0 else byte
-        for place in range(8):
-            rows[np.uint64(found + place)] = first + _PLACES[byte, place]
-        found += _COUNTS[byte]
+    """Each byte writes eight rows from a table, two to a word, and moves on by those it has set."""
+    found, number, size = 0, 0, (offset + count + 7) // 8
+    while number < size:
+        end = min(number + 8, size)
+        if end - number < 8 or load_word(bits, number):
+            for at in range(number, end):
+                byte, first = bits[np.uint64(at)], np.uint64((8 * at - offset) * _BOTH_HALVES)
+                byte = np.uint8(byte >> offset << offset) if at == 0 else byte
+                for pair in range(4):
+                    store_word(rows, found + 2 * pair, first + _PLACES[byte, pair])  # type: ignore[arg-type]
+                found += _COUNTS[byte]
+        number = end

@@ -19,7 +19,7 @@ from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run, watched
 from shardjoin.shard.functions import evaluate, evaluate_mask, may_be_large
 from shardjoin.shard.functions.size_limit import in_pieces
-from shardjoin.shard.keys.take import keep_rows
+from shardjoin.shard.keys.deferred import batch_of, held_in, pick_passing
 from shardjoin.shard.operators.sources import in_blocks
 
 _SMALL_CONSTANT = 256
@@ -43,12 +43,16 @@ def _project(node: Project, context: Context) -> Iterator[Batch]:
 
 
 def _projected(node: Project, batch: Batch) -> Batch:
-    return Batch({column.id: evaluate(expr, batch) for column, expr in node.items}, batch.rows)
+    computed = {c.id: evaluate(e, batch) for c, e in node.items if not isinstance(e, Column)}
+    held = held_in(batch)
+    columns = {c.id: held[e.id] if isinstance(e, Column) else computed[c.id] for c, e in node.items}
+    return batch_of(columns, batch.rows)
 
 
 def _filtered(node: Filter, columns: Iterable[Column], context: Context) -> Iterator[Batch]:
     def passing(batch: Batch) -> Batch:
-        return keep_rows(batch.select(columns), evaluate_mask(node.condition, batch))
+        mask = evaluate_mask(node.condition, batch)
+        return pick_passing(batch.select(columns), mask)
 
     if isinstance(node.condition, Literal) and not node.condition.value:
         return

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardjoin.shard.keys.deferred import ROWS_PER_WORD
 from shardjoin.shard.keys.take import take
-from shardjoin.shard.keys.views import Words, read_only, strings, values
+from shardjoin.shard.keys.views import Words, from_values, read_only, strings, values
 from shardjoin.shard.storage.numbers import Recipe, decode_numbers, encode_numbers
 from shardjoin.shard.storage.streams import LZ4, UNCOMPRESSED, ZSTD, StreamWriter, read_stream
 
@@ -67,6 +68,15 @@ def decode_column(recipe: Recipe, data: pa.Buffer, type_: pa.DataType, rows: int
             dtype = np.dtype(type_.to_pandas_dtype())
             buffers = [None, pa.py_buffer(decode_numbers(recipe, data, dtype, rows))]
     return pa.Array.from_buffers(type_, rows, buffers)
+
+
+def decode_coded(recipe: Recipe, data: pa.Buffer, type_: pa.DataType, rows: int) -> pa.Array:
+    """`decode_column`, but text with few different values stays a dictionary and codes."""
+    if recipe["as"] != "dictionary" or recipe["count"] * ROWS_PER_WORD > rows:
+        return decode_column(recipe, data, type_, rows)
+    words = decode_column(recipe["words"], data, type_, recipe["count"])
+    codes = from_values(decode_numbers(recipe["codes"], data, _CODES, rows))
+    return pa.DictionaryArray.from_arrays(codes, words, safe=False)
 
 
 def _flat(array: pa.Array, out: StreamWriter, *, dictionary: bool) -> Recipe:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shardjoin.plan.part import Part
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.shard.storage.encoding import decode_column
+from shardjoin.shard.storage.encoding import decode_coded
 from shardjoin.shard.storage.folder import reason_of
 from shardjoin.shard.storage.index import Extent, PartIndex
 from shardjoin.shard.storage.version1 import load_arrow_index, read_arrow_column
@@ -59,13 +59,13 @@ class PartFile:
             return False
 
     def decode(self, number: int, position: int) -> pa.Array:
-        """One column of one batch."""
+        """One column of one batch. Text may come as a DictionaryArray."""
         if self._is_arrow:
             return read_arrow_column(self._path, self.index, number, position, self._checked)
         entry = self.index.entries[number]
         extent, _, recipe = entry.chunks[position]
         layout = self.index.layouts[position]
-        return decode_column(recipe, self._checked(extent), layout, entry.rows)
+        return decode_coded(recipe, self._checked(extent), layout, entry.rows)
 
     def check_all(self) -> None:
         for entry in self.index.entries:

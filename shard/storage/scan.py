@@ -21,7 +21,8 @@ from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate
 from shardjoin.shard.failure import NodeError
 from shardjoin.shard.functions import evaluate
-from shardjoin.shard.keys.views import from_values
+from shardjoin.shard.keys.deferred import Held, Picked, batch_of
+from shardjoin.shard.keys.views import from_values, values
 from shardjoin.shard.storage.index import BatchEntry
 from shardjoin.shard.storage.pruning import Test, range_test
 from shardjoin.shard.storage.reader import DamagedPart, PartFile
@@ -100,27 +101,29 @@ def _batches(
         if spans := _spans(test, stored, entry):
             file = file if file.is_unchanged() else store.open(part)
             columns = _Columns(part, partial(store.read, file, number), offset, entry.rows)
-            batch = Batch({column.id: columns[name] for column, name in node.fields}, entry.rows)
+            batch = batch_of({column.id: columns[name] for column, name in node.fields}, entry.rows)
             most = max(1, entry.rows * _BATCH_BYTES // (entry.nbytes(read) + 1))
             for span in spans:
                 yield from ((number, cut) for cut in batch.slice(span.start, len(span)).cut(most))
         offset += entry.rows
 
 
-class _Columns(dict[str, pa.Array]):
+class _Columns(dict[str, Held]):
     """Those of one batch by name, each read or computed when it is first asked for."""
 
     def __init__(self, part: Part, read: Callable[[int], pa.Array], offset: int, rows: int) -> None:
         self._part, self._read, self._offset, self._rows = part, read, offset, rows
 
-    def __missing__(self, name: str) -> pa.Array:
+    def __missing__(self, name: str) -> Held:
         if (expr := self._part.computed.get(name)) is not None:
             inputs = {column.id: self[column.id] for column in columns_in(expr)}
-            array = evaluate(expr, Batch(inputs, self._rows))
+            array = evaluate(expr, batch_of(inputs, self._rows))
         elif name == PART_OFFSET:
             array = from_values(np.arange(self._offset, self._offset + self._rows, dtype=np.uint64))
         else:
             array = self._read(self._part.positions[name])
+        if isinstance(array, pa.DictionaryArray):
+            array = Picked(array.dictionary, values(array.indices))
         self[name] = array
         return array
 

@@ -90,6 +90,27 @@ def test_method_agrees_with_clickhouse(engines, sql, method):
         assert method in {line.partition(", by ")[2] for line in lines}
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT word, long, count(), min(id) FROM big WHERE small > 9 GROUP BY ALL ORDER BY 4 LIMIT 9",
+        "SELECT word, count(), sum(maybe) FROM big WHERE long LIKE '%12%' GROUP BY word ORDER BY word",
+        "SELECT countIf(word IN ('', 'abab')), sum(length(long)), countIf(word > 'aba') FROM big",
+        "SELECT count(), sum(id) FROM big WHERE long < '1' AND toUInt64(long) = 0",
+        f"{TOTALS} FROM big a JOIN few b ON a.id * 3 = b.third WHERE a.small < 99 AND b.word != ''",
+        f"{TOTALS} FROM big a JOIN some b ON a.id = b.id WHERE a.maybe > 5 AND b.small % 2",
+        f"{TOTALS} FROM big a FULL JOIN few b ON a.far = b.far AND a.word <= b.word",
+        *(
+            f"SELECT countIf(price {sign} -4999.93), countIf(price {sign} -4950.005), countIf(price {sign} 1e30) FROM big"
+            for sign in ("=", "!=", "<", "<=", ">", ">=")
+        ),
+    ],
+)
+def test_deferred_and_coded_columns_agree_with_clickhouse(engines, sql):
+    db, clickhouse = engines
+    assert db.query(sql).format("TSV").decode() == clickhouse.tsv(sql)
+
+
 def test_a_range_of_the_sort_key_reads_only_its_granules(engines):
     db, _ = engines
     result = db.query("SELECT count() FROM big WHERE id BETWEEN 140000 AND 270000")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,8 @@ from shardjoin.shard.functions.kernels.arithmetic import aligned
 from shardjoin.shard.functions.lists import comparable, paired_ranks
 from shardjoin.shard.functions.registry import Compute, Result, kernel, prepared
 from shardjoin.shard.functions.vectors import Mask, Vector, numbers
+
+_MANY_ROWS = 1 << 14
 
 _Relation = Callable[[Vector, Vector], Vector]
 _RELATIONS: dict[str, tuple[_Relation, str]] = {
@@ -95,6 +98,10 @@ def _compare_strings(call: Call, *arrays: pa.Array) -> Mask:
 
 def _compare_numbers(call: Call, left: Vector, right: Vector) -> Vector:
     relation, (first, second) = _RELATIONS[call.name][0], (arg.type for arg in call.args)
+    if (first.kind, second.kind) == (Kind.DECIMAL, Kind.FLOAT) and _is_column_and_constant(
+        left, right
+    ):
+        return _compare_digits(call.name, left, *_digits_equal_to(float(right[0]), first.scale))
     if Kind.FLOAT in (first.kind, second.kind):
         floats = to_floats(left, first), to_floats(right, second)
         tied = floats[0] == floats[1]
@@ -106,6 +113,37 @@ def _compare_numbers(call: Call, left: Vector, right: Vector) -> Vector:
     if calendar.has_clock(first) != calendar.has_clock(second):
         left, right = _seconds(left, first, second, call), _seconds(right, second, first, call)
     return relation(*aligned(call, left, right))
+
+
+def _is_column_and_constant(digits: Vector, floats: Vector) -> bool:
+    is_long = len(digits) >= _MANY_ROWS and digits.dtype != object
+    return is_long and len(floats) == 1 and bool(np.isfinite(floats[0]))
+
+
+@lru_cache(maxsize=256)
+def _digits_equal_to(value: float, scale: int) -> tuple[int, int]:
+    """The range of a Decimal's digits that give this float. It may be empty."""
+    unit = float(10**scale)
+
+    def first_where(holds: Callable[[float], bool]) -> int:
+        low, high = -(1 << 63), 1 << 63
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if holds(float(middle) / unit) else (middle + 1, high)
+        return low
+
+    return first_where(value.__le__), first_where(value.__lt__)
+
+
+def _compare_digits(name: str, digits: Vector, start: int, stop: int) -> Vector:
+    """Spares a division for each row: a larger Decimal never gives a smaller float."""
+    match name:
+        case "less" | "lessOrEquals":
+            return digits < (start if name == "less" else stop)
+        case "greater" | "greaterOrEquals":
+            return digits >= (stop if name == "greater" else start)
+    equal: Vector = (digits >= start) & (digits < stop)
+    return ~equal if name == "notEquals" else equal
 
 
 def _is_rounded(floats: Vector, tied: Vector) -> bool:

@@ -1,4 +1,8 @@
-"""A Bloom filter whose bits for one key share a word: one load, and no branch to mispredict."""
+"""A Bloom filter whose bits for one key share a word: one load, and no branch to mispredict.
+
+Keys that lie close together need no hash. Each value in their range has a bit, so no miss passes,
+and keys that are probed in order read the bits in order.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ from shardjoin.shard.keys.views import Rows, Words, allocate, filled
 _ODD = np.uint64(0xD6E8FEB86659FD93)
 _AHEAD = 256
 _KEYS_PER_WORD = 3  # about one miss in 200 passes
+_FREE_BITS, _BITS_PER_KEY = 1 << 23, 64  # the widest range that has a bit for each value
 # Sets of four bits, of which a key's hash picks one.
 _BITS = np.random.default_rng(0).integers(0, 64, (4, 1024), np.uint64)
 _MASKS = np.bitwise_or.reduce(np.uint64(1) << _BITS)
@@ -18,13 +23,21 @@ _MASKS = np.bitwise_or.reduce(np.uint64(1) << _BITS)
 
 class BloomFilter:
     def __init__(self, words: Words) -> None:
-        self._bits = filled(len(words) // _KEYS_PER_WORD + 1, 0, np.uint64)
-        _add(self._bits, words)
+        low, high = (int(words.min()), int(words.max())) if len(words) else (0, 0)
+        self._low = low if high - low < max(_FREE_BITS, _BITS_PER_KEY * len(words)) else None
+        if self._low is None:
+            self._bits = filled(len(words) // _KEYS_PER_WORD + 1, 0, np.uint64)
+            _add(self._bits, words)
+        else:  # the last word stays empty, for all that lies outside
+            self._bits = filled((high - low) // 64 + 2, 0, np.uint64)
+            _add_close(self._bits, low, words)
 
     def passing(self, words: Words) -> Rows:
         """The rows whose word may be among the filter's."""
         rows = allocate(len(words), np.int32)
-        return rows[: _passing(self._bits, words, rows)]
+        if self._low is None:
+            return rows[: _passing(self._bits, words, rows)]
+        return rows[: _passing_close(self._bits, self._low, words, rows)]
 
 
 @inline
@@ -50,3 +63,21 @@ def _passing(bits: NDArray[np.uint64], words: Words, rows: Rows) -> int:
         rows[np.uint64(count)] = i
         count += bits[at] & mask == mask
     return count
+
+
+@kernel
+def _add_close(bits: NDArray[np.uint64], low: int, words: Words) -> None:
+    for i in range(len(words)):
+        place = np.uint64(words[i]) - np.uint64(low)
+        bits[place >> np.uint64(6)] |= np.uint64(1) << (place & np.uint64(63))
+
+
+@kernel
+def _passing_close(bits: NDArray[np.uint64], low: int, words: Words, rows: Rows) -> int:
+    count, outside = np.uint64(0), np.uint64(len(bits) - 1)
+    for i in range(len(words)):
+        prefetch(words, i + _AHEAD)
+        place = np.uint64(words[i]) - np.uint64(low)
+        rows[count] = i
+        count += bits[min(place >> np.uint64(6), outside)] >> (place & np.uint64(63)) & np.uint64(1)
+    return int(count)
