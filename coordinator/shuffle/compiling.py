@@ -10,6 +10,7 @@ from sqlglot import exp
 from shardjoin.coordinator.planner import ConstantFolder, Environment, Plan, plan_query
 from shardjoin.coordinator.shuffle.caller import Caller, ShuffleRequest, identify, parameters_in
 from shardjoin.coordinator.shuffle.declined import declined
+from shardjoin.coordinator.shuffle.fillers import value_for_defaults
 from shardjoin.coordinator.shuffle.final import with_final_upstream
 from shardjoin.coordinator.shuffle.header import ServerHeader, described, header_of
 from shardjoin.coordinator.shuffle.pushdown import ExpressionPushdown, rewrite_query
@@ -88,7 +89,8 @@ def _planned(
     query, wording = resolved(syntax, scope, caller)
     tables = UpstreamTables(request, caller, nodes, wording)
     final = partial(with_final_upstream, catalog=request.survey.catalog, lies=tables.placement)
-    pushdown = ExpressionPushdown(wording, caller.is_in_two_zones)
+    for_defaults = partial(value_for_defaults, caller, wording)
+    pushdown = ExpressionPushdown(wording, caller.is_in_two_zones, for_defaults)
     query = rewrite_query(rewrite_query(query, final), pushdown.step)
     require_runnable(query)
     plan = plan_query(query, Environment(scope.settings, nodes.initiator, tables.source))

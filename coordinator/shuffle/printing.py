@@ -14,7 +14,7 @@ from shardjoin.semantics.types import DataType, Kind, Value
 # What the optimizer makes conditions of. Every release has these, under these names.
 _PORTABLE = frozenset(
     ("and", "or", "not", "isNull", "isNotNull", "like", "notLike", "equals", "notEquals")
-) | {"less", "greater", "lessOrEquals", "greaterOrEquals"}
+) | {"less", "greater", "lessOrEquals", "greaterOrEquals", "toNullable"}
 _MEMBERSHIP = {"in": "IN", "notIn": "NOT IN", "_inSet": "IN"}
 _CAST_FROM_NUMBER = (Kind.INT, Kind.UINT, Kind.DATE, Kind.DATETIME, Kind.ENUM)
 _WORD = re.compile(r"\w+")

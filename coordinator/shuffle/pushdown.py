@@ -8,9 +8,10 @@ becomes one more field, and its column is carried up to the step that wants it:
         ├── Scan a: k, x               ├── Scan a: k, x, f(x) AS c
         └── Scan b: k, y               └── Scan b: k, y
 
-That is wrong where an outer join may fill in `x`, since f of a default is not f's default. What
-only the servers can compute must move, or the query is declined. What we can compute too is moved
-only if it makes a number of a string or an array, and so leaves less to send.
+Where an outer join fills in `x`, f of a default is not f's default. So the servers are asked for
+that value, and it takes the place of `c` in the rows that did not match. What only the servers can
+compute must move, or the query is declined. What we can compute too is moved only if it makes a
+number of a string or an array, and so leaves less to send.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from itertools import count
 from shardjoin.coordinator.shuffle.declined import declined
 from shardjoin.coordinator.shuffle.printing import ReadPrinter, Worded
 from shardjoin.coordinator.shuffle.wording import Wording
-from shardjoin.plan.logical import keep
+from shardjoin.plan.logical import extend, keep
 from shardjoin.plan.merging import MergeRows
 from shardjoin.plan.node import Node, over
 from shardjoin.plan.part import PART_OFFSET
@@ -41,11 +42,12 @@ from shardjoin.plan.relation import (
 )
 from shardjoin.plan.resolved import SHARD_NUM, Join, Opaque, Query, Scan, Select, Subquery
 from shardjoin.rewriter.resolve.merging import AGE
+from shardjoin.rewriter.resolve.scope import label_of
 from shardjoin.rewriter.sql import quote_identifier
 from shardjoin.semantics.engines import Merging
 from shardjoin.semantics.errors import Error
-from shardjoin.semantics.expr import Call, Column, Expr, columns_in, substitute, walk
-from shardjoin.semantics.functions import can_fail, is_deterministic
+from shardjoin.semantics.expr import TRUE, Call, Column, Expr, columns_in, substitute, walk
+from shardjoin.semantics.functions import call, can_fail, cast, is_deterministic
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.semantics.wording import shortened
 
@@ -97,10 +99,18 @@ def origin(expr: Expr, rows: Node) -> tuple[Scan, Expr] | None:
 
 
 class ExpressionPushdown:
-    """`is_foreign` tells the types that should not leave the servers, whatever their size."""
+    """`is_foreign` tells the types that should not leave the servers, whatever their size.
 
-    def __init__(self, wording: Wording, is_foreign: Callable[[DataType], bool]) -> None:
-        self._wording, self._is_foreign = wording, is_foreign
+    `for_defaults` gives an expression's value where each of its columns has its type's default.
+    """
+
+    def __init__(
+        self,
+        wording: Wording,
+        is_foreign: Callable[[DataType], bool],
+        for_defaults: Callable[[Expr], Expr | None],
+    ) -> None:
+        self._wording, self._is_foreign, self._for_defaults = wording, is_foreign, for_defaults
         self._numbers = count(1)
 
     def step(self, node: Node) -> Node:
@@ -124,7 +134,7 @@ class ExpressionPushdown:
 
     def _should_move(self, expr: Expr, node: Node) -> bool:
         """What stands around a servers' function goes with it, since it may guard its rows."""
-        if any(isinstance(part, Worded) for part in walk(expr)):
+        if _needs_servers(expr):
             is_list = isinstance(expr, Call) and expr.name == "and" and expr in node.expressions
             return not is_list or isinstance(node, Project)  # conditions move one by one
         return isinstance(node, Project) and self._gains(expr)
@@ -148,14 +158,31 @@ class ExpressionPushdown:
             if found := self._computed_by(node.inputs[position], below):
                 inputs = (*node.inputs[:position], found[0], *node.inputs[position + 1 :])
                 return _passing(node.with_inputs(inputs), found[1]), found[1]
+        return (
+            self._filled_in(node, expr) if isinstance(node, Join) and _needs_servers(expr) else None
+        )
+
+    def _filled_in(self, join: Join, expr: Expr) -> tuple[Node, Column] | None:
+        for position, side in enumerate(join.inputs):
+            found = position not in _unchanged_inputs(join) and self._computed_by(side, expr)
+            if found and (filler := self._for_defaults(expr)):
+                is_own = self._column("matched", TRUE.type)
+                inputs = list(join.inputs)
+                inputs[position] = extend(found[0], [(is_own, TRUE)])
+                value = cast(call("if", is_own, found[1], filler), expr.type)
+                column = self._column(label_of(found[1]), expr.type)
+                return extend(over(join, inputs), [(column, value)]), column
         return None
+
+    def _column(self, label: str, type_: DataType) -> Column:
+        return Column(f"{label}#u{next(self._numbers)}", type_)
 
     def _as_field(self, scan: Scan, expr: Expr) -> tuple[Node, Column] | None:
         sql = printer_for(scan.fields, self._wording).if_possible(expr)
         if sql is None or not is_deterministic(expr):
             return None
         label = shortened(sql[1:-1] if sql.startswith("(") else sql)
-        column = Column(f"{label}#u{next(self._numbers)}", expr.type)
+        column = self._column(label, expr.type)
         return replace(scan, fields=(*scan.fields, (column, sql))), column
 
 
@@ -185,6 +212,10 @@ def _passing(node: Node, column: Column) -> Node:
     if isinstance(node, Aggregate):  # a function of its keys parts no group
         return replace(node, keys=(*node.keys, column))
     return node
+
+
+def _needs_servers(expr: Expr) -> bool:
+    return any(isinstance(part, Worded) for part in walk(expr))
 
 
 def _is_long(type_: DataType) -> bool:

@@ -96,10 +96,12 @@ def eventually(holds):
         "SELECT x, y FROM a ANY INNER JOIN (SELECT j, j + 1 AS y FROM b) USING j",
         "SELECT toHour(d), max(d) FROM a WHERE j IN (SELECT k FROM b) GROUP BY toHour(d)",
         "SELECT x FROM a WHERE d > '2017-07-15 00:00:00' AND e = 'yes' AND k IN (SELECT j FROM b)",
-        "SELECT regionless, y FROM (SELECT j, bitmaskToList(k) AS regionless FROM a) "
+        "SELECT bits, y FROM (SELECT j, bitmaskToList(k) AS bits FROM a) "
         "ALL FULL JOIN (SELECT j + 3 AS j, money AS y FROM b) USING j",
         "SELECT j, count() FROM a ALL INNER JOIN b USING j GROUP BY j WITH TOTALS",
         "SELECT toLowCardinality(s) AS t FROM a WHERE x > (SELECT min(x) FROM b)",
+        "SELECT k, bits FROM (SELECT k, bitmaskToList(y + 3) AS bits FROM a "
+        "ALL LEFT JOIN (SELECT j, k AS y FROM b WHERE j < 2) USING j)",
         "SELECT sum(y) FROM pairs",
     ],
 )
