@@ -14,7 +14,7 @@ from shardjoin.semantics.types import DataType, Kind, Value
 # What the optimizer makes conditions of. Every release has these, under these names.
 _PORTABLE = frozenset(
     ("and", "or", "not", "isNull", "isNotNull", "like", "notLike", "equals", "notEquals")
-) | {"less", "greater", "lessOrEquals", "greaterOrEquals", "toNullable"}
+) | {"less", "greater", "lessOrEquals", "greaterOrEquals"}
 _MEMBERSHIP = {"in": "IN", "notIn": "NOT IN", "_inSet": "IN"}
 _CAST_FROM_NUMBER = (Kind.INT, Kind.UINT, Kind.DATE, Kind.DATETIME, Kind.ENUM)
 _WORD = re.compile(r"\w+")
@@ -74,6 +74,8 @@ class ReadPrinter:
     def _call(self, call: Call) -> str:
         if call.name in _PORTABLE:
             return f"{call.name}({', '.join(map(self.sql, call.args))})"
+        if call.name == "CAST" and call.type == call.args[0].type.or_null():  # join_use_nulls
+            return f"toNullable({self.sql(call.args[0])})"
         if call.name not in _MEMBERSHIP:
             raise Unprintable
         tested, *items = call.args

@@ -224,14 +224,10 @@ def _is_long(type_: DataType) -> bool:
 
 def _is_unread_padding(expr: Expr) -> bool:
     """join_use_nulls makes each column Nullable. One that we lack is declined if it is read."""
-    match expr:
-        case Opaque((Column() as column,), label="toNullable") | Call(
-            "toNullable", (Column() as column,)
-        ):
-            return column.type.is_opaque
-    return False
+    is_padding = isinstance(expr, Opaque) and expr.label == "toNullable"
+    return is_padding and all(isinstance(arg, Column) for arg in expr.children)
 
 
 def _stuck(expr: Worded) -> Error:
-    why = "only the servers can compute it, and its rows are not those of one table"
+    why = "only the servers can compute it, and not as they read one table"
     return declined(f"{shortened(str(expr))}: {why}")

@@ -54,7 +54,7 @@ def on_one_node(route, sql, **options):
         "SELECT soundex(a.s) AS x, sum(b.k) FROM a JOIN b USING j GROUP BY x WITH TOTALS",
         "SELECT count() FROM a LEFT JOIN b ON soundex(a.s) = soundex(b.s) OR a.j = b.j",
         "SELECT if(a.j = 0, '', soundex(toString(intDiv(6, a.j)))) FROM a JOIN b USING j",
-        "SELECT b.k, dictGetOrDefault('default.doubles', 'twice', a.k - 1, 77), toString(v), "
+        "SELECT b.k, dictGetOrDefault('default.doubles', 'twice', a.k + 1, 77), toString(v), "
         "soundex(a.s || 'x') FROM b LEFT JOIN a ON a.k = b.k",
         "SELECT soundex(a.s || 'x'), soundex(b.s || 'x') FROM a FULL JOIN b ON a.k = b.k "
         "SETTINGS join_use_nulls = 1",
