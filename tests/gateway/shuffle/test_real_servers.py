@@ -25,7 +25,8 @@ COLUMNS = (
 ROWS = """SELECT number % 9, intHash32(number) % 7, toInt32(number) - 9, toString(number % 4),
     nullIf(toInt32(number % 5), 2), 1500000000 + number * 9000, number % 2, range(number % 3),
     toDecimal32(number, 2) / 4, toFixedString(toString(number % 9), 2) FROM numbers({}, {})"""
-LONG = 2_000_000  # rows on each shard: more than any buffer on the way holds
+LONG = 2_000_000  # rows on each shard
+PADDING = "toFixedString('', 32) AS pad"  # with it, more than all the buffers on the way hold
 JOIN = "SELECT count(), sum(y) FROM a ALL LEFT JOIN (SELECT j, x AS y FROM b) USING j"
 LONG_JOIN = "SELECT k FROM {} ALL INNER JOIN (SELECT DISTINCT j FROM b) USING j"
 
@@ -46,7 +47,7 @@ def servers(tmp_path_factory):
         for target in ("b_local", "one.b"):
             cluster.query(f"INSERT INTO {target} {ROWS.format(70, 6)}")
         for name, source in (("long", f"numbers({LONG})"), ("endless", "system.numbers")):
-            select = f"SELECT number AS k, toUInt64(number % 7) AS j FROM {source}"
+            select = f"SELECT number AS k, toUInt64(number % 7) AS j, {PADDING} FROM {source}"
             cluster.everywhere(f"CREATE VIEW {name}_local AS {select}")
             _distribute(cluster, name)
         for database in ("default", "one"):
@@ -246,7 +247,7 @@ def test_a_replica_takes_over_amid_a_query_and_a_lost_shard_is_an_error(servers,
     """It is the last test here, since it leaves servers dead."""
 
     def rows_with_death_of(node):
-        output = route.prepared("SELECT k FROM long").run()
+        output = route.prepared("SELECT k, pad FROM long").run()
         rows = next(output.batches).rows
         running = "SELECT count() FROM system.processes WHERE query_id LIKE 'q:%'"
         eventually(lambda: int(servers.query(running, node)))
