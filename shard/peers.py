@@ -18,7 +18,7 @@ U = TypeVar("U")
 
 
 class Peers(ABC, Generic[N_co]):
-    """The nodes of a cluster, as far as the caller knows them. A dead one fails with `NodeError`."""
+    """The nodes of a cluster, as the caller knows them. A dead one fails with `NodeError`."""
 
     @abstractmethod
     def ask(

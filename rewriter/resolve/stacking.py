@@ -14,8 +14,8 @@ from shardjoin.semantics.expr import Expr, Literal
 def stacked(
     parts: Sequence[Namespace], source: Source, build: Builder, like: Sequence[Field] = ()
 ) -> Namespace:
-    """It has fields `like` these, or like the first part's. One that a part lacks is its default."""
-    label = ".".join(source.qualifiers[-1:] + ("",))
+    """It has fields `like` these, or the first part's. One that a part lacks is its default."""
+    label = ".".join((*source.qualifiers[-1:], ""))
     fields = [
         replace(field, column=build.column(label + field.name, field.column.type), source=source)
         for field in like or parts[0].fields
