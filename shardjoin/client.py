@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -179,7 +180,8 @@ class UpstreamCluster(GatewayClient, Cluster):
 
     def nodes(self) -> list[Node]:
         """One for each URL."""
-        self._gateway.surveyor.refresh()
+        with suppress(Error):  # which the nodes will show
+            self._gateway.surveyor.refresh()
         return [Node(str(url), None, is_up) for url, is_up in self._gateway.servers().items()]
 
     def query_log(self) -> list[dict[str, object]]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from shardjoin.coordinator.gateway import broadcast, finals
 from shardjoin.coordinator.gateway.analysis import Analysis, NotAnalysed
 from shardjoin.coordinator.gateway.evidence import NO_RIGHT, Evidence
-from shardjoin.coordinator.gateway.glance import Glance
+from shardjoin.coordinator.gateway.glance import Glance, without_strings
 from shardjoin.coordinator.gateway.lazy import lazy
 from shardjoin.coordinator.gateway.route import FORWARDED, SHUFFLED, UNCHANGED, Route, Wishes
 from shardjoin.coordinator.shuffle import Declined, PreparedShuffle, Shuffler, ShuffleRequest
@@ -53,8 +53,7 @@ class RouteChoice:
             prepared = self._prepared()
             if not isinstance(prepared, Declined):
                 return Route(self._reason(why), form.sql, prepared, self._details(None))
-            cause = prepared.reason if self.glance.shown == self.glance.sql else "it takes a secret"
-            declined = f"it is not shuffled, since {cause}"
+            declined = f"it is not shuffled, since {without_strings(prepared.reason)}"
         how = self._how_forwarded(form)
         if fault := _wrong(form):
             if (mended := next(self._with_exact_finals(), None)) is None:

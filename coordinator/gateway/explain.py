@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shardjoin.coordinator.gateway.gateway import Gateway
-from shardjoin.coordinator.gateway.glance import Glance
+from shardjoin.coordinator.gateway.glance import Glance, without_strings
 from shardjoin.coordinator.gateway.requester import Requester
 from shardjoin.coordinator.gateway.route import Route
 from shardjoin.formats.result import Output
@@ -34,6 +34,8 @@ def explanation(glance: Glance, route: Route, requester: Requester, gateway: Gat
     else:
         lines += f"SQL: {forwarded.shown}".split("\n")
         lines += _servers_plan(forwarded, route, requester, gateway)
+    if glance.may_hold_secret:
+        lines = list(map(without_strings, lines))
     output = Output.of(["explain"], [STRING], [(to_bytes(line),) for line in lines])
     return replace(output, format=glance.format)
 

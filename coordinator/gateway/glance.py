@@ -20,6 +20,7 @@ STRING, NAME, NUMBER = "<string>", "<name>", "<number>"
 _LEXEME = re.compile(
     r"\s*+(?:([^\W\d][\w$]*)|(\d[\w.]*+(?:\s*+,\s*+-?\d[\w.]*+)*+)|(.))", re.DOTALL
 )
+_QUOTED = re.compile(r"(?<!\w)'(?:[^'\\]|\\.)*+(?:'|$)", re.DOTALL)
 _QUERIES = frozenset({"SELECT", "WITH", "FROM", "("})
 _OTHER_READS = frozenset({"SHOW", "DESC", "DESCRIBE", "EXISTS", "EXPLAIN"})
 _INS = frozenset({"IN", "NOTIN", "GLOBALIN", "GLOBALNOTIN", "NULLIN", "NOTNULLIN"})
@@ -190,9 +191,13 @@ class Glance:
         return "".join(parts)
 
     @property
+    def may_hold_secret(self) -> bool:
+        return any(map(_SECRETIVE.search, set(self.words)))
+
+    @property
     def shown(self) -> str:
-        """For its own author: masked only if it names something that takes a secret."""
-        return self.masked if any(map(_SECRETIVE.search, set(self.words))) else self.sql
+        """For its own author."""
+        return self.masked if self.may_hold_secret else self.sql
 
     def word(self, at: int) -> str:
         return self.words[at] if 0 <= at < len(self.words) else ""
@@ -214,6 +219,11 @@ class Glance:
 READING_CALLS = frozenset(
     {"CLUSTER", "CLUSTERALLREPLICAS", "REMOTE", "REMOTESECURE", "MERGE", "DISTRIBUTED", "BUFFER"}
 )
+
+
+def without_strings(text: str) -> str:
+    """For a message or a plan, which may quote a statement."""
+    return _QUOTED.sub("'?'", text)
 
 
 def _lexemes(sql: str, at: int) -> Iterator[Lexeme]:

@@ -19,6 +19,7 @@ from shardjoin.formats.native.read import NativeBlock
 from shardjoin.formats.registry import find_format
 from shardjoin.formats.result import Output, by_position
 from shardjoin.formats.rows import complete_rows
+from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import DataType
@@ -43,7 +44,15 @@ def read_result(request: Request, requester: Requester, facts: ServerFacts) -> O
         replace(request, options={**request.options, **native_options(facts.native_revision)})
     )
     blocks, zone = _blocks(call, requester, facts), _zone(call, facts)
-    if first := next(blocks, None):
+    try:
+        first = next(blocks, None)
+    except Error as error:
+        if error.code != Code.NOT_IMPLEMENTED or isinstance(error, Refusal) or not glance.is_query:
+            raise
+        call.close()  # only a type's layout tells where its column ends
+        again = replace(request, query_id=f"{request.query_id}-text")
+        return _from_text(_in_format(again, glance, _TEXT), requester, facts)
+    if first:
         types = tuple(values.type for values in first.values)
         return Output(tuple(first.names), types, map(_batch, chain([first], blocks)), zone=zone)
     return _without_rows(request, glance, requester, facts) if glance.is_query else Output()
@@ -77,7 +86,7 @@ def _without_rows(
     except Refusal:
         return _from_text(_in_format(again, glance, _TEXT), requester, facts)
     names, types = ([row[n] for row in columns] for n in (0, 1))
-    return Output(tuple(names), tuple(map(parse_type, types)), zone=facts.zone)
+    return Output(tuple(names), tuple(map(_readable, types)), zone=facts.zone)
 
 
 def _from_text(request: Request, requester: Requester, facts: ServerFacts) -> Output:
@@ -90,7 +99,7 @@ def _from_text(request: Request, requester: Requester, facts: ServerFacts) -> Ou
     file.seek(0)
     if len(head := tab_separated(file.readline() + file.readline())) < 2:
         return Output()
-    types, zone, start = tuple(map(parse_type, head[1])), _zone(call, facts), file.tell()
+    types, zone, start = tuple(map(_readable, head[1])), _zone(call, facts), file.tell()
     totals = None
     if ("WITH", "TOTALS") in Glance(request.sql).pairs:
         before, last, end = b"", b"", start
@@ -109,6 +118,11 @@ def _text_batches(stream: BinaryIO, types: Sequence[DataType], zone: str) -> Ite
     columns = [Column(str(uuid.uuid4()), type_) for type_ in types]
     rows = FileRows([InputSource("", find_format("TabSeparated"), stream)], ReadOptions(zone=zone))
     return (by_position(batch, columns) for batch in complete_rows(rows, columns, {}, zone))
+
+
+def _readable(name: str) -> DataType:
+    """A value of a type that we lack comes as its text."""
+    return parse_type("Nullable(String)") if (type_ := parse_type(name)).is_opaque else type_
 
 
 def _zone(call: UpstreamCall, facts: ServerFacts) -> str:

@@ -15,6 +15,7 @@ from shardjoin.coordinator.gateway.route import SHUFFLED, UNCHANGED, Policy, Rou
 from shardjoin.coordinator.shuffle import Shuffler
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.upstream.errors import Refusal
 from shardjoin.upstream.placement import Verifier
 from shardjoin.upstream.servers import Inquirer
 from shardjoin.upstream.survey import Survey, Surveyor
@@ -82,7 +83,10 @@ class Router:
         """With all the names that are reached. A changed view may lead to other tables."""
         names = reach.names_reached(named, self.surveyor.recent())
         while True:
-            survey = self.surveyor.current(names)
+            try:
+                survey = self.surveyor.current(names)
+            except Refusal as refusal:  # of the gateway's own user, and not of the client
+                raise NotAnalysed(f"the catalog cannot be read ({refusal.name})") from None
             if (reached := reach.names_reached(named, survey)) <= names:
                 return survey, reached
             names |= reached

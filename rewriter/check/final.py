@@ -1,7 +1,7 @@
 """FINAL merges rows within a shard, so it needs all the versions of a row on one.
 
 That holds if the sharding key follows from what the engine takes for a row's identity: its
-sorting key and its partition.
+sorting key, and its partition too where FINAL is told not to merge across partitions.
 """
 
 from __future__ import annotations
@@ -86,7 +86,8 @@ class _Identity:
 
     @classmethod
     def of(cls, local: Table, layout: SchemaLayout) -> _Identity:
-        parts = [*local.order_by, *local.partition_by]
+        apart = layout.scope.settings.do_not_merge_across_partitions_select_final
+        parts = [*local.order_by, *(local.partition_by if apart else ())]
         for part in parts:
             if isinstance(part, exp.Anonymous) and part.name.lower().endswith(_HASHES):
                 parts += part.expressions

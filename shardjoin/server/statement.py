@@ -55,6 +55,8 @@ def _headers(result: FormattedResult) -> dict[str, str]:
         **({"X-ClickHouse-Format": result.format} if result.format else {}),
     }
     relayed = {name.lower() for name in result.headers}
+    if result.is_relayed:  # only its server knows the figures
+        del own["X-ClickHouse-Summary"]
     kept = {name: value for name, value in own.items() if name.lower() not in relayed}
     return {**kept, **result.headers, **_route_headers(result.stats)}
 

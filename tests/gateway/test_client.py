@@ -6,12 +6,14 @@ import ssl
 import subprocess
 import threading
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 
 import pytest
 
 from shardjoin import Error
 from shardjoin.coordinator.gateway.glance import Glance
 from shardjoin.coordinator.gateway.statement import parameter_options
+from shardjoin.upstream import connection
 from shardjoin.upstream.address import Address, Login, read_urls
 from shardjoin.upstream.client import Client
 from shardjoin.upstream.errors import Refusal, Unreachable
@@ -108,15 +110,21 @@ def test_no_redirect_is_followed_and_no_proxy_is_used(monkeypatch):
     assert got == []
 
 
-def test_a_certificate_is_verified(tmp_path):
+def test_a_certificate_is_verified(tmp_path, monkeypatch):
     pem = tmp_path / "server.pem"
-    make = f"openssl req -x509 -newkey ed25519 -nodes -subj /CN=127.0.0.1 -keyout {pem} -out {pem}"
-    subprocess.run(make.split(), check=True, capture_output=True)
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pem)
-    with scripted(b"", tls) as (address, got), pytest.raises(Unreachable, match="certificate"):
-        read(address)
-    assert got == []
+    with scripted(OK + b"\r\n" + chunk(b"1\n") + chunk(b""), tls) as (address, got):
+        with pytest.raises(Unreachable, match="certificate"):
+            read(address)
+        assert got == []
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        monkeypatch.setattr(connection, "_tls", connection._tls.__wrapped__)
+        assert read(address) == b"1\n"
+        with pytest.raises(Unreachable, match="Hostname mismatch"):
+            read(replace(address, host="localhost"))
 
 
 @pytest.mark.parametrize("url", ["ftp://u:secret@h", "http://u:sec/ret@h", "http://h?password=secret", "u:secret@h"])  # fmt: skip

@@ -138,8 +138,17 @@ def test_reads_fail_over_and_a_lost_shard_is_an_error(pair, tmp_path):
             assert not running(real, "endless", 1)
             for route in ("forwarded", "shuffled"):
                 assert db.query(join, {"gateway_route": route}).rows() == [(10,)]
-            real.kill(2)
+            with db.stream("SELECT k, arrayJoin(range(2000000)) FROM a", {"max_block_size": 1}) as rows:
+                next(rows)
+                real.kill(2)
+                with pytest.raises(shardjoin.Error):
+                    list(rows)
             for route in ("forwarded", "shuffled"):
                 with pytest.raises(shardjoin.Error) as error:
                     db.query(join, {"gateway_route": route})
                 assert error.value.code in (210, 279)
+            with db.stream("SELECT number FROM system.numbers") as rows:
+                next(rows)
+                real.kill(1)
+                with pytest.raises(shardjoin.Error, match="broke off its reply"):
+                    list(rows)
