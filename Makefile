@@ -6,15 +6,16 @@ EXAMPLES ?= 20000
 KILLS ?= 200
 QUERIES ?= 500
 SEED ?= 1
-BENCHMARKS ?= joins joins.limits joins.memory tpch latency load storage server protocols check migrations
+BENCHMARKS ?= joins joins.limits joins.memory tpch latency load storage server protocols check migrations gateway gateway_shuffle
 
-.PHONY: demo test lint fuzz releases chaos soak hosts clients functions page editor bench
+.PHONY: demo test gateway lint fuzz releases chaos soak hosts clients functions page editor bench
 
 demo: .venv/installed
 	$(BIN)/shardjoin demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not hosts and not clients and not functions and not page"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not hosts and not clients and not functions and not page" \
+		--ignore tests/gateway
 
 functions: .venv/installed-test
 	$(BIN)/pytest -q -n 2 -m functions tests/functions tests/operators
@@ -28,6 +29,11 @@ editor:
 	rm -rf build/editor && mkdir -p build && cp -r $(PLAY)/editor build/editor
 	cd build/editor && npm install --silent --no-audit --no-fund --ignore-scripts --no-package-lock
 	cd build/editor && node build.mjs ../../$(PLAY)/static
+
+# Needs Debian's clickhouse-server. OLDER=1 adds ClickHouse 25.8; FUZZ_EXAMPLES, more queries.
+gateway: .venv/installed-test $(if $(OLDER),.venv/older-chdb/ready)
+	$(if $(OLDER),OLDER_CHDB_PYTHON=$(CURDIR)/.venv/older-chdb/bin/python) \
+		$(BIN)/pytest -q -n 2 --dist loadfile tests/gateway
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .
