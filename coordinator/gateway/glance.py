@@ -27,6 +27,7 @@ _INS = frozenset({"IN", "NOTIN", "GLOBALIN", "GLOBALNOTIN", "NULLIN", "NOTNULLIN
 _CLAUSES = frozenset(
     {"WHERE", "PREWHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "SETTINGS", "FORMAT", ";", ""}
 )
+_GENERATORS = frozenset({"NUMBERS", "NUMBERS_MT", "ZEROS", "ZEROS_MT", "GENERATE_SERIES"})
 _BEFORE_A_NAME = frozenset({"SELECT", "FROM", "JOIN", "BY", "AS", "DISTINCT", ",", "."})
 _BEFORE_A_CALL = frozenset({"SELECT", "WHERE", "HAVING", "AND", "OR", "BY", "(", ","})
 _SECRETIVE = re.compile(
@@ -119,6 +120,10 @@ class Glance:
         if words.count("FROM") != 1:
             return None if "FROM" in words else (None, "")
         at = words.index("FROM") + 1
+        if self.word(at) in _GENERATORS and self.word(at + 1) == "(":
+            return (
+                (None, "") if self.word(at + 3) == ")" and self.word(at + 4) in _CLAUSES else None
+            )
         database, at = (self.text(at), at + 2) if self.word(at + 1) == "." else (None, at)
         after = at + 1 + (self.word(at + 1) == "AS")
         is_alone = self.word(at + 1) in _CLAUSES or (

@@ -140,6 +140,8 @@ def test_a_mistaken_url_is_not_quoted(url):
         ("SELECT 1", (None, "")),
         ("select * /* JOIN */ from db.`t 1` x where k in (1, 2) and s = 'JOIN'", ("db", "t 1")),
         ("SELECT * FROM t AS x;", (None, "t")),
+        ("SELECT * FROM numbers(1, 5) LIMIT 2", (None, "")),
+        ("SELECT * FROM numbers(5), u", None),
         ("SELECT * FROM t, u", None),
         ("SELECT * FROM t x, u", None),
         ("SELECT * FROM t FINAL", None),

@@ -138,7 +138,9 @@ def test_reads_fail_over_and_a_lost_shard_is_an_error(pair, tmp_path):
             assert not running(real, "endless", 1)
             for route in ("forwarded", "shuffled"):
                 assert db.query(join, {"gateway_route": route}).rows() == [(10,)]
-            with db.stream("SELECT k, arrayJoin(range(2000000)) FROM a", {"max_block_size": 1}) as rows:
+            with db.stream(
+                "SELECT k, arrayJoin(range(2000000)) FROM a", {"max_block_size": 1}
+            ) as rows:
                 next(rows)
                 real.kill(2)
                 with pytest.raises(shardjoin.Error):
