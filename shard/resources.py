@@ -22,6 +22,7 @@ SPILL_AT = 0.25
 # Freed memory is kept so long for the next query, which would have to fault it in again.
 KEEP_SECONDS = 5
 LARGE_BYTES = 16 << 20
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 class Resources:
@@ -63,7 +64,14 @@ def _give_back() -> None:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that the process may run on, within its container's CPU quota."""
+    count = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    with suppress(OSError, ValueError):  # outside a container, or "max"
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+        count = min(count, math.ceil(quota / period))
+    return count
 
 
 def _machine_memory() -> int:

@@ -13,7 +13,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from shardjoin.coordinator.runtime.ray_internals import (
     quiet_and_local,
     ray_connection,
     session_folder_option,
+    without_helpers,
 )
 from shardjoin.coordinator.runtime.sweeper import Sweeper
 from shardjoin.semantics.errors import Code, Error
@@ -142,7 +143,10 @@ def start_ray(address: str | None, held: ExitStack, is_ours: Callable[[], bool])
 
         held.enter_context(quiet_and_local())
         held.callback(lambda: ray.shutdown(wait_for_processes=True) if is_ours() else None)
-        with sweeper.watching_agents() if address is None else nullcontext():
+        with ExitStack() as starting:
+            if address is None:
+                starting.enter_context(sweeper.watching_agents())
+                starting.enter_context(without_helpers())
             ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
 
 

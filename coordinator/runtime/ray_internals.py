@@ -13,6 +13,9 @@ from pathlib import Path
 
 log = logging.getLogger("shardjoin.cluster")
 
+# Of the autoscaler, the reader of workers' logs, and the dashboard, which runs even when it is off.
+HELPER_STARTERS = ("start_monitor", "start_log_monitor", "start_api_server")
+
 
 def ray_connection() -> object | None:
     """What stands for this process's present Ray, whoever started it. Imports nothing."""
@@ -39,6 +42,17 @@ def quiet_and_local() -> Iterator[None]:
         # Ray would announce a node's death on stdout, amid the results.
         _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
         held.callback(AuthenticationTokenLoader.instance().reset_cache)  # the next Ray has its own
+        yield
+
+
+@contextmanager
+def without_helpers() -> Iterator[None]:
+    """Around `ray.init`. One machine that shows no logs needs none of these three processes."""
+    from ray._private.node import Node
+
+    with ExitStack() as held:
+        for name in HELPER_STARTERS:
+            _set_until_closed(held, Node, name, lambda *_, **__: None)
         yield
 
 

@@ -15,6 +15,10 @@ def test_a_started_ray_is_seen(ray_db):
     assert ray_internals.ray_connection() is worker._global_node is not None
 
 
+def test_a_private_ray_starts_no_helper(ray_db):
+    assert set(worker._global_node.all_processes) - {"reaper"} == {"gcs_server", "raylet"}
+
+
 def test_the_switches_are_read_where_we_set_them():
     assert "ray_constants.ENABLE_RAY_CLUSTER" in inspect.getsource(services)
     assert "ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV" in inspect.getsource(worker)
