@@ -9,8 +9,8 @@ from functools import partial
 from sqlglot import exp
 
 from shardjoin.coordinator import system_tables
-from shardjoin.coordinator.planner import Environment, Plan, plan
-from shardjoin.coordinator.planner.cache import PlanCache
+from shardjoin.coordinator.planner import Environment, Plan, plan, plan_query
+from shardjoin.coordinator.planner.cache import Compiled, PlanCache, key_of
 from shardjoin.coordinator.planner.sources import CoordinatorRows, StoredParts
 from shardjoin.coordinator.recursion import rounds
 from shardjoin.coordinator.storage.snapshot import Snapshot
@@ -57,8 +57,18 @@ class Compiler:
     def resolve(self, ast: exp.Expr) -> Query:
         return resolve(rewritten(ast, self.scope), replace(self.scope, evaluate=self.evaluate))
 
-    def plan(self, query: Query) -> Plan:
-        return self.plans.plan(query, self.environment, self.snapshot.state)
+    def select(self, ast: exp.Expr, text: str) -> Compiled:
+        """A whole SELECT statement, whose text is `text`."""
+        tables, volatile = self.snapshot.state, list[str]()
+        key = None if self.temporary else key_of(text, self.scope, self.initiator)
+        if key and (known := self.plans.get(key, tables)):
+            return known
+        scope = replace(self.scope, evaluate=self.evaluate, note_volatile=volatile.append)
+        query = resolve(rewritten(ast, scope), scope)
+        made = Compiled(query, plan_query(query, self.environment))
+        if key and not volatile:
+            self.plans.put(key, tables, made)
+        return made
 
     def evaluate(self, expr: Expr) -> Literal:
         """Of an expression that reads no column. Its subqueries are run."""

@@ -23,7 +23,7 @@ class DictionaryLoader:
         """`settings` are the server's: the rows outlive the session that asked for them first."""
         self._dictionaries = dictionaries
         self._compiler = compiler
-        self._settings = replace(settings, distributed_product_mode="auto")
+        self._settings = settings
         self._seen: dict[TableName, DictionaryRows] = {}  # a statement sees one version of each
         self._loading: set[TableName] = set()
 
@@ -48,7 +48,7 @@ class DictionaryLoader:
         scope = replace(
             self._compiler.scope,
             database=table.name.database,
-            settings=self._settings,
+            settings=replace(self._settings, distributed_product_mode="auto"),
             parameters={},
             load_dictionary=self.get,
         )

@@ -11,11 +11,9 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 
 from shardjoin.plan.node import Node
-from shardjoin.plan.resolved import Query
 from shardjoin.plan.topology import Cluster
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.expr import AggregateCall, Column, Expr, Literal
-from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import DataType
 
 _LABELS = ("alias", "syntax")  # they change no row
@@ -73,28 +71,3 @@ class Signatures:
         if value not in self._others:  # a catalog entry or settings, which may have no hash
             self._others.append(value)
         return type(value), self._others.index(value)
-
-
-class Fingerprint(Signatures):
-    """Equal for two resolved queries only if they are the same down to their columns' names."""
-
-    def __init__(self, query: Query, settings: Settings) -> None:
-        super().__init__()
-        self._others.append(settings)
-        roots = self.of(query.root), query.totals and self.of(query.totals)
-        self._shapes = roots, tuple(self._numbers)
-        self._hash = hash(self._shapes)
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Fingerprint):
-            return False
-        return self._shapes == other._shapes and self._others == other._others
-
-    def _places(self, node: Node) -> dict[Column, int]:
-        return {}
-
-    def _column(self, column: Column, places: dict[Column, int]) -> object:
-        return column

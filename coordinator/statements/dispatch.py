@@ -44,7 +44,12 @@ class Dispatcher:
     dictionaries: DictionaryLoader
 
     def handle(
-        self, statement: s.Statement, data: IncomingRows | BinaryIO | None, *, streaming: bool
+        self,
+        statement: s.Statement,
+        text: str,
+        data: IncomingRows | BinaryIO | None,
+        *,
+        streaming: bool,
     ) -> Output:
         """`data` is an INSERT's, sent apart from its text."""
         compiler, runner, writer = self.compiler, self.runner, self.writer
@@ -52,7 +57,7 @@ class Dispatcher:
             case _ if temporary.is_changed_by(statement):
                 temporary.change(statement, data, self.session, compiler, runner)
             case s.SelectStatement():
-                return select.select(statement, compiler, runner, streaming=streaming)
+                return select.select(statement, text, compiler, runner, streaming=streaming)
             case s.Explain():
                 return explain(statement, compiler, runner)
             case s.Kill():

@@ -19,14 +19,14 @@ from shardjoin.shard.batch import Batch
 
 
 def select(
-    statement: SelectStatement, compiler: Compiler, runner: Runner, *, streaming: bool
+    statement: SelectStatement, text: str, compiler: Compiler, runner: Runner, *, streaming: bool
 ) -> Output:
     with statement.placed():
         if isinstance(statement, Show) and statement.database is not None:
             compiler.snapshot.catalog.require_database(statement.database)
-        query = compiler.resolve(statement.ast)
+        compiled = compiler.select(statement.ast, text)
     streams = streaming or statement.outfile is not None
-    return result_of(query, compiler.plan(query), runner, streams=streams)
+    return result_of(compiled.query, compiled.plan, runner, streams=streams)
 
 
 def result_of(query: Query, planned: Plan, runner: Runner, *, streams: bool) -> Output:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from shardjoin.plan.node import Node
+from shardjoin.plan.relation import Filter, Limit, Project
 from shardjoin.plan.rules.aggregate_below_join import aggregate_below_join
 from shardjoin.plan.rules.context import Rule, RuleContext
 from shardjoin.plan.rules.drop_empty_branches import drop_empty_branches
@@ -42,6 +43,8 @@ RULES: tuple[Rule, ...] = (
     aggregate_below_join,
     share_states,
 )
+# The others need a join, a grouping, a sort or a union, and would only slow a point query down.
+_FOR_PLAIN_READS = (push_filters, prune_columns)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Optimized:
 
 def optimize(root: Node, context: RuleContext) -> Optimized:
     steps = [root]
+    is_plain = all(isinstance(n, Project | Filter | Limit) or not n.inputs for n in root.walk())
     for rule in RULES:
-        steps.append(rule(steps[-1], context))
+        applies = not is_plain or rule in _FOR_PLAIN_READS
+        steps.append(rule(steps[-1], context) if applies else steps[-1])
     return Optimized(tuple(steps))

@@ -76,6 +76,7 @@ class Builder:
             return expr
         if any(map(self.state.outer_reads.get, queries)) or not _is_repeatable(expr):
             return expr
+        self.scope.note_volatile("a subquery's value")
         return self.scope.evaluate(expr)
 
     def excuse(self, error: Error, *args: Expr) -> Opaque:

@@ -24,8 +24,18 @@ PROTOCOL_REVISION = 54460  # the newest of the native protocol that the server s
 BARE_FUNCTIONS = ("CURRENT_DATE", "CURRENT_TIMESTAMP", "CURRENT_USER")
 
 
+def _clock(build: Builder) -> float:
+    build.scope.note_volatile("the clock")
+    return build.scope.now
+
+
+def _query_id(block: Block) -> Expr:
+    block.scope.note_volatile("the query's id")
+    return literal(block.scope.query_id)
+
+
 def _day(build: Builder, days_ago: int = 0) -> Expr:
-    second = math.floor(build.scope.now)
+    second = math.floor(_clock(build))
     local = second + offset_at(second, build.settings.session_timezone)
     return Literal(local // DAY - days_ago, DATE)
 
@@ -63,7 +73,7 @@ _WITHOUT_ARGUMENTS: dict[str, Callable[[Block], Expr]] = {
     "yesterday": lambda block: _day(block.build, 1),
     "currentDatabase current_database database schema": lambda b: literal(b.scope.database),
     "currentUser current_user user": lambda block: literal(block.scope.user),
-    "queryID query_id initialQueryID initial_query_id": lambda b: literal(b.scope.query_id),
+    "queryID query_id initialQueryID initial_query_id": _query_id,
     "timezone timeZone": lambda block: literal(block.settings.session_timezone),
     "serverTimezone serverTimeZone": lambda block: literal("UTC"),
     "version": lambda block: literal(CLICKHOUSE_VERSION),
@@ -130,7 +140,7 @@ def _macro(name: str, block: Block) -> Expr:
 
 def _now(scale: int | None, zone: Sequence[Expr], build: Builder) -> Expr:
     type_ = datetime_type(scale, constant_text(zone[0], "a time zone", build) if zone else None)
-    return Literal(math.floor(build.scope.now * 10**type_.scale), type_)
+    return Literal(math.floor(_clock(build) * 10**type_.scale), type_)
 
 
 def constant_text(expr: Expr, what: str, build: Builder) -> str:

@@ -120,6 +120,7 @@ class _Dictionary:
         if self.definition.range:
             bound = self._columns[self.definition.range[0]].type.plain
             parts.append(self.build.cast(self._filled(key[1]), bound))
+        self.build.scope.note_volatile("a dictionary")
         load = self.build.scope.load_dictionary
         rows = load(self.table).for_attribute(attribute) if load else None
         return DictionaryLookup(tuple(parts), type_, str(self.table.name), attribute, default, rows)

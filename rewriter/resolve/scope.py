@@ -47,6 +47,8 @@ class Scope:
     load_dictionary: Callable[[Table], LoadedDictionary] | None = None
     # Runs the subqueries of an expression whose value decides a type or a step, as a LIMIT's does.
     evaluate: Callable[[Expr], Literal] | None = None
+    # Is told of whatever could resolve otherwise next time, with the same tables and settings.
+    note_volatile: Callable[[str], None] = lambda _: None
     around_term: TermHook | None = None
     lenient: bool = False  # for SQL that ClickHouse will run: let pass whatever it might accept
     whole: Container[TableName] = ()  # plain tables that are read on every shard, as a write does

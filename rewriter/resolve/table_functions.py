@@ -193,6 +193,7 @@ def _file(args: list[exp.Expr], block: Block) -> Rows:
     if len(rest) == 2 and rest[1] != "auto":
         structure = structure_of(rest[1])
     elif block.scope.describe_file:
+        block.scope.note_volatile("a file")
         structure = block.scope.describe_file(path, file_format)
     else:
         raise not_implemented("file() without a structure, where files cannot be read,")

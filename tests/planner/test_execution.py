@@ -6,7 +6,8 @@ import threading
 import pytest
 
 import shardjoin
-from shardjoin.coordinator.planner import cache, hot_keys
+from shardjoin.coordinator import compiler
+from shardjoin.coordinator.planner import hot_keys
 from shardjoin.coordinator.runtime.inline import InlineRuntime
 from shardjoin.shard.exchange.work import Work
 from shardjoin.shard.node import Shard
@@ -139,18 +140,33 @@ def test_independent_stages_run_side_by_side(db, monkeypatch):
 
 
 def test_a_plan_is_kept_until_a_table_changes(db, monkeypatch, keeps_plans):
-    made, plan_query = [], cache.plan_query
-    monkeypatch.setattr(cache, "plan_query", lambda *args: made.append(1) or plan_query(*args))
+    made, plan_query = [], compiler.plan_query
+    monkeypatch.setattr(compiler, "plan_query", lambda *args: made.append(1) or plan_query(*args))
     db.query("CREATE TABLE kept_local (n UInt8) ENGINE = MergeTree ORDER BY n")
     db.query("CREATE TABLE kept AS kept_local ENGINE = Distributed(c, default, kept_local, n)")
     sql = "SELECT count() FROM kept WHERE n > {least:UInt8}"
 
-    def run(text=sql, least=1, **settings):
-        return db.query(text, settings, {"least": least}).rows()[0][0], len(made)
+    def run(least=1, **settings):
+        return db.query(sql, settings, {"least": least}).rows()[0][0], len(made)
 
-    assert [run(), run(), run(f"/* again */ {sql}")] == [(0, 1)] * 3
+    assert [run(), run(), run()] == [(0, 1)] * 3
     db.query("INSERT INTO kept VALUES (2)")
     assert [run(), run(least=2), run(), run(max_threads=1)] == [(1, 2), (0, 3), (1, 3), (1, 4)]
+
+
+@pytest.mark.parametrize("value", ["now64(9)", "queryID()"])
+def test_no_plan_is_kept_with_a_value_of_one_run(db, keeps_plans, value):
+    assert len({db.query(f"SELECT {value}").rows()[0] for _ in range(4)}) > 1
+
+
+def test_no_plan_is_kept_with_the_time_of_an_alias_or_a_view(db, keeps_plans):
+    db.script("""
+        CREATE TABLE stamped (n UInt8, at DateTime64(6) ALIAS now64(6)) ENGINE = Memory;
+        CREATE VIEW clock AS SELECT now64(6) AS at;
+        INSERT INTO stamped VALUES (1)
+    """)
+    for table in ("stamped", "clock"):
+        assert len({db.query(f"SELECT at FROM {table}").rows()[0] for _ in range(3)}) == 3
 
 
 def test_a_kept_plan_draws_new_numbers(db, keeps_plans):
