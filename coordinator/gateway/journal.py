@@ -15,13 +15,17 @@ from shardjoin.coordinator.gateway.flight import Flight
 from shardjoin.coordinator.gateway.glance import Glance
 from shardjoin.coordinator.gateway.route import FORWARDED, SHUFFLED
 from shardjoin.coordinator.processes import LOGGED_CHARACTERS, LOGGED_QUERIES
+from shardjoin.semantics.errors import Code
 from shardjoin.shard.failure import closed
 
 log = logging.getLogger("shardjoin.gateway")
 
 _SECONDS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300)
 # By these a server says that it does not know the user, whose name may be a mistyped password.
-_UNKNOWN_CALLER = frozenset({192, 193, 194, 195, 516})
+_UNKNOWN_CALLER = frozenset(
+    {Code.UNKNOWN_USER, Code.WRONG_PASSWORD, Code.REQUIRED_PASSWORD}
+    | {Code.IP_ADDRESS_NOT_ALLOWED, Code.AUTHENTICATION_FAILED}
+)
 _COUNTERS = {
     "statements": "Statements that have ended",
     "errors": "Statements that failed or were cancelled",
