@@ -244,10 +244,14 @@ def start_gateway(
     **switches: bool,
 ) -> Gateway:
     from shardjoin.coordinator.gateway.gateway import Gateway  # which loads an HTTP client
-    from shardjoin.coordinator.gateway.route import Policy
+    from shardjoin.coordinator.gateway.route import GatewayPolicy
 
     return Gateway(
-        urls, Policy(**switches), {**config.settings, **settings}, runtime, config.ray_address
+        urls,
+        GatewayPolicy(**switches),
+        {**config.settings, **settings},
+        runtime,
+        config.ray_address,
     )
 
 

@@ -121,7 +121,7 @@ class _Response(http.client.HTTPResponse):
         return data
 
     def begin(self) -> None:
-        self.fp = _Head(stream := self.fp, self._on_progress)  # type: ignore[assignment]
+        self.fp = _HeaderLines(stream := self.fp, self._on_progress)  # type: ignore[assignment]
         try:
             super().begin()
         finally:
@@ -129,7 +129,7 @@ class _Response(http.client.HTTPResponse):
                 self.fp = stream
 
 
-class _Head:
+class _HeaderLines:
     def __init__(self, stream: Any, on_progress: Callable[[bytes], None]) -> None:
         self._stream, self._on_progress = stream, on_progress
 

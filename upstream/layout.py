@@ -9,7 +9,7 @@ from itertools import groupby
 
 from shardjoin.plan.topology import Cluster, Site
 from shardjoin.upstream.address import Address
-from shardjoin.upstream.servers import Member
+from shardjoin.upstream.servers import ClusterMember
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class ClusterLayout:
         return [address for site in cluster.sites for address in self.urls.get(site, ())]
 
 
-def layout_of(own: Sequence[Member], views: Mapping[Address, Sequence[Member]]) -> ClusterLayout:
+def layout_of(
+    own: Sequence[ClusterMember], views: Mapping[Address, Sequence[ClusterMember]]
+) -> ClusterLayout:
     """`own` are the initiator's rows. A server that describes a cluster otherwise is not of it."""
     clusters: dict[str, Cluster] = {}
     urls: dict[Site, dict[str, Address]] = defaultdict(dict)
@@ -54,11 +56,11 @@ def layout_of(own: Sequence[Member], views: Mapping[Address, Sequence[Member]]) 
     return ClusterLayout(clusters, {site: tuple(found.values()) for site, found in urls.items()})
 
 
-def _by_cluster(members: Sequence[Member]) -> dict[str, list[Member]]:
+def _by_cluster(members: Sequence[ClusterMember]) -> dict[str, list[ClusterMember]]:
     return {name: list(rows) for name, rows in groupby(members, lambda member: member.cluster)}
 
 
-def _sites(cluster: str, shards: Sequence[Sequence[Member]]) -> tuple[Site, ...]:
+def _sites(cluster: str, shards: Sequence[Sequence[ClusterMember]]) -> tuple[Site, ...]:
     """A host that serves several shards of one cluster tells none of them apart."""
     sites = tuple(tuple(sorted(member.name for member in rows)) for rows in shards)
     hosts = [name for site in sites for name in site]
@@ -67,13 +69,15 @@ def _sites(cluster: str, shards: Sequence[Sequence[Member]]) -> tuple[Site, ...]
     return tuple(tuple(f"{cluster}/{m.shard}/{m.replica}" for m in rows) for rows in shards)
 
 
-def _place_in(ours: Sequence[Member], theirs: Sequence[Member]) -> list[Member]:
+def _place_in(
+    ours: Sequence[ClusterMember], theirs: Sequence[ClusterMember]
+) -> list[ClusterMember]:
     """The server's own row, or on an old release those of its whole shard.
 
     There is none where replicas keep a table in databases of their own, under other names.
     """
 
-    def described(members: Sequence[Member]) -> list[tuple[object, ...]]:
+    def described(members: Sequence[ClusterMember]) -> list[tuple[object, ...]]:
         return [(member.shard, member.weight, member.name) for member in members]
 
     local = [member for member in theirs if member.is_local]

@@ -69,7 +69,7 @@ class _Tested(NamedTuple):
 
 
 @dataclass
-class _Ledger:
+class _PartLedger:
     parts: dict[LivePart, _Tested] = field(default_factory=dict)
     idle: threading.Event = field(default_factory=threading.Event)  # unset while a test runs
     began: float = 0.0  # the last test
@@ -80,7 +80,7 @@ class Verifier:
     def __init__(self, inquirer: Inquirer) -> None:
         self._inquirer = inquirer
         self._lock = threading.Lock()
-        self._ledgers: dict[tuple[Address, TableName], tuple[_Subject, _Ledger]] = {}
+        self._ledgers: dict[tuple[Address, TableName], tuple[_Subject, _PartLedger]] = {}
         self._calls: set[UpstreamCall] = set()
         self.parts_tested = 0
 
@@ -104,7 +104,7 @@ class Verifier:
                 verdicts[name] = Trust(Standing.UNKNOWN, found)
         began = time.monotonic()
         for _ in range(_MOST_LOOKS):
-            awaited: list[_Ledger] = []
+            awaited: list[_PartLedger] = []
             looks = self._look(survey, routings) if routings else {}
             for name, routing in routings.items():
                 each = [
@@ -139,7 +139,7 @@ class Verifier:
         look: Mapping[TableName, Holding] | Error,
         began: float,
         for_own_user: bool,
-        awaited: list[_Ledger],
+        awaited: list[_PartLedger],
     ) -> Trust:
         (address, is_astray), local = test, _local(survey, name)
         if isinstance(look, Error):
@@ -170,16 +170,16 @@ class Verifier:
             awaited.append(ledger)
         return Trust(Standing.TESTING, f"new parts of {local.table} are still being tested")
 
-    def _ledger(self, survey: Survey, name: TableName, subject: _Subject) -> _Ledger:
+    def _ledger(self, survey: Survey, name: TableName, subject: _Subject) -> _PartLedger:
         key = subject.address, name
         if key not in self._ledgers or self._ledgers[key][0] != subject:
             self._ledgers = {k: v for k, v in self._ledgers.items() if k[1] in survey.definitions}
-            self._ledgers[key] = subject, _Ledger()
+            self._ledgers[key] = subject, _PartLedger()
             self._ledgers[key][1].idle.set()
         return self._ledgers[key][1]
 
     def _start(
-        self, survey: Survey, subject: _Subject, ledger: _Ledger, parts: Sequence[LivePart]
+        self, survey: Survey, subject: _Subject, ledger: _PartLedger, parts: Sequence[LivePart]
     ) -> None:
         settings = survey.servers[subject.address].settings
         is_free = settings.get("readonly") != "1"
@@ -261,7 +261,7 @@ def _tests(survey: Survey, routing: Routing) -> list[tuple[Address, str]]:
     return tests
 
 
-def _awaited(ledger: _Ledger, patience: float, check: Callable[[], None]) -> bool:
+def _awaited(ledger: _PartLedger, patience: float, check: Callable[[], None]) -> bool:
     deadline = ledger.began + patience
     while not ledger.idle.wait(_WAKE_SECONDS):
         check()

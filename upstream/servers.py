@@ -28,7 +28,7 @@ _MEMBERS = (
 _MOST_THREADS = 32
 
 
-class Member(NamedTuple):
+class ClusterMember(NamedTuple):
     """A row of system.clusters."""
 
     cluster: str
@@ -78,9 +78,11 @@ class Inquirer:
         listed = list(subjects)
         return dict(zip(listed, self._threads.map(outcome, listed), strict=True))
 
-    def members(self, replicas: Sequence[Address]) -> tuple[Member, ...]:
+    def members(self, replicas: Sequence[Address]) -> tuple[ClusterMember, ...]:
         return tuple(
-            Member(cluster, int(shard), int(weight), int(replica), f"{host}:{port}", db, own == "1")
+            ClusterMember(
+                cluster, int(shard), int(weight), int(replica), f"{host}:{port}", db, own == "1"
+            )
             for cluster, shard, weight, replica, host, port, db, own in self.rows(
                 replicas, _MEMBERS
             )

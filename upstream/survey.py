@@ -26,7 +26,7 @@ from shardjoin.semantics.settings import Settings
 from shardjoin.upstream.address import Address
 from shardjoin.upstream.errors import Refusal, Unreachable
 from shardjoin.upstream.layout import ClusterLayout, layout_of
-from shardjoin.upstream.servers import Inquirer, Member, ServerFacts
+from shardjoin.upstream.servers import ClusterMember, Inquirer, ServerFacts
 
 STALE_SECONDS = 5
 _OWN_DATABASES = "('system', 'information_schema', 'INFORMATION_SCHEMA')"
@@ -44,7 +44,7 @@ class Survey:
 
     home: tuple[Address, ...]  # the initiator of forwarded statements, then its replicas
     servers: Mapping[Address, ServerFacts]  # those that have ever answered
-    members: tuple[Member, ...]  # the initiator's
+    members: tuple[ClusterMember, ...]  # the initiator's
     layout: ClusterLayout
     definitions: Mapping[TableName, str]  # CREATE statements, of tables that we cannot read too
     functions: tuple[str, ...]
@@ -87,7 +87,7 @@ class Surveyor:
         """Raises unless some server answers."""
         self._inquirer, self.addresses = inquirer, tuple(addresses)
         self._reading = threading.Lock()
-        self._views: dict[Address, tuple[Member, ...]] = {}
+        self._views: dict[Address, tuple[ClusterMember, ...]] = {}
         self._changed_at = 0.0
         self.failures: Mapping[Address, Error] = {}  # at the last reading
         self._read_at = time.monotonic()  # when the reading that gave the survey began
@@ -198,7 +198,7 @@ def _stored(databases: Sequence[Sequence[str]]) -> list[str]:
     return [name for name, is_stored in databases if is_stored == "1"]
 
 
-def _shape(members: Sequence[Member]) -> list[Member]:
+def _shape(members: Sequence[ClusterMember]) -> list[ClusterMember]:
     return [member._replace(is_local=False) for member in members]
 
 

@@ -16,7 +16,13 @@ from shardjoin.coordinator.gateway.analysis import Analysis, NotAnalysed
 from shardjoin.coordinator.gateway.evidence import NO_RIGHT, Evidence
 from shardjoin.coordinator.gateway.glance import Glance, without_strings
 from shardjoin.coordinator.gateway.lazy import lazy
-from shardjoin.coordinator.gateway.route import FORWARDED, SHUFFLED, UNCHANGED, Route, Wishes
+from shardjoin.coordinator.gateway.route import (
+    FORWARDED,
+    SHUFFLED,
+    UNCHANGED,
+    StatementRoute,
+    Wishes,
+)
 from shardjoin.coordinator.shuffle import Declined, PreparedShuffle, Shuffler, ShuffleRequest
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.check.exact import ExactForm
@@ -45,14 +51,14 @@ class RouteChoice:
     shuffler: Shuffler
     may_read_rows: bool  # to learn how many there are, or where they lie
 
-    def route(self) -> Route:
+    def route(self) -> StatementRoute:
         form, declined = self._form, ""
         if unknown := next((e for e in form.errors if e.kind is Kind.UNCHECKED), None):
             raise NotAnalysed(self._told(unknown.reason))
         if self.wishes.route != FORWARDED and (why := self._why_shuffle()):
             prepared = self._prepared()
             if not isinstance(prepared, Declined):
-                return Route(self._reason(why), form.sql, prepared, self._details(None))
+                return StatementRoute(self._reason(why), form.sql, prepared, self._details(None))
             declined = f"it is not shuffled, since {without_strings(prepared.reason)}"
         how = self._how_forwarded(form)
         if fault := _wrong(form):
@@ -62,10 +68,10 @@ class RouteChoice:
                 )
                 raise Error(Code.NOT_IMPLEMENTED, f"{message}. {WAY_OUT}")
             form, how = mended
-        route = Route(self._reason(how, declined), form.sql, None, self._details(form))
+        route = StatementRoute(self._reason(how, declined), form.sql, None, self._details(form))
         return route if self._placed >= self._analysis.keyed else self._reading_all_shards(route)
 
-    def _reading_all_shards(self, route: Route) -> Route:
+    def _reading_all_shards(self, route: StatementRoute) -> StatementRoute:
         if not self._skipping:
             return route
         text = Glance(route.sql)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from shardjoin.coordinator.gateway.gateway import Gateway
 from shardjoin.coordinator.gateway.glance import Glance, without_strings
 from shardjoin.coordinator.gateway.requester import Requester
-from shardjoin.coordinator.gateway.route import Route
+from shardjoin.coordinator.gateway.route import StatementRoute
 from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.releases import Release
@@ -25,7 +25,9 @@ def explained(glance: Glance) -> Glance | None:
     return inner if inner and inner.is_query else None
 
 
-def explanation(glance: Glance, route: Route, requester: Requester, gateway: Gateway) -> Output:
+def explanation(
+    glance: Glance, route: StatementRoute, requester: Requester, gateway: Gateway
+) -> Output:
     lines = [f"Route: {route.name}", f"Reason: {route.reason}"]
     lines += [f"  {detail}" for detail in route.details]
     forwarded = Glance(Glance(route.sql).bare)
@@ -40,7 +42,9 @@ def explanation(glance: Glance, route: Route, requester: Requester, gateway: Gat
     return replace(output, format=glance.format)
 
 
-def _servers_plan(query: Glance, route: Route, requester: Requester, gateway: Gateway) -> list[str]:
+def _servers_plan(
+    query: Glance, route: StatementRoute, requester: Requester, gateway: Gateway
+) -> list[str]:
     """It also proves that the client may run the query, before it is told anything."""
     options = {**requester.options, **route.settings, "default_format": "TabSeparated"}
     if gateway.surveyor.recent().facts.release < _HAS_EXPLAIN:

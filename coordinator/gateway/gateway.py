@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
 from shardjoin.coordinator.gateway.journal import Journal
-from shardjoin.coordinator.gateway.route import Policy
+from shardjoin.coordinator.gateway.route import GatewayPolicy
 from shardjoin.coordinator.gateway.router import Router
 from shardjoin.coordinator.shuffle import Shuffler
 from shardjoin.rewriter.catalog import TableName
@@ -24,7 +24,7 @@ class Gateway:
     def __init__(
         self,
         urls: str | Sequence[str],
-        policy: Policy,
+        policy: GatewayPolicy,
         settings: Mapping[str, object],
         runtime: str = "ray",
         ray_address: str | None = None,

@@ -17,7 +17,7 @@ BROADCAST_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Policy:
+class GatewayPolicy:
     observe_only: bool = False  # change no statement, and log what would have been done
     strict: bool = False  # refuse what cannot be checked
 
@@ -27,7 +27,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Route:
+class StatementRoute:
     reason: str
     sql: str  # what is forwarded
     shuffle: PreparedShuffle | None = None
@@ -39,12 +39,12 @@ class Route:
     def name(self) -> str:
         return SHUFFLED if self.shuffle else FORWARDED
 
-    def observed(self, sql: str) -> Route:
+    def observed(self, sql: str) -> StatementRoute:
         """The statement as written, with what would have been done."""
         is_changed = self.sql != sql or self.settings
         how = SHUFFLED if self.shuffle else "rewritten" if is_changed else ""
         reason = f"observed: it would be {how}: {self.reason}" if how else self.reason
-        return Route(reason, sql, is_unchecked=self.is_unchecked)
+        return StatementRoute(reason, sql, is_unchecked=self.is_unchecked)
 
 
 @dataclass(frozen=True)

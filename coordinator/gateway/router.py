@@ -11,7 +11,13 @@ from shardjoin.coordinator.gateway.choice import SKIPPING, WAY_OUT, RouteChoice
 from shardjoin.coordinator.gateway.evidence import Evidence, is_on
 from shardjoin.coordinator.gateway.glance import Glance
 from shardjoin.coordinator.gateway.requester import Profiles, Requester
-from shardjoin.coordinator.gateway.route import SHUFFLED, UNCHANGED, Policy, Route, Wishes
+from shardjoin.coordinator.gateway.route import (
+    SHUFFLED,
+    UNCHANGED,
+    GatewayPolicy,
+    StatementRoute,
+    Wishes,
+)
 from shardjoin.coordinator.shuffle import Shuffler
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
 from shardjoin.semantics.errors import Code, Error
@@ -30,26 +36,26 @@ class Router:
     surveyor: Surveyor
     verifier: Verifier
     shuffler: Shuffler
-    policy: Policy
+    policy: GatewayPolicy
     profiles: Profiles = field(default_factory=Profiles)
     analyst: Analyst = field(default_factory=Analyst)
 
-    def route(self, glance: Glance, requester: Requester, wishes: Wishes) -> Route:
+    def route(self, glance: Glance, requester: Requester, wishes: Wishes) -> StatementRoute:
         if not glance.runs_a_query:
-            return Route(UNCHANGED, glance.sql)
+            return StatementRoute(UNCHANGED, glance.sql)
         asked = _asked(glance, requester)
         if MODE_SETTING in asked:
-            return Route(f"the client set {MODE_SETTING}", glance.sql)
+            return StatementRoute(f"the client set {MODE_SETTING}", glance.sql)
         if wishes.route != SHUFFLED and self._is_plain(glance, requester, asked):
-            return Route(UNCHANGED, glance.sql)
+            return StatementRoute(UNCHANGED, glance.sql)
         try:
             if (evidence := self.evidence(glance, requester)) is None:
-                return Route(UNCHANGED, glance.sql)
+                return StatementRoute(UNCHANGED, glance.sql)
             may_read_rows = not self.policy.observe_only
             return RouteChoice(glance, wishes, evidence, self.shuffler, may_read_rows).route()
         except NotAnalysed as failure:
             if not self.policy.strict:
-                return Route(f"unchecked: {failure}", glance.sql, is_unchecked=True)
+                return StatementRoute(f"unchecked: {failure}", glance.sql, is_unchecked=True)
             message = f"The gateway is strict, and this statement is unchecked: {failure}"
             raise Error(Code.NOT_IMPLEMENTED, f"{message}. {WAY_OUT}") from None
 

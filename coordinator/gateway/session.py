@@ -23,7 +23,7 @@ from shardjoin.coordinator.gateway.glance import Glance
 from shardjoin.coordinator.gateway.kills import kill_matching
 from shardjoin.coordinator.gateway.requester import Requester
 from shardjoin.coordinator.gateway.results import read_result
-from shardjoin.coordinator.gateway.route import Route, Wishes, is_own_setting
+from shardjoin.coordinator.gateway.route import StatementRoute, Wishes, is_own_setting
 from shardjoin.coordinator.gateway.statement import (
     ClientStatement,
     RelayedReply,
@@ -98,7 +98,7 @@ class GatewaySession:
                 return _delivered(output, flight)
             return self._forwarded(statement, glance, route, requester, form)
 
-    def route_of(self, statement: ClientStatement) -> Route:
+    def route_of(self, statement: ClientStatement) -> StatementRoute:
         """The one that it would take. The statement is not run, and not logged."""
         flight = Flight(str(uuid.uuid4()), self.login.user, statement.sql, lambda _: None)
         with flight.working():
@@ -184,7 +184,7 @@ class GatewaySession:
         self._options, requester.flight.stats.reason = options, "it holds for the session"
         return True
 
-    def _route(self, glance: Glance, requester: Requester, wishes: Wishes) -> Route:
+    def _route(self, glance: Glance, requester: Requester, wishes: Wishes) -> StatementRoute:
         router, flight = self.gateway.router, requester.flight
         if not self.gateway.policy.observe_only:
             route = router.route(glance, requester, wishes)
@@ -193,7 +193,7 @@ class GatewaySession:
                 route = router.route(glance, requester, wishes).observed(glance.sql)
             except Error as error:
                 flight.check()
-                route = Route(f"observed: it would fail with {error.name}", glance.sql)
+                route = StatementRoute(f"observed: it would fail with {error.name}", glance.sql)
         stats = flight.stats
         stats.route, stats.reason, stats.unchecked = route.name, route.reason, route.is_unchecked
         flight.is_rewritten = not route.shuffle and route.sql != glance.sql
@@ -205,7 +205,7 @@ class GatewaySession:
         self,
         statement: ClientStatement,
         glance: Glance,
-        route: Route,
+        route: StatementRoute,
         requester: Requester,
         form: ReplyForm | None,
     ) -> Output | RelayedReply:
@@ -242,7 +242,7 @@ class GatewaySession:
 def _request(
     statement: ClientStatement,
     glance: Glance,
-    route: Route,
+    route: StatementRoute,
     requester: Requester,
     form: ReplyForm | None,
 ) -> Request:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from shardjoin.coordinator.gateway.gateway import Gateway
-from shardjoin.coordinator.gateway.route import Policy
+from shardjoin.coordinator.gateway.route import GatewayPolicy
 from shardjoin.server.gateway import GatewayBackend
 from shardjoin.server.listener import bind
 from shardjoin.server.options import Options
@@ -59,7 +59,7 @@ def logged(url, **login):
 def served(urls, *, loopback=True, **switches):
     """Gives the listener of a gateway in this process."""
     with (
-        closing(Gateway(urls, Policy(**switches), {}, "inline")) as gateway,
+        closing(Gateway(urls, GatewayPolicy(**switches), {}, "inline")) as gateway,
         bind(Options(port=0, tcp_port=0, has_upstream=True)) as listener,
     ):
         backend = GatewayBackend(gateway, loopback=loopback)

@@ -12,7 +12,7 @@ from shardjoin.rewriter.sql import Source
 
 
 @dataclass
-class Request:
+class ShellRequest:
     """One statement. The backend fills in what it learns."""
 
     source: Source
@@ -24,10 +24,10 @@ class Request:
 
 
 class Backend(Protocol):
-    def run(self, request: Request) -> Generator[bytes, None, None]:
+    def run(self, request: ShellRequest) -> Generator[bytes, None, None]:
         """The result. Closing it early cancels the statement."""
         ...
 
-    def progress(self, request: Request) -> Stats | None:
+    def progress(self, request: ShellRequest) -> Stats | None:
         """How far a running statement is, if that is known. Called from another thread."""
         ...

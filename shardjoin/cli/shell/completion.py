@@ -10,7 +10,7 @@ from contextlib import suppress
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from shardjoin.cli.shell.backend import Backend, Request
+from shardjoin.cli.shell.backend import Backend, ShellRequest
 from shardjoin.rewriter.sql import quote_identifier, split
 from shardjoin.semantics.errors import Error
 
@@ -68,6 +68,6 @@ class SqlCompleter(Completer):
     def _ask(self, sql: str) -> list[list[str]]:
         if sql not in self._answers:
             with suppress(Error):  # the next statement will show what is wrong
-                answer = b"".join(self._backend.run(Request(split(sql)[0], "JSONCompact")))
+                answer = b"".join(self._backend.run(ShellRequest(split(sql)[0], "JSONCompact")))
                 self._answers[sql] = json.loads(answer)["data"]
         return self._answers.get(sql, [])

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from shardjoin.cli.shell.backend import Request
+from shardjoin.cli.shell.backend import ShellRequest
 from shardjoin.coordinator.session import Session
 from shardjoin.formats.output import write
 from shardjoin.formats.stats import Stats
@@ -19,7 +19,7 @@ class LocalBackend:
     session: Session
     parameters: Mapping[str, str]
 
-    def run(self, request: Request) -> Generator[bytes, None, None]:
+    def run(self, request: ShellRequest) -> Generator[bytes, None, None]:
         output = self.session.execute(
             request.source, None, self.parameters, request.query_id, request.data
         )
@@ -31,12 +31,12 @@ class LocalBackend:
             request.result_rows = None
         warn_of_skipped_shards(output.stats)
 
-    def progress(self, request: Request) -> Stats | None:
+    def progress(self, request: ShellRequest) -> Stats | None:
         process = self.session.coordinator.processes.find(request.query_id)
         return process.stats if process else None
 
 
-def _counting(batches: Iterator[Batch], request: Request) -> Iterator[Batch]:
+def _counting(batches: Iterator[Batch], request: ShellRequest) -> Iterator[Batch]:
     request.result_rows = count = 0
     for batch in batches:
         request.result_rows = count = count + batch.rows

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from rich import filesize
 
-from shardjoin.cli.shell.backend import Request
+from shardjoin.cli.shell.backend import ShellRequest
 from shardjoin.formats.stats import Stats
 from shardjoin.semantics.wording import counted
 
@@ -60,7 +60,7 @@ def _progress(stats: Stats, seconds: float) -> str:
     return f"Running: {', '.join(parts)}"
 
 
-def closing_line(request: Request, seconds: float) -> str:
+def closing_line(request: ShellRequest, seconds: float) -> str:
     stats = request.stats
     if request.result_rows is not None:
         outcome = counted(request.result_rows, "row")

@@ -15,7 +15,7 @@ from typing import BinaryIO
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from shardjoin.cli.common import PASSWORD_VARIABLE, UsageError
-from shardjoin.cli.shell.backend import Request
+from shardjoin.cli.shell.backend import ShellRequest
 from shardjoin.formats.stats import Stats
 from shardjoin.rewriter.sql import Source
 from shardjoin.semantics.errors import Code, Error
@@ -53,7 +53,7 @@ class RemoteBackend:
             "session_timeout": str(_SESSION_SECONDS),
         }
 
-    def run(self, request: Request) -> Generator[bytes, None, None]:
+    def run(self, request: ShellRequest) -> Generator[bytes, None, None]:
         source = request.source
         sql = source.script[source.start : source.end]
         query = self._query | {"query_id": request.query_id, "default_format": request.format}
@@ -77,7 +77,7 @@ class RemoteBackend:
             self._kill(request.query_id)
             raise
 
-    def progress(self, request: Request) -> Stats | None:
+    def progress(self, request: ShellRequest) -> Stats | None:
         return None
 
     def _connect(self) -> HTTPConnection:
@@ -138,7 +138,7 @@ def _error(body: bytes, source: Source, what: str) -> Error:
     return error
 
 
-def _read_summary(response: HTTPResponse, request: Request) -> None:
+def _read_summary(response: HTTPResponse, request: ShellRequest) -> None:
     with suppress(ValueError):
         summary = json.loads(response.getheader("X-ClickHouse-Summary", "{}"))
         request.stats = Stats(

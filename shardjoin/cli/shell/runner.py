@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from shardjoin.cli.common import report
-from shardjoin.cli.shell.backend import Backend, Request
+from shardjoin.cli.shell.backend import Backend, ShellRequest
 from shardjoin.cli.shell.progress import ProgressLine, closing_line
 from shardjoin.rewriter.sql import Source, split
 from shardjoin.semantics.errors import Error
@@ -26,7 +26,7 @@ class Runner:
         """Up to the first statement that fails. True if none does."""
         try:
             for source in split(text):
-                self._run(Request(source, format or self.format, self._data_for(source)))
+                self._run(ShellRequest(source, format or self.format, self._data_for(source)))
         except Error as error:
             report(error, text, origin)
             return False
@@ -38,7 +38,7 @@ class Runner:
         data, self.data = self.data, None
         return data
 
-    def _run(self, request: Request) -> None:
+    def _run(self, request: ShellRequest) -> None:
         started, last = time.perf_counter(), b"\n"
         with (
             closing(ProgressLine(lambda: self.backend.progress(request))) as progress,
