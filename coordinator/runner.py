@@ -31,7 +31,7 @@ class Runner:
 
     def collect(self, plan: Plan, *, writes: bool = False) -> list[Batch]:
         """All the rows. If a node is lost, they are those of a later attempt alone."""
-        may_skip = self.settings.skip_unavailable_shards and not writes
-        return self._execution.collect(
-            plan, replace(self.settings, skip_unavailable_shards=may_skip)
-        )
+        settings = self.settings
+        if writes and settings.skip_unavailable_shards:
+            settings = replace(settings, skip_unavailable_shards=False)
+        return self._execution.collect(plan, settings)

@@ -10,6 +10,8 @@ from shardjoin.plan.scalars import WithScalars
 
 def inline_single_readers(root: Node, _: RuleContext) -> Node:
     readers = count_readers(root)
+    if not any(isinstance(node, Shared) for node in (root, *readers)):
+        return root
     done: dict[Node, Node] = {}
     for node in leaves_first(root):
         # A subquery's value is put in at the top of a stage, so that stage must stay one.

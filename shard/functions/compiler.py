@@ -45,7 +45,9 @@ def evaluate(expr: Expr, batch: Batch) -> pa.Array:
 
 def evaluate_mask(expr: Expr, batch: Batch) -> pa.BooleanArray:
     """Where a condition holds. It has no NULL."""
-    return vectors.to_bits(vectors.truth(evaluate(expr, batch)))
+    values = evaluate(expr, batch)
+    is_plain = isinstance(values, pa.UInt8Array) and not values.null_count  # packs as it is
+    return vectors.to_bits(vectors.numbers(values) if is_plain else vectors.truth(values))
 
 
 def compile_expr(expr: Expr) -> Program:
