@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeAlias
 
 from shardjoin.semantics.cancellation import checkpoint
@@ -59,7 +59,13 @@ class Node:
 
     def __getstate__(self) -> dict[str, object]:
         """What is cached does not travel."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        kind: type = type(self)
+        return {name: getattr(self, name) for name in _field_names(kind)}
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(kind))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from shardjoin.plan.checker import check
 from shardjoin.plan.node import Node
@@ -37,6 +37,8 @@ class Plan:
     keeps_order: bool = False  # whether the query asked for an order
     limits_reads: bool = False  # whether max_rows_to_read binds it, as it must not bind a merge
     follows_key: bool = True  # whether each row that it writes lies where its key sends it
+    # What the scheduler works out from `root`, so that a kept plan is cut into stages only once.
+    derived: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         check(self.root, keeps_order=self.keeps_order)

@@ -53,7 +53,7 @@ class Execution:
 
     def stream(self, plan: Plan, settings: Settings) -> Generator[Batch, None, None]:
         """The rows as they come, each once however many attempts that takes."""
-        stages, losses = Stages(plan.root), list[NodeError]()
+        stages, losses = _stages_of(plan), list[NodeError]()
         spill, cancelled = self._scheduler.spill, self._process.cancelled
         context = Context(settings, Memory(0, 0), spill, cancelled=cancelled)
         with closing(Ledger(plan.root.columns, context)) as ledger:
@@ -70,7 +70,7 @@ class Execution:
 
     def collect(self, plan: Plan, settings: Settings) -> list[Batch]:
         """All the rows, from one attempt."""
-        stages, losses = Stages(plan.root), list[NodeError]()
+        stages, losses = _stages_of(plan), list[NodeError]()
         while True:
             try:
                 with closing(self._attempt(stages, plan, settings)) as batches:
@@ -149,6 +149,12 @@ class Execution:
         stats.shards_used = len(self._used)
         names = map(self._replicas.name, skipped)
         stats.shards_skipped = tuple(dict.fromkeys((*stats.shards_skipped, *names)))
+
+
+def _stages_of(plan: Plan) -> Stages:
+    stages: Stages = plan.derived.get("stages") or Stages(plan.root)
+    plan.derived["stages"] = stages
+    return stages
 
 
 def _had_work(report: Report, stages: Stages) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from shardjoin.plan.key_filters import ProbeKey
 from shardjoin.plan.node import Node, leaves_first
@@ -20,6 +20,7 @@ from shardjoin.semantics.types import Kind
 from shardjoin.shard.exchange.messages import Root, SharedStage, Stage, Task
 
 Boundary = TypeVar("Boundary", Exchange, Shared)
+_SiteSteps: TypeAlias = tuple[list[Stage], list[SharedStage], dict[Node, int]]
 
 _MOST_EARLY = 4  # each holds a thread, and perhaps a table
 
@@ -31,6 +32,7 @@ class Stages:
         self._numbers = {node: number for number, node in enumerate(self.steps)}
         self.stages: list[Stage] = []
         self._shared: dict[Shared, SharedStage] = {}
+        self._cut: dict[tuple[Site, bool], _SiteSteps] = {}
         self._filtered = _awaiting_keys(self.steps)
         self._root = Root(self._add_stages(root, (COORDINATOR,)), self._early(root))
         self.stages.sort(key=lambda stage: stage.number)
@@ -52,14 +54,10 @@ class Stages:
 
     def task(self, site: Site, attempt: str, nodes: Mapping[Site, str], settings: Settings) -> Task:
         """A site that is run on a node that is none of its replicas reads no parts."""
-        stages = [stage for stage in self.stages if site in stage.exchange.sources]
-        shared = [stage for stage in self._shared.values() if site in stage.node.sites]
-        numbers = self._numbers
-        if site != COORDINATOR:
-            cut = _Cutter(site, nodes[site] in site, self._numbers)
-            stages = [replace(stage, exchange=cut.stage(stage.exchange)) for stage in stages]
-            shared = [replace(stage, node=cut.stage(stage.node)) for stage in shared]
-            numbers = cut.numbers
+        key = site, site != COORDINATOR and nodes[site] in site
+        if key not in self._cut:
+            self._cut[key] = self._cut_for(*key)
+        stages, shared, numbers = self._cut[key]
         return Task(
             attempt,
             site,
@@ -72,6 +70,16 @@ class Stages:
             nodes,
             settings,
         )
+
+    def _cut_for(self, site: Site, is_replica: bool) -> _SiteSteps:
+        stages = [stage for stage in self.stages if site in stage.exchange.sources]
+        shared = [stage for stage in self._shared.values() if site in stage.node.sites]
+        if site == COORDINATOR:
+            return stages, shared, self._numbers
+        cut = _Cutter(site, is_replica, self._numbers)
+        stages = [replace(stage, exchange=cut.stage(stage.exchange)) for stage in stages]
+        shared = [replace(stage, node=cut.stage(stage.node)) for stage in shared]
+        return stages, shared, cut.numbers
 
     def _add_stages(self, top: Node, sites: tuple[Site, ...]) -> tuple[int, ...]:
         """Those whose rows reach `top`, which runs on `sites`. Gives the numbers of the next."""

@@ -47,7 +47,7 @@ class DeferredBatch(Batch):
         object.__setattr__(self, "rows", rows)
 
     @property
-    def arrays(self) -> dict[str, pa.Array]:  # type: ignore[override]
+    def arrays(self) -> dict[str, pa.Array]:
         for id_ in self.held:
             self._gathered(id_)
         return self.held
