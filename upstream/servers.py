@@ -20,6 +20,7 @@ R = TypeVar("R")
 
 # With this, Native keeps time zones and LowCardinality. A server that honours it numbers blocks.
 NATIVE_REVISION = 54405
+CUSTOM_PREFIXES = ("sql_", "custom_")  # of the settings that users make up, by convention
 _BLOCK_INFO = b"\x01\x00\x02"
 _MEMBERS = (
     "SELECT cluster, shard_num, shard_weight, replica_num, host_name, port, default_database, "

@@ -118,7 +118,8 @@ class Surveyor:
 
     @property
     def is_behind(self) -> bool:
-        return self._changed_at > self._read_at
+        """After DDL, or after a pause in which no statement had it read again."""
+        return max(self._changed_at, time.monotonic() - 2 * STALE_SECONDS) > self._read_at
 
     def refresh(self) -> Survey:
         asked = time.monotonic()

@@ -15,12 +15,12 @@ from sqlglot import exp
 from shardjoin.plan.topology import Cluster
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.check.exact import ExactForm, KnownCluster, exact_form
-from shardjoin.rewriter.modes.expansion import expanded, table_named, tables_behind
+from shardjoin.rewriter.modes.expansion import VIEW_TEXT, expanded, table_named, tables_behind
 from shardjoin.rewriter.modes.syntax import descendants
 from shardjoin.rewriter.modes.visitors import link_at
 from shardjoin.rewriter.resolve import Escaped, Scope
 from shardjoin.rewriter.schema import queries_in, replayed
-from shardjoin.rewriter.sql import parse, quote_identifier
+from shardjoin.rewriter.sql import parse, qualified_name, quote_identifier, to_sql
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.engines import MergeTreeEngine, Merging
 from shardjoin.semantics.errors import Error
@@ -70,8 +70,12 @@ class Analysis:
         return frozenset(table.name for table in self._read if not table.view) - self.temporary
 
     @cached_property
-    def has_views(self) -> bool:
-        return any(table.view for table in self._read)
+    def views(self) -> frozenset[tuple[TableName, str]]:
+        """Those that it reads, through others too. One with parameters comes with its call."""
+        with _analysing():
+            nodes = (node for tree in self._trees(self.sql) for node in descendants(tree))
+            uses = ((n, table_named(n, self.scope)) for n in nodes if VIEW_TEXT in n.meta)
+            return frozenset((view.name, _call(node, view.name)) for node, view in uses if view)
 
     @cached_property
     def names_a_part(self) -> bool:
@@ -181,6 +185,12 @@ class Analyst:
                 if len(self._kept) > _KEPT:
                     self._kept.popitem(last=False)
         return analysis
+
+
+def _call(use: exp.Expr, view: TableName) -> str:
+    if not isinstance(use.this, exp.Func):
+        return ""
+    return f"{qualified_name(view)}({', '.join(map(to_sql, use.this.expressions))})"
 
 
 @contextmanager

@@ -99,8 +99,7 @@ class RouteChoice:
 
     def _form_of(self, analysis: Analysis, placed: frozenset[TableName]) -> ExactForm:
         is_edited = analysis.form(placed).sql != self.glance.sql
-        # A view may show what its reader could not read, and its text is not for that reader.
-        in_views = not (is_edited and analysis.has_views) or self.evidence.may_see
+        in_views = not (is_edited and self.evidence.closed_view)
         # Such a server forgets tables' names and aliases in a join that it sends to the shards.
         is_old = self.evidence.survey.facts.release < OLDEST
         on_initiator = is_old and analysis.qualifies_joined_columns
@@ -145,8 +144,11 @@ class RouteChoice:
             return Declined(NO_RIGHT)
         # Our engine would read the initiator's part of a local table, where all of it is meant.
         analysis = self._analysis
+        sql = analysis.sql
+        if analysis.names_a_part:
+            sql = analysis.form(frozenset(), in_views=not evidence.closed_view).sql
         request = ShuffleRequest(
-            analysis.form(frozenset()).sql if analysis.names_a_part else analysis.sql,
+            sql,
             evidence.survey,
             requester.login,
             requester.options,

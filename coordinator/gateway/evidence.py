@@ -11,10 +11,12 @@ from shardjoin.coordinator.gateway.requester import Requester
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.upstream.parts import Size, sizes
 from shardjoin.upstream.placement import Standing, Trust, Verifier
-from shardjoin.upstream.servers import Inquirer
+from shardjoin.upstream.servers import CUSTOM_PREFIXES, Inquirer
 from shardjoin.upstream.survey import Survey
+from shardjoin.upstream.views import why_closed
 
 NO_RIGHT = "the user may not read all of these tables and their local tables"
+_FILTERS = "additional_table_filters"  # they go by a table's name, and so do not outlive an edit
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,36 @@ class Evidence:
         """Whether the client may be told of keys, sizes and views, which another user read."""
         return self.may_read_local or self.requester.may_read(self.analysis.tables)
 
+    @lazy
+    def closed_view(self) -> str:
+        """Why its views' queries may not take their place; "" if they may."""
+        if not self.analysis.views:
+            return ""
+        if not self.may_see:
+            return NO_RIGHT
+        if self._has_filters:
+            return f"{_FILTERS} may name a view"
+
+        def ask(sql: str, more: Mapping[str, str]) -> list[list[str]]:
+            return self.requester.rows(sql, {**self.requester.context, **more})
+
+        views = sorted(self.analysis.views)
+        return next(filter(None, (why_closed(n, self.survey, ask, use) for n, use in views)), "")
+
     def is_on(self, setting: str) -> bool:
         return is_on(self.settings, setting)
 
     @property
+    def _has_filters(self) -> bool:
+        return self.settings.get(_FILTERS, "{}") not in ("", "{}")
+
+    @property
     def _is_own_user(self) -> bool:
-        return self.requester.login == self.inquirer.login
+        """A role, or a custom setting that a row policy reads, shows the same user other rows."""
+        requester = self.requester
+        is_custom = (name.lower().startswith(CUSTOM_PREFIXES) for name in self.settings)
+        is_changed = requester.has_session or {"role", "profile"} & {*requester.options}
+        return requester.login == self.inquirer.login and not (is_changed or any(is_custom))
 
     @lazy
     def may_read_local(self) -> bool:
@@ -58,6 +84,8 @@ class Evidence:
     def _verified(self, names: Collection[TableName]) -> Mapping[TableName, Trust]:
         if self.is_on("apply_mutations_on_fly"):
             return dict.fromkeys(names, Trust(Standing.UNKNOWN, "mutations are applied on the fly"))
+        if self._has_filters:
+            return dict.fromkeys(names, Trust(Standing.UNKNOWN, f"{_FILTERS} is set"))
         if not self.may_read_local:
             return dict.fromkeys(names, Trust(Standing.UNKNOWN, NO_RIGHT))
         check = self.requester.flight.check

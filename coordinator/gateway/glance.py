@@ -204,6 +204,19 @@ class Glance:
         """For its own author."""
         return self.masked if self.may_hold_secret else self.sql
 
+    @property
+    def without_secrets(self) -> str:
+        """Only the strings in such calls are masked, so the rest can still be analysed."""
+        edits, calls = [], list[bool]()
+        for at, (word, start, end) in enumerate(self.lexemes):
+            if word == "(":
+                calls.append(bool(_SECRETIVE.search(self.word(at - 1))))
+            elif word == ")" and calls:
+                calls.pop()
+            elif word == STRING and any(calls):
+                edits.append(Edit(start, end, "'?'"))
+        return apply_edits(self.sql, edits)
+
     def word(self, at: int) -> str:
         return self.words[at] if 0 <= at < len(self.words) else ""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from tempfile import SpooledTemporaryFile
@@ -22,7 +23,7 @@ from shardjoin.formats.rows import complete_rows
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.type_parser import parse_type
-from shardjoin.semantics.types import DataType
+from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard.batch import Batch
 from shardjoin.upstream.blocks import native_blocks, native_options
 from shardjoin.upstream.client import UpstreamCall, tab_separated
@@ -54,6 +55,8 @@ def read_result(request: Request, requester: Requester, facts: ServerFacts) -> O
         return _from_text(_in_format(again, glance, _TEXT), requester, facts)
     if first:
         types = tuple(values.type for values in first.values)
+        if glance.is_query and not facts.native_revision and any(map(_has_no_zone, types)):
+            types = _with_zones(types, request, glance, requester)
         return Output(tuple(first.names), types, map(_batch, chain([first], blocks)), zone=zone)
     return _without_rows(request, glance, requester, facts) if glance.is_query else Output()
 
@@ -76,14 +79,38 @@ def _batch(block: NativeBlock) -> Batch:
     return Batch({str(at): values.array for at, values in enumerate(block.values)}, block.rows)
 
 
+def _described(request: Request, glance: Glance, requester: Requester) -> list[list[str]]:
+    sql = f"DESCRIBE TABLE ({glance.bare}\n) FORMAT TabSeparated"
+    describe = replace(request, sql=sql, query_id=f"{request.query_id}-header")
+    return tab_separated(b"".join(requester.started(describe).chunks()))
+
+
+def _has_no_zone(type_: DataType) -> bool:
+    return type_.kind is Kind.DATETIME and not type_.timezone
+
+
+def _with_zones(
+    types: tuple[DataType, ...], request: Request, glance: Glance, requester: Requester
+) -> tuple[DataType, ...]:
+    """Native with no revision drops a DateTime's time zone. A session is busy with the query."""
+    if not requester.has_session:
+        with suppress(Refusal):
+            told = [_readable(row[1]) for row in _described(request, glance, requester)]
+            if len(told) == len(types):
+                return tuple(
+                    replace(own, timezone=said.timezone) if _has_no_zone(own) else own
+                    for own, said in zip(types, told, strict=True)
+                )
+    return types
+
+
 def _without_rows(
     request: Request, glance: Glance, requester: Requester, facts: ServerFacts
 ) -> Output:
-    again = replace(request, query_id=f"{request.query_id}-header")
     try:
-        describe = replace(again, sql=f"DESCRIBE TABLE ({glance.bare}\n) FORMAT TabSeparated")
-        columns = tab_separated(b"".join(requester.started(describe).chunks()))
+        columns = _described(request, glance, requester)
     except Refusal:
+        again = replace(request, query_id=f"{request.query_id}-text")
         return _from_text(_in_format(again, glance, _TEXT), requester, facts)
     names, types = ([row[n] for row in columns] for n in (0, 1))
     return Output(tuple(names), tuple(map(_readable, types)), zone=facts.zone)

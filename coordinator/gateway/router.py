@@ -21,6 +21,7 @@ from shardjoin.coordinator.gateway.route import (
 from shardjoin.coordinator.shuffle import Shuffler
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.semantics.quoting import unescape
 from shardjoin.upstream.errors import Refusal
 from shardjoin.upstream.placement import Verifier
 from shardjoin.upstream.servers import Inquirer
@@ -44,7 +45,7 @@ class Router:
         if not glance.runs_a_query:
             return StatementRoute(UNCHANGED, glance.sql)
         asked = _asked(glance, requester)
-        if MODE_SETTING in asked:
+        if asked.get(MODE_SETTING, "default").lower() != "default":
             return StatementRoute(f"the client set {MODE_SETTING}", glance.sql)
         if wishes.route != SHUFFLED and self._is_plain(glance, requester, asked):
             return StatementRoute(UNCHANGED, glance.sql)
@@ -62,8 +63,7 @@ class Router:
     def evidence(self, glance: Glance, requester: Requester) -> Evidence | None:
         """None if the statement reads no sharded table."""
         profile = self.profiles.of(requester, _FOR_A_JOIN_SECONDS)  # so no stranger costs us more
-        given = (value for name, value in requester.options.items() if name.startswith("param_"))
-        survey, names = self._surveyed(glance.names.union(v for v in given if v.isidentifier()))
+        survey, names = self._surveyed(glance.names | _named_by_parameters(glance, requester))
         if not reach.may_be_sharded(glance, names, survey):
             return None
         requester.flight.is_notable = True
@@ -78,8 +78,11 @@ class Router:
         survey = self.surveyor.recent()
         if not reach.is_single_scan(glance, survey):
             return False
-        if self.surveyor.is_behind and glance.only_source != (None, ""):
-            return False  # the table may have become a view
+        assert glance.only_source
+        if self.surveyor.is_behind and (table := glance.only_source[1]):
+            survey, _ = self._surveyed([table])  # it may have become a view
+            if not reach.is_single_scan(glance, survey):
+                return False
         if not reach.scans_distributed(glance, survey):
             return True
         settings = {**self.profiles.of(requester, _FOR_A_SCAN_SECONDS).settings, **asked}
@@ -96,6 +99,14 @@ class Router:
             if (reached := reach.names_reached(named, survey)) <= names:
                 return survey, reached
             names |= reached
+
+
+def _named_by_parameters(glance: Glance, requester: Requester) -> set[str]:
+    """Only those of type Identifier: the others are data, which no look-up may carry."""
+    places = (at for at, word in enumerate(glance.words) if word == "IDENTIFIER")
+    keys = (f"param_{glance.text(at - 2)}" for at in places if glance.word(at - 1) == ":")
+    values = {unescape(requester.options[key]) for key in keys if key in requester.options}
+    return values | {value.rpartition(".")[2] for value in values}
 
 
 def _asked(glance: Glance, requester: Requester) -> dict[str, str]:

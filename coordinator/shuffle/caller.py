@@ -18,10 +18,10 @@ from shardjoin.upstream.address import Address, Login
 from shardjoin.upstream.client import Client
 from shardjoin.upstream.parts import Size
 from shardjoin.upstream.request import Request
+from shardjoin.upstream.servers import CUSTOM_PREFIXES
 from shardjoin.upstream.survey import Survey, sql_list
 
 _PARAMETER = "param_"
-_CUSTOM = ("sql_", "custom_")
 # Options that are for the one request that they came with.
 _OF_THE_REQUEST = frozenset(
     ("query_id", "session_id", "session_timeout", "session_check", "close_session", "stacktrace")
@@ -108,7 +108,7 @@ def identify(
         raise declined("it sets a setting to DEFAULT")
     # As an option, such a name as `user` would mean something else than a setting.
     for name in clause.keys() - names.keys():
-        if not name.lower().startswith(_CUSTOM):
+        if not name.lower().startswith(CUSTOM_PREFIXES):
             raise declined(f"the server has no setting {name}")
     given = {**request.options, **{name: as_text(value) for name, value in clause.items()}}
     given = {name: value for name, value in given.items() if name not in _OF_THE_REQUEST}

@@ -6,7 +6,6 @@ which the reads pass by, and which have grants and row policies of their own.
 
 from __future__ import annotations
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 from shardjoin.coordinator.planner import Plan
@@ -14,14 +13,12 @@ from shardjoin.coordinator.shuffle.caller import Caller
 from shardjoin.coordinator.shuffle.declined import declined
 from shardjoin.coordinator.shuffle.source import reads_in
 from shardjoin.rewriter.catalog import TableName
-from shardjoin.rewriter.sql import qualified_name
 from shardjoin.upstream.address import Address
 from shardjoin.upstream.errors import Refusal
 from shardjoin.upstream.survey import Survey
+from shardjoin.upstream.views import why_closed
 
 _MOST_PROBES = 16  # at once
-_HAS_EXPLAIN = (20, 6)
-_OTHER_RIGHTS = re.compile(r"\bSQL SECURITY (DEFINER|NONE)\b")
 
 
 def require_rights(plan: Plan, caller: Caller) -> None:
@@ -51,12 +48,5 @@ def require_rights(plan: Plan, caller: Caller) -> None:
 
 def require_open_view(name: TableName, survey: Survey, caller: Caller) -> None:
     """For a view whose query we run ourselves: it must show this user just what that gives."""
-    if _OTHER_RIGHTS.search(survey.definitions[name]):
-        raise declined(f"view {name} runs with other rights than its reader's")
-    if survey.row_policies is None:
-        reason = "the gateway's user needs SHOW ROW POLICIES to tell"
-        raise declined(f"view {name} may have a row policy: {reason}")
-    if survey.has_row_policy(name):
-        raise declined(f"view {name} has a row policy")
-    verb = "EXPLAIN SELECT * FROM" if survey.facts.release >= _HAS_EXPLAIN else "DESCRIBE"
-    caller.rows(f"{verb} {qualified_name(name)}", distributed_product_mode="allow")
+    if reason := why_closed(name, survey, lambda sql, more: caller.rows(sql, (), **more)):
+        raise declined(reason)

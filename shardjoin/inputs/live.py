@@ -47,7 +47,7 @@ class LiveCluster:
         """Those that may read sharded tables, as their CREATE statements."""
         tables = self.survey.catalog.tables
         scripts = (
-            Script(str(name), sql, name.database)
+            Script(str(name), Glance(sql).without_secrets, name.database)
             for name, sql in self.survey.definitions.items()
             if name in tables and (tables[name].view or tables[name].feed) and self._is_sharded(sql)
         )
@@ -65,7 +65,9 @@ class LiveCluster:
             if isinstance(answer, Error) and not (logs and answer.code == Code.UNKNOWN_TABLE):
                 raise answer.reworded(f"Cannot read {_LOG} (is log_queries on?): {answer.message}")
         rows = (row for log in logs for row in log if self._is_sharded(row["query"]))
-        return logged_queries(_LOG, enumerate(rows, 1))
+        # Old servers log a password as it was written, and a report quotes the query.
+        masked = (row | {"query": Glance(row["query"]).without_secrets} for row in rows)
+        return logged_queries(_LOG, enumerate(masked, 1))
 
     def placement(self, texts: Iterable[str]) -> dict[TableName, Trust]:
         """By Distributed table. It waits for the tests, however long they take."""

@@ -27,12 +27,18 @@ def _serve(misplaced):
     parent = os.fdopen(os.dup(0))  # an INSERT in 25.8 would read it as its data
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     placed_by = {table: ASTRAY if table in misplaced else "k" for table in queries.TABLES}
-    cluster = ShardedChdb(placed_by | {"latest": "v"})
+    cluster = ShardedChdb(placed_by | {"latest": "v", "guarded": "k"})
     for table in queries.TABLES:
         cluster.table(table, queries.COLUMNS, queries.values(table), key="k")
     versions = "ReplacingMergeTree(v) PARTITION BY v ORDER BY k"
     cluster.table("latest", "k Int64, v Int64", "VALUES (1, 1), (1, 2), (2, 4), (2, 3)", versions)
-    for statement in (*queries.views(), "SYSTEM STOP MERGES", "SET max_threads = 1"):
+    pairs = "AS SELECT l.k AS k FROM latest AS l JOIN latest AS r ON l.k = r.k"
+    views = (
+        f"CREATE VIEW guarded_local {pairs}",  # its name gives it a row policy
+        f"CREATE VIEW pairs {pairs}",
+        "CREATE VIEW `the-latest` AS SELECT * FROM latest FINAL",
+    )
+    for statement in (*queries.views(), *views, "SYSTEM STOP MERGES", "SET max_threads = 1"):
         cluster.query(statement)
     print(json.dumps(cluster.serve()), flush=True)
     parent.read()

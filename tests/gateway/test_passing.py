@@ -132,6 +132,20 @@ def test_check_takes_all_from_the_cluster(pair, joined, tmp_path, capsys, monkey
     assert "GLOBAL JOIN" in said.out and "Placement of default.b: misplaced" in said.err
     for _ in range(3):
         pair.query("SELECT count() FROM a JOIN (SELECT k FROM b_local) USING k", log_queries=1)
+    secret = "SELECT k FROM a_local WHERE 0 AND remote('host', system.one, 'me', 'hunter2')"
+    ask(pair.urls[0], f"SELECT count() FROM a JOIN ({secret}) USING k", log_queries=1)
     pair.query("SYSTEM FLUSH LOGS")
     status, said = check("--query-log", "7")
     assert status == 1 and "may-lose-rows" in said.out and "ran 3 times" in said.out
+    assert "'?'" in said.out and "hunter2" not in said.out + said.err
+
+
+def test_a_native_client_sends_a_table_and_gets_a_time_zone(listener, joined):
+    host, port = listener.tcp_address.rsplit(":", 1)
+    client = clickhouse_driver.Client(host, int(port))
+    table = {"name": "e", "structure": [("k", "Int64")], "data": [{"k": 1}, {"k": 99}]}
+    sql = "SELECT count() FROM a ALL RIGHT JOIN e USING k"
+    assert client.execute(sql, external_tables=[table]) == [(2,)]
+    _, columns = client.execute("SELECT toDateTime(1, 'Asia/Tokyo') AS t", with_column_types=True)
+    assert columns == [("t", "DateTime('Asia/Tokyo')")]
+    client.disconnect()

@@ -39,6 +39,32 @@ def test_final_is_not_left_to_shards_that_hold_different_partitions(db):
         assert (result.rows(), result.stats.route) == ([(1, 2), (2, 4)], "shuffled")
 
 
+@pytest.mark.parametrize("route", ["forwarded", "shuffled"])
+def test_a_views_row_policy_is_not_passed_by(db, route):
+    result = db.query("SELECT count() FROM pairs", {"gateway_route": route})
+    assert (result.rows(), result.stats.route) == ([(8,)], route)
+    with pytest.raises(shardjoin.Error, match="DISTRIBUTED_IN_JOIN_SUBQUERY_DENIED"):
+        db.query("SELECT count() FROM guarded_local", {"gateway_route": route})
+
+
+def test_final_in_a_view_that_a_parameter_names(db):
+    result = db.query("SELECT * FROM {v:Identifier} ORDER BY k", parameters={"v": "the-latest"})
+    assert result.rows() == [(1, 2), (2, 4)]
+
+
+def test_a_filter_by_a_tables_name_holds(db):
+    sql = "SELECT count() FROM a WHERE k IN (SELECT k FROM c)"
+    assert db.query(sql).rows() != [(0,)]
+    assert db.query(f"{sql} SETTINGS additional_table_filters = {{'c': 'k > 999'}}").rows() == [
+        (0,)
+    ]
+
+
+def test_a_test_under_a_row_policy_does_not_hold_for_another_role(db):
+    sql = "SELECT count() FROM a JOIN c ON a.k = c.k"
+    assert "a row policy hides" in db.query(sql, {"role": "other"}).stats.reason
+
+
 def test_shards_are_skipped_only_where_placement_is_verified(db):
     sql = "EXPLAIN SELECT count() FROM {} WHERE k = 1 SETTINGS optimize_skip_unused_shards = 1"
     sent = [db.query(sql.format(table)).format().decode() for table in "ab"]

@@ -180,3 +180,17 @@ def test_a_table_with_no_parts_is_never_trusted(db, joined, make_table):
         Standing.VERIFIED,
         Standing.UNKNOWN,
     )
+
+
+def test_after_a_pause_a_table_that_became_a_view_is_seen(pair, db, joined, monkeypatch):
+    pair.everywhere("CREATE TABLE was (n UInt64) ENGINE = Memory")
+    db.nodes()  # which reads the catalog
+    assert db.query("SELECT n FROM was").rows() == []
+    pair.everywhere("DROP TABLE was")
+    pair.everywhere(
+        "CREATE VIEW was AS SELECT count() AS n FROM default.a "
+        "ALL INNER JOIN (SELECT k FROM default.b_local) USING k"
+    )
+    pair.query("INSERT INTO b_local VALUES (0, 0), (1, 0)")
+    monkeypatch.setattr("shardjoin.upstream.survey.STALE_SECONDS", 0)
+    assert db.query("SELECT n FROM was").rows() == [(7,)]

@@ -13,8 +13,8 @@ from shardjoin.formats.native.read import NativeBlock, read_block
 from shardjoin.formats.native.write import write_block
 from shardjoin.formats.rows import Header, IncomingBlock
 from shardjoin.formats.wire import ByteReader, string, varint
+from shardjoin.rewriter.sql import quote_identifier
 from shardjoin.semantics.expr import Column
-from shardjoin.semantics.quoting import backquote
 from shardjoin.server.backend import ExternalTable
 from shardjoin.server.frames import FrameReader, framed
 from shardjoin.server.limits import gone
@@ -117,4 +117,5 @@ class SentRows:
 
 
 def _structure(header: Header) -> str:
-    return ", ".join(f"{backquote(name)} {type_}" for name, type_ in header)
+    """An old server would take backquotes for part of a name."""
+    return ", ".join(f"{quote_identifier(name)} {type_}" for name, type_ in header)
