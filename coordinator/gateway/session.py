@@ -98,14 +98,6 @@ class GatewaySession:
                 return _delivered(output, flight)
             return self._forwarded(statement, glance, route, requester, form)
 
-    def route_of(self, statement: ClientStatement) -> StatementRoute:
-        """The one that it would take. The statement is not run, and not logged."""
-        flight = Flight(str(uuid.uuid4()), self.login.user, statement.sql, lambda _: None)
-        with flight.working():
-            route = self.gateway.router.route(*self._received(statement, flight, None))
-            flight.end()
-            return route
-
     def cluster_for(self, statement: ClientStatement) -> KnownCluster | None:
         """For `check` to judge it by; it is not run. None if it reads no sharded table."""
         flight = Flight(str(uuid.uuid4()), self.login.user, statement.sql, lambda _: None)

@@ -1,4 +1,8 @@
-"""The tables of `system` and `information_schema`, whose rows the coordinator makes when read."""
+"""The tables of `system` and `information_schema`, whose rows the coordinator makes when read.
+
+Clients and tools learn a server's schema by querying these, with joins and filters of their own. So
+each is only a header and a function that gives rows, and the ordinary planner does the rest.
+"""
 
 from shardjoin.coordinator.system_tables import (  # noqa: F401
     activity,

@@ -1,4 +1,9 @@
-"""Writers. Each turns a statement's output into a stream of bytes, a batch at a time."""
+"""Writers. Each turns a statement's output into a stream of bytes, a batch at a time.
+
+Clients parse what ClickHouse would have sent, so the bytes must be its own. A Python call for each
+value would cost more than most queries, so the text formats spell a whole column at once (cells.py)
+and then join the columns into lines.
+"""
 
 from __future__ import annotations
 

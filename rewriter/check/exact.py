@@ -57,11 +57,6 @@ class ExactForm:
     errors: tuple[Finding, ...]  # what no edit cures, such as FINAL off the key; placed in `sql`
 
 
-def findings_of(sql: str, cluster: KnownCluster) -> list[Finding]:
-    """What goes wrong if the statement runs as written. One that is not valid raises."""
-    return cluster.review(sql, Repair(any_mode=False)).findings()
-
-
 def exact_form(sql: str, cluster: KnownCluster, *, on_initiator: bool = False) -> ExactForm:
     """The statement as it gives the one-node answer under the scope's mode, or `deny` for `auto`.
 

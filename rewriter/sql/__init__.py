@@ -1,4 +1,9 @@
-"""SQL text to statements and syntax trees, and back."""
+"""SQL text to statements and syntax trees, and back.
+
+A fix edits the user's text in place, so each node must know where it was typed. sqlglot gives the
+tokens and the classes of the nodes. The grammar is ours, since its own accepts other dialects,
+renames functions and keeps few offsets.
+"""
 
 from shardjoin.rewriter.sql.dialect import tokenize
 from shardjoin.rewriter.sql.nodes import place, settings_of, span

@@ -1,4 +1,8 @@
-"""The signatures of SQL functions: what each accepts and what type it gives."""
+"""The signatures of SQL functions: what each accepts and what type it gives.
+
+A query is typed before any row is read, and `check` reads none. So a function has two halves under
+one name: its signature here, in families/, and its kernel in shard/functions/.
+"""
 
 from shardjoin.semantics.functions import families
 from shardjoin.semantics.functions.calls import call, can_fail, cast, is_constant, is_deterministic

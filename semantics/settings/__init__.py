@@ -1,4 +1,9 @@
-"""The settings that a session or a query can change."""
+"""The settings that a session or a query can change.
+
+Clients send settings that we have no use for, and ignoring the wrong one would change an answer in
+silence. So a name is one of three kinds: a field here, which takes effect; one that only tunes
+ClickHouse, which passes; or one that is refused unless at its default. known.py has the last two.
+"""
 
 from __future__ import annotations
 

@@ -4,7 +4,8 @@ import pytest
 
 from shardjoin.preview import offline_scope
 from shardjoin.rewriter.catalog import TableName
-from shardjoin.rewriter.check.exact import KnownCluster, exact_form, findings_of
+from shardjoin.rewriter.check.exact import KnownCluster, exact_form
+from shardjoin.rewriter.modes.auto import Repair
 from shardjoin.rewriter.schema import Script, read_schema
 from tests.check.conftest import SCHEMA
 
@@ -149,6 +150,10 @@ def test_exact_forms_for_a_known_cluster():
 
 
 def test_findings_for_a_known_cluster():
-    assert findings_of(PLAIN, known("orders", "customers", distributed_product_mode="local")) == []
-    (finding,) = findings_of(PLAIN, known("orders", distributed_product_mode="local"))
+    def findings(*placed):
+        cluster = known(*placed, distributed_product_mode="local")
+        return cluster.review(PLAIN, Repair(any_mode=False)).findings()
+
+    assert findings("orders", "customers") == []
+    (finding,) = findings("orders")
     assert finding.kind == "may-lose-rows"

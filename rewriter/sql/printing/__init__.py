@@ -1,4 +1,8 @@
-"""A syntax tree as ClickHouse SQL with the same meaning."""
+"""A syntax tree as ClickHouse SQL with the same meaning.
+
+sqlglot's generator translates as it prints, and so changes names and operators. Here a node is
+printed as it was parsed.
+"""
 
 from sqlglot import exp
 
