@@ -13,7 +13,7 @@ from shardjoin.rewriter.resolve import CONTEXT_FUNCTIONS
 from shardjoin.rewriter.resolve.table_functions import TABLE_FUNCTION_NAMES
 from shardjoin.rewriter.sql import quote_identifier, to_sql
 from shardjoin.semantics.aggregates import all_aggregates
-from shardjoin.semantics.aggregates.registry import COMBINATORS
+from shardjoin.semantics.aggregates.calls import IMPLEMENTED_COMBINATORS
 from shardjoin.semantics.functions import all_functions
 from shardjoin.semantics.settings import describe
 from shardjoin.semantics.types import STRING, UINT8
@@ -69,7 +69,7 @@ def _functions(server: ServerView) -> Rows:
 
 @system_table("aggregate_function_combinators", name=STRING, is_internal=UINT8)
 def _combinators(server: ServerView) -> Rows:
-    return [(name, False) for name in COMBINATORS]
+    return [(name, False) for name in sorted(IMPLEMENTED_COMBINATORS)]
 
 
 @system_table("table_functions", name=STRING)

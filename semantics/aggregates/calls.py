@@ -41,6 +41,7 @@ from shardjoin.semantics.wording import counted
 
 _FLAGS = ("If", "Distinct", "OrNull")
 _WRAPPERS = ("OrDefault", "SimpleState", "State", "Merge", "Array", "ForEach", "Map")
+IMPLEMENTED_COMBINATORS = frozenset({*_FLAGS, *_WRAPPERS})
 # Their result, fed back to them, merges: so a table can store it as a plain value.
 SIMPLE_FUNCTIONS = (
     *("any", "any_respect_nulls", "anyLast", "anyLast_respect_nulls", "min", "max", "sum"),
@@ -58,7 +59,7 @@ def aggregate(
         known = [function.name for function in all_aggregates()]
         message = f"Aggregate function with name '{name}' does not exist{near(name, known)}"
         raise Error(Code.UNKNOWN_FUNCTION, message)
-    if find(words[0]) is None or not set(words[1:]) <= {*_FLAGS, *_WRAPPERS}:
+    if find(words[0]) is None or not set(words[1:]) <= IMPLEMENTED_COMBINATORS:
         return AggregateCall(name, tuple(args), UNKNOWN, tuple(parameters), distinct)
     flags = []
     while words[-1] in _FLAGS:

@@ -62,6 +62,14 @@ def test_settings_and_functions(db):
     assert db.query(functions).rows() == [("cityHash64", 0), ("now", 0), ("sum", 1)]
 
 
+def test_only_combinators_that_run_are_listed(db):
+    names = {
+        name for name, _ in db.query("SELECT * FROM system.aggregate_function_combinators").rows()
+    }
+    assert {"If", "State", "ForEach"} <= names
+    assert not names & {"Resample", "ArgMin", "ArgMax"}
+
+
 def test_the_query_log_has_outcomes(db):
     db.query("SELECT sum(number) FROM numbers(10)", query_id="good")
     with pytest.raises(Error):
