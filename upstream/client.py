@@ -203,6 +203,8 @@ class UpstreamCall:
             broken = _cause(error)
         if self._is_cancelled:
             raise _cancelled()
+        if self.request.is_read and response.length_remaining is None and not response.chunked:
+            broken = broken or "it has neither a length nor chunks to show that it is whole"
         is_late = self._has_progressed or self.received >= _SURELY_BUFFERED
         may_fail = broken or tag or (is_late and "Content-Length" not in self.headers)
         tail = held[-TAIL_BYTES:] if may_fail else b""

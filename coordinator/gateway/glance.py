@@ -28,6 +28,8 @@ _CLAUSES = frozenset(
     {"WHERE", "PREWHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "SETTINGS", "FORMAT", ";", ""}
 )
 _GENERATORS = frozenset({"NUMBERS", "NUMBERS_MT", "ZEROS", "ZEROS_MT", "GENERATE_SERIES"})
+_AFTER_A_SETTING = frozenset({",", ")", ";", "", "FORMAT"})
+_BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _BEFORE_A_NAME = frozenset({"SELECT", "FROM", "JOIN", "BY", "AS", "DISTINCT", ",", "."})
 _BEFORE_A_CALL = frozenset({"SELECT", "WHERE", "HAVING", "AND", "OR", "BY", "(", ","})
 _SECRETIVE = re.compile(
@@ -48,6 +50,7 @@ class Assignment(NamedTuple):
     name: str
     value: str
     at: int  # the place of its name among the lexemes
+    last: int  # and of its value's end
 
 
 @dataclass(frozen=True)
@@ -165,19 +168,33 @@ class Glance:
     def assignments(self) -> list[Assignment]:
         found = []
         for at in (at for at, word in enumerate(self.words) if word == "SETTINGS"):
-            while self.word(at + 2) == "=" and self.word(at + 3):
-                value = at + 3 + (self.word(at + 3) == "-")
-                found.append(Assignment(self.text(at + 1), self.text(value), at + 1))
-                if self.word(at := value + 1) != ",":
+            while each := self._assignment(at + 1):
+                found.append(each)
+                if self.word(at := each.last + 1) != ",":
                     break
         return found
+
+    def _assignment(self, at: int) -> Assignment | None:
+        """A name alone turns its setting on. A value in brackets is given as its text."""
+        if self.word(at + 1) != "=":
+            is_name = self.word(at)[:1].isalpha() and self.word(at + 1) in _AFTER_A_SETTING
+            return Assignment(self.text(at), "1", at, at) if is_name else None
+        first, depth = at + 2 + (self.word(at + 2) == "-"), 0
+        for last in range(first, len(self.words)):
+            depth += _BRACKETS.get(self.words[last], 0)
+            if depth <= 0:
+                text = self.sql[self.lexemes[first].start : self.lexemes[last].end]
+                return Assignment(
+                    self.text(at), text if last > first else self.text(last), at, last
+                )
+        return None
 
     def without(self, unwanted: Collection[Assignment]) -> Glance:
         """Settings that only the gateway knows must not reach a server."""
         if not unwanted:
             return self
-        at = min(each.at for each in unwanted)
-        first, last = (at, at + 3) if self.word(at + 3) == "," else (at - 1, at + 2)
+        at, last = min((each.at, each.last) for each in unwanted)
+        first, last = (at, last + 1) if self.word(last + 1) == "," else (at - 1, last)
         cut = Glance(
             apply_edits(self.sql, [Edit(self.lexemes[first].start, self.lexemes[last].end, "")])
         )

@@ -149,7 +149,9 @@ def _text_batches(stream: BinaryIO, types: Sequence[DataType], zone: str) -> Ite
 
 def _readable(name: str) -> DataType:
     """A value of a type that we lack comes as its text."""
-    return parse_type("Nullable(String)") if (type_ := parse_type(name)).is_opaque else type_
+    type_ = parse_type(name)
+    is_lacking = type_.is_opaque or type_.kind is Kind.AGGREGATE_FUNCTION
+    return parse_type("Nullable(String)") if is_lacking else type_
 
 
 def _zone(call: UpstreamCall, facts: ServerFacts) -> str:

@@ -39,6 +39,8 @@ def quiet_and_local() -> Iterator[None]:
         # one off it does not look for a route to the internet instead.
         _set_until_closed(held, ray_constants, "ENABLE_RAY_CLUSTER", False)
         _set_until_closed(held, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        # Its handler would print a stack at a SIGTERM that the program handles itself.
+        _set_until_closed(held, ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True)
         # Ray would announce a node's death on stdout, amid the results.
         _set_until_closed(held, worker, "print_to_stdstream", _log_announcement)
         held.callback(AuthenticationTokenLoader.instance().reset_cache)  # the next Ray has its own

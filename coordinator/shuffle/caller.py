@@ -10,6 +10,7 @@ from shardjoin.coordinator.shuffle.declined import declined
 from shardjoin.formats.output.times import ZERO_DATES
 from shardjoin.rewriter.catalog import SettingValue, TableName
 from shardjoin.rewriter.resolve import Escaped
+from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.settings.known import clickhouse_defaults, is_harmless
 from shardjoin.semantics.settings.values import as_text
@@ -139,7 +140,7 @@ def _engine_settings(known: dict[str, str], changed: set[str], base: Settings) -
     zone = known.pop(".")
     for name in sorted(changed):
         if not _is_honoured(name, known[name]):
-            raise declined(f"only the servers can honour {name} = '{known[name]}'")
+            raise declined(f"only the servers can honour {name} = {quote(known[name])}")
     taken = {name: value for name, value in known.items() if name in _OURS - _OF_THE_SERVERS}
     taken = _BEFORE_THE_SETTING | taken
     taken["session_timezone"] = taken.get("session_timezone") or zone

@@ -65,7 +65,7 @@ def _dispatch(words: list[str]) -> int:
     description = f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
     parser = argparse.ArgumentParser(prog=f"shardjoin {name}", description=description)
     module.configure(parser)
-    words = words[1:]
+    words = _with_a_flag_for_each_url(words[1:])
     if name in ("check", "rewrite"):
         from shardjoin.cli.options_file import apply_options_file
 
@@ -74,6 +74,16 @@ def _dispatch(words: list[str]) -> int:
         return int(module.run(parser.parse_intermixed_args(words)))
     except UsageError as error:
         parser.error(str(error))
+
+
+def _with_a_flag_for_each_url(words: list[str]) -> list[str]:
+    """In `--upstream A B`, B would be a FILE or a mistake, and be printed with its password."""
+    spread, is_listing = list[str](), False
+    for word in words:
+        is_url = is_listing and word.startswith(("http://", "https://"))
+        spread += ["--upstream"] * (is_url and spread[-1] != "--upstream") + [word]
+        is_listing = is_url or word.partition("=")[0] == "--upstream"
+    return spread
 
 
 def _top_parser() -> argparse.ArgumentParser:

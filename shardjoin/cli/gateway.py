@@ -23,7 +23,7 @@ def add_upstream_flag(parser: argparse._ActionsContainer, purpose: str) -> None:
         metavar="URL",
         action="append",
         default=[],
-        help=f"a ClickHouse server's HTTP address, {purpose}; give one for each server. A password "
+        help=f"a ClickHouse server's HTTP address, {purpose}; list every server's. A password "
         "may be in it, or in SHARDJOIN_UPSTREAM_PASSWORD",
     )
 

@@ -74,7 +74,7 @@ def test_an_error_after_the_status_is_the_servers_own(reply):
     assert (copy.code, copy.name, copy.message) == (9999, "NEW_KIND", "Too late")
 
 
-@pytest.mark.parametrize("reply", [OK, OK + b"\r\n" + chunk(b"1\n"), b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n1\n"])  # fmt: skip
+@pytest.mark.parametrize("reply", [OK, OK + b"\r\n" + chunk(b"1\n"), b"HTTP/1.0 200 OK\r\n\r\n1\n", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n1\n"])  # fmt: skip
 def test_a_reply_cut_short_is_an_error(reply):
     with scripted(reply) as (address, _), pytest.raises(Unreachable):
         read(address)
@@ -173,6 +173,14 @@ def test_own_settings_are_cut_from_the_text():
         "FORMAT",
         "CSV",
     ]
+
+
+def test_no_kind_of_value_hides_the_settings_after_it():
+    head = "SELECT 1 SETTINGS m = {'a': 'b', 'c': 'd'}, p = {p:UInt8}, flag"
+    glance = Glance(f"{head}, gateway_route = 'shuffled', last FORMAT CSV")
+    found = glance.assignments
+    assert [each.value for each in found[1:]] == ["{p:UInt8}", "1", "shuffled", "1"]
+    assert glance.without(found[3:]).sql.split() == f"{head} FORMAT CSV".split()
 
 
 def test_parameters_stay_values():

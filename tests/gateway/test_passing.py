@@ -121,7 +121,7 @@ def test_python(pair, make_table):
 
 def test_check_takes_all_from_the_cluster(pair, joined, tmp_path, capsys, monkeypatch):
     def check(*words):
-        status = main(["check", *(f"--upstream={url}" for url in pair.urls), *words])
+        status = main(["check", "--upstream", *pair.urls, *words])
         return status, capsys.readouterr()
 
     monkeypatch.chdir(tmp_path)
@@ -149,3 +149,9 @@ def test_a_native_client_sends_a_table_and_gets_a_time_zone(listener, joined):
     _, columns = client.execute("SELECT toDateTime(1, 'Asia/Tokyo') AS t", with_column_types=True)
     assert columns == [("t", "DateTime('Asia/Tokyo')")]
     client.disconnect()
+
+
+def test_a_state_that_we_cannot_decode_comes_as_its_bytes(pair):
+    sql = "SELECT uniqState(number) FROM numbers(5)"
+    with shardjoin.connect(upstream=pair.urls, runtime="inline") as db:
+        assert db.query(sql).format("TabSeparated") == ask(pair.urls[0], sql).body
