@@ -49,7 +49,7 @@ def test_a_views_row_policy_is_not_passed_by(db, route):
 
 def test_final_in_a_view_that_a_parameter_names(db):
     result = db.query("SELECT * FROM {v:Identifier} ORDER BY k", parameters={"v": "the-latest"})
-    assert result.rows() == [(1, 2), (2, 4)]
+    assert (result.rows(), result.stats.route) == ([(1, 2), (2, 4)], "shuffled")
 
 
 def test_a_filter_by_a_tables_name_holds(db):
