@@ -103,7 +103,8 @@ class RouteChoice:
         # Such a server forgets tables' names and aliases in a join that it sends to the shards.
         is_old = self.evidence.survey.facts.release < OLDEST
         on_initiator = is_old and analysis.qualifies_joined_columns
-        on_initiator = on_initiator and (is_edited or "GLOBAL" in self.glance.words)
+        is_sent = is_edited or "GLOBAL" in self.glance.words or analysis.form(placed).relies_on
+        on_initiator = on_initiator and bool(is_sent)
         return analysis.form(placed, in_views=in_views, on_initiator=on_initiator)
 
     def _why_shuffle(self) -> str | None:

@@ -194,3 +194,8 @@ def test_after_a_pause_a_table_that_became_a_view_is_seen(pair, db, joined, monk
     pair.query("INSERT INTO b_local VALUES (0, 0), (1, 0)")
     monkeypatch.setattr("shardjoin.upstream.survey.STALE_SECONDS", 0)
     assert db.query("SELECT n FROM was").rows() == [(7,)]
+
+
+def test_qualified_names_in_a_join_that_is_already_in_place(db, joined):
+    sql = "SELECT a.v, b.v FROM a FULL JOIN b_local AS b ON a.k = b.k"
+    assert len(db.query(sql, {"gateway_route": "forwarded"}).rows()) == 15
