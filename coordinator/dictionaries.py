@@ -20,7 +20,7 @@ from shardjoin.shard.batch import Batch
 from shardjoin.shard.dictionary import DictionaryIndex, DictionaryRows
 
 
-class _Entry(NamedTuple):
+class _CachedDictionary(NamedTuple):
     table: Table  # by identity: one that was dropped and made again is another
     rows: DictionaryRows
     expires: float
@@ -30,7 +30,7 @@ class Dictionaries:
     """Two statements may load one at the same time; neither waits for the other."""
 
     def __init__(self) -> None:
-        self._entries: dict[TableName, _Entry] = {}
+        self._entries: dict[TableName, _CachedDictionary] = {}
 
     def get(self, table: Table, load: Callable[[], Batch]) -> DictionaryRows:
         entry = self._entries.get(table.name)
@@ -42,7 +42,7 @@ class Dictionaries:
         assert table.dictionary
         expires = monotonic() + _lifetime(table.dictionary)
         rows = _indexed(load(), table.dictionary)
-        self._entries[table.name] = _Entry(table, rows, expires)
+        self._entries[table.name] = _CachedDictionary(table, rows, expires)
         return rows
 
     def loaded(self, catalog: Catalog) -> list[Table]:

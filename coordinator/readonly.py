@@ -16,7 +16,7 @@ _READS = (
     statements.Describe,
     statements.ShowCreate,
     statements.ShowCreateDatabase,
-    statements.Exists,
+    statements.ExistsTable,
     statements.ExistsDatabase,
     statements.Set,
     statements.Use,

@@ -26,7 +26,7 @@ from shardjoin.formats.files import Files
 from shardjoin.formats.result import Output
 from shardjoin.formats.rows import IncomingRows
 from shardjoin.rewriter.resolve import Scope
-from shardjoin.rewriter.sql import Source, parse
+from shardjoin.rewriter.sql import StatementSource, parse
 from shardjoin.rewriter.statements import Create, Statement
 from shardjoin.rewriter.temporary import qualify_temporary, with_temporary
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -39,7 +39,7 @@ _SHORT = 4096  # characters; a tree takes a hundred times the memory of its text
 _parse_select = lru_cache(maxsize=64)(parse)
 
 
-class Session:
+class EngineSession:
     """Several threads may use one. A statement keeps the settings that it started with."""
 
     def __init__(self, coordinator: Coordinator, state: SessionState) -> None:
@@ -48,7 +48,7 @@ class Session:
 
     def execute(
         self,
-        source: Source | str,
+        source: StatementSource | str,
         settings: Mapping[str, object] | None = None,
         parameters: Mapping[str, object] | None = None,
         query_id: str | None = None,
@@ -169,7 +169,7 @@ class Session:
         return replace(output, batches=batches, format=statement.format, settings=settings)
 
 
-def _is_short_select(source: Source | str) -> bool:
+def _is_short_select(source: StatementSource | str) -> bool:
     script, start = (source, 0) if isinstance(source, str) else (source.script, source.start)
     return len(script) <= _SHORT and _SELECT.match(script, start) is not None
 
@@ -179,7 +179,7 @@ def open_session(
     files: Files,
     settings: Mapping[str, object] | None = None,
     shard: int | None = None,
-) -> Session:
+) -> EngineSession:
     """`shard` counts from 1. A plain table that the session names is that shard's."""
     sites, is_attached, shard = (
         coordinator.topology.sites,
@@ -190,7 +190,7 @@ def open_session(
         message = f"There is no shard {shard!r}: they are numbered 1 to {len(sites)}"
         raise Error(Code.BAD_ARGUMENTS, message)
     applied = changed_settings(coordinator.settings, settings or {})
-    return Session(
+    return EngineSession(
         coordinator, SessionState(applied, sites[shard - 1], files, is_attached=is_attached)
     )
 

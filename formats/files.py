@@ -57,7 +57,9 @@ class Files:
     ) -> IncomingRows:
         """file(), whose columns are `header`. Any of them may be read, in any order."""
         rows = self.open(path, format, settings)
-        return _Scan(replace(rows, options=replace(rows.options, skip_unknown=True)), header)
+        return _FileRowsByHeader(
+            replace(rows, options=replace(rows.options, skip_unknown=True)), header
+        )
 
     def save(
         self,
@@ -128,7 +130,7 @@ def _options(settings: Settings) -> ReadOptions:
 
 
 @dataclass(frozen=True)
-class _Scan:
+class _FileRowsByHeader:
     rows: FileRows
     header: Header
 

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from shardjoin.plan.node import Node, Traits, Unary
 from shardjoin.plan.relation import Binary
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Applied, Column, Expr
 from shardjoin.semantics.settings import Settings
@@ -32,7 +32,7 @@ class Scan(Node):
     table: Handle
     alias: str | None
     fields: tuple[tuple[Column, str], ...]  # each column with its stored name, or SHARD_NUM
-    cluster: Cluster | None  # of a Distributed table
+    cluster: ShardMap | None  # of a Distributed table
     sharding_key: Expr | None
     sort_key: tuple[Expr, ...]  # of the table that stores the rows
     syntax: Handle

@@ -11,13 +11,13 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 
 from shardjoin.plan.node import Node
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.expr import AggregateCall, Column, Expr, Literal
 from shardjoin.semantics.types import DataType
 
 _LABELS = ("alias", "syntax")  # they change no row
-_PLAIN = str | bytes | int | Enum | DataType | Literal | Cluster | None
+_PLAIN = str | bytes | int | Enum | DataType | Literal | ShardMap | None
 
 
 class Signatures:

@@ -21,18 +21,18 @@ def site_name(site: Site) -> str:
 
 
 @dataclass(frozen=True)
-class Cluster:
+class ShardMap:
     name: str
     sites: tuple[Site, ...]
     weights: tuple[int, ...]
 
     @classmethod
-    def unknown(cls, name: str) -> Cluster:
+    def unknown(cls, name: str) -> ShardMap:
         """One known by name alone: it has several shards, and shares none with another."""
         return cls(name, ((f"{name}/1",), (f"{name}/2",)), (1, 1))
 
     @classmethod
-    def at(cls, addresses: str) -> Cluster:
+    def at(cls, addresses: str) -> ShardMap:
         """A Remote table's: commas part the shards, `|` the replicas, and braces repeat."""
         shards = _expanded(addresses, ",")
         replicas = (map(str.strip, _expanded(shard, "|")) for shard in shards)
@@ -49,7 +49,7 @@ class Cluster:
 class Topology:
     """The named clusters. With none, a name means `anonymous`, or else a cluster of its own."""
 
-    clusters: Mapping[str, Cluster] = field(default_factory=dict)
+    clusters: Mapping[str, ShardMap] = field(default_factory=dict)
     anonymous: tuple[Site, ...] = ()
     macros: Mapping[str, str] = field(default_factory=dict)
     guess_macros: bool = False  # take a name with an unknown macro for a cluster of its own
@@ -70,9 +70,9 @@ class Topology:
     def nodes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(node for site in self.sites for node in site))
 
-    def cluster(self, name: str) -> Cluster:
+    def cluster(self, name: str) -> ShardMap:
         if name.startswith(BY_ADDRESS):
-            return Cluster.at(name.removeprefix(BY_ADDRESS))
+            return ShardMap.at(name.removeprefix(BY_ADDRESS))
         for macro, value in self.macros.items():
             name = name.replace(f"{{{macro}}}", value)
         if name in self.clusters:
@@ -83,8 +83,8 @@ class Topology:
             message = f"Requested cluster {name} not found{near(name, self.clusters)}"
             raise Error(Code.CLUSTER_DOESNT_EXIST, message)
         if self.anonymous:
-            return Cluster(name, self.anonymous, (1,) * len(self.anonymous))
-        return Cluster.unknown(name)
+            return ShardMap(name, self.anonymous, (1,) * len(self.anonymous))
+        return ShardMap.unknown(name)
 
 
 def _expanded(pattern: str, separator: str) -> list[str]:

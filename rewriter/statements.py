@@ -265,7 +265,7 @@ class Describe(Statement):
 
 
 @dataclass(frozen=True)
-class Exists(Statement):
+class ExistsTable(Statement):
     name: Name
     kind: str = "TABLE"  # or VIEW, DICTIONARY, TEMPORARY
 

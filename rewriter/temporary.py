@@ -21,7 +21,7 @@ from shardjoin.rewriter.statements import (
     CreateTable,
     CreateView,
     Drop,
-    Exists,
+    ExistsTable,
     Statement,
 )
 from shardjoin.semantics.errors import Code, Error
@@ -55,7 +55,7 @@ def qualify_temporary(statement: Statement, names: Collection[str]) -> Statement
             return replace(statement, name=_temporary(statement.name))
         case Drop(temporary=True):
             return replace(statement, names=tuple(map(_temporary, statement.names)))
-        case Exists(kind="TEMPORARY"):
+        case ExistsTable(kind="TEMPORARY"):
             return replace(statement, name=_temporary(statement.name), kind="TABLE")
     return statement
 

@@ -19,7 +19,7 @@ from shardjoin.formats.frames import as_rows
 from shardjoin.formats.result import Output
 from shardjoin.plan.topology import Topology
 from shardjoin.result import Result, Stream
-from shardjoin.rewriter.sql import Source, quote_identifier, split
+from shardjoin.rewriter.sql import StatementSource, quote_identifier, split
 from shardjoin.semantics.errors import Code, Error, not_implemented
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ MAX_NODES = 1024
 
 
 @dataclass(frozen=True)
-class Node:
+class NodeStatus:
     name: str
     pid: int | None  # on its own machine; None if it has never answered
     alive: bool  # after a restart, only once it has caught up
@@ -39,7 +39,7 @@ class Node:
 class Session:
     """A client with its own SET and USE. Several threads may share one."""
 
-    def __init__(self, inner: session.Session) -> None:
+    def __init__(self, inner: session.EngineSession) -> None:
         self._session = inner
 
     def query(
@@ -83,7 +83,7 @@ class Session:
 
     def _execute(
         self,
-        source: Source | str,
+        source: StatementSource | str,
         settings: Mapping[str, object] | None,
         parameters: Mapping[str, object] | None,
         query_id: str | None = None,
@@ -121,10 +121,10 @@ class Cluster(Session):
         """A new session. Given a `shard`, any plain table that it names is that shard's alone."""
         return Session(session.open_session(self._coordinator, Files(), _named(settings), shard))
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeStatus]:
         runtime = self._coordinator.runtime
         answering = runtime.health.answering()
-        return [Node(n, runtime.health.pid(n), n in answering) for n in runtime.nodes]
+        return [NodeStatus(n, runtime.health.pid(n), n in answering) for n in runtime.nodes]
 
     def close(self) -> None:
         """Cancel what is running and stop the shards. Without a `path`, the tables go too."""
@@ -151,7 +151,7 @@ class GatewayClient(Session):
 
     def _execute(
         self,
-        source: Source | str,
+        source: StatementSource | str,
         settings: Mapping[str, object] | None,
         parameters: Mapping[str, object] | None,
         query_id: str | None = None,
@@ -178,11 +178,11 @@ class UpstreamCluster(GatewayClient, Cluster):
             raise not_implemented("A session on one shard, through the gateway,")
         return GatewayClient(self._gateway, _named(settings))
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeStatus]:
         """One for each URL."""
         with suppress(Error):  # which the nodes will show
             self._gateway.surveyor.refresh()
-        return [Node(str(url), None, is_up) for url, is_up in self._gateway.servers().items()]
+        return [NodeStatus(str(url), None, is_up) for url, is_up in self._gateway.servers().items()]
 
     def query_log(self) -> list[dict[str, object]]:
         """The last statements with their routes, the oldest first."""

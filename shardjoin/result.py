@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 SHOWN_ROWS = 50
 
 
-class _Rows:
+class _ResultRows:
     def __init__(self, output: Output) -> None:
         self._output = output
 
@@ -54,7 +54,7 @@ class _Rows:
         return python.python_rows(batch, self._output.types, self._output.zone)
 
 
-class Result(_Rows):
+class Result(_ResultRows):
     """A finished statement. One with no result has no columns."""
 
     def __init__(self, output: Output) -> None:
@@ -105,7 +105,7 @@ class Result(_Rows):
         return sum(batch.rows for batch in self._batches)
 
 
-class Stream(_Rows, Iterator[pa.RecordBatch]):
+class Stream(_ResultRows, Iterator[pa.RecordBatch]):
     """A running statement's rows, to be read once. Closing or dropping it stops the statement."""
 
     def __next__(self) -> pa.RecordBatch:

@@ -7,17 +7,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from shardjoin.plan.topology import Cluster, Site
+from shardjoin.plan.topology import ShardMap, Site
 from shardjoin.upstream.address import Address
 from shardjoin.upstream.servers import ClusterMember
 
 
 @dataclass(frozen=True)
 class ClusterLayout:
-    clusters: Mapping[str, Cluster]
+    clusters: Mapping[str, ShardMap]
     urls: Mapping[Site, tuple[Address, ...]]  # of the shards that have any
 
-    def why_unreadable(self, cluster: Cluster, *, every_replica: bool = False) -> str | None:
+    def why_unreadable(self, cluster: ShardMap, *, every_replica: bool = False) -> str | None:
         """Why its local tables cannot be read on each shard, or on each replica of each."""
         for number, site in enumerate(cluster.sites, 1):
             known = len(self.urls.get(site, ()))
@@ -34,7 +34,7 @@ class ClusterLayout:
         others = (other for urls in shards if address in urls for other in urls)
         return tuple(dict.fromkeys((address, *others)))
 
-    def _urls_of(self, cluster: Cluster) -> list[Address]:
+    def _urls_of(self, cluster: ShardMap) -> list[Address]:
         return [address for site in cluster.sites for address in self.urls.get(site, ())]
 
 
@@ -42,13 +42,13 @@ def layout_of(
     own: Sequence[ClusterMember], views: Mapping[Address, Sequence[ClusterMember]]
 ) -> ClusterLayout:
     """`own` are the initiator's rows. A server that describes a cluster otherwise is not of it."""
-    clusters: dict[str, Cluster] = {}
+    clusters: dict[str, ShardMap] = {}
     urls: dict[Site, dict[str, Address]] = defaultdict(dict)
     by_cluster = {address: _by_cluster(members) for address, members in views.items()}
     for name, members in _by_cluster(own).items():
         shards = [list(rows) for _, rows in groupby(members, lambda member: member.shard)]
         sites = _sites(name, shards)
-        clusters[name] = Cluster(name, sites, tuple(rows[0].weight for rows in shards))
+        clusters[name] = ShardMap(name, sites, tuple(rows[0].weight for rows in shards))
         for address, view in by_cluster.items():
             if local := _place_in(members, view.get(name, [])):
                 site = sites[[rows[0].shard for rows in shards].index(local[0].shard)]

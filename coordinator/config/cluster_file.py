@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from shardjoin.coordinator.config.document import Entry, read_yaml
-from shardjoin.plan.topology import Cluster, Site, Topology
+from shardjoin.plan.topology import ShardMap, Site, Topology
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.settings import Settings
 
@@ -62,16 +62,16 @@ def _config(document: Entry, folder: Path) -> Config:
     )
 
 
-def weighted_cluster(name: str, shards: list[tuple[Site, int]], entry: Entry) -> Cluster:
+def weighted_cluster(name: str, shards: list[tuple[Site, int]], entry: Entry) -> ShardMap:
     if not shards:
         raise entry.error("needs at least one shard")
     total = sum(weight for _, weight in shards)
     if not 0 < total <= MAX_TOTAL_WEIGHT:
         raise entry.error(f"has weights that add up to {total}, not 1 to {MAX_TOTAL_WEIGHT:,}")
-    return Cluster(name, tuple(site for site, _ in shards), tuple(weight for _, weight in shards))
+    return ShardMap(name, tuple(site for site, _ in shards), tuple(weight for _, weight in shards))
 
 
-def _cluster(name: str, entry: Entry) -> Cluster:
+def _cluster(name: str, entry: Entry) -> ShardMap:
     shards: list[tuple[Site, int]] = []
     seen: set[str] = set()
     for shard in entry.fields("shards")["shards"].elements():

@@ -15,7 +15,7 @@ from shardjoin.coordinator.config.cluster_file import (
 from shardjoin.coordinator.config.document import Entry, read_yaml
 from shardjoin.coordinator.config.elements import ROOTS, Element, is_xml, root_of
 from shardjoin.coordinator.config.merging import merged_config, unresolved
-from shardjoin.plan.topology import Cluster, Site, Topology
+from shardjoin.plan.topology import ShardMap, Site, Topology
 from shardjoin.semantics.errors import Code, Error
 
 CLUSTERS = "remote_servers"
@@ -70,7 +70,7 @@ def _may_be_overridden(element: Element) -> bool:
     return replaced or any("merge" in each.attributes for each in element.all("include"))
 
 
-def _clusters(sections: list[Element]) -> dict[str, Cluster]:
+def _clusters(sections: list[Element]) -> dict[str, ShardMap]:
     """YAML can list a cluster's shards as `name: [{shard: a}, {shard: b}]`, which repeats it."""
     parts = defaultdict(list)
     for section in sections:
@@ -80,14 +80,14 @@ def _clusters(sections: list[Element]) -> dict[str, Cluster]:
     return {name: _cluster(name, found) for name, found in parts.items()}
 
 
-def _cluster(name: str, parts: list[Element]) -> Cluster:
+def _cluster(name: str, parts: list[Element]) -> ShardMap:
     """A layout that is not wholly known is alike only to itself."""
     shards = [s for part in parts for s in _live(part) if s.tag.startswith(("shard", "node"))]
     replicas = [replica for shard in shards for replica in _replicas(shard)]
     weights = [weight for shard in shards for weight in shard.all("weight")]
     is_discovered = any(part.first("discovery") for part in parts)
     if is_discovered or any(map(_has_unknown_content, (*parts, *shards, *replicas, *weights))):
-        return Cluster.unknown(name)
+        return ShardMap.unknown(name)
     return weighted_cluster(name, [(_site(s), _weight(s)) for s in shards], parts[0].place)
 
 

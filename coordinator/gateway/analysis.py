@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.check.exact import ExactForm, KnownCluster, exact_form
 from shardjoin.rewriter.modes.expansion import VIEW_TEXT, expanded, table_named, tables_behind
@@ -87,7 +87,7 @@ class Analysis:
         return frozenset(t.distributed.local for t in self._distributed if t.distributed)
 
     @cached_property
-    def clusters(self) -> list[Cluster]:
+    def clusters(self) -> list[ShardMap]:
         with _analysing():
             targets = filter(None, (table.distributed for table in self._read))
             return [self.scope.topology.cluster(target.cluster) for target in targets]

@@ -26,7 +26,7 @@ from shardjoin.coordinator.gateway.route import (
 from shardjoin.coordinator.shuffle import Declined, PreparedShuffle, Shuffler, ShuffleRequest
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.check.exact import ExactForm
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.releases import OLDEST
@@ -38,7 +38,7 @@ from shardjoin.upstream.placement import Standing
 SKIPPING = ("optimize_skip_unused_shards", "force_optimize_skip_unused_shards")
 WAY_OUT = f"Set {MODE_SETTING} to one of ClickHouse's modes to have it run as it is written"
 
-_WRONG = (Kind.MAY_LOSE_ROWS, Kind.REPEATS_ROWS, Kind.UNMERGED_ROWS)
+_WRONG = (FindingKind.MAY_LOSE_ROWS, FindingKind.REPEATS_ROWS, FindingKind.UNMERGED_ROWS)
 _INEXACT = "GLOBAL is not exact here"
 _OLD_SERVER = "this release cannot send a join with qualified names to the shards"
 
@@ -53,7 +53,7 @@ class RouteChoice:
 
     def route(self) -> StatementRoute:
         form, declined = self._form, ""
-        if unknown := next((e for e in form.errors if e.kind is Kind.UNCHECKED), None):
+        if unknown := next((e for e in form.errors if e.kind is FindingKind.UNCHECKED), None):
             raise NotAnalysed(self._told(unknown.reason))
         if self.wishes.route != FORWARDED and (why := self._why_shuffle()):
             prepared = self._prepared()
@@ -111,7 +111,9 @@ class RouteChoice:
         form = self._form
         if self.wishes.route == SHUFFLED:
             return "the client asked for it"
-        if fault := _wrong(form) or next((e for e in form.errors if e.kind is Kind.REFUSED), None):
+        if fault := _wrong(form) or next(
+            (e for e in form.errors if e.kind is FindingKind.REFUSED), None
+        ):
             return fault.reason
         if self._analysis.form(self._placed).joins_on_initiator:
             return _INEXACT

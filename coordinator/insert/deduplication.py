@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from shardjoin.coordinator.planner.environment import Batches
 from shardjoin.coordinator.storage.table import StoredTable
-from shardjoin.coordinator.storage.tokens import TOKENS_KEPT, Token
+from shardjoin.coordinator.storage.tokens import TOKENS_KEPT, DeduplicationToken
 from shardjoin.semantics.engines import MergeTreeEngine
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.settings import Settings
@@ -30,11 +30,11 @@ class Deduplication:
     def needs_rows(self) -> bool:
         return self._is_on and self._window > 0 and not self._text
 
-    def token(self, partitions: Sequence[str] = ()) -> Token | None:
+    def token(self, partitions: Sequence[str] = ()) -> DeduplicationToken | None:
         if not (self._is_on and self._text):
             return None
         window = self._window or TOKENS_KEPT
-        return Token(
+        return DeduplicationToken(
             self._table_id, self._scope, self._text, window, self._seconds, tuple(partitions)
         )
 

@@ -11,8 +11,8 @@ from shardjoin.coordinator.insert.order import OFFSET, with_offset
 from shardjoin.coordinator.insert.rows import NewRows, passed_on
 from shardjoin.coordinator.planner import Plan, plan
 from shardjoin.coordinator.planner.environment import Destination
-from shardjoin.coordinator.storage.routing import Route, keeps_keys_together, sharded_route
-from shardjoin.coordinator.storage.steps import Treatment, read_parts, write_parts
+from shardjoin.coordinator.storage.routing import InsertRoute, keeps_keys_together, sharded_route
+from shardjoin.coordinator.storage.steps import RowTreatment, read_parts, write_parts
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.coordinator.storage.transaction import Transaction
 from shardjoin.plan.merging import MergeGoal, NumberInserted
@@ -93,7 +93,7 @@ class PartWriter:
         ]
 
     def _written(
-        self, rows: NewRows, is_numbered: bool, table: Table, treatment: Treatment
+        self, rows: NewRows, is_numbered: bool, table: Table, treatment: RowTreatment
     ) -> Node:
         """`is_numbered` if a step below gives each row's place in the insert."""
         scope, root, columns = self.compiler.scope, rows.root, dict(rows.columns)
@@ -102,17 +102,17 @@ class PartWriter:
         root = checked(root, rows.columns, table, scope)
         return write_parts(root, columns, table, treatment, scope, self.writing.name)
 
-    def _route(self, rows: NewRows, table: StoredTable, local: StoredTable) -> Route:
+    def _route(self, rows: NewRows, table: StoredTable, local: StoredTable) -> InsertRoute:
         state, scope = self.compiler.snapshot.state, self.compiler.scope
         if table is not local:
             return sharded_route(table, local, rows.columns, scope)
         owner = state.catalog.sharded_by(local.definition) if rows.stays else None
         if owner is None or owner.distributed is None:
-            return Route.to(self.compiler.initiator)
+            return InsertRoute.to(self.compiler.initiator)
         if shares_key(owner, local.definition):
             return sharded_route(state.table(owner.name), local, rows.columns, scope)
         sites = scope.topology.cluster(owner.distributed.cluster).sites
-        return Route(sites, None, (0,), dict.fromkeys(sites))
+        return InsertRoute(sites, None, (0,), dict.fromkeys(sites))
 
 
 def empty_block(source: StoredTable) -> StoredTable:
@@ -124,10 +124,10 @@ def empty_block(source: StoredTable) -> StoredTable:
     )
 
 
-def _treatment(table: Table, settings: Settings, *, keys_part: bool) -> Treatment:
+def _treatment(table: Table, settings: Settings, *, keys_part: bool) -> RowTreatment:
     """`keys_part` if rows with one sorting key may go to several shards."""
     merges = settings.optimize_on_insert and not (keys_part and needs_whole_key(table))
-    return Treatment(
+    return RowTreatment(
         MergeGoal.MERGE if merges else MergeGoal.SORT,
         most_partitions=settings.max_partitions_per_insert_block
         * settings.throw_on_max_partitions_per_insert_block,

@@ -78,7 +78,7 @@ def cheapest_strategy(
         return Strategy(
             0, lambda: (JoinInput.of(left), JoinInput.of(right)), why_in_place=verdict.reason
         )
-    options = _Options(verdict.reason, planning)
+    options = _StrategyOptions(verdict.reason, planning)
     strategies = list(options.moving(right, left, keys, may_copy=bool(copy_is_exact)))
     # ASOF looks for the closest of all right rows, so those must not stay apart.
     may_copy = may_copy_right(join.kind.mirrored, join.strictness)
@@ -103,7 +103,7 @@ def cheapest_strategy(
 
 
 @dataclass(frozen=True)
-class _Options:
+class _StrategyOptions:
     problem: str
     planning: Planning
 

@@ -9,14 +9,14 @@ from shardjoin.plan.logical import Locality, LogicalJoin
 from shardjoin.plan.node import Node
 from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Project, Shared
 from shardjoin.plan.resolved import In, Join, JoinSite, Scan, Select
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.semantics.expr import walk
 from shardjoin.semantics.settings import Settings
 
 _SENT_TO_SHARDS = (Join, Filter, Project, ArrayJoin, Expand)
 
 
-def shard_part(node: Node, known: dict[Node, Cluster | None]) -> Cluster | None:
+def shard_part(node: Node, known: dict[Node, ShardMap | None]) -> ShardMap | None:
     """The cluster that runs a SELECT up to this node: what precedes its first merge."""
     if node not in known:
         if isinstance(node, Join) and node.site is not JoinSite.LEFT_SHARDS:

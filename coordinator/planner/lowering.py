@@ -37,7 +37,7 @@ from shardjoin.plan.resolved import (
     Subquery,
     Unsupported,
 )
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import not_implemented
 from shardjoin.semantics.expr import Expr, conjunction, conjuncts, transform, walk
@@ -58,7 +58,7 @@ class _Lowering:
     auto_tables: bool = False  # there, a table that nothing points at is the initiator's
     lowered: dict[Shared, Node] = field(default_factory=dict)
     scalars: dict[Scalar, Expr] = field(default_factory=dict)
-    clusters: dict[Node, Cluster | None] = field(default_factory=dict)
+    clusters: dict[Node, ShardMap | None] = field(default_factory=dict)
 
     def node(self, node: Node) -> Node:
         checkpoint()

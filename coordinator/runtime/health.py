@@ -25,7 +25,7 @@ RESTART_SECONDS = 120
 
 
 @dataclass
-class _Node:
+class _NodeHealth:
     last: Heartbeat | None = None
     pending: Future[None] | None = None
     alive: bool = True
@@ -51,7 +51,7 @@ class Supervised(Peers[Shard]):
 class Health:
     def __init__(self, runtime: Supervised) -> None:
         self._runtime = runtime
-        self._nodes = {name: _Node() for name in runtime.nodes}
+        self._nodes = {name: _NodeHealth() for name in runtime.nodes}
         self._listeners: list[Callable[[str], object]] = []
         self.on_beat: set[Callable[[], None]] = set()  # called four times a second; must be quick
         self._lock = threading.RLock()

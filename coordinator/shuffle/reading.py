@@ -126,7 +126,7 @@ def _read_upstream(node: UpstreamRead, context: Context) -> Iterator[Batch]:
         query_id=f"{node.request.query_id}:{uuid.uuid4().hex[:12]}",
     )
     call = process_client().call(servers.replicas, request)
-    reply = _Reply(call, SpillFile(context, context.stats[node]))
+    reply = _ShardReply(call, SpillFile(context, context.stats[node]))
     spawn(partial(reply.receive, node, revision, context.settings.session_timezone))
     try:
         for batch in reply.batches(context):
@@ -145,7 +145,7 @@ def _read_upstream(node: UpstreamRead, context: Context) -> Iterator[Batch]:
         context.stats[node].bytes_read += call.received
 
 
-class _Reply:
+class _ShardReply:
     def __init__(self, call: UpstreamCall, overflow: SpillFile) -> None:
         self._call = call
         self._overflow = overflow  # a read promises no order, so these rows come last

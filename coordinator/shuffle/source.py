@@ -20,7 +20,7 @@ from shardjoin.plan.relation import Filter, Project
 from shardjoin.plan.resolved import FileScan, Scan
 from shardjoin.plan.source import ReadOffer, ReadRequest, Source
 from shardjoin.plan.statistics import UNKNOWN_ROWS, Estimate
-from shardjoin.plan.topology import Cluster, Site, Topology
+from shardjoin.plan.topology import ShardMap, Site, Topology
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.sql import qualified_name
 from shardjoin.semantics.expr import Column, Expr, conjunction
@@ -53,7 +53,7 @@ class NodeMap:
         shards.setdefault(own, home)
         nodes = dict(zip(shards, Topology.uniform(len(shards)).sites, strict=True))
         renamed = {
-            name: Cluster(name, tuple(nodes[site] for site in cluster.sites), cluster.weights)
+            name: ShardMap(name, tuple(nodes[site] for site in cluster.sites), cluster.weights)
             for name, cluster in clusters.items()
         }
         topology = Topology(renamed, macros=survey.topology.macros)

@@ -44,12 +44,12 @@ _VOLATILE = (
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _ResolvedSyntax:
     """A node of syntax, what it was resolved to, and the same for the nodes that this took."""
 
     syntax: exp.Expr
     expr: Expr
-    parts: tuple[_Reading, ...]
+    parts: tuple[_ResolvedSyntax, ...]
 
     @cached_property
     def is_foreign(self) -> bool:
@@ -65,9 +65,9 @@ class Wording:
 
     def __init__(self, type_of: Callable[[Worded, Node], DataType | None]) -> None:
         self._type_of = type_of
-        self._open: list[list[_Reading]] = [[]]
-        self._calls: list[_Reading] = []  # not yet in `_by_shape`
-        self._by_shape: dict[Expr, tuple[_Reading, list[Expr]]] = {}
+        self._open: list[list[_ResolvedSyntax]] = [[]]
+        self._calls: list[_ResolvedSyntax] = []  # not yet in `_by_shape`
+        self._by_shape: dict[Expr, tuple[_ResolvedSyntax, list[Expr]]] = {}
 
     def around_term(self, node: exp.Expr, resolve: Callable[[], Term], rows: Node | None) -> Term:
         self._open.append([])
@@ -79,7 +79,7 @@ class Wording:
             term = Term(Opaque((), UNKNOWN, error, node.name), to_sql(node))
         finally:
             parts = tuple(self._open.pop())
-        reading = _Reading(node, term.expr, parts)
+        reading = _ResolvedSyntax(node, term.expr, parts)
         if reading.is_foreign and rows and (typed := self._typed(reading, rows)):
             term, reading = term._replace(expr=typed), replace(reading, expr=typed)
         elif isinstance(term.expr, Call) and not _is_argument(reading):
@@ -103,7 +103,7 @@ class Wording:
                 self._by_shape.setdefault(shape, (reading, leaves))
         self._calls.clear()
 
-    def _typed(self, reading: _Reading, rows: Node) -> Worded | None:
+    def _typed(self, reading: _ResolvedSyntax, rows: Node) -> Worded | None:
         is_name = isinstance(reading.syntax, exp.Column)
         worded = _subcolumn(reading) if is_name else _worded(reading)
         type_ = worded and self._type_of(worded, rows)
@@ -133,7 +133,7 @@ def _replaced(expr: Expr, leaves: Mapping[Expr, Expr]) -> Expr:
     return expr.with_children(tuple(_replaced(child, leaves) for child in expr.children))
 
 
-def _is_argument(reading: _Reading) -> bool:
+def _is_argument(reading: _ResolvedSyntax) -> bool:
     """Whether its words would mean something else, or nothing, in a query of the bare table."""
     node = reading.syntax
     if _is_leaf(reading.expr) or isinstance(node, exp.Column | exp.Alias):
@@ -158,7 +158,7 @@ def _is_parameter(node: exp.Expr, top: exp.Expr) -> bool:
     return False
 
 
-def _arguments(reading: _Reading, top: exp.Expr) -> Iterator[_Reading]:
+def _arguments(reading: _ResolvedSyntax, top: exp.Expr) -> Iterator[_ResolvedSyntax]:
     for part in reading.parts:
         if not _is_argument(part):
             yield from _arguments(part, top)
@@ -166,7 +166,7 @@ def _arguments(reading: _Reading, top: exp.Expr) -> Iterator[_Reading]:
             yield part
 
 
-def _worded(reading: _Reading) -> Worded | None:
+def _worded(reading: _ResolvedSyntax) -> Worded | None:
     top = reading.syntax
     meanings = {id(part.syntax): part.expr for part in _arguments(reading, top)}
     copy, args = top.copy(), list[Expr]()
@@ -201,7 +201,7 @@ def _stands_alone(node: exp.Expr, top: exp.Expr) -> bool:
     return not isinstance(node, other_rows)
 
 
-def _subcolumn(reading: _Reading) -> Worded | None:
+def _subcolumn(reading: _ResolvedSyntax) -> Worded | None:
     """`json.a.b`: resolution has wrapped the column once for each name that follows it."""
     assert isinstance(reading.syntax, exp.Column)
     whole, depth = reading.expr, 0

@@ -64,7 +64,7 @@ class Dispatcher:
                 return control.kill(statement, self.processes, compiler, runner)
             case s.Describe():
                 return show.describe(statement, compiler)
-            case s.Exists():
+            case s.ExistsTable():
                 return show.exists(statement, compiler.scope)
             case s.ExistsDatabase():
                 return show.exists_database(statement, compiler.scope)

@@ -15,7 +15,7 @@ from shardjoin.coordinator.storage.partition_actions import chosen_parts
 from shardjoin.coordinator.storage.rewriting import rewriting
 from shardjoin.coordinator.storage.routing import sharded_route
 from shardjoin.coordinator.storage.state import State
-from shardjoin.coordinator.storage.steps import Treatment
+from shardjoin.coordinator.storage.steps import RowTreatment
 from shardjoin.coordinator.storage.table import StoredTable, is_set
 from shardjoin.coordinator.storage.transaction import Writer, transaction
 from shardjoin.plan.part import Part
@@ -72,7 +72,7 @@ def _merge(statement: Optimize, table_id: str, compared: Sequence[str], writer: 
         merge(table, merged, treatment, writer)
 
 
-def _treatment(statement: Optimize, table: StoredTable, state: State, scope: Scope) -> Treatment:
+def _treatment(statement: Optimize, table: StoredTable, state: State, scope: Scope) -> RowTreatment:
     definition, engine = table.definition, table.definition.engine
     if (statement.deduplicate or statement.cleanup) and not isinstance(engine, MergeTreeEngine):
         raise not_implemented(f"DEDUPLICATE or CLEANUP of a {engine} table")
@@ -104,7 +104,7 @@ def _compared(statement: Optimize, table: Table, compiler: Compiler) -> Sequence
     return tuple(dict.fromkeys(names))
 
 
-def _would_change(part: Part, table: StoredTable, treatment: Treatment, now: float) -> bool:
+def _would_change(part: Part, table: StoredTable, treatment: RowTreatment, now: float) -> bool:
     """Whether it is worth merging a part that has no other to be merged with."""
     definition = table.definition
     is_current = part.version == FORMAT_VERSION and all(

@@ -14,8 +14,8 @@ from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import quote_identifier, to_sql
 from shardjoin.rewriter.statements import (
     Describe,
-    Exists,
     ExistsDatabase,
+    ExistsTable,
     ShowCreate,
     ShowCreateDatabase,
 )
@@ -57,7 +57,7 @@ def describe(statement: Describe, compiler: Compiler) -> Output:
     return _text(DESCRIPTION, rows)
 
 
-def exists(statement: Exists, scope: Scope) -> Output:
+def exists(statement: ExistsTable, scope: Scope) -> Output:
     table = scope.catalog.tables.get(statement.name.qualified(scope.database))
     return _answer(bool(table and table.is_a(statement.kind)))
 

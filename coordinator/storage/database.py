@@ -14,7 +14,7 @@ from shardjoin.coordinator.storage.record_keys import RecordKind
 from shardjoin.coordinator.storage.records import Contents, RecordFile, damaged, read_records
 from shardjoin.coordinator.storage.state import State, TableChange
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
-from shardjoin.coordinator.storage.tokens import Token, Tokens
+from shardjoin.coordinator.storage.tokens import DeduplicationToken, Tokens
 from shardjoin.plan.part import Part, dump_json
 from shardjoin.rewriter.catalog import Catalog
 from shardjoin.rewriter.ddl import restore
@@ -62,10 +62,10 @@ class Database:
     def get(self, name: str) -> str:
         return self._properties.get(name, "")
 
-    def has(self, token: Token) -> bool:
+    def has(self, token: DeduplicationToken) -> bool:
         return token in self._tokens
 
-    def partitions_of(self, token: Token) -> Collection[str]:
+    def partitions_of(self, token: DeduplicationToken) -> Collection[str]:
         return self._tokens.partitions_of(token)
 
     def reload(self) -> State:
@@ -80,7 +80,11 @@ class Database:
         self._properties |= changed
 
     def save(
-        self, old: Catalog, new: Catalog, changes: Sequence[TableChange], tokens: Sequence[Token]
+        self,
+        old: Catalog,
+        new: Catalog,
+        changes: Sequence[TableChange],
+        tokens: Sequence[DeduplicationToken],
     ) -> None:
         records = {**_catalog_records(old, new), **dict(_table_records(changes))}
         token_records: dict[str, str | None] = {}

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
-from shardjoin.plan.topology import Cluster, Site, Topology
+from shardjoin.plan.topology import ShardMap, Site, Topology
 from shardjoin.semantics.errors import Code, Error
 
 
@@ -20,7 +20,7 @@ def dump_topology(topology: Topology) -> str:
 def load_topology(text: str) -> Topology:
     fields = json.loads(text)
     clusters = {
-        name: Cluster(name, tuple(tuple(s) for s, _ in shards), tuple(w for _, w in shards))
+        name: ShardMap(name, tuple(tuple(s) for s, _ in shards), tuple(w for _, w in shards))
         for name, shards in fields["clusters"].items()
     }
     return Topology(clusters, tuple(map(tuple, fields["anonymous"])))

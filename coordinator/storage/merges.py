@@ -17,9 +17,9 @@ from shardjoin.coordinator.storage.rewriting import (
     rounds,
     write_rows,
 )
-from shardjoin.coordinator.storage.routing import Route, keeps_keys_together, sharded_route
+from shardjoin.coordinator.storage.routing import InsertRoute, keeps_keys_together, sharded_route
 from shardjoin.coordinator.storage.state import State
-from shardjoin.coordinator.storage.steps import Treatment, read_parts
+from shardjoin.coordinator.storage.steps import RowTreatment, read_parts
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable, is_set
 from shardjoin.coordinator.storage.transaction import Writer, transaction
 from shardjoin.plan.merging import MergeGoal
@@ -92,7 +92,7 @@ def due(group: Group, most_bytes: int = MERGED_BYTES) -> Group:
 
 def treatment_of(
     table: StoredTable, state: State, scope: Scope, *, cleanup: bool = False, in_part: bool = False
-) -> Treatment:
+) -> RowTreatment:
     """Some merges, and forgetting a deletion, need all of a key's rows (`needs_whole_key`). So they
     wait until placement rules out that any lie on another shard. If only some parts are merged
     (`in_part`), no other may have rows from between theirs."""
@@ -102,11 +102,11 @@ def treatment_of(
         goal = MergeGoal.SORT
     elif (needs_all or cleanup) and not _keys_share_shards(table, state, scope):
         goal = MergeGoal.SORT if needs_all else MergeGoal.MERGE
-    return Treatment(goal, of_own_parts=True, expires=True)
+    return RowTreatment(goal, of_own_parts=True, expires=True)
 
 
 def merge(
-    table: StoredTable, merged: Iterable[Group], treatment: Treatment, writer: Writer
+    table: StoredTable, merged: Iterable[Group], treatment: RowTreatment, writer: Writer
 ) -> None:
     """Make one part of each group. Each round is a commit, so little room is needed at a time."""
     for round_ in rounds(merged):
@@ -115,7 +115,7 @@ def merge(
             writing.commit()
 
 
-def rebalance(table: StoredTable, route: Route, writer: Writer) -> None:
+def rebalance(table: StoredTable, route: InsertRoute, writer: Writer) -> None:
     """Send along `route` the rows of every part that it did not place. Each keeps its age."""
     misplaced = {
         site: [s for s in table.parts_on(site) if s.placement != placement or not placement]
@@ -132,7 +132,7 @@ def rebalance(table: StoredTable, route: Route, writer: Writer) -> None:
         read, Movement.REPARTITION, tuple(parts), route.sites, reason, route.key, route.slots
     )
     with transaction(writer) as writing:
-        written = write_rows(writing, rows, columns, table, Treatment(), route.placements)
+        written = write_rows(writing, rows, columns, table, RowTreatment(), route.placements)
         require_same_rows(table, old, written)
         writing.swap(table, old, [in_place_of(old, stored) for stored in written])
         writing.commit()

@@ -19,7 +19,7 @@ from shardjoin.coordinator.storage.replicas import Replicas
 from shardjoin.coordinator.storage.snapshot import Snapshot
 from shardjoin.coordinator.storage.state import State, TableChange
 from shardjoin.coordinator.storage.table import StoredPart
-from shardjoin.coordinator.storage.tokens import Token
+from shardjoin.coordinator.storage.tokens import DeduplicationToken
 from shardjoin.coordinator.system_tables import system_catalog
 from shardjoin.plan.topology import Topology
 from shardjoin.semantics.errors import Code, Error
@@ -109,18 +109,18 @@ class Metastore:
             self._snapshots.add(snapshot)
         return snapshot
 
-    def has_seen(self, token: Token) -> bool:
+    def has_seen(self, token: DeduplicationToken) -> bool:
         with self._commit_lock:
             return self._database.has(token)
 
-    def partitions_of(self, token: Token) -> Collection[str]:
+    def partitions_of(self, token: DeduplicationToken) -> Collection[str]:
         with self._commit_lock:
             return self._database.partitions_of(token)
 
     def commit(
         self,
         change: Callable[[State], State],
-        tokens: Sequence[Token] = (),
+        tokens: Sequence[DeduplicationToken] = (),
         rewritten: Collection[str] = (),
     ) -> bool:
         """Apply `change` to the newest state, all or nothing. False if a token had been used.

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import TypeAlias
 
 from shardjoin.coordinator.planner.environment import Plan
-from shardjoin.coordinator.storage.steps import Columns, Treatment, read_parts, write_parts
+from shardjoin.coordinator.storage.steps import Columns, RowTreatment, read_parts, write_parts
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.coordinator.storage.transaction import Transaction, Writer
 from shardjoin.plan.node import Node
@@ -54,7 +54,7 @@ def rewrite(
     `table` may be one that earlier changes of the transaction will make. The transform is given
     the `virtual` columns too.
     """
-    treatment = Treatment(of_own_parts=transform is None, expires=expires)
+    treatment = RowTreatment(of_own_parts=transform is None, expires=expires)
     for round_ in rounds([stored] for stored in parts):
         table = rewrite_groups(writing, table, round_, treatment, transform, virtual)
     return table
@@ -73,7 +73,7 @@ def rewrite_groups(
     writing: Transaction,
     table: StoredTable,
     groups: Mapping[Site, Group],
-    treatment: Treatment,
+    treatment: RowTreatment,
     transform: Transform | None = None,
     virtual: Sequence[str] = (),
 ) -> StoredTable:
@@ -100,7 +100,7 @@ def write_rows(
     rows: Node,
     columns: Columns,
     table: StoredTable,
-    treatment: Treatment,
+    treatment: RowTreatment,
     placements: Mapping[Site, str | None],
 ) -> list[StoredPart]:
     table.require_writable()

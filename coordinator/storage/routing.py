@@ -17,7 +17,7 @@ from shardjoin.semantics.functions import is_deterministic
 
 
 @dataclass(frozen=True)
-class Route:
+class InsertRoute:
     """Each row goes to `sites[slots[key % len(slots)]]`."""
 
     sites: tuple[Site, ...]
@@ -26,19 +26,19 @@ class Route:
     placements: Mapping[Site, str | None]  # what each site's new part will record
 
     @classmethod
-    def to(cls, site: Site) -> Route:
+    def to(cls, site: Site) -> InsertRoute:
         return cls((site,), None, (0,), {site: None})
 
 
 def sharded_route(
     table: StoredTable, local: StoredTable, columns: Mapping[str, Column], scope: Scope
-) -> Route:
+) -> InsertRoute:
     """Of a Distributed table, for rows that have its `columns`."""
     distributed = table.definition.distributed
     assert distributed is not None
     cluster = scope.topology.cluster(distributed.cluster)
     if len(cluster.sites) == 1:
-        return Route.to(cluster.sites[0])
+        return InsertRoute.to(cluster.sites[0])
     if distributed.sharding_key is None:
         raise Error(
             Code.STORAGE_REQUIRES_PARAMETER,
@@ -51,11 +51,11 @@ def sharded_route(
     as_routed = {column for name, column in columns.items() if types.get(name) == column.type}
     trusted = is_deterministic(key) and columns_in(key) <= as_routed
     placements = {s: table.placement(cluster, s) if trusted else None for s in cluster.sites}
-    return Route(cluster.sites, key, cluster.slots, placements)
+    return InsertRoute(cluster.sites, key, cluster.slots, placements)
 
 
 def keeps_keys_together(
-    route: Route, table: Table, columns: Mapping[str, Column], scope: Scope
+    route: InsertRoute, table: Table, columns: Mapping[str, Column], scope: Scope
 ) -> bool:
     """Whether rows with one sorting key all go to one site. It routes by `columns`."""
     if route.key is None:

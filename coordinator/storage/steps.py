@@ -28,7 +28,7 @@ Columns: TypeAlias = Mapping[str, Column]  # by name; a row's age is among them 
 
 
 @dataclass(frozen=True)
-class Treatment:
+class RowTreatment:
     """What happens to rows on their way into parts, besides being sorted."""
 
     goal: MergeGoal = MergeGoal.SORT
@@ -69,7 +69,12 @@ def read_parts(
 
 
 def write_parts(
-    rows: Node, columns: Columns, table: Table, treatment: Treatment, scope: Scope, transaction: str
+    rows: Node,
+    columns: Columns,
+    table: Table,
+    treatment: RowTreatment,
+    scope: Scope,
+    transaction: str,
 ) -> Write:
     """Stores each site's rows as one sorted part for each partition."""
     names = [column.name for column in stored_columns(table)] + [n for n in AGE if n in columns]

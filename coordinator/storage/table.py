@@ -11,7 +11,7 @@ from operator import attrgetter
 from sqlglot import exp
 
 from shardjoin.plan.part import Part
-from shardjoin.plan.topology import Cluster, Site
+from shardjoin.plan.topology import ShardMap, Site
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.sql import to_sql
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -180,12 +180,12 @@ class StoredTable:
             parts = map(change.applied, parts)
         return list(parts)
 
-    def placement(self, cluster: Cluster, site: Site) -> str:
+    def placement(self, cluster: ShardMap, site: Site) -> str:
         """Which rows this Distributed table sends to a site. Equal texts mean the same rows."""
         weights = ":".join(map(str, cluster.weights))
         return f"{self._typed_key}, shard {cluster.sites.index(site) + 1} of weights {weights}"
 
-    def has_placed(self, local: StoredTable, cluster: Cluster) -> bool:
+    def has_placed(self, local: StoredTable, cluster: ShardMap) -> bool:
         """Whether this Distributed table's present key routed all the rows that it reads."""
         return len(cluster.sites) == 1 or all(
             {stored.placement for stored in local.parts_on(site)} <= {self.placement(cluster, site)}

@@ -16,7 +16,7 @@ TOKENS_KEPT = 100_000  # by a table that sets no window
 
 
 @dataclass(frozen=True)
-class Token:
+class DeduplicationToken:
     """An insert_deduplication_token, or a hash of the rows."""
 
     table_id: str
@@ -44,18 +44,18 @@ class Tokens:
     def __init__(self) -> None:
         self._seen: defaultdict[str, dict[str, _Sighting]] = defaultdict(dict)  # oldest first
 
-    def __contains__(self, token: Token) -> bool:
+    def __contains__(self, token: DeduplicationToken) -> bool:
         return (seen := self._find(token)) is not None and seen.is_whole
 
-    def partitions_of(self, token: Token) -> Collection[str]:
+    def partitions_of(self, token: DeduplicationToken) -> Collection[str]:
         """Those that already have the rows of this insert."""
         return seen.partitions if (seen := self._find(token)) else ()
 
-    def _find(self, token: Token) -> _Sighting | None:
+    def _find(self, token: DeduplicationToken) -> _Sighting | None:
         seen = self._seen.get(token.table_id, {}).get(token.key)
         return None if seen and token.seconds and seen.time + token.seconds < time.time() else seen
 
-    def to_remember(self, token: Token) -> dict[str, str | None]:
+    def to_remember(self, token: DeduplicationToken) -> dict[str, str | None]:
         seen = self._seen[token.table_id]
         number = next(reversed(seen.values())).number + 1 if seen else 1
         oldest = dict.fromkeys(islice(seen, max(0, len(seen) + 1 - token.window)))

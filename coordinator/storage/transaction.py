@@ -23,7 +23,7 @@ from shardjoin.coordinator.storage.metastore import Metastore
 from shardjoin.coordinator.storage.records import UncertainCommit
 from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
-from shardjoin.coordinator.storage.tokens import Token
+from shardjoin.coordinator.storage.tokens import DeduplicationToken
 from shardjoin.plan.part import Part
 from shardjoin.plan.topology import Site
 from shardjoin.rewriter.resolve import Scope
@@ -59,7 +59,7 @@ class Transaction:
         self.has_scratch = False  # parts that are only read, and that no table gets
         self.committed = False
         self._changes: list[Callable[[State], State]] = []
-        self._tokens: list[Token] = []
+        self._tokens: list[DeduplicationToken] = []
         self._rewritten: set[str] = set()
 
     def execute(self, plan: Plan, placements: Mapping[Site, str | None]) -> list[StoredPart]:
@@ -95,7 +95,10 @@ class Transaction:
         self._changes.append(change)
 
     def append(
-        self, table: StoredTable, parts: Sequence[StoredPart], token: Token | None = None
+        self,
+        table: StoredTable,
+        parts: Sequence[StoredPart],
+        token: DeduplicationToken | None = None,
     ) -> None:
         """If the table has seen the token by the commit, the whole transaction does nothing."""
 

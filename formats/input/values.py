@@ -26,7 +26,7 @@ from shardjoin.formats.registry import Format
 from shardjoin.formats.rows import IncomingBlock
 from shardjoin.rewriter.declarations import Place
 from shardjoin.rewriter.sql import parse_expression, to_sql
-from shardjoin.rewriter.sql.source import Source
+from shardjoin.rewriter.sql.source import StatementSource
 from shardjoin.rewriter.sql.values import ValuesRow, elements_of, read_rows
 from shardjoin.rewriter.statements import Cell, Keyword
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -61,7 +61,9 @@ def read_values(
 def _whole_rows(text: str, before: int, last: bool) -> list[ValuesRow]:
     rows: list[ValuesRow] = []
     try:
-        for row in read_rows(Source(text, 0, len(text)), {}, continued=before > 0, whole=last):
+        for row in read_rows(
+            StatementSource(text, 0, len(text)), {}, continued=before > 0, whole=last
+        ):
             rows.append(row)
     except Error as error:
         raise Error(Code(error.code), f"Row {before + len(rows) + 1}: {error.message}") from None

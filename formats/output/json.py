@@ -25,7 +25,7 @@ _ESCAPES_BUT_SLASH = {old: new for old, new in _ESCAPES.items() if old != b"/"}
 
 
 @dataclass(frozen=True)
-class Json:
+class JsonSpeller:
     """Spells values as JSON: on one line, or with nested ones spread out from `margin`."""
 
     margin: bytes | None = None
@@ -73,11 +73,11 @@ class Json:
         return self._quoted(cells) if quotes else cells
 
     @property
-    def _flat(self) -> Json:
+    def _flat(self) -> JsonSpeller:
         return replace(self, margin=None)
 
     @property
-    def deeper(self) -> Json:
+    def deeper(self) -> JsonSpeller:
         return self if self.margin is None else replace(self, margin=self.margin + self.step)
 
     @property

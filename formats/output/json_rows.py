@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from shardjoin.formats.binary import concatenate, contents
 from shardjoin.formats.output.cells import join_cells, spell, spell_names
-from shardjoin.formats.output.json import Json
+from shardjoin.formats.output.json import JsonSpeller
 from shardjoin.formats.registry import Format
 from shardjoin.formats.result import Output
 from shardjoin.semantics.quoting import from_bytes
@@ -25,12 +25,12 @@ _PROGRESS_SECONDS = 0.1
 @dataclass(frozen=True)
 class _RowSpelling:
     output: Output
-    style: Json
+    style: JsonSpeller
     compact: bool  # a row is an array, not an object
 
     @classmethod
     def of(cls, output: Output, format: Format) -> _RowSpelling:
-        style = Json(settings=output.settings, strings="Strings" in format.name)
+        style = JsonSpeller(settings=output.settings, strings="Strings" in format.name)
         return cls(output, style, "Compact" in format.name)
 
     def rows(self, batch: Batch, margin: bytes | None = None, spread: bool = True) -> pa.Array:

@@ -13,7 +13,7 @@ from shardjoin.formats.output import display
 from shardjoin.formats.output.cells import aligns_right
 from shardjoin.formats.output.display import MAX_ROWS
 from shardjoin.formats.output.grid import Heading, footer, header, rule
-from shardjoin.formats.output.json import Json
+from shardjoin.formats.output.json import JsonSpeller
 from shardjoin.formats.output.vertical import numbered_rows
 from shardjoin.formats.registry import Format
 from shardjoin.formats.result import Output
@@ -29,7 +29,7 @@ _HALF = MAX_ROWS // 2
 
 
 @dataclass
-class _Column:
+class _PrettyColumn:
     heading: Heading
     type: DataType
     cells: list[list[str]] = field(default_factory=list)  # each is its lines
@@ -69,7 +69,7 @@ def _numbers_of_ends(count: int) -> list[int]:
 
 def _table(batch: Batch, numbers: Sequence[int], output: Output, compact: bool) -> str:
     margin = " " * len(f"{numbers[-1]}. ")
-    columns: list[_Column] = []
+    columns: list[_PrettyColumn] = []
     arrays = columns_of(batch, len(output.names))
     headings = [
         _add_column(columns, name, type_, array, output.zone)
@@ -95,13 +95,13 @@ def _table(batch: Batch, numbers: Sequence[int], output: Output, compact: bool) 
     return "".join(line + "\n" for line in [*lines, *(margin + line for line in end)])
 
 
-def _reads_badly(columns: Sequence[_Column]) -> bool:
+def _reads_badly(columns: Sequence[_PrettyColumn]) -> bool:
     wide = sum(column.heading.width for column in columns) >= MAX_PADDING
     return wide or any(len(cell) > 1 for column in columns for cell in column.cells)
 
 
 def _add_column(
-    columns: list[_Column], name: str, type_: DataType, array: pa.Array, zone: str
+    columns: list[_PrettyColumn], name: str, type_: DataType, array: pa.Array, zone: str
 ) -> Heading:
     """A named tuple becomes a column for each element, under one heading."""
     heading = Heading(display.title(name), aligns_right(type_))
@@ -110,14 +110,14 @@ def _add_column(
         heading.parts = [_add_column(columns, *part, zone) for part in parts]
         return heading
     cells = [value.split("\n") for value in _shown(array, type_, zone)]
-    columns.append(_Column(heading, type_, cells))
+    columns.append(_PrettyColumn(heading, type_, cells))
     return heading
 
 
 def _shown(array: pa.Array, type_: DataType, zone: str) -> list[str]:
     if not _holds_named_tuple(type_):
         return display.shown(array, type_, zone)
-    values = map(display.decode, Json(b"", b"  ")(array, type_, zone).to_pylist())
+    values = map(display.decode, JsonSpeller(b"", b"  ")(array, type_, zone).to_pylist())
     return [_hug_brackets(value) for value in values]
 
 
@@ -133,7 +133,7 @@ def _hug_brackets(value: str) -> str:
     return "[" + "\n".join(lines).replace("\n},\n{", "\n},{") + "]"
 
 
-def _measure(columns: Sequence[_Column], headings: Sequence[Heading], margin: int) -> None:
+def _measure(columns: Sequence[_PrettyColumn], headings: Sequence[Heading], margin: int) -> None:
     start = margin + 2
     for column in columns:
         column.start = start
@@ -149,7 +149,7 @@ def _width(line: str, start: int) -> int:
     return width(line[:MAX_VALUE_WIDTH], start)
 
 
-def _row(columns: Sequence[_Column], row: int, number: str) -> list[str]:
+def _row(columns: Sequence[_PrettyColumn], row: int, number: str) -> list[str]:
     whole = len(columns) == 1 and len(columns[0].cells) == 1  # a single value is never cut
     cells = [_cell(column, column.cells[row], whole) for column in columns]
     blanks = [" " * (column.heading.width + 2) for column in columns]
@@ -161,7 +161,7 @@ def _row(columns: Sequence[_Column], row: int, number: str) -> list[str]:
     return lines
 
 
-def _cell(column: _Column, lines: Sequence[str], whole: bool) -> list[str]:
+def _cell(column: _PrettyColumn, lines: Sequence[str], whole: bool) -> list[str]:
     parts = []
     for index, line in enumerate(lines):
         before, after = "↳" if index else " ", "↴" if index + 1 < len(lines) else " "

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from shardjoin.rewriter.check.finding import Fault, Kind
+from shardjoin.rewriter.check.finding import Fault, FindingKind
 from shardjoin.rewriter.modes.changes import Changes, Dispatch, Link, ModeEffect, TableUse
 from shardjoin.rewriter.modes.dispatch import spans_shards
 from shardjoin.rewriter.modes.expansion import is_recursive_reference
@@ -72,7 +72,7 @@ class _Finder:
         """One refusal and one wasteful read for each link are enough."""
         seen = set()
         for each in self.changes.treated:
-            kind = Kind.REFUSED if each.is_refused else Kind.READS_EVERY_SHARD
+            kind = FindingKind.REFUSED if each.is_refused else FindingKind.READS_EVERY_SHARD
             is_fault = each.is_refused or each.treatment is ModeEffect.WHOLE
             if is_fault and (key := (kind, id(each.link.node))) not in seen:
                 seen.add(key)
@@ -160,18 +160,18 @@ class _Finder:
         sharded, settings = self._own(link, Role.SHARDED), settings_for(select, self.changes.scope)
         if link.is_global and is_function(link.right) and not settings.server.has(ANALYZER):
             reason = "the old analyzer cannot send a table function under GLOBAL (error 284)"
-            yield Fault(Kind.REFUSED, link, link.right, reason)
+            yield Fault(FindingKind.REFUSED, link, link.right, reason)
         if any(map(is_recursive_reference, (link.right, *descendants(link.right)))):
             reason = (
                 "GLOBAL sends the rows of a recursive CTE only for its first step, "
                 "so the recursion never ends (error 306)"
             )
-            yield Fault(Kind.REFUSED, link, link.right, reason)
+            yield Fault(FindingKind.REFUSED, link, link.right, reason)
         elif not outcome.copied:
             yield from self._repeats(link, outcome)
         elif sharded and outcome.in_place:
             reason = f"{sharded[0].name} is sent to every shard, though {outcome.in_place.reason}"
-            yield Fault(Kind.COULD_BE_LOCAL, link, sharded[0].node, reason)
+            yield Fault(FindingKind.COULD_BE_LOCAL, link, sharded[0].node, reason)
 
     def _judge_on_shards(
         self, link: Link, parts: list[TableUse], outcome: LinkProof
@@ -185,26 +185,28 @@ class _Finder:
                 f"{plain[0].name} is not Distributed, so each shard reads its own; "
                 "rows are lost unless every shard holds all of it"
             )
-            yield Fault(Kind.ASSUMES_COPIES, link, plain[0].node, reason)
+            yield Fault(FindingKind.ASSUMES_COPIES, link, plain[0].node, reason)
 
     def _loses_rows(
         self, link: Link, use: TableUse, outcome: LinkProof, context: str = ""
     ) -> Fault:
         own = f"{context}each shard reads only its own rows of {_as_named(use)}"
-        return Fault(Kind.MAY_LOSE_ROWS, link, use.node, f"{own}, and {outcome.in_place.reason}")
+        return Fault(
+            FindingKind.MAY_LOSE_ROWS, link, use.node, f"{own}, and {outcome.in_place.reason}"
+        )
 
     def _repeats(self, link: Link, outcome: LinkProof) -> Iterator[Fault]:
         if isinstance(link.node, exp.Join):  # a correlated IN is reported as such
             node = next((use.node for use in NonGlobalTableVisitor(link, self.changes)), link.right)
             reason = f"every shard joins against the whole right side: {outcome.copied.reason}"
-            yield Fault(Kind.REPEATS_ROWS, link, node, reason)
+            yield Fault(FindingKind.REPEATS_ROWS, link, node, reason)
 
     def _one_part_only(self, link: Link, source: exp.Expr, why: str = "") -> Iterator[Fault]:
         use = self.changes.use(source)
         if use and self.prover.layout.is_part(use) and use.node is not self.at_hand:
             where = "one node" if self.at_hand else "the initiator"
             reason = f"{use.name} is read on {where} alone, which holds one shard's rows{why}"
-            yield Fault(Kind.MAY_LOSE_ROWS, link, use.node, reason)
+            yield Fault(FindingKind.MAY_LOSE_ROWS, link, use.node, reason)
 
     def _own(self, link: Link, *roles: Role) -> list[TableUse]:
         """The tables of these roles that whoever runs the link's right side reads for itself."""

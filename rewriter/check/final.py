@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from shardjoin.rewriter.catalog import Table
-from shardjoin.rewriter.check.finding import Fault, Kind
+from shardjoin.rewriter.check.finding import Fault, FindingKind
 from shardjoin.rewriter.modes.changes import Changes, Link, TableUse
 from shardjoin.rewriter.modes.dispatch import spans_shards
 from shardjoin.rewriter.modes.layout import SchemaLayout
@@ -62,7 +62,7 @@ def _judge(use: TableUse, owner: Table, local: Table, layout: SchemaLayout) -> I
         f"may lie on several, since {owner.name.table} {why}"
     )
     remedy = f"{_merged_by_hand(local, identity)}; or shard {owner.name.table} by its sorting key"
-    yield Fault(Kind.UNMERGED_ROWS, Link(use.node, use.node), use.node, reason, remedy)
+    yield Fault(FindingKind.UNMERGED_ROWS, Link(use.node, use.node), use.node, reason, remedy)
 
 
 def _merged_by_hand(local: Table, identity: str) -> str:

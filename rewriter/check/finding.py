@@ -14,7 +14,7 @@ from shardjoin.semantics.errors import Error
 from shardjoin.semantics.releases import Span
 
 
-class Kind(StrEnum):
+class FindingKind(StrEnum):
     """The names are public: comments, scripts and dashboards rely on them."""
 
     REFUSED = "refused"
@@ -29,14 +29,18 @@ class Kind(StrEnum):
 
     @property
     def is_warning(self) -> bool:
-        return self in (Kind.READS_EVERY_SHARD, Kind.COULD_BE_LOCAL, Kind.ASSUMES_COPIES)
+        return self in (
+            FindingKind.READS_EVERY_SHARD,
+            FindingKind.COULD_BE_LOCAL,
+            FindingKind.ASSUMES_COPIES,
+        )
 
 
 @dataclass(frozen=True)
 class Fault:
     """What goes wrong, as a place in a query's tree. A `Finding` puts it in the user's text."""
 
-    kind: Kind
+    kind: FindingKind
     link: Link
     node: exp.Expr  # the table at fault, or else the JOIN
     reason: str
@@ -46,7 +50,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Finding:
-    kind: Kind
+    kind: FindingKind
     line: int
     column: int
     length: int  # of what is underlined
@@ -64,4 +68,4 @@ class Finding:
     def unchecked(cls, error: Error) -> Finding:
         reason = f"{error.message} ({error.name})"
         remedy = "correct the statement or the schema, or check it yourself and silence this"
-        return cls(Kind.UNCHECKED, error.line or 1, error.column or 1, 1, reason, remedy)
+        return cls(FindingKind.UNCHECKED, error.line or 1, error.column or 1, 1, reason, remedy)

@@ -13,7 +13,7 @@ from shardjoin.plan.relation import Aggregate, Expand, Limit, LimitBy, Sort
 from shardjoin.plan.resolved import SHARD_NUM
 from shardjoin.plan.sorted_rows import Fill
 from shardjoin.rewriter.catalog import Table
-from shardjoin.rewriter.check.finding import Fault, Kind
+from shardjoin.rewriter.check.finding import Fault, FindingKind
 from shardjoin.rewriter.modes.changes import Changes, Link, TableUse
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import descendants, mentioned_names, sources
@@ -43,7 +43,7 @@ def setting_faults(select: exp.Select, settings: Settings, prover: Prover) -> It
             reason = (
                 f"under {NO_MERGE} = {level} each shard gives a result of its own, and {verdict}"
             )
-            yield _fault(Kind.UNMERGED_ROWS, use, reason, f"set {NO_MERGE} = 0")
+            yield _fault(FindingKind.UNMERGED_ROWS, use, reason, f"set {NO_MERGE} = 0")
     if _is_on(settings, SKIPS_SHARDS) and use.table.distributed and not use.through:
         yield from _skipped_shards(select, use, prover)
 
@@ -143,7 +143,7 @@ def _skipped_shards(select: exp.Select, use: TableUse, prover: Prover) -> Iterat
     )
     if why and names and names <= used:
         reason = f"{SKIPS_SHARDS} skips shards and merges by the key, and {use.name} {why}"
-        yield _fault(Kind.MAY_LOSE_ROWS, use, reason, f"set {SKIPS_SHARDS} = 0")
+        yield _fault(FindingKind.MAY_LOSE_ROWS, use, reason, f"set {SKIPS_SHARDS} = 0")
 
 
 def _asks_for_each_shard(select: exp.Select) -> bool:
@@ -155,5 +155,5 @@ def _asks_for_each_shard(select: exp.Select) -> bool:
     )
 
 
-def _fault(kind: Kind, use: TableUse, reason: str, remedy: str) -> Fault:
+def _fault(kind: FindingKind, use: TableUse, reason: str, remedy: str) -> Fault:
     return Fault(kind, Link(use.node, use.node), use.node, reason, remedy)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shardjoin.plan.placement import stored_placement
 from shardjoin.plan.resolved import Scan
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.modes.expansion import parse_query
 from shardjoin.rewriter.resolve import Scope, resolve
@@ -19,7 +19,7 @@ from shardjoin.semantics.wording import printable
 class Routing(NamedTuple):
     """How a Distributed table sends a row to `cluster.slots[number % len(cluster.slots)]`."""
 
-    cluster: Cluster
+    cluster: ShardMap
     key: str  # as SQL
     number: str  # the key as ClickHouse reads it, as SQL
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from shardjoin.rewriter.catalog import TableName
-from shardjoin.rewriter.check.finding import Fault, Kind
+from shardjoin.rewriter.check.finding import Fault, FindingKind
 from shardjoin.rewriter.modes.auto import Auto, Choice
 from shardjoin.rewriter.modes.changes import Action, Changes, Link, alias_for
 from shardjoin.rewriter.modes.syntax import called_name, descendants, is_named, sources
@@ -23,10 +23,10 @@ def remedy_of(
         better = _steps(fault.link, hoped_for, hoped.changes) or f"leave the {fault.link.word}"
         moved = "no rows move" if hoped_for.action is Action.LOCAL else "the shards do the join"
         gain = f"with {placed_flags(unvouched)}, {better}, so that {moved}"
-    elif choice and fault.kind in (Kind.REFUSED, Kind.READS_EVERY_SHARD):
+    elif choice and fault.kind in (FindingKind.REFUSED, FindingKind.READS_EVERY_SHARD):
         because = "exact, since" if choice.action is Action.LOCAL else "it cannot be local:"
         steps = steps and f"{steps} ({because} {choice.reason})"
-    if fault.kind is Kind.ASSUMES_COPIES:
+    if fault.kind is FindingKind.ASSUMES_COPIES:
         gain = f"if every shard holds it, pass --replicated {fault.node.name}"
     return "; or, ".join(filter(None, (steps, gain))) or "read the Distributed table, with GLOBAL"
 

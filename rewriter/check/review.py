@@ -12,7 +12,7 @@ from sqlglot import exp
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.check.faults import link_faults
 from shardjoin.rewriter.check.final import final_faults
-from shardjoin.rewriter.check.finding import Fault, Finding, Kind
+from shardjoin.rewriter.check.finding import Fault, Finding, FindingKind
 from shardjoin.rewriter.check.merges import setting_faults
 from shardjoin.rewriter.check.releases import spans_for
 from shardjoin.rewriter.check.remedies import remedy_of
@@ -44,7 +44,9 @@ from shardjoin.semantics.releases import Span, joined
 @dataclass(frozen=True)
 class Review:
     prover: Prover
-    is_silenced: Callable[[Kind, int], bool] = lambda kind, line: False  # by a comment on that line
+    is_silenced: Callable[[FindingKind, int], bool] = lambda kind, line: (
+        False
+    )  # by a comment on that line
     at_hand: exp.Table | None = None  # of a mutation or a materialized view: see `link_faults`
     repair: Repair = Repair()  # noqa: RUF009
     edits_views: bool = False  # in a copy of their query, which takes the place of their name
@@ -56,7 +58,7 @@ class Review:
 
     @property
     def has_unchecked_link(self) -> bool:
-        return any(fault.kind is Kind.UNCHECKED for fault in self._found)
+        return any(fault.kind is FindingKind.UNCHECKED for fault in self._found)
 
     def edits(self, script: str) -> list[Edit]:
         return text_edits(self.prover.tree, self.fix.changes, script)
@@ -102,15 +104,18 @@ class Review:
                     faults[key := (fault.kind, id(fault.node))] = fault
                     spans[key].append(releases)
         for key, fault in faults.items():
-            if joined(spans[key]) != joined(self._spans) and fault.kind is not Kind.COULD_BE_LOCAL:
+            if (
+                joined(spans[key]) != joined(self._spans)
+                and fault.kind is not FindingKind.COULD_BE_LOCAL
+            ):
                 faults[key] = replace(fault, releases=tuple(joined(spans[key])))
         return [*everywhere, *faults.values()]
 
     @cached_property
     def _faults(self) -> list[Fault]:
         def holds(fault: Fault) -> bool:
-            hoped = fault.kind is Kind.COULD_BE_LOCAL and _choice_for(fault, self._hoped)
-            return fault.kind is not Kind.COULD_BE_LOCAL or bool(
+            hoped = fault.kind is FindingKind.COULD_BE_LOCAL and _choice_for(fault, self._hoped)
+            return fault.kind is not FindingKind.COULD_BE_LOCAL or bool(
                 hoped and hoped.action is Action.LOCAL
             )
 
@@ -147,7 +152,7 @@ class Review:
         # Nothing but another table helps in a scalar subquery, or where a query is not sent on.
         for fault in self._found:
             is_alone = self.at_hand or fault.link.word in ("subquery", "EXISTS")
-            if fault.kind is Kind.MAY_LOSE_ROWS and is_alone and not fault.remedy:
+            if fault.kind is FindingKind.MAY_LOSE_ROWS and is_alone and not fault.remedy:
                 for use in list(NonGlobalTableVisitor(fault.link, auto.changes)):
                     auto.read_all_parts(use)
         InJoinSubqueriesPreprocessor(auto.changes, auto, always_auto=True).visit(self.prover.tree)
@@ -157,7 +162,7 @@ class Review:
         return self.is_silenced(fault.kind, place(_shown_at(fault))[0] or 0)
 
     def _is_beyond_repair(self, fault: Fault) -> bool:
-        return bool(fault.remedy) and fault.kind in (Kind.UNCHECKED, Kind.REFUSED)
+        return bool(fault.remedy) and fault.kind in (FindingKind.UNCHECKED, FindingKind.REFUSED)
 
     def _finding(self, fault: Fault) -> Finding:
         node = _shown_at(fault)

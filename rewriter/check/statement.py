@@ -13,7 +13,7 @@ from sqlglot import exp
 from shardjoin.rewriter import statements as s
 from shardjoin.rewriter.actions import DeleteRows, ModifyQuery, UpdateRows
 from shardjoin.rewriter.catalog import TableName
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.check.merges import first_unmerged, is_merged_by_engine
 from shardjoin.rewriter.check.review import Review
 from shardjoin.rewriter.declarations import Name
@@ -25,7 +25,7 @@ from shardjoin.rewriter.modes.syntax import leading_table
 from shardjoin.rewriter.modes.visitors import link_at
 from shardjoin.rewriter.resolve import resolve
 from shardjoin.rewriter.schema.replay import queries_in
-from shardjoin.rewriter.sql import Source, parse
+from shardjoin.rewriter.sql import StatementSource, parse
 from shardjoin.rewriter.writes.bypasses import bypasses
 from shardjoin.rewriter.writes.parallel_insert import (
     SETTING,
@@ -48,9 +48,11 @@ class StatementReview:
     """`layout` has the settings that hold for this statement. An invalid query raises."""
 
     statement: s.Statement
-    source: Source
+    source: StatementSource
     layout: SchemaLayout
-    is_silenced: Callable[[Kind, int], bool] = lambda kind, line: False  # by a comment on that line
+    is_silenced: Callable[[FindingKind, int], bool] = lambda kind, line: (
+        False
+    )  # by a comment on that line
     repair: Repair = field(default_factory=Repair)
     edits_views: bool = False
 
@@ -102,7 +104,7 @@ class StatementReview:
     @cached_property
     def _own(self) -> list[Finding]:
         found = [
-            _at(each.name, Kind.MISPLACES_ROWS, each.reason, each.remedy).on(each.releases)
+            _at(each.name, FindingKind.MISPLACES_ROWS, each.reason, each.remedy).on(each.releases)
             for each in bypasses(self.statement, self.layout)
         ]
         if isinstance(self.statement, s.Insert):
@@ -118,7 +120,7 @@ class StatementReview:
         if why := first_unmerged(parallel.select, parallel.source, parallel.prover):
             reason = f"under {SETTING} each shard inserts a result of its own, and {why}"
             remedy = f"write SETTINGS {SETTING} = 0"
-            yield _at(insert.name, Kind.UNMERGED_ROWS, reason, remedy).on(parallel.releases)
+            yield _at(insert.name, FindingKind.UNMERGED_ROWS, reason, remedy).on(parallel.releases)
 
     def _is_merged_later(self, insert: s.Insert, parallel: ParallelInsert) -> bool:
         scope = self.layout.scope
@@ -135,7 +137,10 @@ class StatementReview:
                 f"ClickHouse neither updates nor deletes through the Distributed {table.name.table}"
             )
             yield _at(
-                alter.name, Kind.REFUSED, reason, f"name {target.local} ON CLUSTER {target.cluster}"
+                alter.name,
+                FindingKind.REFUSED,
+                reason,
+                f"name {target.local} ON CLUSTER {target.cluster}",
             )
 
 
@@ -167,7 +172,7 @@ def _changes_rows(action: object) -> bool:
     return isinstance(action, DeleteRows | UpdateRows)
 
 
-def _at(name: Name, kind: Kind, reason: str, remedy: str) -> Finding:
+def _at(name: Name, kind: FindingKind, reason: str, remedy: str) -> Finding:
     line, column = name.place
     length = len(".".join(filter(None, (name.database, name.table))))
     return Finding(kind, line or 1, column or 1, length, reason, remedy)

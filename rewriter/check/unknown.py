@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from shardjoin.rewriter.check.finding import Fault, Kind
+from shardjoin.rewriter.check.finding import Fault, FindingKind
 from shardjoin.rewriter.modes.changes import Changes, Link
 from shardjoin.rewriter.modes.layout import Role
 from shardjoin.rewriter.modes.prover import Prover
@@ -27,7 +27,7 @@ def correlated_faults(prover: Prover) -> Iterator[Fault]:
                 "(error 48, or 47 in the old analyzer)"
             )
             link, remedy = Link(subquery.syntax, subquery.syntax), "write it as a GLOBAL JOIN or IN"
-            yield Fault(Kind.REFUSED, link, subquery.syntax, reason, remedy)
+            yield Fault(FindingKind.REFUSED, link, subquery.syntax, reason, remedy)
 
 
 def unchecked_links(select: exp.Select, prover: Prover) -> Iterator[Fault]:
@@ -40,7 +40,7 @@ def unchecked_links(select: exp.Select, prover: Prover) -> Iterator[Fault]:
                 if through := _leads_elsewhere(node, changes, prover):
                     reason = f"the {link.word} goes through {through}, whose shards are not known"
                     remedy = "check it yourself, and silence this"
-                    yield Fault(Kind.UNCHECKED, link, node, reason, remedy)
+                    yield Fault(FindingKind.UNCHECKED, link, node, reason, remedy)
                     break
 
 

@@ -21,7 +21,7 @@ from shardjoin.rewriter.ddl.columns import declared_columns
 from shardjoin.rewriter.ddl.mentions import column_names, key_columns, mentioned
 from shardjoin.rewriter.declarations import ColumnDeclaration
 from shardjoin.rewriter.resolve import Scope
-from shardjoin.rewriter.sql import Source, tokenize
+from shardjoin.rewriter.sql import StatementSource, tokenize
 from shardjoin.semantics.engines import MergeTreeEngine
 from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.types import DataType, Kind
@@ -182,7 +182,9 @@ def _require_movable(table: Table, names: set[str], verb: str) -> None:
         raise Error(Code.ALTER_OF_COLUMN_IS_FORBIDDEN, message)
     for projection in table.projections:
         text = projection.definition
-        if read := names.intersection(t.text for t in tokenize(Source(text, 0, len(text)))):
+        if read := names.intersection(
+            t.text for t in tokenize(StatementSource(text, 0, len(text)))
+        ):
             message = f"Cannot {verb} column {min(read)}: projection {projection.name} reads it"
             raise Error(Code.ALTER_OF_COLUMN_IS_FORBIDDEN, message)
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from shardjoin.plan.placement import Placement, Verdict
 from shardjoin.plan.resolved import SHARD_NUM, Scan, Unsupported
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.catalog import ColumnDefinition
 from shardjoin.rewriter.modes.changes import Link, TableUse
 from shardjoin.rewriter.modes.expansion import borrowed_aliases, expanded
@@ -63,7 +63,7 @@ class Prover:
                     self._placements[key] = placement
                 return self._placements[key]
             why = f"nothing is known of where the rows of {use.name} lie"
-            return Placement(use.name, Cluster.unknown(use.name).sites).without_key(why)
+            return Placement(use.name, ShardMap.unknown(use.name).sites).without_key(why)
 
         choices = (False, True) if self.layout.assumptions.dependencies else (False,)
         return [partial(reading, with_dependencies=choice) for choice in choices]

@@ -21,7 +21,7 @@ from shardjoin.rewriter.modes.syntax import (
 from shardjoin.rewriter.modes.visitors import settings_for
 from shardjoin.rewriter.modes.wrapping import wrap_edits
 from shardjoin.rewriter.sql import (
-    Source,
+    StatementSource,
     qualified_name,
     quote_identifier,
     span,
@@ -173,7 +173,7 @@ def _link_edits(link: Link, changes: Changes, text: str) -> list[Edit]:
     assert select
     is_all = settings_for(select, changes.scope).join_default_strictness == "ALL"
     words = f"{' ' * (not text[start - 1].isspace())}GLOBAL {'ALL ' * (not is_all)}JOIN"
-    tokens = tokenize(Source(text, start, span(link.right)[0]))
+    tokens = tokenize(StatementSource(text, start, span(link.right)[0]))
     after = tokens[-1].end + 1
     return [Edit(start, after, words + " " * (not text[after].isspace())), Edit(end, end, " ON 1")]
 

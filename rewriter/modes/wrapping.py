@@ -17,7 +17,7 @@ from shardjoin.rewriter.modes.syntax import (
     sources,
     stars,
 )
-from shardjoin.rewriter.sql import Source, place, quote_identifier, span, tokenize
+from shardjoin.rewriter.sql import StatementSource, place, quote_identifier, span, tokenize
 from shardjoin.semantics.errors import not_implemented
 
 VIRTUAL_COLUMNS = (
@@ -74,7 +74,7 @@ def _take(text: str, stretch: tuple[int, int], edits: list[Edit]) -> tuple[str, 
 def _removal(select: exp.Select, clause: exp.Expr, text: str) -> Edit:
     """Takes the blank before a clause with it, or if a comment ends there, the blank after."""
     (start, end), (first, last) = span(clause), span(select)
-    previous = tokenize(Source(text, first, start))[-1].end + 1
+    previous = tokenize(StatementSource(text, first, start))[-1].end + 1
     if text[previous:start].strip():
         return Edit(start, last - len(text[end:last].lstrip()), "")
     return Edit(previous, end, "")

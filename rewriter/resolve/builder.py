@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from shardjoin.plan.resolved import Opaque, Subquery
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.resolve.scope import Resolution, Scope, label_of
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, walk
@@ -19,7 +19,7 @@ from shardjoin.semantics.types import UNKNOWN, DataType
 class Member(NamedTuple):
     """One server of a cluster."""
 
-    shard: Cluster  # of its shard alone
+    shard: ShardMap  # of its shard alone
     host: str
 
 

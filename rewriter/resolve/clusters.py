@@ -15,12 +15,12 @@ from sqlglot import exp
 from shardjoin.plan.logical import extend
 from shardjoin.plan.relation import Filter
 from shardjoin.plan.resolved import SHARD_NUM
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.resolve.arguments import name_in, qualified
 from shardjoin.rewriter.resolve.builder import Builder, Member
 from shardjoin.rewriter.resolve.constants import require_count
-from shardjoin.rewriter.resolve.namespace import Field, Namespace, Source
+from shardjoin.rewriter.resolve.namespace import Field, FromItem, Namespace
 from shardjoin.rewriter.resolve.scope import Scope
 from shardjoin.rewriter.resolve.stacking import stacked
 from shardjoin.semantics.engines import DistributedEngine
@@ -96,23 +96,23 @@ def _shape(table: Table) -> list[object]:
     return [(column.name, column.type, column.default_kind) for column in table.columns]
 
 
-def _is_same(name: str, wanted: Cluster, scope: Scope) -> bool:
+def _is_same(name: str, wanted: ShardMap, scope: Scope) -> bool:
     try:
         return scope.topology.cluster(name) == wanted
     except Error:  # that table's cluster has left the config
         return False
 
 
-def members(cluster: Cluster, *, all_replicas: bool) -> list[Member]:
+def members(cluster: ShardMap, *, all_replicas: bool) -> list[Member]:
     return [
-        Member(Cluster(cluster.name, (site,), (1,)), host)
+        Member(ShardMap(cluster.name, (site,), (1,)), host)
         for site in cluster.sites
         for host in (site if all_replicas else site[:1])
     ]
 
 
 def on_each(
-    everyone: list[Member], read: Callable[[Builder], Namespace], source: Source, build: Builder
+    everyone: list[Member], read: Callable[[Builder], Namespace], source: FromItem, build: Builder
 ) -> Namespace:
     """`read` is given a builder for which a table that is not Distributed is that member's."""
     hosts = [member.host for member in everyone]
@@ -125,7 +125,7 @@ def on_each(
         fields = (field for field in own.fields if field.name != SHARD_NUM)
         parts.append(own.with_fields((*fields, Field(SHARD_NUM, column, None, in_star=False))))
     sites = tuple((host,) for host in hosts)
-    seen_as = Cluster(everyone[0].shard.name, sites, (1,) * len(sites))
+    seen_as = ShardMap(everyone[0].shard.name, sites, (1,) * len(sites))
     return stacked(parts, replace(source, cluster=seen_as), build)
 
 

@@ -13,7 +13,7 @@ from shardjoin.rewriter.catalog import ColumnDefinition, Table, TableName
 from shardjoin.rewriter.resolve.arguments import name_in
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.constants import require_count
-from shardjoin.rewriter.resolve.namespace import Field, Namespace, Source
+from shardjoin.rewriter.resolve.namespace import Field, FromItem, Namespace
 from shardjoin.rewriter.resolve.scope import Scope
 from shardjoin.rewriter.resolve.stacking import stacked
 from shardjoin.semantics.engines import MergeEngine
@@ -84,7 +84,7 @@ def _matches(name: str, pattern: str, build: Builder) -> bool:
 
 
 def merged(
-    table: Table, read: Callable[[Table], Namespace], source: Source, build: Builder
+    table: Table, read: Callable[[Table], Namespace], source: FromItem, build: Builder
 ) -> Namespace:
     like = [
         _field(column.name, column.type, column.in_star)

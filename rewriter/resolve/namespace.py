@@ -8,7 +8,7 @@ from functools import cached_property
 
 from shardjoin.plan.node import Node
 from shardjoin.plan.resolved import Opaque
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.types import UNKNOWN
@@ -19,12 +19,12 @@ ANY_COLUMN = "*"  # stands for the columns of a source that we know nothing abou
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class FromItem:
     """One table, subquery or table function of a FROM clause."""
 
     alias: str = ""
     name: Path = ()  # database and table, or a CTE's name
-    cluster: Cluster | None = None
+    cluster: ShardMap | None = None
 
     @property
     def qualifiers(self) -> Path:
@@ -40,7 +40,7 @@ class Source:
 class Field:
     name: str
     column: Column
-    source: Source | None  # None for a key that USING merged, and for an ARRAY JOIN's alias
+    source: FromItem | None  # None for a key that USING merged, and for an ARRAY JOIN's alias
     in_star: bool = True
     merged: bool = False  # by USING, after which only a qualified name finds it
     displaced: bool = False  # by RIGHT JOIN … USING, whose bare key is the other side's
@@ -81,12 +81,12 @@ class Namespace:
 
     node: Node
     fields: tuple[Field, ...]  # in the order of `*`
-    sources: tuple[Source, ...]
+    sources: tuple[FromItem, ...]
     index: _Index
     prefers_left: bool = True  # between just two tables, a name that both have is the left one's
 
     @classmethod
-    def of(cls, node: Node, fields: Iterable[Field], source: Source) -> Namespace:
+    def of(cls, node: Node, fields: Iterable[Field], source: FromItem) -> Namespace:
         own = tuple(fields)
         return cls(node, own, (source,), _indexed(own))
 

@@ -12,7 +12,7 @@ from shardjoin.plan.resolved import Scan, Unsupported
 from shardjoin.rewriter.catalog import ColumnDefinition, Table
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.final import age_columns, final_rows, reads_final
-from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Source
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, FromItem, Namespace
 from shardjoin.rewriter.resolve.standalone import default_values, resolve_key
 from shardjoin.rewriter.resolve.virtual_columns import stored_names, virtual_columns
 from shardjoin.rewriter.resolve.whole_tables import whole_table
@@ -24,7 +24,7 @@ from shardjoin.semantics.types import UNKNOWN
 def scan(table: Table, syntax: exp.Expr, build: Builder) -> Namespace:
     scope, target, label = build.scope, table.distributed, syntax.alias or table.name.table
     cluster = scope.topology.cluster(target.cluster) if target else None
-    source = Source(syntax.alias, table.name, cluster)
+    source = FromItem(syntax.alias, table.name, cluster)
     local = _storing_table(table, build)
     is_final = reads_final(table, local, syntax, build)
     read = _read(local if is_final else table, local)
@@ -112,7 +112,7 @@ def _fields(
     node: Node,
     definitions: tuple[ColumnDefinition, ...],
     values: dict[str, Expr],
-    source: Source,
+    source: FromItem,
     build: Builder,
 ) -> tuple[Node, list[Field]]:
     """What is computed becomes a column at once, so that an outer join fills it like any other."""

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from shardjoin.plan.relation import Project, Union, Values
 from shardjoin.rewriter.resolve.builder import Builder
-from shardjoin.rewriter.resolve.namespace import Field, Namespace, Source
+from shardjoin.rewriter.resolve.namespace import Field, FromItem, Namespace
 from shardjoin.semantics.expr import Expr, Literal
 
 
 def stacked(
-    parts: Sequence[Namespace], source: Source, build: Builder, like: Sequence[Field] = ()
+    parts: Sequence[Namespace], source: FromItem, build: Builder, like: Sequence[Field] = ()
 ) -> Namespace:
     """It has fields `like` these, or the first part's. One that a part lacks is its default."""
     label = ".".join((*source.qualifiers[-1:], ""))

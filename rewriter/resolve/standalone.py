@@ -15,7 +15,7 @@ from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.constants import is_context_function
 from shardjoin.rewriter.resolve.dispatch import term
-from shardjoin.rewriter.resolve.namespace import Field, Namespace, Source
+from shardjoin.rewriter.resolve.namespace import Field, FromItem, Namespace
 from shardjoin.rewriter.resolve.scope import Scope
 from shardjoin.rewriter.sql import place, to_sql
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -29,7 +29,7 @@ _KEY_SETTINGS = Settings()
 def resolve_expression(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope) -> Expr:
     """No planner follows, so unless the scope is lenient, what cannot run is refused here."""
     block = Block(Builder.of(scope))
-    source = Source()
+    source = FromItem()
     computed = {
         Column(f"\0{n}", e.type): e for n, e in columns.items() if not isinstance(e, Column)
     }

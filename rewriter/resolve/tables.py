@@ -27,7 +27,7 @@ from shardjoin.rewriter.resolve.dictionary_source import attributes
 from shardjoin.rewriter.resolve.dispatch import resolve_rows
 from shardjoin.rewriter.resolve.merge_tables import merge_table, merged
 from shardjoin.rewriter.resolve.names import Names
-from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, Namespace, Path, Source
+from shardjoin.rewriter.resolve.namespace import ANY_COLUMN, Field, FromItem, Namespace, Path
 from shardjoin.rewriter.resolve.sampling import sampled
 from shardjoin.rewriter.resolve.scans import scan
 from shardjoin.rewriter.resolve.table_functions import counting, one, table_function, unknown_rows
@@ -82,7 +82,7 @@ def all_rows(table: exp.Table, block: Block) -> Rows:
 
 
 def namespace_of(rows: Rows, alias: str = "", name: Path = ()) -> Namespace:
-    source = Source(alias, name)
+    source = FromItem(alias, name)
     refusal = _first_refusal(rows) if rows.is_open else None
     fields = (
         Field(label, column, source, refusal=refusal if label == ANY_COLUMN else None)
@@ -161,7 +161,7 @@ def _named(name: TableName, syntax: exp.Expr, block: Block) -> Namespace:
 
 
 def _table(table: Table, syntax: exp.Expr, block: Block) -> Namespace:
-    scope, build, source = block.scope, block.build, Source(syntax.alias, table.name)
+    scope, build, source = block.scope, block.build, FromItem(syntax.alias, table.name)
     if table.view:  # as in ClickHouse, SAMPLE does not reach into it
         return namespace_of(view_rows(table, syntax, block, {}), syntax.alias, table.name)
     if isinstance(table.engine, MergeEngine) and build.state.shares:
@@ -201,7 +201,7 @@ def _has_parts(table: Table) -> bool:
 
 
 def _cluster(
-    call: ClusterCall, syntax: exp.Expr, block: Block, source: Source | None = None
+    call: ClusterCall, syntax: exp.Expr, block: Block, source: FromItem | None = None
 ) -> Namespace:
     scope, target = block.scope, call.target
     cluster = scope.topology.cluster(call.cluster)
@@ -221,7 +221,7 @@ def _cluster(
             return _table(table, syntax, inner)
         return namespace_of(table_function(target, inner))
 
-    return on_each(everyone, read_on, source or Source(syntax.alias), block.build)
+    return on_each(everyone, read_on, source or FromItem(syntax.alias), block.build)
 
 
 def _renamed(namespace: Namespace, table: exp.Expr) -> Namespace:

@@ -46,11 +46,11 @@ class Totals:
 
 def totals_row(root: Node, made: Mapping[Node, Totals | None]) -> Node | None:
     """`made` has the step that ends each GROUP BY of the statement, with its totals if any."""
-    return _Follower(made).row(root, ()) if any(made.values()) else None
+    return _TotalsCarrier(made).row(root, ()) if any(made.values()) else None
 
 
 @dataclass(frozen=True)
-class _Follower:
+class _TotalsCarrier:
     made: Mapping[Node, Totals | None]
 
     def row(self, node: Node, filters: Sequence[Expr]) -> Node | None:

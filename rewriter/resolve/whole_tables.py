@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from shardjoin.plan.topology import Cluster
+from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve.scope import Scope
 
 
-def whole_table(table: Table, scope: Scope) -> tuple[Cluster, exp.Expr | None]:
+def whole_table(table: Table, scope: Scope) -> tuple[ShardMap, exp.Expr | None]:
     """All the shards, and the key that may have placed the table's rows on them."""
     sites, owner = scope.topology.sites, scope.catalog.sharded_by(table)
     if owner and (target := owner.distributed) and shares_key(owner, table):
         cluster = scope.topology.cluster(target.cluster)
         if set(cluster.sites) == set(sites):
             return cluster, target.sharding_key
-    return Cluster("all shards", sites, (1,) * len(sites)), None
+    return ShardMap("all shards", sites, (1,) * len(sites)), None
 
 
 def shares_key(distributed: Table, local: Table) -> bool:

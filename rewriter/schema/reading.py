@@ -15,7 +15,7 @@ from shardjoin.rewriter.modes.assumptions import Assumptions
 from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.schema.replay import replayed, scope_of, with_database
-from shardjoin.rewriter.sql import Source, parse, split
+from shardjoin.rewriter.sql import StatementSource, parse, split
 from shardjoin.rewriter.statements import Create, Statement
 from shardjoin.rewriter.writes.trust import Executed, after_writes, bears_on_trust
 from shardjoin.semantics.engines import MergeTreeEngine
@@ -181,7 +181,7 @@ class _Reader:
         return scope
 
 
-def statements_in(text: str) -> Iterator[Source]:
+def statements_in(text: str) -> Iterator[StatementSource]:
     lines = text.removeprefix("\ufeff").split("\n")
     end = next((n for n, x in enumerate(lines) if x.lower().startswith(ROLLBACK_MARKS)), None)
     for source in split("\n".join(map(_unescaped, lines[:end]))):
@@ -200,7 +200,7 @@ def _unescaped(line: str) -> str:
     return unescape(line).replace("\n", " ") if is_escaped else line
 
 
-def _parses(source: Source) -> bool:
+def _parses(source: StatementSource) -> bool:
     try:
         parse(source)
     except Error:

@@ -9,11 +9,11 @@ from shardjoin.rewriter.sql.dialect import tokenize
 from shardjoin.rewriter.sql.nodes import place, settings_of, span
 from shardjoin.rewriter.sql.parsing import parse, parse_columns, parse_expression
 from shardjoin.rewriter.sql.printing import to_sql
-from shardjoin.rewriter.sql.source import Source, split
+from shardjoin.rewriter.sql.source import StatementSource, split
 from shardjoin.rewriter.sql.strings import qualified_name, quote_identifier
 
 __all__ = [
-    "Source",
+    "StatementSource",
     "parse",
     "parse_columns",
     "parse_expression",

@@ -10,7 +10,7 @@ from sqlglot.dialects.clickhouse import ClickHouse
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from shardjoin.rewriter.sql.source import Source
+from shardjoin.rewriter.sql.source import StatementSource
 from shardjoin.rewriter.sql.strings import skip_blank
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error
@@ -48,7 +48,7 @@ class ShardJoin(ClickHouse):
 DIALECT = ShardJoin()
 
 
-def tokenize(source: Source) -> list[Token]:
+def tokenize(source: StatementSource) -> list[Token]:
     """The statement's tokens, with offsets into the whole script."""
     text, tokens, at = source.text, [], 0
     for found in _LONG_LIST.finditer(text) if len(text) > 2 * LONG_SET else ():
@@ -65,7 +65,7 @@ def tokenize(source: Source) -> list[Token]:
     return tokens + _tokens(source, source.start + at, source.start + len(text))
 
 
-def _tokens(source: Source, offset: int, end: int) -> list[Token]:
+def _tokens(source: StatementSource, offset: int, end: int) -> list[Token]:
     """A long text goes a piece at a time, so that its statement can be stopped in between."""
     tokens: list[Token] = []
     size = _PIECE
@@ -91,7 +91,7 @@ def _begins_afresh(token: Token, text: str) -> bool:
     return is_word or token.token_type is TokenType.COMMA
 
 
-def _last_tokens(source: Source, offset: int, end: int) -> list[Token]:
+def _last_tokens(source: StatementSource, offset: int, end: int) -> list[Token]:
     text, tokenizer = source.script[offset:end], DIALECT.tokenizer()
     try:
         return _placed(tokenizer.tokenize(text), text, offset)

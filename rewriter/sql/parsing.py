@@ -11,7 +11,7 @@ from sqlglot import exp
 from shardjoin.rewriter.declarations import ColumnDeclaration
 from shardjoin.rewriter.sql.grammar.columns import column_declaration
 from shardjoin.rewriter.sql.grammar.statements import cursor_over, whole_expression, whole_statement
-from shardjoin.rewriter.sql.source import Source, data_after, sources
+from shardjoin.rewriter.sql.source import StatementSource, data_after, sources
 from shardjoin.rewriter.sql.values import read_rows
 from shardjoin.rewriter.statements import Insert, Statement
 from shardjoin.semantics.errors import Code, Error
@@ -20,7 +20,7 @@ from shardjoin.semantics.settings import Settings
 
 
 def parse(
-    source: Source | str,
+    source: StatementSource | str,
     settings: Settings | None = None,
     parameters: Mapping[str, object] | None = None,
 ) -> Statement:
@@ -37,18 +37,18 @@ def parse(
 
 
 def parse_expression(text: str) -> exp.Expr:
-    return whole_expression(cursor_over(Source(text, 0, len(text)), {}))
+    return whole_expression(cursor_over(StatementSource(text, 0, len(text)), {}))
 
 
 def parse_columns(text: str) -> list[ColumnDeclaration]:
     """A structure as table functions take it: `id UInt64, name String`."""
-    cursor = cursor_over(Source(text, 0, len(text)), {})
+    cursor = cursor_over(StatementSource(text, 0, len(text)), {})
     columns = cursor.listed(column_declaration)
     cursor.expect_end()
     return columns
 
 
-def _only_statement(text: str) -> Source:
+def _only_statement(text: str) -> StatementSource:
     found = list(islice(sources(text, data_to_end=True), 2))
     if not found:
         raise Error(Code.SYNTAX_ERROR, "Empty query", 1, 1)
@@ -58,7 +58,7 @@ def _only_statement(text: str) -> Source:
     return found[0]
 
 
-def _check_size(source: Source, limit: int) -> None:
+def _check_size(source: StatementSource, limit: int) -> None:
     size = len(to_bytes(source.text))
     if limit and size > limit:
         message = f"Max query size exceeded: {size} bytes, and max_query_size is {limit}"
@@ -66,7 +66,7 @@ def _check_size(source: Source, limit: int) -> None:
 
 
 def _with_data(
-    insert: Insert, source: Source, start: int, parameters: Mapping[str, object]
+    insert: Insert, source: StatementSource, start: int, parameters: Mapping[str, object]
 ) -> Insert:
     if (insert.format or "").upper() == "VALUES":
         rows = list(read_rows(source.part(start, source.end), parameters))

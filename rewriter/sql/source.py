@@ -12,7 +12,7 @@ from shardjoin.rewriter.sql.strings import OPENERS, skip, skip_blank, word_end
 
 
 @dataclass(frozen=True)
-class Source:
+class StatementSource:
     """One statement, without its `;`. Every offset counts characters of the whole script."""
 
     script: str = field(repr=False)
@@ -38,17 +38,17 @@ class Source:
             return self.line, self.column + offset - self.start
         return self.line + lines, offset - self.script.rfind("\n", self.start, offset)
 
-    def part(self, start: int, end: int, data_start: int | None = None) -> Source:
-        return Source(self.script, start, end, *self.place(start), data_start)
+    def part(self, start: int, end: int, data_start: int | None = None) -> StatementSource:
+        return StatementSource(self.script, start, end, *self.place(start), data_start)
 
 
-def split(script: str) -> list[Source]:
+def split(script: str) -> list[StatementSource]:
     """The statements of a script. Data after INSERT … FORMAT ends at an empty line."""
     return list(sources(script, data_to_end=False))
 
 
-def sources(script: str, *, data_to_end: bool) -> Iterator[Source]:
-    source = Source(script, int(script.startswith("\ufeff")), len(script))
+def sources(script: str, *, data_to_end: bool) -> Iterator[StatementSource]:
+    source = StatementSource(script, int(script.startswith("\ufeff")), len(script))
     at = 0
     while (start := skip_blank(script, at)) < len(script):
         data_start, data_format = _inline_data(script, start)

@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from shardjoin.rewriter.sql.grammar.statements import cursor_over, whole_expression
 from shardjoin.rewriter.sql.printing import to_sql
-from shardjoin.rewriter.sql.source import Source
+from shardjoin.rewriter.sql.source import StatementSource
 from shardjoin.rewriter.sql.strings import skip, skip_blank
 from shardjoin.rewriter.statements import Cell, Keyword
 from shardjoin.semantics.errors import Code, Error
@@ -45,7 +45,11 @@ class _CutShort(Exception):
 
 
 def read_rows(
-    data: Source, parameters: Mapping[str, object], *, continued: bool = False, whole: bool = True
+    data: StatementSource,
+    parameters: Mapping[str, object],
+    *,
+    continued: bool = False,
+    whole: bool = True,
 ) -> Iterator[ValuesRow]:
     """`continued` text starts just after a row. Text that is not `whole` may end anywhere."""
     reader = _RowReader(data, parameters)
@@ -68,7 +72,7 @@ def _element(node: exp.Expr) -> Cell:
 
 
 class _RowReader:
-    def __init__(self, data: Source, parameters: Mapping[str, object]) -> None:
+    def __init__(self, data: StatementSource, parameters: Mapping[str, object]) -> None:
         self._data = data
         self._text = data.text
         self._parameters = parameters

@@ -16,7 +16,7 @@ from shardjoin.rewriter.modes.edits import Edit
 from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import sources
-from shardjoin.rewriter.sql import Source, span, tokenize
+from shardjoin.rewriter.sql import StatementSource, span, tokenize
 from shardjoin.rewriter.statements import Insert
 from shardjoin.semantics.releases import PARALLEL_INSERT_SELECT, Span, spans
 
@@ -57,7 +57,7 @@ def parallel_insert(insert: Insert, layout: SchemaLayout) -> ParallelInsert | No
     return ParallelInsert(prover, prover.tree, source, level != "1", releases)
 
 
-def turned_off(insert: Insert, source: Source) -> list[Edit]:
+def turned_off(insert: Insert, source: StatementSource) -> list[Edit]:
     """The edits that make the initiator gather the rows and route them."""
     assert insert.query
     end, tokens = span(insert.query)[1], tokenize(source)

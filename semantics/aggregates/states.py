@@ -30,7 +30,7 @@ from shardjoin.semantics.types.names import TypeText, family
 
 
 @describes(Kind.AGGREGATE_FUNCTION)
-class _AggregateFunction(Descriptor):
+class _StateType(Descriptor):
     """Its text is its bytes. No bytes at all are the state of no rows."""
 
     can_be_nullable = can_be_low_cardinality = False

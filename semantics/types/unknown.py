@@ -51,7 +51,7 @@ class _Nothing(Descriptor):
 
 
 @describes(Kind.OPAQUE)
-class _Opaque(Descriptor):
+class _UnknownType(Descriptor):
     can_be_low_cardinality = False
 
     def name(self, type_: DataType) -> str:

@@ -26,7 +26,7 @@ from shardjoin.shard.functions.vectors import Mask, Vector, numbers
 _DAYS = (Kind.DATE, Kind.DATE32)
 
 
-class Policy(Enum):
+class OverflowPolicy(Enum):
     """What becomes of a value that the new type cannot hold."""
 
     CAST = auto()  # wraps
@@ -37,7 +37,11 @@ class Policy(Enum):
 
 
 def convert(
-    array: pa.Array, source: DataType, target: DataType, zone: str, policy: Policy = Policy.CAST
+    array: pa.Array,
+    source: DataType,
+    target: DataType,
+    zone: str,
+    policy: OverflowPolicy = OverflowPolicy.CAST,
 ) -> pa.Array:
     return _Conversion(source, target, zone, policy).run(array)
 
@@ -46,7 +50,7 @@ def convert_for_insert(array: pa.Array, source: DataType, target: DataType, zone
     """Raises for a value out of the column's range."""
     check_convertible(source, target)
     with np.errstate(over="ignore"):
-        return convert(array, source, target, zone, Policy.INSERT)
+        return convert(array, source, target, zone, OverflowPolicy.INSERT)
 
 
 def check_decimal(values: Vector, type_: DataType) -> Vector:
@@ -66,17 +70,17 @@ class _Conversion:
     source: DataType
     target: DataType
     zone: str
-    policy: Policy
+    policy: OverflowPolicy
 
     def run(self, array: pa.Array) -> pa.Array:
-        if self.source == self.target and self.policy is Policy.CAST:
+        if self.source == self.target and self.policy is OverflowPolicy.CAST:
             return array
         if self.source.kind is Kind.DYNAMIC:
             return by_type([array], self._of_one_type, self.target)
         if (
             array.null_count
             and self.target.default is not None
-            and self.policy is not Policy.INSERT
+            and self.policy is not OverflowPolicy.INSERT
         ):
             code = Code.CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN
             raise Error(code, f"Cannot convert NULL to the type {self.target}")
@@ -120,7 +124,7 @@ class _Conversion:
         try:
             return None if value is None else convert_value(value)
         except Error:
-            if self.policy is not Policy.OR_NULL:
+            if self.policy is not OverflowPolicy.OR_NULL:
                 raise
             return None
 
@@ -129,8 +133,8 @@ class _Conversion:
         return convert(array, source, target, self.zone, self.policy)
 
     def _read(self, text: pa.Array) -> pa.Array:
-        reading = Reading.LENIENT if self.policy is Policy.OR_NULL else Reading.STRICT
-        if self.policy is Policy.CAST:
+        reading = Reading.LENIENT if self.policy is OverflowPolicy.OR_NULL else Reading.STRICT
+        if self.policy is OverflowPolicy.CAST:
             nulls = self.target.nullable and self.source.is_string
             reading = Reading.LENIENT if nulls else Reading.WRAPPING
         return read(text, self.target.plain, self.zone, reading)
@@ -145,7 +149,7 @@ class _Conversion:
         result = vectors.from_numbers(converted, layout(target))
         if misfits is None or not (misfits := misfits & vectors.validity(array)).any():
             return result
-        if self.policy is Policy.OR_NULL:
+        if self.policy is OverflowPolicy.OR_NULL:
             return vectors.with_validity(result, ~misfits)
         raise self._refusal(array, int(misfits.argmax()))
 
@@ -153,9 +157,9 @@ class _Conversion:
         floats = to_floats(values, self.source) if self.source.scale else values
         with np.errstate(over="ignore"):
             result = floats.astype(vectors.dtype_of(self.target))
-        if self.policy is Policy.CAST:
+        if self.policy is OverflowPolicy.CAST:
             return result, None
-        if self.policy is Policy.INSERT or self.source.scale:
+        if self.policy is OverflowPolicy.INSERT or self.source.scale:
             return result, np.isinf(result) & np.isfinite(floats.astype(np.float64))
         if self.source.kind is Kind.FLOAT:
             return result, (result != values) & ~np.isnan(values)
@@ -168,13 +172,16 @@ class _Conversion:
         if source.kind is Kind.FLOAT:
             scaled = values * values.dtype.type(10**target.scale) if target.scale else values
             finite = np.isfinite(scaled)
-            if target.is_integer and self.policy in (Policy.ACCURATE, Policy.OR_NULL):
+            if target.is_integer and self.policy in (
+                OverflowPolicy.ACCURATE,
+                OverflowPolicy.OR_NULL,
+            ):
                 finite &= scaled == np.trunc(scaled)
             misfits.append(~finite)
             counts = exact.from_floats(np.where(finite, scaled, 0))
         elif source.is_temporal and target.is_temporal:
             counts = self._moments(values)
-            if self.policy is Policy.NEAREST:
+            if self.policy is OverflowPolicy.NEAREST:
                 counts = np.clip(
                     exact.holding(exact.magnitude(counts), counts)[0], *value_range(target)
                 )
@@ -191,11 +198,19 @@ class _Conversion:
         if target.kind in _DAYS:
             return calendar.local_days(values, source, self.zone)
         zone = target.timezone or self.zone
-        if source.kind in _DAYS and target.kind is Kind.DATETIME and self.policy is Policy.NEAREST:
+        if (
+            source.kind in _DAYS
+            and target.kind is Kind.DATETIME
+            and self.policy is OverflowPolicy.NEAREST
+        ):
             return calendar.nearest_datetimes(values, zone)
         if source.kind in _DAYS:
             values = calendar.unix_seconds(values, source, zone)
-        if source.kind is Kind.DATE and target.kind is Kind.DATETIME and self.policy is Policy.CAST:
+        if (
+            source.kind is Kind.DATE
+            and target.kind is Kind.DATETIME
+            and self.policy is OverflowPolicy.CAST
+        ):
             values = np.where(values < 0, values + DAY, values)  # 1970 began too early there
         if target.kind is Kind.DATETIME:
             return np.asarray(values // 10**source.scale)
@@ -212,13 +227,13 @@ class _Conversion:
             counts = np.where(
                 counts > highest, calendar.to_local(seconds, self.zone) // DAY, counts
             )
-        return np.clip(counts, lowest, highest) if self.policy is Policy.CAST else counts
+        return np.clip(counts, lowest, highest) if self.policy is OverflowPolicy.CAST else counts
 
     def _outside(self, counts: Vector) -> Mask | None:
         target = self.target
         if target.kind is Kind.ENUM:
             return ~np.isin(counts, [number for _, number in target.members])
-        if self.policy is not Policy.CAST:
+        if self.policy is not OverflowPolicy.CAST:
             return exact.outside(counts, *value_range(target))
         if target.kind in (Kind.DECIMAL, Kind.DATETIME64):
             check_decimal(counts, target)
@@ -231,7 +246,7 @@ class _Conversion:
         reason = out_of_range(shown, self.target)
         if self.target.kind is Kind.ENUM:
             code = Code.UNKNOWN_ELEMENT_OF_ENUM
-        elif self.policy is Policy.INSERT:
+        elif self.policy is OverflowPolicy.INSERT:
             code = Code(reason.code)
         elif {self.source.kind, self.target.kind} & {Kind.DECIMAL, Kind.DATETIME64}:
             code = Code.DECIMAL_OVERFLOW

@@ -79,7 +79,7 @@ def merge_join(
 ) -> Iterator[Batch]:
     """Holds a batch of each side, and no more of one key's rows than the limits allow."""
     key = join.keys[0].column
-    left, right = _Cursor(lefts, key), _Cursor(rights, key)
+    left, right = _SortedCursor(lefts, key), _SortedCursor(rights, key)
     while (block := right.pop()) is not None:
         last = value_at(block[key], -1)
         # Rows of the last key that go on in the next batch must be joined together with those.
@@ -96,7 +96,7 @@ def merge_join(
         yield from _without_match(join, iter(left.pop, None))
 
 
-class _Cursor:
+class _SortedCursor:
     """A place in a sorted stream."""
 
     def __init__(self, batches: Iterable[Batch], key: Column) -> None:
@@ -125,7 +125,7 @@ class _Cursor:
             yield batch
 
 
-def _join_block(join: RunningJoin, left: _Cursor, block: Batch) -> Iterator[Batch]:
+def _join_block(join: RunningJoin, left: _SortedCursor, block: Batch) -> Iterator[Batch]:
     probe = None
     for piece in left.until(value_at(block[join.keys[0].column], -1), "right"):
         probe = probe or Probe(join, block, OrderedKeys)

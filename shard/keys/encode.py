@@ -36,7 +36,7 @@ from shardjoin.shard.keys.words import LOWEST, Direction, fits_word, to_ordered_
 _NULL_FIRST, _VALUE, _NULL_LAST = 1, 2, 3  # tags; 0 and 255 end a string or an array
 
 
-class _Fixed(NamedTuple):
+class _FixedWidth(NamedTuple):
     """The low bytes of a word for each row, big-endian."""
 
     words: Words
@@ -63,24 +63,24 @@ def encode_ordered(arrays: Sequence[pa.Array], directions: Sequence[Direction]) 
 def behind_hash(text: pa.Array) -> pa.Array:
     """Each string after four bytes of its hash, so that the first bytes tell most apart."""
     rows = strings(text)
-    parts = _Fixed((hash_rows(rows) >> np.uint64(32)).view(np.int64), 4), _ragged(rows, None)
+    parts = _FixedWidth((hash_rows(rows) >> np.uint64(32)).view(np.int64), 4), _ragged(rows, None)
     return from_strings(_assemble(parts, len(text)))
 
 
-def _parts(array: pa.Array, direction: Direction | None) -> Iterator[_Fixed | _Ragged]:
+def _parts(array: pa.Array, direction: Direction | None) -> Iterator[_FixedWidth | _Ragged]:
     missing = nulls(array)
     tags = np.full(len(array), _VALUE)
     if missing is not None:
         tags[missing] = _NULL_FIRST if direction and direction.nulls_first else _NULL_LAST
-    yield _Fixed(tags, 1)
+    yield _FixedWidth(tags, 1)
     if fits_word(array.type):
         words, width = _number(array, direction)
-        yield _Fixed(_blank(words, missing), width)
+        yield _FixedWidth(_blank(words, missing), width)
     elif pa.types.is_decimal(array.type):
         halves = view(array.buffers()[1], np.int64, 2 * array.offset, 2 * len(array))
         halves = ~halves if direction and direction.descending else halves
-        yield _Fixed(_blank(halves[1::2] ^ LOWEST, missing), 8)
-        yield _Fixed(_blank(halves[::2].copy(), missing), 8)
+        yield _FixedWidth(_blank(halves[1::2] ^ LOWEST, missing), 8)
+        yield _FixedWidth(_blank(halves[::2].copy(), missing), 8)
     elif pa.types.is_struct(array.type):
         for field in array.flatten():
             yield from _parts(field, direction)
@@ -99,14 +99,14 @@ def _parts(array: pa.Array, direction: Direction | None) -> Iterator[_Fixed | _R
         raise Error(Code.LOGICAL_ERROR, f"A key cannot have the layout {array.type}")
 
 
-def _number(array: pa.Array, direction: Direction | None) -> _Fixed:
+def _number(array: pa.Array, direction: Direction | None) -> _FixedWidth:
     if direction is None:
-        return _Fixed(to_words(array), array.type.byte_width)
+        return _FixedWidth(to_words(array), array.type.byte_width)
     width = 8 if pa.types.is_floating(array.type) else array.type.byte_width
     words = to_ordered_words(array, direction)
     if width < 8 and pa.types.is_unsigned_integer(array.type):
-        return _Fixed(words, width)
-    return _Fixed(words ^ (LOWEST >> (64 - 8 * width)), width)  # negative numbers first
+        return _FixedWidth(words, width)
+    return _FixedWidth(words ^ (LOWEST >> (64 - 8 * width)), width)  # negative numbers first
 
 
 def _elements(array: pa.Array, direction: Direction | None, missing: Flags | None) -> _Ragged:
@@ -118,11 +118,11 @@ def _elements(array: pa.Array, direction: Direction | None, missing: Flags | Non
 
 def _text(
     array: pa.Array, direction: Direction | None, missing: Flags | None
-) -> tuple[_Fixed | _Ragged, ...]:
+) -> tuple[_FixedWidth | _Ragged, ...]:
     rows = strings(array)
     if direction is None:
         text = _ragged(rows, missing)
-        return _Fixed(text.sizes, 4), text
+        return _FixedWidth(text.sizes, 4), text
     # A size in front would spoil the order, so a zero ends the string, and no other may be in it.
     if rows.data[rows.offsets[0] :].min(initial=2) < 2:
         escaped = pc.replace_substring(array, b"\1", b"\1\2")
@@ -132,8 +132,8 @@ def _text(
     return _ragged(rows, missing), _end(len(array), direction)
 
 
-def _end(rows: int, direction: Direction | None) -> _Fixed:
-    return _Fixed(np.full(rows, 255 if direction and direction.descending else 0), 1)
+def _end(rows: int, direction: Direction | None) -> _FixedWidth:
+    return _FixedWidth(np.full(rows, 255 if direction and direction.descending else 0), 1)
 
 
 def _ragged(rows: Strings, missing: Flags | None) -> _Ragged:
@@ -144,10 +144,10 @@ def _blank(words: Words, missing: Flags | None) -> Words:
     return words if missing is None else np.where(missing, 0, words)
 
 
-def _assemble(parts: Sequence[_Fixed | _Ragged], rows: int) -> Strings:
+def _assemble(parts: Sequence[_FixedWidth | _Ragged], rows: int) -> Strings:
     offsets = allocate(rows + 1, np.int64)
     offsets[0] = 0
-    offsets[1:] = sum(part.width for part in parts if isinstance(part, _Fixed))
+    offsets[1:] = sum(part.width for part in parts if isinstance(part, _FixedWidth))
     for part in parts:
         if isinstance(part, _Ragged):
             offsets[1:] += part.sizes
@@ -155,7 +155,7 @@ def _assemble(parts: Sequence[_Fixed | _Ragged], rows: int) -> Strings:
     data, cursors = allocate(int(offsets[-1]), np.uint8), allocate(rows, np.int64)
     cursors[:] = offsets[:-1]
     for part in parts:
-        if isinstance(part, _Fixed):
+        if isinstance(part, _FixedWidth):
             _write_fixed(read_only(part.words), part.width, data, cursors)
         else:
             starts, sizes = read_only(part.starts), read_only(part.sizes)

@@ -22,12 +22,12 @@ from shardjoin.cli.offline import (
     write_exactly,
 )
 from shardjoin.inputs.baseline import new_findings, write_baseline
-from shardjoin.inputs.checking import Outcome, check_all
+from shardjoin.inputs.checking import CheckOutcome, check_all
 from shardjoin.inputs.excerpt import Document
 from shardjoin.inputs.paths import Inputs, read_inputs, unreadable
 from shardjoin.inputs.plain import sql_document
 from shardjoin.rewriter.check.dependencies import dependency_sql
-from shardjoin.rewriter.check.finding import Kind
+from shardjoin.rewriter.check.finding import FindingKind
 from shardjoin.rewriter.check.misplaced import placement_sql
 from shardjoin.rewriter.check.remedies import placed_flags
 from shardjoin.rewriter.check.report import FORMATS, Located, assumption
@@ -163,7 +163,7 @@ def _schema(args: argparse.Namespace, inputs: Inputs, live: LiveScope | None = N
     return load_schema(args, None if live else DEFAULT_MODE, documents.values(), live)
 
 
-def _report(outcome: Outcome, args: argparse.Namespace, *, to_stderr: bool) -> int:
+def _report(outcome: CheckOutcome, args: argparse.Namespace, *, to_stderr: bool) -> int:
     findings = [replace(each, is_strict=args.strict) for each in _new(outcome.findings, args)]
     if to_stderr:
         sys.stderr.write(FORMATS[args.format](findings))
@@ -247,7 +247,7 @@ def _print_placement_sql(args: argparse.Namespace, inputs: Inputs, schema: Schem
     write_exactly(text)
     if not text:
         _note("Nothing here relies on where the rows of a table lie.")
-    unchecked = [each for each in outcome.findings if each.finding.kind is Kind.UNCHECKED]
+    unchecked = [each for each in outcome.findings if each.finding.kind is FindingKind.UNCHECKED]
     sys.stderr.write(FORMATS[args.format](unchecked) if unchecked else "")
     return FAILED if unchecked else 0
 

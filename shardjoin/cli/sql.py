@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from shardjoin.cli import common
 from shardjoin.cli.shell.backend import Backend
-from shardjoin.cli.shell.runner import Runner
+from shardjoin.cli.shell.runner import ScriptRunner
 from shardjoin.semantics.wording import counted
 
 
@@ -54,10 +54,10 @@ def run(args: argparse.Namespace) -> int:
         if not scripts:
             from shardjoin.cli.shell.prompt import interact
 
-            interact(Runner(backend, format, show_stats=True), description)
+            interact(ScriptRunner(backend, format, show_stats=True), description)
             return 0
         data = sys.stdin.buffer if piped and "-" not in names else None
-        runner = Runner(backend, format, args.stats, data)
+        runner = ScriptRunner(backend, format, args.stats, data)
         return 0 if all(runner.run_script(*script) for script in scripts) else common.FAILED
 
 

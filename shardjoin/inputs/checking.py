@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from shardjoin.inputs.excerpt import Document, Excerpt, Lines
 from shardjoin.inputs.query_log import LoggedQuery, shape_of
 from shardjoin.inputs.tokens import unmarked
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.check.report import Located, Usage
 from shardjoin.rewriter.check.scripts import Checked, check_script, schema_findings
 from shardjoin.rewriter.schema import Schema
@@ -19,7 +19,7 @@ MOST_UNCHECKED = 5  # statements of one file that are reported singly, where mos
 
 
 @dataclass
-class Outcome:
+class CheckOutcome:
     findings: list[Located] = field(default_factory=list)
     checked: list[Checked] = field(default_factory=list)
 
@@ -30,8 +30,8 @@ def check_all(
     schema: Schema,
     *,
     with_trust: bool = False,
-) -> Outcome:
-    outcome = Outcome()
+) -> CheckOutcome:
+    outcome = CheckOutcome()
     for result in schema_findings(schema):
         document = Document(result.script.name, result.script.text, (Excerpt(result.script),))
         outcome.findings += _in_document(document, [result])
@@ -71,7 +71,7 @@ def _moved(finding: Finding, excerpt: Excerpt, sql: Lines, file: Lines) -> Findi
 
 def _collapsed(found: list[Located], document: Document) -> list[Located]:
     """A file in another dialect, or one whose schema is missing, has one fault and not hundreds."""
-    unchecked = [each for each in found if each.finding.kind is Kind.UNCHECKED]
+    unchecked = [each for each in found if each.finding.kind is FindingKind.UNCHECKED]
     if len(unchecked) <= MOST_UNCHECKED:
         return found
     statements = len(document.problems) + sum(len(split(e.script.text)) for e in document.excerpts)
@@ -80,7 +80,7 @@ def _collapsed(found: list[Located], document: Document) -> list[Located]:
     first = unchecked[0]
     count = f"{min(len(unchecked), statements):,} of this file's {statements:,} statements"
     reason = f"{count} cannot be checked. The first: {first.finding.reason}"
-    rest = [each for each in found if each.finding.kind is not Kind.UNCHECKED]
+    rest = [each for each in found if each.finding.kind is not FindingKind.UNCHECKED]
     return [replace(first, finding=replace(first.finding, reason=reason)), *rest]
 
 

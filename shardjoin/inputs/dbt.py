@@ -14,7 +14,7 @@ from shardjoin.coordinator.config.document import Entry, read_yaml
 from shardjoin.inputs.dbt_tables import Target, model_ddl, seed_ddl
 from shardjoin.inputs.excerpt import Document, Excerpt
 from shardjoin.inputs.jinja import aligned
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.disk import read_bytes
 from shardjoin.rewriter.schema import Script
 from shardjoin.rewriter.schema.files import read_script
@@ -39,7 +39,7 @@ def project_documents(folder: Path, manifest: Path | None = None) -> list[Docume
     try:
         content = json.loads(read_bytes(manifest))
         name = content["metadata"].get("project_name") or _text(settings, "name")
-        project = _Project(
+        project = _DbtProject(
             folder, manifest.parent, name, _target(folder, _text(settings, "profile"))
         )
         documents = list(project.documents(content["nodes"]))
@@ -51,7 +51,7 @@ def project_documents(folder: Path, manifest: Path | None = None) -> list[Docume
 
 
 @dataclass(frozen=True)
-class _Project:
+class _DbtProject:
     folder: Path
     target_folder: Path
     name: str
@@ -111,7 +111,9 @@ class _Project:
 
 
 def _problem(name: str, text: str, reason: str) -> Document:
-    return Document(name, text, problems=(Finding(Kind.UNCHECKED, 1, 1, 1, reason, _RECOMPILE),))
+    return Document(
+        name, text, problems=(Finding(FindingKind.UNCHECKED, 1, 1, 1, reason, _RECOMPILE),)
+    )
 
 
 def _target(folder: Path, profile: str) -> Target:

@@ -31,7 +31,7 @@ class _String(str):
 
 
 @dataclass(frozen=True)
-class _Target:
+class _PanelQuery:
     sql: _String
     label: str
     fields: Mapping[str, Any]
@@ -103,7 +103,7 @@ def _value(variable: Mapping[str, Any]) -> str:
 
 def _targets(
     node: object, label: str, plugin: str, plugins: Mapping[str, str]
-) -> Iterator[_Target]:
+) -> Iterator[_PanelQuery]:
     if isinstance(node, dict):
         plugin = _plugin(node, plugins) or plugin
         if "title" in node and ("targets" in node or "data" in node):
@@ -115,7 +115,7 @@ def _targets(
         is_query = node.get("type") in (None, "query") and is_ours
         sql = node.get("rawSql") or (node.get("query") if is_query else None)
         if isinstance(sql, _String) and sql.strip() and (is_ours or not plugin):
-            yield _Target(sql, label or "a query", node)
+            yield _PanelQuery(sql, label or "a query", node)
     for child in _children(node):
         yield from _targets(child, label, plugin, plugins)
 
@@ -140,7 +140,7 @@ def _unescaped(file: str, start: int, end: int) -> Splice:
     return Splice(splice.text, moved, lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
 
 
-def _expanded(target: _Target, values: Mapping[str, str]) -> Splice:
+def _expanded(target: _PanelQuery, values: Mapping[str, str]) -> Splice:
     """A variable is a value, unless the text parses only with what it holds now."""
     text, fields = str(target.sql), target.fields
     own = {  # of Altinity's plugin, which keeps them beside the query

@@ -20,7 +20,7 @@ _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 
 
 @dataclass(frozen=True)
-class _Literal:
+class _TemplateLine:
     start: int
     text: str
     is_certain: bool  # outside every block
@@ -34,8 +34,8 @@ def aligned(template: str, rendered: str) -> Splice:
         _from_back(certain, rendered),
     )
     exact = {literal for literal, at in placed.items() if from_back.get(literal) == at}
-    waiting, at = list[_Literal](), 0
-    for literal in [*literals, _Literal(len(template), "", True)]:
+    waiting, at = list[_TemplateLine](), 0
+    for literal in [*literals, _TemplateLine(len(template), "", True)]:
         if literal in placed or not literal.text:
             end = placed.get(literal, len(rendered))
             placed |= _from_front(waiting, rendered, at, end)
@@ -51,18 +51,20 @@ def aligned(template: str, rendered: str) -> Splice:
     return Splice(rendered, tuple(_with_gaps(copies, template, rendered)))
 
 
-def _literals(template: str) -> Iterator[_Literal]:
+def _literals(template: str) -> Iterator[_TemplateLine]:
     at, depth = 0, 0
     for tag in [*_TAG.finditer(template), None]:
         for line in _LINE.finditer(template, at, tag.start() if tag else len(template)):
-            yield _Literal(line.start(), line[0], depth == 0)
+            yield _TemplateLine(line.start(), line[0], depth == 0)
         if tag:
             word, at = tag[1] or "", tag.end()
             opens = word in _BLOCKS or (word == "set" and "=" not in tag[2])
             depth += opens - word.startswith("end")
 
 
-def _from_front(literals: Sequence[_Literal], text: str, at: int, end: int) -> dict[_Literal, int]:
+def _from_front(
+    literals: Sequence[_TemplateLine], text: str, at: int, end: int
+) -> dict[_TemplateLine, int]:
     placed = {}
     for literal in literals:
         if (found := text.find(literal.text, at, end)) >= 0:
@@ -70,7 +72,7 @@ def _from_front(literals: Sequence[_Literal], text: str, at: int, end: int) -> d
     return placed
 
 
-def _from_back(literals: Sequence[_Literal], text: str) -> dict[_Literal, int]:
+def _from_back(literals: Sequence[_TemplateLine], text: str) -> dict[_TemplateLine, int]:
     placed, end = {}, len(text)
     for literal in reversed(literals):
         if (found := text.rfind(literal.text, 0, end)) >= 0:

@@ -11,7 +11,7 @@ from shardjoin.inputs.excerpt import Document
 from shardjoin.inputs.grafana import dashboard_document, is_dashboard
 from shardjoin.inputs.plain import sql_document
 from shardjoin.inputs.query_log import LoggedQuery, logged_queries
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.disk import missing_file
 from shardjoin.rewriter.schema.files import SUFFIXES, files_in, read_script
 from shardjoin.semantics.errors import Code, Error
@@ -46,7 +46,9 @@ def read_inputs(paths: Iterable[Path]) -> Inputs:
 
 def unreadable(name: str, error: Error) -> Document:
     place, remedy = (error.line or 1, error.column or 1), "correct the file, or leave it out"
-    return Document(name, "", problems=(Finding(Kind.UNCHECKED, *place, 1, error.message, remedy),))
+    return Document(
+        name, "", problems=(Finding(FindingKind.UNCHECKED, *place, 1, error.message, remedy),)
+    )
 
 
 def _expanded(path: Path) -> list[Path]:

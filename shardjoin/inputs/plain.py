@@ -9,7 +9,7 @@ from dataclasses import replace
 from shardjoin.inputs.excerpt import Document, Excerpt, Lines
 from shardjoin.inputs.splice import spliced
 from shardjoin.inputs.tokens import tokens
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.modes.edits import Edit
 from shardjoin.rewriter.schema import Script
 
@@ -44,4 +44,4 @@ def _template_problem(text: str) -> Finding | None:
         return None
     reason = "this file is a template, not SQL"
     remedy = "check what it renders to; for dbt, run `dbt compile` and name the project's folder"
-    return Finding(Kind.UNCHECKED, *Lines(text).place(token.start), 2, reason, remedy)
+    return Finding(FindingKind.UNCHECKED, *Lines(text).place(token.start), 2, reason, remedy)

@@ -33,7 +33,7 @@ def application(
     service: Service, access: Access, examples: Sequence[Example], more: Sequence[Route] = ()
 ) -> ASGIApp:
     routes = [
-        Route("/", _Root(service.endpoint(run_statement)), methods=["GET", "POST"]),
+        Route("/", _RootEndpoint(service.endpoint(run_statement)), methods=["GET", "POST"]),
         Route("/ping", _OK, methods=["GET"]),
         Route("/replicas_status", _OK, methods=["GET"]),
         *play_routes(service, access, examples),
@@ -44,7 +44,7 @@ def application(
 
 
 @dataclass(frozen=True)
-class _Root:
+class _RootEndpoint:
     """A GET with no statement is a health check."""
 
     statements: ASGIApp

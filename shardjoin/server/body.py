@@ -10,7 +10,7 @@ import pyarrow as pa
 from starlette.datastructures import Headers
 
 from shardjoin.formats.wire import ByteReader
-from shardjoin.rewriter.sql.source import Source, data_after, sources
+from shardjoin.rewriter.sql.source import StatementSource, data_after, sources
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import from_bytes, to_bytes
 from shardjoin.server import limits
@@ -81,7 +81,7 @@ def _joined(start: str, first: bytes) -> bytes:
     return to_bytes(start) + b"\n" * bool(start and start[-1] != "\n") + first
 
 
-def _is_values(source: Source) -> bool:
+def _is_values(source: StatementSource) -> bool:
     """Short ones are kept in the text, so that a mistake in them has its line and column."""
     return source.text[-len("VALUES") :].upper() == "VALUES"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.coordinator.readonly import changed_settings
-from shardjoin.coordinator.session import Session, open_session
+from shardjoin.coordinator.session import EngineSession, open_session
 from shardjoin.coordinator.temporary import TemporaryTable
 from shardjoin.formats.files import Files, NoFiles
 from shardjoin.formats.result import Output
@@ -43,7 +43,7 @@ class ClusterBackend:
 
 
 class ClusterSession(ClientSession):
-    def __init__(self, session: Session, max_bytes: int) -> None:
+    def __init__(self, session: EngineSession, max_bytes: int) -> None:
         self.session = session
         self._max_bytes = max_bytes  # of a statement's external tables, in memory
 

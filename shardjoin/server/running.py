@@ -55,7 +55,7 @@ def serving(
         timeout_graceful_shutdown=GRACE_SECONDS + 1,
         ssl_context_factory=None if tls is None else lambda *_: tls,
     )
-    server = _Server(config, service)
+    server = _HttpServer(config, service)
     with closing(service), ThreadPoolExecutor(1, "uvicorn") as thread:
         stopped = thread.submit(server.run, [listener.http_socket])
         native = NativeServer(backend, listener, slots) if listener.tcp_socket else None
@@ -70,7 +70,7 @@ def serving(
                 native.stop(GRACE_SECONDS)
 
 
-class _Server(uvicorn.Server):
+class _HttpServer(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
         self.ready: Future[None] = Future()

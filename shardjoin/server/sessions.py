@@ -20,7 +20,7 @@ DEFAULT_TIMEOUT, MAX_TIMEOUT = 60, 3600
 _LOCK_SECONDS = 1.0
 
 
-class _Key(NamedTuple):
+class _SessionKey(NamedTuple):
     """No user can reach another's session by its name."""
 
     user: str
@@ -38,7 +38,7 @@ class Sessions:
     def __init__(self, create: Callable[[Credentials], ClientSession], limit: int) -> None:
         self._create = create
         self._limit = limit
-        self._kept: dict[_Key, _Kept] = {}
+        self._kept: dict[_SessionKey, _Kept] = {}
         self._next_expiry = math.inf
         self._released = threading.Condition()
 
@@ -51,7 +51,7 @@ class Sessions:
                 yield session
             return
         timeout = 0 if fields.flag("close_session") else _timeout(fields)
-        key = _Key(credentials.user or "default", credentials.password, name)
+        key = _SessionKey(credentials.user or "default", credentials.password, name)
         kept = self._acquire(key, must_exist=fields.flag("session_check"))
         try:
             kept.session = kept.session or self._create(credentials)
@@ -66,7 +66,7 @@ class Sessions:
     def close(self) -> None:
         self._close_expired(now=math.inf)
 
-    def _acquire(self, key: _Key, *, must_exist: bool) -> _Kept:
+    def _acquire(self, key: _SessionKey, *, must_exist: bool) -> _Kept:
         with self._released:
             if not self._released.wait_for(lambda: not self._in_use(key), _LOCK_SECONDS):
                 message = f"Session {key.name} is locked by a concurrent client"
@@ -83,7 +83,7 @@ class Sessions:
             kept.expires = None
             return kept
 
-    def _in_use(self, key: _Key) -> bool:
+    def _in_use(self, key: _SessionKey) -> bool:
         return key in self._kept and self._kept[key].expires is None
 
     def _close_expired(self, now: float | None = None) -> None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from shardjoin.coordinator.config.cluster_file import Config
 from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.coordinator.runtime.base import Runtime
-from shardjoin.coordinator.session import Session
+from shardjoin.coordinator.session import EngineSession
 from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.table import StoredPart, StoredTable
 from shardjoin.plan.part import Part
@@ -20,7 +20,7 @@ from shardjoin.shard.storage.transfer import fetch
 
 
 @contextmanager
-def on_one_node(session: Session) -> Iterator[Session]:
+def on_one_node(session: EngineSession) -> Iterator[EngineSession]:
     """The same session, on a node that has all the parts of each table that is sharded.
 
     Any other table has the rows that the session sees in it, which are its own shard's.
@@ -31,10 +31,12 @@ def on_one_node(session: Session) -> Iterator[Session]:
             state = snapshot.state
             tables = [_copied(table, state, session, node) for table in state.tables.values()]
         node.metastore.commit(lambda _: State.of(state.catalog, tables))
-        yield Session(node, replace(session.state, initiator=node.topology.sites[0]))
+        yield EngineSession(node, replace(session.state, initiator=node.topology.sites[0]))
 
 
-def _copied(table: StoredTable, state: State, session: Session, node: Coordinator) -> StoredTable:
+def _copied(
+    table: StoredTable, state: State, session: EngineSession, node: Coordinator
+) -> StoredTable:
     """The files themselves, so that rows keep the order of their inserts for FINAL."""
     [home] = node.topology.sites
     sites = _sites(table, state, session) if table.parts else set()
@@ -45,7 +47,7 @@ def _copied(table: StoredTable, state: State, session: Session, node: Coordinato
     return StoredTable(table.definition, table.id).with_parts(copies)
 
 
-def _sites(table: StoredTable, state: State, session: Session) -> set[Site]:
+def _sites(table: StoredTable, state: State, session: EngineSession) -> set[Site]:
     targets = filter(None, (each.definition.distributed for each in state.distributors_of(table)))
     topology = session.coordinator.topology
     sharded = {site for target in targets for site in topology.cluster(target.cluster).sites}

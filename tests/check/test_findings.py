@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from shardjoin.rewriter.check.finding import Kind
+from shardjoin.rewriter.check.finding import FindingKind
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "check"
 JOIN = "SELECT a.amount FROM orders a {} customers b ON a.{} = b.id"
@@ -137,7 +137,7 @@ def test_github_annotations_stay_on_one_line(check):
 def test_the_example_shows_every_finding(shardjoin_command):
     flags = ("--schema", EXAMPLE / "migrations", "--config", EXAMPLE / "clickhouse.xml")
     run = shardjoin_command("check", *flags, "--format=json", EXAMPLE / "queries")
-    assert sorted(run.names) == sorted(Kind)
+    assert sorted(run.names) == sorted(FindingKind)
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,9 @@ def test_kill_stops_the_work_upstream(pair, url, make_table, route):
         sql = "SELECT count() FROM slow WHERE arraySum(arrayMap(x -> sipHash64(x, k), range(2000000))) != 1"
     with ThreadPoolExecutor(1) as thread:
         answer = thread.submit(ask, url, sql, **options)
-        eventually(lambda: running(pair, "slow_local WHERE (array" if route == "shuffled" else "sleep", 0))
+        eventually(
+            lambda: running(pair, "slow_local WHERE (array" if route == "shuffled" else "sleep", 0)
+        )
         ask(url, f"KILL QUERY WHERE query_id = '{route}'", **as_("nulls") | {"password": "no"})
         assert not answer.done(), answer.result()
         assert ask(url, f"KILL QUERY WHERE query_id = '{route}' ASYNC").status == 200

@@ -12,7 +12,7 @@ import pytest
 import shardjoin
 from shardjoin.rewriter.resolve import resolve
 from shardjoin.rewriter.schema.replay import queries_in, replayed
-from shardjoin.rewriter.sql import Source, parse, to_sql, tokenize
+from shardjoin.rewriter.sql import StatementSource, parse, to_sql, tokenize
 from tests.sql.samples import lenient_scope, samples
 from tests.support.cases import CASES, statements
 
@@ -46,7 +46,10 @@ ODD = [
 
 def words_of(sql):
     try:
-        return [sql[token.start : token.end + 1] for token in tokenize(Source(sql, 0, len(sql)))]
+        return [
+            sql[token.start : token.end + 1]
+            for token in tokenize(StatementSource(sql, 0, len(sql)))
+        ]
     except shardjoin.Error:
         return [sql]
 

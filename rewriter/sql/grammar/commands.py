@@ -110,11 +110,11 @@ def use(cursor: TokenCursor) -> s.Statement:
 
 def exists(cursor: TokenCursor) -> s.Statement:
     if cursor.take("TEMPORARY", "TABLE"):
-        return s.Exists(qualified_name(cursor), "TEMPORARY")
+        return s.ExistsTable(qualified_name(cursor), "TEMPORARY")
     kind = cursor.take_one((*_OBJECTS, "DATABASE")) if cursor.sees_name(1) else ""
     if kind == "DATABASE":
         return s.ExistsDatabase(cursor.name())
-    return s.Exists(qualified_name(cursor), kind or "TABLE")
+    return s.ExistsTable(qualified_name(cursor), kind or "TABLE")
 
 
 def describe(cursor: TokenCursor) -> s.Statement:

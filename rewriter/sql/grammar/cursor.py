@@ -13,7 +13,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from shardjoin.rewriter.declarations import Place
 from shardjoin.rewriter.sql import limits
 from shardjoin.rewriter.sql.dialect import LONG_LIST, tokenize
-from shardjoin.rewriter.sql.source import Source
+from shardjoin.rewriter.sql.source import StatementSource
 from shardjoin.rewriter.sql.strings import WORD_CHARACTERS
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.errors import Code, Error
@@ -53,7 +53,9 @@ class Recursion(NamedTuple):
 class TokenCursor:
     """A place among the tokens of one statement."""
 
-    def __init__(self, source: Source, parameters: Mapping[str, object], rules: Recursion) -> None:
+    def __init__(
+        self, source: StatementSource, parameters: Mapping[str, object], rules: Recursion
+    ) -> None:
         self.source = source
         self.index = 0
         self.tokens = tokenize(source)

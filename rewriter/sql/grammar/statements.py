@@ -36,7 +36,7 @@ from shardjoin.rewriter.sql.nodes import (
     setting_values,
     settings_of,
 )
-from shardjoin.rewriter.sql.source import Source
+from shardjoin.rewriter.sql.source import StatementSource
 from shardjoin.semantics.errors import near, not_implemented
 
 _EXPLAIN_KINDS = ("AST", "SYNTAX", "PLAN", "PIPELINE", "ANALYZE", "ESTIMATE")
@@ -46,7 +46,7 @@ _OTHERS = frozenset(
 )
 
 
-def cursor_over(source: Source, parameters: Mapping[str, object]) -> TokenCursor:
+def cursor_over(source: StatementSource, parameters: Mapping[str, object]) -> TokenCursor:
     return TokenCursor(source, parameters, Recursion(operand, unions))
 
 

@@ -10,7 +10,7 @@ from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.types import FLOAT64, UINT8, DataType, Kind
 from shardjoin.shard.batch import layout, to_array
 from shardjoin.shard.functions import strings, vectors
-from shardjoin.shard.functions.convert import Policy, convert
+from shardjoin.shard.functions.convert import OverflowPolicy, convert
 from shardjoin.shard.functions.json.nodes import JsonNodes
 from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.text.reading import Reading, read
@@ -78,7 +78,7 @@ def _scalars(nodes: JsonNodes, type_: DataType, zone: str) -> pa.Array:
         seconds = numbers_of(nodes.where(nodes.starting(NUMBERS)), FLOAT64, zone)
         written = _read(nodes.tokens(), nodes.starting(b'"'), type_, zone)
         return pc.coalesce(
-            written, convert(seconds, FLOAT64, type_.or_null(), zone, Policy.OR_NULL)
+            written, convert(seconds, FLOAT64, type_.or_null(), zone, OverflowPolicy.OR_NULL)
         )
     takes_numbers = type_.kind in (Kind.ENUM, Kind.FIXED_STRING)
     return _read(nodes.text(), nodes.starting(b'"' + NUMBERS * takes_numbers), type_, zone)
@@ -96,7 +96,9 @@ def numbers_of(
     if type_.is_integer and others.any():
         others &= vectors.from_bits(pc.match_substring_regex(tokens, "[.eE]"))
         whole = pc.trunc(_read(tokens, others, FLOAT64, zone))
-        values = pc.coalesce(values, convert(whole, FLOAT64, type_.or_null(), zone, Policy.OR_NULL))
+        values = pc.coalesce(
+            values, convert(whole, FLOAT64, type_.or_null(), zone, OverflowPolicy.OR_NULL)
+        )
     if with_booleans and (is_boolean := nodes.starting(b"tf")).any():
         flags = pa.array(nodes.starting(b"t").view(np.uint8))
         values = vectors.select(is_boolean, convert(flags, UINT8, type_, zone), values)

@@ -6,14 +6,14 @@ import pyarrow as pa
 
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Call
-from shardjoin.shard.functions.convert import Policy, convert
+from shardjoin.shard.functions.convert import OverflowPolicy, convert
 from shardjoin.shard.functions.registry import Result, kernel, text_of
 
 _POLICIES = {
-    "CAST": Policy.CAST,
-    "_nearestMoment": Policy.NEAREST,
-    "accurateCast": Policy.ACCURATE,
-    "accurateCastOrNull": Policy.OR_NULL,
+    "CAST": OverflowPolicy.CAST,
+    "_nearestMoment": OverflowPolicy.NEAREST,
+    "accurateCast": OverflowPolicy.ACCURATE,
+    "accurateCastOrNull": OverflowPolicy.OR_NULL,
 }
 
 
@@ -25,7 +25,7 @@ def _cast(call: Call, array: pa.Array) -> Result:
 @kernel("_convertForInsert", broadcasts=True)
 def _for_insert(call: Call, array: pa.Array, column: pa.Array) -> Result:
     try:
-        return convert(array, call.args[0].type, call.type, call.zone, Policy.INSERT)
+        return convert(array, call.args[0].type, call.type, call.zone, OverflowPolicy.INSERT)
     except Error as error:
         name = text_of(call, 1).decode(errors="replace")
         raise error.reworded(f"{error.message} for column {name}") from None

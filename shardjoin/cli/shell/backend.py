@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from typing import BinaryIO, Protocol
 
 from shardjoin.formats.stats import Stats
-from shardjoin.rewriter.sql import Source
+from shardjoin.rewriter.sql import StatementSource
 
 
 @dataclass
 class ShellRequest:
     """One statement. The backend fills in what it learns."""
 
-    source: Source
+    source: StatementSource
     format: str  # unless the statement names one
     data: BinaryIO | None = None
     query_id: str = field(default_factory=lambda: str(uuid.uuid4()))

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from shardjoin.cli.shell.backend import ShellRequest
-from shardjoin.coordinator.session import Session
+from shardjoin.coordinator.session import EngineSession
 from shardjoin.formats.output import write
 from shardjoin.formats.stats import Stats
 from shardjoin.result import warn_of_skipped_shards
@@ -16,7 +16,7 @@ from shardjoin.shard.batch import Batch
 
 @dataclass(frozen=True)
 class LocalBackend:
-    session: Session
+    session: EngineSession
     parameters: Mapping[str, str]
 
     def run(self, request: ShellRequest) -> Generator[bytes, None, None]:

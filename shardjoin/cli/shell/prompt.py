@@ -15,7 +15,7 @@ from prompt_toolkit.output import create_output
 from pygments.lexers.sql import MySqlLexer
 
 from shardjoin.cli.shell.completion import SqlCompleter
-from shardjoin.cli.shell.runner import Runner
+from shardjoin.cli.shell.runner import ScriptRunner
 from shardjoin.rewriter.sql import split
 
 PROMPT = "shardjoin> "
@@ -27,7 +27,7 @@ Tab completes, Up and Ctrl-R bring back earlier input, Ctrl-C cancels, Ctrl-D le
 Try SHOW TABLES; or EXPLAIN before a query."""
 
 
-def interact(runner: Runner, banner: str) -> None:
+def interact(runner: ScriptRunner, banner: str) -> None:
     completer = SqlCompleter(runner.backend)
     session = PromptSession[str](
         PROMPT,
@@ -60,7 +60,7 @@ def _command(text: str) -> str:
     return text.strip().rstrip(";").lower()
 
 
-def _run(runner: Runner, text: str) -> None:
+def _run(runner: ScriptRunner, text: str) -> None:
     try:
         if _command(text) == "help":
             print(_HELP, file=sys.stderr)

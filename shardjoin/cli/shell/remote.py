@@ -17,7 +17,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from shardjoin.cli.common import PASSWORD_VARIABLE, UsageError
 from shardjoin.cli.shell.backend import ShellRequest
 from shardjoin.formats.stats import Stats
-from shardjoin.rewriter.sql import Source
+from shardjoin.rewriter.sql import StatementSource
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.wording import counted
@@ -106,7 +106,7 @@ class RemoteBackend:
             self._post(connection, {}, sql).read()
 
 
-def _body(response: HTTPResponse, source: Source) -> Generator[bytes, None, None]:
+def _body(response: HTTPResponse, source: StatementSource) -> Generator[bytes, None, None]:
     """An error after the first rows comes in the body, under a mark with the header's tag."""
     mark = _EXCEPTION_MARK + response.getheader("X-ClickHouse-Exception-Tag", "").encode()
     held = b""
@@ -125,7 +125,7 @@ def _body(response: HTTPResponse, source: Source) -> Generator[bytes, None, None
         raise _error(exception, source, "an error")
 
 
-def _error(body: bytes, source: Source, what: str) -> Error:
+def _error(body: bytes, source: StatementSource, what: str) -> Error:
     """The server's error, with its place moved from the statement to the whole script."""
     text = body.decode(errors="replace").strip()
     found = _EXCEPTION.search(text)

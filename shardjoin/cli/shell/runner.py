@@ -11,12 +11,12 @@ from typing import BinaryIO
 from shardjoin.cli.common import report
 from shardjoin.cli.shell.backend import Backend, ShellRequest
 from shardjoin.cli.shell.progress import ProgressLine, closing_line
-from shardjoin.rewriter.sql import Source, split
+from shardjoin.rewriter.sql import StatementSource, split
 from shardjoin.semantics.errors import Error
 
 
 @dataclass
-class Runner:
+class ScriptRunner:
     backend: Backend
     format: str
     show_stats: bool = False
@@ -32,7 +32,7 @@ class Runner:
             return False
         return True
 
-    def _data_for(self, source: Source) -> BinaryIO | None:
+    def _data_for(self, source: StatementSource) -> BinaryIO | None:
         if source.data_start is None or source.script[source.data_start : source.end].strip():
             return None
         data, self.data = self.data, None

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from shardjoin.coordinator.planner import ConstantFolder
-from shardjoin.coordinator.session import Session
+from shardjoin.coordinator.session import EngineSession
 from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.table import StoredTable
 from shardjoin.coordinator.system_tables import system_catalog
@@ -45,7 +45,7 @@ _RELEASES = sorted(
 class ClusterInspector:
     is_gateway = False
 
-    def __init__(self, call: HttpCall, session: Session) -> None:
+    def __init__(self, call: HttpCall, session: EngineSession) -> None:
         self._call, self._session, self._coordinator = call, session, session.coordinator
 
     def overview(self) -> Data:

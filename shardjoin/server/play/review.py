@@ -12,7 +12,7 @@ from dataclasses import asdict
 from difflib import SequenceMatcher
 from functools import partial
 
-from shardjoin.rewriter.check.finding import Finding, Kind
+from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.check.statement import StatementReview
 from shardjoin.rewriter.modes import all_changes
 from shardjoin.rewriter.modes.changes import Decision
@@ -24,7 +24,7 @@ from shardjoin.server.errors import reported
 from shardjoin.server.play.inspector import Data, Inspector
 from shardjoin.server.play.text import StatementText
 
-_UNPROVED = (Kind.UNCHECKED, Kind.ASSUMES_COPIES)
+_UNPROVED = (FindingKind.UNCHECKED, FindingKind.ASSUMES_COPIES)
 _TOKEN = re.compile(r"\w+|\s+|.")
 
 
