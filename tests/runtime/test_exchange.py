@@ -78,7 +78,7 @@ def numbers(count):
 
 def unchecked(root, inputs):
     """The checker would refuse these: they make numbers on the shards, and count copies."""
-    return SimpleNamespace(root=root, inputs=inputs)
+    return SimpleNamespace(root=root, derived={}, inputs=inputs)
 
 
 def gather(node, sources=SITES, order=()):
