@@ -26,7 +26,8 @@ ROWS = """SELECT number % 9, intHash32(number) % 7, toInt32(number) - 9, toStrin
     nullIf(toInt32(number % 5), 2), 1500000000 + number * 9000, number % 2, range(number % 3),
     toDecimal32(number, 2) / 4, toFixedString(toString(number % 9), 2) FROM numbers({}, {})"""
 LONG = 2_000_000  # rows on each shard
-PADDING = "toFixedString('', 32) AS pad"  # with it, more than all the buffers on the way hold
+# With it a reply outgrows all the buffers on its way, of which a socket's alone may take 32 MB.
+PADDING = "toFixedString('', 64) AS pad"
 JOIN = "SELECT count(), sum(y) FROM a ALL LEFT JOIN (SELECT j, x AS y FROM b) USING j"
 LONG_JOIN = "SELECT k FROM {} ALL INNER JOIN (SELECT DISTINCT j FROM b) USING j"
 
@@ -200,7 +201,7 @@ def test_an_error_amid_a_reply_is_the_servers_own(route):
 
 def test_a_stalled_read_keeps_its_server_sending(servers, route, monkeypatch):
     monkeypatch.setattr(reading, "_PATIENCE_SECONDS", 0)
-    output = route.prepared("SELECT k, j FROM long", query_id="stopped").run()
+    output = route.prepared("SELECT k, pad FROM long", query_id="stopped").run()
     batches = [next(output.batches)]
     eventually(lambda: not reads_running(servers))
     batches += output.batches
