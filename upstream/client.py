@@ -38,6 +38,10 @@ _CHUNK_BYTES = 1 << 20
 # A server holds back its first megabyte, so an error in a shorter reply has its own status.
 _SURELY_BUFFERED = 1 << 19
 _SHUNNED_SECONDS = 5  # for which a server that failed is asked last
+# Old servers let go of a session only after their reply, so the next request may be early.
+_SESSION_PAUSES = (0.01, 0.05, 0.25, 1)
+# A KILL can overtake its statement, which the server must read and parse before it can be found.
+_KILL_PAUSES = (0.05, 0.2, 1, 4, 15)
 _BROKEN = (OSError, HTTPException, HTTPError)
 _PROXY_FAILURES = (502, 503, 504)
 
@@ -48,8 +52,11 @@ class Client:
     def __init__(self) -> None:
         self.idle = IdleConnections()
         self.failed_at: dict[Address, float] = {}
+        self.killing: dict[tuple[str, str], threading.Event] = {}  # set to spare that id
 
     def call(self, replicas: Sequence[Address], request: Request) -> UpstreamCall:
+        if spared := self.killing.get((request.login.user, request.query_id)):
+            spared.set()
         recent = time.monotonic() - _SHUNNED_SECONDS
         ordered = sorted(replicas, key=lambda each: self.failed_at.get(each, recent) > recent)
         return UpstreamCall(self, ordered, request)
@@ -65,6 +72,8 @@ class Client:
 
     def close(self) -> None:
         self.idle.close()
+        for spared in list(self.killing.values()):
+            spared.set()
 
 
 class UpstreamCall:
@@ -82,7 +91,7 @@ class UpstreamCall:
         self._response: BaseHTTPResponse | None = None
         self._chunks = self._whole_chunks()
         self._has_progressed = self._is_cancelled = False
-        self._killer: threading.Thread | None = None
+        self._first_kill: threading.Event | None = None  # set once it has been answered
 
     def __enter__(self) -> Self:
         return self
@@ -92,17 +101,14 @@ class UpstreamCall:
 
     def start(self) -> None:
         """Returns once the reply's headers have come."""
-        failures = []
-        for address in self._replicas:
+        for pause in _SESSION_PAUSES if self.request.data is None else ():
             try:
-                return self._start_on(address)
-            except Unreachable as failure:
-                self._client.failed_at[address] = time.monotonic()
-                if self.address == address and not self.request.is_read:
-                    outcome = "The statement was not sent again, and may or may not have run"
-                    raise failure.reworded(f"{failure.message}. {outcome}") from None
-                failures.append(failure.message)
-        raise Unreachable(Code.ALL_CONNECTION_TRIES_FAILED, ". ".join(failures))
+                return self._start_on_any()
+            except Refusal as refusal:
+                if refusal.code != Code.SESSION_IS_LOCKED:  # by which nothing has run
+                    raise
+            time.sleep(pause)
+        return self._start_on_any()
 
     def chunks(self) -> Iterator[bytes]:
         return self._chunks
@@ -115,8 +121,9 @@ class UpstreamCall:
         """Returns at once. The reader gets QUERY_WAS_CANCELLED, and the server a KILL QUERY."""
         with self._lock:
             if self._connection and not self._is_cancelled:
-                self._killer = threading.Thread(target=self._kill, name="kill", daemon=True)
-                self._killer.start()
+                self._first_kill, spared = threading.Event(), threading.Event()
+                self._client.killing[self.request.login.user, self.request.query_id] = spared
+                threading.Thread(target=self._kill, args=[spared], name="kill", daemon=True).start()
                 self._is_cancelled = True
                 self._connection.interrupt()
             self._is_cancelled = True
@@ -125,8 +132,21 @@ class UpstreamCall:
         """Stops the statement, unless its reply was read to the end."""
         self.cancel()
         self._release(reusable=False)
-        if self._killer:  # so that the next statement with this id is not the one killed
-            self._killer.join(timeout=1)
+        if self._first_kill:  # so that the next statement with this id is not the one killed
+            self._first_kill.wait(timeout=1)
+
+    def _start_on_any(self) -> None:
+        failures = []
+        for address in self._replicas:
+            try:
+                return self._start_on(address)
+            except Unreachable as failure:
+                self._client.failed_at[address] = time.monotonic()
+                if self.address == address and not self.request.is_read:
+                    outcome = "The statement was not sent again, and may or may not have run"
+                    raise failure.reworded(f"{failure.message}. {outcome}") from None
+                failures.append(failure.message)
+        raise Unreachable(Code.ALL_CONNECTION_TRIES_FAILED, ". ".join(failures))
 
     def _start_on(self, address: Address) -> None:
         if kept := self._client.idle.take(address):
@@ -146,7 +166,7 @@ class UpstreamCall:
             if self._is_cancelled:
                 connection.reset()
                 raise _cancelled()
-            self._connection, self.address = connection, connection.address
+            self._connection, self.address, self.headers = connection, connection.address, {}
         method, target, body, headers = self.request.encoded(connection.address.path)
         connection.report_progress(self._progressed)
         connection.http.timeout = self.request.timeout
@@ -242,19 +262,33 @@ class UpstreamCall:
         with suppress(ValueError, AttributeError, TypeError):
             self.on_progress({name: int(count) for name, count in json.loads(counts).items()})
 
-    def _kill(self) -> None:
+    def _kill(self, spared: threading.Event) -> None:
         """A server notices a closed connection only when it next writes to it."""
+        assert self._first_kill
+        has_begun = bool(self.headers) or self._has_progressed
+        with suppress(Error):
+            for pause in (*_KILL_PAUSES, 0):
+                is_found = self._send_kill()
+                self._first_kill.set()
+                if is_found or has_begun or spared.wait(pause):
+                    break
+        self._first_kill.set()
+        key = self.request.login.user, self.request.query_id
+        if self._client.killing.get(key) is spared:
+            self._client.killing.pop(key, None)
+
+    def _send_kill(self) -> bool:
+        """Whether the server found a statement to stop."""
         assert self.address
         request = self.request
         which = f"query_id = {quote(request.query_id)} AND user = {quote(request.login.user)}"
         kill = Request(f"KILL QUERY WHERE {which} ASYNC", request.login, timeout=LOOKUP_SECONDS)
-        with suppress(Error):
-            call = self._client.call([self.address], kill)
-            try:
-                call.start()
-                b"".join(call.chunks())
-            finally:
-                call._release(reusable=False)  # and not `close`, which would kill the KILL
+        call = self._client.call([self.address], kill)
+        try:
+            call.start()
+            return b"".join(call.chunks()).startswith((b"waiting", b"finished"))
+        finally:
+            call._release(reusable=False)  # and not `close`, which would kill the KILL
 
 
 def tab_separated(data: bytes) -> list[list[str]]:

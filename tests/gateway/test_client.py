@@ -7,6 +7,7 @@ import subprocess
 import threading
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from itertools import repeat
 
 import pytest
 
@@ -18,6 +19,7 @@ from shardjoin.upstream.address import Address, Login, read_urls
 from shardjoin.upstream.client import Client
 from shardjoin.upstream.errors import Refusal, Unreachable
 from shardjoin.upstream.request import Request
+from tests.runtime.support import eventually
 
 OK = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n"
 FAILURE = b"Code: 9999. DB::Exception: Too late. (NEW_KIND) (version 26.11.1.1)\n"
@@ -30,8 +32,8 @@ def chunk(data):
 
 @contextmanager
 def scripted(reply, tls=None):
-    """Gives a server's address, and the requests that it got."""
-    requests = []
+    """Gives a server's address, and the requests that it got. A list has a reply for each."""
+    requests, replies = [], iter(reply) if isinstance(reply, list) else repeat(reply)
 
     def serve():
         while True:
@@ -41,10 +43,10 @@ def scripted(reply, tls=None):
                 return
             with suppress(OSError), tls.wrap_socket(link, True) if tls else link as link:
                 request = b""
-                while not request.endswith(b"1") and (more := link.recv(1 << 16)):
+                while not request.endswith((b"1", b"ASYNC")) and (more := link.recv(1 << 16)):
                     request += more
                 requests.append(request)
-                link.sendall(reply)
+                link.sendall(next(replies))
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, daemon=True).start()
@@ -99,6 +101,32 @@ def test_only_a_read_is_sent_to_a_second_replica():
             read(first, second, is_read=False)
         assert got == []
         assert read(first, second) == b"1\n"
+
+
+def whole(body, status=b"200 OK"):
+    return b"HTTP/1.1 %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body)  # fmt: skip
+
+
+def test_a_session_that_the_last_request_still_holds_is_waited_for():
+    locked = whole(b"Code: 373, e.displayText() = DB::Exception: Session is locked", b"500 No")
+    with scripted([locked, locked, whole(b"1\n")]) as (address, _):
+        assert read(address, is_read=False) == b"1\n"
+
+
+def test_a_kill_that_overtakes_its_statement_is_sent_again(monkeypatch):
+    replies = [b"", whole(b""), whole(b"pending\tq\n"), whole(b"waiting\tq\n")]
+    with scripted(replies) as (address, got), closing(Client()) as client:
+        call, report = client.call([address], Request("SELECT 1", Login())), connection.ServerConnection.report_progress  # fmt: skip
+
+        def cancelling(link, to):
+            report(link, to)
+            call.cancel()
+
+        monkeypatch.setattr(connection.ServerConnection, "report_progress", cancelling)
+        with call, pytest.raises(Error, match="QUERY_WAS_CANCELLED"):
+            call.start()
+        eventually(lambda: not client.killing)
+    assert sum(b"KILL QUERY" in request for request in got) == 3
 
 
 def test_no_redirect_is_followed_and_no_proxy_is_used(monkeypatch):
