@@ -22,7 +22,7 @@ functions: .venv/installed-test
 
 # Needs Debian's chromium, and for the gateway's part its clickhouse-server.
 page: .venv/installed-test
-	$(BIN)/pytest -q -m page tests/server/test_play.py
+	$(BIN)/pytest -q -m page tests/server/page
 
 # Needs Node. What it builds is committed, so that installing the package needs none.
 editor:

@@ -1,4 +1,5 @@
 import pytest
+from hypothesis.internal.conjecture import providers
 
 import shardjoin
 from shardjoin.semantics.recursion import deep_recursion
@@ -10,6 +11,14 @@ from tests.support.clickhouse import empty_clickhouse
 def _deep_recursion():
     """For the tests that call the parser or planner with no cluster open."""
     with deep_recursion():
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _examples_follow_from_the_seed():
+    """Hypothesis would mix in the constants of whichever modules the earlier tests imported."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(providers, "_get_local_constants", providers.Constants)
         yield
 
 

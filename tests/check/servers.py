@@ -1,11 +1,12 @@
 """Two real ClickHouse servers on free loopback ports, as the shards of two clusters."""
 
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
+
+from tests.support.ports import reserved_port
 
 SERVER = shutil.which("clickhouse-server") or shutil.which("clickhouse-server", path="/usr/sbin")
 CLUSTERS = {"even": (1, 1), "uneven": (3, 4)}
@@ -52,12 +53,12 @@ class Server:
 
 @contextmanager
 def two_servers(folder):
-    http, tcp = (ports := _free_ports(4))[:2], ports[2:]
-    clusters = "".join(
-        f"<{name}>{''.join(map(_shard, tcp, weights))}</{name}>"
-        for name, weights in CLUSTERS.items()
-    )
     with ExitStack() as stack:
+        http, tcp = ([stack.enter_context(reserved_port()) for _ in (0, 1)] for _ in range(2))
+        clusters = "".join(
+            f"<{name}>{''.join(map(_shard, tcp, weights))}</{name}>"
+            for name, weights in CLUSTERS.items()
+        )
         started = []
         for number in (0, 1):
             home = folder / f"server{number}"
@@ -82,12 +83,6 @@ def two_servers(folder):
 def _shard(port, weight):
     replica = f"<replica><host>127.0.0.1</host><port>{port}</port></replica>"
     return f"<shard><weight>{weight}</weight>{replica}</shard>"
-
-
-def _free_ports(count):
-    with ExitStack() as stack:
-        bound = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in bound]
 
 
 def _wait_for(server, process):

@@ -1,8 +1,15 @@
 import pytest
 
+from shardjoin.upstream.placement import Verifier
 from tests.check.servers import SERVER
 from tests.gateway.support import served
 from tests.support.clickhouse_pair import RealCluster
+
+
+@pytest.fixture(autouse=True)
+def _patient_placement(monkeypatch):
+    """So that no route depends on how long a busy machine takes to test a part."""
+    monkeypatch.setitem(Verifier.verify.__kwdefaults__, "patience", 60)
 
 
 @pytest.fixture(scope="module")

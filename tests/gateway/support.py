@@ -1,5 +1,4 @@
 import json
-import time
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from typing import NamedTuple
@@ -65,11 +64,3 @@ def served(urls, *, loopback=True, **switches):
         backend = GatewayBackend(gateway, loopback=loopback)
         with serving(backend, listener, routes=backend.routes):
             yield listener
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result

@@ -9,6 +9,7 @@ import pytest
 import shardjoin
 from shardjoin.cli import main
 from tests.gateway.support import ask
+from tests.runtime.support import eventually
 
 ODD = "SELECT sumState(number), toUUID('00000000-0000-0000-0000-000000000001'), 'a\\tb' FROM numbers(3)"
 
@@ -134,7 +135,15 @@ def test_check_takes_all_from_the_cluster(pair, joined, tmp_path, capsys, monkey
         pair.query("SELECT count() FROM a JOIN (SELECT k FROM b_local) USING k", log_queries=1)
     secret = "SELECT k FROM a_local WHERE 0 AND remote('host', system.one, 'me', 'hunter2')"
     ask(pair.urls[0], f"SELECT count() FROM a JOIN ({secret}) USING k", log_queries=1)
-    pair.query("SYSTEM FLUSH LOGS")
+
+    def are_logged():
+        """A flush misses what is still in the log's queue."""
+        pair.query("SYSTEM FLUSH LOGS")
+        return (
+            ask(pair.urls[0], "SELECT count() FROM system.query_log WHERE type != 1").text == "4\n"
+        )
+
+    eventually(are_logged)
     status, said = check("--query-log", "7")
     assert status == 1 and "may-lose-rows" in said.out and "ran 3 times" in said.out
     assert "'?'" in said.out and "hunter2" not in said.out + said.err

@@ -6,7 +6,8 @@ import pytest
 
 import shardjoin
 from shardjoin.upstream.placement import Standing, Verifier
-from tests.gateway.support import ask, eventually, logged, served
+from tests.gateway.support import ask, logged, served
+from tests.runtime.support import eventually
 
 OFF_KEY = "SELECT count() FROM a JOIN (SELECT v AS k FROM b) USING k"
 OUTER = "SELECT count() FROM a RIGHT JOIN (SELECT k AS v FROM b) USING v"

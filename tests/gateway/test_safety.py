@@ -2,12 +2,14 @@
 
 import json
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import shardjoin
-from tests.gateway.support import ask, connection, eventually, logged, served
+from tests.gateway.support import ask, connection, logged, served
+from tests.runtime.support import eventually
 from tests.support.clickhouse_pair import PASSWORD, RealCluster
 
 ENDLESS = (
@@ -122,6 +124,10 @@ def test_reads_fail_over_and_a_lost_shard_is_an_error(pair, tmp_path):
         real.everywhere("CREATE TABLE a_local (k Int64, v Int64) ENGINE = MergeTree ORDER BY k")
         real.everywhere("CREATE TABLE a AS a_local ENGINE = Distributed(test, default, a_local, k)")
         real.query("INSERT INTO a SELECT number, number FROM numbers(10)")
+        real.everywhere("CREATE VIEW many_local AS SELECT number FROM system.numbers")
+        real.everywhere(
+            "CREATE TABLE many (number UInt64) ENGINE = Distributed(test, default, many_local)"
+        )
         join = "SELECT count() FROM a JOIN (SELECT k FROM a) USING k"
         with shardjoin.connect(upstream=real.urls, runtime="inline") as db:
             assert "in place" in db.query(join).stats.reason
@@ -140,13 +146,11 @@ def test_reads_fail_over_and_a_lost_shard_is_an_error(pair, tmp_path):
             assert not running(real, "endless", 1)
             for route in ("forwarded", "shuffled"):
                 assert db.query(join, {"gateway_route": route}).rows() == [(10,)]
-            with db.stream(
-                "SELECT k, arrayJoin(range(2000000)) FROM a", {"max_block_size": 1}
-            ) as rows:
+            with db.stream("SELECT number FROM many") as rows:
                 next(rows)
                 real.kill(2)
                 with pytest.raises(shardjoin.Error):
-                    list(rows)
+                    deque(rows, maxlen=0)
             for route in ("forwarded", "shuffled"):
                 with pytest.raises(shardjoin.Error) as error:
                     db.query(join, {"gateway_route": route})

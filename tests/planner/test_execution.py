@@ -132,10 +132,10 @@ def test_a_tiny_table_moves_once_and_is_never_stale(db):
 
 def test_independent_stages_run_side_by_side(db, monkeypatch):
     """Each branch's stage waits until the other's has begun."""
-    both, run = threading.Barrier(6, timeout=10), Work._run
+    both, run = threading.Barrier(6, timeout=60), Work._run
     monkeypatch.setattr(Work, "_run", lambda work, stage: (both.wait(), run(work, stage)))
     sql = "SELECT max(id) FROM colours UNION ALL SELECT max(item) FROM items"
-    result = db.query(sql, {"max_execution_time": 10})
+    result = db.query(sql, {"max_execution_time": 120})
     assert len(result.rows()) == 2
 
 

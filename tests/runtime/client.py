@@ -15,6 +15,7 @@ create_tables(db, rows=50_000)
 print(os.getpid(), flush=True)
 for line in sys.stdin:
     try:
-        print(db.query(line).rows(), flush=True)
+        said = db.query(line).rows()
     except KeyboardInterrupt:
-        print("interrupted", flush=True)
+        said = "interrupted"
+    print(said, flush=True)  # from here on, Ctrl-C ends the program

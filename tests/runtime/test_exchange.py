@@ -40,6 +40,7 @@ from shardjoin.shard.exchange import outbox
 from shardjoin.shard.exchange.messages import Channel, Packet, Task
 from shardjoin.shard.exchange.routing import route
 from shardjoin.shard.node import Shard
+from tests.runtime.support import eventually
 
 A, B, C = SITES = (("node1",), ("node2",), ("node3",))
 N = Column("n", UINT64)
@@ -94,10 +95,7 @@ def broadcast(node, sources):
 
 
 def eventually_idle(cluster):
-    deadline = time.monotonic() + 10
-    while any(thread.name == "shardjoin" for thread in threading.enumerate()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    eventually(lambda: all(thread.name != "shardjoin" for thread in threading.enumerate()))
     return not any(shard._works for shard in cluster.runtime._shards.values())
 
 

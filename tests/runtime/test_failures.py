@@ -62,6 +62,15 @@ def pretend_silence(db, name, seconds):
     state.missed = int(seconds / health.BEAT_SECONDS)
 
 
+def timing_out(db, name, sql):
+    """The query meets a hung node. A short receive_timeout would hit the busy ones too."""
+    with ThreadPoolExecutor(1) as thread:
+        result = thread.submit(db.query, sql)
+        eventually(lambda: db._coordinator.processes.running() or result.done())
+        pretend_silence(db, name, 31)
+        return result.result()
+
+
 def test_a_node_that_stays_hung_is_restarted(db):
     before = pid(db, "a2")
     os.kill(before, signal.SIGSTOP)
@@ -76,7 +85,7 @@ def test_a_dead_node_is_restarted_and_catches_up(db, capfd):
     db.query("INSERT INTO n VALUES (7)")
     eventually(lambda: any(n.name == "a2" and n.alive and n.pid != before for n in db.nodes()))
     with hung(db, "a1"):
-        assert db.query("SELECT x FROM n", {"receive_timeout": 1}).rows() == [(7,)]
+        assert timing_out(db, "a1", "SELECT x FROM n").rows() == [(7,)]
     assert capfd.readouterr() == ("", "")
 
 
@@ -113,26 +122,28 @@ def test_a_stream_that_cannot_be_resumed_says_so(db):
     assert "rows that had been sent" in error.message
 
 
-def test_a_shard_out_of_reach_is_named_or_skipped(db, capfd):
-    impatient = db.session({"receive_timeout": 1})
+def test_a_shard_out_of_reach_is_named_or_skipped(db, capfd, monkeypatch):
+    monkeypatch.setattr(health, "ANSWER_SECONDS", 60)
+    session = db.session()
     with hung(db, "b"):
-        error = refused("ALL_CONNECTION_TRIES_FAILED", impatient.query, "SELECT count() FROM all_t")
+        error = refused(
+            "ALL_CONNECTION_TRIES_FAILED", timing_out, db, "b", "SELECT count() FROM all_t"
+        )
         assert (error.code, "shard 2 (b)" in error.message) == (279, True)
         assert [node.alive for node in db.nodes()] == [True, True, False]
-        assert impatient.query("SELECT age FROM all_t WHERE id = 4").rows() == [(4,)]
+        assert session.query("SELECT age FROM all_t WHERE id = 4").rows() == [(4,)]
 
-        impatient.query("SET skip_unavailable_shards = 1")
+        session.query("SET skip_unavailable_shards = 1")
         # The first shard's even ids still meet each other, wherever the join sends them.
-        result = impatient.query("SELECT count() FROM all_t a JOIN all_t b ON a.id + 2 = b.id + 4")
+        result = session.query("SELECT count() FROM all_t a JOIN all_t b ON a.id + 2 = b.id + 4")
         assert result.rows() == [(ROWS // 2 - 1,)]
         assert (result.stats.shards_skipped, result.stats.shards_used) == (("shard 2 (b)",), 1)
         assert "shard 2 (b)" in capfd.readouterr().err
-        refused(
-            "ALL_CONNECTION_TRIES_FAILED", impatient.query, "SELECT age FROM all_t WHERE id = 5"
-        )
+        refused("ALL_CONNECTION_TRIES_FAILED", session.query, "SELECT age FROM all_t WHERE id = 5")
         refused(
             "ALL_CONNECTION_TRIES_FAILED",
-            impatient.query,
+            session.query,
             "INSERT INTO all_t VALUES (-1, 0), (-2, 0)",
         )
+    eventually(lambda: all(node.alive for node in db.nodes()))
     assert db.query("SELECT count() FROM all_t").rows() == [(ROWS,)]

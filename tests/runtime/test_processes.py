@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -99,7 +98,6 @@ def test_ctrl_c_cancels_a_query_and_the_clients_death_ends_everything(tmp_path, 
         ask(program, "SELECT count() FROM all_t")
         assert program.stdout.readline() == "[(50000,)]\n"
 
-        time.sleep(0.2)  # for it to be back at its input, where it does not catch Ctrl-C
         python.send_signal(last)
         program.wait(timeout=60)
         eventually(lambda: all_gone(children), seconds=30)

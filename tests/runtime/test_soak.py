@@ -99,12 +99,18 @@ def test_soak(ray_db):
     inserted = soak(ray_db, max(QUERIES // 4, 160), "warm")
     before = usage(ray_db)
     inserted += soak(ray_db, QUERIES, "measured")
-    after = usage(ray_db)
-    print(before, after)
 
+    def has_not_grown():
+        """A leak stays, while idle threads and freed memory go when the machine has time."""
+        after = usage(ray_db)
+        print(before, after)
+        return (
+            after.threads <= before.threads + 4  # gRPC sizes its own pools
+            and after.descriptors <= before.descriptors + 4
+            and after.megabytes <= before.megabytes * 1.15
+        )
+
+    eventually(has_not_grown, seconds=20)
     assert ray_db.query("SELECT count() FROM all_log").rows() == [(inserted,)]
-    assert after.threads <= before.threads + 4  # gRPC sizes its own pools
-    assert after.descriptors <= before.descriptors + 4
-    assert after.megabytes <= before.megabytes * 1.15
     files = [path for path in ray_db._coordinator.metastore.folder.rglob("*") if path.is_file()]
     assert len(files) < 100  # small parts have been merged, and spill files removed

@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -65,6 +66,19 @@ class Server:
 
     def is_running(self, query_id):
         return self.db._coordinator.processes.find(query_id) is not None
+
+    def hold_ends(self, monkeypatch, sql):
+        """Runs of this statement do not end until the event is set."""
+        processes, released = self.db._coordinator.processes, threading.Event()
+        retire = processes.retire
+
+        def held(process):
+            if process.record.query == sql:
+                released.wait(60)
+            retire(process)
+
+        monkeypatch.setattr(processes, "retire", held)
+        return released
 
 
 @contextmanager

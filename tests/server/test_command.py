@@ -13,6 +13,7 @@ import shardjoin
 from shardjoin.cli import main, serve
 from tests.runtime.support import all_gone, eventually
 from tests.server.support import ENDLESS, TABLES, command
+from tests.support.ports import reserved_port
 
 PAGE = (Path(__file__).parents[2] / "docs/server.md").read_text(encoding="utf-8")
 
@@ -43,14 +44,15 @@ def test_sigterm_cancels_statements_keeps_the_data_and_leaves_no_process(tmp_pat
 def test_a_native_port_that_is_taken_stops_the_server_only_if_it_was_named(capsys, monkeypatch):
     monkeypatch.setattr(serve, "wait_for_signal", lambda _: None)
     line = ["serve", "--port", "0", "--temporary", "--runtime", "inline"]
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        monkeypatch.setattr(serve, "TCP_PORT", port := taken.getsockname()[1])
-        assert main([*line, "--tcp-port", str(port)]) == 1
-        assert f"Cannot listen on 127.0.0.1:{port}" in capsys.readouterr().err
+    with reserved_port() as port:
+        monkeypatch.setattr(serve, "TCP_PORT", port)
+        with socket.create_server(("127.0.0.1", port)):
+            assert main([*line, "--tcp-port", str(port)]) == 1
+            assert f"Cannot listen on 127.0.0.1:{port}" in capsys.readouterr().err
+            assert main(line) == 0
+            assert "Going on without the native protocol" in capsys.readouterr().err
         assert main(line) == 0
-        assert "Going on without the native protocol" in capsys.readouterr().err
-    assert main(line) == 0
-    assert f"The native protocol is on 127.0.0.1:{port}" in capsys.readouterr().err
+        assert f"The native protocol is on 127.0.0.1:{port}" in capsys.readouterr().err
     assert main([*line, "--no-tcp"]) == 0
     assert "native" not in capsys.readouterr().err
 

@@ -17,6 +17,7 @@ from clickhouse_driver.streams.compressed import (
 
 from shardjoin.cli import main
 from shardjoin.server import connection, limits
+from shardjoin.server.early_headers import EarlyHeaders
 from tests.runtime.support import eventually
 from tests.server.support import ENDLESS, curl
 
@@ -114,7 +115,7 @@ class Replayed(io.BytesIO):
     recv_into = io.BytesIO.readinto
 
 
-def test_progress_headers_come_while_the_statement_runs(server):
+def test_progress_headers_come_while_the_statement_runs(server, monkeypatch):
     progress = {"send_progress_in_http_headers": 1, "http_headers_progress_interval_ms": 20}
     with server.begin(ENDLESS.encode(), query_id="slow", **progress) as client:
         with client.makefile("rb") as lines:
@@ -124,7 +125,9 @@ def test_progress_headers_come_while_the_statement_runs(server):
             server.text("KILL QUERY WHERE query_id = 'slow'")
             rest = b"".join(iter(lines.readline, b"\r\n"))
         assert b"x-clickhouse-exception-code: 394" in rest and b"HTTP/1.1" not in rest
-    answer = server.ask("SELECT sleep(0.2)", **progress)
+    released, send = server.hold_ends(monkeypatch, "SELECT 0"), EarlyHeaders.send
+    monkeypatch.setattr(EarlyHeaders, "send", lambda *args: (send(*args), released.set()))
+    answer = server.ask("SELECT 0", **progress)
     assert (answer.body, "X-ClickHouse-Progress" in answer.headers) == (b"0\n", True)
 
 
@@ -229,9 +232,10 @@ def test_an_insert_starts_before_its_end_and_stores_nothing_if_cut_short(server)
 def test_a_client_that_stalls_loses_its_statement(server, monkeypatch, sql):
     monkeypatch.setattr(limits, "IDLE_SECONDS", 0.3)
     sent, length = (b"1\ta\n" * 300000, 10**8) if sql == INSERT else (b"", 0)
-    with server.begin(sent, length, query=sql, query_id="stalled"):
-        eventually(lambda: server.is_running("stalled"))
-        eventually(lambda: not server.is_running("stalled"))
+    query_id, log = f"stalled in {sql}", server.db._coordinator.processes.log
+    with server.begin(sent, length, query=sql, query_id=query_id):
+        [record] = eventually(lambda: [each for each in log() if each.query_id == query_id])
+    assert record.error.name == "QUERY_WAS_CANCELLED"
 
 
 def test_sessions(server):

@@ -69,10 +69,13 @@ def test_an_insert_expires_old_parts_that_no_merge_has_come_to(db, change, left)
 def test_inserts_from_several_threads_are_merged_and_stay_placed(db):
     db.script(SCHEMA)
     fill(db, "u", 0, 100)
+
+    def insert(id):
+        return db.query(f"INSERT INTO t VALUES ({id}, '{id}')")
+
     with ThreadPoolExecutor(4) as pool:
-        results = list(
-            pool.map(lambda id: db.query(f"INSERT INTO t VALUES ({id}, '{id}')"), range(100))
-        )
+        results = list(pool.map(insert, range(99)))
+    results.append(insert(99))  # those that end during a merge leave their parts to the next
     assert {(result.stats.rows_written, result.stats.bytes_moved) for result in results} == {(1, 0)}
     assert parts(db, "t_local") < 30
     joined = db.query(JOIN)

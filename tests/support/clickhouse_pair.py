@@ -6,7 +6,8 @@ from http.client import HTTPConnection
 from itertools import islice
 from urllib.parse import urlencode
 
-from tests.check.servers import CONFIG, SERVER, Server, ServerError, _free_ports, _wait_for
+from tests.check.servers import CONFIG, SERVER, Server, ServerError, _wait_for
+from tests.support.ports import reserved_port
 
 PASSWORD = "k3ep-me-secret"
 _USER = (
@@ -37,7 +38,8 @@ class RealCluster(ExitStack):
     def __init__(self, folder, replicas=(1, 1), zone="UTC"):
         super().__init__()
         count = sum(replicas)
-        self.ports, tcp = (ports := _free_ports(2 * count))[:count], ports[count:]
+        ports = [self.enter_context(reserved_port()) for _ in range(2 * count)]
+        self.ports, tcp = ports[:count], ports[count:]
         self.urls = [f"http://127.0.0.1:{port}" for port in self.ports]
         hosts = (f"<replica><host>127.0.0.1</host><port>{port}</port></replica>" for port in tcp)
         shards = "".join(f"<shard>{''.join(islice(hosts, n))}</shard>" for n in replicas)

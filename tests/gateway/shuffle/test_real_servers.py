@@ -4,7 +4,6 @@ import logging
 import os
 import random
 import threading
-import time
 
 import pytest
 
@@ -13,6 +12,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.upstream.address import Login
 from tests.check.servers import SERVER, ServerError
 from tests.gateway.shuffle.route import TYPED, Route, in_any_order, text_of
+from tests.runtime.support import eventually
 from tests.support.clickhouse_pair import PASSWORD, RealCluster
 
 pytestmark = pytest.mark.skipif(SERVER is None, reason="needs clickhouse-server")
@@ -82,13 +82,6 @@ def login(user):
 def reads_running(servers):
     sql = "SELECT count() FROM system.processes WHERE query_id LIKE 'stopped:%'"
     return sum(map(int, servers.everywhere(sql)))
-
-
-def eventually(holds):
-    deadline = time.monotonic() + 30
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize(
@@ -248,10 +241,11 @@ def test_a_replica_takes_over_amid_a_query_and_a_lost_shard_is_an_error(servers,
     """It is the last test here, since it leaves servers dead."""
 
     def rows_with_death_of(node):
-        output = route.prepared("SELECT k, pad FROM long").run()
+        output = route.prepared("SELECT k, pad FROM long", query_id=f"dies{node}").run()
         rows = next(output.batches).rows
-        running = "SELECT count() FROM system.processes WHERE query_id LIKE 'q:%'"
-        eventually(lambda: int(servers.query(running, node)))
+        # Until its reply has begun, a read goes to the next replica with no second run.
+        sending = f"SELECT count() FROM system.processes WHERE query_id LIKE 'dies{node}:%' AND read_rows > 200000"
+        eventually(lambda: int(servers.query(sending, node)))
         servers.kill(node)
         return rows + sum(batch.rows for batch in output.batches), output.stats.retries
 

@@ -1,110 +1,37 @@
 """The page, in Chromium: `make page`. PLAY_SCREENSHOTS=FOLDER saves pictures, docs/play.png among them."""
 
-import os
 import re
-import shutil
 import threading
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from shardjoin.cli import demo
 from shardjoin.server.play import Example
 from tests.gateway.support import served
 from tests.runtime.support import eventually
+from tests.server.page.actions import (
+    cells,
+    choose,
+    finished,
+    opened,
+    picture,
+    run,
+    shows,
+    write,
+    written,
+)
 from tests.server.support import ENDLESS, server_for
 from tests.support.clickhouse_pair import PASSWORD, SERVER, RealCluster
 
-CHROMIUM = shutil.which("chromium")
-FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
-# Loopback needs no look-up, and nothing else may be reached.
-NO_NAMES = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 EXAMPLES = [Example(*example) for example in demo.EXAMPLES]
 OFF_KEY = "SELECT count() FROM all_t a JOIN all_t b ON a.id + 1 = b.id"
 FILL = "INSERT INTO all_t SELECT number, toString(number) FROM numbers(10)"
 
-pytestmark = [pytest.mark.page, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=CHROMIUM, args=[*FLAGS.split(), NO_NAMES]
-        )
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def tab(browser, server):
-    """Any fault in a script, anything that the policy blocks, and any other host fail the test."""
-    faults = []
-
-    def on_console(message):
-        if message.type == "error" and not message.text.startswith("Failed to load resource"):
-            faults.append(message.text)
-
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", on_console)
-    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def page(tab, server):
-    return opened(tab, server.url)
-
-
-def opened(page, url):
-    page.goto(f"{url}/play")
-    expect(page.locator("#database")).to_have_text("default")
-    return page
-
-
-def finished(page):
-    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
-
-
-def write(page, sql):
-    page.press("#sql", "Control+a")
-    page.keyboard.insert_text(sql)
-
-
-def written(page):
-    return "\n".join(page.locator("#sql .cm-line").all_text_contents())
-
-
-def run(page, sql, key="Control+Enter"):
-    write(page, sql)
-    page.press("#sql", key)
-    finished(page)
-
-
-def choose(page, mode):
-    page.get_by_role("radio", name=mode).click()
-
-
-def shows(page, selector, text):
-    expect(page.locator(selector)).to_contain_text(text)
-
-
-def cells(page):
-    return page.locator("#result tbody td").all_text_contents()
-
-
-def picture(page, name):
-    if folder := os.getenv("PLAY_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"), full_page=name != "play")
+pytestmark = pytest.mark.page
 
 
 def times_run(server, start):
@@ -378,15 +305,15 @@ def test_the_true_number_of_rows(page):
     expect(page.locator("#result .body pre")).to_have_text('"a"')
 
 
-def test_a_slow_query_runs_once_with_a_timer(page, server):
-    write(page, "SELECT sleep(1) AS slow FROM numbers(1)")
+def test_a_slow_query_runs_once_with_a_timer(page, server, monkeypatch):
+    sql = "SELECT 1 AS slow FROM numbers(1)"
+    released = server.hold_ends(monkeypatch, sql)
+    write(page, sql)
     page.click("#run")
     shows(page, "#timer", re.compile(r"Running… (?!0\.0)"))
+    released.set()
     shows(page, "#plan .step:last-child", "1 row")
-    assert (
-        times_run(server, "SELECT sleep(1) AS slow"),
-        times_run(server, "EXPLAIN ANALYZE json = 1 SELECT sleep"),
-    ) == (1, 0)
+    assert (times_run(server, sql), times_run(server, f"EXPLAIN ANALYZE json = 1 {sql}")) == (1, 0)
 
 
 def test_a_plan_of_four_tables_fits(page, server):
