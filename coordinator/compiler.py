@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,6 +14,7 @@ from shardjoin.coordinator.planner import Environment, Plan, plan, plan_query
 from shardjoin.coordinator.planner.cache import Compiled, PlanCache, key_of
 from shardjoin.coordinator.planner.sources import CoordinatorRows, StoredParts
 from shardjoin.coordinator.recursion import rounds
+from shardjoin.coordinator.shapes import Shape, ShapedSelect
 from shardjoin.coordinator.storage.snapshot import Snapshot
 from shardjoin.coordinator.storage.state import State
 from shardjoin.coordinator.storage.table import StoredTable
@@ -29,6 +31,8 @@ from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.declarations import Name
 from shardjoin.rewriter.modes import rewritten
 from shardjoin.rewriter.resolve import RecursiveTable, Scope, WorkingTable, resolve
+from shardjoin.rewriter.resolve.templates import NotReusableError, bind, resolve_template, values_of
+from shardjoin.rewriter.statements import SelectStatement
 from shardjoin.rewriter.temporary import TEMPORARY, with_temporary
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column, Expr, Literal
@@ -45,7 +49,7 @@ class Compiler:
     files: Files
     server: ServerView  # what the system tables show
     collect: Callable[[Plan], list[Batch]]
-    plans: PlanCache
+    cache: PlanCache
     working: Mapping[int, Sequence[Batch]] = field(default_factory=dict)  # by a WorkingTable's id
     temporary: Mapping[str, TemporaryTable] = field(default_factory=dict)
     is_attached: bool = False  # to its shard, by the caller and on purpose
@@ -57,18 +61,47 @@ class Compiler:
     def resolve(self, ast: exp.Expr) -> Query:
         return resolve(rewritten(ast, self.scope), replace(self.scope, evaluate=self.evaluate))
 
-    def select(self, ast: exp.Expr, text: str) -> Compiled:
+    def select(self, statement: SelectStatement | ShapedSelect, text: str) -> Compiled:
         """A whole SELECT statement, whose text is `text`."""
         tables, volatile = self.snapshot.state, list[str]()
         key = None if self.temporary else key_of(text, self.scope, self.initiator)
-        if key and (known := self.plans.get(key, tables)):
+        if key and (known := self.cache.plans.get(key, tables)):
             return known
-        scope = replace(self.scope, evaluate=self.evaluate, note_volatile=volatile.append)
-        query = resolve(rewritten(ast, scope), scope)
-        made = Compiled(query, plan_query(query, self.environment))
-        if key and not volatile:
-            self.plans.put(key, tables, made)
+        made = self._from_template(statement) if isinstance(statement, ShapedSelect) else None
+        if made is None:
+            ast = (statement.as_written if isinstance(statement, ShapedSelect) else statement).ast
+            scope = replace(self.scope, evaluate=self.evaluate, note_volatile=volatile.append)
+            query = resolve(rewritten(ast, scope), scope)
+            made = Compiled(query, plan_query(query, self.environment))
+        if key and not volatile and made.can_be_kept:
+            self.cache.plans.put(key, made, tables)
         return made
+
+    def _from_template(self, select: ShapedSelect) -> Compiled | None:
+        """None on any error too: only the text as it was written can tell its place."""
+        with suppress(Error, NotReusableError):
+            values = values_of(select.constants, self.scope)
+            if template := self._template(select.shape, values):
+                query = bind(template, values, self.scope)
+                return Compiled(query, plan_query(query, self.environment))
+        return None
+
+    def _template(self, shape: Shape, samples: Sequence[Expr]) -> Query | None:
+        scope, catalog = self.scope, self.snapshot.catalog
+        if scope.parameters:
+            fixed = {
+                n: value for n, value in scope.parameters.items() if n in shape.fixed_parameters
+            }
+            scope = replace(scope, parameters=fixed)
+        if not (key := key_of(shape, scope, self.initiator)):
+            return None
+        if (template := self.cache.templates.get(key, catalog)) is None:
+            try:
+                template = resolve_template(rewritten(shape.blanked, scope), samples, scope)
+            except (Error, NotReusableError):
+                template = False
+            self.cache.templates.put(key, template, catalog)
+        return template if isinstance(template, Query) else None
 
     def evaluate(self, expr: Expr) -> Literal:
         """Of an expression that reads no column. Its subqueries are run."""

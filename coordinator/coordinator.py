@@ -19,6 +19,7 @@ from shardjoin.coordinator.runtime.inline import InlineRuntime
 from shardjoin.coordinator.runtime.launch import running_ray
 from shardjoin.coordinator.runtime.sweeper import Sweeper
 from shardjoin.coordinator.scheduler.execution import Scheduler
+from shardjoin.coordinator.shapes import Shapes
 from shardjoin.coordinator.storage.metastore import Metastore
 from shardjoin.plan.topology import Site, Topology
 from shardjoin.semantics.errors import Code, Error, near
@@ -50,6 +51,7 @@ class Coordinator:
         self.settings = Settings().updated(config.settings)
         self.processes = Processes()
         self.dictionaries = Dictionaries()
+        self.shapes = Shapes()
         self.plans = PlanCache()
         self._changing = threading.Lock()  # guards opening and closing
         self._open_deferred: Callable[[], None] | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from shardjoin.coordinator.shapes import ShapedSelect
 from shardjoin.rewriter import statements
 from shardjoin.rewriter.statements import Explain, Statement
 from shardjoin.semantics.errors import Code, Error
@@ -12,6 +13,7 @@ from shardjoin.semantics.settings import Settings
 
 _READS = (
     statements.SelectStatement,
+    ShapedSelect,
     statements.Explain,
     statements.Describe,
     statements.ShowCreate,

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import BinaryIO
 
 from shardjoin.coordinator.compiler import Compiler
@@ -32,11 +31,6 @@ from shardjoin.rewriter.temporary import qualify_temporary, with_temporary
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
-
-_SELECT = re.compile(r"\s*(SELECT|WITH)\b", re.IGNORECASE)
-_SHORT = 4096  # characters; a tree takes a hundred times the memory of its text
-# Resolution changes no tree, so the SELECTs that come again and again share theirs.
-_parse_select = lru_cache(maxsize=64)(parse)
 
 
 class EngineSession:
@@ -79,10 +73,8 @@ class EngineSession:
             bound = {**state.parameters, **(parameters or {})}
             applied = changed_settings(state.settings, settings or {})
             temporary = {**state.temporary, **{t.definition.name.table: t for t in tables}}
-            if temporary or bound or not _is_short_select(source):
-                statement = qualify_temporary(parse(source, applied, bound), temporary)
-            else:
-                statement = _parse_select(source, applied)
+            read = parse if temporary else self.coordinator.shapes.parse  # whose trees are shared
+            statement = qualify_temporary(read(source, applied, bound), temporary)
             with statement.placed():
                 applied = changed_settings(applied, statement.settings, statement)
                 require_allowed(statement, applied)
@@ -167,11 +159,6 @@ class EngineSession:
             return output
         batches = ResultBatches(output.batches, process)
         return replace(output, batches=batches, format=statement.format, settings=settings)
-
-
-def _is_short_select(source: StatementSource | str) -> bool:
-    script, start = (source, 0) if isinstance(source, str) else (source.script, source.start)
-    return len(script) <= _SHORT and _SELECT.match(script, start) is not None
 
 
 def open_session(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeAlias
 
-from shardjoin.plan.node import Node, Traits, Unary
+from shardjoin.plan.node import ChangeExpr, Node, Traits, Unary
 from shardjoin.plan.relation import Binary
 from shardjoin.plan.topology import ShardMap
 from shardjoin.semantics.errors import Error
@@ -78,6 +78,9 @@ class Join(Binary):
     @property
     def expressions(self) -> tuple[Expr, ...]:
         return () if self.condition is None else (self.condition,)
+
+    def with_expressions(self, change: ChangeExpr) -> Node:
+        return self if self.condition is None else replace(self, condition=change(self.condition))
 
 
 @dataclass(frozen=True, eq=False)

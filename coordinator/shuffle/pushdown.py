@@ -68,7 +68,7 @@ def rewrite_query(query: Query, change: Callable[[Node], Node]) -> Query:
         if node not in done:
             copy = over(node, [changed(source) for source in node.inputs])
             if any(isinstance(e, Subquery) for expr in node.expressions for e in walk(expr)):
-                copy = _with_expressions(copy, subqueries)
+                copy = copy.with_expressions(subqueries)
             done[node] = change(copy)
         return done[node]
 
@@ -130,7 +130,7 @@ class ExpressionPushdown:
                 raise _stuck(expr)
             return expr.with_children(tuple(map(moved, expr.children))) if expr.children else expr
 
-        return keep(over(_with_expressions(node, moved), inputs), node.columns)
+        return keep(over(node.with_expressions(moved), inputs), node.columns)
 
     def _should_move(self, expr: Expr, node: Node) -> bool:
         """What stands around a servers' function goes with it, since it may guard its rows."""
@@ -184,12 +184,6 @@ class ExpressionPushdown:
         label = shortened(sql[1:-1] if sql.startswith("(") else sql)
         column = self._column(label, expr.type)
         return replace(scan, fields=(*scan.fields, (column, sql))), column
-
-
-def _with_expressions(node: Node, change: Callable[[Expr], Expr]) -> Node:
-    if isinstance(node, Join):
-        return replace(node, condition=node.condition and change(node.condition))
-    return node.with_expressions(change)
 
 
 def _unchanged_inputs(node: Node) -> list[int]:

@@ -17,6 +17,7 @@ from shardjoin.coordinator.explain import explain
 from shardjoin.coordinator.processes import Processes
 from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.session_state import SessionState
+from shardjoin.coordinator.shapes import ShapedSelect
 from shardjoin.coordinator.statements import (
     alter,
     control,
@@ -56,7 +57,7 @@ class Dispatcher:
         match statement:
             case _ if temporary.is_changed_by(statement):
                 temporary.change(statement, data, self.session, compiler, runner)
-            case s.SelectStatement():
+            case s.SelectStatement() | ShapedSelect():
                 return select.select(statement, text, compiler, runner, streaming=streaming)
             case s.Explain():
                 return explain(statement, compiler, runner)

@@ -10,6 +10,7 @@ from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.explain.trees import profile
 from shardjoin.coordinator.planner import Plan
 from shardjoin.coordinator.runner import Runner
+from shardjoin.coordinator.shapes import ShapedSelect
 from shardjoin.formats.result import Output, by_position
 from shardjoin.plan.logical import IS_TOTALS
 from shardjoin.plan.resolved import Query
@@ -19,12 +20,17 @@ from shardjoin.shard.batch import Batch
 
 
 def select(
-    statement: SelectStatement, text: str, compiler: Compiler, runner: Runner, *, streaming: bool
+    statement: SelectStatement | ShapedSelect,
+    text: str,
+    compiler: Compiler,
+    runner: Runner,
+    *,
+    streaming: bool,
 ) -> Output:
     with statement.placed():
         if isinstance(statement, Show) and statement.database is not None:
             compiler.snapshot.catalog.require_database(statement.database)
-        compiled = compiler.select(statement.ast, text)
+        compiled = compiler.select(statement, text)
     streams = streaming or statement.outfile is not None
     return result_of(compiled.query, compiled.plan, runner, streams=streams)
 

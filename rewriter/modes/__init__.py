@@ -58,13 +58,10 @@ def all_changes(prover: Prover) -> Changes:
 
 def _may_change(ast: exp.Expr, scope: Scope) -> bool:
     has_mode = scope.settings.distributed_product_mode != "auto"
-    has_link = False
-    trees, views = [ast], set()
-    for tree in trees:
-        for node in tree.walk():
-            has_mode = has_mode or bool(node.args.get("settings"))
-            has_link = has_link or link_at(node) is not None or isinstance(node, exp.Exists)
-            if (table := table_named(node, scope)) and table.view and table.name not in views:
-                views.add(table.name)
-                trees.append(table.view)
-    return has_mode and has_link
+    nodes, views = list(ast.walk()), set()
+    for node in nodes:
+        has_mode = has_mode or bool(node.args.get("settings"))
+        if (table := table_named(node, scope)) and table.view and table.name not in views:
+            views.add(table.name)
+            nodes += table.view.walk()
+    return has_mode and any(link_at(node) or isinstance(node, exp.Exists) for node in nodes)

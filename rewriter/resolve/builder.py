@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shardjoin.plan.resolved import Opaque, Subquery
 from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.resolve.scope import Resolution, Scope, label_of
+from shardjoin.rewriter.resolve.unbound import Unbound, UnboundCall, sample_of
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, walk
 from shardjoin.semantics.functions import call, cast, is_constant, is_deterministic
@@ -46,6 +47,9 @@ class Builder:
         return self.column(label_of(column), column.type)
 
     def call(self, name: str, *args: Expr) -> Expr:
+        if any(isinstance(arg, Unbound) for arg in args):
+            sample = self.call(name, *map(sample_of, args))
+            return UnboundCall(sample.type, sample, name, args, self.settings.session_timezone)
         try:
             return self._folded(call(name, *args, zone=self.settings.session_timezone))
         except Error as error:

@@ -2,6 +2,7 @@ import pyarrow as pa
 import pytest
 
 import shardjoin
+from shardjoin.coordinator.planner.cache import Compiled
 
 ROWS = 40_000
 TABLES = {
@@ -17,7 +18,7 @@ TABLES = {
 def _plan_afresh(request, monkeypatch):
     """A kept plan would not show what a test has patched in the planner."""
     if "keeps_plans" not in request.fixturenames:
-        monkeypatch.setattr("shardjoin.coordinator.planner.cache.MOST_PLANS", 0)
+        monkeypatch.setattr(Compiled, "can_be_kept", False)
 
 
 @pytest.fixture

@@ -77,7 +77,9 @@ def _compound(cursor: TokenCursor) -> exp.Expr:
         return _placeholder(cursor) if cursor.sees_name(1) else _map(cursor)
     if word in _TYPED_STRINGS and cursor.kind(1) in STRINGS:
         cursor.advance()
-        return call_node(_TYPED_STRINGS[word], exp.Literal.string(cursor.string()))
+        start = cursor.offset
+        text = cursor.mark(exp.Literal.string(cursor.string()), start)
+        return call_node(_TYPED_STRINGS[word], text)
     if word == "CASE" and _starts_operand(cursor, 1):
         return _case(cursor)
     if word == "INTERVAL" and _starts_operand(cursor, 1) and (interval := _try_interval(cursor)):
