@@ -1,7 +1,8 @@
 """The whole cluster's memory: when idle, and how far the headline join raises it, beside DuckDB.
 
-Memory is the proportional set size of a process and all that it started, Ray's own included, so a
-shared page counts once. Idle is with no table, so growth includes the rows that an engine holds.
+Memory is what a process and all that it started hold, Ray's own included. A shared page counts
+once: the object store by proportional shares, and a library as far as any of them has it resident.
+Idle is with no table, so growth includes the rows that an engine holds.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import argparse
 import tempfile
 import threading
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,12 +25,32 @@ MOST_IDLE_MB = {2: 533, 8: 1093}  # by the number of shards
 _RUNS = 3
 
 
-def family_bytes() -> int:
-    me, total = psutil.Process(), 0
-    for process in (me, *me.children(recursive=True)):
+def family() -> list[psutil.Process]:
+    return [me := psutil.Process(), *me.children(recursive=True)]
+
+
+def data_bytes(processes: list[psutil.Process]) -> int:
+    """Private and shared memory, without mapped files."""
+    total = 0
+    for process in processes:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            words = Path(f"/proc/{process.pid}/smaps_rollup").read_text().split()
+            total += sum(int(words[words.index(key) + 1]) for key in ("Pss_Anon:", "Pss_Shmem:"))
+    return total * 1024
+
+
+def library_bytes(processes: list[psutil.Process]) -> int:
+    """Their proportional shares would shrink whenever another program used the same libraries."""
+    files: Counter[str] = Counter()
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
-            total += process.memory_full_info().pss
-    return total
+            mapped = (m for m in process.memory_maps() if Path(m.path).is_file())
+            files |= Counter({m.path: m.rss - m.anonymous for m in mapped})
+    return files.total()
+
+
+def family_bytes() -> int:
+    return data_bytes(family()) + library_bytes(family())
 
 
 def idle_cluster(shards: int) -> int:
@@ -50,11 +72,12 @@ def idle_duckdb() -> int:
 def peak(engine: str, data: Data) -> int:
     with ENGINES[engine](data) as loaded:
         pa.default_memory_pool().release_unused()
-        samples, done = [family_bytes()], threading.Event()
+        processes, done = family(), threading.Event()
+        samples = [data_bytes(processes)]
 
         def follow() -> None:
             while not done.wait(0.002):
-                samples.append(family_bytes())
+                samples.append(data_bytes(processes))
 
         sampler = threading.Thread(target=follow)
         sampler.start()
@@ -64,7 +87,7 @@ def peak(engine: str, data: Data) -> int:
         finally:
             done.set()
             sampler.join()
-    return max(samples)
+        return max(samples) + library_bytes(processes)
 
 
 def main() -> None:

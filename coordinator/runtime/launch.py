@@ -13,7 +13,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -127,15 +127,19 @@ class _Keeper:
 
 def start_ray(address: str | None, held: ExitStack, is_ours: Callable[[], bool]) -> None:
     """Join the Ray at `address`, or start a private one on loopback, until `held` is closed."""
-    variables = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+    variables: dict[str, str | None] = {"RAY_USAGE_STATS_ENABLED": "0"}
+    variables["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     variables["PYTHONBREAKPOINT"] = os.environ.get("PYTHONBREAKPOINT", "")  # to undo Ray's change
     options: dict[str, Any] = {"address": address}
     if address is None:
         # Not under TMPDIR: Ray makes sockets here, and their paths must be short.
         home = Path(tempfile.mkdtemp(prefix="shardjoin-ray-", dir="/tmp"))
-        sweeper = held.enter_context(Sweeper(home))
+        held.enter_context(Sweeper(home))
         _write_token(home)
         variables |= private_home(home) | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        variables["RAY_enable_metrics_collection"] = "0"
+        # Inside another Ray's job, these would ask for a runtime environment, which ours lacks.
+        variables |= dict.fromkeys(("RAY_JOB_CONFIG_JSON_ENV_VAR", "RAY_RUNTIME_ENV_HOOK"))
         options = {"address": "local", "include_dashboard": False, **session_folder_option(home)}
         options["num_cpus"] = 2  # nodes ask for none; this is how many workers start at once
     with _environment(variables):
@@ -143,10 +147,7 @@ def start_ray(address: str | None, held: ExitStack, is_ours: Callable[[], bool])
 
         held.enter_context(quiet_and_local())
         held.callback(lambda: ray.shutdown(wait_for_processes=True) if is_ours() else None)
-        with ExitStack() as starting:
-            if address is None:
-                starting.enter_context(sweeper.watching_agents())
-                starting.enter_context(without_helpers())
+        with without_helpers() if address is None else nullcontext():
             ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
 
 
@@ -181,14 +182,18 @@ def python_path() -> str:
 
 
 @contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+def _environment(variables: Mapping[str, str | None]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
+    _set_variables(variables)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        _set_variables(before)
+
+
+def _set_variables(variables: Mapping[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

@@ -10,11 +10,28 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from subprocess import list2cmdline
+from typing import Any
 
 log = logging.getLogger("shardjoin.cluster")
 
 # Of the autoscaler, the reader of workers' logs, and the dashboard, which runs even when it is off.
 HELPER_STARTERS = ("start_monitor", "start_log_monitor", "start_api_server")
+# The raylet insists on its two agents, and ends when one does. A shell stands in for each: it lives
+# until the raylet's end closes its input. -1 is what Ray's own agent gives for a port not in use.
+_NO_AGENT = "/bin/sh -c 'read _' agent"
+AGENT_OPTIONS = {
+    "--dashboard_agent_command": _NO_AGENT,
+    "--runtime_env_agent_command": _NO_AGENT,
+    "--metrics-agent-port": "-1",
+    "--metrics_export_port": "-1",
+    "--dashboard_agent_listen_port": "-1",
+    "--runtime_env_agent_port": "-1",
+}
+VARIABLES = {
+    "raylet": {"RAY_enable_pipe_based_agent_to_parent_health_check": "1"},
+    "gcs_server": {"MALLOC_CONF": "narenas:1,dirty_decay_ms:0,tcache:false"},  # it is mostly idle
+}
 
 
 def ray_connection() -> object | None:
@@ -49,13 +66,39 @@ def quiet_and_local() -> Iterator[None]:
 
 @contextmanager
 def without_helpers() -> Iterator[None]:
-    """Around `ray.init`. One machine that shows no logs needs none of these three processes."""
+    """Around `ray.init`. One machine that shows no logs or metrics, and installs no runtime
+    environment, needs none of these five Python processes, of about 50 MB each."""
+    from ray._private import services
     from ray._private.node import Node
 
+    start = services.start_ray_process
+
+    def start_lean(command: list[str], process_type: str, **options: Any) -> object:
+        options["env_updates"] = (options.get("env_updates") or {}) | VARIABLES.get(
+            process_type, {}
+        )
+        return start(
+            _lean(command) if process_type == "raylet" else command, process_type, **options
+        )
+
     with ExitStack() as held:
+        _set_until_closed(held, services, "start_ray_process", start_lean)
         for name in HELPER_STARTERS:
             _set_until_closed(held, Node, name, lambda *_, **__: None)
         yield
+
+
+def _lean(raylet: list[str]) -> list[str]:
+    """Its command with no agents, and with worker.py around Ray's script for a worker."""
+    from ray._private import services
+
+    script = list2cmdline([str(Path(services.RAY_PATH, "_private/workers/default_worker.py"))])
+    wrapped = f"-P -m {__package__}.worker {script}"
+    # Of two values for an option, the last counts.
+    return [
+        *(word.replace(script, wrapped) for word in raylet),
+        *map("=".join, AGENT_OPTIONS.items()),
+    ]
 
 
 def _set_until_closed(held: ExitStack, module: object, name: str, value: object) -> None:

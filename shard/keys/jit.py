@@ -10,6 +10,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -17,11 +19,21 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
 
+class _Cache(FunctionCache):
+    """Before it loads machine code, numba's own imports all that it could compile: 11 MB and a
+    quarter of a second. The code needs only the allocator; a miss compiles, and imports, anyway."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: _Function) -> _Function:
     """Compiled on first use, cached on disk, and run without the GIL."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder can be written: each process compiles for itself
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(_Function, compiled)
 
 

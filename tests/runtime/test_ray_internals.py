@@ -1,8 +1,10 @@
 """Ray still has, and still uses, each private name that ray_internals.py relies on."""
 
 import inspect
+import sys
 from pathlib import Path
 
+import psutil
 import ray
 from ray._private import ray_constants, services, worker
 
@@ -17,6 +19,25 @@ def test_a_started_ray_is_seen(ray_db):
 
 def test_a_private_ray_starts_no_helper(ray_db):
     assert set(worker._global_node.all_processes) - {"reaper"} == {"gcs_server", "raylet"}
+
+
+def test_a_private_ray_runs_python_for_its_workers_alone(ray_db):
+    [raylet] = worker._global_node.all_processes["raylet"]
+    names = [child.name() for child in psutil.Process(raylet.process.pid).children()]
+    assert names.count("sh") == 2
+    assert not [name for name in names if "Agent" in name]
+
+
+def test_a_worker_leaves_out_what_no_node_calls(ray_db):
+    @ray.remote(num_cpus=0)
+    def imported():
+        import pyarrow as pa
+
+        pa.array([1])
+        unwanted = {"pandas", "starlette", "wcwidth", "urllib3"} & set(sys.modules)
+        return unwanted, sys.modules["ray._private.state"].requests.codes.ok
+
+    assert ray.get(imported.remote()) == (set(), 200)
 
 
 def test_the_switches_are_read_where_we_set_them():
