@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from sqlglot import exp
 
+from shardjoin.coordinator.explain.names import renaming
 from shardjoin.coordinator.explain.step import Step
 from shardjoin.coordinator.explain.wording import describe
 from shardjoin.plan.node import Node, Unary
 from shardjoin.plan.physical import Algorithm, Exchange, JoinRows
 from shardjoin.plan.relation import Shared
 from shardjoin.plan.topology import COORDINATOR, Site, site_name
-from shardjoin.semantics.expr import Column, walk
 from shardjoin.shard.context import StepStats
 
 _TRANSFORMS = {"Limit": "Limit", "Union": "Concat", "Sorting": "MergeSortingTransform"}
@@ -55,32 +54,22 @@ def plan_tree(
             measured={site_name(site): by_site[site] for site in sorted(by_site)},
         )
 
-    return step(root)
+    return _renamed(step(root), renaming(root))
 
 
 def profile(root: Node, measured: Mapping[Node, Mapping[Site, StepStats]]) -> dict[str, object]:
-    """The plan as data for a picture, without the suffixes, such as `#p1`, that keep ids unique."""
-    columns = [column for node in root.walk() for column in node.columns]
-    columns += (
-        e
-        for node in root.walk()
-        for whole in node.expressions
-        for e in walk(whole)
-        if isinstance(e, Column)
+    """The plan as data for a picture."""
+    return plan_tree(root, measured).as_data()
+
+
+def _renamed(step: Step, rename: Callable[[str], str]) -> Step:
+    return replace(
+        step,
+        description=rename(step.description),
+        reason=rename(step.reason),
+        header=tuple((rename(name), type_) for name, type_ in step.header),
+        children=tuple(_renamed(child, rename) for child in step.children),
     )
-    ids = sorted({column.id for column in columns if "#" in column.id}, key=len, reverse=True)
-    suffixed = re.compile("|".join(map(re.escape, ids)) or "(?!)")
-
-    def plain(text: str) -> str:
-        return suffixed.sub(lambda found: found[0].lstrip("#").partition("#")[0], text)
-
-    def reworded(step: Step) -> Step:
-        children = tuple(map(reworded, step.children))
-        return replace(
-            step, description=plain(step.description), reason=plain(step.reason), children=children
-        )
-
-    return reworded(plan_tree(root, measured)).as_data()
 
 
 def _reason(node: Node) -> str:
@@ -91,7 +80,7 @@ def _reason(node: Node) -> str:
 
 def pipeline_tree(root: Node) -> Step:
     """`a → b` counts an operator's streams in and out, on each site that runs it."""
-    return _pipeline(root, (COORDINATOR,), set())
+    return _renamed(_pipeline(root, (COORDINATOR,), set()), renaming(root))
 
 
 def _pipeline(node: Node, sites: tuple[Site, ...], shown: set[Node]) -> Step:
