@@ -22,6 +22,11 @@ class StatementSource:
     column: int = 1
     data_start: int | None = None  # just past VALUES or FORMAT name, in an INSERT
 
+    @classmethod
+    def whole(cls, script: str) -> StatementSource:
+        """All of a file, after any byte order mark."""
+        return cls(script, int(script.startswith("\ufeff")), len(script))
+
     @property
     def text(self) -> str:
         """The SQL, without inline data."""
@@ -48,7 +53,7 @@ def split(script: str) -> list[StatementSource]:
 
 
 def sources(script: str, *, data_to_end: bool) -> Iterator[StatementSource]:
-    source = StatementSource(script, int(script.startswith("\ufeff")), len(script))
+    source = StatementSource.whole(script)
     at = 0
     while (start := skip_blank(script, at)) < len(script):
         data_start, data_format = _inline_data(script, start)

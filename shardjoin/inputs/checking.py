@@ -14,6 +14,7 @@ from shardjoin.rewriter.check.report import Located, Usage
 from shardjoin.rewriter.check.scripts import Checked, check_script, schema_findings
 from shardjoin.rewriter.schema import Schema
 from shardjoin.rewriter.sql import split
+from shardjoin.rewriter.sql.source import StatementSource
 
 MOST_UNCHECKED = 5  # statements of one file that are reported singly, where most of it fails
 
@@ -51,7 +52,7 @@ def _in_document(document: Document, results: Sequence[Checked]) -> list[Located
     for excerpt, result in zip(document.excerpts, results, strict=True):
         sql = Lines(excerpt.script.text)
         for finding in result.findings:
-            moved = _moved(finding, excerpt, sql, file)
+            moved = _moved(finding, excerpt, sql, document.text)
             identity = (
                 f"{excerpt.label} {' '.join(unmarked(sql.line(finding.line)).split())}".strip()
             )
@@ -59,12 +60,12 @@ def _in_document(document: Document, results: Sequence[Checked]) -> list[Located
     return _collapsed(found, document)
 
 
-def _moved(finding: Finding, excerpt: Excerpt, sql: Lines, file: Lines) -> Finding:
+def _moved(finding: Finding, excerpt: Excerpt, sql: Lines, file: str) -> Finding:
     if not excerpt.splices:
         return finding
     at = sql.offset(finding.line, finding.column)
     start, end = excerpt.origin(at), excerpt.origin(at + finding.length)
-    line, column = file.place(start)
+    line, column = StatementSource.whole(file).place(start)
     reason = f"in {excerpt.label}, {finding.reason}" if excerpt.label else finding.reason
     return replace(finding, line=line, column=column, length=max(1, end - start), reason=reason)
 

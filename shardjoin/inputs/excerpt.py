@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,10 +26,6 @@ class Lines:
 
     def offset(self, line: int, column: int) -> int:
         return self.starts[min(line, len(self.starts)) - 1] + column - 1
-
-    def place(self, offset: int) -> tuple[int, int]:
-        line = max(1, bisect_right(self.starts, offset))
-        return line, max(0, offset - self.starts[line - 1]) + 1
 
     def line(self, number: int) -> str:
         start = self.starts[min(number, len(self.starts)) - 1]

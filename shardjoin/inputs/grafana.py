@@ -11,13 +11,14 @@ from json.decoder import scanstring  # type: ignore[attr-defined]
 from json.scanner import py_make_scanner  # type: ignore[attr-defined]
 from typing import Any
 
-from shardjoin.inputs.excerpt import Document, Excerpt, Lines
+from shardjoin.inputs.excerpt import Document, Excerpt
 from shardjoin.inputs.grafana_macros import Expansion
 from shardjoin.inputs.splice import Splice, spliced
 from shardjoin.rewriter.check.finding import Finding
 from shardjoin.rewriter.modes.edits import Edit
 from shardjoin.rewriter.schema import Script
 from shardjoin.rewriter.sql import parse, quote_identifier, split
+from shardjoin.rewriter.sql.source import StatementSource
 from shardjoin.semantics.errors import Code, Error
 
 _ESCAPE = re.compile(r"\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u\w{4}|\\.", re.IGNORECASE)
@@ -42,7 +43,7 @@ def is_dashboard(text: str) -> bool:
 
 
 def dashboard_document(file: Script) -> Document:
-    dashboard, lines = _load(file), Lines(file.text)
+    dashboard, whole = _load(file), StatementSource.whole(file.text)
     variables = {v["name"]: v for v in _variables(dashboard) if isinstance(v.get("name"), str)}
     plugins = {name: str(v.get("query") or v.get("pluginId")) for name, v in variables.items()}
     values = {name: _value(variable) for name, variable in variables.items()}
@@ -53,7 +54,7 @@ def dashboard_document(file: Script) -> Document:
             excerpts.append(Excerpt(Script(file.name, splices[1].text), splices, target.label))
         except Error as error:
             error = error.reworded(f"in {target.label}, {error.message}")
-            problems.append(Finding.unchecked(error.at(*lines.place(target.sql.span[0]))))
+            problems.append(Finding.unchecked(error.at(*whole.place(target.sql.span[0]))))
     return Document(file.name, file.text, tuple(excerpts), tuple(problems))
 
 
@@ -151,9 +152,15 @@ def _expanded(target: _PanelQuery, values: Mapping[str, str]) -> Splice:
         "dateCol": fields.get("dateColDataType"),
     }
     known = {**{name: str(value) for name, value in own.items() if value}, **values}
-    splices = [spliced(text, Expansion(text, known, each).edits()) for each in (False, True)]
-    for splice in splices:
-        with suppress(Error):
-            list(map(parse, split(splice.text)))
-            return splice
-    return splices[0]
+    as_values = spliced(text, Expansion(text, known, False).edits())
+    if _parses(as_values.text):
+        return as_values
+    as_text = spliced(text, Expansion(text, known, True).edits())
+    return as_text if _parses(as_text.text) else as_values
+
+
+def _parses(script: str) -> bool:
+    with suppress(Error):
+        list(map(parse, split(script)))
+        return True
+    return False

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shardjoin.inputs.excerpt import Document, Excerpt, Lines
+from shardjoin.inputs.excerpt import Document, Excerpt
 from shardjoin.inputs.splice import spliced
 from shardjoin.inputs.tokens import tokens
 from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.modes.edits import Edit
 from shardjoin.rewriter.schema import Script
+from shardjoin.rewriter.sql.source import StatementSource
 
 _PLACEHOLDER = re.compile(r"\?(\.\.|fields\b|\d+)?|%(\(\w+\))?[sdfv]\b|:[^\W\d]\w*|@\w+|\$\d+\b")
 _JINJA = re.compile(r"\{[{%#]")
@@ -44,4 +45,5 @@ def _template_problem(text: str) -> Finding | None:
         return None
     reason = "this file is a template, not SQL"
     remedy = "check what it renders to; for dbt, run `dbt compile` and name the project's folder"
-    return Finding(FindingKind.UNCHECKED, *Lines(text).place(token.start), 2, reason, remedy)
+    place = StatementSource.whole(text).place(token.start)
+    return Finding(FindingKind.UNCHECKED, *place, 2, reason, remedy)
