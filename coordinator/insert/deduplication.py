@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 
 from shardjoin.coordinator.planner.environment import Batches
 from shardjoin.coordinator.storage.table import StoredTable
-from shardjoin.coordinator.storage.tokens import TOKENS_KEPT, DeduplicationToken
+from shardjoin.coordinator.storage.tokens import OF_ROWS, TOKENS_KEPT, DeduplicationToken
 from shardjoin.semantics.engines import MergeTreeEngine
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.keys.encode import encode
 
-_REPLICATED_SECONDS = 3600  # the default of replicated_deduplication_window_seconds
+_REPLICATED_WINDOW, _REPLICATED_SECONDS = 10_000, 3600  # ClickHouse's defaults
 
 
 class Deduplication:
@@ -24,7 +24,7 @@ class Deduplication:
         self._table_id, self._scope = table.id, scope
         self._is_on = settings.insert_deduplicate and settings.deduplicate_insert != "disable"
         self._text = settings.insert_deduplication_token
-        self._window, self._seconds = _window(table)
+        self._window, self._seconds = _window(table, has_token=bool(self._text))
 
     @property
     def needs_rows(self) -> bool:
@@ -48,16 +48,21 @@ class Deduplication:
                     offsets, data = encode([batch[column] for column in columns])
                     digest.update(data[offsets[0] : offsets[-1]].data)
                 yield batch
-            self._text = f"\0{digest.hexdigest()}"
+            self._text = OF_ROWS + digest.hexdigest()
 
         return passing
 
 
-def _window(table: StoredTable) -> tuple[int, int]:
-    """For how many inserts and seconds the table asks to remember one; 0 where it does not ask."""
+def _window(table: StoredTable, *, has_token: bool) -> tuple[int, int]:
+    """For how many inserts and seconds the table asks to remember one; 0 where it does not ask.
+
+    A token is kept for longer than the default window, so only a window that is set bounds it.
+    """
     engine, settings = table.definition.engine, table.definition.settings
     if not (isinstance(engine, MergeTreeEngine) and engine.is_replicated):
         return int(settings.get("non_replicated_deduplication_window") or 0), 0
-    window = int(settings.get("replicated_deduplication_window") or 0)
+    if (given := settings.get("replicated_deduplication_window")) is None:
+        given = 0 if has_token else _REPLICATED_WINDOW
+    window = int(given)
     seconds = int(settings.get("replicated_deduplication_window_seconds") or _REPLICATED_SECONDS)
     return window, seconds if window else 0

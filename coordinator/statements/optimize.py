@@ -115,6 +115,7 @@ def _would_change(part: Part, table: StoredTable, treatment: RowTreatment, now: 
     return (
         has_expired
         or not is_current
+        or part.partition is None
         or not replace(treatment, expires=False).keeps_rows(definition)
     )
 

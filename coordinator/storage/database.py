@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import secrets
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -20,8 +21,11 @@ from shardjoin.rewriter.catalog import Catalog
 from shardjoin.rewriter.ddl import restore
 from shardjoin.rewriter.sql import parse_expression, to_sql
 from shardjoin.shard.failure import closed
+from shardjoin.shard.storage.witness import Commit
 
 DATABASE_FILE = "metastore.sqlite"
+_OPENINGS = "openings"  # the first commit of each opening that made one
+_OPENINGS_KEPT = 1000
 
 
 class Database:
@@ -30,6 +34,7 @@ class Database:
     def __init__(self, path: Path | None, built_in: Catalog) -> None:
         self.path = path
         self._built_in = built_in
+        self._opening = secrets.randbits(64)
         self._file: RecordFile | None = None
         self._found = read_records(path) if path else Contents({}, version=None)
         self.version = self._found.version  # as it was found
@@ -42,6 +47,15 @@ class Database:
     def commit_number(self) -> int:
         """It counts the commits that changed a table, and none that opening a folder makes."""
         return (self._file or self._found).commit_number
+
+    def commit(self, number: int) -> Commit:
+        """The commit of that number, with its opening if that is still known."""
+        earlier = (first for first in reversed(self._first_commits) if first.number <= number)
+        return Commit(number, next(earlier, Commit()).opening)
+
+    def forget_openings(self) -> None:
+        self.save_layout((), {_OPENINGS: ""})
+        self._first_commits = []
 
     def open_for_writing(self, commit_number: int) -> None:
         """A file of an older format is migrated now."""
@@ -96,7 +110,12 @@ class Database:
             token_records |= self._tokens.to_remember(token)
         if records or token_records:
             frees = all(value is None for value in records.values())
-            self._writable.write(records | token_records, self.commit_number + 1, frees=frees)
+            number, firsts = self.commit_number + 1, self._first_commits
+            if self.commit(number).opening != self._opening:
+                firsts = [*firsts, Commit(number, self._opening)][-_OPENINGS_KEPT:]
+                records[RecordKind.PROPERTY.key(_OPENINGS)] = json.dumps(json.dumps(firsts))
+            self._writable.write(records | token_records, number, frees=frees)
+            self._first_commits = firsts
             self._tokens.update(token_records)
 
     @property
@@ -115,6 +134,7 @@ class Database:
             else:
                 found[RecordKind(kind)].append((*names, json.loads(value)))
         self._properties: dict[str, str] = dict(found[RecordKind.PROPERTY])
+        self._first_commits = [Commit(*pair) for pair in json.loads(self.get(_OPENINGS) or "[]")]
         self._tokens = Tokens()
         self._tokens.update(tokens)
         tables = [StoredTable(table) for table in self._built_in.tables.values()]

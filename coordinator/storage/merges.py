@@ -132,7 +132,7 @@ def rebalance(table: StoredTable, route: InsertRoute, writer: Writer) -> None:
         read, Movement.REPARTITION, tuple(parts), route.sites, reason, route.key, route.slots
     )
     with transaction(writer) as writing:
-        written = write_rows(writing, rows, columns, table, RowTreatment(), route.placements)
+        written = write_rows(writing, rows, columns, table, RowTreatment(), route.placements, old)
         require_same_rows(table, old, written)
         writing.swap(table, old, [in_place_of(old, stored) for stored in written])
         writing.commit()

@@ -93,9 +93,11 @@ class Metastore:
         database.open_for_writing(number)
         moved = self._state.changes_since(database.first_state)
         database.save_layout(moved, {"layout": dump_topology(self.topology)})
+        if self._admission and self._admission.is_accepted:
+            database.forget_openings()  # the nodes may have seen other commits of these numbers
         runtime.health.on_return(self.replicas.catch_up)
         if self._admission:
-            self._admission.witness.advance(number)
+            self._admission.witness.advance(database.commit(number))
             for node in runtime.nodes:
                 self._require_its_parts(node)
 
@@ -180,10 +182,10 @@ class Metastore:
             return [n for n in names if n not in listed and transaction_of(n) not in writing]
 
     def _witness(self, admission: Admission, changes: Sequence[TableChange]) -> None:
-        number = self._database.commit_number
-        admission.witness.advance(number)
+        commit = self._database.commit(self._database.commit_number)
+        admission.witness.advance(commit)
         parts = (stored for change in changes for stored in (*change.written, *change.removed))
-        self.replicas.tell_commit({node for stored in parts for node in stored.home}, number)
+        self.replicas.tell_commit({node for stored in parts for node in stored.home}, commit)
 
     def _require_its_parts(self, node: str) -> None:
         """A part may be lost, and its table then dropped. One that was only left behind may not."""

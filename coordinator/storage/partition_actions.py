@@ -32,6 +32,12 @@ def chosen_parts(
         table = rewrite(
             writing, table, [s for s in table.parts.values() if s.part.partition is None]
         )
+        if any(stored.part.partition is None for stored in table.parts.values()):
+            raise Error(
+                Code.INVALID_PARTITION_VALUE,
+                f"No partition of {table.definition.name} can be named: its PARTITION BY fails on "
+                "rows that format 1 stored. Select _partition_value to see why, and delete them",
+            )
     scope = writing.writer.scope
     return table, PartitionKey.of(table.definition, scope).chosen(
         choice, table.parts.values(), scope

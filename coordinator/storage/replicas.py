@@ -23,6 +23,7 @@ from shardjoin.shard.node import Shard
 from shardjoin.shard.peers import ready
 from shardjoin.shard.storage.reader import DamagedPart
 from shardjoin.shard.storage.transfer import fetch
+from shardjoin.shard.storage.witness import Commit
 
 log = logging.getLogger("shardjoin.storage")
 
@@ -54,10 +55,10 @@ class Replicas:
                 found[node] = self._wait(node, call)
         return found
 
-    def tell_commit(self, nodes: Iterable[str], number: int) -> None:
-        """Without waiting: the coordinator's folder has the number already."""
+    def tell_commit(self, nodes: Iterable[str], commit: Commit) -> None:
+        """Without waiting: the coordinator's folder has it already."""
         for node in self._live(nodes):
-            self._runtime.ask(node, _witness, number)
+            self._runtime.ask(node, _witness, commit)
 
     def link(self, stored: StoredPart, name: str, check: Callable[[], None]) -> StoredPart:
         """The same file as a part of another name, on each live replica that has it."""
@@ -179,11 +180,11 @@ class Replicas:
 
 
 def _holdings(shard: Shard) -> Holdings:
-    return Holdings(shard.store.witness.number, shard.store.names())
+    return Holdings(shard.store.witness.last, shard.store.names())
 
 
-def _witness(shard: Shard, number: int) -> Future[None]:
-    shard.store.witness.advance(number)
+def _witness(shard: Shard, commit: Commit) -> Future[None]:
+    shard.store.witness.advance(commit)
     return ready(None)
 
 

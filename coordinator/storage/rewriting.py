@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import zip_longest
 from typing import TypeAlias
 
@@ -15,6 +16,7 @@ from shardjoin.coordinator.storage.transaction import Transaction, Writer
 from shardjoin.plan.node import Node
 from shardjoin.plan.physical import Exchange, Movement
 from shardjoin.plan.topology import COORDINATOR, Site
+from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.resolve.merging import AGE
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
@@ -78,6 +80,11 @@ def rewrite_groups(
     virtual: Sequence[str] = (),
 ) -> StoredTable:
     """Make one part of each site's group. It stays placed unless its sharding key has changed."""
+    mixed = [site for site, group in groups.items() if group[0].part.partition is None]
+    if mixed and len(groups) > 1:  # each by itself, as one may have to stay mixed
+        for site, group in groups.items():
+            table = rewrite_groups(writing, table, {site: group}, treatment, transform, virtual)
+        return table
     definition = table.definition
     rows, columns = read_parts(definition, groups, writing.writer.scope, virtual)
     changed = treatment.changed_columns(definition)
@@ -86,9 +93,9 @@ def rewrite_groups(
         changed += (name for name, column in new.items() if columns.get(name) != column)
         columns = {**columns, **new}
     placements = {site: _common_placement(group) for site, group in groups.items()}
-    written = write_rows(writing, rows, columns, table, treatment, placements)
-    made = [in_place_of(groups[stored.home], stored.after_changing(changed)) for stored in written]
     old = [stored for group in groups.values() for stored in group]
+    written = write_rows(writing, rows, columns, table, treatment, placements, old)
+    made = [in_place_of(groups[stored.home], stored.after_changing(changed)) for stored in written]
     if treatment.keeps_rows(definition) and not transform:
         require_same_rows(table, old, made)
     writing.swap(table, old, made)
@@ -102,12 +109,25 @@ def write_rows(
     table: StoredTable,
     treatment: RowTreatment,
     placements: Mapping[Site, str | None],
+    old: Group,
 ) -> list[StoredPart]:
+    """The rows come from `old`. Those of format 1 stay mixed if the partition key fails on one."""
+
+    def written(definition: Table) -> list[StoredPart]:
+        write = write_parts(rows, columns, definition, treatment, scope, writing.name)
+        root = Exchange(write, Movement.GATHER, sites, (COORDINATOR,), "the new parts' names")
+        return writing.execute(Plan(root), placements)
+
     table.require_writable()
     scope, sites = writing.writer.scope, tuple(placements)
-    write = write_parts(rows, columns, table.definition, treatment, scope, writing.name)
-    root = Exchange(write, Movement.GATHER, sites, (COORDINATOR,), "the new parts' names")
-    return writing.execute(Plan(root), placements)
+    try:
+        return written(table.definition)
+    except Error:
+        if all(stored.part.partition is not None for stored in old):
+            raise
+    # An error that the key did not cause comes again.
+    parts = written(replace(table.definition, partition_by=()))
+    return [stored.with_part(partition=None) for stored in parts]
 
 
 def in_place_of(old: Sequence[StoredPart], new: StoredPart) -> StoredPart:

@@ -8,11 +8,15 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from shardjoin.coordinator.storage.record_keys import RecordKind
 
 TOKENS_KEPT = 100_000  # by a table that sets no window
+OF_ROWS = "\0"  # starts the text of a token that is a hash of the rows
+
+# Hashes have a window of their own in each table, so that they never push a user's token out.
+_Log: TypeAlias = tuple[str, bool]
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class DeduplicationToken:
     def key(self) -> str:
         return RecordKind.TOKEN.key(self.table_id, self.scope, self.text)
 
+    @property
+    def log(self) -> _Log:
+        return self.table_id, self.text.startswith(OF_ROWS)
+
 
 class _Sighting(NamedTuple):
     number: int
@@ -42,7 +50,7 @@ class Tokens:
     """Says which records to change, and is told once they have been."""
 
     def __init__(self) -> None:
-        self._seen: defaultdict[str, dict[str, _Sighting]] = defaultdict(dict)  # oldest first
+        self._seen: defaultdict[_Log, dict[str, _Sighting]] = defaultdict(dict)  # oldest first
 
     def __contains__(self, token: DeduplicationToken) -> bool:
         return (seen := self._find(token)) is not None and seen.is_whole
@@ -52,11 +60,11 @@ class Tokens:
         return seen.partitions if (seen := self._find(token)) else ()
 
     def _find(self, token: DeduplicationToken) -> _Sighting | None:
-        seen = self._seen.get(token.table_id, {}).get(token.key)
+        seen = self._seen.get(token.log, {}).get(token.key)
         return None if seen and token.seconds and seen.time + token.seconds < time.time() else seen
 
     def to_remember(self, token: DeduplicationToken) -> dict[str, str | None]:
-        seen = self._seen[token.table_id]
+        seen = self._seen[token.log]
         number = next(reversed(seen.values())).number + 1 if seen else 1
         oldest = dict.fromkeys(islice(seen, max(0, len(seen) + 1 - token.window)))
         return {**oldest, token.key: json.dumps([number, int(time.time()), token.partitions])}
@@ -64,7 +72,8 @@ class Tokens:
     def to_forget(self, table_id: str, partitions: set[str] | None) -> dict[str, str | None]:
         """That any insert wrote to these partitions; with None, to any."""
         records: dict[str, str | None] = {}
-        for key, seen in self._seen.get(table_id, {}).items():
+        logs = (self._seen.get((table_id, of_rows), {}) for of_rows in (False, True))
+        for key, seen in (item for log in logs for item in log.items()):
             if partitions is None:
                 records[key] = None
             elif not partitions.isdisjoint(seen.partitions):
@@ -75,13 +84,14 @@ class Tokens:
     def update(self, records: Mapping[str, str | None]) -> None:
         added = []
         for key, value in records.items():
-            table_id = json.loads(key)[1]
+            _, table_id, _, text = json.loads(key)
+            log = table_id, text.startswith(OF_ROWS)
             new = None if value is None else _Sighting(*json.loads(value))
             if not new or new.is_whole:  # one that lost a partition keeps its place in the window
-                self._seen[table_id].pop(key, None)
+                self._seen[log].pop(key, None)
             if new:
-                added.append((new, table_id, key))
-            elif not self._seen[table_id]:
-                del self._seen[table_id]
-        for sighting, table_id, key in sorted(added):
-            self._seen[table_id][key] = sighting
+                added.append((new, log, key))
+            elif not self._seen[log]:
+                del self._seen[log]
+        for sighting, log, key in sorted(added):
+            self._seen[log][key] = sighting

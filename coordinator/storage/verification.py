@@ -42,7 +42,7 @@ def verify(folder: Path, paths: Mapping[str, Path]) -> Verification:
         nodes = {node: paths.get(node) or path for node, path in _folders(database, folder).items()}
         files = {node: _part_files(path / PARTS_FOLDER) for node, path in nodes.items()}
         listed = {stored.part.name for _, stored in state.parts()}
-        holdings = {node: Holdings(Witness(nodes[node]).number, [*files[node]]) for node in nodes}
+        holdings = {node: Holdings(Witness(nodes[node]).last, [*files[node]]) for node in nodes}
         try:
             Admission(database).admit(holdings, lambda names: sorted(set(names) - listed))
         except Error as error:

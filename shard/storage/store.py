@@ -25,7 +25,7 @@ from shardjoin.shard.storage.folder import (
     sync,
 )
 from shardjoin.shard.storage.reader import DamagedPart, PartFile
-from shardjoin.shard.storage.witness import WITNESS_FILE, Witness
+from shardjoin.shard.storage.witness import WITNESS_FILE, Commit, Witness
 from shardjoin.shard.storage.writer import ColumnFormat, write_part
 
 OPEN_PARTS = 4096  # whose indexes are kept
@@ -172,7 +172,7 @@ class PartStore:
                     f"{folder.path} holds parts that another metastore lists, so {self.node} "
                     "cannot use it: open the path that it belongs to, or move it away",
                 )
-            self.witness.write(0)
+            self.witness.write(Commit())
             owner_file.write_bytes(owner)
             self._flush(owner_file, folder.path)
         mark_current(folder.path)

@@ -84,6 +84,34 @@ def test_an_older_copy_can_be_accepted_and_the_choice_undone(folder, capsys):
     assert not list(folder.glob("nodes/*/set_aside/*"))
 
 
+@pytest.mark.parametrize("copied", ["closed", "open"])
+@pytest.mark.parametrize("witness", ["its folder", "node"])
+def test_a_metastore_from_a_copy_that_went_further_is_noticed(folder, copied, witness):
+    copy = folder.with_name("copy")
+    if copied == "closed":
+        shutil.copytree(folder, copy)
+    with connect(folder) as db:
+        fill(db, "t", 300, 10)
+        if copied == "open":
+            shutil.copytree(folder, copy)
+        fill(db, "t", 310, 10)
+    with connect(copy) as db:
+        db.script("INSERT INTO prices VALUES (1);" * 4)
+    own = (folder / "metastore.sqlite").read_bytes()
+    shutil.copy(copy / "metastore.sqlite", folder)
+    if witness == "node":
+        (folder / "last_commit").unlink()
+    refused(folder, f"from another copy of the folder.*{witness}.*--accept-metastore")
+    main(["verify", "--path", str(folder), "--accept-metastore"])
+    for _ in range(2):
+        with connect(folder) as db:
+            assert value(db, COUNT) == (310 if copied == "open" else 300)
+    (folder / "metastore.sqlite").write_bytes(own)
+    main(["verify", "--path", str(folder), "--accept-metastore"])
+    with connect(folder) as db:
+        assert value(db, COUNT) == 320
+
+
 @pytest.mark.parametrize(
     "edit",
     [

@@ -4,12 +4,14 @@ import errno
 import shutil
 import sqlite3
 import threading
+import time
 from contextlib import nullcontext
 
 import pyarrow as pa
 import pytest
 
 from shardjoin import Error
+from shardjoin.coordinator.insert import deduplication
 from shardjoin.coordinator.storage.database import Database
 from shardjoin.shard.storage import store
 from tests.storage.folders import JOIN, SCHEMA, connect, contents, files, fill, value
@@ -206,6 +208,36 @@ def test_a_token_makes_a_second_insert_harmless(db, tmp_path):
         assert value(db, "SELECT count() FROM u") == 20
         db.query("TRUNCATE TABLE u_local")
         assert fill(db, "u", 0, 10, insert_deduplication_token="a").stats.rows_written == 10
+
+
+def test_a_replicated_table_drops_a_repeated_insert_by_default(db, monkeypatch):
+    def written(sql):
+        return db.query(sql).stats.rows_written
+
+    monkeypatch.setattr(deduplication, "_REPLICATED_WINDOW", 2)
+    db.script("""CREATE TABLE r (a UInt8) ENGINE = ReplicatedMergeTree ORDER BY a;
+        CREATE TABLE off AS r ENGINE = ReplicatedMergeTree ORDER BY a SETTINGS replicated_deduplication_window = 0;
+        CREATE TABLE ids (a UInt8, id UUID DEFAULT generateUUIDv4()) ENGINE = ReplicatedMergeTree ORDER BY a""")
+    with_token = "INSERT INTO r SETTINGS insert_deduplication_token = 'x' VALUES (9)"
+    assert written(with_token) == 1
+    assert [written(f"INSERT INTO r VALUES ({a})") for a in (1, 1, 2, 1, 3, 1)] == [
+        1,
+        0,
+        1,
+        0,
+        1,
+        1,
+    ]
+    assert written(with_token) == 0
+    for sql in (
+        "off VALUES (1)",
+        "ids (a) VALUES (1)",
+        "r SETTINGS insert_deduplicate = 0 VALUES (1)",
+    ):
+        assert [written(f"INSERT INTO {sql}") for _ in range(2)] == [1, 1]
+    later = time.time() + 3700
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert (written("INSERT INTO r VALUES (1)"), written(with_token)) == (1, 0)
 
 
 def test_a_token_is_neither_heeded_nor_kept_without_insert_deduplicate(db):

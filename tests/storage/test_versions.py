@@ -132,6 +132,25 @@ def test_a_part_with_rows_of_several_partitions_is_split_when_it_must_be(folder,
         assert (value(db, march), db.query(ids).rows()) == (4, [("202402",), ("202403",)])
 
 
+def test_rows_on_which_the_partition_key_fails_stay_mixed(folder):
+    rows = "SELECT * FROM shop.orders ORDER BY id"
+    with connect(shutil.copytree(folder, folder.with_name("sound"))) as db:
+        right, bad = db.query(rows).rows(), value(db, "SELECT min(id) FROM shop.orders")
+    key = f"PARTITION BY intDiv(0, id - {bad}) ORDER BY id"
+    edit(folder, f"UPDATE tables SET ddl = replace(ddl, 'ORDER BY id', '{key}')")
+    ids = "SELECT DISTINCT partition_id FROM system.parts WHERE database = 'shop' ORDER BY 1"
+    with connect(folder) as db:
+        db.query("OPTIMIZE TABLE shop.orders")
+        assert db.query(ids).rows() == [("0",), ("mixed",)]
+        with pytest.raises(Error, match="PARTITION BY fails"):
+            db.query("ALTER TABLE shop.orders_local DROP PARTITION 0")
+    with connect(folder, shards=3) as db:
+        db.query("OPTIMIZE TABLE shop.orders REBALANCE")
+        assert db.query(rows).rows() == right
+        db.script(f"DELETE FROM shop.orders_local WHERE id = {bad}; OPTIMIZE TABLE shop.orders")
+        assert db.query(ids).rows() == [("0",)]
+
+
 def test_version_2_gives_the_rows_that_were_written(tmp_path):
     folder = shutil.copytree(VERSION_2 / "folder", tmp_path / "copy")
     assert main(["verify", str(folder)]) == 0
