@@ -6,7 +6,7 @@ import asyncio
 import gc
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -62,15 +62,30 @@ class ShardActor:
         warm_up()
         gc.freeze()  # or each full collection would pause to walk all of numba
 
-    async def ask(self, call: bytes) -> object:
+    async def ask(self, call: bytes, buffers: Sequence[memoryview] = ()) -> object:
         if isinstance(self._shard, _Failure):
             return self._shard
         try:
-            method, args, kwargs = pickle.loads(call)
+            # Copied, since rows may be held for long and Ray's store never returns a used page.
+            method, args, kwargs = pickle.loads(call, buffers=map(bytes, buffers))
             answer = method(self._shard, *args, **kwargs)
             return _packed(answer.result() if answer.done() else await asyncio.wrap_future(answer))
         except Exception as error:
             return _Failure(as_error(error))
+
+
+def _pickled(call: object) -> list[object]:
+    """Ray's own pickler would take several times as long over a plan's many small objects. Large
+    buffers go beside the pickle, from where they lie straight into Ray's store."""
+    large: list[pickle.PickleBuffer] = []
+
+    def is_in_band(buffer: pickle.PickleBuffer) -> bool:
+        if is_large := buffer.raw().nbytes > _SMALL_BYTES:
+            large.append(buffer)
+        return not is_large
+
+    pickled = pickle.dumps(call, pickle.HIGHEST_PROTOCOL, buffer_callback=is_in_band)
+    return [pickled, large] if large else [pickled]
 
 
 def _packed(answer: object) -> object:
@@ -103,10 +118,9 @@ class ActorPeers(Peers[Shard]):
     ) -> Future[T]:
         if not self.has_ray:
             return failed(Error(Code.ABORTED, "Ray has been shut down"))
-        # Ray's own pickler would take several times as long over a plan's many small objects.
-        call = pickle.dumps((method, args, kwargs), pickle.HIGHEST_PROTOCOL)
+        call = _pickled((method, args, kwargs))
         try:
-            reference = self._actor(node).ask.remote(call)
+            reference = self._actor(node).ask.remote(*call)
         except Exception as error:
             return failed(_translated(node, error))
         answer: Future[T] = Future()

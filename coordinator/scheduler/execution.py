@@ -42,6 +42,9 @@ class Scheduler:
     spill: Path
     resources: Resources = field(default_factory=lambda: Resources(1))
 
+    def __post_init__(self) -> None:
+        self.runtime.health.on_beat.add(self.resources.give_back_when_due)
+
 
 class Execution:
     def __init__(self, scheduler: Scheduler, process: Process) -> None:
@@ -129,6 +132,7 @@ class Execution:
             skipped = ()
             raise
         finally:
+            scheduler.resources.note_end(context.memory, cancelled=process.cancelled.is_set())
             self._account(stages, attempt, skipped)
 
     def _account(self, stages: Stages, attempt: Attempt, skipped: tuple[Site, ...]) -> None:
