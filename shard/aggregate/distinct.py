@@ -53,9 +53,15 @@ class Distinct(KeptRows):
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
         if any(part.state is not Count for part in self._parts):
             return None
-        numbered = Grouper(self.types).assign(args)
-        counts = _sliding_counts(numbered.ids, numbered.count, frames.starts, frames.ends)
-        return as_struct([pa.array(counts)] * len(self._parts))
+        return as_struct([pa.array(different_in(frames, args, self.types))] * len(self._parts))
+
+
+def different_in(frames: Frames, args: Sequence[pa.Array], types: list[DataType]) -> np.ndarray:
+    """How many different rows each frame holds."""
+    if not len(args[0]):
+        return np.zeros(len(frames), np.int64)
+    numbered = Grouper(types).assign(args)
+    return _sliding_counts(numbered.ids, numbered.count, frames.starts, frames.ends)
 
 
 def first_in_frames(frames: Frames, args: Sequence[pa.Array], types: list[DataType]) -> np.ndarray:

@@ -18,11 +18,12 @@ from shardjoin.semantics.expr import AggregateCall, Column
 from shardjoin.semantics.types import DataType, Kind
 from shardjoin.shard import wide_integers
 from shardjoin.shard.aggregate import value_hashes
-from shardjoin.shard.aggregate.cardinality import HyperLogLog, SampledHashes, SketchSize
+from shardjoin.shard.aggregate.cardinality import SampledHashes
 from shardjoin.shard.aggregate.centroids import Histogram
 from shardjoin.shard.aggregate.choice import Extreme, Outermost, pick
 from shardjoin.shard.aggregate.collected import Collected, Keep
 from shardjoin.shard.aggregate.events import Funnel, SeenEvents, retention
+from shardjoin.shard.aggregate.hyperloglog import HyperLogLog, SketchSize
 from shardjoin.shard.aggregate.moments import MOMENT_RECIPES, formula
 from shardjoin.shard.aggregate.patterns import EventMatches
 from shardjoin.shard.aggregate.quantile_recipes import QUANTILE_RECIPES

@@ -6,7 +6,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -18,7 +17,6 @@ from shardjoin.shard.keys.take import true_rows
 from shardjoin.shard.keys.views import allocate
 
 GROUP_ID = np.int32
-_ROWS_IN_PIECE = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,16 +61,14 @@ class Frames:
         later = self.starts[1:]
         return bool(np.all((later == self.starts[:-1]) | (later >= self.ends[:-1])))
 
-    def pieces(self) -> Iterator[Frames]:
-        """Runs of frames that together hold a bounded number of rows, or are a single frame."""
-        piece = np.cumsum(self.widths) // _ROWS_IN_PIECE
-        cuts = [0, *(np.flatnonzero(np.diff(piece)) + 1), len(self)]
-        return (self[start:end] for start, end in pairwise(cuts))
-
     def among(self, kept: np.ndarray) -> Frames:
         """The same frames once only the rows flagged in `kept` are left."""
         before = np.concatenate(([0], np.cumsum(kept)))
         return Frames(before[self.starts], before[self.ends])
+
+    def of_elements(self, offsets: np.ndarray) -> Frames:
+        """The same frames once each row's list is laid out as rows."""
+        return Frames(offsets[self.starts], offsets[self.ends])
 
 
 class Shelf(Protocol):
@@ -140,22 +136,6 @@ class StatePart:
 
     def start(self) -> AggregateState:
         return self.state(self, *self.options)
-
-    def over(self, frames: Frames, args: Sequence[pa.Array]) -> Iterator[pa.Array]:
-        """The state's result for each frame, a piece at a time."""
-        overlap = not args or frames.widths.sum() > len(args[0])
-        slid = self.start().slide(frames, args) if overlap else None
-        if slid is not None:
-            return iter([slid])
-        return (self._row_by_row(piece, args) for piece in frames.pieces())
-
-    def _row_by_row(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array:
-        widths = frames.widths
-        ids = np.repeat(np.arange(len(frames), dtype=GROUP_ID), widths)
-        rows = np.arange(len(ids)) + (frames.ends - np.cumsum(widths))[ids]
-        state = self.start()
-        state.add(Groups(ids, len(frames)), [arg.take(rows) for arg in args])
-        return state.result(len(frames))
 
 
 def as_struct(columns: Sequence[pa.Array]) -> pa.Array:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,24 +14,15 @@ from shardjoin.semantics.expr import AggregateCall
 from shardjoin.semantics.functions import cast
 from shardjoin.shard.aggregate.combinators import is_distinct, recipe_for, selection_of
 from shardjoin.shard.aggregate.distinct import first_in_frames
-from shardjoin.shard.aggregate.recipe import Recipe
 from shardjoin.shard.aggregate.state import Frames
 from shardjoin.shard.batch import Batch, layout, repeat
 from shardjoin.shard.functions import evaluate
 from shardjoin.shard.keys.views import values
 from shardjoin.shard.keys.words import HIGHEST
+from shardjoin.shard.window.aggregates import Spend, recipe_over
 from shardjoin.shard.window.frames import Partitions
 
-# Told of each large allocation, it may raise: arrays over frames can far outgrow their rows.
-Spend: TypeAlias = Callable[[int], None]
-_ESTIMATED_COUNTS = ("uniq", "uniqHLL12", "uniqCombined", "uniqCombined64")
 BOUNDS_BYTES = 64  # for each row: its number, and where its partition, peers and frame lie
-
-
-def as_computed(call: AggregateCall) -> AggregateCall:
-    """Only exact counts can slide from frame to frame."""
-    is_estimate = call.name in _ESTIMATED_COUNTS
-    return replace(call, name="uniqExact", parameters=()) if is_estimate else call
 
 
 def compute(
@@ -124,8 +113,8 @@ def aggregate_over(call: AggregateCall, batch: Batch, frames: Frames, spend: Spe
     # Peers, and whole partitions, share a frame: each is computed once.
     is_new = (np.diff(frames.starts, prepend=-1) | np.diff(frames.ends, prepend=-1)) != 0
     if is_new.all():
-        return _over(recipe, frames, rows, spend)
-    return repeated(_over(recipe, frames[is_new], rows, spend), np.cumsum(is_new) - 1, spend)
+        return recipe_over(recipe, frames, rows, spend)
+    return repeated(recipe_over(recipe, frames[is_new], rows, spend), np.cumsum(is_new) - 1, spend)
 
 
 def repeated(finished: pa.Array, copies: np.ndarray, spend: Spend) -> pa.Array:
@@ -133,17 +122,6 @@ def repeated(finished: pa.Array, copies: np.ndarray, spend: Spend) -> pa.Array:
         lengths = np.asarray(pc.list_value_length(finished))
         spend(int(lengths[copies].sum()) * finished.nbytes // max(int(lengths.sum()), len(lengths)))
     return finished.take(copies)
-
-
-def _over(recipe: Recipe, frames: Frames, rows: Batch, spend: Spend) -> pa.Array:
-    results = []
-    for part in recipe.parts:
-        pieces = []
-        for piece in part.over(frames, [rows[arg] for arg in part.args]):
-            spend(piece.nbytes)
-            pieces.append(piece)
-        results.append(pa.concat_arrays(pieces))
-    return recipe.finish(*results)
 
 
 _READERS: dict[str, Callable[[AggregateCall, Partitions], pa.Array]] = {

@@ -18,7 +18,7 @@ from shardjoin.shard.operators.ties import changes
 from shardjoin.shard.row_file import RowFile
 from shardjoin.shard.spill import Budget
 from shardjoin.shard.window.frames import Partitions, check_frame
-from shardjoin.shard.window.functions import BOUNDS_BYTES, aggregate_over, as_computed, compute
+from shardjoin.shard.window.functions import BOUNDS_BYTES, aggregate_over, compute
 from shardjoin.shard.window.spilled import SpilledPartition
 from shardjoin.shard.window.spilled_frames import SpilledFrames
 
@@ -52,7 +52,6 @@ class _OpenPartition:
     def __init__(self, node: Window, space: Workspace) -> None:
         self._node = node
         self._space = space
-        self._calls = [(column, as_computed(call)) for column, call in node.calls]
         self._held: list[Batch] = []
         self._files = ExitStack()
         self._spilled: SpilledPartition | None = None
@@ -101,18 +100,18 @@ class _OpenPartition:
 
     def _in_memory(self, batch: Batch) -> Batch:
         partitions, arrays = Partitions(self._node, batch), dict(batch.arrays)
-        for column, call in self._calls:
+        for column, call in self._node.calls:
             over = partial(aggregate_over, call, batch)
             arrays[column.id] = compute(call, partitions, over, self._spend)
         return Batch(arrays, batch.rows)
 
     def _from_disk(self, partition: SpilledPartition) -> Iterator[Batch]:
-        readers = {c: SpilledFrames(call, partition, self._space) for c, call in self._calls}
+        readers = {c: SpilledFrames(call, partition, self._space) for c, call in self._node.calls}
         for block in partition.blocks():
             self._spend(_held_bytes(block.batch))
             arrays = {
                 column.id: compute(call, block, readers[column].over, self._spend)
-                for column, call in self._calls
+                for column, call in self._node.calls
             }
             yield Batch(block.batch.arrays | arrays, block.batch.rows)
             self._space.budget.release()

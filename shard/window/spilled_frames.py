@@ -30,7 +30,8 @@ from shardjoin.shard.aggregate.recipe import Recipe, States
 from shardjoin.shard.aggregate.state import Frames, Groups, StatePart
 from shardjoin.shard.aggregate.sums import Fold, WideSum
 from shardjoin.shard.batch import Batch
-from shardjoin.shard.window.functions import BOUNDS_BYTES, Spend, aggregate_over, repeated
+from shardjoin.shard.window.aggregates import Spend, part_over
+from shardjoin.shard.window.functions import BOUNDS_BYTES, aggregate_over, repeated
 from shardjoin.shard.window.spilled import SpilledPartition
 
 _FOLDS = (Fold, WideSum)  # their result is what they export
@@ -85,7 +86,7 @@ class SpilledFrames:
         if last - first <= 1:
             return self._from_rows(frames, spend)
         if self._has_fixed_size:
-            return self._around(frames, first, last)
+            return self._around(frames, first, last, spend)
         result = self._one_frame(int(frames.starts[0]), int(frames.ends[0]))
         return repeated(result, np.zeros(len(frames), int), spend)
 
@@ -122,7 +123,7 @@ class SpilledFrames:
 
         return pa.concat_arrays(list(map(state, self._file)))
 
-    def _around(self, frames: Frames, first: int, last: int) -> pa.Array:
+    def _around(self, frames: Frames, first: int, last: int, spend: Spend) -> pa.Array:
         between = States({_RESULT: self._recipe})
         blocks = {_RESULT: self._block_states[first + 1 : last]}
         between.merge(Groups.single(last - first - 1), blocks)
@@ -137,14 +138,14 @@ class SpilledFrames:
                 mask[:seam].true_count,
             )
         results = {
-            part: _with_middle(part, [rows[arg] for arg in part.args], frames, middle, seam)
+            part: _with_middle(part, [rows[arg] for arg in part.args], frames, middle, seam, spend)
             for part, middle in zip(self._recipe.different_parts, middles, strict=True)
         }
         return self._recipe.finish(*(results[part] for part in self._recipe.parts))
 
 
 def _with_middle(
-    part: StatePart, args: list[pa.Array], frames: Frames, middle: pa.Array, seam: int
+    part: StatePart, args: list[pa.Array], frames: Frames, middle: pa.Array, seam: int, spend: Spend
 ) -> pa.Array:
     """The part's result for frames that also hold, at the seam, the rows of an exported state."""
     state = part.start()
@@ -153,8 +154,8 @@ def _with_middle(
         pairs = zip(args, chosen.flatten(), strict=True)
         args = [pa.concat_arrays([arg[:seam], row, arg[seam:]]) for arg, row in pairs]
         wider = Frames(frames.starts, frames.ends + len(chosen))
-        return pa.concat_arrays(list(part.over(wider, args)))
+        return part_over(part, wider, args, spend)
     groups = Groups.separate(len(frames))
     state.merge(groups, middle.take(np.zeros(len(frames), int)))
-    state.merge(groups, pa.concat_arrays(list(part.over(frames, args))))
+    state.merge(groups, part_over(part, frames, args, spend))
     return state.result(len(frames))

@@ -9,6 +9,7 @@ from shardjoin.semantics.aggregates import aggregate, all_aggregates
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column, Literal
 from shardjoin.semantics.types import FLOAT64, UINT64
+from shardjoin.shard.aggregate.nested import Keyed
 from tests.operators.plans import make_context, run_rows, same, select
 from tests.support.clickhouse import empty_clickhouse
 
@@ -202,3 +203,48 @@ def test_arrays_over_frames_count_towards_memory(frame, tmp_path):
     )
     with pytest.raises(Error, match="MEMORY_LIMIT_EXCEEDED"):
         run_rows(node, make_context(tmp_path, limit=30_000_000, spill_at=15_000_000))
+
+
+WIDE_ROWS = """SELECT number AS id, intDiv(number, 1500) AS p, intDiv(number * number, 9000) AS k,
+    if(number % 11 = 0, NULL, number * 7 % 601) AS i, [i, number % 5] AS a, map(number % 3, id) AS m
+    FROM numbers(1700)"""
+STATES = ["sum", "max", "any", "avg", "uniq", "uniqExact", "uniqHLL12", "quantileExact", "quantile"]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "ORDER BY id",
+        "ORDER BY id ROWS BETWEEN 700 PRECEDING AND 2 PRECEDING",
+        "ORDER BY k RANGE BETWEEN CURRENT ROW AND 90 FOLLOWING",
+    ],
+)
+def test_wide_frames_of_combinators_and_sketches(db, oracle, frame):
+    ordered = "RANGE" not in frame
+    names = [name for name in STATES if ordered or name != "any"]
+    calls = [f"{name}Array(a)" for name in names]
+    calls += [f"{name}Merge(initializeAggregation('{name}State', i))" for name in names]
+    calls += ["uniq(i)", "uniqHLL12(i)", "uniqCombined(i)", "sumMap(m)", "sumOrDefault(i)"]
+    calls += ["sumDistinct(i)", "uniqArrayMerge(initializeAggregation('uniqArrayState', a))"]
+    calls += ["groupArray(2)(i)"] * ordered
+    items = ", ".join(f"{call} OVER w" for call in calls)
+    sql = f"SELECT {items} FROM ({WIDE_ROWS}) WINDOW w AS (PARTITION BY p {frame}) ORDER BY id"
+    ours = db.query(sql).format("TSV").decode()
+    for line, expected in zip(ours.splitlines(), oracle.tsv(sql).splitlines(), strict=True):
+        assert line == expected
+
+
+def test_running_estimates_of_many_values_are_clickhouses(db, oracle):
+    days = """SELECT intDiv(number * number, 3000000000) AS day, uniqState(number) AS users,
+        groupArray(number) AS ids FROM numbers(200000) GROUP BY day"""
+    sql = f"""SELECT uniqMerge(users) OVER w, uniqMerge(users) OVER (w ROWS 3 PRECEDING),
+        uniqArray(ids) OVER w, uniqCombinedArray(arraySlice(ids, 1, 3000)) OVER w FROM ({days}) WINDOW w AS (ORDER BY day) ORDER BY day"""
+    assert db.query(sql).format("TSV").decode() == oracle.tsv(sql)
+
+
+def test_a_running_window_gives_its_state_each_row_a_bounded_number_of_times(db, monkeypatch):
+    fed, add = [], Keyed.add
+    monkeypatch.setattr(Keyed, "add", lambda *all: fed.append(len(all[1].ids)) or add(*all))
+    sql = "SELECT sumMap(map(1, number)) OVER (ORDER BY number) AS m FROM numbers(10000)"
+    assert db.query(f"SELECT max(m[1]) FROM ({sql})").rows() == [(49995000,)]
+    assert sum(fed) < 100 * 10000
