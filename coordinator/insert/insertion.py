@@ -8,7 +8,8 @@
 A materialized view must see exactly the inserted rows, in their order and before any merge. So
 where a table has views, the rows are first written as a block: unsorted parts that no table ever
 gets. Each view's query then runs on a state in which its source holds only that block, and the
-table's own parts are made from the block, on the shards where it lies.
+table's own parts are made from the block, on the shards where it lies. If the table merges no
+rows and its views only sum or count them, its own new parts serve as the block.
 
 Under `auto` a view runs once, over the block of all shards, and gives the one-node answer. Under
 ClickHouse's modes each shard runs it on its own part of the block.
@@ -23,7 +24,7 @@ from sqlglot import exp
 
 from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.insert.deduplication import Deduplication
-from shardjoin.coordinator.insert.order import with_offset
+from shardjoin.coordinator.insert.order import ignores_order, with_offset
 from shardjoin.coordinator.insert.rows import NewRows, view_rows
 from shardjoin.coordinator.insert.store import PartWriter, empty_block, require_quorum
 from shardjoin.coordinator.storage.merges import merge_after_insert
@@ -34,6 +35,7 @@ from shardjoin.plan.part import BLOCK_OFFSET
 from shardjoin.plan.physical import Input
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.ddl.views import source_of
+from shardjoin.rewriter.resolve import resolve
 from shardjoin.rewriter.resolve.merging import merging_of
 from shardjoin.rewriter.sql import settings_of
 from shardjoin.semantics.engines import DistributedEngine, Merging
@@ -93,6 +95,12 @@ class _Insertion:
         local.require_writable()
         is_spread = table is not local or rows.stays
         stops = [(t, views) for t in dict.fromkeys((table, local)) if (views := self._views(t))]
+        if stops and self._own_parts_serve(stops, local):
+            parts = writer.route(rows, table, local)
+            require_quorum(parts, self.compiler.scope.settings.insert_quorum)
+            for view in stops[0][1] if parts else ():
+                self._feed(view, local, empty_block(local).appended(parts), is_spread)
+            return parts
         is_ordered = any(self._needs_order(view) for _, views in stops for view in views)
         blocks = replace(writer, numbers_blocks=is_ordered)
         block: StoredTable | None = None
@@ -114,6 +122,23 @@ class _Insertion:
         name, tables = table.definition.name, self.compiler.snapshot.catalog.tables.values()
         views = (t for t in tables if t.feed and source_of(t) == name)
         return [] if name == self.made else sorted(views, key=lambda view: view.name)
+
+    def _own_parts_serve(
+        self, stops: Sequence[tuple[StoredTable, Sequence[Table]]], local: StoredTable
+    ) -> bool:
+        source, views = stops[0]
+        if (
+            source is not local
+            or not local.holds_rows
+            or merging_of(local.definition) is not Merging.KEEP_ALL
+        ):
+            return False
+        scope = replace(self.compiler.scope, evaluate=None)
+        try:
+            queries = (resolve(_query(view, local.definition.name), scope) for view in views)
+            return all(ignores_order(query.root) for query in queries)
+        except Error:
+            return False  # to feed it raises this again, with the view's name
 
     def _needs_order(self, view: Table, above: tuple[TableName, ...] = ()) -> bool:
         """Whether it passes rows one by one to a table that merges them, perhaps by other views."""

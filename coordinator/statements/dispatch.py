@@ -60,10 +60,13 @@ class Dispatcher:
             case s.SelectStatement() | ShapedSelect():
                 return select.select(statement, text, compiler, runner, streaming=streaming)
             case s.Explain():
+                if statement.kind != "ANALYZE":
+                    runner.only_preview("EXPLAIN")
                 return explain(statement, compiler, runner)
             case s.Kill():
                 return control.kill(statement, self.processes, compiler, runner)
             case s.Describe():
+                runner.only_preview("DESCRIBE")
                 return show.describe(statement, compiler)
             case s.ExistsTable():
                 return show.exists(statement, compiler.scope)

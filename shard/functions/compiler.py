@@ -19,7 +19,7 @@ from shardjoin.semantics.types import Kind
 from shardjoin.shard.batch import Batch, layout, to_array, to_values
 from shardjoin.shard.functions import vectors
 from shardjoin.shard.functions.registry import FORMS, KERNELS, Compute, Program, Result
-from shardjoin.shard.functions.size_limit import check_size
+from shardjoin.shard.functions.size_limit import check_held
 from shardjoin.shard.functions.vectors import Mask, broadcast
 
 _ONE_ROW = Batch({}, 1)
@@ -80,7 +80,7 @@ def folded(expr: Expr) -> Expr:
             with suppress(Error):  # it is raised again if a row gets as far as this
                 value = _compile(new)(_ONE_ROW)
                 nbytes = value.nbytes * (_PYTHON_BYTES if new.type.elements else 1)
-                check_size(held + nbytes, "The constants of an expression")
+                check_held(held + nbytes, "The constants of an expression")
                 held += nbytes
                 done[id(part)] = Literal(to_values(value)[0], new.type)
         return done[id(part)]
@@ -134,7 +134,7 @@ def _once_for_each_word(call: Call, program: Program) -> Program:
 def _compile_function(expr: Call) -> Program:
     if expr.name in FORMS:
         constants = (arg for arg in expr.args if isinstance(arg, Literal) and may_be_large(arg))
-        check_size(sum(_array_of(arg).nbytes for arg in constants), f"The arguments of {expr.name}")
+        check_held(sum(_array_of(arg).nbytes for arg in constants), f"The arguments of {expr.name}")
         run, arrow_type = FORMS[expr.name](expr, _compile), layout(expr.type)
         return lambda batch: _as_array(run(batch), arrow_type, batch.rows)
     return _compile_call(expr)
@@ -167,7 +167,7 @@ def _within_limit(call: Call, operands: Sequence[Program], batch: Batch) -> Iter
     for arg, operand in zip(call.args, operands, strict=True):
         array = operand(batch)
         total += array.nbytes if may_be_large(arg) else 0
-        check_size(total, f"The arguments of {call.name}")
+        check_held(total, f"The arguments of {call.name}")
         yield array
 
 

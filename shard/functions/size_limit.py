@@ -12,9 +12,11 @@ from shardjoin.shard.batch import Batch
 MAX_RESULT_BYTES = 1 << 30
 _PIECE_BYTES = 1 << 20, 64 << 20  # the least and the most
 _PIECES_IN_LIMIT = 8  # an expression holds several results at once
+_HELD_IN_LIMIT = 3  # beside what is held, a call makes its result and a working copy
 
 _T = TypeVar("_T")
 _allowed = ContextVar("allowed", default=MAX_RESULT_BYTES)
+_allowed_held = ContextVar("allowed_held", default=MAX_RESULT_BYTES)
 
 
 class _TooLarge(Error):
@@ -27,12 +29,21 @@ def fits(nbytes: float) -> bool:
 
 def check_size(nbytes: float, what: str, code: Code = Code.MEMORY_LIMIT_EXCEEDED) -> None:
     """Call before making something that may be much larger than a function's arguments."""
-    if not fits(nbytes):
+    _check(nbytes, _allowed.get(), what, code)
+
+
+def check_held(nbytes: float, what: str) -> None:
+    """Call for values that stay in memory while more are made from them."""
+    _check(nbytes, min(_allowed.get(), _allowed_held.get()), what, Code.MEMORY_LIMIT_EXCEEDED)
+
+
+def _check(nbytes: float, allowed: int, what: str, code: Code) -> None:
+    if nbytes > allowed:
         error = _TooLarge(
             code if nbytes > MAX_RESULT_BYTES else Code.MEMORY_LIMIT_EXCEEDED,
-            f"{what} would take {nbytes:.0f} bytes, and the limit is {_allowed.get()}",
+            f"{what} would take {nbytes:.0f} bytes, and the limit is {allowed}",
         )
-        error.excess = nbytes / _allowed.get()
+        error.excess = nbytes / allowed
         raise error
 
 
@@ -43,6 +54,7 @@ def in_pieces(compute: Callable[[Batch], _T], batch: Batch, limit: int) -> Itera
         min(limit, MAX_RESULT_BYTES) if batch.rows == 1 else min(limit // _PIECES_IN_LIMIT, most)
     )
     token = _allowed.set(max(allowed, least))
+    held_token = _allowed_held.set(max(limit // _HELD_IN_LIMIT, least))
     try:
         result, rows = compute(batch), 0
     except _TooLarge as error:
@@ -51,6 +63,7 @@ def in_pieces(compute: Callable[[Batch], _T], batch: Batch, limit: int) -> Itera
         rows = max(1, int(batch.rows / error.excess / 2))
     finally:
         _allowed.reset(token)
+        _allowed_held.reset(held_token)
     if not rows:
         yield result
     else:

@@ -5,6 +5,7 @@ import tracemalloc
 import pytest
 
 import shardjoin
+from shardjoin.coordinator import runner
 from shardjoin.coordinator.planner import join_order
 
 BREAK = {"read_overflow_mode": "break", "result_overflow_mode": "break"}
@@ -73,6 +74,22 @@ def test_folding_keeps_to_max_memory_usage(shop):
         assert tracemalloc.get_traced_memory()[1] < 50_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("double", ["arrayConcat({0}, {0})", "[{0}, {0}]"])
+def test_a_doubled_array_is_refused_before_it_outgrows_the_limit(shop, double):
+    doubled = ", ".join(f"{double.format(f'a{n}')} AS a{n + 1}" for n in range(9))
+    sql = f"WITH range(100000) AS a0, {doubled} SELECT length(a9)"
+    with pytest.raises(shardjoin.Error, match=r"would take \d{7} bytes, and the limit is 3333333"):
+        shop.query(sql, {"max_memory_usage": 10_000_000})
+
+
+@pytest.mark.parametrize("statement", ["EXPLAIN {}", "EXPLAIN PIPELINE {}", "DESCRIBE ({})"])
+def test_a_preview_gives_up_on_an_endless_constant(shop, monkeypatch, statement):
+    monkeypatch.setattr(runner, "PREVIEW_SECONDS", 0.01)
+    sql = "SELECT 1 LIMIT (SELECT max(number) FROM system.numbers)"
+    with pytest.raises(shardjoin.Error, match=r"stands for a constant.*TIMEOUT_EXCEEDED"):
+        shop.query(statement.format(sql))
 
 
 def test_planning_stops_when_the_statement_is_killed(shop, monkeypatch):

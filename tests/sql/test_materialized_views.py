@@ -1,6 +1,7 @@
 import pytest
 
 import shardjoin
+from shardjoin.coordinator.storage.transaction import Transaction
 from tests.sql.test_altering import fails, joins_in_place, value
 
 SOURCE = """
@@ -32,6 +33,27 @@ def test_clickhouse_s_modes_run_a_view_on_each_shard(db, mode, counts):
         CREATE MATERIALIZED VIEW feed TO dst_local AS SELECT count() AS v FROM src_local;
         SET distributed_product_mode = '{mode}'; {FILL}""")
     assert [v for (v,) in db.query("SELECT v FROM dst").rows()] == counts
+
+
+@pytest.mark.parametrize(
+    ("engine", "select", "result", "plans"),
+    [
+        ("MergeTree PARTITION BY v % 2", "sum(v) AS v FROM src_local WHERE k > 2", 3, 2),
+        ("MergeTree", "finalizeAggregation(uniqArrayState([v])) AS v FROM src_local", 3, 2),
+        ("MergeTree", "anyLast(v) AS v FROM src_local", 3, 3),
+        ("MergeTree", "sum(v) AS v FROM (SELECT v FROM src_local LIMIT 1)", 1, 3),
+        ("ReplacingMergeTree", "sum(v) AS v FROM src_local", 6, 3),
+    ],
+)
+def test_rows_are_copied_only_for_a_view_that_could_tell(
+    db, monkeypatch, engine, select, result, plans
+):
+    db.script(SOURCE.replace("MergeTree", engine))
+    db.query(f"CREATE MATERIALIZED VIEW feed TO dst_local AS SELECT {select}")
+    run, execute = [], Transaction.execute
+    monkeypatch.setattr(Transaction, "execute", lambda *all: run.append(all) or execute(*all))
+    db.query("INSERT INTO src VALUES (4, 1), (4, 2), (2, 3)")
+    assert (value(db, "SELECT sum(v) FROM dst"), len(run)) == (result, plans)
 
 
 def test_a_view_of_the_distributed_table_sees_no_insert_into_the_local_one(db):

@@ -34,8 +34,15 @@ def _check_count(sizes: Vector, code: Code = Code.TOO_LARGE_ARRAY_SIZE) -> Vecto
 
 @kernel("array")
 def _array(call: Call, *items: pa.Array) -> Result:
-    rows = len(items[0])
-    return _spans(pa.concat_arrays(items), np.arange(rows), np.full(rows, len(items)), step=rows)
+    return Lists.sized(np.full(len(items[0]), len(items)), _interleaved(items)).to_array()
+
+
+def _interleaved(arrays: Sequence[pa.Array]) -> pa.Array:
+    """The first row of each, then the second of each, and so on."""
+    joined = pa.concat_arrays(arrays)
+    if len(joined) == len(arrays):  # one row, which may be huge, needs no second copy
+        return joined
+    return joined.take(indices(np.arange(len(joined)).reshape(len(arrays), -1).T.ravel()))
 
 
 @kernel("arrayElement arrayElementOrNull", broadcasts=True)
@@ -174,10 +181,7 @@ def _compact(call: Call, array: pa.Array) -> Result:
 
 
 def _concatenated(parts: Sequence[Lists]) -> pa.Array:
-    pieces = pa.concat_arrays([part.to_array() for part in parts])
-    if len(pieces) > len(parts):  # one row, which may be huge, needs no index for each element
-        pieces = pieces.take(indices(np.arange(len(pieces)).reshape(len(parts), -1).T.ravel()))
-    elements = pieces.flatten()
+    elements = _interleaved([part.to_array() for part in parts]).flatten()
     return Lists.sized(np.sum([part.sizes for part in parts], axis=0), elements).to_array()
 
 
