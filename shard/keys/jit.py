@@ -19,7 +19,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
 
-class _Cache(FunctionCache):
+class _Cache(FunctionCache):  # type: ignore[misc]
     """Before it loads machine code, numba's own imports all that it could compile: 11 MB and a
     quarter of a second. The code needs only the allocator; a miss compiles, and imports, anyway."""
 

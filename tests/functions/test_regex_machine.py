@@ -56,6 +56,19 @@ def test_random_patterns():
     assert compiled > 200
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [rb"\d+", rb"(\w+)=(\w*)", rb"^([^/]+)/.*", rb"[acegik]{2,40}", rb"[^a\s/=?]+?/", rb"=(.{33})"],
+)
+def test_runs_longer_than_a_register_and_up_to_the_last_byte(pattern):
+    rng = random.Random(2)
+    runs = [byte * rng.choice([1, 2, 31, 32, 33, 70]) for byte in rng.choices("ak1/= z", k=900)]
+    texts = pa.array(["".join(runs[n : n + n % 7]) for n in range(0, 900, 4)], pa.large_binary())
+    expression = regex(pattern)
+    assert compile_pattern(expression.pattern)
+    assert answers(expression, texts) == answers(Re2(expression.pattern, True), texts)
+
+
 def test_a_pattern_that_backtracks_without_end_is_left_to_re2():
     texts = pa.array([b"a" * 5000, b"aab", b"a" * 5000 + b"b"], pa.large_binary())
     assert compile_pattern(b"(?s)(a+)+b")

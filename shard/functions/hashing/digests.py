@@ -1,4 +1,4 @@
-"""MD5 and the SHAs by the OpenSSL that Python is linked with, called from a compiled loop."""
+"""Digests by the OpenSSL that Python is linked with, called from a compiled loop, and CRC32."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from shardjoin.shard.functions import strings
+from shardjoin.shard.functions.hashing.md5 import md5
 from shardjoin.shard.functions.vectors import Vector
 from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import read_only
 
+_FEWEST_IN_LANES = 16
 _CONTEXT_WORDS = 64  # the largest context, SHA-512's, has 27
 _CRC_STEPS = np.array(
     [zlib.crc32(bytes([n]), 2**32 - 1) ^ 2**32 - 1 for n in range(256)], np.uint32
@@ -24,6 +27,11 @@ _CRC_STEPS = np.array(
 
 def digests(name: str, array: pa.Array) -> Vector:
     """A row of bytes for each string."""
+    if name == "MD5" and len(array) >= _FEWEST_IN_LANES:
+        words = np.empty((len(array), 4), np.uint32)
+        offsets, data = map(read_only, strings.parts(array))
+        md5(offsets, data, words)
+        return words.view(np.uint8)
     size = hashlib.new(name, usedforsecurity=False).digest_size
     if (steps := _steps(name)) is None:
         each = (hashlib.new(name, v or b"", usedforsecurity=False) for v in array.to_pylist())

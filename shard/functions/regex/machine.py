@@ -1,4 +1,4 @@
-"""Runs a pattern's program by backtracking, and builds strings from the spans that it finds."""
+"""Runs a pattern's program by backtracking."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from shardjoin.shard.functions.regex.program import (
     SAVE,
     START,
 )
+from shardjoin.shard.functions.regex.scanning import run_end, takes
 from shardjoin.shard.functions.vectors import Vector
 from shardjoin.shard.keys.jit import inline, kernel
 
@@ -22,11 +23,6 @@ U = np.uint64
 GAVE_UP, _NO_MATCH = -2, -1
 _STEPS_PER_BYTE, _FREE_STEPS = 16, 512
 _MOST_CHOICES = 256
-
-
-@inline
-def _takes(sets: Vector, members: int, data: Vector, at: int) -> bool:
-    return sets[U(members), data[U(at)]]  # type: ignore[no-any-return]
 
 
 @inline
@@ -44,16 +40,14 @@ def _attempt(
         steps -= 1
         operation, a, bound, holds = code[U(step), 0], code[U(step), 1], 0, True
         if operation == BYTE:
-            if at < end and _takes(sets, a, data, at):
+            if at < end and takes(sets, a, data, at):
                 step, at = step + 1, at + 1
                 continue
             holds = False
         elif operation <= LAZY_RUN:
             least, most = at + code[U(step), 2], min(at + code[U(step), 3], end)
             limit = most if operation == RUN else min(least, end)
-            steps += at
-            while at < limit and _takes(sets, a, data, at):
-                at += 1
+            steps, at = steps + at, run_end(sets, a, data, at, limit)
             steps, holds, bound = steps - at, at >= least, least if operation == RUN else most
         elif operation == SAVE:
             bound, saved[U(a)] = saved[U(a)], at
@@ -82,11 +76,11 @@ def _attempt(
                     at -= 1
                     if code[U(step + 1), 0] == BYTE:  # give back all that it would not follow
                         following = code[U(step + 1), 1]
-                        while at >= bound and not _takes(sets, following, data, at):
+                        while at >= bound and not takes(sets, following, data, at):
                             at, steps = at - 1, steps - 1
                     holds = at >= bound
                 else:
-                    at, holds = at + 1, at < bound and _takes(sets, a, data, at)
+                    at, holds = at + 1, at < bound and takes(sets, a, data, at)
                 choices[U(depth), 1] = at
                 step, depth = step + 1, depth + holds
     return GAVE_UP, 0
@@ -102,15 +96,15 @@ def search(
     `spans` gets a row for each match, as far as it has rows: where each group starts and ends. A
     group that took no part is empty, at the match's start.
     """
-    counts, total, first = np.zeros(len(offsets) - 1, np.int64), 0, len(sets) - 1
+    counts, total, skipped = np.zeros(len(offsets) - 1, np.int64), 0, len(sets) - 1
     saved, choices = np.full(spans.shape[1], -1), np.empty((_MOST_CHOICES, 3), np.int64)
     for row in range(len(counts)):
         start, end = offsets[row], offsets[row + 1]
         at, last, found = start, start if is_anchored else end, 0
         steps = _STEPS_PER_BYTE * (end - start) + _FREE_STEPS
         while found < most:
-            while at < end and at <= last and not _takes(sets, first, data, at):
-                at += 1
+            if not is_anchored and at < end:
+                at = run_end(sets, skipped, data, at, end)
             if at > last:
                 break
             after, steps = _attempt(code, sets, data, (start, end), at, steps, saved, choices)
@@ -128,38 +122,3 @@ def search(
             at, found = after, found + 1
         counts[row], total = found, total + max(found, 0)
     return counts
-
-
-@inline
-def _copy(source: Vector, start: int, end: int, out: Vector, size: int) -> int:
-    for at in range(end - start):
-        out[U(size + at)] = source[U(start + at)]
-    return size + end - start
-
-
-@kernel
-def substitute(
-    offsets: Vector, data: Vector, counts: Vector, spans: Vector, pieces: Vector, text: Vector,
-    out: Vector,
-) -> Vector:  # fmt: skip
-    """Writes the rows with their matches replaced, and gives their offsets.
-
-    A piece of the replacement is a span of `text`, then a group or -1.
-    """
-    bounds, size, match = np.zeros(len(offsets), np.int64), 0, 0
-    for row in range(len(counts)):
-        at = offsets[row]
-        for _ in range(counts[row]):
-            size = _copy(data, at, spans[match, 0], out, size)
-            for piece in range(len(pieces)):
-                size, group = (
-                    _copy(text, pieces[piece, 0], pieces[piece, 1], out, size),
-                    pieces[piece, 2],
-                )
-                if group >= 0:
-                    size = _copy(
-                        data, spans[match, 2 * group], spans[match, 2 * group + 1], out, size
-                    )
-            at, match = spans[match, 1], match + 1
-        bounds[row + 1] = size = _copy(data, at, offsets[row + 1], out, size)
-    return bounds

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,42 +15,14 @@ from shardjoin.shard.functions.lists import Lists
 from shardjoin.shard.functions.regex.program import UNLIMITED, compile_pattern
 from shardjoin.shard.functions.regex.re2 import EMPTY, Re2, replacement_pieces
 from shardjoin.shard.functions.size_limit import check_size
-from shardjoin.shard.functions.vectors import Mask, Vector, indices
+from shardjoin.shard.functions.vectors import Mask, indices
 from shardjoin.shard.keys.views import read_only
+
+if TYPE_CHECKING:
+    from shardjoin.shard.functions.regex.building import Matches
 
 MIN_COMPILED_ROWS = 4096  # fewer are not worth loading numba for
 _MATCHES_PER_ROW = 4  # a guess; more take a second search
-
-
-@dataclass(frozen=True)
-class _Matches:
-    offsets: Vector
-    data: Vector
-    counts: Vector  # of each row
-    spans: Vector
-
-    def group(self, number: int) -> Lists:
-        texts = strings.cut(self.data, self.spans[:, 2 * number], self.spans[:, 2 * number + 1])
-        return Lists.sized(self.counts, texts)
-
-    def first(self, number: int) -> pa.Array:
-        """Of a search for one match in each row."""
-        starts, ends, found = self.offsets[:-1].copy(), self.offsets[:-1].copy(), self.counts > 0
-        starts[found], ends[found] = self.spans[:, 2 * number], self.spans[:, 2 * number + 1]
-        return strings.cut(self.data, starts, ends)
-
-    def replaced(self, pieces: list[tuple[bytes, int]]) -> pa.Array:
-        from shardjoin.shard.functions.regex.machine import substitute
-
-        text = np.frombuffer(b"".join(plain for plain, _ in pieces), np.uint8)
-        bounds = strings.offsets_of(np.array([len(plain) for plain, _ in pieces]))
-        table = np.column_stack([bounds[:-1], bounds[1:], [group for _, group in pieces]])
-        sizes = (self.spans[:, 1::2] - self.spans[:, ::2]).sum(axis=0)
-        added = len(text) * len(self.spans) + sum(sizes[g] for _, g in pieces if g >= 0)
-        check_size(size := len(self.data) + added - sizes[0], "A replacement")
-        out = np.empty(size, np.uint8)
-        offsets = substitute(self.offsets, self.data, self.counts, self.spans, table, text, out)
-        return strings.from_parts(offsets, out)
 
 
 class Regex(Re2):
@@ -93,13 +65,14 @@ class Regex(Re2):
         self,
         array: pa.Array,
         most: int,
-        from_spans: Callable[[_Matches], pa.Array],
+        from_spans: Callable[[Matches], pa.Array],
         by_re2: Callable[[pa.Array], pa.Array],
     ) -> pa.Array:
         program = compile_pattern(self.pattern) if len(array) >= MIN_COMPILED_ROWS else None
         if program is None or array.null_count or (most > 1 and program.can_be_empty):
             return by_re2(array)
-        from shardjoin.shard.functions.regex.machine import search  # numba is slow to import
+        from shardjoin.shard.functions.regex.building import Matches  # numba is slow to import
+        from shardjoin.shard.functions.regex.machine import search
 
         offsets, data = map(read_only, strings.parts(array))
         total = len(array) * min(most, _MATCHES_PER_ROW)
@@ -111,7 +84,7 @@ class Regex(Re2):
             )
             if (total := int(np.maximum(counts, 0).sum())) <= len(spans):
                 break
-        result = from_spans(_Matches(offsets, data, np.maximum(counts, 0), spans[:total]))
+        result = from_spans(Matches(offsets, data, np.maximum(counts, 0), spans[:total]))
         left = counts < 0
         if program.needs_ascii and not strings.is_ascii(array):
             left[np.searchsorted(offsets, np.flatnonzero(data >= 0x80), side="right") - 1] = True

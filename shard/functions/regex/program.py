@@ -18,6 +18,10 @@ LAZY_RUN = 2  # as few as will do
 FORK = 3  # go on at the first place, and if that fails at the second
 JUMP, SAVE, START, END, MATCH = range(4, 9)
 UNLIMITED = 1 << 60
+# A set is a row of bytes: a flag for each of the 256, then, if it or its complement is a few
+# ranges, each one's lowest byte and how far its highest is above that.
+HAS_RANGES, IS_NEGATED, RANGES = range(256, 259)
+MOST_RANGES = 4
 
 Instruction: TypeAlias = tuple[int, int, int, int]
 _ALL = frozenset(range(256))
@@ -36,7 +40,7 @@ class _UnsupportedError(Exception):
 @dataclass(frozen=True)
 class RegexProgram:
     code: Vector
-    sets: Vector  # a row of 256 flags for each; the last holds the bytes that a match starts with
+    sets: Vector  # the last holds the bytes that no match starts with
     groups: int  # with the whole match
     is_anchored: bool
     can_be_empty: bool
@@ -54,6 +58,18 @@ def compile_pattern(pattern: bytes) -> RegexProgram | None:
         return None
 
 
+def _set_row(members: frozenset[int]) -> Vector:
+    row = np.zeros(RANGES + 2 * MOST_RANGES, np.uint8)
+    row[list(members)] = 1
+    for is_negated in (0, 1):
+        flags = row[:256] != is_negated
+        ranges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+        if 0 < len(ranges) <= MOST_RANGES:
+            ranges[:, 1] -= ranges[:, 0] + 1
+            row[HAS_RANGES:] = 1, is_negated, *np.resize(ranges, 2 * MOST_RANGES)
+    return row
+
+
 class _PatternReader:
     def __init__(self, pattern: bytes) -> None:
         self._pattern, self._at = pattern, 0
@@ -65,11 +81,8 @@ class _PatternReader:
         code = [*self._alternatives(), (MATCH, 0, 0, 0)]
         needs_ascii = b"i" in self._flags or any(255 in members for members in self._sets)
         first, can_be_empty = self._first_bytes(code)
-        sets = np.zeros((len(self._sets) + 1, 256), np.bool_)
-        for flags, members in zip(
-            sets, [*self._sets, _ALL if can_be_empty else first], strict=True
-        ):
-            flags[list(members)] = True
+        skipped = frozenset[int]() if can_be_empty else _ALL - first
+        sets = np.stack([_set_row(members) for members in (*self._sets, skipped)])
         is_anchored = code[0][0] == START
         return RegexProgram(
             np.array(code), sets, self._groups, is_anchored, can_be_empty, needs_ascii
