@@ -16,7 +16,7 @@ from shardjoin.rewriter.check.finding import Fault, Finding, FindingKind
 from shardjoin.rewriter.check.merges import setting_faults
 from shardjoin.rewriter.check.releases import spans_for
 from shardjoin.rewriter.check.remedies import remedy_of
-from shardjoin.rewriter.check.unknown import correlated_faults, unchecked_links
+from shardjoin.rewriter.check.unknown import correlated_faults, unchecked_calls, unchecked_links
 from shardjoin.rewriter.modes.auto import Auto, Choice, Repair
 from shardjoin.rewriter.modes.changes import Action, Changes
 from shardjoin.rewriter.modes.dispatch import under
@@ -128,6 +128,7 @@ class Review:
     def _on_every_release(self) -> Iterator[Fault]:
         if self._has_subquery:
             yield from correlated_faults(self.prover)
+        yield from unchecked_calls(self._nodes, self.prover.layout.scope)
         for select in (node for node in self._nodes if isinstance(node, exp.Select)):
             settings = settings_for(select, self.prover.layout.scope)
             yield from unchecked_links(select, self.prover)

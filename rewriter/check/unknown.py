@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
 from shardjoin.rewriter.check.finding import Fault, FindingKind
 from shardjoin.rewriter.modes.changes import Changes, Link
+from shardjoin.rewriter.modes.expansion import table_named
 from shardjoin.rewriter.modes.layout import Role
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import BODY, called_name, descendants, is_named, sources
-from shardjoin.rewriter.modes.visitors import NonGlobalSubqueryVisitor
+from shardjoin.rewriter.modes.visitors import NonGlobalSubqueryVisitor, link_at
+from shardjoin.rewriter.resolve import Scope
 
 REMOTE_FUNCTIONS = ("remote", "remoteSecure", "cluster", "clusterAllReplicas", "merge")
 
@@ -42,6 +44,30 @@ def unchecked_links(select: exp.Select, prover: Prover) -> Iterator[Fault]:
                     remedy = "check it yourself, and silence this"
                     yield Fault(FindingKind.UNCHECKED, link, node, reason, remedy)
                     break
+
+
+def unchecked_calls(nodes: Iterable[exp.Expr], scope: Scope) -> Iterator[Fault]:
+    """The modes act on a function's body, which is not in the statement's text to be judged."""
+    for node in nodes if scope.catalog.functions else ():
+        if any(_relates_rows(part, scope) for part in _called(node, scope)):
+            reason = f"the function {node.name} holds a JOIN, an IN, a FINAL or a view"
+            remedy = "write its query in the statement"
+            yield Fault(FindingKind.UNCHECKED, Link(node, node), node, reason, remedy)
+
+
+def _called(call: exp.Expr, scope: Scope) -> list[exp.Expr]:
+    """The nodes of the user's function that it calls, and of those that this one calls."""
+    functions, nodes, seen = scope.catalog.functions, [call], set()
+    for node in nodes:
+        if isinstance(node, exp.Anonymous) and node.name in functions and node.name not in seen:
+            seen.add(node.name)
+            nodes += functions[node.name].walk()
+    return nodes[1:]
+
+
+def _relates_rows(node: exp.Expr, scope: Scope) -> bool:
+    table = table_named(node, scope)
+    return bool(link_at(node) or isinstance(node, exp.Final) or (table and table.view))
 
 
 def _leads_elsewhere(node: exp.Expr, changes: Changes, prover: Prover) -> str | None:

@@ -108,8 +108,10 @@ def _read(table: exp.Expr, block: Block) -> Namespace:
     if isinstance(table, exp.Table) and isinstance(table.this, exp.Anonymous):
         return _function(table, block)
     if not isinstance(table, exp.Table):
+        block.state.subqueries += 1  # ClickHouse counts it when it names the later ones
         rows, name = resolve_rows(table.this, block.subquery(correlated=False)), ()
     elif cte := find_cte(table, block.state.reading):
+        block.state.subqueries += not isinstance(table.parent, exp.In)
         rows, name = cte_rows(table, cte, block), (table.name,)
     else:
         return _named(TableName(table.db or block.scope.database, table.name), table, block)
