@@ -27,9 +27,8 @@ class Output:
     query_id: str = ""
     # Of a SELECT that our engine runs: its plan as data, with what each step has done so far.
     profile: Callable[[], dict[str, object]] | None = None
-    declared: tuple[
-        DataType, ...
-    ] = ()  # for headers, where values were made text ahead of a format
+    rows_before_limit: Callable[[], int] | None = None  # at least; once all the rows are read
+    declared: tuple[DataType, ...] = ()  # for headers, where values were made text beforehand
 
     @property
     def header_rows(self) -> tuple[tuple[str, ...], tuple[DataType, ...]]:

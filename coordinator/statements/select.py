@@ -11,6 +11,7 @@ from shardjoin.coordinator.explain.trees import profile
 from shardjoin.coordinator.planner import Plan
 from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.shapes import ShapedSelect
+from shardjoin.coordinator.statements.before_limit import rows_before_limit
 from shardjoin.formats.result import Output, by_position
 from shardjoin.plan.logical import IS_TOTALS
 from shardjoin.plan.resolved import Query
@@ -49,6 +50,7 @@ def result_of(query: Query, planned: Plan, runner: Runner, *, streams: bool) -> 
         (by_position(block, columns) for block in blocks),
         totals and by_position(totals, columns),
         profile=partial(profile, planned.root, runner.steps),
+        rows_before_limit=rows_before_limit(query.root, planned.root, runner.steps),
     )
 
 

@@ -72,6 +72,8 @@ def write_events(output: Output, format: Format) -> Iterator[bytes]:
             yield progress()
     if output.totals is not None:
         yield contents(concatenate(b'{"totals":', spelling.rows(output.totals), b"}\n"))
+    if output.rows_before_limit:
+        yield b'{"rows_before_limit_at_least":%d}\n' % output.rows_before_limit()
     yield progress()
 
 
@@ -115,7 +117,10 @@ def _document(spelling: _RowSpelling, by_column: bool) -> Iterator[bytes]:
     if output.totals is not None:
         totals = contents(spelling.rows(output.totals, b"\t", spread=False))
         yield b'\t"totals":' + (b" " if spelling.compact else b"\n\t") + totals + b",\n\n"
-    yield b'\t"rows": %d,\n\n\t"statistics":\n\t{\n' % count
+    yield b'\t"rows": %d,\n\n' % count
+    if output.rows_before_limit:
+        yield b'\t"rows_before_limit_at_least": %d,\n\n' % max(output.rows_before_limit(), count)
+    yield b'\t"statistics":\n\t{\n'
     yield b'\t\t"elapsed": %.9f,\n' % output.stats.elapsed
     yield b'\t\t"rows_read": %d,\n' % output.stats.rows_read
     yield b'\t\t"bytes_read": %d\n\t}\n}\n' % output.stats.bytes_read

@@ -186,9 +186,10 @@ def progress(gains: Sequence[int], revision: int) -> bytes:
     return b"".join(map(varint, (FromServer.PROGRESS, *gains[:count])))
 
 
-def profile_info(rows: int, blocks: int, size: int) -> bytes:
-    """It reports no LIMIT. The last flag says that this is known: old clients crash without it."""
-    return b"".join(map(varint, (FromServer.PROFILE_INFO, rows, blocks, size, 0, 0, 1)))
+def profile_info(rows: int, blocks: int, size: int, before_limit: int | None) -> bytes:
+    """The last flag says that the LIMIT's figures are known: old clients crash without it."""
+    limit = (0, 0) if before_limit is None else (1, max(before_limit, rows))
+    return b"".join(map(varint, (FromServer.PROFILE_INFO, rows, blocks, size, *limit, 1)))
 
 
 def table_columns(description: str) -> bytes:

@@ -106,7 +106,8 @@ class NativeStatement:
             self._attend()
         totals = output.totals
         ending = b"" if totals is None else channel.packet(header, totals, FromServer.TOTALS)
-        return ending + packets.profile_info(rows, blocks, size) + channel.packet(())
+        before_limit = output.rows_before_limit() if output.rows_before_limit else None
+        return ending + packets.profile_info(rows, blocks, size, before_limit) + channel.packet(())
 
     def _attach(self, running: RunningStatement) -> None:
         self._running, self._link.cancelled = running, running.cancelled
