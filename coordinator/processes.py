@@ -6,9 +6,10 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 from shardjoin.formats.stats import Stats
 from shardjoin.semantics.cancellation import cancellable
@@ -16,6 +17,8 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.failure import as_error, cancelled, closed
 
 log = logging.getLogger("shardjoin.query")
+
+T = TypeVar("T")
 
 LOGGED_QUERIES = 1000
 LOGGED_CHARACTERS = 10_000
@@ -28,7 +31,7 @@ class Record:
     query_id: str
     query: str
     user: str
-    database: str
+    database: str = ""
     started_at: float = field(default_factory=time.time)
     stats: Stats = field(default_factory=Stats)
     error: Error | None = None
@@ -38,14 +41,14 @@ class Record:
 class Process:
     """The life of one statement. Any thread may cancel it."""
 
-    def __init__(self, record: Record, processes: Processes) -> None:
+    def __init__(self, record: Record, on_end: Callable[[Process], None]) -> None:
         self.record = record
         self.query_id = record.query_id
         self.stats = record.stats
         self.cancelled = threading.Event()
         self.ended = threading.Event()
         self.resources = ExitStack()  # closed when it ends
-        self._processes = processes
+        self._on_end = on_end
         self._started = time.perf_counter()
         self._busy = threading.RLock()
         self._reason: Error | None = None
@@ -98,7 +101,7 @@ class Process:
             finally:
                 self.stats.elapsed = time.perf_counter() - self._started
                 self.record.error = error and _copy(error)
-                self._processes.retire(self)
+                self._on_end(self)
                 self.ended.set()
 
     def _mark_cancelled(self, reason: Error | None) -> bool:
@@ -110,6 +113,29 @@ class Process:
         return True
 
 
+class Delivery(Iterator[T], Generic[T]):
+    """The client's hold on a running statement. Letting go of it cancels the statement."""
+
+    def __init__(self, items: Iterator[T], process: Process) -> None:
+        self._items, self._process = items, process
+        self._is_finished = False
+
+    def __next__(self) -> T:
+        if not self._is_finished:
+            with self._process.working():
+                if (item := next(self._items, None)) is not None:
+                    return item
+                self._is_finished = True
+                self._process.end()
+        raise StopIteration
+
+    def close(self) -> None:
+        self._process.close()
+
+    def __del__(self) -> None:
+        self._process.cancel()
+
+
 class Processes:
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -118,7 +144,7 @@ class Processes:
         self._closed = False
 
     def start(self, query_id: str, query: str, user: str, database: str) -> Process:
-        process = Process(Record(query_id, query[:LOGGED_CHARACTERS], user, database), self)
+        process = Process(Record(query_id, query[:LOGGED_CHARACTERS], user, database), self.retire)
         with self._lock:
             if self._closed:
                 raise closed()
@@ -153,10 +179,14 @@ class Processes:
         with self._lock:
             self._closed = True
             processes = list(self._running.values())
-        for process in processes:
-            process.cancel(Error(Code.QUERY_WAS_CANCELLED, "The cluster was closed"))
-        for process in processes:
-            process.ended.wait(timeout=5)
+        cancel_all(processes)
+
+
+def cancel_all(processes: Sequence[Process]) -> None:
+    for process in processes:
+        process.cancel(Error(Code.QUERY_WAS_CANCELLED, "The cluster was closed"))
+    for process in processes:
+        process.ended.wait(timeout=5)
 
 
 def _copy(error: Error) -> Error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
@@ -12,7 +12,7 @@ from shardjoin.coordinator.compiler import Compiler
 from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.coordinator.dictionary_loader import DictionaryLoader
 from shardjoin.coordinator.planner import ConstantFolder
-from shardjoin.coordinator.processes import Process
+from shardjoin.coordinator.processes import Delivery, Process
 from shardjoin.coordinator.readonly import changed_settings, require_allowed
 from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.session_state import SessionState
@@ -30,7 +30,6 @@ from shardjoin.rewriter.statements import Create, Statement
 from shardjoin.rewriter.temporary import qualify_temporary, with_temporary
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.settings import Settings
-from shardjoin.shard.batch import Batch
 
 
 class EngineSession:
@@ -157,7 +156,7 @@ class EngineSession:
         if not output.names:
             process.end()
             return output
-        batches = ResultBatches(output.batches, process)
+        batches = Delivery(output.batches, process)
         return replace(output, batches=batches, format=statement.format, settings=settings)
 
 
@@ -180,27 +179,3 @@ def open_session(
     return EngineSession(
         coordinator, SessionState(applied, sites[shard - 1], files, is_attached=is_attached)
     )
-
-
-class ResultBatches(Iterator[Batch]):
-    """The client's hold on a running statement. Letting go of it cancels the statement."""
-
-    def __init__(self, batches: Iterator[Batch], process: Process) -> None:
-        self._batches = batches
-        self._process = process
-        self._finished = False
-
-    def __next__(self) -> Batch:
-        if not self._finished:
-            with self._process.working():
-                if (batch := next(self._batches, None)) is not None:
-                    return batch
-                self._finished = True
-                self._process.end()
-        raise StopIteration
-
-    def close(self) -> None:
-        self._process.close()
-
-    def __del__(self) -> None:
-        self._process.cancel()

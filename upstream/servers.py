@@ -51,6 +51,11 @@ class ServerFacts:
     native_revision: int  # for client_protocol_version; 0 if it ignores that
 
     @property
+    def has_own_functions(self) -> bool:
+        """Whether it knows CREATE FUNCTION."""
+        return "functions.create_query" in self.system_columns
+
+    @property
     def release(self) -> Release:
         """In 2018 and 2019 the second number was not yet a month."""
         year, month, *_ = self.version.split(".")

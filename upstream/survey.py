@@ -19,6 +19,7 @@ from shardjoin.plan.topology import Topology
 from shardjoin.rewriter.catalog import Catalog, TableName
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.schema import Script, read_schema
+from shardjoin.rewriter.sql import qualified_name
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import quote
 from shardjoin.semantics.releases import NEWEST, OLDEST
@@ -73,6 +74,10 @@ class Survey:
             found[name.table].append(name)
         return dict(found)
 
+    @cached_property
+    def by_function(self) -> Mapping[str, str]:
+        return {sql.split(maxsplit=3)[2].strip("`"): sql for sql in self.functions}
+
     def scope(self, database: str, settings: Mapping[str, object]) -> Scope:
         applied = replace(with_settings(self.settings, settings), max_query_size=0)
         return Scope(self.catalog, self.topology, database, applied, lenient=True)
@@ -88,7 +93,6 @@ class Surveyor:
         self._inquirer, self.addresses = inquirer, tuple(addresses)
         self._reading = threading.Lock()
         self._views: dict[Address, tuple[ClusterMember, ...]] = {}
-        self._changed_at = 0.0
         self.failures: Mapping[Address, Error] = {}  # at the last reading
         self._read_at = time.monotonic()  # when the reading that gave the survey began
         self._survey = self._read(None)
@@ -101,7 +105,7 @@ class Surveyor:
             threading.Thread(target=self._refresh_quietly, name="survey", daemon=True).start()
         return self._survey
 
-    def current(self, names: Collection[str]) -> Survey:
+    def current(self, names: Collection[str], *, with_functions: bool = False) -> Survey:
         """In which the clusters, and the tables of these names in any database, are as now."""
         survey = self.recent()
         is_all = len(names) > _MOST_NAMES
@@ -110,16 +114,25 @@ class Surveyor:
         known = {n: sql for n, sql in survey.definitions.items() if is_all or n.table in names}
         members = self._inquirer.members(survey.home)
         is_same = found == known and _shape(members) == _shape(survey.members)
+        if is_same and with_functions:
+            is_same = self.functions(survey.home, survey.facts) == survey.functions
         return survey if is_same else self.refresh()
+
+    def definition(self, replicas: Sequence[Address], name: TableName) -> str | None:
+        """Of one table as it is now, by the cheapest question that the gateway's user may ask."""
+        with suppress(Refusal):
+            return self._inquirer.rows(replicas, f"SHOW CREATE TABLE {qualified_name(name)}")[0][0]
+        return self._definitions(replicas, [name.database], [name.table]).get(name)
+
+    def functions(self, replicas: Sequence[Address], facts: ServerFacts) -> tuple[str, ...]:
+        if not facts.has_own_functions:
+            return ()
+        sql = "SELECT create_query FROM system.functions WHERE create_query != '' ORDER BY name"
+        return tuple(ddl for (ddl,) in self._inquirer.rows(replicas, sql))
 
     def expire(self) -> None:
         """After DDL that went through the gateway."""
-        self._stale_at, self._changed_at = 0, time.monotonic()
-
-    @property
-    def is_behind(self) -> bool:
-        """After DDL, or after a pause in which no statement had it read again."""
-        return max(self._changed_at, time.monotonic() - 2 * STALE_SECONDS) > self._read_at
+        self._stale_at = 0
 
     def refresh(self) -> Survey:
         asked = time.monotonic()
@@ -155,7 +168,7 @@ class Surveyor:
             self._views[first],
             layout,
             self._definitions(home, _stored(databases), None),
-            self._functions(home, servers[first]),
+            self.functions(home, servers[first]),
             Catalog(frozenset(name for name, _ in databases)),
             self._row_policies(home),
         )
@@ -168,12 +181,6 @@ class Surveyor:
         sql += f" WHERE database IN {sql_list(databases)}"
         sql += "" if names is None else f" AND name IN {sql_list(names)}"
         return {TableName(db, name): ddl for db, name, ddl in self._inquirer.rows(home, sql) if db}
-
-    def _functions(self, home: Sequence[Address], facts: ServerFacts) -> tuple[str, ...]:
-        if "functions.create_query" not in facts.system_columns:
-            return ()
-        sql = "SELECT create_query FROM system.functions WHERE create_query != '' ORDER BY name"
-        return tuple(ddl for (ddl,) in self._inquirer.rows(home, sql))
 
     def _row_policies(self, home: Sequence[Address]) -> frozenset[TableName] | None:
         try:

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
+from shardjoin.coordinator.gateway.column_names import with_names_spelled_out
 from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.catalog import Table, TableName
 from shardjoin.rewriter.check.exact import ExactForm, KnownCluster, exact_form
@@ -54,7 +55,10 @@ class Analysis:
         if (key := (placed, in_views, on_initiator)) not in self._forms:
             with _analysing():
                 cluster = KnownCluster(self.scope, placed, in_views)
-                self._forms[key] = exact_form(self.sql, cluster, on_initiator=on_initiator)
+                form = exact_form(self.sql, cluster, on_initiator=on_initiator)
+                if form.sql != self.sql and self._named != self.sql:
+                    form = exact_form(self._named, cluster, on_initiator=on_initiator)
+                self._forms[key] = form
         return self._forms[key]
 
     @cached_property
@@ -116,6 +120,10 @@ class Analysis:
                     for side in sides
                 ]
         return self._sides[sql]
+
+    @cached_property
+    def _named(self) -> str:
+        return with_names_spelled_out(self.sql, self.scope)
 
     @cached_property
     def _read(self) -> list[Table]:

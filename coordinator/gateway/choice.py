@@ -16,6 +16,7 @@ from shardjoin.coordinator.gateway.analysis import Analysis, NotAnalysed
 from shardjoin.coordinator.gateway.evidence import NO_RIGHT, Evidence
 from shardjoin.coordinator.gateway.glance import Glance, without_strings
 from shardjoin.coordinator.gateway.lazy import lazy
+from shardjoin.coordinator.gateway.result_filter import RESULT_FILTER, with_filter_outside
 from shardjoin.coordinator.gateway.route import (
     FORWARDED,
     SHUFFLED,
@@ -29,7 +30,7 @@ from shardjoin.rewriter.check.exact import ExactForm
 from shardjoin.rewriter.check.finding import Finding, FindingKind
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.releases import OLDEST
+from shardjoin.semantics.releases import ANALYZER, OLDEST
 from shardjoin.semantics.wording import counted
 from shardjoin.upstream.parts import Size
 from shardjoin.upstream.placement import Standing
@@ -69,7 +70,23 @@ class RouteChoice:
                 raise Error(Code.NOT_IMPLEMENTED, f"{message}. {WAY_OUT}")
             form, how = mended
         route = StatementRoute(self._reason(how, declined), form.sql, None, self._details(form))
-        return route if self._placed >= self._analysis.keyed else self._reading_all_shards(route)
+        route = route if self._placed >= self._analysis.keyed else self._reading_all_shards(route)
+        return self._filtering_last(route)
+
+    def _filtering_last(self, route: StatementRoute) -> StatementRoute:
+        condition = self.evidence.settings.get(RESULT_FILTER)
+        if not (
+            condition
+            and self.glance.is_query
+            and self._analysis.scope.settings.server.has(ANALYZER)
+        ):
+            return route
+        return replace(
+            route,
+            reason=route.reason.replace(UNCHANGED, f"the initiator applies {RESULT_FILTER}"),
+            sql=with_filter_outside(Glance(route.sql), condition),
+            settings={**route.settings, RESULT_FILTER: ""},
+        )
 
     def _reading_all_shards(self, route: StatementRoute) -> StatementRoute:
         if not self._skipping:

@@ -2,18 +2,10 @@
 
 from __future__ import annotations
 
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from typing import Generic, TypeVar
+from collections.abc import Callable, Mapping
 
-from shardjoin.formats.stats import Stats
-from shardjoin.semantics.cancellation import cancellable
+from shardjoin.coordinator.processes import Process, Record
 from shardjoin.semantics.errors import Error
-from shardjoin.shard.failure import as_error, cancelled
-
-T = TypeVar("T")
 
 _COUNTS = {
     "read_rows": "rows_read",
@@ -25,26 +17,17 @@ _COUNTS = {
 }
 
 
-class Flight:
-    """Any thread may watch it or cancel it."""
+class Flight(Process):
+    """It waits on servers, which cannot poll for a cancellation, so they are told of it."""
 
-    def __init__(
-        self, query_id: str, user: str, sql: str, on_end: Callable[[Flight], None]
-    ) -> None:
-        self.query_id, self.user, self.sql = query_id, user, sql
-        self.stats = Stats()
-        self.started_at = time.time()
+    def __init__(self, record: Record, on_end: Callable[[Flight], None]) -> None:
+        super().__init__(record, lambda _: on_end(self))
         self.bytes_returned = 0
         self.is_rewritten = False
         self.edited_sql = ""  # what was forwarded, if it was rewritten and is not long
         self.is_notable = False  # its route took more than a glance
-        self.error: Error | None = None
-        self.cancelled = threading.Event()
-        self.resources = ExitStack()  # closed when it ends
-        self._on_end: Callable[[Flight], None] | None = on_end
-        self._reason: Error | None = None
         self._stoppers: list[Callable[[], None]] = []
-        self._busy = threading.RLock()
+        self.resources.callback(self._stoppers.clear)
 
     def progress(self, counts: Mapping[str, int]) -> None:
         for name in counts.keys() & _COUNTS.keys():
@@ -56,70 +39,8 @@ class Flight:
         if self._reason:
             stop()
 
-    def cancel(self, reason: Error | None = None) -> None:
-        if self._on_end:
-            self._reason = self._reason or reason or cancelled()
-            self.cancelled.set()
-            for stop in list(self._stoppers):
-                stop()
-
-    def check(self) -> None:
-        if self._reason:
-            raise self._reason.reworded(self._reason.message)
-
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        """Around all work on the statement: a failure ends it, and comes out as an `Error`."""
-        with self._busy:
-            try:
-                self.check()
-                with cancellable(self.check):
-                    yield
-            except BaseException as exception:
-                error = self._reason or as_error(exception)
-                self.end(error)
-                if error is exception or not isinstance(exception, Exception):
-                    raise
-                raise error.reworded(error.message) if self._reason else error from None
-
-    def end(self, error: Error | None = None) -> None:
-        with self._busy:
-            on_end, self._on_end = self._on_end, None
-            if on_end is None:
-                return
-            try:
-                self.resources.close()
-            finally:
-                self.stats.elapsed = time.time() - self.started_at
-                self.error = error and error.reworded(error.message)
-                self._stoppers.clear()
-                on_end(self)
-
-    def abandon(self) -> None:
-        """Cancel it, unless it has ended, and wait for the end."""
-        self.cancel()
-        self.end(self._reason)
-
-
-class Delivery(Iterator[T], Generic[T]):
-    """The client's hold on a result. Letting go of it stops the statement."""
-
-    def __init__(self, items: Iterator[T], flight: Flight) -> None:
-        self._items, self._flight = items, flight
-        self._is_finished = False
-
-    def __next__(self) -> T:
-        if not self._is_finished:
-            with self._flight.working():
-                if (item := next(self._items, None)) is not None:
-                    return item
-                self._is_finished = True
-                self._flight.end()
-        raise StopIteration
-
-    def close(self) -> None:
-        self._flight.abandon()
-
-    def __del__(self) -> None:
-        if not self._is_finished and not self._flight.cancelled.is_set() and not self._flight.error:
-            threading.Thread(target=self._flight.abandon, name="abandon", daemon=True).start()
+    def _mark_cancelled(self, reason: Error | None) -> bool:
+        is_first = super()._mark_cancelled(reason)
+        for stop in list(self._stoppers) if is_first else ():
+            stop()
+        return is_first

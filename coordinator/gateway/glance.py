@@ -29,7 +29,7 @@ _CLAUSES = frozenset(
 )
 _GENERATORS = frozenset({"NUMBERS", "NUMBERS_MT", "ZEROS", "ZEROS_MT", "GENERATE_SERIES"})
 _AFTER_A_SETTING = frozenset({",", ")", ";", "", "FORMAT"})
-_BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
+BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _BEFORE_A_NAME = frozenset({"SELECT", "FROM", "JOIN", "BY", "AS", "DISTINCT", ",", "."})
 _BEFORE_A_CALL = frozenset({"SELECT", "WHERE", "HAVING", "AND", "OR", "BY", "(", ","})
 _SECRETIVE = re.compile(
@@ -181,7 +181,7 @@ class Glance:
             return Assignment(self.text(at), "1", at, at) if is_name else None
         first, depth = at + 2 + (self.word(at + 2) == "-"), 0
         for last in range(first, len(self.words)):
-            depth += _BRACKETS.get(self.words[last], 0)
+            depth += BRACKETS.get(self.words[last], 0)
             if depth <= 0:
                 text = self.sql[self.lexemes[first].start : self.lexemes[last].end]
                 return Assignment(

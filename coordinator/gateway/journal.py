@@ -14,8 +14,8 @@ from itertools import accumulate
 from shardjoin.coordinator.gateway.flight import Flight
 from shardjoin.coordinator.gateway.glance import Glance
 from shardjoin.coordinator.gateway.route import FORWARDED, SHUFFLED
-from shardjoin.coordinator.processes import LOGGED_CHARACTERS, LOGGED_QUERIES
-from shardjoin.semantics.errors import Code
+from shardjoin.coordinator.processes import LOGGED_CHARACTERS, LOGGED_QUERIES, Record, cancel_all
+from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.failure import closed
 
 log = logging.getLogger("shardjoin.gateway")
@@ -48,7 +48,7 @@ class Journal:
         self._is_closed = False
 
     def start(self, query_id: str, user: str, sql: str) -> Flight:
-        flight = Flight(query_id, user, sql[:LOGGED_CHARACTERS], self._retire)
+        flight = Flight(Record(query_id, sql[:LOGGED_CHARACTERS], user), self._retire)
         flight.stats.route = FORWARDED
         with self._lock:
             if self._is_closed:
@@ -60,10 +60,17 @@ class Journal:
         with self._lock:
             return list(self._running)
 
+    def require_own_id(self, flight: Flight) -> None:
+        """A server sees to this for the statements that it is sent."""
+        key = flight.query_id, flight.record.user, SHUFFLED
+        if sum((f.query_id, f.record.user, f.stats.route) == key for f in self.running()) > 1:
+            message = f"Query with id = {flight.query_id} is already running"
+            raise Error(Code.QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING, message)
+
     def entries(self, user: str) -> list[dict[str, object]]:
         """That user's among the last statements, the oldest first."""
         with self._lock:
-            own = [flight for flight in self._ended if flight.user == user]
+            own = [flight for flight in self._ended if flight.record.user == user]
         return list(map(_entry, own))
 
     def metrics(self, gauges: Mapping[str, tuple[str, Mapping[str, float]]]) -> str:
@@ -78,14 +85,13 @@ class Journal:
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-        for flight in self.running():
-            flight.cancel(closed())
+        cancel_all(self.running())
 
     def _retire(self, flight: Flight) -> None:
         stats, route = flight.stats, flight.stats.route or FORWARDED
-        if flight.error and flight.error.code in _UNKNOWN_CALLER:
-            flight.user = ""
-        gains = (1, bool(flight.error), flight.is_rewritten, stats.unchecked)
+        if flight.record.error and flight.record.error.code in _UNKNOWN_CALLER:
+            flight.record.user = ""
+        gains = (1, bool(flight.record.error), flight.is_rewritten, stats.unchecked)
         sizes = (stats.bytes_moved, stats.bytes_spilled, flight.bytes_returned)
         with self._lock:
             self._running.discard(flight)
@@ -121,9 +127,11 @@ def _entry(flight: Flight) -> dict[str, object]:
     """An error's message may quote the statement, so only its name is kept."""
     stats = flight.stats
     return {
-        "time": datetime.fromtimestamp(flight.started_at, UTC).isoformat(timespec="milliseconds"),
+        "time": datetime.fromtimestamp(flight.record.started_at, UTC).isoformat(
+            timespec="milliseconds"
+        ),
         "query_id": flight.query_id,
-        "user": flight.user,
+        "user": flight.record.user,
         "route": stats.route,
         "reason": stats.reason,
         "rewritten": flight.is_rewritten,
@@ -133,6 +141,6 @@ def _entry(flight: Flight) -> dict[str, object]:
         "bytes_moved": stats.bytes_moved,
         "bytes_spilled": stats.bytes_spilled,
         "bytes_returned": flight.bytes_returned,
-        "error": flight.error.name if flight.error else None,
-        "query": Glance(flight.sql).masked,
+        "error": flight.record.error.name if flight.record.error else None,
+        "query": Glance(flight.record.query).masked,
     }

@@ -26,7 +26,7 @@ def kill_matching(kill: Glance, running: Sequence[Flight], requester: Requester)
     last = len(words) - 1 - (words[-1] in ("SYNC", "ASYNC"))
     condition = kill.sql[kill.lexemes[words.index("WHERE")].end : kill.lexemes[last].end]
     user, own = requester.login.user, requester.flight
-    flights = [flight for flight in running if flight.user == user and flight is not own]
+    flights = [flight for flight in running if flight.record.user == user and flight is not own]
     for start in range(0, len(flights), _AT_ONCE):
         some = flights[start : start + _AT_ONCE]
         rows = " UNION ALL ".join(_row(number, flight) for number, flight in enumerate(some))
@@ -37,7 +37,7 @@ def kill_matching(kill: Glance, running: Sequence[Flight], requester: Requester)
 
 
 def _row(number: int, flight: Flight) -> str:
-    query_id, user = quote(flight.query_id), quote(flight.user)
+    query_id, user = quote(flight.query_id), quote(flight.record.user)
     columns = {
         "_number": number,
         "query_id": query_id,
@@ -45,7 +45,7 @@ def _row(number: int, flight: Flight) -> str:
         "user": user,
         "initial_user": user,
         "is_initial_query": 1,
-        "query": quote(Glance(flight.sql[:_SHOWN_CHARACTERS]).shown),
-        "elapsed": f"{time.time() - flight.started_at:.6f}",
+        "query": quote(Glance(flight.record.query[:_SHOWN_CHARACTERS]).shown),
+        "elapsed": f"{time.time() - flight.record.started_at:.6f}",
     }
     return "SELECT " + ", ".join(f"materialize({v}) AS {name}" for name, v in columns.items())

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from shardjoin.coordinator.gateway.flight import Flight
 from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.sql import qualified_name, quote_identifier
+from shardjoin.semantics.quoting import from_bytes
 from shardjoin.upstream.address import Address, Login
 from shardjoin.upstream.client import Client, UpstreamCall, tab_separated
 from shardjoin.upstream.errors import Refusal
@@ -18,10 +21,16 @@ from shardjoin.upstream.request import Request
 
 # These say who asks. Other settings, such as `limit`, could spoil the answer to our questions.
 _IDENTITY = ("role", "profile", "quota_key", "session_id", "session_timeout", "session_check")
+# One row, which a limit on results lets pass.
 _PROFILE = (
-    "SELECT name, value FROM system.settings WHERE changed UNION ALL SELECT '', currentDatabase()"
+    "SELECT currentDatabase(), arrayStringConcat(groupArray(concat(name, '=', hex(value))), ' ') "
+    "FROM system.settings WHERE changed"
 )
 _MOST_PROFILES = 1000
+
+
+class StaleRoute(Exception):
+    """The route was chosen from a catalog that has changed since. The client has seen nothing."""
 
 
 class Profile(NamedTuple):
@@ -37,6 +46,13 @@ class Requester:
     options: Mapping[str, str]  # the database, settings and parameters, as a URL has them
     flight: Flight
     external: Mapping[str, str] = field(default_factory=dict)  # tables' structures, by name
+    premise: Future[bool] | None = None  # of its route, which is being tested meanwhile
+    id_suffix: str = ""
+
+    @property
+    def query_id(self) -> str:
+        """Of the statement itself, upstream."""
+        return self.flight.query_id + self.id_suffix
 
     @property
     def identity(self) -> dict[str, str]:
@@ -57,9 +73,10 @@ class Requester:
         """It is cancelled with the statement, and closed when that ends."""
         call = self.flight.resources.enter_context(self.client.call(self.replicas, request))
         self.flight.on_cancel(call.cancel)
-        if request.query_id == self.flight.query_id:
+        if request.query_id == self.query_id:
             call.on_progress = self.flight.progress
-        call.start()
+        with _given(self.premise, call) if self.premise else nullcontext():
+            call.start()
         return call
 
     def rows(self, sql: str, options: Mapping[str, str] | None = None) -> list[list[str]]:
@@ -84,6 +101,23 @@ class Requester:
         return found
 
 
+@contextmanager
+def _given(premise: Future[bool], call: UpstreamCall) -> Iterator[None]:
+    """Neither a result nor an error counts until the premise is known to hold."""
+
+    def stop_if_false(_: object) -> None:
+        if premise.exception() or not premise.result():
+            call.cancel()
+
+    premise.add_done_callback(stop_if_false)
+    try:
+        yield
+    finally:
+        if not premise.result():
+            call.close()
+            raise StaleRoute
+
+
 class Profiles:
     """Asking for one proves a password. It is kept under that password, so for nobody else."""
 
@@ -95,8 +129,9 @@ class Profiles:
         key, now = (requester.login, *requester.identity.items()), time.monotonic()
         if (kept := self._kept.get(key)) and now - kept[0] < max_age:
             return kept[1]
-        settings = {name: value for name, value in requester.rows(_PROFILE)}  # noqa: C416
-        profile = Profile(settings.pop(""), settings)
+        [(database, changed)] = requester.rows(_PROFILE)
+        pairs = (pair.split("=") for pair in changed.split())
+        profile = Profile(database, {n: from_bytes(bytes.fromhex(value)) for n, value in pairs})
         if not requester.has_session:
             with self._lock:
                 if len(self._kept) >= _MOST_PROFILES:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from shardjoin.coordinator.shuffle import PreparedShuffle
@@ -34,6 +34,7 @@ class StatementRoute:
     details: tuple[str, ...] = ()  # for EXPLAIN
     is_unchecked: bool = False
     settings: Mapping[str, str] = field(default_factory=dict)  # that go with it
+    premise: Callable[[], bool] | None = None  # to be asked while the statement is on its way
 
     @property
     def name(self) -> str:

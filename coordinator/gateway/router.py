@@ -1,16 +1,25 @@
-"""Sorts statements: most are forwarded at a glance, and the rest are analysed for `choice`."""
+"""Sorts statements: most are forwarded at a glance, and the rest are analysed for `choice`.
+
+A glance goes by a catalog that may be seconds old, in which a view may still be a table. To look
+first would cost each small statement a round trip, so the look goes beside the statement:
+
+    statement ──► server ──► reply held ──┬─ as it was ─► the client
+    look      ──► server ─────────────────┴─ changed ───► killed, and routed with no glance
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from functools import partial
 
 from shardjoin.coordinator.gateway import reach
 from shardjoin.coordinator.gateway.analysis import Analyst, NotAnalysed
 from shardjoin.coordinator.gateway.choice import SKIPPING, WAY_OUT, RouteChoice
 from shardjoin.coordinator.gateway.evidence import Evidence, is_on
 from shardjoin.coordinator.gateway.glance import Glance
-from shardjoin.coordinator.gateway.requester import Profiles, Requester
+from shardjoin.coordinator.gateway.requester import Profile, Profiles, Requester
+from shardjoin.coordinator.gateway.result_filter import RESULT_FILTER
 from shardjoin.coordinator.gateway.route import (
     SHUFFLED,
     UNCHANGED,
@@ -19,9 +28,11 @@ from shardjoin.coordinator.gateway.route import (
     Wishes,
 )
 from shardjoin.coordinator.shuffle import Shuffler
+from shardjoin.rewriter.catalog import TableName
 from shardjoin.rewriter.modes.text_edits import MODE_SETTING
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.quoting import unescape
+from shardjoin.upstream.address import Address
 from shardjoin.upstream.errors import Refusal
 from shardjoin.upstream.placement import Verifier
 from shardjoin.upstream.servers import Inquirer
@@ -41,14 +52,16 @@ class Router:
     profiles: Profiles = field(default_factory=Profiles)
     analyst: Analyst = field(default_factory=Analyst)
 
-    def route(self, glance: Glance, requester: Requester, wishes: Wishes) -> StatementRoute:
+    def route(
+        self, glance: Glance, requester: Requester, wishes: Wishes, *, at_a_glance: bool
+    ) -> StatementRoute:
         if not glance.runs_a_query:
             return StatementRoute(UNCHANGED, glance.sql)
         asked = _asked(glance, requester)
         if asked.get(MODE_SETTING, "default").lower() != "default":
             return StatementRoute(f"the client set {MODE_SETTING}", glance.sql)
-        if wishes.route != SHUFFLED and self._is_plain(glance, requester, asked):
-            return StatementRoute(UNCHANGED, glance.sql)
+        if at_a_glance and wishes.route != SHUFFLED and (plain := self._plain(glance, requester)):
+            return plain
         try:
             if (evidence := self.evidence(glance, requester)) is None:
                 return StatementRoute(UNCHANGED, glance.sql)
@@ -63,7 +76,7 @@ class Router:
     def evidence(self, glance: Glance, requester: Requester) -> Evidence | None:
         """None if the statement reads no sharded table."""
         profile = self.profiles.of(requester, _FOR_A_JOIN_SECONDS)  # so no stranger costs us more
-        survey, names = self._surveyed(glance.names | _named_by_parameters(glance, requester))
+        survey, names = self._surveyed(glance, _named_by_parameters(glance, requester))
         if not reach.may_be_sharded(glance, names, survey):
             return None
         requester.flight.is_notable = True
@@ -74,26 +87,57 @@ class Router:
         settings |= _asked(glance, requester)
         return Evidence(self.inquirer, self.verifier, survey, requester, analysis, settings)
 
-    def _is_plain(self, glance: Glance, requester: Requester, asked: Mapping[str, str]) -> bool:
+    def _plain(self, glance: Glance, requester: Requester) -> StatementRoute | None:
         survey = self.surveyor.recent()
-        if not reach.is_single_scan(glance, survey):
-            return False
-        assert glance.only_source
-        if self.surveyor.is_behind and (table := glance.only_source[1]):
-            survey, _ = self._surveyed([table])  # it may have become a view
-            if not reach.is_single_scan(glance, survey):
-                return False
-        if not reach.scans_distributed(glance, survey):
-            return True
-        settings = {**self.profiles.of(requester, _FOR_A_SCAN_SECONDS).settings, **asked}
-        return not any(is_on(settings, name) for name in ("final", *SKIPPING))
+        if (source := glance.only_source) is None or reach.calls_a_query(glance, survey):
+            return None
+        database, table = source
+        name = None
+        if table and database not in reach.SYSTEM_DATABASES:
+            database = database or requester.options.get("database")
+            name = TableName(database or self._profile(requester).database, table)
+            if name not in survey.definitions or not self._needs_nothing(
+                survey.definitions[name], glance, requester
+            ):
+                return None
+        calls = reach.may_call_own_function(glance, survey)
+        premise = partial(self._is_as_surveyed, survey, name, calls, requester.replicas)
+        return StatementRoute(UNCHANGED, glance.sql, premise=premise if name or calls else None)
 
-    def _surveyed(self, named: Collection[str]) -> tuple[Survey, set[str]]:
+    def _needs_nothing(self, definition: str, glance: Glance, requester: Requester) -> bool:
+        """Whether a single scan of such a table is exact as it is."""
+        if (kind := reach.kind_of(definition)) is not reach.TableKind.DISTRIBUTED:
+            return kind is reach.TableKind.PLAIN
+        settings = {**self._profile(requester).settings, **_asked(glance, requester)}
+        is_changed = any(is_on(settings, name) for name in ("final", *SKIPPING))
+        return not (is_changed or settings.get(RESULT_FILTER))
+
+    def _profile(self, requester: Requester) -> Profile:
+        return self.profiles.of(requester, _FOR_A_SCAN_SECONDS)
+
+    def _is_as_surveyed(
+        self, survey: Survey, name: TableName | None, calls: bool, replicas: Sequence[Address]
+    ) -> bool:
+        try:
+            if calls and self.surveyor.functions(replicas, survey.facts) != survey.functions:
+                return False
+            now = name and self.surveyor.definition(replicas, name)
+        except Error:  # the long way says why
+            return False
+        if name is None or now is None:
+            return name is None
+        return reach.kind_of(now) is reach.kind_of(survey.definitions[name])
+
+    def _surveyed(self, glance: Glance, more: Set[str]) -> tuple[Survey, set[str]]:
         """With all the names that are reached. A changed view may lead to other tables."""
-        names = reach.names_reached(named, self.surveyor.recent())
+        survey, named = self.surveyor.recent(), glance.names | more
+        names, calls = (
+            reach.names_reached(named, survey),
+            reach.may_call_own_function(glance, survey),
+        )
         while True:
             try:
-                survey = self.surveyor.current(names)
+                survey = self.surveyor.current(names, with_functions=calls)
             except Refusal as refusal:  # of the gateway's own user, and not of the client
                 raise NotAnalysed(f"the catalog cannot be read ({refusal.name})") from None
             if (reached := reach.names_reached(named, survey)) <= names:

@@ -17,11 +17,11 @@ from shardjoin.coordinator.gateway import inserts
 from shardjoin.coordinator.gateway.analysis import NotAnalysed
 from shardjoin.coordinator.gateway.evidence import NO_RIGHT
 from shardjoin.coordinator.gateway.explain import explained, explanation
-from shardjoin.coordinator.gateway.flight import Delivery, Flight
+from shardjoin.coordinator.gateway.flight import Flight
 from shardjoin.coordinator.gateway.gateway import Gateway
 from shardjoin.coordinator.gateway.glance import Glance
 from shardjoin.coordinator.gateway.kills import kill_matching
-from shardjoin.coordinator.gateway.requester import Requester
+from shardjoin.coordinator.gateway.requester import Requester, StaleRoute
 from shardjoin.coordinator.gateway.results import read_result
 from shardjoin.coordinator.gateway.route import StatementRoute, Wishes, is_own_setting
 from shardjoin.coordinator.gateway.statement import (
@@ -31,12 +31,13 @@ from shardjoin.coordinator.gateway.statement import (
     parameter_options,
     setting_options,
 )
-from shardjoin.coordinator.processes import LOGGED_CHARACTERS, Process
+from shardjoin.coordinator.processes import LOGGED_CHARACTERS, Delivery, Record
 from shardjoin.formats.result import Output
 from shardjoin.rewriter.check.exact import KnownCluster
 from shardjoin.rewriter.sql import parse
 from shardjoin.rewriter.statements import Set, Statement, Use
 from shardjoin.semantics.errors import Code, Error
+from shardjoin.shard.peers import in_thread
 from shardjoin.upstream.address import Address, Login
 from shardjoin.upstream.client import LOOKUP_SECONDS, UpstreamCall
 from shardjoin.upstream.request import Request
@@ -87,20 +88,20 @@ class GatewaySession:
                 return _delivered(Output(), flight)
             if glance.word(0) == "KILL":
                 kill_matching(glance, self.gateway.journal.running(), requester)
-            inner = None if self.gateway.policy.observe_only else explained(glance)
-            route = self._route(inner or glance, requester, wishes)
-            if inner:
+            observes = self.gateway.policy.observe_only
+            if not observes and (inner := explained(glance)):
+                route = self._route(inner, requester, wishes, at_a_glance=False)
                 return _delivered(explanation(glance, route, requester, self.gateway), flight)
-            if route.shuffle:
-                on_process = _adoption(flight)
-                output = route.shuffle.run(streaming=streaming, on_start=on_process)
-                flight.resources.callback(output.close)
-                return _delivered(output, flight)
-            return self._forwarded(statement, glance, route, requester, form)
+            with suppress(StaleRoute):
+                route = self._route(glance, requester, wishes, at_a_glance=True)
+                return self._run(statement, glance, route, requester, form, streaming)
+            route = self._route(glance, requester, wishes, at_a_glance=False)
+            requester = replace(requester, id_suffix="-again")  # the first may not have stopped yet
+            return self._run(statement, glance, route, requester, form, streaming)
 
     def cluster_for(self, statement: ClientStatement) -> KnownCluster | None:
         """For `check` to judge it by; it is not run. None if it reads no sharded table."""
-        flight = Flight(str(uuid.uuid4()), self.login.user, statement.sql, lambda _: None)
+        flight = Flight(Record(str(uuid.uuid4()), "", self.login.user), lambda _: None)
         with closing(flight.resources), flight.working():
             glance, requester, _ = self._received(statement, flight, None)
             try:
@@ -176,13 +177,16 @@ class GatewaySession:
         self._options, requester.flight.stats.reason = options, "it holds for the session"
         return True
 
-    def _route(self, glance: Glance, requester: Requester, wishes: Wishes) -> StatementRoute:
+    def _route(
+        self, glance: Glance, requester: Requester, wishes: Wishes, *, at_a_glance: bool
+    ) -> StatementRoute:
         router, flight = self.gateway.router, requester.flight
         if not self.gateway.policy.observe_only:
-            route = router.route(glance, requester, wishes)
+            route = router.route(glance, requester, wishes, at_a_glance=at_a_glance)
         else:
             try:
-                route = router.route(glance, requester, wishes).observed(glance.sql)
+                route = router.route(glance, requester, wishes, at_a_glance=at_a_glance)
+                route = route.observed(glance.sql)
             except Error as error:
                 flight.check()
                 route = StatementRoute(f"observed: it would fail with {error.name}", glance.sql)
@@ -192,6 +196,22 @@ class GatewaySession:
         if flight.is_rewritten and len(route.sql) <= LOGGED_CHARACTERS:
             flight.edited_sql = route.sql
         return route
+
+    def _run(
+        self,
+        statement: ClientStatement,
+        glance: Glance,
+        route: StatementRoute,
+        requester: Requester,
+        form: ReplyForm | None,
+        streaming: bool,
+    ) -> Output | RelayedReply:
+        flight = requester.flight
+        if route.shuffle:
+            self.gateway.journal.require_own_id(flight)
+            return _delivered(route.shuffle.run(flight, streaming=streaming), flight)
+        requester = replace(requester, premise=route.premise and in_thread(route.premise))
+        return self._forwarded(statement, glance, route, requester, form)
 
     def _forwarded(
         self,
@@ -246,7 +266,7 @@ def _request(
         route.sql,
         requester.login,
         options,
-        requester.flight.query_id,
+        requester.query_id,
         is_read=glance.is_read,
         tables={table.name: table.data for table in statement.tables},
         headers=form.headers if form else {},
@@ -263,15 +283,6 @@ def _updated(options: Mapping[str, str], settings: Mapping[str, object]) -> dict
             raise Error(Code.READONLY, f"Cannot modify '{fixed}' setting in readonly mode")
     merged = {name: value for name, value in {**options, **changes}.items() if value is not None}
     return dict(sorted(merged.items(), key=lambda p: (p[0] != "profile", p[0] == "readonly")))
-
-
-def _adoption(flight: Flight) -> Callable[[Process], None]:
-    def adopt(process: Process) -> None:
-        process.stats.route, process.stats.reason = flight.stats.route, flight.stats.reason
-        flight.stats = process.stats
-        flight.on_cancel(process.cancel)
-
-    return adopt
 
 
 def _count_returned(flight: Flight, call: UpstreamCall) -> None:

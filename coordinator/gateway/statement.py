@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import BinaryIO, NamedTuple
 
-from shardjoin.coordinator.gateway.flight import Delivery
+from shardjoin.coordinator.processes import Delivery
 from shardjoin.formats.rows import IncomingRows
 from shardjoin.formats.stats import Stats
 from shardjoin.rewriter.resolve import Escaped

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 
 from shardjoin.coordinator.shuffle.declined import declined
+from shardjoin.coordinator.shuffle.limits import LIMITS
 from shardjoin.formats.output.times import ZERO_DATES
 from shardjoin.rewriter.catalog import SettingValue, TableName
 from shardjoin.rewriter.resolve import Escaped
@@ -39,10 +40,15 @@ _OF_THE_REPLY = (
 _OF_THE_SERVERS = frozenset(
     ("distributed_product_mode", "prefer_global_in_and_join", "join_algorithm", "compatibility")
 ) | {"max_memory_usage", "max_threads", "max_block_size", "max_query_size", "receive_timeout"}
-# Limits that bind the reads, and settings that bear on no SELECT or only on its parsing.
+# Guards that bind each read or the DESCRIBE of the whole, and settings that bear on no SELECT.
 _LEFT_TO_THE_SERVERS = (
-    *("max_", "min_execution_speed", "force_", "input_format_", "insert_", "date_time_input_"),
-    *("allow_ddl", "implicit_select", "database", "default_format", "replace_running_query"),
+    *("max_memory_usage", "max_temporary_data_", "max_temporary_table", "max_network_"),
+    *("max_concurrent_", "max_sessions_", "max_partition", "max_table_size_", "max_columns_to_"),
+    *("max_execution_", "max_estimated_", "min_execution_speed", "max_os_cpu_", "max_http_"),
+    *("max_rows_to_transfer", "max_bytes_to_transfer", "max_parts_to_", "max_fetch_"),
+    *("force_index_", "force_primary_key", "force_data_skipping_", "force_optimize_"),
+    *("input_format_", "insert_", "date_time_input_", "allow_ddl", "implicit_select"),
+    *("database", "default_format", "replace_running_query"),
 )
 # What a release does that is too old to have the setting.
 _BEFORE_THE_SETTING = {
@@ -114,7 +120,7 @@ def identify(
     given = {**request.options, **{name: as_text(value) for name, value in clause.items()}}
     given = {name: value for name, value in given.items() if name not in _OF_THE_REQUEST}
     # These would bind the question itself.
-    limits = {n: v for n, v in given.items() if n.startswith(("max_result_", "max_rows_to_read"))}
+    limits = {n: v for n, v in given.items() if n.startswith("max_result_") or n in LIMITS}
     asked = {name: value for name, value in given.items() if name not in limits}
     known, changed = _values(client.rows(home, Request(_SETTINGS, request.login, asked)))
     options = {name: value for name, value in given.items() if not name.startswith(_OF_THE_REPLY)}
@@ -160,7 +166,7 @@ def _is_honoured(name: str, value: str) -> bool:
         return value == "throw" or name == "result_overflow_mode"
     if name in ("skip_unavailable_shards", "max_result_bytes", "force_optimize_skip_unused_shards"):
         return value == "0"
-    if name in _ASKED - {"any_join_distinct_right_table_keys"}:
+    if name in LIMITS or name in _ASKED - {"any_join_distinct_right_table_keys"}:
         return True
     is_known = name in clickhouse_defaults()
     return name.startswith(_LEFT_TO_THE_SERVERS) or (is_known and is_harmless(name, value))

@@ -13,6 +13,7 @@ from shardjoin.coordinator.shuffle.declined import declined
 from shardjoin.coordinator.shuffle.fillers import value_for_defaults
 from shardjoin.coordinator.shuffle.final import with_final_upstream
 from shardjoin.coordinator.shuffle.header import ServerHeader, described, header_of
+from shardjoin.coordinator.shuffle.limits import require_within_limits
 from shardjoin.coordinator.shuffle.pushdown import ExpressionPushdown, rewrite_query
 from shardjoin.coordinator.shuffle.query import (
     has_star,
@@ -87,6 +88,7 @@ def _planned(
     syntax: exp.Expr, scope: Scope, nodes: NodeMap, request: ShuffleRequest, caller: Caller
 ) -> tuple[Query, Plan]:
     query, wording = resolved(syntax, scope, caller)
+    require_within_limits(query, caller.known, request.sizes)
     tables = UpstreamTables(request, caller, nodes, wording)
     final = partial(with_final_upstream, catalog=request.survey.catalog, lies=tables.placement)
     for_defaults = partial(value_for_defaults, caller, wording)

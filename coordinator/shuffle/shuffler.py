@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import wait
 from dataclasses import replace
 
 from shardjoin.coordinator.config.cluster_file import Config
 from shardjoin.coordinator.coordinator import Coordinator
 from shardjoin.coordinator.explain.trees import plan_tree
-from shardjoin.coordinator.processes import Process, Processes, Record
+from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.runner import Runner
 from shardjoin.coordinator.scheduler.execution import Scheduler
-from shardjoin.coordinator.session import ResultBatches
 from shardjoin.coordinator.shuffle.caller import ShuffleRequest
 from shardjoin.coordinator.shuffle.compiling import CompiledQuery, compiled
 from shardjoin.coordinator.shuffle.declined import Declined
@@ -40,7 +38,6 @@ class Shuffler:
         ray_address: str | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
-        self.processes = Processes()
         self._client, self._runtime = client, runtime
         self._config = Config(ray_address=ray_address)
         self._settings = Settings().updated(settings or {})
@@ -72,16 +69,7 @@ class Shuffler:
                 wait([nodes.submit(node, _load_reader) for node in nodes.nodes])
             return engines[-1].scheduler
 
-    def running(self) -> list[Record]:
-        return self.processes.running()
-
-    def kill(self, query_id: str) -> bool:
-        if process := self.processes.find(query_id):
-            process.cancel()
-        return process is not None
-
     def close(self) -> None:
-        self.processes.close()
         with self._lock:
             engines, self._engines = self._engines or [], None
         for engine in reversed(engines):
@@ -93,50 +81,25 @@ class PreparedShuffle:
     def __init__(self, shuffler: Shuffler, query: CompiledQuery) -> None:
         self._shuffler, self._query = shuffler, query
 
-    def run(
-        self, *, streaming: bool = True, on_start: Callable[[Process], None] | None = None
-    ) -> Output:
-        """As `Session.execute`. Closing the output, or cancelling the process, stops the reads."""
-        query, process = self._query, self._process()
-        with process.working():
-            if on_start:
-                on_start(process)
-            runner = self._runner(process)
-            output = query.header.applied(
-                result_of(query.resolved, query.plan, runner, streams=streaming)
-            )
-            return replace(
-                output,
-                batches=ResultBatches(output.batches, process),
-                zone=runner.settings.session_timezone,
-                format=query.format,
-                settings=runner.settings,
-                stats=process.stats,
-                query_id=process.query_id,
-            )
-
-    def explain(self, *, analyze: bool = False) -> list[str]:
-        """The plan, with the SQL of each read. To `analyze` it, it is run."""
-        plan = self._query.plan
-        if not analyze:
-            return list(plan_tree(plan.root, {}).lines())
-        process = self._process()
-        with process.working():
-            runner = self._runner(process)
-            deque(runner.execute(plan), maxlen=0)
-            process.end()
-        return list(plan_tree(plan.root, runner.steps).lines())
-
-    def _process(self) -> Process:
-        request, caller = self._query.request, self._query.caller
-        processes = self._shuffler.processes
-        return processes.start(request.query_id, request.sql, caller.login.user, caller.database)
-
-    def _runner(self, process: Process) -> Runner:
-        scheduler, settings = self._shuffler.start(self._query.nodes), self._query.caller.settings
+    def run(self, process: Process, *, streaming: bool = True) -> Output:
+        """For a caller that is `working` on the process. The reads stop when that ends."""
+        query, settings = self._query, self._query.caller.settings
+        scheduler = self._shuffler.start(query.nodes)
         if settings.max_execution_time:
             process.limit_time(settings.max_execution_time)
-        return Runner(scheduler, process, settings)
+        runner = Runner(scheduler, process, settings)
+        output = result_of(query.resolved, query.plan, runner, streams=streaming)
+        return replace(
+            query.header.applied(output),
+            zone=settings.session_timezone,
+            format=query.format,
+            settings=settings,
+            stats=process.stats,
+        )
+
+    def explain(self) -> list[str]:
+        """The plan, with the SQL of each read."""
+        return list(plan_tree(self._query.plan.root, {}).lines())
 
 
 def _load_reader(_: object) -> None:

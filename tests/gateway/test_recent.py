@@ -5,7 +5,7 @@ import pytest
 
 import shardjoin
 from tests.gateway.stand_in import stand_in
-from tests.gateway.support import served
+from tests.gateway.support import ask, served
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +17,12 @@ def urls():
 @pytest.fixture(scope="module")
 def db(urls):
     with shardjoin.connect(upstream=urls, runtime="inline") as gateway:
+        yield gateway
+
+
+@pytest.fixture
+def strict(urls):
+    with shardjoin.connect(upstream=urls, runtime="inline", strict=True) as gateway:
         yield gateway
 
 
@@ -76,6 +82,44 @@ def test_unknown_functions_and_types_pass(db):
         "SELECT h3IsValid(toUInt64(a.v + c.v)) AS x, 5::Dynamic FROM a JOIN c ON a.k = c.k LIMIT 1"
     )
     assert (result.rows(), result.stats.unchecked) == ([(0, "5")], False)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT k NOT IN (SELECT x FROM {0}b), not(k IN (SELECT x FROM {0}b)) FROM {0}a ORDER BY v",
+        "SELECT countIf(k = ANY (SELECT x FROM {0}b)), max(k GLOBAL IN (SELECT k FROM {0}c)) FROM {0}a",
+        "SELECT * FROM (SELECT v, notIn(k, (SELECT x FROM {0}b)) FROM {0}a) ORDER BY v",
+        "WITH s AS (SELECT x FROM {0}b) SELECT k IN s, k IN s, count() FROM {0}a GROUP BY k IN s ORDER BY 1",
+        "SELECT count() AS n FROM {0}a JOIN {0}b ON a.x = b.x SETTINGS additional_result_filter = 'n > 0'",
+        "SELECT a.v, c.v FROM {0}a JOIN {0}c ON a.k = c.k ORDER BY 1 DESC, 2 LIMIT 9 SETTINGS max_threads = 2, additional_result_filter = 'v % 2 -- odd' FORMAT CSVWithNames;",
+        "SELECT k FROM {0}a ORDER BY k SETTINGS additional_result_filter = 'k > 0'",
+    ],
+)
+def test_a_forwarded_result_has_the_names_and_rows_of_one_node(db, urls, sql):
+    expected = ask(urls[0], sql.format("one.").removesuffix(" FORMAT CSVWithNames;"), default_format="TSVWithNames")  # fmt: skip
+    result = db.query(sql.format(""))
+    assert (result.format("TSVWithNames"), result.stats.route) == (expected.body, "forwarded")
+
+
+def test_a_function_that_came_to_hold_a_query_is_seen_at_once(strict, urls):
+    ask(urls[0], "CREATE FUNCTION has_x AS n -> 0")
+    ask(urls[0], "CREATE FUNCTION is_known AS n -> has_x(n)")
+    sql = "SELECT countIf(is_known(k)) FROM a"
+    assert strict.query(sql).rows() == [(0,)]
+    ask(urls[0], "CREATE OR REPLACE FUNCTION has_x AS n -> n IN (SELECT x FROM default.b)")
+    with pytest.raises(shardjoin.Error, match=r"strict.*the function is_known holds"):
+        strict.query(sql)
+
+
+def test_a_table_that_became_distributed_is_seen_at_once(db, urls):
+    sql = "SELECT count() FROM became WHERE k = 1 SETTINGS optimize_skip_unused_shards = 1"
+    ask(urls[0], "CREATE TABLE became (k Int64) ENGINE = Memory")
+    assert db.query(sql).stats.reason == "it needs no change"
+    ask(urls[0], "DROP TABLE became")
+    ask(urls[0], "CREATE TABLE became AS b ENGINE = Distributed(test, default, b_local, k + 1)")
+    result = db.query(sql)
+    assert result.rows() == db.query("SELECT count() FROM one.b WHERE k = 1").rows() != [(0,)]
 
 
 def test_clickhouse_connect(urls):

@@ -183,18 +183,39 @@ def test_a_table_with_no_parts_is_never_trusted(db, joined, make_table):
     )
 
 
-def test_after_a_pause_a_table_that_became_a_view_is_seen(pair, db, joined, monkeypatch):
+@pytest.mark.parametrize("protocol", ["Python", "HTTP"])
+def test_a_table_that_became_a_view_is_seen_at_once(pair, db, url, joined, protocol):
+    def answer():
+        if protocol == "HTTP":
+            return ask(url, "SELECT n FROM was").text
+        return db.query("SELECT n FROM was").format().decode()
+
+    pair.everywhere("DROP TABLE IF EXISTS was")
     pair.everywhere("CREATE TABLE was (n UInt64) ENGINE = Memory")
-    db.nodes()  # which reads the catalog
-    assert db.query("SELECT n FROM was").rows() == []
+    assert answer() == answer() == ""
     pair.everywhere("DROP TABLE was")
     pair.everywhere(
         "CREATE VIEW was AS SELECT count() AS n FROM default.a "
         "ALL INNER JOIN (SELECT k FROM default.b_local) USING k"
     )
     pair.query("INSERT INTO b_local VALUES (0, 0), (1, 0)")
-    monkeypatch.setattr("shardjoin.upstream.survey.STALE_SECONDS", 0)
-    assert db.query("SELECT n FROM was").rows() == [(7,)]
+    assert answer() == "7\n"
+
+
+def test_a_view_is_not_taken_for_its_namesake_in_another_database(pair, db, joined):
+    pair.everywhere("CREATE DATABASE elsewhere")
+    pair.everywhere("CREATE TABLE elsewhere.twin (n UInt64) ENGINE = Memory")
+    assert db.query("SELECT n FROM elsewhere.twin").rows() == []
+    pair.everywhere(
+        "CREATE VIEW twin AS SELECT count() AS n FROM default.a WHERE v IN (SELECT v FROM default.b)",
+        distributed_product_mode="allow",
+    )
+    assert db.query("SELECT n FROM twin").rows() == [(10,)]
+
+
+def test_a_limit_on_joins_is_not_passed_by_shuffling(url, joined):
+    assert "Code: 191" in ask(url, OFF_KEY, max_rows_in_join=9).text
+    assert ask(url, OUTER, max_rows_in_join=10).route == "shuffled"
 
 
 def test_qualified_names_in_a_join_that_is_already_in_place(db, joined):

@@ -1,7 +1,9 @@
 """The shuffled route by itself, with no router to choose another."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
+from shardjoin.coordinator.processes import Delivery, Process, Record
 from shardjoin.coordinator.shuffle import Declined, Shuffler, ShuffleRequest
 from shardjoin.formats.output import write
 from shardjoin.upstream.address import Login, read_urls
@@ -56,8 +58,18 @@ class Route(ExitStack):
         return self.prepare(sql, **options).reason
 
 
+def new_process():
+    return Process(Record("q", "", ""), lambda _: None)
+
+
+def run(prepared, process=None, **options):
+    with (process := process or new_process()).working():
+        output = prepared.run(process, **options)
+    return replace(output, batches=Delivery(output.batches, process))
+
+
 def text_of(prepared, format=TYPED):
-    return b"".join(write(format, prepared.run())).decode()
+    return b"".join(write(format, run(prepared))).decode()
 
 
 def in_any_order(text):

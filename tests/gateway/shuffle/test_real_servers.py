@@ -11,7 +11,7 @@ from shardjoin.coordinator.shuffle import Declined, reading
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.upstream.address import Login
 from tests.check.servers import SERVER, ServerError
-from tests.gateway.shuffle.route import TYPED, Route, in_any_order, text_of
+from tests.gateway.shuffle.route import TYPED, Route, in_any_order, new_process, run, text_of
 from tests.runtime.support import eventually
 from tests.support.clickhouse_pair import PASSWORD, RealCluster
 
@@ -182,7 +182,7 @@ def test_grants_and_quotas_hold_and_no_password_shows(route, caplog):
     with pytest.raises(Error, match="Quota") as exceeded:
         route.query("SELECT sum(k) FROM long", login=login("limited"))
     prepared = route.prepared(JOIN, login=login("reader"))
-    shown = (denied, wrong, exceeded.value, prepared.explain(analyze=True), vars(prepared))
+    shown = (denied, wrong, exceeded.value, prepared.explain(), vars(prepared))
     assert PASSWORD not in f"{shown}{prepared._query.plan}{caplog.text}"
 
 
@@ -194,7 +194,7 @@ def test_an_error_amid_a_reply_is_the_servers_own(route):
 
 def test_a_stalled_read_keeps_its_server_sending(servers, route, monkeypatch):
     monkeypatch.setattr(reading, "_PATIENCE_SECONDS", 0)
-    output = route.prepared("SELECT k, pad FROM long", query_id="stopped").run()
+    output = run(route.prepared("SELECT k, pad FROM long", query_id="stopped"))
     batches = [next(output.batches)]
     eventually(lambda: not reads_running(servers))
     batches += output.batches
@@ -203,7 +203,7 @@ def test_a_stalled_read_keeps_its_server_sending(servers, route, monkeypatch):
 
 
 def test_a_hang_up_stops_the_reads(servers, route):
-    output = route.prepared(LONG_JOIN.format("endless"), query_id="stopped").run()
+    output = run(route.prepared(LONG_JOIN.format("endless"), query_id="stopped"))
     next(output.batches)
     assert reads_running(servers)
     output.close()
@@ -212,14 +212,15 @@ def test_a_hang_up_stops_the_reads(servers, route):
 
 def test_kill_stops_reads_that_send_nothing(servers, route):
     prepared = route.prepared("SELECT k FROM endless WHERE j > 7", query_id="stopped")
+    process = new_process()
 
     def kill():
         eventually(lambda: reads_running(servers) == 2)
-        route.shuffler.kill("stopped")
+        process.cancel()
 
     threading.Thread(target=kill).start()
     with pytest.raises(Error) as failure:
-        text_of(prepared)
+        list(run(prepared, process).batches)
     assert failure.value.code == Code.QUERY_WAS_CANCELLED
     eventually(lambda: not reads_running(servers))
 
@@ -229,7 +230,7 @@ def test_ray_actors_read_and_spill(servers):
     sql = f"SELECT count() FROM {side.format(0)} ALL INNER JOIN {side.format(1)} USING k"
     with Route(servers.urls, runtime="ray") as route:
         assert route.query(JOIN, login=login("reader")) == on_one_node(servers, JOIN)
-        output = route.prepared(sql, max_bytes_in_join=1 << 19).run()
+        output = run(route.prepared(sql, max_bytes_in_join=1 << 19))
         assert next(output.batches).arrays["0"].to_pylist() == [4 * 99_999]
         assert not list(output.batches)
         assert (
@@ -241,7 +242,7 @@ def test_a_replica_takes_over_amid_a_query_and_a_lost_shard_is_an_error(servers,
     """It is the last test here, since it leaves servers dead."""
 
     def rows_with_death_of(node):
-        output = route.prepared("SELECT k, pad FROM long", query_id=f"dies{node}").run()
+        output = run(route.prepared("SELECT k, pad FROM long", query_id=f"dies{node}"))
         rows = next(output.batches).rows
         # Until its reply has begun, a read goes to the next replica with no second run.
         sending = f"SELECT count() FROM system.processes WHERE query_id LIKE 'dies{node}:%' AND read_rows > 200000"

@@ -17,7 +17,7 @@ from shardjoin.upstream.address import Login
 from shardjoin.upstream.errors import Refusal
 from shardjoin.upstream.request import Request
 from tests.differential.queries import queries
-from tests.gateway.shuffle.route import TYPED, Route, in_any_order, text_of
+from tests.gateway.shuffle.route import TYPED, Route, in_any_order, run, text_of
 
 PYTHONS = [sys.executable, *filter(None, [os.environ.get("OLDER_CHDB_PYTHON")])]
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "300")) // 15
@@ -91,7 +91,7 @@ def test_reads_take_columns_filters_and_expressions_in_the_users_words(route):
 
 def test_placement_is_relied_on_only_where_verified(route):
     def moves(sql):
-        output = route.prepared(sql).run(streaming=False)
+        output = run(route.prepared(sql), streaming=False)
         list(output.batches)
         return output.stats.bytes_moved
 
@@ -119,6 +119,21 @@ def test_placement_is_relied_on_only_where_verified(route):
         ("SELECT a.k FROM a JOIN b USING j SETTINGS limit = 1", "settings"),
         ("SELECT a.k FROM a JOIN b USING j SETTINGS read_overflow_mode = 'break'", "overflow"),
         ("SELECT a.k FROM a JOIN b USING j SETTINGS cast_keep_nullable = 1", "cast_keep_nullable"),
+        *(
+            (f"{sql} SETTINGS {limit}", limit.split()[0])
+            for sql, limit in (
+                ("SELECT a.k FROM a JOIN b USING j", "max_rows_in_join = 6"),
+                ("SELECT a.k FROM a JOIN b USING j", "max_rows_to_read = 13"),
+                ("SELECT a.k FROM a JOIN b USING j", "max_bytes_to_read = 99"),
+                ("SELECT a.k FROM a JOIN b USING j", "max_temporary_columns = 99"),
+                ("SELECT a.k FROM a JOIN b USING j ORDER BY 1", "max_rows_to_sort = 9"),
+                ("SELECT a.k FROM a JOIN b USING j GROUP BY 1", "max_rows_to_group_by = 2"),
+                ("SELECT DISTINCT a.k FROM a JOIN b USING j", "max_rows_in_distinct = 2"),
+                ("SELECT k FROM a WHERE j IN (SELECT k FROM b)", "max_rows_in_set = 2"),
+                ("SELECT k FROM a WHERE j IN (SELECT k FROM b)", "max_bytes_in_set = 9999"),
+                ("SELECT k FROM a", "force_grouping_standard_compatibility = 0"),
+            )
+        ),
         ("SELECT d FROM a, b SETTINGS session_timezone = 'Asia/Tokyo'", "time zone"),
         ("SELECT nothing FROM a JOIN b USING j", "the server refuses it"),
         ("SELECT k FROM signs FINAL", "its cancellation came first"),
@@ -127,6 +142,27 @@ def test_placement_is_relied_on_only_where_verified(route):
 )
 def test_declined_with_the_reason(route, sql, reason):
     assert reason in route.why_not(sql)
+
+
+def test_limits_that_cannot_be_reached_do_not_decline(route):
+    limits = {"max_rows_in_join": 99, "max_rows_to_read": 9999, "max_rows_to_sort": 1}
+    sql = "SELECT count() FROM a JOIN b USING j"
+    assert route.query(sql, **limits) == on_one_node(route, sql)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT a.k FROM a JOIN b USING j ORDER BY a.k LIMIT 2 OFFSET 1",
+        "SELECT a.k, count() FROM a JOIN b USING j GROUP BY a.k ORDER BY 2, 1 LIMIT 2",
+        "SELECT a.k, count() FROM a JOIN b USING j GROUP BY a.k WITH TOTALS ORDER BY 1 LIMIT 2",
+        "SELECT a.k FROM a JOIN b USING j ORDER BY a.k",
+    ],
+)
+def test_rows_before_the_limit_are_counted(route, sql):
+    found = json.loads(route.query(sql, "JSON")).get("rows_before_limit_at_least")
+    rows = on_one_node(route, re.sub(" WITH TOTALS| LIMIT.*", "", sql)).count("\n") - 2
+    assert found == (rows if "LIMIT" in sql else None)
 
 
 def test_a_policy_on_the_distributed_table_holds_as_on_the_server(route):
