@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from shardjoin.shard.functions.vectors import Mask, Vector
-from shardjoin.shard.keys.views import allocate
+from shardjoin.shard.keys.views import allocate, read_only
 
 _INT64_LIMIT = 1 << 63
+_MANY_ROWS = 1 << 14
 
 
 def constant(value: int) -> Vector:
@@ -28,25 +29,35 @@ def holding(bound: int, *vectors: Vector) -> list[Vector]:
     return [vector.astype(dtype, copy=False) for vector in vectors]
 
 
-def _applied(operation: np.ufunc, left: Vector, right: Vector) -> Vector:
-    rows = max(len(left), len(right))
-    out = None if left.dtype == object or rows < 2 else allocate(rows, np.int64)
-    return np.asarray(operation(left, right, out=out))
-
-
 def add(left: Vector, right: Vector) -> Vector:
-    left, right = holding(magnitude(left) + magnitude(right), left, right)
-    return _applied(np.add, left, right)
+    if (quick := _in_one_pass("add", left, right)) is not None:
+        return quick
+    return np.asarray(np.add(*holding(magnitude(left) + magnitude(right), left, right)))
 
 
 def subtract(left: Vector, right: Vector) -> Vector:
-    left, right = holding(magnitude(left) + magnitude(right), left, right)
-    return _applied(np.subtract, left, right)
+    if (quick := _in_one_pass("subtract", left, right)) is not None:
+        return quick
+    return np.asarray(np.subtract(*holding(magnitude(left) + magnitude(right), left, right)))
 
 
 def multiply(left: Vector, right: Vector) -> Vector:
-    left, right = holding(max(magnitude(left), 1) * max(magnitude(right), 1), left, right)
-    return _applied(np.multiply, left, right)
+    if (quick := _in_one_pass("multiply", left, right)) is not None:
+        return quick
+    bound = max(magnitude(left), 1) * max(magnitude(right), 1)
+    return np.asarray(np.multiply(*holding(bound, left, right)))
+
+
+def _in_one_pass(operation: str, left: Vector, right: Vector) -> Vector | None:
+    """None for few rows, which need no kernel to be loaded, and where int64 may not do."""
+    rows = max(len(left), len(right))
+    if rows < _MANY_ROWS or not all(np.can_cast(side.dtype, np.int64) for side in (left, right)):
+        return None
+    from shardjoin.shard.functions import checked
+
+    out = allocate(rows, np.int64)
+    sides = (read_only(np.ascontiguousarray(side, np.int64).view()) for side in (left, right))
+    return out if getattr(checked, operation)(*sides, out) else None
 
 
 def divide(left: Vector, right: Vector) -> Vector:

@@ -132,6 +132,11 @@ def slice_bounds(sizes: Vector, offset: Vector, count: Vector | None) -> tuple[V
         start = offset - 1
     else:
         start = np.where(offset > 0, offset - 1, sizes + offset)
-    end = sizes if count is None else np.where(count < 0, sizes + count, start + count)
+    if count is None:
+        end = sizes
+    elif len(count) == 1:
+        end = (sizes if count[0] < 0 else start) + count
+    else:
+        end = np.where(count < 0, sizes + count, start + count)
     start = np.minimum(np.maximum(start, 0), sizes)
     return start, np.minimum(np.maximum(end, start), sizes)

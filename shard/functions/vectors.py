@@ -19,8 +19,8 @@ from shardjoin.shard.keys import views
 Vector: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 
-_DTYPES: dict[pa.DataType, np.dtype[Any]] = {
-    pa.type_for_alias(name): np.dtype(name)
+_DTYPES: dict[int, np.dtype[Any]] = {
+    pa.type_for_alias(name).id: np.dtype(name)
     for name in (
         *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
         *("float32", "float64"),
@@ -29,11 +29,11 @@ _DTYPES: dict[pa.DataType, np.dtype[Any]] = {
 
 
 def dtype_of(type_: DataType) -> np.dtype[Any]:
-    return np.dtype(object) if type_.is_wide_integer else _DTYPES[layout(type_)]
+    return np.dtype(object) if type_.is_wide_integer else _DTYPES[layout(type_).id]
 
 
 def is_numeric(array: pa.Array) -> bool:
-    return array.type in _DTYPES
+    return type(array) in views.DTYPES
 
 
 def numbers(array: pa.Array) -> Vector:
@@ -64,11 +64,11 @@ def from_numbers(values: Vector, arrow_type: pa.DataType) -> pa.Array:
     if arrow_type == WIDE_DECIMAL:
         data = _wide_words(values)
     elif values.dtype == object and not pa.types.is_floating(arrow_type):
-        data = (values & (1 << 64) - 1).astype(np.uint64).astype(_DTYPES[arrow_type])
+        data = (values & (1 << 64) - 1).astype(np.uint64).astype(_DTYPES[arrow_type.id])
     elif values.dtype == np.bool_ and arrow_type == pa.uint8():
         data = np.ascontiguousarray(values).view(np.uint8)
     else:
-        data = np.ascontiguousarray(values, _DTYPES[arrow_type])
+        data = np.ascontiguousarray(values, _DTYPES[arrow_type.id])
     return pa.Array.from_buffers(arrow_type, len(values), [None, pa.py_buffer(data)], 0)
 
 
@@ -166,7 +166,7 @@ def fill_nulls(array: pa.Array, type_: DataType) -> pa.Array:
 def scatter(array: pa.Array, mask: Mask, type_: DataType) -> pa.Array:
     """The values at the places where `mask` is true, and the type's default at the others."""
     if is_numeric(array) and not array.null_count:
-        values = np.full(len(mask), type_.default or 0, _DTYPES[array.type])
+        values = np.full(len(mask), type_.default or 0, _DTYPES[array.type.id])
         values[np.flatnonzero(mask)] = numbers(array)
         result = from_numbers(values, array.type)
         return with_validity(result, mask) if type_.nullable else result

@@ -17,10 +17,11 @@ from shardjoin.semantics.functions.calls import function_of
 from shardjoin.shard.batch import Batch, repeat
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run, watched
-from shardjoin.shard.functions import evaluate, evaluate_mask, may_be_large
+from shardjoin.shard.functions import evaluate, may_be_large
 from shardjoin.shard.functions.size_limit import in_pieces
 from shardjoin.shard.keys.deferred import batch_of, held_in, pick_passing
 from shardjoin.shard.operators.sources import in_blocks
+from shardjoin.shard.selection import RowSelector
 
 _SMALL_CONSTANT = 256
 
@@ -50,8 +51,10 @@ def _projected(node: Project, batch: Batch) -> Batch:
 
 
 def _filtered(node: Filter, columns: Iterable[Column], context: Context) -> Iterator[Batch]:
+    selector = RowSelector(node.condition)
+
     def passing(batch: Batch) -> Batch:
-        mask = evaluate_mask(node.condition, batch)
+        mask = selector.mask(batch)
         return pick_passing(batch.select(columns), mask)
 
     if isinstance(node.condition, Literal) and not node.condition.value:

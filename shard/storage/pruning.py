@@ -21,7 +21,7 @@ _MAY_HOLD: dict[str, Callable[[Any, Any, Any], bool]] = {
     "greater": lambda low, high, value: high > value,
     "greaterOrEquals": lambda low, high, value: high >= value,
 }
-_MIRRORED = {
+MIRRORED = {
     "less": "greater",
     "lessOrEquals": "greaterOrEquals",
     "greater": "less",
@@ -40,19 +40,19 @@ def range_test(condition: Expr | None, names: Mapping[Column, str]) -> Test | No
             if len(tests) == len(args):
                 return lambda *stored: any(test(*stored) for test in tests)
         case Call("in", (Column() as column, *items)) if column in names:
-            if all(_comparable(column, item) for item in items):
+            if all(compares_as_stored(column, item) for item in items):
                 values = sorted(item.value for item in items)  # type: ignore[attr-defined]
                 return _column_test(names[column], _overlaps, values)
         case Call("_inSet", (Column() as column, Literal(tuple(values)))) if column in names:
-            if all(isinstance(value, int | bytes) for value in values):
+            if set(map(type, values)) <= {int, bytes}:
                 return _column_test(names[column], _overlaps, sorted(values))  # type: ignore[type-var]
         case Call(name, (Literal() as literal, Column() as column)) if name in _MAY_HOLD:
-            mirrored = Call(_MIRRORED.get(name, name), (column, literal), condition.type)
+            mirrored = Call(MIRRORED.get(name, name), (column, literal), condition.type)
             return range_test(mirrored, names)
         case Call(name, (Column() as column, Literal() as literal)) if name in _MAY_HOLD:
             # ClickHouse does not order UUIDs by their bytes.
             ordered = name == "equals" or not column.type.descriptor.key_order
-            if column in names and ordered and _comparable(column, literal):
+            if column in names and ordered and compares_as_stored(column, literal):
                 return _column_test(names[column], _MAY_HOLD[name], literal.value)
     return None
 
@@ -70,7 +70,7 @@ def _overlaps(low: Any, high: Any, values: Sequence[Any]) -> bool:
     return first < len(values) and values[first] <= high
 
 
-def _comparable(column: Column, item: Expr) -> bool:
+def compares_as_stored(column: Column, item: Expr) -> bool:
     """Whether their stored values compare as they do."""
     if not isinstance(item, Literal) or not isinstance(item.value, int | bytes):
         return False

@@ -101,7 +101,7 @@ def _compare_numbers(call: Call, left: Vector, right: Vector) -> Vector:
     if (first.kind, second.kind) == (Kind.DECIMAL, Kind.FLOAT) and _is_column_and_constant(
         left, right
     ):
-        return _compare_digits(call.name, left, *_digits_equal_to(float(right[0]), first.scale))
+        return _compare_digits(call.name, left, *digits_equal_to(float(right[0]), first.scale))
     if Kind.FLOAT in (first.kind, second.kind):
         floats = to_floats(left, first), to_floats(right, second)
         tied = floats[0] == floats[1]
@@ -121,7 +121,7 @@ def _is_column_and_constant(digits: Vector, floats: Vector) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _digits_equal_to(value: float, scale: int) -> tuple[int, int]:
+def digits_equal_to(value: float, scale: int) -> tuple[int, int]:
     """The range of a Decimal's digits that give this float. It may be empty."""
     unit = float(10**scale)
 
