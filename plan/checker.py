@@ -16,7 +16,7 @@ from shardjoin.plan.logical import WithTotals, columns_of
 from shardjoin.plan.node import Node, Unary, count_readers, unknown
 from shardjoin.plan.physical import Exchange, HotKey, JoinRows, KeptCopy, Movement, SourceRead
 from shardjoin.plan.placement import Placement, Verdict, colocated, mirrored, whole_on
-from shardjoin.plan.properties import is_sorted, order_of
+from shardjoin.plan.properties import gives_the_same_rows, is_sorted, order_of
 from shardjoin.plan.relation import (
     Aggregate,
     Binary,
@@ -186,7 +186,7 @@ class _Placements:
             _require(node, placement.sites == (COORDINATOR,), "each shard would give a row")
         return after(node, placement)
 
-    def _join(self, node: JoinRows) -> Placement:
+    def _join(self, node: JoinRows) -> _Where:
         if node.forced:
             for boundary in next_boundaries(node):
                 self._placement(boundary)
@@ -198,6 +198,10 @@ class _Placements:
         ]
         if isinstance(left, _Skewed) or isinstance(right, _Skewed):
             return _around_hot_key(node, left, right, keys)
+        if isinstance(left, _Copied) and isinstance(right, _Copied):
+            is_same = gives_the_same_rows(node) and all(map(is_deterministic, node.expressions))
+            _require(node, is_same and left == right, "its copies differ")
+            return left
         if isinstance(left, _Copied):
             _require(node, node.strictness is not Strictness.ASOF, "ASOF needs all right rows")
             turned = replace(node, kind=node.kind.mirrored)
@@ -227,8 +231,7 @@ def _around_hot_key(node: JoinRows, left: _Where, right: _Where, keys: list[Equa
 
 
 def _beside_copy(node: JoinRows, spread: _Where, copy: _Copied) -> Placement:
-    if not isinstance(spread, Placement):
-        raise _fault(node, "both sides are copies")
+    assert isinstance(spread, Placement)
     verdict = may_copy_right(node.kind, node.strictness)
     _require(node, verdict, verdict.reason)
     _require(node, set(spread.sites) <= set(copy.sites), "a shard has no copy")

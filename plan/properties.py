@@ -103,6 +103,12 @@ def is_repeatable(root: Node) -> bool:
     return all(is_deterministic(expr) for node in root.walk() for expr in node.expressions)
 
 
+def gives_the_same_rows(join: JoinRows) -> bool:
+    """In whatever order its inputs come: it shows nothing of a match chosen among several."""
+    kept = {JoinKind.LEFT: join.left, JoinKind.RIGHT: join.right}.get(join.kind)
+    return join.strictness is Strictness.ALL or bool(kept and join.column_set <= kept.column_set)
+
+
 def uses_order(step: Unary) -> bool:
     """Functions such as rowNumberInAllBlocks see the order of their rows too."""
     return step.traits.uses_order or not all(map(is_deterministic, step.expressions))

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from shardjoin.plan.node import Node
-from shardjoin.plan.physical import Exchange
-from shardjoin.plan.relation import Shared
+from shardjoin.plan.node import Node, leaves_first
+from shardjoin.plan.physical import Exchange, JoinRows
+from shardjoin.plan.relation import Aggregate, Limit, Shared, Sort
 from shardjoin.plan.scalars import ScalarValue
 from shardjoin.semantics.expr import Column, walk
 
@@ -25,6 +25,28 @@ def steps_of_stage(top: Node) -> Iterator[Node]:
 
 def next_boundaries(top: Node) -> list[Exchange | Shared]:
     return list(dict.fromkeys(n for n in steps_of_stage(top) if isinstance(n, Exchange | Shared)))
+
+
+def drained_steps(root: Node) -> set[Node]:
+    """Those whose rows are all read before any is of use, so that they need not come promptly."""
+    prompt = {root}
+    steps = list(leaves_first(root))
+    for step in reversed(steps):
+        if _may_stop_early(step):
+            prompt.update(step.inputs)
+        elif step in prompt:
+            prompt.update(_streamed_inputs(step))
+    return set(steps) - prompt
+
+
+def _may_stop_early(step: Node) -> bool:
+    return isinstance(step, Limit) or (isinstance(step, Sort) and not step.keys)
+
+
+def _streamed_inputs(step: Node) -> tuple[Node, ...]:
+    if isinstance(step, Sort) or (isinstance(step, Aggregate) and (step.calls or not step.keys)):
+        return ()
+    return (step.left,) if isinstance(step, JoinRows) and not step.presorted else step.inputs
 
 
 def scalars_in(top: Node) -> list[ScalarValue]:

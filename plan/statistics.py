@@ -11,9 +11,21 @@ from shardjoin.plan.keys import underlying_column
 from shardjoin.plan.part import ColumnStatistics, Part
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in
-from shardjoin.semantics.types import Value
+from shardjoin.semantics.types import Kind, Value
 
 UNKNOWN_ROWS = 1e6  # a file, or numbers() without end
+
+_DAY = 86_400
+_PERIOD_SECONDS = {
+    **dict.fromkeys(("toYear", "toStartOfYear"), 365 * _DAY),
+    "toStartOfQuarter": 91 * _DAY,
+    **dict.fromkeys(("toYYYYMM", "toStartOfMonth"), 30 * _DAY),
+    **dict.fromkeys(("toMonday", "toStartOfWeek"), 7 * _DAY),
+    **dict.fromkeys(("toDate", "toYYYYMMDD", "toStartOfDay"), _DAY),
+    "toStartOfHour": 3600,
+    "toStartOfMinute": 60,
+}
+_CYCLES = {"toQuarter": 4, "toMonth": 12, "toDayOfMonth": 31, "toDayOfWeek": 7, "toHour": 24}
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,17 @@ class Estimate:
         match expr:
             case Call("modulo", (_, Literal(int(divisor)))):
                 domain = min(domain, abs(divisor) or 1)
+            case Call(name, (time, *_)) if name in _PERIOD_SECONDS:
+                domain = min(domain, self._periods(time, _PERIOD_SECONDS[name]))
+            case Call(name) if name in _CYCLES:
+                domain = min(domain, _CYCLES[name])
         return Spread(min(domain, 256**width), width)
+
+    def _periods(self, time: Expr, seconds: float) -> float:
+        if not (time.type.is_temporal and (bounds := self.spread(time).bounds)):
+            return math.inf
+        unit = _DAY if time.type.kind in (Kind.DATE, Kind.DATE32) else 0.1**time.type.scale
+        return float((bounds[1] - bounds[0]) * unit / seconds + 1)
 
     def domain(self, exprs: Iterable[Expr]) -> float:
         """The columns of one table make no more combinations than it has rows."""

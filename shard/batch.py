@@ -13,6 +13,7 @@ import pyarrow as pa
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, Physical, Value
 from shardjoin.shard import wide_integers
+from shardjoin.shard.keys.views import size_of
 
 WIDE_DECIMAL = pa.decimal128(38, 0)  # Decimals are unscaled integers, so the scale is 0
 
@@ -98,7 +99,7 @@ class Batch:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self.arrays.values())
+        return sum(map(size_of, self.arrays.values()))
 
     def select(self, columns: Iterable[Column]) -> Batch:
         return Batch({column.id: self.arrays[column.id] for column in columns}, self.rows)
@@ -150,21 +151,3 @@ class Batch:
         ids = batches[0].arrays
         arrays = {id_: pa.concat_arrays([batch.arrays[id_] for batch in batches]) for id_ in ids}
         return cls(arrays, sum(batch.rows for batch in batches))
-
-
-def coalesced(batches: Iterable[Batch], block_rows: int) -> Iterator[Batch]:
-    """The same rows in the same order, with runs of small batches joined."""
-    small: list[Batch] = []
-    rows = 0
-    for batch in batches:
-        large = 4 * batch.rows >= block_rows
-        if small and (large or rows + batch.rows > block_rows):
-            yield Batch.concat(small)
-            small, rows = [], 0
-        if large:
-            yield batch
-        else:
-            small.append(batch)
-            rows += batch.rows
-    if small:
-        yield Batch.concat(small)

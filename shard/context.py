@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.failure import cancelled
+from shardjoin.shard.keys.bundles import bundled
 from shardjoin.shard.peers import Peers
 from shardjoin.shard.storage.store import PartStore
 from shardjoin.shard.storage.transfer import PartHolder
@@ -55,6 +56,11 @@ class StatsByStep(dict[Node, StepStats]):
         if node in self._originals:
             return self[self._originals[node]]
         return self.setdefault(node, StepStats())
+
+    def original(self, node: Node) -> Node:
+        while node in self._originals:
+            node = self._originals[node]
+        return node
 
     def count_as(self, copy: Node, original: Node) -> Node:
         if copy is not original:
@@ -123,6 +129,7 @@ class Context:
     nodes: Mapping[Site, str] = field(default_factory=dict)  # the replica that stands for each site
     # The runtime filters that go with the first fetch of an exchange's rows.
     key_filters: dict[Node, list[Any]] = field(default_factory=dict)
+    drained: Collection[Node] = ()  # see plan.stages.drained_steps
     stats: StatsByStep = field(default_factory=StatsByStep)
 
     @property
@@ -147,6 +154,12 @@ class Context:
     def rows_read(self) -> int:
         steps = list(self.stats.items())
         return sum(stats.rows for node, stats in steps if isinstance(node, SourceRead | Numbers))
+
+    def bundled(self, step: Node, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Small batches of the step wait to be joined, unless its first rows may be enough."""
+        if self.stats.original(step) not in self.drained:
+            return batches
+        return bundled(batches, self.settings.max_block_size, self.memory.spill_at)
 
     def check(self) -> None:
         """Raise if the query was stopped. Any loop that can run long without a batch calls it."""

@@ -8,11 +8,13 @@ from functools import partial, singledispatch
 from itertools import chain, islice
 
 from shardjoin.plan.node import Node
-from shardjoin.plan.physical import SourceRead
-from shardjoin.plan.relation import Numbers
+from shardjoin.plan.physical import Exchange, JoinRows, SourceRead
+from shardjoin.plan.relation import Filter, Numbers
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context
+
+_THINNING = Filter | JoinRows | Exchange  # the steps whose batches may be small
 
 
 @singledispatch
@@ -59,7 +61,8 @@ def watched(
     """A step's rows, counted, timed and open to cancellation. It gives no empty batch."""
     stats = context.stats[node]
     started = time.perf_counter()
-    for batch in operator():
+    batches = operator()
+    for batch in context.bundled(node, batches) if isinstance(node, _THINNING) else batches:
         context.check()
         if batch.rows:
             stats.rows += batch.rows

@@ -14,7 +14,7 @@ from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.shard.context import Context
 from shardjoin.shard.exchange.messages import Channel, Packet, Report, Task
 from shardjoin.shard.exchange.work import Work
-from shardjoin.shard.failure import NodeError, cancelled
+from shardjoin.shard.failure import cancelled
 from shardjoin.shard.join.key_filter import KeyFilter
 from shardjoin.shard.peers import Peers, after, in_thread, ready, then
 from shardjoin.shard.resources import Resources
@@ -79,17 +79,21 @@ class Shard:
         """The channel's next rows. Bringing the task along, a small query needs no other call."""
         if task:
             self.start(task)
-        elif arrival := self._arrival(channel):
+        elif arrival := self._arrival(channel.attempt, channel.source):
             return after(arrival, partial(self.fetch, channel, None, filters))
-        if (work := self._work(channel.attempt, channel.source)) is None:
+        if (work := self._works.get((channel.attempt, channel.source))) is None:
             raise cancelled()
         request = work.fetch(channel, filters)
         if channel.target != COORDINATOR:
             return request
         return then(request, lambda packet: self._with_report(packet, work))
 
+    def had(self, attempt: str, site: Site) -> Future[bool]:
+        """Whether the task has come."""
+        return ready((attempt, site) in self._works or (attempt, site) in self._ended)
+
     def close_channel(self, channel: Channel) -> Future[None]:
-        if arrival := self._arrival(channel):
+        if arrival := self._arrival(channel.attempt, channel.source):
             return after(arrival, partial(self.close_channel, channel))
         if work := self._works.get((channel.attempt, channel.source)):
             work.close(channel)
@@ -97,7 +101,9 @@ class Shard:
 
     def deliver(self, channel: Channel, packet: Packet) -> Future[bool]:
         """Rows from the coordinator. The answer comes when there is room: are more wanted?"""
-        work = self._work(channel.attempt, channel.target)
+        if arrival := self._arrival(channel.attempt, channel.target):
+            return after(arrival, partial(self.deliver, channel, packet))
+        work = self._works.get((channel.attempt, channel.target))
         return in_thread(lambda: work.deliver(channel, packet)) if work else ready(False)
 
     def stop(self, attempt: str, site: Site) -> Future[Report]:
@@ -127,11 +133,14 @@ class Shard:
 
         return in_thread(release)
 
-    def _arrival(self, channel: Channel) -> Future[None] | None:
-        """For another node that asks about a task which is yet to come, or to be called off."""
-        key = channel.attempt, channel.source
+    def _arrival(self, attempt: str, site: Site) -> Future[None] | None:
+        """For a call about a task which is yet to come, or to be called off.
+
+        A node that was restarted has lost its tasks. The coordinator notices, and calls them off.
+        """
+        key = attempt, site
         with self._lock:
-            if channel.target == COORDINATOR or key in self._works or key in self._ended:
+            if key in self._works or key in self._ended:
                 return None
             arrival = self._awaited.setdefault(key, Future())
             stale = list(self._awaited)[:-REMEMBERED_TASKS]  # ended too long ago to be known
@@ -144,13 +153,6 @@ class Shard:
             arrival = self._awaited.pop(key, None)
         if arrival:
             arrival.set_result(None)
-
-    def _work(self, attempt: str, site: Site) -> Work | None:
-        """None if the task has ended."""
-        with self._lock:
-            if (attempt, site) in self._works or (attempt, site) in self._ended:
-                return self._works.get((attempt, site))
-        raise NodeError.lost(self.name, "was restarted during the query")
 
     def _with_report(self, packet: Packet, work: Work) -> Packet:
         if not (packet.last and work.is_idle):

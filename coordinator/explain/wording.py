@@ -85,7 +85,7 @@ def describe(node: Node) -> tuple[str, str]:
             within = _clause(" within", _listed(node.partition) or None)
             return f"{node.rule.merging.value}Final", f"by {_listed(node.key) or 'no key'}{within}"
         case KeptCopy():
-            return "KeptCopy", f"on {_listed(map(site_name, node.targets))}"
+            return "KeptCopy", f"broadcast once to {_listed(map(site_name, node.targets))}"
         case Numbered():
             return "Numbering", str(node.position)
         case Unary():

@@ -1,40 +1,66 @@
-"""A tiny table in a query over large ones needs no exchange: each shard keeps a copy."""
+"""A tiny table in a query over large ones needs no exchange: each shard keeps a copy.
+
+Nor does a join of such tables, which each shard then does for itself.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from shardjoin.coordinator.planner.moves import Placed
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.plan.node import Node
-from shardjoin.plan.physical import KeptCopy, Read
-from shardjoin.plan.properties import is_repeatable
+from shardjoin.plan.physical import Exchange, JoinRows, KeptCopy, Read
+from shardjoin.plan.properties import gives_the_same_rows, is_repeatable
 from shardjoin.plan.relation import Filter, Project
+from shardjoin.plan.topology import Site
 
-_MOST_ROWS = 4_096
-_MOST_BYTES = 128 << 10
-_TIMES_SMALLER = 100  # than some table of the query: where all are small, none is worth keeping
+_MOST_ROWS = 16_384  # to filter and join so many takes about as long as an exchange's calls
+_MOST_BYTES = 2 << 20
+_MOST_STEPS = 32
+_TIMES_SMALLER = 64  # than some table of the query: where all are small, none is worth keeping
 
 
 def kept_copy(rows: Placed, beside: Placed, reason: str, planning: Planning) -> Node | None:
-    """All of `rows` on each site of `beside`, if they come from a tiny table on those sites."""
-    steps, read = [], rows.node
-    while isinstance(read, Filter | Project):
-        steps.append(read)
-        read = read.input
-    if not isinstance(read, Read) or read.shard_num or not set(read.sites) <= set(beside.sites):
+    """All of `rows` on each site of `beside`, if they come from tiny tables on those sites."""
+    if planning.environment.settings.skip_unavailable_shards:
         return None
-    estimates, settings = planning.estimates, planning.environment.settings
-    count = estimates.of(read).rows
-    if count > _MOST_ROWS or estimates.bytes(read) > _MOST_BYTES:
-        return None
-    if not any(estimates.of(other).rows >= count * _TIMES_SMALLER for other in planning.reads):
-        return None
-    if settings.skip_unavailable_shards or not is_repeatable(rows.node):
-        return None
-    whole = replace(read, hint=None, placement=None, order=())
-    reads = {site: whole.for_site(site, is_replica=True) for site in read.sites}
-    copy: Node = KeptCopy(whole, reads, beside.sites, note=reason)
-    for step in reversed(steps):
-        copy = replace(step, input=copy)
-    return copy
+    copy = _Copier(beside.sites, reason, planning).whole(rows.node, _MOST_STEPS)
+    return copy if copy and is_repeatable(copy) else None
+
+
+@dataclass(frozen=True)
+class _Copier:
+    sites: tuple[Site, ...]
+    reason: str
+    planning: Planning
+
+    def whole(self, node: Node, depth: int) -> Node | None:
+        if not depth or self.planning.estimates.of(node).rows > _MOST_ROWS:
+            return None
+        match node:
+            case Read():
+                return self._table(node)
+            case Exchange() | KeptCopy():
+                return self.whole(node.input, depth - 1)
+            case JoinRows(forced=None) if gives_the_same_rows(node):
+                node = replace(node, presorted=False, sends_keys=False, note="")
+            case Filter() | Project():
+                pass
+            case _:
+                return None
+        inputs = [self.whole(source, depth - 1) for source in node.inputs]
+        return node.with_inputs(tuple(filter(None, inputs))) if all(inputs) else None
+
+    def _table(self, read: Read) -> KeptCopy | None:
+        estimates = self.planning.estimates
+        if read.shard_num or not set(read.sites) <= set(self.sites):
+            return None
+        large = estimates.of(read).rows * _TIMES_SMALLER
+        if estimates.bytes(read) > _MOST_BYTES:
+            return None
+        if not any(estimates.of(other).rows >= large for other in self.planning.reads):
+            return None
+        whole = replace(read, hint=None, placement=None, order=())
+        reads = {site: whole.for_site(site, is_replica=True) for site in read.sites}
+        return KeptCopy(whole, reads, self.sites, note=self.reason)

@@ -12,6 +12,7 @@ from typing import TypeVar
 from shardjoin.coordinator.processes import Process
 from shardjoin.coordinator.runtime.base import Runtime
 from shardjoin.coordinator.scheduler.tasks import Stages
+from shardjoin.plan.physical import Exchange
 from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.errors import Error
 from shardjoin.shard.batch import Batch
@@ -53,13 +54,13 @@ class Attempt:
         self._started: list[Site] = []
         self._failure: Error | None = None
         self._rows_before = process.stats.rows_read
-        self._progress = threading.Lock()
+        self._progress, self._starting = threading.Lock(), threading.Lock()
 
     def batches(self) -> Generator[Batch, None, None]:
         work = Work(self._task(COORDINATOR), self._context, self)
         try:
             self._runtime.health.on_beat.add(self._show_progress)
-            self._start(work)
+            self._start_deliveries(work)
             yield from work.batches(self._stages.root, self._process.cancelled)
         except NodeError as error:
             self._runtime.health.suspect(error.node)
@@ -69,11 +70,18 @@ class Attempt:
         self._check_rows_read(sum(report.rows_read for report in list(self.reports.values())))
 
     def fetch(self, channel: Channel, filters: Sequence[KeyFilter] = ()) -> Future[Packet]:
-        site = channel.source
-        if task := self._unsent.pop(site, None):
-            self._started.append(site)
-        request = self._runtime.ask(self._nodes[site], Shard.fetch, channel, task, filters)
+        """A site's task goes with the first call to it, which saves a round of calls."""
+        site, ask = channel.source, self._runtime.ask
+        task = self._take_task(site)
+        request = ask(self._nodes[site], Shard.fetch, channel, task, filters)
+        if task:
+            request.add_done_callback(partial(self._require_start, site))
         request.add_done_callback(partial(self._keep_report, site))
+        exchange = self._stages.steps[channel.exchange]
+        assert isinstance(exchange, Exchange)
+        for other in list(self._unsent):  # those that are not about to be called
+            if other not in exchange.sources and (task := self._take_task(other)):
+                ask(self._nodes[other], Shard.start, task).add_done_callback(self._keep_failure)
         return request
 
     def close(self, channel: Channel) -> None:
@@ -100,14 +108,14 @@ class Attempt:
     def _task(self, site: Site) -> Task:
         return self._stages.task(site, self._id, self._nodes, self._context.settings)
 
-    def _start(self, work: Work) -> None:
-        if self._stages.root_asks_all:  # then the tasks go with its fetches, which saves a round
-            return
-        tasks, self._unsent = self._unsent, {}
-        self._started += tasks
-        ask = self._runtime.ask
-        self._await([ask(self._nodes[site], Shard.start, task) for site, task in tasks.items()])
-        for stage in work.task.stages:
+    def _take_task(self, site: Site) -> Task | None:
+        with self._starting:
+            if task := self._unsent.pop(site, None):
+                self._started.append(site)
+            return task
+
+    def _start_deliveries(self, work: Work) -> None:
+        for stage in work.task.plan.stages:
             for site in stage.consumers:
                 if site != COORDINATOR:
                     channel = Channel(self._id, stage.number, COORDINATOR, site)
@@ -146,6 +154,20 @@ class Attempt:
         if not request.exception() and (report := request.result().report):
             self.reports[site] = report
 
+    def _require_start(self, site: Site, request: Future[Packet]) -> None:
+        """If the task itself was what failed, the other calls to the site would wait for ever."""
+        if error := request.exception():
+
+            def confirm() -> None:
+                if not self._runtime.ask(self._nodes[site], Shard.had, self._id, site).result():
+                    self._failure = self._failure or as_error(error)
+
+            in_thread(confirm)
+
+    def _keep_failure(self, call: Future[None]) -> None:
+        if error := call.exception():
+            self._failure = self._failure or as_error(error)
+
     def _show_progress(self) -> None:
         running = {self._nodes[site] for site in self._started if site not in self.reports}
         rows = self._rows_before + self._context.rows_read
@@ -159,9 +181,11 @@ class Attempt:
     def _stop(self, work: Work) -> None:
         self._runtime.health.on_beat.discard(self._show_progress)
         work.stop()
+        with self._starting:
+            self._unsent.clear()
         stops = {
             site: self._runtime.ask(self._nodes[site], Shard.stop, self._id, site)
-            for site in (self._stages.sites if self._started else ())
+            for site in (self._stages.sites if self._started or work.task.plan.stages else ())
             if site not in self.reports  # one that got no task may have been asked about it
         }
         stops[COORDINATOR] = work.stopped

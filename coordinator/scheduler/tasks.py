@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from shardjoin.plan.key_filters import ProbeKey
 from shardjoin.plan.node import Node, leaves_first
@@ -12,15 +12,16 @@ from shardjoin.plan.physical import Exchange, Input, JoinRows, Read, SourceRead
 from shardjoin.plan.predicates import is_false
 from shardjoin.plan.relation import Filter, Limit, Numbers, Shared, Values
 from shardjoin.plan.scalars import WithScalars
-from shardjoin.plan.stages import next_boundaries, steps_of_stage
+from shardjoin.plan.stages import drained_steps, next_boundaries, steps_of_stage
 from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.cancellation import checkpoint
+from shardjoin.semantics.expr import Call, walk
+from shardjoin.semantics.functions.calls import is_constant
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import Kind
-from shardjoin.shard.exchange.messages import Root, SharedStage, Stage, Task
+from shardjoin.shard.exchange.messages import Root, SharedStage, SitePlan, Stage, Task
 
 Boundary = TypeVar("Boundary", Exchange, Shared)
-_SiteSteps: TypeAlias = tuple[list[Stage], list[SharedStage], dict[Node, int]]
 
 _MOST_EARLY = 4  # each holds a thread, and perhaps a table
 
@@ -32,19 +33,15 @@ class Stages:
         self._numbers = {node: number for number, node in enumerate(self.steps)}
         self.stages: list[Stage] = []
         self._shared: dict[Shared, SharedStage] = {}
-        self._cut: dict[tuple[Site, bool], _SiteSteps] = {}
+        self._cut: dict[tuple[Site, bool], SitePlan] = {}
+        self._repeated: set[tuple[Site, bool]] = set()
+        self._drained = frozenset(drained_steps(root))
         self._filtered = _awaiting_keys(self.steps)
         self._root = Root(self._add_stages(root, (COORDINATOR,)), self._early(root))
         self.stages.sort(key=lambda stage: stage.number)
         sources = (site for stage in self.stages for site in stage.exchange.sources)
         self.sites = tuple(site for site in dict.fromkeys(sources) if site != COORDINATOR)
         self._relayed = frozenset(self._numbers[exchange] for exchange in _relaying(root))
-
-    @property
-    def root_asks_all(self) -> bool:
-        """Whether the coordinator's whole part is one exchange, fetched from every site."""
-        own = [s for s in self.stages if COORDINATOR in (*s.consumers, *s.exchange.sources)]
-        return len(own) == 1 and set(own[0].exchange.sources) == set(self.sites)
 
     def expected_rows(self) -> int:
         """How many rows a run will read, if it skips none."""
@@ -57,29 +54,30 @@ class Stages:
         key = site, site != COORDINATOR and nodes[site] in site
         if key not in self._cut:
             self._cut[key] = self._cut_for(*key)
-        stages, shared, numbers = self._cut[key]
+        elif key not in self._repeated:
+            self._repeated.add(key)
+            self._cut[key] = replace(self._cut[key], is_repeated=not _folds_on_shards(self.steps))
         return Task(
             attempt,
             site,
-            tuple(stages),
-            tuple(shared),
+            self._cut[key],
             self._root if site == COORDINATOR else None,
             {s.number: s.exchange.sources for s in self.stages if site in s.consumers},
             self._relayed,
-            numbers,
             nodes,
             settings,
         )
 
-    def _cut_for(self, site: Site, is_replica: bool) -> _SiteSteps:
+    def _cut_for(self, site: Site, is_replica: bool) -> SitePlan:
         stages = [stage for stage in self.stages if site in stage.exchange.sources]
         shared = [stage for stage in self._shared.values() if site in stage.node.sites]
         if site == COORDINATOR:
-            return stages, shared, self._numbers
+            return SitePlan(tuple(stages), tuple(shared), self._numbers, self._drained)
         cut = _Cutter(site, is_replica, self._numbers)
         stages = [replace(stage, exchange=cut.stage(stage.exchange)) for stage in stages]
         shared = [replace(stage, node=cut.stage(stage.node)) for stage in shared]
-        return stages, shared, cut.numbers
+        drained = (copy for copy, n in cut.numbers.items() if self.steps[n] in self._drained)
+        return SitePlan(tuple(stages), tuple(shared), cut.numbers, frozenset(drained))
 
     def _add_stages(self, top: Node, sites: tuple[Site, ...]) -> tuple[int, ...]:
         """Those whose rows reach `top`, which runs on `sites`. Gives the numbers of the next."""
@@ -110,6 +108,12 @@ def _gives_nothing(step: Node) -> bool:
     if isinstance(step, Limit):
         return step.count == 0
     return isinstance(step, Filter) and is_false(step.condition)
+
+
+def _folds_on_shards(steps: list[Node]) -> bool:
+    """A constant that was too large to fold into the plan must not be kept with it either."""
+    parts = (part for step in steps for expr in step.expressions for part in walk(expr))
+    return any(isinstance(part, Call) and is_constant(part) for part in parts)
 
 
 def _awaiting_keys(steps: list[Node]) -> set[Node]:

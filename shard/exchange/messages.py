@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -15,6 +17,9 @@ from shardjoin.plan.topology import Site
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import StepStats
+from shardjoin.shard.keys.deferred import Picked, batch_of, held_in, settled
+
+_MOST_KEPT_PLANS, _MOST_KEPT_BYTES = 64, 128 << 10
 
 
 @dataclass(frozen=True)
@@ -45,18 +50,42 @@ class Root:
     early: tuple[int, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class SitePlan:
+    """What one site does, in any run of a plan."""
+
+    stages: tuple[Stage, ...]  # those that it is a source of
+    shared: tuple[SharedStage, ...]
+    numbers: Mapping[Node, int]  # each step's number in the whole plan
+    drained: frozenset[Node]
+    is_repeated: bool = False  # so a node keeps it, with the expressions that it has compiled
+
+    def __reduce__(self) -> tuple[Callable[..., SitePlan], tuple[object, ...]]:
+        if self.is_repeated and len(self._pickled) <= _MOST_KEPT_BYTES:
+            return _kept_plan, (self._pickled,)
+        return SitePlan, (self.stages, self.shared, self.numbers, self.drained)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(replace(self, is_repeated=False), pickle.HIGHEST_PROTOCOL)
+
+
+@lru_cache(_MOST_KEPT_PLANS)
+def _kept_plan(pickled: bytes) -> SitePlan:
+    plan: SitePlan = pickle.loads(pickled)
+    return plan
+
+
 @dataclass(frozen=True)
 class Task:
     """One site's part in one attempt at a plan."""
 
     attempt: str
     site: Site
-    stages: tuple[Stage, ...]  # those that it is a source of
-    shared: tuple[SharedStage, ...]
+    plan: SitePlan
     root: Root | None  # on the coordinator
     senders: Mapping[int, tuple[Site, ...]]  # the sources of each exchange that it consumes
     relayed: frozenset[int]  # the exchanges in which the coordinator passes on shards' rows
-    numbers: Mapping[Node, int]  # each step's number in the whole plan
     nodes: Mapping[Site, str]  # the replica that stands for each site
     settings: Settings
 
@@ -93,10 +122,13 @@ class Packet:
 
 def _trimmed(batch: Batch) -> Batch:
     """Pickling a slice of an Arrow array would send all of the array."""
-    arrays = {
-        id_: pa.concat_arrays([array])
-        if array.get_total_buffer_size() > array.nbytes + 1024
-        else array
-        for id_, array in batch.arrays.items()
+    held = held_in(settled(batch)).items()
+    columns = {
+        id_: Picked(_own(c.source), c.rows) if isinstance(c, Picked) else _own(c) for id_, c in held
     }
-    return Batch(arrays, batch.rows)
+    return batch_of(columns, batch.rows)
+
+
+def _own(array: pa.Array) -> pa.Array:
+    size = array.get_total_buffer_size()
+    return pa.concat_arrays([array]) if size > 1024 and size > array.nbytes + 1024 else array

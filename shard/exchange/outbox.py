@@ -13,10 +13,11 @@ from functools import partial
 
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.errors import Error
-from shardjoin.shard.batch import Batch, coalesced
+from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, StepStats
 from shardjoin.shard.exchange.messages import Packet
 from shardjoin.shard.failure import cancelled
+from shardjoin.shard.keys.bundles import bundled
 from shardjoin.shard.peers import settle
 from shardjoin.shard.spill import SpillFile
 
@@ -124,7 +125,7 @@ class Outbox:
             while queue.nbytes >= self._capacity:
                 patience = deadline - time.monotonic()
                 if patience <= 0 and any(other.request for other in self._queues.values()):
-                    batches = coalesced(queue.batches, self._block_rows)
+                    batches = bundled(queue.batches, self._block_rows)
                     queue.overflow.append(queue.file.extend(batches))
                     queue.batches, queue.nbytes = [], 0
                 else:
@@ -159,7 +160,7 @@ def _has_lingered(queue: _Queue, linger: float) -> bool:
 
 
 def _pack(batches: list[Batch], block_rows: int, last: bool) -> Packet:
-    return Packet(tuple(coalesced(batches, block_rows)), last)
+    return Packet(tuple(bundled(batches, block_rows)), last)
 
 
 def _read_back(file: SpillFile, numbers: range) -> Packet:

@@ -54,21 +54,21 @@ class Work:
 
     def __init__(self, task: Task, context: Context, link: SiteLink) -> None:
         self.task = task
-        self.context = context = replace(context, nodes=task.nodes)
+        self.context = context = replace(context, nodes=task.nodes, drained=task.plan.drained)
         self.stopped: Future[Report] = Future()  # once every thread has ended and let go
         self._link = link
         self._lock = threading.Lock()
-        self._unstarted = {stage.number: stage for stage in task.stages}
+        self._unstarted = {stage.number: stage for stage in task.plan.stages}
         self._running = 0
         self._stopping: Future[None] = Future()
         self._inboxes = {number: self._inbox(number) for number in task.senders}
-        self._outboxes = {stage.number: self._outbox(stage) for stage in task.stages}
-        self._filters = {stage.number: SentFilters(stage.consumers) for stage in task.stages}
-        self._shared = {stage.number: stage for stage in task.shared}
-        self._spools = {stage.number: self._spool(stage) for stage in task.shared}
+        self._outboxes = {stage.number: self._outbox(stage) for stage in task.plan.stages}
+        self._filters = {stage.number: SentFilters(stage.consumers) for stage in task.plan.stages}
+        self._shared = {stage.number: stage for stage in task.plan.shared}
+        self._spools = {stage.number: self._spool(stage) for stage in task.plan.shared}
         self._readers = Counter(task.root.receives if task.root else ())
-        self._readers.update(n for stage in task.stages for n in stage.receives)
-        self._readers.update(n for stage in task.shared for n in stage.receives)
+        self._readers.update(n for stage in task.plan.stages for n in stage.receives)
+        self._readers.update(n for stage in task.plan.shared for n in stage.receives)
         # The coordinator cannot be called, so it delivers its rows here to be fetched.
         self._deliveries = {
             number: Outbox([task.site], 1, context, StepStats())
@@ -145,8 +145,8 @@ class Work:
     def report(self) -> Report:
         steps: Mapping[int, StepStats] = defaultdict(StepStats)
         for node, stats in list(self.context.stats.items()):
-            if node in self.task.numbers:  # an operator may run steps of its own making
-                steps[self.task.numbers[node]].add(stats)
+            if node in self.task.plan.numbers:  # an operator may run steps of its own making
+                steps[self.task.plan.numbers[node]].add(stats)
         return Report(dict(steps), self.context.rows_read, self.context.memory.peak)
 
     def _outbox(self, stage: Stage) -> Outbox:
@@ -163,7 +163,7 @@ class Work:
         return Spool(batches, self._on_thread, self.context, self.context.stats[stage.node])
 
     def _receive(self, node: Exchange | Shared, context: Context) -> Iterator[Batch]:
-        number = self.task.numbers[node]
+        number = self.task.plan.numbers[node]
         if isinstance(node, Shared):
             spool = self._spools.get(number)
             return spool.read(partial(self._await, context)) if spool else iter(())

@@ -9,6 +9,7 @@ from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import INT64
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.join.sides import CombinedKey, KeyPacking, RunningJoin
+from shardjoin.shard.keys.deferred import batch_of, held_in
 from shardjoin.shard.keys.digits import code_count, to_codes
 from shardjoin.shard.keys.views import nulls, read_only, strings
 
@@ -32,5 +33,5 @@ def compacted(join: RunningJoin, right: Batch) -> tuple[RunningJoin, Batch]:
     if (missing := nulls(right[key.column])) is not None:
         codes = codes[np.cumsum(~missing) - 1]
     key = CombinedKey(key.parts, Column(key.column.id, INT64), KeyPacking.DIGITS, ranges)
-    arrays = right.arrays | {key.column.id: pa.array(codes, mask=missing)}
-    return RunningJoin(join.node, join.context, (key,)), Batch(arrays, right.rows)
+    arrays = {**held_in(right)} | {key.column.id: pa.array(codes, mask=missing)}
+    return RunningJoin(join.node, join.context, (key,)), batch_of(arrays, right.rows)

@@ -12,9 +12,9 @@ import pyarrow as pa
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType
 from shardjoin.shard.batch import Batch, layout, repeat
-from shardjoin.shard.keys.deferred import pick_rows
+from shardjoin.shard.keys.deferred import Held, batch_of, coded, held_in, pick_rows, settled
 from shardjoin.shard.keys.jit import kernel
-from shardjoin.shard.keys.take import is_flat, take, take_or_null, take_rows
+from shardjoin.shard.keys.take import is_flat, take, take_numbers, take_or_null, take_rows
 from shardjoin.shard.keys.views import Flags, Rows, Words, view
 
 _BATCH_BYTES = 16 << 20  # repeated strings and arrays can make far more of a batch than went in
@@ -31,8 +31,13 @@ class RowPicker:
     def row_bytes(self) -> Words | None:
         """Of the columns whose values differ in size, if there are any."""
         varying = (column for column in self._columns if not _is_fixed(layout(column.type)))
-        sizes = [_row_bytes(self.batch[column]) for column in dict.fromkeys(varying)]
+        sizes = [self._sizes(column) for column in dict.fromkeys(varying)]
         return sum(sizes[1:], sizes[0]) if sizes else None
+
+    def _sizes(self, column: Column) -> Words:
+        if text := coded(self.batch, column):
+            return take_numbers(_row_bytes(text.source), text.rows)
+        return _row_bytes(self.batch[column])
 
     @property
     def has_varying(self) -> bool:
@@ -43,28 +48,31 @@ class RowPicker:
         return 0 if self.row_bytes is None else int(self.row_bytes.max(initial=0))
 
     def take(self, rows: Rows) -> dict[str, pa.Array]:
-        """The columns at those rows; for -1, their defaults."""
+        return batch_of(self.pick(rows), len(rows)).arrays
+
+    def pick(self, rows: Rows) -> dict[str, Held]:
+        """The columns at those rows, which must not change afterwards; for -1, their defaults."""
         if not self._columns:
             return {}
         missing, consecutive = survey(rows)
         if consecutive and not missing:
-            return self.batch.slice(int(rows[0]), len(rows)).arrays
+            return dict(held_in(self.batch.slice(int(rows[0]), len(rows))))
         if not missing:
-            return pick_rows(self.batch, rows).arrays
+            return dict(held_in(pick_rows(self.batch, rows)))
         return {c.id: _take_or_default(self.batch[c], rows, c.type) for c in self._columns}
 
     def in_order(self, rows: Rows) -> RowPicker:
-        return RowPicker(Batch(self.take(rows), len(rows)), self._columns)
+        return RowPicker(settled(batch_of(self.pick(rows), len(rows))), self._columns)
 
 
 def gather(left: RowPicker, lefts: Rows | None, right: RowPicker, rights: Rows) -> Iterator[Batch]:
     """The pairs' columns. `lefts` is None for every left row in order, which copies nothing."""
     for start, end in _pieces(left, lefts, right, rights):
         if lefts is None:
-            arrays = left.batch.slice(start, end - start).arrays
+            arrays = dict(held_in(left.batch.slice(start, end - start)))
         else:
-            arrays = left.take(lefts[start:end])
-        yield Batch(arrays | right.take(rights[start:end]), end - start)
+            arrays = left.pick(lefts[start:end])
+        yield batch_of(arrays | right.pick(rights[start:end]), end - start)
 
 
 def unmatched(

@@ -32,7 +32,7 @@ from shardjoin.shard.functions import evaluate
 from shardjoin.shard.join.sides import CombinedKey, KeyPacking, RunningJoin
 from shardjoin.shard.join.tables.bloom import BloomFilter
 from shardjoin.shard.keys.compare import hash_rows
-from shardjoin.shard.keys.deferred import pick_rows
+from shardjoin.shard.keys.deferred import held_in, pick_rows
 from shardjoin.shard.keys.views import Words, read_only, strings, values
 from shardjoin.shard.keys.words import LOWEST
 
@@ -53,9 +53,18 @@ class KeyFilter:
     def bloom(self) -> BloomFilter:
         return BloomFilter(read_only(self.words))
 
+    @cached_property
+    def _is_of_integer(self) -> bool:
+        is_integer = pa.types.is_integer(layout(self.probe.exprs[0].type))
+        return self.key.packing is KeyPacking.NONE and is_integer
+
     def passing(self, batch: Batch) -> Batch:
-        arrays = [evaluate(expr, batch) for expr in self.probe.exprs]
-        rows = self.bloom.passing(_words(self.key.compute(arrays, batch.rows)))
+        first, *others = self.probe.exprs
+        if isinstance(first, Column) and not others and self._is_of_integer:
+            rows = self.bloom.passing(held_in(batch)[first.id])
+        else:
+            arrays = [evaluate(expr, batch) for expr in self.probe.exprs]
+            rows = self.bloom.passing_words(_words(self.key.compute(arrays, batch.rows)))
         return batch if len(rows) == batch.rows else pick_rows(batch, rows)
 
     def condition(self) -> Expr | None:
@@ -131,9 +140,13 @@ def _pushed(node: Node, found: KeyFilter, context: Context, *, screens: bool) ->
 
 @operate.register
 def _screened(node: _Screened, context: Context) -> Iterator[Batch]:
-    batches, seen, passed = run(node.input, context), 0, 0
+    return context.bundled(node.input, _while_useful(node.filter, run(node.input, context)))
+
+
+def _while_useful(found: KeyFilter, batches: Iterator[Batch]) -> Iterator[Batch]:
+    seen = passed = 0
     for batch in batches:
-        yield (kept := node.filter.passing(batch))
+        yield (kept := found.passing(batch))
         seen, passed = seen + batch.rows, passed + kept.rows
         if seen >= _TRIAL_ROWS and passed > seen * _USEFUL_SHARE:
             yield from batches
@@ -148,7 +161,7 @@ def _words(keys: pa.Array) -> Words:
 def _among(column: Column, words: Words, bias: int) -> Expr:
     type_, result = column.type.plain, UINT8.or_null() if column.type.nullable else UINT8
     if len(words) <= _MOST_LISTED:
-        members = tuple(word + bias for word in np.unique(words).tolist())
+        members = tuple(sorted({word + bias for word in words.tolist()}))
         return Call("_inSet", (column, Literal(members, array_of(type_))), result)
     ends = (("greaterOrEquals", int(words.min())), ("lessOrEquals", int(words.max())))
     bounds = (Call(name, (column, Literal(end + bias, type_)), result) for name, end in ends)

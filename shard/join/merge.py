@@ -15,11 +15,16 @@ from shardjoin.shard.join.asof import closest_first
 from shardjoin.shard.join.blocks import join_in_blocks
 from shardjoin.shard.join.probe import Probe
 from shardjoin.shard.join.sides import KeyPacking, RunningJoin
-from shardjoin.shard.join.tables.ordered import OrderedKeys
+from shardjoin.shard.join.tables.ordered import OrderedKeys, rows_among
+from shardjoin.shard.keys.deferred import pick_rows
 from shardjoin.shard.keys.encode import behind_hash
 from shardjoin.shard.keys.search import KeyValue, Side, is_text, position, value_at
+from shardjoin.shard.keys.views import values
 from shardjoin.shard.sort.merge import Ranges
 from shardjoin.shard.sort.sorter import Sorter
+
+_FEWEST_SEARCHED = 1 << 13
+_LEFT_ROWS_PER_SEARCH = 24
 
 
 def is_presorted(join: RunningJoin) -> bool:
@@ -129,9 +134,22 @@ def _join_block(join: RunningJoin, left: _SortedCursor, block: Batch) -> Iterato
     probe = None
     for piece in left.until(value_at(block[join.keys[0].column], -1), "right"):
         probe = probe or Probe(join, block, OrderedKeys)
-        yield from probe.run(piece)
+        if (piece := _with_keys_of(block, piece, join)).rows:
+            yield from probe.run(piece)
     if join.rules.keep_right:
         yield from probe.unmatched_right() if probe else [join.unmatched_right(block)]
+
+
+def _with_keys_of(right: Batch, left: Batch, join: RunningJoin) -> Batch:
+    """Where the right rows are few, to search for each is quicker than to walk all the left."""
+    key = join.keys[0].column
+    if join.rules.keep_left or is_text(left[key]) or left.rows < _FEWEST_SEARCHED:
+        return left
+    lefts, rights = values(left[key]), values(right[key])
+    rights = rights[rights.searchsorted(lefts[0]) : rights.searchsorted(lefts[-1], "right")]
+    if len(rights) * _LEFT_ROWS_PER_SEARCH > left.rows:
+        return left
+    return pick_rows(left, rows_among(lefts, rights))
 
 
 def _load(

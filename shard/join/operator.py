@@ -15,6 +15,7 @@ from shardjoin.shard.join.blocks import join_in_blocks, row_bytes
 from shardjoin.shard.join.hash import hash_join
 from shardjoin.shard.join.merge import is_presorted, merge_join, sort_merge_join
 from shardjoin.shard.join.sides import RunningJoin
+from shardjoin.shard.keys.bundles import concatenated
 from shardjoin.shard.spill import MOST_ROWS, Budget, SpillFile
 
 
@@ -47,7 +48,7 @@ def _hash_while_it_fits(join: RunningJoin, rights: Iterator[Batch]) -> Iterator[
             budget.reserve(int(batch.rows * size), batch.rows)
         else:
             if held:
-                yield from hash_join(join, Batch.concat(list(_drain(held))))
+                yield from hash_join(join, concatenated(list(_drain(held))))
             else:
                 yield from join.without_right_rows()
             return

@@ -19,7 +19,7 @@ from shardjoin.shard.join.index import Index
 from shardjoin.shard.join.pairs import Candidates, Pairs, claim, claim_first, expand, mark, matching
 from shardjoin.shard.join.sides import KeyPacking, RunningJoin
 from shardjoin.shard.join.tables import KeyTable, build_table
-from shardjoin.shard.keys.deferred import pick_rows
+from shardjoin.shard.join.tables.bloom import WITH_FILTER
 from shardjoin.shard.keys.views import Flags, Rows, filled
 
 _NO_FLAGS = np.zeros(0, np.bool_)
@@ -40,21 +40,15 @@ class Probe:
         self._right = right
         self._output = RowPicker(right, join.right.output)
         self._residual = RowPicker(right, join.right.residual)
-        self._indexes = [self._index(key.column, make_table) for key in join.keys]
+        self.indexes = [self._index(key.column, make_table) for key in join.keys]
         tracked = rules.keep_right or rules.right_once
         self._taken = filled(right.rows, False, np.bool_) if tracked else _NO_FLAGS
 
-    @property
-    def method(self) -> str:
-        tables = " or ".join(index.method for index in self._indexes)
+    def method(self, *, is_screened: bool) -> str:
+        tables = " or ".join(index.method for index in self.indexes)
+        if is_screened and not tables.endswith(WITH_FILTER):
+            tables += WITH_FILTER
         return tables + ", keys packed" * (self._join.keys[0].packing is KeyPacking.DIGITS)
-
-    def screened(self, left: Batch) -> Batch:
-        """Without left rows that a filter shows to be of no use to the join."""
-        if self._rules.keep_left or len(self._indexes) > 1:
-            return left
-        rows = self._indexes[0].table.screen(left[self._join.keys[0].column])
-        return left if rows is None else pick_rows(left, rows)
 
     def run(self, left: Batch, matched: Flags | None = None) -> Iterator[Batch]:
         """Looks the keys up at once, and makes the rows as they are asked for.
@@ -62,13 +56,13 @@ class Probe:
         With `matched`, this block is one of several: the flags are brought up to date, and the
         left rows that end up with no match are the caller's to give.
         """
-        leaders = [index.leaders(left) for index in self._indexes]
+        leaders = [index.leaders(left) for index in self.indexes]
         if matched is not None and self._rules.left_once:
             for rows in leaders:
                 rows[matched] = -1
         if self._join.key_decides:
-            if self._rules.left_once or self._indexes[0].unique:
-                return self._one_each(left, self._indexes[0].first(left, leaders[0]), matched)
+            if self._rules.left_once or self.indexes[0].unique:
+                return self._one_each(left, self.indexes[0].first(left, leaders[0]), matched)
             return self._whole_groups(left, leaders[0], matched)
         if self._rules.left_once and not self._rules.retry:
             return self._one_each(left, self._first_passing(left, leaders), matched)
@@ -79,7 +73,7 @@ class Probe:
         if not self._rules.keep_right:
             return
         # Where the key decides, only leaders were marked.
-        leaders = self._indexes[0].table.leaders if self._join.key_decides else None
+        leaders = self.indexes[0].table.leaders if self._join.key_decides else None
         for start in range(0, self._right.rows, self._block_rows):
             block = slice(start, start + self._block_rows)
             if leaders is None:
@@ -115,7 +109,7 @@ class Probe:
             mark(leaders, self._taken)
         if not self._rules.pairs:
             return
-        index, source = self._indexes[0], RowPicker(left, self._join.left.output)
+        index, source = self.indexes[0], RowPicker(left, self._join.left.output)
         pad = self._rules.keep_left and matched is None
         for pairs in expand(index.ranges(left, leaders), pad, self._block_rows):
             yield from gather(source, pairs.left, self._grouped_output, pairs.right)
@@ -123,7 +117,7 @@ class Probe:
     @cached_property
     def _grouped_output(self) -> RowPicker:
         """With the rows of each key side by side, so that they cost one cache miss together."""
-        return self._output.in_order(self._indexes[0].groups.rows)
+        return self._output.in_order(self.indexes[0].groups.rows)
 
     def _first_passing(self, left: Batch, leaders: Sequence[Rows]) -> Rows:
         first, settled = filled(left.rows, -1, np.int32), filled(left.rows, False, np.bool_)
@@ -155,7 +149,7 @@ class Probe:
     ) -> Iterator[Pairs]:
         """The candidates that meet the residual."""
         condition, source = self._join.node.residual, RowPicker(left, self._join.left.residual)
-        ranges = [i.ranges(left, rows) for i, rows in zip(self._indexes, leaders, strict=True)]
+        ranges = [i.ranges(left, rows) for i, rows in zip(self.indexes, leaders, strict=True)]
         for pairs in self._candidates.of(ranges, settled, in_rounds):
             self._join.context.check()
             if condition is None:
@@ -171,9 +165,7 @@ class Probe:
     def _candidates(self) -> Candidates:
         rules = self._rules
         skips_taken = rules.right_once and (rules.retry or not rules.left_once)
-        return Candidates(
-            self._indexes, self._taken if skips_taken else _NO_FLAGS, self._block_rows
-        )
+        return Candidates(self.indexes, self._taken if skips_taken else _NO_FLAGS, self._block_rows)
 
     def _index(self, key: Column, make_table: Callable[[pa.Array], KeyTable]) -> Index:
         self._join.context.check()

@@ -94,15 +94,18 @@ class Side:
         self._kept = (*self.output, *self.residual, *filter(None, [self.asof]))
         self._keys = {k: [p.left if is_left else p.right for p in k.parts] for k in join.keys}
 
-    def read(self, source: Node | None = None) -> Generator[Batch, None, None]:
-        """The side's rows with their keys; from `source`, if the rows are to come another way."""
-        for batch in run(source or self.source, self._context):
-            keys = {
-                key.column.id: self._key(key, [batch[c] for c in columns], batch)
-                for key, columns in self._keys.items()
-            }
-            held = held_in(batch)
-            yield batch_of({column.id: held[column.id] for column in self._kept} | keys, batch.rows)
+    def read(self) -> Generator[Batch, None, None]:
+        """The side's rows with their keys."""
+        for batch in run(self.source, self._context):
+            yield self.keyed(batch)
+
+    def keyed(self, batch: Batch) -> Batch:
+        keys = {
+            key.column.id: self._key(key, [batch[c] for c in columns], batch)
+            for key, columns in self._keys.items()
+        }
+        held = held_in(batch)
+        return batch_of({column.id: held[column.id] for column in self._kept} | keys, batch.rows)
 
     def _key(self, key: CombinedKey, arrays: list[pa.Array], batch: Batch) -> pa.Array:
         computed = key.compute(arrays, batch.rows)

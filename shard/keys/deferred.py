@@ -19,8 +19,9 @@ import pyarrow as pa
 
 from shardjoin.semantics.expr import Column
 from shardjoin.shard.batch import Batch
-from shardjoin.shard.keys.take import take, take_numbers, true_rows
-from shardjoin.shard.keys.views import Rows
+from shardjoin.shard.keys.search import is_text
+from shardjoin.shard.keys.take import take, take_numbers, text_bytes, true_rows
+from shardjoin.shard.keys.views import Rows, size_of, strings
 
 _FEWEST_ROWS = 1 << 14  # below it, Arrow's filter is quick and needs no kernel to be loaded
 ROWS_PER_WORD = 16  # from here on, work on a dictionary's words saves more than it costs
@@ -49,14 +50,24 @@ class DeferredBatch(Batch):
     @property
     def arrays(self) -> dict[str, pa.Array]:
         for id_ in self.held:
-            self._gathered(id_)
+            self.gathered(id_)
         return self.held
 
+    @property
+    def nbytes(self) -> int:
+        """As gathered. This gathers all but dictionary text, and so lets go of the other rows."""
+        return sum(map(self._bytes_of, self.held))
+
+    def _bytes_of(self, id_: str) -> int:
+        if not (isinstance(text := self.held[id_], Picked) and is_coded(text)):
+            return size_of(self.gathered(id_))
+        return text_bytes(strings(text.source).offsets, text.rows)
+
     def __getitem__(self, column: Column) -> pa.Array:
-        return self._gathered(column.id)
+        return self.gathered(column.id)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Batch, (self.arrays, self.rows)
+        return batch_of, (held_in(settled(self)), self.rows)
 
     def select(self, columns: Iterable[Column]) -> Batch:
         return batch_of({column.id: self.held[column.id] for column in columns}, self.rows)
@@ -78,20 +89,28 @@ class DeferredBatch(Batch):
     def filter(self, mask: pa.BooleanArray) -> Batch:
         return self if mask.true_count == self.rows else pick_rows(self, true_rows(mask))
 
-    def _gathered(self, id_: str) -> pa.Array:
+    def gathered(self, id_: str) -> pa.Array:
         if isinstance(column := self.held[id_], Picked):
             column = self.held[id_] = take(*column)
         return column
 
 
 def batch_of(columns: dict[str, Held], rows: int) -> Batch:
-    is_deferred = any(isinstance(column, Picked) for column in columns.values())
+    is_deferred = Picked in map(type, columns.values())
     return DeferredBatch(columns, rows) if is_deferred else Batch(columns, rows)
 
 
 def held_in(batch: Batch) -> Mapping[str, Held]:
     """Its columns as they are, with none gathered."""
     return batch.held if isinstance(batch, DeferredBatch) else batch.arrays
+
+
+def settled(batch: Batch) -> Batch:
+    """With all but dictionary text gathered, so that it holds no row but its own."""
+    for id_, column in list(held_in(batch).items()):
+        if isinstance(batch, DeferredBatch) and isinstance(column, Picked) and not is_coded(column):
+            batch.gathered(id_)
+    return batch
 
 
 def pick_rows(batch: Batch, rows: Rows) -> Batch:
@@ -116,8 +135,11 @@ def pick_passing(batch: Batch, mask: pa.BooleanArray) -> Batch:
 def coded(batch: Batch, column: Column) -> Picked | None:
     """The column as words and codes, if it has far fewer words than rows."""
     held = held_in(batch)[column.id]
-    is_coded = isinstance(held, Picked) and len(held.source) * ROWS_PER_WORD <= batch.rows
-    return held if is_coded else None
+    return held if isinstance(held, Picked) and is_coded(held) else None
+
+
+def is_coded(column: Picked) -> bool:
+    return 0 < len(column.source) * ROWS_PER_WORD <= len(column.rows) and is_text(column.source)
 
 
 def _mapped(

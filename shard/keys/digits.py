@@ -26,6 +26,15 @@ def to_codes(lanes: Sequence[np.ndarray], ranges: Ranges, rows: int) -> tuple[Wo
     return read_only(codes), within
 
 
+def from_codes(codes: Words, ranges: Ranges) -> list[Words]:
+    """The inverse of `to_codes`, for codes within the ranges."""
+    lanes = []
+    for low, high in reversed(ranges[1:]):
+        codes, digits = np.divmod(codes, high - low + 1)
+        lanes.append(digits + low)
+    return [codes + ranges[0][0], *reversed(lanes)]
+
+
 @kernel
 def _append_digit(lane: np.ndarray, low: int, top: np.uint64, codes: Words) -> bool:
     outside = 0

@@ -81,6 +81,13 @@ def _swap_bytes(_: Any, word: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
+def _count_bits(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.uint64(types.uint64), generate
+
+
 def _fold_multiply(_: Any, a: Any, b: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         product = builder.mul(builder.zext(args[0], _I128), builder.zext(args[1], _I128))
@@ -108,6 +115,7 @@ prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch)
 load_word: Callable[[NDArray[np.uint8], Any], np.uint64] = intrinsic(_load_word)
 store_word: Callable[[NDArray[np.uint8], Any, np.uint64], None] = intrinsic(_store_word)
 swap_bytes: Callable[[np.uint64], np.uint64] = intrinsic(_swap_bytes)
+count_bits: Callable[[np.uint64], np.uint64] = intrinsic(_count_bits)
 # The two halves of a 128-bit product, xored: every bit of the result depends on all of the input.
 fold_multiply: Callable[[np.uint64, np.uint64], np.uint64] = intrinsic(_fold_multiply)
 # Which of the eight words from array[index] on is the first equal to a word, or 8; with no branch.

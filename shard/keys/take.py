@@ -34,6 +34,7 @@ _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bito
 _PLACES = np.argsort(1 - _BYTE_BITS, axis=1, kind="stable").astype(np.int32).view(np.uint64)
 _BOTH_HALVES = 1 << 32 | 1
 _COUNTS = _BYTE_BITS.sum(axis=1, dtype=np.int64)
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _NUMBERS = (pa.IntegerArray, pa.FloatingPointArray)
 
 
@@ -80,7 +81,7 @@ def take(array: pa.Array, rows: Rows) -> pa.Array:
 
 
 def take_numbers(numbers: NDArray[Any], rows: Rows) -> NDArray[Any]:
-    bits = f"u{numbers.itemsize}"
+    bits = _UNSIGNED[numbers.itemsize]
     out = allocate(len(rows), bits)
     _take_numbers(read_only(numbers.view(bits)), rows, out)
     return out.view(numbers.dtype)
@@ -107,7 +108,7 @@ def _take_values(array: pa.Array, rows: Rows) -> pa.Array:
     if is_text(array):
         return from_strings(_take_text(strings(array), rows))
     type_ = array.type
-    bits = f"u{type_.byte_width}"
+    bits = _UNSIGNED[type_.byte_width]
     out = allocate(len(rows), bits)
     _take_numbers(view(array.buffers()[1], bits, array.offset, len(array)), rows, out)
     return pa.Array.from_buffers(type_, len(rows), [None, pa.py_buffer(out)], 0)
@@ -145,6 +146,15 @@ def _take_bits(bits: Bytes, offset: int, rows: Rows, out: Flags) -> None:
     for i in range(len(rows)):
         at = np.uint64(max(rows[i], 0) + offset)
         out[i] = bits[at >> np.uint64(3)] >> (at & np.uint64(7)) & np.uint64(rows[i] >= 0)
+
+
+@kernel
+def text_bytes(offsets: Words, rows: Rows) -> int:
+    """What these rows of a text array would take, with their offsets."""
+    total = 8 * len(rows)
+    for row in rows:
+        total += offsets[np.uint32(row + 1)] - offsets[np.uint32(row)]
+    return total
 
 
 @kernel

@@ -19,6 +19,13 @@ Bytes: TypeAlias = NDArray[np.uint8]
 
 _POOLED_BYTES = 4 << 20
 
+# By the array's class: to hash an Arrow type is to print it.
+DTYPES: dict[type, np.dtype[Any]] = {
+    getattr(pa, f"{kind}{bits}Array"): np.dtype(f"{kind.lower()}{bits}")
+    for kind in ("Int", "UInt")
+    for bits in (8, 16, 32, 64)
+} | {pa.FloatArray: np.dtype(np.float32), pa.DoubleArray: np.dtype(np.float64)}
+
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
@@ -34,8 +41,7 @@ def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
 
     Small ones come from malloc, since the pool sets megabytes aside for each size.
     """
-    size = int(count) * np.dtype(dtype).itemsize
-    if size < _POOLED_BYTES:
+    if 8 * count < _POOLED_BYTES or (size := int(count) * np.dtype(dtype).itemsize) < _POOLED_BYTES:
         return np.empty(count, dtype)
     return np.frombuffer(pa.allocate_buffer(size), dtype, count)
 
@@ -54,12 +60,14 @@ def read_only(array: _Array) -> _Array:
 def view(buffer: pa.Buffer, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]:
     if not count:
         return read_only(np.empty(0, dtype))
-    return read_only(np.frombuffer(buffer, dtype, start + count)[start:])
+    numbers = np.frombuffer(buffer, dtype, start + count)
+    numbers.setflags(write=False)
+    return numbers[start:] if start else numbers
 
 
 def values(array: pa.Array) -> NDArray[Any]:
     """The values of an integer or float array. Those under a NULL are arbitrary."""
-    return view(array.buffers()[1], _dtype(array.type), array.offset, len(array))
+    return view(array.buffers()[1], DTYPES[type(array)], array.offset, len(array))
 
 
 def strings(array: pa.Array) -> Strings:
@@ -67,6 +75,13 @@ def strings(array: pa.Array) -> Strings:
     _, offsets, data = array.buffers()
     bounds = view(offsets, np.int64, array.offset, len(array) + 1) if len(array) else _NO_ROWS
     return Strings(bounds, view(data, np.uint8, 0, bounds[-1]))
+
+
+def size_of(array: pa.Array) -> int:
+    """`array.nbytes`, which takes ten times as long for plain numbers."""
+    if (dtype := DTYPES.get(type(array))) is None or array.null_count:
+        return int(array.nbytes)
+    return len(array) * dtype.itemsize
 
 
 def nulls(array: pa.Array) -> Flags | None:
@@ -96,9 +111,3 @@ def from_strings(rows: Strings) -> pa.Array:
 
 _NO_ROWS = read_only(np.zeros(1, np.int64))
 _arrow_type = cache(pa.from_numpy_dtype)
-
-
-@cache
-def _dtype(type_: pa.DataType) -> np.dtype[Any]:
-    kind = "f" if pa.types.is_floating(type_) else "i" if pa.types.is_signed_integer(type_) else "u"
-    return np.dtype(f"{kind}{type_.byte_width}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from concurrent.futures import wait
 from dataclasses import replace
 from typing import Any, Protocol, cast
@@ -14,19 +14,21 @@ import pyarrow as pa
 
 from shardjoin.plan.physical import KeptCopy, Read
 from shardjoin.plan.topology import Site
+from shardjoin.semantics.expr import Column
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, Memory
 from shardjoin.shard.dispatch import operate, run
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
 from shardjoin.shard.exchange.messages import Packet
+from shardjoin.shard.keys.bundles import bundled
 from shardjoin.shard.peers import Peers
 from shardjoin.shard.storage.store import PartStore
 
-_MOST_KEPT = 256  # on one node; the planner keeps each small
+_MOST_KEPT, _MOST_BYTES = 256, 32 << 20  # on one node
 
 _lock = threading.Lock()
-_kept: WeakKeyDictionary[PartStore, OrderedDict[str, Packet]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[PartStore, OrderedDict[Hashable, tuple[Packet, int]]] = WeakKeyDictionary()
 
 
 class _Replica(Protocol):
@@ -37,6 +39,10 @@ class _Replica(Protocol):
 
 @operate.register
 def _kept_copy(node: KeptCopy, context: Context) -> Iterator[Batch]:
+    return bundled(_parts(node, context), context.settings.max_block_size)
+
+
+def _parts(node: KeptCopy, context: Context) -> Iterator[Batch]:
     for site, read in node.reads.items():
         if site == context.site:
             yield from run(node.input, context)
@@ -49,22 +55,23 @@ def _kept_copy(node: KeptCopy, context: Context) -> Iterator[Batch]:
 def _rows_of(site: Site, read: Read, node: KeptCopy, context: Context) -> Packet:
     """Under their stored names, so that they serve any query."""
     assert context.store and context.peers
-    read = replace(read, fields=tuple((replace(c, id=name), name) for c, name in read.fields))
-    key = repr(read)
+    fields = tuple((Column(name, column.type), name) for column, name in read.fields)
+    key = fields, tuple((part.name, *part.computed.items()) for part in read.parts[site])
     with _lock:
         kept = _kept.setdefault(context.store, OrderedDict())
         if key in kept:
             kept.move_to_end(key)
-            return kept[key]
-    peers = cast(Peers[_Replica], context.peers)
+            return kept[key][0]
+    peers, read = cast(Peers[_Replica], context.peers), replace(read, fields=fields)
     answer = peers.submit(context.nodes[site], _read_whole, site, read, context.settings)
     while not wait([answer], POLL_SECONDS).done:
         context.check()
     rows = answer.result()
-    context.stats[node].bytes_moved += sum(batch.nbytes for batch in rows.batches)
+    nbytes = sum(batch.nbytes for batch in rows.batches)
+    context.stats[node].bytes_moved += nbytes
     with _lock:
-        kept[key] = rows
-        if len(kept) > _MOST_KEPT:
+        kept[key] = rows, nbytes
+        while len(kept) > _MOST_KEPT or sum(size for _, size in kept.values()) > _MOST_BYTES:
             kept.popitem(last=False)
     return rows
 

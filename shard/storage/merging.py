@@ -21,9 +21,10 @@ from shardjoin.plan.physical import Read
 from shardjoin.plan.relation import Filter, Project, Sort, SortKey
 from shardjoin.semantics.engines import Merging
 from shardjoin.semantics.expr import Column
-from shardjoin.shard.batch import Batch, coalesced
+from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.keys.bundles import bundled
 from shardjoin.shard.keys.views import from_values
 from shardjoin.shard.sort.merge import merge_sorted
 from shardjoin.shard.storage.folding import folded, require_valid, without_zero_sums
@@ -42,7 +43,7 @@ def _merge_rows(node: MergeRows, context: Context) -> Iterator[Batch]:
         if node.goal is not MergeGoal.SORT and rule.merging is not Merging.KEEP_ALL:
             # To these two engines of ClickHouse's, rows with no sorting key are all different.
             if node.key or rule.merging not in (Merging.SUMMING, Merging.AGGREGATING):
-                batches = coalesced(_fold_runs(batches, node, context), context.wide_rows)
+                batches = bundled(_fold_runs(batches, node, context), context.wide_rows)
             if rule.drops_zero_sums:
                 batches = (without_zero_sums(batch, rule.summed) for batch in batches)
         yield from (batch.select(node.columns) for batch in batches)

@@ -50,6 +50,18 @@ def grouped(keys):
         (f"{TOTALS} FROM big a JOIN some b ON a.far = b.far", "hash table"),
         (f"{TOTALS} FROM big a JOIN few b ON a.far = b.far", "hash table with Bloom filter"),
         (
+            f"{TOTALS} FROM big a JOIN few b ON a.third + 999 = intDiv(b.third, 6) * 2",
+            "ranked bitmap with Bloom filter",
+        ),
+        (
+            f"{TOTALS} FROM big a FULL JOIN few b ON a.maybe * 9 = b.third * b.maybe % 99999",
+            "ranked bitmap",
+        ),
+        (
+            f"{TOTALS} FROM big a JOIN few b ON a.third = b.third AND a.maybe = b.maybe",
+            "hash table with Bloom filter, keys packed",
+        ),
+        (
             f"{TOTALS} FROM big a FULL JOIN few b ON a.third = b.third AND a.maybe = b.maybe",
             "hash table with Bloom filter, keys packed",
         ),
@@ -99,6 +111,10 @@ def test_method_agrees_with_clickhouse(engines, sql, method):
         "SELECT count(), sum(id) FROM big WHERE long < '1' AND toUInt64(long) = 0",
         f"{TOTALS} FROM big a JOIN few b ON a.id * 3 = b.third WHERE a.small < 99 AND b.word != ''",
         f"{TOTALS} FROM big a JOIN some b ON a.id = b.id WHERE a.maybe > 5 AND b.small % 2",
+        f"{TOTALS} FROM big a JOIN few b ON a.id = b.id WHERE a.small > 3",
+        f"{TOTALS} FROM big a JOIN few b ON toUInt64(a.far) * 5 = toUInt64(b.far) * 5",
+        "SELECT a.word, b.word, count() FROM big a JOIN big b ON a.id = b.third "
+        "WHERE a.small < 9 GROUP BY ALL ORDER BY ALL",
         f"{TOTALS} FROM big a FULL JOIN few b ON a.far = b.far AND a.word <= b.word",
         *(
             f"SELECT countIf(price {sign} -4999.93), countIf(price {sign} -4950.005), countIf(price {sign} 1e30) FROM big"
@@ -155,3 +171,8 @@ def test_large_values_are_made_a_few_rows_at_a_time(engines, monkeypatch, sql):
 def test_one_value_past_the_memory_limit_is_refused(engines):
     with pytest.raises(shardjoin.Error, match="MEMORY_LIMIT_EXCEEDED"):
         engines[0].query("SELECT repeat(long, 900000) FROM few", {"max_memory_usage": 16 << 20})
+
+
+def test_a_limit_gets_rare_rows_without_waiting_for_more(engines):
+    rare = "SELECT number FROM system.numbers WHERE number IN (5, 900000) LIMIT 2"
+    assert engines[0].query(f"SELECT sum(number) FROM ({rare})").rows() == [(900005,)]

@@ -79,7 +79,8 @@ class Setup:
         (lambda n: n * 24 + 5, 3, {}, "direct table"),
         (lambda n: n * 2**53, 7, {}, "direct table"),
         (lambda n: n * 2 + (n == 1), 1, {}, "direct table"),  # the odd key is in no sample
-        (lambda n: n * 100 + (n == 1), 1, {}, "hash table"),
+        (lambda n: n * 100 + (n == 1), 1, {}, "ranked bitmap"),
+        (lambda n: n * 1000 + (n == 1), 1, {}, "hash table"),
         (sparse, 1, {}, "hash table"),
         (sparse, 20, {}, "hash table with Bloom filter"),
         (sparse, 3, {"presorted": True}, "streaming merge"),

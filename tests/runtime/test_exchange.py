@@ -35,10 +35,11 @@ from shardjoin.semantics.functions import call, literal
 from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import INT16, UINT64
-from shardjoin.shard.batch import Batch, coalesced, layout
+from shardjoin.shard.batch import Batch, layout
 from shardjoin.shard.exchange import outbox
 from shardjoin.shard.exchange.messages import Channel, Packet, Task
 from shardjoin.shard.exchange.routing import route
+from shardjoin.shard.keys.bundles import bundled
 from shardjoin.shard.node import Shard
 from tests.runtime.support import eventually
 
@@ -231,7 +232,7 @@ def test_small_batches_are_joined_in_order_and_large_ones_left_alone():
     counter = itertools.count()
     sizes = [1, 2, 30, 20, 20, 20, 20, 20, 20, 3]
     batches = [Batch({"n": pa.array([next(counter) for _ in range(n)])}, n) for n in sizes]
-    joined = list(coalesced(batches, 100))
+    joined = list(bundled(batches, 100))
     assert [batch.rows for batch in joined] == [3, 30, 100, 23]
     assert Batch.concat(joined)[N].to_pylist() == list(range(sum(sizes)))
 

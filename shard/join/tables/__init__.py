@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from shardjoin.shard.join.tables.direct import direct_table
 from shardjoin.shard.join.tables.hashed import HashTable
+from shardjoin.shard.join.tables.ranked import RankedKeyTable
 from shardjoin.shard.join.tables.text import TextTable
 from shardjoin.shard.keys.search import is_text
 from shardjoin.shard.keys.views import Rows, null_flags, strings, values
@@ -22,12 +23,15 @@ class KeyTable(Protocol):
     def find(self, key: pa.Array) -> Rows:
         """The leader for each value, or -1. For a NULL the answer is arbitrary."""
 
-    def screen(self, key: pa.Array) -> Rows | None:
-        """The rows that may be found; None unless knowing that saves work."""
-
 
 def build_table(key: pa.Array) -> KeyTable:
     if is_text(key):
         return TextTable(strings(key), null_flags(key))
     words, absent = values(key), null_flags(key)
-    return direct_table(words, absent) or HashTable(words, absent)
+    present = words[~absent] if len(absent) else words
+    low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
+    if table := direct_table(words, absent, low, high):
+        return table
+    if RankedKeyTable.suits(len(words), low, high):
+        return RankedKeyTable(words, absent, low, high)
+    return HashTable(words, absent)

@@ -6,14 +6,21 @@ and keys that are probed in order read the bits in order.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from shardjoin.shard.keys.deferred import Held, Picked
 from shardjoin.shard.keys.jit import inline, kernel, prefetch
-from shardjoin.shard.keys.views import Rows, Words, allocate, filled
+from shardjoin.shard.keys.views import Rows, Words, allocate, filled, read_only, values
+from shardjoin.shard.keys.words import LOWEST
+
+WITH_FILTER = " with Bloom filter"
 
 _ODD = np.uint64(0xD6E8FEB86659FD93)
-_AHEAD = 256
+_AHEAD = np.uint64(256)
+_EVERY_ROW = np.zeros(0, np.int32)
 _KEYS_PER_WORD = 3  # about one miss in 200 passes
 _FREE_BITS, _BITS_PER_KEY = 1 << 23, 64  # the widest range that has a bit for each value
 # Sets of four bits, of which a key's hash picks one.
@@ -32,12 +39,25 @@ class BloomFilter:
             self._bits = filled((high - low) // 64 + 2, 0, np.uint64)
             _add_close(self._bits, low, words)
 
-    def passing(self, words: Words) -> Rows:
-        """The rows whose word may be among the filter's."""
-        rows = allocate(len(words), np.int32)
+    def passing(self, key: Held) -> Rows:
+        """The rows of an integer column that may be among the filter's, made by `to_words`."""
+        array, picked = key if isinstance(key, Picked) else (key, _EVERY_ROW)
+        numbers = values(array)
+        if isinstance(key, Picked) and not len(picked):
+            return picked
+        if numbers.dtype == np.uint64:
+            return self._passing(numbers.view(np.int64), LOWEST, picked)
+        return self._passing(numbers, np.int64(0), picked)
+
+    def passing_words(self, words: Words) -> Rows:
+        return self._passing(words, np.int64(0), _EVERY_ROW)
+
+    def _passing(self, numbers: NDArray[Any], flip: np.int64, picked: Rows) -> Rows:
+        rows, picked = allocate(len(picked) or len(numbers), np.int32), read_only(picked.view())
         if self._low is None:
-            return rows[: _passing(self._bits, words, rows)]
-        return rows[: _passing_close(self._bits, self._low, words, rows)]
+            return rows[: _passing(self._bits, numbers, flip, picked, rows)]
+        low = np.int64(self._low) ^ flip  # to flip the top bit is to add it
+        return rows[: _passing_close(self._bits, low, numbers, picked, rows)]
 
 
 @inline
@@ -55,11 +75,14 @@ def _add(bits: NDArray[np.uint64], words: Words) -> None:
 
 
 @kernel
-def _passing(bits: NDArray[np.uint64], words: Words, rows: Rows) -> int:
+def _passing(
+    bits: NDArray[np.uint64], numbers: NDArray[Any], flip: np.int64, picked: Rows, rows: Rows
+) -> int:
     count = 0
-    for i in range(len(words)):
-        prefetch(words, i + _AHEAD)  # amid the filter's loads, the processor does so too late
-        at, mask = _place(words[i], len(bits))
+    for i in range(len(rows)):
+        row = np.uint64(np.uint32(picked[i])) if len(picked) else np.uint64(i)
+        prefetch(numbers, row + _AHEAD)  # amid the filter's loads, the processor does so too late
+        at, mask = _place(np.int64(numbers[row]) ^ flip, len(bits))
         rows[np.uint64(count)] = i
         count += bits[at] & mask == mask
     return count
@@ -73,11 +96,14 @@ def _add_close(bits: NDArray[np.uint64], low: int, words: Words) -> None:
 
 
 @kernel
-def _passing_close(bits: NDArray[np.uint64], low: int, words: Words, rows: Rows) -> int:
+def _passing_close(
+    bits: NDArray[np.uint64], low: np.int64, numbers: NDArray[Any], picked: Rows, rows: Rows
+) -> int:
     count, outside = np.uint64(0), np.uint64(len(bits) - 1)
-    for i in range(len(words)):
-        prefetch(words, i + _AHEAD)
-        place = np.uint64(words[i]) - np.uint64(low)
+    for i in range(len(rows)):
+        row = np.uint64(np.uint32(picked[i])) if len(picked) else np.uint64(i)
+        prefetch(numbers, row + _AHEAD)
+        place = np.uint64(np.int64(numbers[row])) - np.uint64(low)
         rows[count] = i
         count += bits[min(place >> np.uint64(6), outside)] >> (place & np.uint64(63)) & np.uint64(1)
     return int(count)

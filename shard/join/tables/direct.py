@@ -40,15 +40,11 @@ class DirectKeyTable:
         _find(self._slots, self._steps, values(key), found)
         return found
 
-    def screen(self, key: pa.Array) -> None:
-        """A lookup costs no more than a filter would."""
 
-
-def direct_table(words: Words, absent: Flags) -> DirectKeyTable | None:
+def direct_table(words: Words, absent: Flags, low: int, high: int) -> DirectKeyTable | None:
     """None unless it is no larger than a hash table would be, or tiny anyway."""
-    present = words[~absent] if len(absent) else words
-    low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
-    likely = math.gcd(high - low, *(word - low for word in present[:_SAMPLE].tolist())) or 1
+    sample = words[:_SAMPLE][~absent[:_SAMPLE]] if len(absent) else words[:_SAMPLE]
+    likely = math.gcd(high - low, *[word - low for word in sample.tolist()]) or 1
     for step in dict.fromkeys((likely, 1)):
         if (size := (high - low) // step + 1) <= 6 * len(words) + 4096:
             steps, leaders = Steps.of(low, step), allocate(len(words), np.int32)

@@ -7,12 +7,10 @@ without a branch, because a mispredicted one would stall the prefetching.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 
-from shardjoin.shard.join.tables.bloom import BloomFilter
+from shardjoin.shard.join.tables.bloom import WITH_FILTER, BloomFilter
 from shardjoin.shard.keys.compare import mix
 from shardjoin.shard.keys.jit import find_word, inline, kernel, prefetch
 from shardjoin.shard.keys.views import Flags, Rows, Words, allocate, filled, read_only, values
@@ -33,7 +31,6 @@ class HashTable:
         lines = filled((len(words) // _ROWS_PER_BUCKET + 1) * int(_LINE), 0, np.int64)
         self._buckets = lines, lines.view(np.int32)
         self._bloom: BloomFilter | None = None
-        self._screens = False  # then what is looked up has passed the filter already
         self._lookups = self._hits = 0
         leaders = allocate(len(words), np.int32)
         repeats = _insert(*self._buckets, words, absent, leaders)
@@ -41,29 +38,18 @@ class HashTable:
 
     @property
     def method(self) -> str:
-        return "hash table with Bloom filter" if self._bloom else "hash table"
+        return "hash table" + WITH_FILTER * bool(self._bloom)
 
     def find(self, key: pa.Array) -> Rows:
         return self.find_words(values(key))
 
     def find_words(self, words: Words) -> Rows:
-        if self._screens or not (bloom := self._useful_filter()):
+        if not (bloom := self._useful_filter()):
             return self._look_up(words, len(words))
-        passing = bloom.passing(words)
+        passing = bloom.passing_words(words)
         found = filled(len(words), -1, np.int32)
         found[passing] = self._look_up(read_only(words[passing]), len(words))
         return found
-
-    def screen(self, key: pa.Array) -> Rows | None:
-        return self.screen_words(lambda: values(key))
-
-    def screen_words(self, words: Callable[[], Words]) -> Rows | None:
-        self._screens = True
-        if not (bloom := self._useful_filter()):
-            return None
-        passing = bloom.passing(screened := words())
-        self._lookups += len(screened) - len(passing)
-        return passing
 
     def _useful_filter(self) -> BloomFilter | None:
         selective = self._hits * _SELECTIVE < self._lookups

@@ -10,6 +10,8 @@ from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.search import is_text, position, value_at
 from shardjoin.shard.keys.views import Bytes, Rows, Words, allocate, strings, values
 
+_FIRST_LEAP = 64
+
 
 class OrderedKeys:
     """Neither these keys nor those that are looked up may be NULL."""
@@ -34,8 +36,29 @@ class OrderedKeys:
             _merge_words(values(key), values(self._key), start, found)
         return found
 
-    def screen(self, key: pa.Array) -> None:
-        """A lookup costs no more than a filter would."""
+
+def rows_among(words: Words, wanted: Words) -> Rows:
+    """The rows of sorted words that equal one of a few, which are sorted too."""
+    rows = allocate(len(words), np.int32)
+    return rows[: _gallop(words, wanted, rows)]
+
+
+@kernel
+def _gallop(words: Words, wanted: Words, rows: Rows) -> int:
+    at = count = 0
+    for word in wanted:
+        size = _FIRST_LEAP
+        while at + size < len(words) and words[np.uint64(at + size)] < word:
+            at, size = at + size, 2 * size
+        size = min(size + 1, len(words) - at)
+        while size > 1:  # a bisection with no branch to mispredict
+            half = size // 2
+            at += half * (words[np.uint64(at + half - 1)] < word)
+            size -= half
+        while at < len(words) and words[np.uint64(at)] == word:
+            rows[np.uint64(count)] = at
+            at, count = at + 1, count + 1
+    return count
 
 
 @kernel

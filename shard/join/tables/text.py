@@ -37,9 +37,6 @@ class TextTable:
         _drop_unequal(*rows, *self._rows, found)
         return found
 
-    def screen(self, key: pa.Array) -> Rows | None:
-        return self._table.screen_words(lambda: self._hashes(strings(key)))
-
     def _hashes(self, rows: Strings) -> Words:
         return read_only(hash_rows(rows, self._seed).view(np.int64))
 
