@@ -149,6 +149,8 @@ def _map_columns(placement: Placement, change: Callable[[KeyColumn], KeyColumn])
     if placement.key is None:
         return placement
     columns = tuple(map(change, placement.key.columns))
+    if columns == placement.key.columns:
+        return placement
     return replace(placement, key=replace(placement.key, columns=columns))
 
 
@@ -159,4 +161,5 @@ def _renamed(placement: Placement, sources: Sequence[tuple[Column, Column | None
     def rename(held: KeyColumn) -> KeyColumn:
         return KeyColumn(held.parameter, copies(held.equal), copies(held.equal_or_null))
 
-    return replace(_map_columns(placement, rename), filled=copies(placement.filled))
+    renamed = _map_columns(placement, rename)
+    return replace(renamed, filled=copies(placement.filled)) if placement.filled else renamed

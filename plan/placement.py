@@ -204,6 +204,6 @@ def _bare(column_id: str) -> str:
 
 
 def _with_plain_type(expr: Expr) -> Expr:
-    if isinstance(expr, Column | Call | Literal):
+    if isinstance(expr, Column | Call | Literal) and expr.type.plain is not expr.type:
         return replace(expr, type=expr.type.plain)
     return expr

@@ -139,7 +139,7 @@ class Table:
     dictionary: DictionaryDefinition | None = None
     ddl: str = ""  # a CREATE statement that makes this table again, with no other table at hand
 
-    @property
+    @cached_property
     def distributed(self) -> Distributed | None:
         if not isinstance(engine := self.engine, DistributedEngine):
             return None

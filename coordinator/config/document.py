@@ -6,12 +6,13 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
-
-import yaml
+from typing import TYPE_CHECKING, TypeAlias
 
 from shardjoin.rewriter.disk import read_bytes
 from shardjoin.semantics.errors import Code, Error, near
+
+if TYPE_CHECKING:
+    import yaml
 
 MAX_DEPTH = 50
 MAX_ENTRIES = 50_000  # with YAML's aliases expanded
@@ -98,18 +99,19 @@ class Entry:
         return kinds.get(type(self.content), "empty")
 
 
-class _Loader(yaml.SafeLoader):
-    def fetch_more_tokens(self) -> None:
-        # The scanner takes time quadratic in the number of open brackets.
-        if self.flow_level > MAX_DEPTH:
-            raise RecursionError
-        super().fetch_more_tokens()
-
-
 def read_yaml(path: Path) -> Entry:
+    import yaml  # only now, since most commands read none
+
+    class Loader(yaml.SafeLoader):
+        def fetch_more_tokens(self) -> None:
+            # The scanner takes time quadratic in the number of open brackets.
+            if self.flow_level > MAX_DEPTH:
+                raise RecursionError
+            super().fetch_more_tokens()
+
     code = Code.INVALID_CONFIG_PARAMETER
     try:
-        root = yaml.compose(read_bytes(path), _Loader)
+        root = yaml.compose(read_bytes(path), Loader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (None, None)
@@ -132,19 +134,19 @@ class _YamlTree:
         self.size += 1
         if depth > MAX_DEPTH or self.size > MAX_ENTRIES:
             raise self._at(place, None, "").error("is too large or nested too deeply")
-        if isinstance(node, yaml.MappingNode):
+        if node.id == "mapping":
             return self._at(place, self._mapping(node, name, depth + 1), name)
-        if isinstance(node, yaml.SequenceNode):
+        if node.id == "sequence":
             items = [self.entry(v, v, f"{name}[{n}]", depth + 1) for n, v in enumerate(node.value)]
             return self._at(place, items, name)
         return self._at(place, None if node.tag.endswith(":null") else node.value, name)
 
-    def _mapping(self, node: yaml.MappingNode, name: str, depth: int) -> dict[str, Entry]:
+    def _mapping(self, node: yaml.Node, name: str, depth: int) -> dict[str, Entry]:
         own: dict[str, Entry] = {}
         merged: dict[str, Entry] = {}
         for key, value in node.value:
             if key.tag.endswith(":merge"):
-                for base in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                for base in value.value if value.id == "sequence" else [value]:
                     merged = self.entry(base, key, name, depth).items() | merged
                 continue
             text = self.entry(key, key, f"a key of {name or 'the top level'}", depth).scalar()

@@ -7,7 +7,8 @@ them. A dictionary or table that a function's argument names gets its database.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
+from operator import is_
 from typing import Any, TypeVar
 
 from sqlglot import exp
@@ -18,6 +19,7 @@ from shardjoin.rewriter.sql import limits
 from shardjoin.semantics.errors import Code, Error
 
 _T = TypeVar("_T")
+_SCALARS = (str, int, type(None))
 _NAMING = frozenset({*DICTIONARY_FUNCTIONS, "dictionary", "merge", "cluster", "clusterAllReplicas"})
 
 
@@ -33,16 +35,18 @@ class _Inliner:
         self._nodes = 0
 
     def within(self, value: Any) -> Any:
-        """Each syntax tree in a statement, however deep it lies in its fields."""
+        """Each syntax tree in a statement, however deep it lies. What has no change is kept."""
         if isinstance(value, exp.Expr):
             calls = {call.name for call in value.find_all(exp.Anonymous)}
             is_settled = calls.isdisjoint(_NAMING) and self._functions.keys().isdisjoint(calls)
             return value if is_settled else self._tree(value.copy(), 0)
         if type(value) in (tuple, list):
-            return type(value)(map(self.within, value))
+            items = type(value)(map(self.within, value))
+            return value if all(map(is_, items, value)) else items
         if is_dataclass(value) and not isinstance(value, type):
-            own = (field.name for field in fields(value) if field.init)
-            return replace(value, **{name: self.within(getattr(value, name)) for name in own})
+            own = (item for item in vars(value).items() if not isinstance(item[1], _SCALARS))
+            changed = {name: new for name, old in own if (new := self.within(old)) is not old}
+            return replace(value, **changed) if changed else value
         return value
 
     def _tree(self, root: exp.Expr, depth: int) -> exp.Expr:

@@ -155,6 +155,8 @@ class Changes:
     # So that the work on a SELECT grows no faster than its JOINs. Both are by SELECT.
     qualified: dict[int, dict[str, list[exp.Column]]] = field(default_factory=dict)
     cross_joins: dict[int, set[int]] = field(default_factory=dict)
+    # Each is kept with its node, so that no other can get that id.
+    _uses: dict[object, tuple[exp.Table, TableUse | None]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.renames or self.toggled or self.wrapped or self.keyless or self.enclosed)
@@ -169,6 +171,11 @@ class Changes:
         if not isinstance(node, exp.Table):
             return None
         rename = self.renames.get(id(node))
+        if (key := (id(node), rename)) not in self._uses:
+            self._uses[key] = node, self._use(node, rename)
+        return self._uses[key][1]
+
+    def _use(self, node: exp.Table, rename: Renaming | None) -> TableUse | None:
         tables = self.scope.catalog.tables
         table = tables.get(rename.to) if rename else table_named(node, self.scope)
         if table is None or table.view:

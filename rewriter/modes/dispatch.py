@@ -100,9 +100,7 @@ def spans_shards(select: exp.Select, changes: Changes, is_part: Callable[[TableU
 
 def under(settings: Settings, release: Release) -> Settings:
     """On that release, unless they name one."""
-    if settings.names_release:
-        return settings
-    return settings.updated({"clickhouse_release": str(release)})
+    return settings if settings.names_release else settings.on_release(release)
 
 
 def prefers_global(settings: Settings) -> bool:

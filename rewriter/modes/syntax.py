@@ -11,13 +11,24 @@ from shardjoin.rewriter.sql.ctes import BODY as BODY
 from shardjoin.rewriter.sql.nodes import bare, without_final
 from shardjoin.semantics.cancellation import checkpoint
 
-_LEAVES = {exp.Identifier, exp.Literal, exp.TableAlias}
+_LEAVES = {exp.Literal, exp.TableAlias}
 
 
 def children(node: exp.Expr) -> list[exp.Expr]:
+    """But for identifiers, which are half of a tree and tell nothing that their parents do not."""
     if isinstance(node, exp.With):
         return [cte for cte in node.expressions if not is_query_definition(cte)]
-    return [*node.iter_expressions()]
+    found = []
+    for value in node.args.values():
+        if type(value) is list:
+            found += filter(_is_child, value)
+        elif value and _is_child(value):
+            found.append(value)
+    return found
+
+
+def _is_child(value: object) -> bool:
+    return type(value) is not exp.Identifier and isinstance(value, exp.Expr)
 
 
 def is_query_definition(node: exp.Expr) -> bool:
@@ -32,8 +43,10 @@ def descendants(root: exp.Expr, *, within_select: bool = False) -> Iterator[exp.
     while stack:
         node = stack.pop()
         yield node
-        if type(node) not in _LEAVES and not (within_select and isinstance(node, exp.Select)):
-            stack.extend(children(node)[::-1])
+        kind = type(node)
+        is_name = kind is exp.Column and type(node.args["this"]) is exp.Identifier
+        if not (is_name or kind in _LEAVES or (within_select and kind is exp.Select)):
+            stack += reversed(children(node))
 
 
 def nested_selects(root: exp.Expr) -> list[exp.Select]:

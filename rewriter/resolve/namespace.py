@@ -52,14 +52,14 @@ class Field:
         return Opaque((self.column,), UNKNOWN, self.refusal) if self.refusal else self.column
 
 
-# A qualifier and a name. With `()`, the fields that the bare name finds; with None, all so named.
-_Key = tuple[Path | None, str]
-_Index = Mapping[_Key, tuple[Field, ...]]
+# By qualifier, then by name. Under `()` are the fields that a bare name finds; under None, all.
+_Named = Mapping[str, tuple[Field, ...]]
+_Index = Mapping[Path | None, _Named]
 
 
-def _keys(field: Field) -> list[_Key]:
+def _qualifiers(field: Field) -> list[Path | None]:
     qualifiers = [None, *(field.source.spellings if field.source else ())]
-    return [(q, field.name) for q in qualifiers + [()] * (not (field.merged or field.shadowed))]
+    return qualifiers if field.merged or field.shadowed else [*qualifiers, ()]
 
 
 def _swapped(fields: tuple[Field, ...], old: Field, new: Field) -> tuple[Field, ...]:
@@ -67,12 +67,30 @@ def _swapped(fields: tuple[Field, ...], old: Field, new: Field) -> tuple[Field, 
     return (*fields[:place], new, *fields[place + 1 :])
 
 
-def _indexed(fields: Iterable[Field]) -> _Index:
-    found: dict[_Key, list[Field]] = {}
+def _named(fields: Iterable[Field]) -> _Named:
+    found: dict[str, list[Field]] = {}
     for field in fields:
-        for key in _keys(field):
-            found.setdefault(key, []).append(field)
-    return {key: tuple(same) for key, same in found.items()}
+        found.setdefault(field.name, []).append(field)
+    return {name: tuple(same) for name, same in found.items()}
+
+
+def _indexed(fields: Sequence[Field]) -> _Index:
+    if len({(field.source, field.merged or field.shadowed) for field in fields}) == 1:
+        return dict.fromkeys(_qualifiers(fields[0]), _named(fields))  # as of a single table
+    found: dict[Path | None, list[Field]] = {}
+    for field in fields:
+        for qualifier in _qualifiers(field):
+            found.setdefault(qualifier, []).append(field)
+    return {qualifier: _named(own) for qualifier, own in found.items()}
+
+
+def _both(first: _Index, second: _Index) -> _Index:
+    index = {**first, **second}
+    for qualifier in second.keys() & first.keys():
+        known = first[qualifier]
+        more = {name: known.get(name, ()) + same for name, same in second[qualifier].items()}
+        index[qualifier] = {**known, **more}
+    return index
 
 
 @dataclass(frozen=True)
@@ -95,26 +113,28 @@ class Namespace:
         return replace(self, fields=new, index=_indexed(new))
 
     def beside(self, right: Namespace, join: Node) -> Namespace:
-        index = dict(self.index)
-        index.update((key, index.get(key, ()) + more) for key, more in right.index.items())
+        index = _both(self.index, right.index)
         fields, sources = self.fields + right.fields, self.sources + right.sources
         return Namespace(join, fields, sources, index, self.prefers_left)
 
     def hiding(self, names: Iterable[str], *, displaced: bool) -> Namespace:
         """Before USING merges the fields with these names. In a chain of joins they come first."""
         index, fields = dict(self.index), self.fields
-        for old in [field for name in names for field in index.pop(((), name), ())]:
+        index[()] = bare = dict(index.get((), {}))
+        for old in [field for name in names for field in bare.pop(name, ())]:
             new = replace(old, merged=True, displaced=displaced)
-            index.update((key, _swapped(index[key], old, new)) for key in _keys(new))
+            for qualifier in _qualifiers(new):
+                same = _swapped(index[qualifier][old.name], old, new)
+                index[qualifier] = {**index[qualifier], old.name: same}
             fields = _swapped(fields, old, new)
         return replace(self, fields=fields, index=index)
 
     def led_by(self, first: Sequence[Field]) -> Namespace:
-        more = {key: same + self.index.get(key, ()) for key, same in _indexed(first).items()}
-        return replace(self, fields=(*first, *self.fields), index={**self.index, **more})
+        index = _both(_indexed(first), self.index)
+        return replace(self, fields=(*first, *self.fields), index=index)
 
-    def named(self, qualifier: Path, name: str) -> Sequence[Field]:
-        return self.index.get((qualifier, name), ())
+    def named(self, qualifier: Path | None, name: str) -> Sequence[Field]:
+        return self.index[qualifier].get(name, ()) if qualifier in self.index else ()
 
     def find(self, qualifier: Path, name: str) -> Field | None:
         found = self.named(qualifier, name)
@@ -139,7 +159,7 @@ class Namespace:
     def _is_shared(self, field: Field, qualifier: Path) -> bool:
         if self.prefers_left and field.source is self.sources[0]:
             return field.displaced and not qualifier
-        others = self.index.get((qualifier or None, field.name), ())
+        others = self.named(qualifier or None, field.name)
         return any(other.source not in (field.source, None) for other in others)
 
     def with_columns(self, node: Node, new: Mapping[Column, Column]) -> Namespace:

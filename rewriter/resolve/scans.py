@@ -84,7 +84,7 @@ def _declared_values(
 ) -> dict[str, Expr]:
     """A Distributed table's columns are its local table's, cast to the types that it declares."""
     values = _with_aliases(local, dict(stored), build)
-    if not table.columns:
+    if not table.columns or table.columns == local.columns:
         return values
     values = {c.name: build.cast(values[c.name], c.type) for c in table.columns if c.name in values}
     return _with_aliases(table, values, build)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 from sqlglot import exp
 
 from shardjoin.plan.relation import Values
 from shardjoin.plan.resolved import Opaque, Subquery
-from shardjoin.rewriter.catalog import ColumnDefinition
+from shardjoin.plan.topology import Topology
+from shardjoin.rewriter.catalog import Catalog, ColumnDefinition
 from shardjoin.rewriter.resolve.block import Block
 from shardjoin.rewriter.resolve.builder import Builder
 from shardjoin.rewriter.resolve.constants import is_context_function
@@ -24,6 +27,8 @@ from shardjoin.semantics.settings import Settings
 from shardjoin.semantics.types import UNKNOWN
 
 _KEY_SETTINGS = Settings()
+_NO_SCOPE = Scope(Catalog(), Topology(), "default", _KEY_SETTINGS)
+_DICTIONARY_CALLS = ("dictGet", "dictHas", "dictIsIn")
 
 
 def resolve_expression(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope) -> Expr:
@@ -55,17 +60,43 @@ def resolve_expression(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope)
 
 def resolve_key(ast: exp.Expr, columns: Mapping[str, Expr], scope: Scope) -> Expr:
     """A sharding or sorting key, which must not depend on who reads it, or when."""
-    for node in ast.find_all(exp.Anonymous):
-        if is_context_function(node.name) or node.name.startswith(
-            ("dictGet", "dictHas", "dictIsIn")
-        ):
+    if _is_one_of(ast, columns):
+        return columns[ast.name]
+    nodes = list(ast.walk())
+    for node in (node for node in nodes if isinstance(node, exp.Anonymous)):
+        if is_context_function(node.name) or node.name.startswith(_DICTIONARY_CALLS):
             error = Error(Code.BAD_ARGUMENTS, f"A key cannot depend on {node.name}()", *place(node))
             if not scope.lenient:
                 raise error
             return Opaque((), UNKNOWN, error)
+    names = [n for n in nodes if isinstance(n, exp.Column | exp.Table | exp.Star | exp.Columns)]
+    if all(_is_one_of(name, columns) for name in names):
+        read = {Column(name.name, columns[name.name].type): columns[name.name] for name in names}
+        if key := _resolved_alone(_KeyText(id(ast), tuple(read), ast)):
+            return substitute(key, read)
     return resolve_expression(
         ast, columns, replace(scope, settings=_KEY_SETTINGS, parameters={}, fold=None)
     )
+
+
+@dataclass(frozen=True)
+class _KeyText:
+    identity: int  # of `ast`, which is never changed
+    columns: tuple[Column, ...]
+    ast: exp.Expr = field(compare=False)
+
+
+@lru_cache(maxsize=1024)
+def _resolved_alone(key: _KeyText) -> Expr | None:
+    """Each read and write of a table needs its keys. None if this one depends on a scope."""
+    with suppress(Error):
+        return resolve_expression(key.ast, {c.id: c for c in key.columns}, _NO_SCOPE)
+    return None
+
+
+def _is_one_of(node: exp.Expr, columns: Mapping[str, Expr]) -> bool:
+    is_bare = isinstance(node, exp.Column) and not (node.table or node.is_star)
+    return is_bare and node.name in columns
 
 
 def default_values(

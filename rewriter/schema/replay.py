@@ -34,7 +34,8 @@ def queries_in(statement: s.Statement) -> list[exp.Expr]:
 
 def scope_of(statement: s.Statement, scope: Scope) -> Scope:
     """With the settings that hold for this statement alone."""
-    scope = replace(scope, settings=scope.settings.updated(statement.settings, lenient=True))
+    if statement.settings:
+        scope = replace(scope, settings=scope.settings.updated(statement.settings, lenient=True))
     return scope_of(statement.statement, scope) if isinstance(statement, s.Explain) else scope
 
 
@@ -45,12 +46,14 @@ def replayed(statement: s.Statement, scope: Scope) -> Scope:
         case s.Use():
             catalog = with_database(scope.catalog, statement.database)
             return replace(scope, catalog=catalog, database=statement.database)
-    return replace(scope, catalog=_catalog_after(statement, scope))
+    catalog = _catalog_after(statement, scope)
+    return scope if catalog is scope.catalog else replace(scope, catalog=catalog)
 
 
 def with_database(catalog: Catalog, *names: str | None) -> Catalog:
     """A dump of tables seldom creates their databases."""
-    return replace(catalog, databases=catalog.databases.union(filter(None, names)))
+    new = set(filter(None, names)) - catalog.databases
+    return replace(catalog, databases=catalog.databases | new) if new else catalog
 
 
 def _catalog_after(statement: s.Statement, scope: Scope) -> Catalog:

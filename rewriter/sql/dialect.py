@@ -47,6 +47,22 @@ class ShardJoin(ClickHouse):
 
 DIALECT = ShardJoin()
 
+# sqlglot reads a character at a time. Most statements have only tokens that a pattern can tell.
+_SIGNS = ShardJoin.Tokenizer.SINGLE_TOKENS | ShardJoin.Tokenizer.KEYWORDS
+_PLAIN_TOKEN = re.compile(
+    rf"""(?: \s++ | --[^\r\n]*+(?:\r?\n|\Z) )*+
+    (?: (?P<VAR> [A-Za-z_]\w*+ (?!') )
+      | (?P<sign> {"|".join(map(re.escape, _OPERATORS))}
+                | [(),=+*%<>\[\]] | -(?!-) | /(?![/*]) | \.(?=[A-Za-z_*`]) )
+      | (?P<NUMBER> \d++ (?:\.\d++)?+ (?![\w.]) )
+      | (?P<STRING> '[^'\\]*+' (?!') )
+      | (?P<IDENTIFIER> `[^`\\]++` (?!`) )
+      | (?P<end> \Z )
+      | )""",
+    re.VERBOSE | re.ASCII,
+)
+_PLAIN_TYPES = {name: TokenType[name] for name in ("VAR", "NUMBER", "STRING", "IDENTIFIER")}
+
 
 def tokenize(source: StatementSource) -> list[Token]:
     """The statement's tokens, with offsets into the whole script."""
@@ -91,7 +107,21 @@ def _begins_afresh(token: Token, text: str) -> bool:
     return is_word or token.token_type is TokenType.COMMA
 
 
+def _plain_tokens(script: str, start: int, end: int) -> list[Token] | None:
+    """What sqlglot would give, or None if the text has anything for which it is needed."""
+    tokens = []
+    for found in _PLAIN_TOKEN.finditer(script, start, end):
+        if (kind := found.lastgroup) is None or kind == "end":
+            break
+        text, (first, past) = found[kind], found.span(kind)
+        type_ = _SIGNS[text] if kind == "sign" else _PLAIN_TYPES[kind]
+        tokens.append(Token(type_, text[1:-1] if text[0] in "'`" else text, 1, 1, first, past - 1))
+    return tokens if kind == "end" else None
+
+
 def _last_tokens(source: StatementSource, offset: int, end: int) -> list[Token]:
+    if end - offset <= _PIECE and (plain := _plain_tokens(source.script, offset, end)):
+        return plain
     text, tokenizer = source.script[offset:end], DIALECT.tokenizer()
     try:
         return _placed(tokenizer.tokenize(text), text, offset)

@@ -133,6 +133,8 @@ def aggregator_of(type_: DataType) -> Aggregator:
 
 def without_flags(type_: DataType) -> DataType:
     """Without LowCardinality and SimpleAggregateFunction, at any depth."""
+    if not (type_.elements or type_.low_cardinality or type_.is_simple_state):
+        return type_
     elements = tuple(map(without_flags, type_.elements))
     return replace(type_.plain, elements=elements, nullable=type_.nullable)
 

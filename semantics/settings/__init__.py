@@ -116,6 +116,16 @@ class Settings:
         """This one value of `compatibility` stands for the whole release."""
         return self.compatibility == "21.3"
 
+    def on_release(self, release: Release) -> Settings:
+        """`check` asks for the same few at each query."""
+        if release not in self._on_releases:
+            self._on_releases[release] = self.updated({"clickhouse_release": str(release)})
+        return self._on_releases[release]
+
+    @cached_property
+    def _on_releases(self) -> dict[Release, Settings]:
+        return {}
+
     def updated(self, changes: Mapping[str, object], *, lenient: bool = False) -> Settings:
         """With `changes` applied; None restores a default. `lenient` lets foreign settings pass."""
         if not changes:

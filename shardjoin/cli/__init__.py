@@ -7,6 +7,8 @@ that is asked for is imported.
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -26,12 +28,15 @@ COMMANDS = {
     "verify": "check a folder's metastore and every byte of its parts",
     "demo": "compare the modes on generated rows",
 }
+_OFFLINE = ("check", "rewrite")
 
 
 @deep_recursion()
 def main(argv: Sequence[str] | None = None) -> int:
     """Gives 0, or 1 for a failed statement or a finding. A wrong call exits with 2."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None and words and words[0] in _OFFLINE:  # the process is ours
+        _collect_seldom()
     try:
         status = _dispatch(words)
         sys.stdout.flush()
@@ -52,6 +57,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return FAILED
 
 
+def _collect_seldom() -> None:
+    """Modules and a schema are many small objects that all stay, so seeking cycles is waste."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def _dispatch(words: list[str]) -> int:
     if not words or words[0] not in COMMANDS:
         top = _top_parser()
@@ -66,7 +77,7 @@ def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(prog=f"shardjoin {name}", description=description)
     module.configure(parser)
     words = _with_a_flag_for_each_url(words[1:])
-    if name in ("check", "rewrite"):
+    if name in _OFFLINE:
         from shardjoin.cli.options_file import apply_options_file
 
         words = apply_options_file(parser, words)

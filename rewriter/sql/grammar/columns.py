@@ -104,7 +104,7 @@ def column_declaration(cursor: TokenCursor) -> ColumnDeclaration:
         cursor.advance()  # as ALTER COLUMN says it
     has_type = cursor.sees_name() and cursor.word() not in _NO_TYPE
     column = ColumnDeclaration(name, type_text(cursor) if has_type else None, place=place)
-    while changed := _column_property(cursor, column):
+    while cursor.word() not in (",", ")") and (changed := _column_property(cursor, column)):
         column = changed
     return column
 

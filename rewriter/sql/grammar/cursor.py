@@ -216,6 +216,10 @@ class TokenCursor:
         return self.kind(ahead) in (TokenType.VAR, TokenType.IDENTIFIER)
 
     def identifier(self) -> exp.Identifier:
+        start, quoted = self.offset, self.kind() is not TokenType.VAR
+        return self.mark(exp.Identifier(this=self.name(), quoted=quoted), start)
+
+    def name(self) -> str:
         if not self.sees_name():
             self.fail("a name")
         token = self.token
@@ -229,7 +233,7 @@ class TokenCursor:
         if not name or "\0" in name or not (name.isascii() or _is_unicode(name)):
             message = "Syntax error: a name must be UTF-8 text, and not empty"
             raise Error(Code.SYNTAX_ERROR, message, *self._place(token.start))
-        return self.mark(exp.Identifier(this=name, quoted=quoted), token.start)
+        return name
 
     def _identifier_parameter(self) -> str:
         name = self.token.text
@@ -238,9 +242,6 @@ class TokenCursor:
         self.advance()
         self.expect(":", "IDENTIFIER", "}")
         return str(self._parameters[name])
-
-    def name(self) -> str:
-        return self.identifier().name
 
     def dotted_name(self) -> str:
         return ".".join(self.listed(TokenCursor.name, "."))

@@ -113,7 +113,8 @@ def _output(cursor: TokenCursor, statement: s.Statement) -> s.Statement:
 
 
 def _settings(cursor: TokenCursor, statement: s.Statement) -> s.Statement:
-    return replace(statement, settings={**statement.settings, **_settings_clause(cursor)})
+    given = _settings_clause(cursor)
+    return replace(statement, settings={**statement.settings, **given}) if given else statement
 
 
 def _settings_clause(cursor: TokenCursor) -> dict[str, SettingValue]:
