@@ -34,6 +34,11 @@ _TIME = (
 # In seconds, or in milliseconds, microseconds or nanoseconds.
 _UNIX_TIME = re.compile(r"(\d{9,10})(?:\.(\d+)|(?<=\d{10})((?:\d{3}){1,3}))?", re.ASCII)
 _YEAR_AFTER_TIME = re.compile(r"(.*[a-z] +\d\d?) +(\d\d?:\d\d:\d\d(?: [A-Z]{3})?) +(\d{4})")
+# A date with no year, a time, or both, as in syslog's `Jan  5 10:30:00`.
+_YEARLESS = (
+    rf"{_WEEKDAY}(?P<date>{_MONTH}(?: +\d\d?)?|\d\d? *[a-z]{{3,9}}|\d\d?(?:[-/.]\d\d?)?)?"
+    r"(?:(?:^| +)(?P<time>\d\d?:.*))?"
+)
 _ZONE_HOURS = {"MSK": 3, "MSD": 4}
 
 
@@ -66,6 +71,16 @@ def parse_instant(text: str, scale: int, zone: str, month_first: bool = False) -
     local, offset = days * DAY + seconds, _offset_of(fields)
     instant = instant_of(local, zone) if offset is None else local - offset
     return _ticks(instant, fields.get("fraction"), scale)
+
+
+def with_year(text: str, year: int) -> str | None:
+    """A text that names no year, as one that `parse_instant` reads."""
+    found = re.fullmatch(_YEARLESS, text.strip(" "), re.IGNORECASE | re.ASCII)
+    if not (found and (found["date"] or found["time"])):
+        return None
+    day = found["date"] or "1"
+    separator = " " if re.search("[A-Za-z]", day) else "/1/" if day.isdigit() else "/"
+    return f"{day}{separator}{year} {found['time'] or ''}"
 
 
 @cache

@@ -70,7 +70,7 @@ def nested_sibling(column: ColumnDefinition, table: Table, present: Collection[s
 def filler(column: Column, sibling: Column | None) -> Expr:
     """The value of a column that has no default."""
     if sibling is None:
-        return Literal(column.type.default, column.type)
+        return Literal(column.type.column_default, column.type)
     element = column.type.elements[0]
     filled = call("arrayWithConstant", call("length", sibling), Literal(element.default, element))
     return cast(filled, column.type)

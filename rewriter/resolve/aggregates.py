@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from sqlglot import exp
@@ -21,6 +22,8 @@ from shardjoin.semantics.errors import Code, Error, near, not_implemented
 from shardjoin.semantics.expr import AggregateCall, Column, Expr, columns_in
 from shardjoin.semantics.functions import lookup
 from shardjoin.semantics.types import UINT64, UNKNOWN, DataType
+
+_WRITES_TEXT = re.compile("(group_?concat|string_agg)(If|Distinct|OrNull)*", re.IGNORECASE)
 
 
 def aggregate_term(node: exp.Expr, block: Block) -> Term:
@@ -77,6 +80,8 @@ def _function(node: exp.Expr, block: Block) -> tuple[Aggregation, Term]:
     exprs = tuple(arg.expr for arg in args)
     for expr in exprs:
         reject_parameters(expr, name)
+    if exprs and _WRITES_TEXT.fullmatch(name) and exprs[0].type.is_temporal:
+        exprs = (block.build.call("toString", exprs[0]), *exprs[1:])  # in the session's zone
     parameters = terms(node.args.get("params") or (), block)
     shown = name + "Distinct" * distinct + (f"({names_of(parameters)})" if parameters else "")
     shown += f"({names_of(args)})"

@@ -14,6 +14,8 @@ from shardjoin.semantics.quoting import quote
 # unscaled integer, strings and UUIDs are bytes, and arrays, tuples and maps are tuples.
 Value: TypeAlias = "int | float | bytes | tuple[Value, ...] | None"
 
+_YEAR_1900 = -25_567  # in days
+
 
 class Kind(Enum):
     INT = "Int"
@@ -137,6 +139,13 @@ class DataType:
     def default(self) -> Value:
         """What fills a missing value, such as the unmatched side of an outer join."""
         return None if self.nullable else self.descriptor.default(self)
+
+    @property
+    def column_default(self) -> Value:
+        """What a column holds that was given no value. It is `default`, but for a Date32."""
+        if self.kind is Kind.TUPLE and not self.nullable:
+            return tuple(element.column_default for element in self.elements)
+        return _YEAR_1900 if self.kind is Kind.DATE32 and not self.nullable else self.default
 
     def __str__(self) -> str:
         text = self.descriptor.name(self)

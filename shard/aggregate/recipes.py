@@ -116,6 +116,18 @@ def _collected(call: AggregateCall, keep: Keep = Keep.FIRST) -> Recipe:
     )
 
 
+def _latest(call: AggregateCall) -> Recipe:
+    """In the order of ClickHouse's ring buffer, where row n has the place n modulo the size."""
+    (kept,) = _collected(call, Keep.LAST).parts
+
+    def finish(counts: pa.Array, rows: pa.Array) -> pa.Array:
+        lists = Lists.of(_first_fields(rows))
+        turned = (lists.positions - np.asarray(counts)[lists.rows]) % lists.sizes[lists.rows]
+        return lists.holding(lists.elements.take(lists.offsets[lists.rows] + turned))
+
+    return Recipe((ROWS, kept), finish)
+
+
 def _concatenated(call: AggregateCall) -> Recipe:
     parameter = str(from_literals(call.parameters)[0]) if call.parameters else ""
 
@@ -199,7 +211,7 @@ RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
     ),
     "singleValueOrNull": _single_value,
     **dict.fromkeys(("groupArray", "groupUniqArray"), _collected),
-    "groupArrayLast": partial(_collected, keep=Keep.LAST),
+    "groupArrayLast": _latest,
     "groupArraySorted": partial(_collected, keep=Keep.LEAST),
     "groupConcat": _concatenated,
     "groupBitAnd": partial(_bits, operation=np.bitwise_and),

@@ -196,7 +196,9 @@ class _Conversion:
     def _moments(self, values: Vector) -> Vector:
         source, target = self.source, self.target
         if target.kind in _DAYS:
-            return calendar.local_days(values, source, self.zone)
+            days = calendar.local_days(values, source, self.zone)
+            is_narrow = (source.kind, target.kind) == (Kind.DATETIME, Kind.DATE)
+            return np.maximum(days, 0) if is_narrow else days  # time 0 is in 1969 in the west
         zone = target.timezone or self.zone
         if (
             source.kind in _DAYS

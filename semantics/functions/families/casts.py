@@ -45,7 +45,7 @@ family = Family("Conversion")
 _TYPE = constant(TEXT, "type")
 _SCALE = constant(INTEGER, "scale")
 _DEFINED_APART = (Kind.BOOL, Kind.STRING, Kind.DATE, Kind.DATE32, Kind.INTERVAL, Kind.NOTHING)
-_YEAR_1900 = -25_567
+_YEAR_2300 = 10_413_792_000  # in seconds
 # Unlike a cast, toDateTimeOrNull reads only these forms.
 _TIME = r"^(\d{4}\D\d\d\D\d\d(\D\d\d\D\d\d\D\d\d)?|\d{9,10})"
 _PLAIN_TIME = {"DateTime": _TIME + "$", "DateTime64": _TIME + r"(\.\d*)?$"}
@@ -224,7 +224,8 @@ def _define_conversions(
         value = _accurate(args, target(args), "accurateCastOrNull")
         if name not in _PLAIN_TIME:
             return value
-        return args.call("if", args.call("match", args[0], _PLAIN_TIME[name]), value, None)
+        is_plain = args.call("match", args[0], _PLAIN_TIME[name])
+        return args.call("if", is_plain, value, _from_digits(args, target(args)))
 
     def or_zero(args: Arguments) -> Expr:
         return args.call("ifNull", or_null(args), _zero(target(args)))
@@ -240,8 +241,22 @@ def _define_conversions(
     family.define(f"to{name}OrDefault", [ANY, *defaulted, optional(ANY)], or_default, strict=False)
 
 
+def _from_digits(args: Arguments, type_: DataType) -> Expr:
+    """A Unix time of five digits or more. Past the year 2299 it counts a DateTime64's ticks."""
+    has_ticks = type_.kind is Kind.DATETIME64
+    number = args.call("toDecimal128OrNull", args[0], type_.scale)
+    if has_ticks:
+        scaled = args.call("divide", number, 10**type_.scale)
+        number = args.call("if", args.call("less", number, _YEAR_2300), number, scaled)
+    else:
+        number = args.call("toUInt64", args.call("least", number, (1 << 32) - 1))
+    pattern = r"^\d{5,19}(\.\d*)?$" if has_ticks else r"^\d{5,19}$"
+    moment = args.cast(number, type_.or_null())
+    return args.call("if", args.call("match", args[0], pattern), moment, None)
+
+
 def _zero(type_: DataType) -> Literal:
-    return Literal(_YEAR_1900 if type_.kind is Kind.DATE32 else type_.default, type_)
+    return Literal(type_.column_default, type_)
 
 
 def _zoned(args: Arguments) -> Expr:

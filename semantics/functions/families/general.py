@@ -35,7 +35,7 @@ def _pretty(type_: DataType, indent: str = "\n") -> str:
 
 
 def _default(type_: DataType) -> Literal:
-    return Literal(type_.default, type_)
+    return Literal(type_.column_default, type_)
 
 
 family.define("toTypeName", [ANY], lambda args: literal(_pretty(args[0].type)), strict=False)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +14,8 @@ import pyarrow as pa
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Call
 from shardjoin.semantics.functions.text_values import nearest_in_range
-from shardjoin.semantics.text_dates import MONTHS, WEEKDAYS, parse_instant
-from shardjoin.semantics.zones import DAY, EPOCH, instant_of
+from shardjoin.semantics.text_dates import MONTHS, WEEKDAYS, parse_instant, with_year
+from shardjoin.semantics.zones import DAY, EPOCH, instant_of, offset_at
 from shardjoin.shard.functions import calendar, strings
 from shardjoin.shard.functions.kernels.dates import CLOCK_PARTS, DAY_PARTS
 from shardjoin.shard.functions.registry import Compute, prepared, rowwise, text_of
@@ -139,8 +141,15 @@ def _checked(call: Call, text: bytes, ticks: int | None) -> int | None:
 )
 def _best_effort(call: Call, text: bytes, *constants: object) -> int | None:
     zone = call.type.timezone or call.zone
-    ticks = parse_instant(text.decode("latin-1"), call.type.scale, zone, "US" in call.name)
-    return _checked(call, text, ticks)
+    read = partial(parse_instant, scale=call.type.scale, zone=zone, month_first="US" in call.name)
+    if (ticks := read(written := text.decode("latin-1"))) is not None:
+        return _checked(call, text, ticks)
+    today = (int(now := time.time()) + offset_at(int(now), zone)) // DAY
+    tomorrow = instant_of((today + 1) * DAY, zone) * 10**call.type.scale
+    year = (EPOCH + timedelta(today)).year
+    # With no year, it is the last such day that has begun.
+    guesses = (read(with_year(written, each) or "") for each in (year, year - 1))
+    return _checked(call, text, next((at for at in guesses if at and at < tomorrow), None))
 
 
 @prepared("parseDateTime parseDateTimeOrNull")

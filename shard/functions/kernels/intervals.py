@@ -8,7 +8,7 @@ import pyarrow as pa
 from shardjoin.semantics.expr import Call
 from shardjoin.semantics.functions.families.intervals import DAYS, MONTHS, SECONDS, SUBSECOND_SCALES
 from shardjoin.semantics.functions.text_values import value_range
-from shardjoin.semantics.types import INTERVAL_UNITS, DataType
+from shardjoin.semantics.types import INTERVAL_UNITS, DataType, Kind
 from shardjoin.semantics.types.times import FIRST_DAY, LAST_DAY
 from shardjoin.semantics.zones import DAY
 from shardjoin.shard.functions import calendar, exact
@@ -35,6 +35,8 @@ def _shift(call: Call, values: Vector, count: Vector) -> Vector:
         moved = exact.add(exact.rescale(instants, type_.scale), values % 10**type_.scale)
     else:
         moved = _move_days(values, count, unit)
+    if unit in MONTHS and type_.kind in (Kind.DATE, Kind.DATETIME):
+        moved = np.maximum(moved, 0)  # months stop at 1970, though days wrap round
     return check_decimal(moved, type_) if type_.scale else moved
 
 
