@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Self
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.batch import Batch
@@ -52,10 +54,9 @@ class SpillFile:
             # A message does not name its columns, and batches may list theirs in any order.
             record = pa.record_batch(record.select(self._schema.names).columns, schema=self._schema)
         message = record.serialize()
-        with self._reporting_failure():
+        with _reporting_failure(self._context):
             if self._file is None:
-                self._context.spill_folder.mkdir(parents=True, exist_ok=True)
-                self._file = tempfile.TemporaryFile(dir=self._context.spill_folder)  # noqa: SIM115
+                self._file = _new_file(self._context)
                 self._schema = record.schema
             self._file.write(message)
             self._file.flush()
@@ -83,7 +84,7 @@ class SpillFile:
     def map(self, runs: Iterable[range]) -> list[Iterator[Batch]]:
         """Like `read`, for many runs side by side: the batches stay in the system's file cache."""
         assert self._file is not None
-        with self._reporting_failure():
+        with _reporting_failure(self._context):
             mapping = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         return [self._mapped(mapping, run) for run in runs]
 
@@ -98,19 +99,37 @@ class SpillFile:
 
     def close(self) -> None:
         if self._file is not None:
-            with self._reporting_failure():
+            with _reporting_failure(self._context):
                 self._file.close()
 
-    @contextmanager
-    def _reporting_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            raise Error(
-                Code.NOT_ENOUGH_SPACE if full else Code.CANNOT_WRITE_TO_FILE_DESCRIPTOR,
-                f"Cannot spill to {self._context.spill_folder}: {error.strerror}",
-            ) from error
+
+def mapped_zeros(count: int, dtype: DTypeLike, context: Context, stats: StepStats) -> np.ndarray:
+    """An array in a spill file. It is written out first: a full disk would kill a later write."""
+    size = max(count, 1) * np.dtype(dtype).itemsize
+    with _reporting_failure(context), _new_file(context) as file:
+        for start in range(0, size, LEAST_BYTES):
+            context.check()
+            file.write(bytes(min(LEAST_BYTES, size - start)))
+        file.flush()
+        stats.bytes_spilled += size
+        return np.frombuffer(mmap.mmap(file.fileno(), 0), dtype, count)
+
+
+def _new_file(context: Context) -> IO[bytes]:
+    context.spill_folder.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryFile(dir=context.spill_folder)
+
+
+@contextmanager
+def _reporting_failure(context: Context) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise Error(
+            Code.NOT_ENOUGH_SPACE if full else Code.CANNOT_WRITE_TO_FILE_DESCRIPTOR,
+            f"Cannot spill to {context.spill_folder}: {error.strerror}",
+        ) from error
 
 
 class Budget:

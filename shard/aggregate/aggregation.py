@@ -7,18 +7,17 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from shardjoin.semantics.expr import AggregateCall, Column
+from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import INT32
 from shardjoin.shard.aggregate.combinators import recipe_for
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.recipe import States
-from shardjoin.shard.aggregate.state import Groups, NewShelf
+from shardjoin.shard.aggregate.shelf import Calls, Shelves
+from shardjoin.shard.aggregate.state import Groups
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.keys.deferred import ROWS_PER_WORD, Picked, coded
 from shardjoin.shard.keys.take import take_numbers
 from shardjoin.shard.keys.views import from_values
-
-Calls = Sequence[tuple[Column, AggregateCall]]
 
 
 class GroupedStates:
@@ -56,8 +55,8 @@ class GroupedStates:
     def merge(self, states: Batch) -> None:
         self._states.merge(self._groups(states), states.arrays)
 
-    def shelve(self, new_shelf: NewShelf) -> None:
-        self._states.shelve(new_shelf)
+    def shelve(self, shelves: Shelves) -> None:
+        self._states.shelve(shelves)
 
     def take_states(self) -> Batch:
         """The groups with their states. None is left here."""

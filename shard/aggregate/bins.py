@@ -168,9 +168,11 @@ class BinnedQuantiles(Bins):
         return as_struct([pa.array(bins.quantile(level), mask=empty) for level in self._levels])
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
-        if len(args) > 1:
-            return None
-        return Quantiles(self._part, self._levels, Method.INCLUSIVE).slide(frames, args)
+        return None if len(args) > 1 else self.exact().slide(frames, args)
+
+    def exact(self) -> Quantiles:
+        """What it estimates."""
+        return Quantiles(self._part, self._levels, Method.INCLUSIVE)
 
 
 @kernel

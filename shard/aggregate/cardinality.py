@@ -6,7 +6,8 @@ none depends on the order of the rows, so the counts are its counts on any numbe
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -109,16 +110,25 @@ class SampledHashes(Entries):
 
 
 def _sliding_estimates(frames: Frames, hashes: np.ndarray, least_skipped: np.ndarray) -> pa.Array:
-    """Each frame takes the count of the first sample that is small enough."""
-    estimates, bits = np.full(len(frames), -1), 0
+    def samples(frames: Frames, hashes: np.ndarray) -> Iterator[np.ndarray]:
+        for bits in itertools.count():
+            yield different_in(frames, [pa.array(hashes)], [UINT32])
+            kept = hashes >> bits & 1 == 0
+            frames, hashes = frames.among(kept), hashes[kept]
+
+    return first_small_sample(samples(frames, hashes), least_skipped)
+
+
+def first_small_sample(samples: Iterator[np.ndarray], least_skipped: np.ndarray) -> pa.Array:
+    """Each frame's estimate. The samples count its hashes that end in 0, 1, 2… zero bits."""
+    estimates, bits = np.full(len(least_skipped), -1), 0
     while (estimates < 0).any():
-        counts = different_in(frames, [pa.array(hashes)], [UINT32])
+        counts = next(samples)
         fits = (estimates < 0) & (counts <= _MOST_SAMPLED) & (least_skipped <= bits)
         sizes, places = np.unique(counts[fits], return_inverse=True)
         found = [_extrapolate(size, bits) if bits else size for size in sizes.tolist()]
         estimates[fits] = np.array(found, np.int64)[places]
-        kept = hashes >> bits & 1 == 0
-        frames, hashes, bits = frames.among(kept), hashes[kept], bits + 1
+        bits += 1
     return pa.array(estimates)
 
 

@@ -13,6 +13,7 @@ from shardjoin.plan.relation import SortKey
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, tuple_of
 from shardjoin.shard.aggregate.kept import KeptRows, by_group
+from shardjoin.shard.aggregate.shelf import Shelves
 from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, StatePart, as_struct
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.keys.compare import compare_rows
@@ -53,6 +54,9 @@ class ChosenRow(KeptRows):
     def result(self, count: int) -> pa.Array:
         ids, columns = self.kept()
         return pick(columns[0], self._contest(Groups(ids, count), columns))
+
+    def shelve(self, shelves: Shelves) -> None:
+        """It keeps few rows."""
 
     def _winners(self, groups: Groups, args: Sequence[pa.Array]) -> tuple[Groups, list[pa.Array]]:
         winners = self._contest(groups, args)

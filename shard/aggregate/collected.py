@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from shardjoin.shard.aggregate.choice import by_group_and_value
 from shardjoin.shard.aggregate.kept import KeptRows, by_group, ranks_in_groups
+from shardjoin.shard.aggregate.shelf import Shelves
 from shardjoin.shard.aggregate.state import Groups, StatePart, as_struct
 
 
@@ -33,6 +34,12 @@ class Collected(KeptRows):
             kept = self.export(groups.count)
             self.clear()
             self.merge(Groups.separate(groups.count), kept)
+
+    def shelve(self, shelves: Shelves) -> None:
+        if self._limit is None:
+            super().shelve(shelves)
+            assert self._shelf is not None
+            self._shelf.require_fit()
 
     def export(self, count: int) -> pa.Array:
         if self._limit is None:

@@ -10,7 +10,8 @@ import pyarrow as pa
 from shardjoin.semantics.types import INT32, INT64, DataType
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import KeptRows
-from shardjoin.shard.aggregate.state import Frames, Groups, NewShelf, Shelf, StatePart, as_struct
+from shardjoin.shard.aggregate.shelf import Shelf
+from shardjoin.shard.aggregate.state import Frames, Groups, StatePart, as_struct
 from shardjoin.shard.aggregate.sums import Count
 from shardjoin.shard.keys.jit import kernel
 
@@ -22,7 +23,10 @@ class Distinct(KeptRows):
         super().__init__(part)
         self._parts = parts
         self._seen = Grouper([INT32, *self.types])
-        self._shelf: Shelf | None = None
+
+    @property
+    def only_counts(self) -> bool:
+        return all(part.state is Count for part in self._parts)
 
     @property
     def nbytes(self) -> int:
@@ -36,24 +40,44 @@ class Distinct(KeptRows):
         ids, *columns = self._seen.keys()
         return np.array(ids), columns
 
+    def clear(self) -> None:
+        self._seen = Grouper([INT32, *self.types])
+
+    def export(self, count: int) -> pa.Array:
+        return self._different(self._shelf).lists(count) if self._shelf else super().export(count)
+
     def result(self, count: int) -> pa.Array:
         states = [part.start() for part in self._parts]
-        for ids, *columns in self._shelf.different() if self._shelf else [self._seen.keys()]:
+        for ids, columns in self._different(self._shelf) if self._shelf else [self.kept()]:
             by_arg = dict(zip(self.args, columns, strict=True))
             for state in states if len(ids) else ():
-                state.add(Groups(np.array(ids), count), [by_arg[arg] for arg in state.args])
+                state.add(Groups(ids, count), [by_arg[arg] for arg in state.args])
+                if self._shelf:
+                    state.shelve(self._shelf.shelves)
         return as_struct([state.result(count) for state in states])
 
-    def shelve(self, new_shelf: NewShelf) -> None:
-        if not any(isinstance(part.start(), KeptRows) for part in self._parts):
-            self._shelf = self._shelf or new_shelf([INT32, *self.types])
-            self._shelf.add(self._seen.keys())
-            self._seen = Grouper([INT32, *self.types])
-
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
-        if any(part.state is not Count for part in self._parts):
+        if not self.only_counts:
             return None
-        return as_struct([pa.array(different_in(frames, args, self.types))] * len(self._parts))
+        return self.from_counts(different_in(frames, args, self.types))
+
+    def from_counts(self, counts: np.ndarray) -> pa.Array:
+        return as_struct([pa.array(counts)] * len(self._parts))
+
+    def _different(self, shelf: Shelf) -> Shelf:
+        return shelf.different(in_order=any(isinstance(p.start(), KeptRows) for p in self._parts))
+
+
+class SlidingCounts:
+    """How many different ids each frame holds. Later calls go on from the last frame."""
+
+    def __init__(self, ids: np.ndarray, zeros: np.ndarray) -> None:
+        """`zeros` has a place for each id."""
+        self._ids, self._held = ids, zeros
+        self._last = np.zeros(3, np.int64)  # frame's start, end and count
+
+    def of(self, frames: Frames) -> np.ndarray:
+        return _sliding_counts(self._ids, self._held, self._last, frames.starts, frames.ends)
 
 
 def different_in(frames: Frames, args: Sequence[pa.Array], types: list[DataType]) -> np.ndarray:
@@ -61,7 +85,7 @@ def different_in(frames: Frames, args: Sequence[pa.Array], types: list[DataType]
     if not len(args[0]):
         return np.zeros(len(frames), np.int64)
     numbered = Grouper(types).assign(args)
-    return _sliding_counts(numbered.ids, numbered.count, frames.starts, frames.ends)
+    return SlidingCounts(numbered.ids, np.zeros(numbered.count, np.int64)).of(frames)
 
 
 def first_in_frames(frames: Frames, args: Sequence[pa.Array], types: list[DataType]) -> np.ndarray:
@@ -73,12 +97,10 @@ def first_in_frames(frames: Frames, args: Sequence[pa.Array], types: list[DataTy
 
 @kernel
 def _sliding_counts(
-    ids: np.ndarray, count: int, starts: np.ndarray, ends: np.ndarray
+    ids: np.ndarray, held: np.ndarray, last: np.ndarray, starts: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
-    """How many different ids each frame holds."""
     counts = np.empty(len(starts), np.int64)
-    held = np.zeros(count, np.int64)
-    start = end = different = 0
+    start, end, different = last[0], last[1], last[2]
     for frame in range(len(starts)):
         for row in range(end, ends[frame]):
             different += held[ids[row]] == 0
@@ -88,4 +110,5 @@ def _sliding_counts(
             different -= held[ids[row]] == 0
         start, end = starts[frame], ends[frame]
         counts[frame] = different
+    last[0], last[1], last[2] = start, end, different
     return counts

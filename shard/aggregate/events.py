@@ -32,13 +32,19 @@ def event_bits(conditions: Sequence[pa.Array]) -> np.ndarray:
     return np.asarray(np.bitwise_or.reduce(bits))
 
 
-def in_time_order(
-    ids: np.ndarray, count: int, times: pa.Array, events: pa.Array
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where each group starts, the times and the events. At one time, lower events come first."""
-    ascending = np.lexsort((values(events), values(times)))
-    offsets, order = by_group(ids[ascending], count)
-    return offsets, values(times)[ascending[order]], values(events)[ascending[order]]
+class Events(KeptRows):
+    """Keeps a time and a number for each event."""
+
+    def _in_time_order(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each group starts, the times and the events. At one time, lower ones come first."""
+        ids, columns = self.kept()
+        times, events = map(values, columns)
+        if self._shelf:
+            shelf = self._shelf.ascending([0, 1])
+            return shelf.offsets(count), shelf.mapped(0, times.dtype), shelf.mapped(1, events.dtype)
+        ascending = np.lexsort((events, times))
+        offsets, order = by_group(ids[ascending], count)
+        return offsets, times[ascending[order]], events[ascending[order]]
 
 
 def retention(seen: pa.Array, events: int) -> pa.Array:
@@ -48,7 +54,7 @@ def retention(seen: pa.Array, events: int) -> pa.Array:
     return pa.LargeListArray.from_arrays(np.arange(len(seen) + 1) * events, flags.reshape(-1))
 
 
-class Funnel(KeptRows):
+class Funnel(Events):
     """Keeps (time, step) for each condition that holds, from 1; step 0 is a row where none does."""
 
     def __init__(self, part: StatePart, window: int, modes: frozenset[str]) -> None:
@@ -71,8 +77,7 @@ class Funnel(KeptRows):
         super().add(groups, events.flatten())
 
     def result(self, count: int) -> pa.Array:
-        ids, columns = self.kept()
-        offsets, times, steps = in_time_order(ids, count, *columns)
+        offsets, times, steps = self._in_time_order(count)
         modes = tuple(mode in self._modes for mode in FUNNEL_MODES)
         chain = np.zeros((len(self.args) - 1, 2), np.uint64)
         window = np.uint64(self._window)

@@ -9,19 +9,15 @@ That ends at a bucket of one group, whose states then put their own rows on disk
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 
-from shardjoin.plan.relation import SortKey
 from shardjoin.semantics.expr import Column
-from shardjoin.semantics.types import DataType
 from shardjoin.shard.aggregate.aggregation import GroupedStates
 from shardjoin.shard.aggregate.kept import by_group
+from shardjoin.shard.aggregate.shelf import Calls, Shelves
 from shardjoin.shard.aggregate.state import GROUP_ID
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, StepStats
@@ -29,8 +25,6 @@ from shardjoin.shard.keys.compare import hash_rows
 from shardjoin.shard.keys.encode import encode
 from shardjoin.shard.keys.views import from_values
 from shardjoin.shard.operators.sources import in_blocks
-from shardjoin.shard.row_file import RowFile
-from shardjoin.shard.sort.sorter import Sorter
 from shardjoin.shard.spill import LEAST_BYTES, Budget, SpillFile
 
 _BUCKET_BITS = 5
@@ -98,8 +92,7 @@ def aggregate_all(
 def _one_group(
     groups: GroupedStates, batches: Iterable[Batch], merging: bool, space: Workspace
 ) -> Iterator[Batch]:
-    with ExitStack() as files:
-        shelves = _Shelves(space, files)
+    with shelves_in(space) as shelves:
         for batch in batches:
             (groups.merge if merging else groups.add)(batch)
             if groups.nbytes > max(space.budget.max_bytes, LEAST_BYTES):
@@ -108,8 +101,16 @@ def _one_group(
         if shelves.are_used:
             groups.shelve(shelves)
             space.hold(groups.nbytes, can_shed=False)
-        results = groups.take_results()
-    yield from in_blocks(results, space.context)
+        yield from in_blocks(groups.take_results(), space.context)
+
+
+def shelves_in(space: Workspace) -> Shelves:
+    def group_by(keys: Sequence[Column], calls: Calls, rows: Iterable[Batch]) -> Iterator[Batch]:
+        with grouping_budget(space.context) as budget:
+            own = replace(space, budget=budget)
+            yield from aggregate_all(GroupedStates(keys, calls), rows, False, own)
+
+    return Shelves(space.context, space.stats, group_by)
 
 
 def _joined(pieces: Iterable[Batch]) -> Iterator[Batch]:
@@ -141,51 +142,3 @@ def _spill(
                 )
                 bucket.hashes |= {hashes[rows].min(), hashes[rows].max()}
     space.budget.release()
-
-
-@dataclass
-class _Shelves:
-    space: Workspace
-    files: ExitStack
-    are_used: bool = False
-
-    def __call__(self, types: Sequence[DataType]) -> _DiskShelf:
-        self.are_used = True
-        return _DiskShelf(types, self.space, self.files)
-
-
-class _DiskShelf:
-    """A `Shelf`. To read it back is a GROUP BY or a sort of its own, which may spill in turn."""
-
-    def __init__(self, types: Sequence[DataType], space: Workspace, files: ExitStack) -> None:
-        self._columns = [Column(str(n), type_) for n, type_ in enumerate(types)]
-        self._space = space
-        self._files = files
-        self._file = files.enter_context(SpillFile(space.context, space.stats))
-
-    def add(self, arrays: Sequence[pa.Array]) -> None:
-        batch = Batch({str(n): array for n, array in enumerate(arrays)}, len(arrays[0]))
-        self._file.extend(in_blocks(batch, self._space.context))
-
-    def different(self) -> Iterator[list[pa.Array]]:
-        with grouping_budget(self._space.context) as budget:
-            space = replace(self._space, budget=budget)
-            for batch in aggregate_all(GroupedStates(self._columns, ()), self._file, False, space):
-                yield [batch[column] for column in self._columns]
-
-    def sorted_at(self, places: np.ndarray) -> pa.Array:
-        return self._sorted.take(self._columns[-1], places)
-
-    @cached_property
-    def _sorted(self) -> RowFile:
-        context, stats = self._space.context, self._space.stats
-        rows, keys = self._files.enter_context(RowFile(context, stats)), map(SortKey, self._columns)
-        with (
-            grouping_budget(context) as budget,
-            closing(Sorter(tuple(keys), budget, context, stats)) as sorter,
-        ):
-            for batch in self._file:
-                sorter.add(batch)
-            for batch in sorter.finish():
-                rows.append(batch)
-        return rows

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.semantics.types import DataType, array_of, tuple_of
+from shardjoin.shard.aggregate.shelf import Shelf, Shelves
 from shardjoin.shard.aggregate.state import GROUP_ID, AggregateState, Groups, StatePart, as_struct
 from shardjoin.shard.batch import layout
 from shardjoin.shard.keys.jit import kernel
@@ -21,6 +22,7 @@ class KeptRows(AggregateState):
         super().__init__(part)
         self._chunks: list[tuple[np.ndarray, Sequence[pa.Array]]] = []
         self._bytes = self.rows = 0
+        self._shelf: Shelf | None = None  # the rows that came before these
 
     @property
     def nbytes(self) -> int:
@@ -41,8 +43,15 @@ class KeptRows(AggregateState):
         self.add(groups, rows.flatten())
 
     def export(self, count: int) -> pa.Array:
+        if self._shelf:
+            return self._shelf.lists(count)
         ids, columns = self.kept()
         return as_lists(ids, count, as_struct(columns))
+
+    def shelve(self, shelves: Shelves) -> None:
+        self._shelf = self._shelf or shelves.new(self.types)
+        self._shelf.add(*self.kept())
+        self.clear()
 
     def clear(self) -> None:
         self._chunks = []
@@ -64,8 +73,10 @@ def unlisted(groups: Groups, lists: pa.Array) -> tuple[Groups, pa.Array]:
 
 def as_lists(ids: np.ndarray, count: int, array: pa.Array) -> pa.Array:
     """One list for each group, of its rows' values in their order."""
+    if count == 1:
+        return pa.LargeListArray.from_arrays(np.array([0, len(array)]), array)
     offsets, order = by_group(ids, count)
-    return pa.LargeListArray.from_arrays(offsets, array if count == 1 else array.take(order))
+    return pa.LargeListArray.from_arrays(offsets, array.take(order))
 
 
 def ranks_in_groups(offsets: np.ndarray) -> np.ndarray:

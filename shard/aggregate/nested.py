@@ -13,7 +13,8 @@ from shardjoin.shard.aggregate.choice import by_group_and_value
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import as_lists, unlisted
 from shardjoin.shard.aggregate.recipe import Recipe, States
-from shardjoin.shard.aggregate.state import AggregateState, Groups, NewShelf, StatePart, as_struct
+from shardjoin.shard.aggregate.shelf import Shelves
+from shardjoin.shard.aggregate.state import AggregateState, Groups, StatePart, as_struct
 from shardjoin.shard.aggregate.stored import from_bytes, to_bytes
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.functions.lists import Lists
@@ -54,18 +55,24 @@ class Wrapper(AggregateState):
     def result(self, count: int) -> pa.Array:
         return self._inner.finish(count)[_INNER]
 
-    def shelve(self, new_shelf: NewShelf) -> None:
-        self._inner.shelve(new_shelf)
+    def shelve(self, shelves: Shelves) -> None:
+        self._inner.shelve(shelves)
 
 
 class Unfinished(Wrapper):
     """-State"""
 
-    def result(self, count: int) -> pa.Array:
-        return to_bytes(self.export(count), self.exported_type)
+    _shelves: Shelves | None = None
 
-    def shelve(self, new_shelf: NewShelf) -> None:
-        """Its result is all that it holds."""
+    def result(self, count: int) -> pa.Array:
+        exported = self.export(count)
+        if self._shelves:
+            self._shelves.results.reserve(exported.nbytes)
+        return to_bytes(exported, self.exported_type)
+
+    def shelve(self, shelves: Shelves) -> None:
+        self._shelves = shelves
+        super().shelve(shelves)
 
 
 class Resumed(Wrapper):
@@ -132,6 +139,9 @@ class Keyed(AggregateState):
         offsets, order = by_group_and_value(np.array(ids), count, keys, self._key)
         entries = as_struct([keys, *self._inner.finish(self._table.count).values()])
         return pa.LargeListArray.from_arrays(offsets, entries.take(order))
+
+    def shelve(self, shelves: Shelves) -> None:
+        self._inner.shelve(shelves)
 
     def _slots(self, ids: np.ndarray, keys: pa.Array) -> Groups:
         return self._table.assign([pa.array(ids), keys])

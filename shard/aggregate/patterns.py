@@ -10,8 +10,8 @@ import pyarrow as pa
 from shardjoin.semantics.aggregates.parameters import pattern_steps
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.types import UINT32, UINT64
-from shardjoin.shard.aggregate.events import event_bits, in_time_order
-from shardjoin.shard.aggregate.kept import KeptRows, unlisted
+from shardjoin.shard.aggregate.events import Events, event_bits
+from shardjoin.shard.aggregate.kept import unlisted
 from shardjoin.shard.aggregate.state import Groups, StatePart
 from shardjoin.shard.keys.jit import kernel
 from shardjoin.shard.keys.views import values
@@ -21,7 +21,7 @@ _SKIP, _AT_MOST, _UNDER, _AT_LEAST, _OVER, _EXACTLY, _ANY, _EVENT = range(len(_K
 _MOST_STEPS = 1_000_000  # for one match, as in ClickHouse
 
 
-class EventMatches(KeptRows):
+class EventMatches(Events):
     """Keeps (time, a bit for each condition) of the rows where one holds. It counts matches."""
 
     def __init__(self, part: StatePart, pattern: str, most: int) -> None:
@@ -42,8 +42,7 @@ class EventMatches(KeptRows):
         super().add(groups, events.flatten())
 
     def result(self, count: int) -> pa.Array:
-        ids, columns = self.kept()
-        offsets, times, bits = in_time_order(ids, count, *columns)
+        offsets, times, bits = self._in_time_order(count)
         counts = _count_matches(offsets, times, bits, self._steps, self._most)
         if counts.min(initial=0) < 0:
             message = f"A pattern of events took more than {_MOST_STEPS} steps to match"

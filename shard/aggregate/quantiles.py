@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardjoin.semantics.types import INT32
 from shardjoin.shard.aggregate.choice import by_group_and_value, in_order, pick, places
 from shardjoin.shard.aggregate.kept import KeptRows, by_group
-from shardjoin.shard.aggregate.state import Frames, NewShelf, Shelf, StatePart, as_struct, grown
+from shardjoin.shard.aggregate.shelf import Shelves
+from shardjoin.shard.aggregate.state import Frames, StatePart, as_struct
 from shardjoin.shard.aggregate.sums import as_floats
-from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.jit import inline, kernel
 from shardjoin.shard.keys.views import from_values, values
 from shardjoin.shard.keys.words import fits_word
 
@@ -39,40 +40,28 @@ class Quantiles(KeptRows):
         super().__init__(part)
         self._method = method
         self._levels = levels
-        self._shelf: Shelf | None = None
-        self._shelved = np.zeros(0, np.int64)  # how many of each group's values are on it
 
     def _numbers(self) -> tuple[np.ndarray, pa.Array]:
         ids, (array,) = self.kept()
         numbers = not_nan(array)
         return (ids, array) if numbers.all() else (ids[numbers], array.filter(numbers))
 
-    def shelve(self, new_shelf: NewShelf) -> None:
+    def shelve(self, shelves: Shelves) -> None:
         ids, array = self._numbers()
-        self._shelf = self._shelf or new_shelf([INT32, self.types[0].plain])
-        self._shelf.add([pa.array(ids), array])
-        sizes = np.bincount(ids)
-        self._shelved = grown(self._shelved, len(sizes))
-        self._shelved[: len(sizes)] += sizes
+        self._shelf = self._shelf or shelves.new(self.types)
+        self._shelf.add(ids, [array])
         self.clear()
-
-    def _from_shelf(self, shelf: Shelf, count: int) -> pa.Array:
-        sizes = grown(self._shelved, count)[:count]
-        starts, filled = np.cumsum(sizes) - sizes, sizes > 0
-        places = np.where(filled, np.cumsum(filled) - 1, -1)
-        return self._at_levels(
-            sizes, lambda ranks: pick(shelf.sorted_at((starts + ranks)[filled]), places)
-        )
 
     def result(self, count: int) -> pa.Array:
         if self._shelf:
-            return self._from_shelf(self._shelf, count)
-        ids, array = self._numbers()
-        offsets, ordered = self._sort_each_group(ids, count, array)
+            shelf = self._shelf.ascending([0])
+            offsets, at = shelf.offsets(count), partial(shelf.take, 0)
+        else:
+            ids, array = self._numbers()
+            offsets, ordered = self._sort_each_group(ids, count, array)
+            at = partial(pick, ordered)
         starts, sizes = offsets[:-1], np.diff(offsets)
-        return self._at_levels(
-            sizes, lambda ranks: pick(ordered, np.where(sizes > 0, starts + ranks, -1))
-        )
+        return self.at_levels(sizes, lambda ranks: at(np.where(sizes > 0, starts + ranks, -1)))
 
     def _sort_each_group(
         self, ids: np.ndarray, count: int, array: pa.Array
@@ -87,15 +76,11 @@ class Quantiles(KeptRows):
         numbers = not_nan(args[0])
         frames, array = frames.among(numbers), args[0].filter(numbers)
         ascending = in_order(array, self.types[0])
-        positions, ordered = places(ascending), array.take(ascending)
-        return self._at_levels(
-            frames.widths,
-            lambda ranks: pick(
-                ordered, _sliding_ranks(positions, frames.starts, frames.ends, ranks)
-            ),
-        )
+        ordered = array.take(ascending)
+        ranks = SlidingRanks(places(ascending), partial(np.zeros, dtype=np.int64))
+        return self.at_levels(frames.widths, lambda at: pick(ordered, ranks.places(frames, at)))
 
-    def _at_levels(self, sizes: np.ndarray, at_rank: Callable[[np.ndarray], pa.Array]) -> pa.Array:
+    def at_levels(self, sizes: np.ndarray, at_rank: Callable[[np.ndarray], pa.Array]) -> pa.Array:
         return as_struct([self._at_level(level, sizes, at_rank) for level in self._levels])
 
     def _at_level(
@@ -111,6 +96,26 @@ class Quantiles(KeptRows):
         if self._method is Method.LOW and level == 0.5:
             return at_rank(last // 2)
         return at_rank(np.minimum((level * sizes).astype(np.int64), last))
+
+
+class SlidingRanks:
+    """A Fenwick tree counts the places, among all the values, that a frame holds."""
+
+    def __init__(self, places: np.ndarray, zeros: Callable[[int], np.ndarray]) -> None:
+        self._places = places
+        self._zeros = zeros
+        self._tree: np.ndarray | None = None
+        self._last = np.zeros(2, np.int64)  # frame's start and end
+
+    def places(self, frames: Frames, ranks: np.ndarray) -> np.ndarray:
+        """Of the value with the given rank in each frame, or -1."""
+        # Going back to the first frame, as for another level, may be longer than starting anew.
+        distance = abs(frames.starts[0] - self._last[0]) + abs(frames.ends[0] - self._last[1])
+        if self._tree is None or distance > max(frames.widths[0], len(self._places) // 4):
+            self._tree = self._zeros(1 << len(self._places).bit_length())
+            self._last[:] = frames.starts[0]
+        tree, last = self._tree, self._last
+        return _sliding_ranks(self._places, tree, last, frames.starts, frames.ends, ranks)
 
 
 def sort_each_group(
@@ -146,29 +151,27 @@ def not_nan(array: pa.Array) -> np.ndarray:
     return np.ones(len(array), bool)
 
 
+@inline
+def _move_edge(places: np.ndarray, tree: np.ndarray, old: int, new: int, sign: int) -> None:
+    change = sign if new > old else -sign
+    for row in range(min(old, new), max(old, new)):
+        node = places[row] + 1
+        while node < len(tree):
+            tree[node] += change
+            node += node & -node
+
+
 @kernel
 def _sliding_ranks(
-    places: np.ndarray, starts: np.ndarray, ends: np.ndarray, ranks: np.ndarray
-) -> np.ndarray:
-    """The place, among all the values, of the one with the given rank in each frame.
-
-    A Fenwick tree counts the places that the frame holds.
-    """
-    size = 1
-    while size <= len(places):
-        size *= 2
-    tree = np.zeros(size, np.int64)
+    places: np.ndarray, tree: np.ndarray, last: np.ndarray, starts: np.ndarray, ends: np.ndarray,
+    ranks: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    size, start, end = len(tree), last[0], last[1]
     found = np.empty(len(starts), np.int64)
-    start = end = 0
     for frame in range(len(starts)):
-        while end < ends[frame] or start < starts[frame]:
-            entering = end < ends[frame]
-            node = places[end if entering else start] + 1
-            while node < size:
-                tree[node] += 1 if entering else -1
-                node += node & -node
-            end += entering
-            start += not entering
+        _move_edge(places, tree, end, ends[frame], 1)
+        _move_edge(places, tree, start, starts[frame], -1)
+        last[0], last[1] = start, end = starts[frame], ends[frame]
         place, rank, step = 0, ranks[frame], size // 2
         while step:
             if tree[place + step] <= rank:

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType, tuple_of
-from shardjoin.shard.aggregate.state import AggregateState, Groups, NewShelf, StatePart, as_struct
+from shardjoin.shard.aggregate.shelf import Shelves
+from shardjoin.shard.aggregate.state import AggregateState, Groups, StatePart, as_struct
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.keys.take import keep_rows
 
@@ -64,9 +65,9 @@ class States:
     def _all(self) -> list[AggregateState]:
         return [state for shared in self._states.values() for state in shared.values()]
 
-    def shelve(self, new_shelf: NewShelf) -> None:
+    def shelve(self, shelves: Shelves) -> None:
         for state in self._all():
-            state.shelve(new_shelf)
+            state.shelve(shelves)
 
     def add(self, groups: Groups, batch: Batch) -> None:
         for selection, shared in self._states.items():

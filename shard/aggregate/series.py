@@ -2,56 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.aggregates.parameters import from_literals
 from shardjoin.semantics.expr import AggregateCall
 from shardjoin.shard.aggregate.collected import Collected, Keep
+from shardjoin.shard.aggregate.kept import KeptRows
 from shardjoin.shard.aggregate.recipe import Recipe
 from shardjoin.shard.aggregate.state import StatePart
-from shardjoin.shard.batch import layout
 from shardjoin.shard.functions.lists import Lists
-from shardjoin.shard.functions.vectors import dtype_of, from_numbers, numbers
+from shardjoin.shard.functions.vectors import dtype_of, numbers
 from shardjoin.shard.keys.jit import kernel
 
 
-def _of_series(call: AggregateCall, compute: Callable[..., pa.Array]) -> Recipe:
-    def finish(rows: pa.Array) -> pa.Array:
-        lists = Lists.of(rows)
-        with np.errstate(all="ignore"):
-            return compute(lists, *map(numbers, lists.elements.flatten()))
+class Rises(KeptRows):
+    """The sum of the rises from each value to the next, in the order of time if there is one."""
 
-    return Recipe((StatePart(Collected, call.args, (None, Keep.FIRST)),), finish)
+    def result(self, count: int) -> pa.Array:
+        ids, columns = self.kept()
+        before = ids[:0], numbers(columns[0])[:0]  # the last row of the piece before
+        totals = np.zeros(count, before[1].dtype)
+        if self._shelf:
+            pieces = iter(self._shelf.ascending(range(1, len(columns))))
+        else:
+            order = np.lexsort((*map(numbers, columns[1:]), ids))
+            pieces = iter([(ids[order], [columns[0].take(order)])])
+        for ids, columns in pieces:
+            ids, values = np.append(before[0], ids), np.append(before[1], numbers(columns[0]))
+            rises = np.flatnonzero((ids[1:] == ids[:-1]) & (values[1:] > values[:-1]))
+            with np.errstate(all="ignore"):
+                np.add.at(totals, ids[rises], values[rises + 1] - values[rises])
+            before = ids[-1:], values[-1:]
+        return pa.array(totals)
 
 
 def _delta_sum(call: AggregateCall) -> Recipe:
-    """The sum of the rises from each value to the next, in the order of time if there is one."""
-
-    def compute(lists: Lists, values: np.ndarray, *times: np.ndarray) -> pa.Array:
-        values = values[np.lexsort((*times, lists.rows))]
-        rises = np.flatnonzero((lists.positions > 0) & (values > np.roll(values, 1)))
-        totals = np.zeros(len(lists.sizes), values.dtype)
-        np.add.at(totals, lists.rows[rises], values[rises] - values[rises - 1])
-        return from_numbers(totals, layout(call.type))
-
-    return _of_series(call, compute)
+    return Recipe((StatePart(Rises, call.args),), lambda sums: sums)
 
 
 def _moving(call: AggregateCall) -> Recipe:
     """An average divides by the whole width, also where fewer values came before."""
     (element,), widths = call.type.elements, from_literals(call.parameters)
 
-    def compute(lists: Lists, values: np.ndarray) -> pa.Array:
+    @np.errstate(all="ignore")
+    def finish(rows: pa.Array) -> pa.Array:
+        lists = Lists.of(rows)
+        values = numbers(lists.elements.flatten()[0])
         width = min(int(widths[0]), 1 << 62) if widths else len(values)
         sums = _moving_sums(lists.offsets, values.astype(dtype_of(element)), width)
         if call.name.endswith("Avg"):
             sums /= width if widths else lists.sizes[lists.rows]
         return lists.holding(pa.array(sums))
 
-    return _of_series(call, compute)
+    return Recipe((StatePart(Collected, call.args, (None, Keep.FIRST)),), finish)
 
 
 @kernel

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import DataType
+from shardjoin.shard.aggregate.shelf import Shelves
 from shardjoin.shard.keys.take import true_rows
 from shardjoin.shard.keys.views import allocate
 
@@ -71,21 +71,6 @@ class Frames:
         return Frames(offsets[self.starts], offsets[self.ends])
 
 
-class Shelf(Protocol):
-    """Rows that a state has put on disk."""
-
-    def add(self, arrays: Sequence[pa.Array]) -> None: ...
-
-    def different(self) -> Iterator[list[pa.Array]]:
-        """Each different row once, in batches."""
-
-    def sorted_at(self, places: np.ndarray) -> pa.Array:
-        """The last column at these places, when the rows are sorted by all columns."""
-
-
-NewShelf: TypeAlias = Callable[[Sequence[DataType]], Shelf]
-
-
 class AggregateState(ABC):
     """A running value for each group. A group that got no row has the value of no rows."""
 
@@ -118,8 +103,8 @@ class AggregateState(ABC):
         """The first `count` groups' values, in the form that an aggregate is finished from."""
         return self.export(count)
 
-    def shelve(self, new_shelf: NewShelf) -> None:  # noqa: B027
-        """Move rows to disk, if `result` can do with them there. `export` is then never called."""
+    def shelve(self, shelves: Shelves) -> None:  # noqa: B027
+        """Move rows to disk. From then on, this is also called before `export` or `result`."""
 
     def slide(self, frames: Frames, args: Sequence[pa.Array]) -> pa.Array | None:
         """`result` for frames, where there is a way that does not visit each row of each."""

@@ -11,6 +11,7 @@ from shardjoin.semantics.types import INT32, UINT64, DataType, array_of, tuple_o
 from shardjoin.shard.aggregate.choice import by_group_and_value
 from shardjoin.shard.aggregate.grouper import Grouper
 from shardjoin.shard.aggregate.kept import as_lists, unlisted
+from shardjoin.shard.aggregate.shelf import Shelf, Shelves
 from shardjoin.shard.aggregate.state import (
     GROUP_ID,
     AggregateState,
@@ -65,6 +66,7 @@ class Tally(Entries):
 
     def __init__(self, part: StatePart, key: DataType | None = None) -> None:
         super().__init__(part, key or part.args[0].type.plain)
+        self._shelf: Shelf | None = None  # earlier entries, in which a value may come again
 
     @property
     def nbytes(self) -> int:
@@ -85,9 +87,26 @@ class Tally(Entries):
         self._bound(groups.count)
 
     def export(self, count: int) -> pa.Array:
+        if self._shelf:
+            return self._shelf.folded("sum").lists(count)
         self._shrink(count)
+        ids, columns = self._weighed()
+        return as_lists(ids, count, as_struct(columns))
+
+    def shelve(self, shelves: Shelves) -> None:
+        self._shelf = self._shelf or shelves.new([self._key, UINT64])
+        self._shelf.add(*self._weighed())
+        self._clear()
+
+    def _weighed(self) -> tuple[np.ndarray, list[pa.Array]]:
         ids, keys = self._entries()
-        return as_lists(ids, count, as_struct([keys, pa.array(self._weights[: len(ids)])]))
+        return ids, [keys, pa.array(self._weights[: len(ids)])]
+
+    def _shelved_totals(self, shelf: Shelf, count: int) -> np.ndarray:
+        totals = np.zeros(count)
+        for ids, (_, weights) in shelf:
+            totals += np.bincount(ids, values(weights), count)
+        return totals
 
     def _clear(self) -> None:
         super()._clear()

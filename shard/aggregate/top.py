@@ -10,6 +10,7 @@ import pyarrow as pa
 from shardjoin.semantics.types import UINT64, DataType, tuple_of
 from shardjoin.shard.aggregate.kept import by_group, ranks_in_groups
 from shardjoin.shard.aggregate.quantiles import not_nan
+from shardjoin.shard.aggregate.shelf import Shelves
 from shardjoin.shard.aggregate.state import Groups, StatePart, as_struct, grown
 from shardjoin.shard.aggregate.tally import Tally
 from shardjoin.shard.keys.views import values
@@ -55,6 +56,9 @@ class Frequent(Tally):
         sizes = np.minimum(np.diff(offsets), self._wanted)
         return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(sizes)), as_struct(columns))
 
+    def shelve(self, shelves: Shelves) -> None:
+        """Its counters are bounded."""
+
     def _heaviest_first(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Ties go by value, so that the answer does not depend on how the rows were divided."""
         ids, ascending = self._entries()[0], self._ascending(count)[1]
@@ -83,7 +87,16 @@ class Entropy(Tally):
         super().add(groups.filter(counted), [args[0].filter(counted)])
 
     def result(self, count: int) -> pa.Array:
-        ids, _ = self._entries()
-        weights = self._weights[: len(ids)].astype(np.float64)
-        shares = weights / np.bincount(ids, weights, count)[ids]
-        return pa.array(np.bincount(ids, -shares * np.log2(shares), count), pa.float64())
+        if self._shelf:
+            totals, entries = (
+                self._shelved_totals(self._shelf, count),
+                iter(self._shelf.folded("sum")),
+            )
+        else:
+            ids, (_, weights) = whole = self._weighed()
+            totals, entries = np.bincount(ids, values(weights), count), iter([whole])
+        bits = np.zeros(count)
+        for ids, (_, weights) in entries:
+            shares = values(weights) / totals[ids]
+            bits += np.bincount(ids, -shares * np.log2(shares), count)
+        return pa.array(bits)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -41,11 +42,19 @@ class WeightedQuantiles(Tally):
             super().add(groups, [self._rounded(args[0]), *args[1:]])
 
     def result(self, count: int) -> pa.Array:
-        offsets, order = self._ascending(count)
-        keys, weights = self._entries()[1].take(order), self._weights[order].astype(np.float64)
-        totals = group_totals(offsets, weights)
+        if self._shelf:
+            shelf = self._shelf.ascending([0])
+            offsets, weights = shelf.offsets(count), shelf.mapped(1, np.float64)
+            totals, at = self._shelved_totals(shelf, count), partial(shelf.take, 0)
+        else:
+            offsets, order = self._ascending(count)
+            weights = self._weights[order].astype(np.float64)
+            totals, at = (
+                group_totals(offsets, weights),
+                partial(pick, self._entries()[1].take(order)),
+            )
         entries = (reaching(offsets, weights, self._target(q, totals))[0] for q in self._levels)
-        return as_struct([self._shown(pick(keys, found), totals) for found in entries])
+        return as_struct([self._shown(at(found), totals) for found in entries])
 
     def _counted(self, array: pa.Array) -> np.ndarray:
         return not_nan(array)

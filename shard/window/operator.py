@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from shardjoin.plan.relation import Window
-from shardjoin.shard.aggregate.external import Workspace
+from shardjoin.shard.aggregate.external import Workspace, shelves_in
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
@@ -106,7 +106,10 @@ class _OpenPartition:
         return Batch(arrays, batch.rows)
 
     def _from_disk(self, partition: SpilledPartition) -> Iterator[Batch]:
-        readers = {c: SpilledFrames(call, partition, self._space) for c, call in self._node.calls}
+        space, shelves = self._space, self._files.enter_context(shelves_in(self._space))
+        readers = {
+            c: SpilledFrames(call, partition, space, shelves) for c, call in self._node.calls
+        }
         for block in partition.blocks():
             self._spend(_held_bytes(block.batch))
             arrays = {

@@ -8,6 +8,7 @@ A run of frames that start in one block and end in another shares the blocks bet
 
 That serves the states of a fixed size: sums, counts and choices. Any other function needs the
 frame's rows. If many rows have that same frame, it is an aggregation, which spills by itself.
+Moving frames that do not fit are left to spilled_ranks.py.
 """
 
 from __future__ import annotations
@@ -27,12 +28,14 @@ from shardjoin.shard.aggregate.choice import ChosenRow
 from shardjoin.shard.aggregate.combinators import recipe_for
 from shardjoin.shard.aggregate.external import Workspace, aggregate_all, grouping_budget
 from shardjoin.shard.aggregate.recipe import Recipe, States
-from shardjoin.shard.aggregate.state import Frames, Groups, StatePart
-from shardjoin.shard.aggregate.sums import Fold, WideSum
+from shardjoin.shard.aggregate.shelf import Shelves
+from shardjoin.shard.aggregate.state import GROUP_ID, Frames, Groups, StatePart
+from shardjoin.shard.aggregate.sums import ROWS, Fold, WideSum
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.window.aggregates import Spend, part_over
 from shardjoin.shard.window.functions import BOUNDS_BYTES, aggregate_over, repeated
 from shardjoin.shard.window.spilled import SpilledPartition
+from shardjoin.shard.window.spilled_ranks import Slide, Subset, slide_for
 
 _FOLDS = (Fold, WideSum)  # their result is what they export
 _RESULT = "result"
@@ -41,12 +44,15 @@ _RESULT = "result"
 class SpilledFrames:
     """One call over one partition, asked for the frames of each block in turn."""
 
-    def __init__(self, call: AggregateCall, partition: SpilledPartition, space: Workspace) -> None:
+    def __init__(
+        self, call: AggregateCall, partition: SpilledPartition, space: Workspace, shelves: Shelves
+    ) -> None:
         self._call = call
         self._file = partition.file
         self._coming = (block.frames for block in partition.blocks())
         self._ready: deque[pa.Array] = deque()  # results for the next blocks
         self._space = space
+        self._shelves = shelves
         self._last: tuple[tuple[int, int], pa.Array] | None = None  # a frame, and its result
 
     @cached_property
@@ -69,11 +75,46 @@ class SpilledFrames:
         group = [next(self._coming)]
         if np.count_nonzero(np.diff(group[0].starts) | np.diff(group[0].ends)) < 2:
             return [self._by_runs(group[0], spend)]
+        if self._is_too_wide(group[0]) and self._slide:
+            return [self._slide(group[0])]
         while sum(map(len, group)) < group[0].widths.max() and (more := next(self._coming, None)):
             group.append(more)
         starts, ends = np.hstack([(frames.starts, frames.ends) for frames in group])
         result = self._from_rows(Frames(starts, ends), spend)
         return [result[a:b] for a, b in pairwise(np.cumsum([0, *map(len, group)]))]
+
+    def _is_too_wide(self, frames: Frames) -> bool:
+        """For the rows of two such frames to be in memory."""
+        return bool(2 * frames.widths.max() * self._row_bytes > self._space.budget.max_bytes)
+
+    @cached_property
+    def _row_bytes(self) -> float:
+        block = self._file.block(0).select(self._call.inputs)
+        return block.nbytes / block.rows + BOUNDS_BYTES
+
+    @cached_property
+    def _slide(self) -> Slide | None:
+        recipe, inputs = self._recipe, self._call.inputs
+        makers = {part: slide_for(part) for part in recipe.different_parts if part != ROWS}
+        if not all(makers.values()):
+            return None
+        rows = self._shelves.new([column.type for column in inputs])
+        for block in self._file:
+            rows.add(np.zeros(block.rows, GROUP_ID), [block[column] for column in inputs])
+        selected = Subset(rows, self._is_selected)
+        args = selected.rows.converted(
+            rows.types[: len(self._call.args)], lambda columns: columns[: len(self._call.args)]
+        )
+        slides = {part: make(args) for part, make in makers.items() if make}
+        slides[ROWS] = lambda frames: pa.array(frames.widths)
+        return lambda frames: recipe.finish(
+            *(slides[part](selected.frames(frames)) for part in recipe.parts)
+        )
+
+    def _is_selected(self, inputs: list[pa.Array]) -> np.ndarray:
+        arrays = {column.id: array for column, array in zip(self._call.inputs, inputs, strict=True)}
+        mask = self._recipe.selection.mask(Batch(arrays, len(inputs[0])))
+        return np.ones(len(inputs[0]), bool) if mask is None else np.asarray(mask)
 
     def _by_runs(self, frames: Frames, spend: Spend) -> pa.Array:
         firsts, lasts = self._file.blocks_of(frames.starts), self._file.blocks_of(frames.ends)

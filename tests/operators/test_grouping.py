@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+import shardjoin
 from shardjoin.plan.relation import Aggregate, LimitBy, Numbers, Phase, Project, Values
 from shardjoin.semantics.aggregates import aggregate
 from shardjoin.semantics.errors import Error
@@ -153,6 +154,42 @@ def test_the_values_of_a_large_group_spill(name, groups, tmp_path):
     context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=4000)
     assert sorted(run_rows(node, context)) == sorted(run_rows(node, make_context(tmp_path)))
     assert context.stats[node].bytes_spilled
+
+
+@pytest.fixture(scope="module")
+def db():
+    with shardjoin.connect(shards=1, runtime="inline", settings={"max_block_size": 4000}) as db:
+        yield db
+
+
+EVENTS = """SELECT number AS n, number % 9 = 0 AS g, intHash32(number % 50000) AS x,
+    if(n % 7 = 0, NULL, if(n % 11 = 0, nan, x % 40000 / 4)) AS f FROM numbers(70000)"""
+
+
+@pytest.mark.parametrize("grouping", ["", "GROUP BY g ORDER BY g"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        "quantilesExactWeighted(0, 0.3, 1)(f, n % 5)",
+        "round(entropy(x), 6)",
+        "medianExact(DISTINCT f)",
+        "groupArray(3)(DISTINCT x), any(x), topK(2)(n % 9 % 4)",
+        "groupArray(x % 256)",
+        "uniqExactMap(map(n % 3, x))",
+        "medianExactForEach([x, n])",
+        "finalizeAggregation(uniqExactState(x))",
+        "finalizeAggregation(medianExactWeightedState(x % 30000, 2))",
+        "windowFunnel(900)(x, n % 2 = 0, n % 3 = 0, n % 997 = 0, n % 5 = 0)",
+        "sequenceCount('(?1)(?2)')(x, n % 2 = 0, n % 3 = 0)",
+        "deltaSum(x % 100), deltaSumTimestamp(n % 100, x)",
+    ],
+)
+@pytest.mark.functions
+def test_a_group_larger_than_memory_has_the_same_answer(db, function, grouping):
+    sql = f"SELECT {function} FROM ({EVENTS}) {grouping}"
+    spilled = db.query(sql, {"max_memory_usage": 1_500_000})
+    assert spilled.rows() == db.query(sql).rows()
+    assert spilled.stats.bytes_spilled
 
 
 @pytest.mark.functions

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+import shardjoin
 from shardjoin.plan.relation import Frame, Numbers, Sort, SortKey, Window
 from shardjoin.semantics.aggregates import aggregate, all_aggregates
 from shardjoin.semantics.errors import Error
@@ -192,6 +193,20 @@ def test_a_large_partition_spills(frame, tmp_path):
     context = make_context(tmp_path, limit=2_000_000, spill_at=1_000_000, max_block_size=4000)
     assert run_rows(node, context) == run_rows(node, make_context(tmp_path))
     assert context.stats[node].bytes_spilled
+
+
+@pytest.mark.parametrize("frame", ["", "ROWS BETWEEN 50000 PRECEDING AND 9000 PRECEDING"])
+@pytest.mark.functions
+def test_moving_frames_wider_than_memory(frame):
+    calls = ["uniqExact(f)", "uniq(n)", "uniqExactIf(toString(f), n % 2, n % 3 = 0)", "median(f)"]
+    calls += ["quantilesExact(0.1, 0.9)(f)", "uniqExactIf(n, n > 1e9)", "medianIf(f, n > 1e9)"]
+    rows = """SELECT number AS n, if(n % 7 = 0, NULL, if(n % 11 = 0, nan, intHash32(n) % 9999)) AS f
+        FROM numbers(80000)"""
+    sql = f"SELECT {', '.join(f'{call} OVER w' for call in calls)} FROM ({rows})"
+    sql += f" WINDOW w AS (ORDER BY n {frame})"
+    with shardjoin.connect(shards=1, runtime="inline", settings={"max_block_size": 4000}) as db:
+        spilled = db.query(sql, {"max_memory_usage": 2_500_000})
+        assert spilled.format("TSV") == db.query(sql).format("TSV")
 
 
 @pytest.mark.parametrize("frame", [Frame(), Frame(end=None)], ids=["running", "whole"])
