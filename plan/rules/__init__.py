@@ -24,12 +24,14 @@ from shardjoin.plan.rules.outer_to_inner import outer_to_inner
 from shardjoin.plan.rules.prune_columns import prune_columns
 from shardjoin.plan.rules.push_filters import push_filters
 from shardjoin.plan.rules.push_keys_below_aggregate import push_keys_below_aggregate
+from shardjoin.plan.rules.reduce_collected import reduce_collected
 from shardjoin.plan.rules.share_repeated import share_repeated
 from shardjoin.plan.rules.share_states import share_states
 from shardjoin.plan.signature import Signatures
 
 RULES: tuple[Rule, ...] = (
     inline_single_readers,  # first, since no filter passes a shared node
+    reduce_collected,
     drop_needless_sorts,
     keep_order_through_joins,
     drop_needless_distinct,

@@ -73,10 +73,11 @@ class SpilledFrames:
     def _next_blocks(self, spend: Spend) -> list[pa.Array]:
         """Rows that are loaded serve as many frames as they are, which keeps the time linear."""
         group = [next(self._coming)]
+        is_whole = group[0].widths.min() == self._file.edges[-1]
+        if not is_whole and self._is_too_wide(group[0]) and self._slide:
+            return [self._slide(group[0])]
         if np.count_nonzero(np.diff(group[0].starts) | np.diff(group[0].ends)) < 2:
             return [self._by_runs(group[0], spend)]
-        if self._is_too_wide(group[0]) and self._slide:
-            return [self._slide(group[0])]
         while sum(map(len, group)) < group[0].widths.max() and (more := next(self._coming, None)):
             group.append(more)
         starts, ends = np.hstack([(frames.starts, frames.ends) for frames in group])
