@@ -104,6 +104,7 @@ def _check_order(node: Node) -> None:
 class _Placements:
     def __init__(self) -> None:
         self._shared: dict[Shared, Placement] = {}
+        self._running: list[tuple[Site, ...]] = []  # the sites of the stages being checked
 
     def stage(self, node: Node, sites: tuple[Site, ...], *, cut: bool = False) -> Placement:
         """`sites` run the node. With `cut`, a LIMIT on top only trims what a later one counts."""
@@ -118,7 +119,9 @@ class _Placements:
             node = node.input
         while cut and isinstance(node, Limit | LimitBy) and not node.offset:
             node = node.input
+        self._running.append(sites)
         placement = self._spread(node)
+        self._running.pop()
         _require(node, set(placement.sites) <= set(sites), "rows lie where the step does not run")
         return placement
 
@@ -183,7 +186,10 @@ class _Placements:
         _require(node, verdict, verdict.reason)
         is_total = isinstance(node, Aggregate) and not node.keys and node.phase is not Phase.PARTIAL
         if is_total or isinstance(node, Fill):
-            _require(node, placement.sites == (COORDINATOR,), "each shard would give a row")
+            runs_once = placement.sites == (COORDINATOR,) or self._running[-1:] == [
+                placement.sites[:1]
+            ]
+            _require(node, runs_once, "each shard would give a row")
         return after(node, placement)
 
     def _join(self, node: JoinRows) -> _Where:

@@ -151,6 +151,7 @@ class Exchange(Unary):
     order: tuple[SortKey, ...] = ()  # each source is sorted so, and the target merges them
     placement: Placement | None = None  # what a repartition leaves, if a later step relies on it
     hot: HotKey | None = None
+    moves_rows: bool = True  # and not a lone value, which does not count as bytes moved
 
     @property
     def traits(self) -> Traits:

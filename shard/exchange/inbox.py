@@ -13,6 +13,7 @@ from shardjoin.shard.context import Context, StepStats
 from shardjoin.shard.exchange.messages import Channel, Packet
 from shardjoin.shard.join.key_filter import KeyFilter
 from shardjoin.shard.sort import merge_sorted
+from shardjoin.shard.sort.order import sorted_blocks
 
 POLL_SECONDS = 0.05  # how soon a thread that waits sees that its query was stopped
 
@@ -42,24 +43,37 @@ class Inbox:
         self._fetches = {channel: sources.fetch(channel, filters) for channel in self._open}
 
     def receive(self, sources: Sources, exchange: Exchange, context: Context) -> Iterator[Batch]:
-        channels, stats = list(self._open), context.stats[exchange]
+        channels = list(self._open)
+        stats = context.stats[exchange] if exchange.moves_rows else StepStats()
         try:
             if not self._fetches:
                 filters = context.key_filters.pop(exchange, [])
                 self.start(sources, filters)
                 remote = sum(map(self._is_between_shards, channels))
                 stats.bytes_moved += remote * sum(each.words.nbytes for each in filters)
-            if exchange.order and len(channels) > 1:
-                streams = [
-                    self._batches(sources, [channel], stats, context) for channel in channels
-                ]
-                yield from merge_sorted(streams, exchange.order, context)
-            else:
+            if not exchange.order or len(channels) < 2:
                 # A small result then comes in the order of its sources, the same each time.
                 wait(self._fetches.values(), POLL_SECONDS, FIRST_EXCEPTION)
                 yield from self._batches(sources, channels, stats, context)
+                return
+            streams = [self._batches(sources, [channel], stats, context) for channel in channels]
+            if not self._all_fit_a_block(sources, context):
+                yield from merge_sorted(streams, exchange.order, context)
+            elif batches := [batch for stream in streams for batch in stream]:
+                whole = Batch.concat(batches)
+                yield from sorted_blocks(whole, exchange.order, whole.rows, context.check)
         finally:
             self.close(sources)
+
+    def _all_fit_a_block(self, sources: Sources, context: Context) -> bool:
+        """Then to sort the rows once is quicker than to set up a merge."""
+        rows = 0
+        for channel in self._open:
+            packet = self._fetches[self._next_arrival(sources, [channel], context)].result()
+            rows += sum(batch.rows for batch in packet.batches)
+            if not packet.last or rows > context.settings.max_block_size:
+                return False
+        return True
 
     def close(self, sources: Sources) -> None:
         channels, self._open = self._open, []

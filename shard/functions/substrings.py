@@ -14,8 +14,12 @@ from shardjoin.shard.functions.regex.matching import MIN_COMPILED_ROWS
 from shardjoin.shard.functions.vectors import Mask, Vector, from_bits, indices, numbers
 from shardjoin.shard.keys.views import read_only
 
+_FEW_ROWS = 64  # as in a dictionary: Python compares so few before Arrow has set up its call
+
 
 def equals(array: pa.Array, text: bytes) -> Mask:
+    if len(array) <= _FEW_ROWS:
+        return np.array([value == text for value in array.to_pylist()], np.bool_)
     if len(array) < MIN_COMPILED_ROWS:
         return from_bits(pc.equal(array, pa.scalar(text, strings.BYTES)))
     return _has_affix(array, text, longest=len(text), at_end=False)
