@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shardjoin.plan.node import Node, leaves_first
-from shardjoin.plan.physical import Exchange, JoinRows
+from shardjoin.plan.physical import Exchange, JoinRows, Read
 from shardjoin.plan.relation import Aggregate, Limit, Shared, Sort
 from shardjoin.plan.scalars import ScalarValue
 from shardjoin.semantics.expr import Column, walk
@@ -37,6 +37,13 @@ def drained_steps(root: Node) -> set[Node]:
         elif step in prompt:
             prompt.update(_streamed_inputs(step))
     return set(steps) - prompt
+
+
+def streams_stored_rows(step: Node) -> bool:
+    """Whether each of its batches comes of stored ones, and never waits for another site."""
+    if isinstance(step, Exchange | Shared) or not step.inputs:
+        return isinstance(step, Read)
+    return all(map(streams_stored_rows, _streamed_inputs(step)))
 
 
 def _may_stop_early(step: Node) -> bool:

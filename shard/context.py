@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,12 @@ from typing import Any
 from shardjoin.plan.node import Node
 from shardjoin.plan.physical import Exchange, SourceRead
 from shardjoin.plan.relation import Numbers, Shared
+from shardjoin.plan.stages import streams_stored_rows
 from shardjoin.plan.topology import COORDINATOR, Site
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
+from shardjoin.shard.cores import ONE_CORE, Cores
 from shardjoin.shard.failure import cancelled
 from shardjoin.shard.keys.bundles import bundled
 from shardjoin.shard.peers import Peers
@@ -119,7 +121,7 @@ class Context:
     memory: Memory
     spill_folder: Path  # made on first use, removed when the query ends
     site: Site = COORDINATOR
-    threads: int = 1
+    cores: Cores = ONE_CORE
     node: str = ""  # the replica of `site` that this is
     store: PartStore | None = None
     peers: Peers[PartHolder] | None = None
@@ -129,7 +131,7 @@ class Context:
     nodes: Mapping[Site, str] = field(default_factory=dict)  # the replica that stands for each site
     # The runtime filters that go with the first fetch of an exchange's rows.
     key_filters: dict[Node, list[Any]] = field(default_factory=dict)
-    drained: Collection[Node] = ()  # see plan.stages.drained_steps
+    drained: Container[Node] = ()  # see plan.stages.drained_steps
     stats: StatsByStep = field(default_factory=StatsByStep)
 
     @property
@@ -160,6 +162,12 @@ class Context:
         if self.stats.original(step) not in self.drained:
             return batches
         return bundled(batches, self.settings.max_block_size, self.memory.spill_at)
+
+    def cores_over(self, step: Node) -> Cores:
+        """For work on the step's batches. To share it is to read ahead, which must not stall."""
+        if self.cores.count == 1 or self.stats.original(step) in self.drained:
+            return self.cores
+        return self.cores if streams_stored_rows(step) else ONE_CORE
 
     def check(self) -> None:
         """Raise if the query was stopped. Any loop that can run long without a batch calls it."""

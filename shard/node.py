@@ -62,7 +62,7 @@ class Shard:
             self._resources.memory(task.settings),
             self.store.spill / task.attempt,
             site=task.site,
-            threads=self._resources.threads(task.settings),
+            cores=self._resources.cores(task.settings),
             node=self.name,
             store=self.store,
             peers=self.peers,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.context import Memory
+from shardjoin.shard.cores import Cores
 from shardjoin.shard.peers import in_thread
 
 MAX_THREADS = 64
@@ -22,7 +24,9 @@ SPILL_AT = 0.25
 # Freed memory is kept so long for the next query, which would have to fault it in again.
 KEEP_SECONDS = 5
 LARGE_BYTES = 16 << 20
-CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+CGROUP = Path("/sys/fs/cgroup")
+# A quota and its period, under cgroup v2 and v1.
+_CPU_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 
 class Resources:
@@ -31,6 +35,7 @@ class Resources:
         self.share = int(_machine_memory() * USABLE_MEMORY / neighbours)
         self._memory = Memory(self.share, self.share, "the node's share of the machine")
         self._threads = max(1, cores() // neighbours)
+        self._helpers = threading.Semaphore(max(1, self._threads - 1))
         self._give_back_at = math.inf
 
     def memory(self, settings: Settings) -> Memory:
@@ -40,8 +45,8 @@ class Resources:
         name = "max_memory_usage" if settings.max_memory_usage else node.name
         return Memory(limit, max(spill_at, 1), name, within=node)
 
-    def threads(self, settings: Settings) -> int:
-        return min(settings.max_threads or self._threads, MAX_THREADS)
+    def cores(self, settings: Settings) -> Cores:
+        return Cores(min(settings.max_threads or self._threads, MAX_THREADS), self._helpers)
 
     def note_end(self, memory: Memory, *, cancelled: bool) -> None:
         """A large query that is cancelled may have been so for its memory: that is not kept."""
@@ -68,14 +73,16 @@ def cores() -> int:
     count = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    with suppress(OSError, ValueError):  # outside a container, or "max"
-        quota, period = map(int, CPU_QUOTA.read_text().split())
-        count = min(count, math.ceil(quota / period))
+    for names in _CPU_FILES:
+        with suppress(OSError, ValueError):  # outside a container, or "max"
+            quota, period = (int(n) for name in names for n in (CGROUP / name).read_text().split())
+            count = min(count, math.ceil(quota / period)) if quota > 0 else count
     return count
 
 
 def _machine_memory() -> int:
     total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):  # outside a container, or "max"
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # outside a container, or "max"
+            total = min(total, int((CGROUP / name).read_text()))
     return total

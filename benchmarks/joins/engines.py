@@ -46,11 +46,11 @@ def measure(engine: str, data: Data, runs: int) -> Measurement:
 
 
 @contextmanager
-def cluster_with(data: Data) -> Iterator[Cluster]:
+def cluster_with(data: Data, shards: int = SHARDS) -> Iterator[Cluster]:
     import shardjoin
 
     workload = data.workload
-    with shardjoin.connect(shards=SHARDS) as db:
+    with shardjoin.connect(shards=shards) as db:
         for name in "ab":
             db.script(
                 f"CREATE TABLE {name}_local (id {workload.id_type}, age Int32) "

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import subprocess
-import sys
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.harness import isolated, machine, markdown, progress, verdict
-from benchmarks.tpch.engines import ENGINES, OURS, Setup, Timed, measure, require_same
+from benchmarks.tpch.engines import ENGINES, OURS, Setup, Timed, generated, measure, require_same
 from benchmarks.tpch.layouts import LAYOUTS, Layout
 
 _SUMMARIES = {"geometric mean": geometric_mean, "lowest": min}
@@ -21,11 +17,9 @@ def main() -> None:
     args = _parser().parse_args()
     print(f"{machine()}; {args.shards} shards, best of {args.runs}. Every answer is checked.")
     for scale in args.scales:
-        with tempfile.TemporaryDirectory() as folder:
-            generator = Path(sys.executable).with_name("tpchgen-cli")
-            subprocess.run([generator, "parquet", "-s", str(scale), "-o", folder], check=True)
+        with generated(scale) as folder:
             for name in args.layouts:
-                setup = Setup(Path(folder), scale, LAYOUTS[name], args.shards)
+                setup = Setup(folder, scale, LAYOUTS[name], args.shards)
                 results = {}
                 for engine in (OURS, *args.peers):
                     progress(f"Scale {scale:g}, {name}: {engine}")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -40,6 +42,15 @@ class Setup:
 class Timed:
     seconds: float
     rows: Rows
+
+
+@contextmanager
+def generated(scale: float) -> Iterator[Path]:
+    """A folder of the tables."""
+    with tempfile.TemporaryDirectory() as folder:
+        generator = Path(sys.executable).with_name("tpchgen-cli")
+        subprocess.run([generator, "parquet", "-s", str(scale), "-o", folder], check=True)
+        yield Path(folder)
 
 
 def queries(scale: float, clickhouse: bool) -> dict[str, str]:

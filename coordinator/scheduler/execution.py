@@ -118,7 +118,7 @@ class Execution:
             settings,
             scheduler.resources.memory(settings),
             scheduler.spill / secrets.token_hex(8),
-            threads=scheduler.resources.threads(settings),
+            cores=scheduler.resources.cores(settings),
             inputs=plan.inputs,
         )
         expected = process.stats.rows_read + stages.expected_rows()

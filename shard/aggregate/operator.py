@@ -15,6 +15,7 @@ from shardjoin.semantics.types import UINT64
 from shardjoin.shard.aggregate.aggregation import GroupedStates
 from shardjoin.shard.aggregate.external import Workspace, aggregate_all, grouping_budget
 from shardjoin.shard.aggregate.grouper import Grouper
+from shardjoin.shard.aggregate.threaded import ThreadedStates
 from shardjoin.shard.batch import Batch, repeat
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
@@ -29,18 +30,25 @@ _ROW_NUMBER = Column("#row", UINT64)
 
 @operate.register
 def _aggregate(node: Aggregate, context: Context) -> Iterator[Batch]:
-    groups = GroupedStates(node.keys, node.calls)
-    with (
-        grouping_budget(context) as budget,
-        closing(run(node.input, context)) as batches,
-    ):
+    with grouping_budget(context) as budget, closing(run(node.input, context)) as read:
         space = Workspace(context, budget, context.stats[node])
         if node.keys and not node.calls:
-            yield from _distinct(node, batches, space)
-        elif node.phase is Phase.PARTIAL:
+            yield from _distinct(node, read, space)
+            return
+        groups, batches = _grouping(node, read, context)
+        if node.phase is Phase.PARTIAL:
             yield from _partial(groups, batches, space)
         else:
             yield from aggregate_all(groups, batches, node.phase is Phase.FINAL, space)
+
+
+def _grouping(
+    node: Aggregate, batches: Iterator[Batch], context: Context
+) -> tuple[GroupedStates, Iterator[Batch]]:
+    if context.cores.count == 1:
+        return GroupedStates(node.keys, node.calls), batches
+    groups = ThreadedStates(node.keys, node.calls, context.cores)
+    return groups, batches if node.phase is Phase.FINAL else groups.prepared(batches)
 
 
 def _partial(groups: GroupedStates, batches: Iterator[Batch], space: Workspace) -> Iterator[Batch]:

@@ -10,6 +10,7 @@ from shardjoin.plan.relation import SortKey
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import Kind
 from shardjoin.shard.batch import Batch
+from shardjoin.shard.cores import ONE_CORE, begun
 from shardjoin.shard.functions.lists import sorts_as_stored
 from shardjoin.shard.join.asof import closest_first
 from shardjoin.shard.join.blocks import join_in_blocks
@@ -83,6 +84,20 @@ def merge_join(
     join: RunningJoin, lefts: Iterable[Batch], rights: Iterable[Batch]
 ) -> Iterator[Batch]:
     """Holds a batch of each side, and no more of one key's rows than the limits allow."""
+    is_stateless = not (join.rules.keep_right or join.rules.right_once)
+    cores = join.context.cores if is_stateless and join.node.presorted else ONE_CORE
+    for batches in cores.map(_started, _merge_steps(join, lefts, rights)):
+        yield from batches
+
+
+def _started(step: Batch | Iterator[Batch]) -> Iterable[Batch]:
+    return [step] if isinstance(step, Batch) else begun(step)
+
+
+def _merge_steps(
+    join: RunningJoin, lefts: Iterable[Batch], rights: Iterable[Batch]
+) -> Iterator[Batch | Iterator[Batch]]:
+    """Joined rows, and work that gives more of them and moves neither side on."""
     key = join.keys[0].column
     left, right = _SortedCursor(lefts, key), _SortedCursor(rights, key)
     while (block := right.pop()) is not None:
@@ -130,14 +145,20 @@ class _SortedCursor:
             yield batch
 
 
-def _join_block(join: RunningJoin, left: _SortedCursor, block: Batch) -> Iterator[Batch]:
+def _join_block(
+    join: RunningJoin, left: _SortedCursor, block: Batch
+) -> Iterator[Batch | Iterator[Batch]]:
     probe = None
     for piece in left.until(value_at(block[join.keys[0].column], -1), "right"):
         probe = probe or Probe(join, block, OrderedKeys)
-        if (piece := _with_keys_of(block, piece, join)).rows:
-            yield from probe.run(piece)
+        yield _probed(probe, block, piece, join)
     if join.rules.keep_right:
         yield from probe.unmatched_right() if probe else [join.unmatched_right(block)]
+
+
+def _probed(probe: Probe, right: Batch, left: Batch, join: RunningJoin) -> Iterator[Batch]:
+    if (left := _with_keys_of(right, left, join)).rows:
+        yield from probe.run(left)
 
 
 def _with_keys_of(right: Batch, left: Batch, join: RunningJoin) -> Batch:

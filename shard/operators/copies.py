@@ -18,6 +18,7 @@ from shardjoin.semantics.expr import Column
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context, Memory
+from shardjoin.shard.cores import ONE_CORE
 from shardjoin.shard.dispatch import operate, run
 from shardjoin.shard.exchange.inbox import POLL_SECONDS
 from shardjoin.shard.exchange.messages import Packet
@@ -78,7 +79,9 @@ def _rows_of(site: Site, read: Read, node: KeptCopy, context: Context) -> Packet
 
 def _read_whole(replica: _Replica, site: Site, read: Read, settings: Settings) -> Packet:
     store, peers = replica.store, replica.peers
-    context = Context(settings, Memory(0, 0), store.spill, site, 1, replica.name, store, peers)
+    context = Context(
+        settings, Memory(0, 0), store.spill, site, ONE_CORE, replica.name, store, peers
+    )
     # A copy of the arrays, or they would keep the part's file open after it is dropped.
     return Packet(tuple(map(_detached, operate(read, context))), last=True)
 

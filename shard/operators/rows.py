@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -13,9 +13,10 @@ from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Project
 from shardjoin.plan.sorted_rows import Numbered
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, walk
-from shardjoin.semantics.functions.calls import function_of
+from shardjoin.semantics.functions.calls import function_of, is_deterministic
 from shardjoin.shard.batch import Batch, repeat
 from shardjoin.shard.context import Context
+from shardjoin.shard.cores import ONE_CORE, begun
 from shardjoin.shard.dispatch import operate, run, watched
 from shardjoin.shard.functions import evaluate, may_be_large
 from shardjoin.shard.functions.size_limit import in_pieces
@@ -33,14 +34,12 @@ def _filter(node: Filter, context: Context) -> Iterator[Batch]:
 
 @operate.register
 def _project(node: Project, context: Context) -> Iterator[Batch]:
-    exprs = [expr for _, expr in node.items]
     if isinstance(node.input, Filter):  # which need not gather the columns that only it reads
-        read = frozenset[Column]().union(*map(columns_in, exprs))
+        read = frozenset[Column]().union(*map(columns_in, node.expressions))
         batches = watched(node.input, partial(_filtered, node.input, read, context), context)
     else:
         batches = run(node.input, context)
-    for batch in _sized_for(exprs, batches, context):
-        yield from in_pieces(partial(_projected, node), batch, context.memory.limit)
+    return _for_each(partial(_projected, node), node, batches, context)
 
 
 def _projected(node: Project, batch: Batch) -> Batch:
@@ -58,15 +57,23 @@ def _filtered(node: Filter, columns: Iterable[Column], context: Context) -> Iter
         return pick_passing(batch.select(columns), mask)
 
     if isinstance(node.condition, Literal) and not node.condition.value:
-        return
-    for batch in _sized_for([node.condition], run(node.input, context), context):
-        yield from in_pieces(passing, batch, context.memory.limit)
+        return iter(())
+    return _for_each(passing, node, run(node.input, context), context)
 
 
-def _sized_for(exprs: list[Expr], batches: Iterator[Batch], context: Context) -> Iterator[Batch]:
-    if not any(_needs_blocks(node) for expr in exprs for node in walk(expr)):
-        return batches
-    return (block for batch in batches for block in in_blocks(batch, context))
+def _for_each(
+    compute: Callable[[Batch], Batch],
+    node: Filter | Project,
+    batches: Iterator[Batch],
+    context: Context,
+) -> Iterator[Batch]:
+    exprs = [expr for expr in node.expressions if not isinstance(expr, Column)]
+    if any(_needs_blocks(part) for expr in exprs for part in walk(expr)):
+        batches = (block for batch in batches for block in in_blocks(batch, context))
+    is_shared = context.cores.count > 1 and exprs and all(map(is_deterministic, exprs))
+    cores, limit = context.cores_over(node.input) if is_shared else ONE_CORE, context.memory.limit
+    for pieces in cores.map(lambda batch: begun(in_pieces(compute, batch, limit)), batches):
+        yield from pieces
 
 
 def _needs_blocks(expr: Expr) -> bool:

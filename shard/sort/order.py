@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shardjoin.plan.relation import SortKey
 from shardjoin.shard.batch import Batch
+from shardjoin.shard.cores import ONE_CORE, Cores
 from shardjoin.shard.functions.lists import comparable
 from shardjoin.shard.keys.encode import encode_ordered
 from shardjoin.shard.keys.take import take_rows
@@ -28,20 +29,27 @@ def argsort(
     batch: Batch, keys: Sequence[SortKey], check: Callable[[], None] = lambda: None
 ) -> pa.Array:
     """The row numbers in the keys' order. Equal rows keep theirs."""
-    return from_values(_sorted_rows(batch, keys, check))
+    return from_values(_sorted_rows(batch, keys, check, ONE_CORE))
 
 
 def sorted_blocks(
-    batch: Batch, keys: Sequence[SortKey], rows: int, check: Callable[[], None]
+    batch: Batch,
+    keys: Sequence[SortKey],
+    rows: int,
+    check: Callable[[], None],
+    cores: Cores = ONE_CORE,
 ) -> Iterator[Batch]:
     """The rows in order, in batches of `rows` that are each gathered when asked for."""
-    order = _sorted_rows(batch, keys, check)
-    return (take_rows(batch, order[start : start + rows]) for start in range(0, batch.rows, rows))
+    order = _sorted_rows(batch, keys, check, cores)
+    blocks = (order[start : start + rows] for start in range(0, batch.rows, rows))
+    return cores.map(partial(take_rows, batch), blocks)
 
 
-def _sorted_rows(batch: Batch, keys: Sequence[SortKey], check: Callable[[], None]) -> Rows:
+def _sorted_rows(
+    batch: Batch, keys: Sequence[SortKey], check: Callable[[], None], cores: Cores
+) -> Rows:
     digits = [partial(_order_key, batch, [key], batch[key.column].null_count > 0) for key in keys]
-    return sorted_order(digits, batch.rows, check)
+    return sorted_order(digits, batch.rows, check, cores)
 
 
 def _order_key(batch: Batch, keys: Sequence[SortKey], nullable: bool) -> pa.Array:

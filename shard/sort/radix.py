@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from shardjoin.shard.cores import ONE_CORE, Cores
 from shardjoin.shard.keys.compare import leading_bytes
 from shardjoin.shard.keys.jit import inline, kernel, prefetch
 from shardjoin.shard.keys.search import is_text
@@ -18,14 +19,18 @@ BYTES_PER_ROW = 28  # two copies of each word and row number, and the list of ti
 _SMALL = 24  # so few rows are sorted by insertion
 _CACHED_BITS = 16  # up to 2^this rows take one pass, with about a bucket for each
 _SCATTER_BITS = 8  # more are first cut into so few buckets that the cache keeps their ends
+_FEWEST_SHARED = 1 << 16
 _TEXT_STEP = 7  # a string's word has so many of its bytes, then how many it has left
 
 
 def sorted_order(
-    keys: Sequence[Callable[[], pa.Array]], rows: int, check: Callable[[], None]
+    keys: Sequence[Callable[[], pa.Array]],
+    rows: int,
+    check: Callable[[], None],
+    cores: Cores = ONE_CORE,
 ) -> Rows:
     """Row numbers in the order of int64 or large_binary keys, each made only if ties remain."""
-    sorting = _Sorting(rows, check)
+    sorting = _Sorting(rows, check, cores)
     ties = np.array([[0, rows]], np.int32)
     for number, make_key in enumerate(keys, 1):
         if rows < 2 or not len(ties):
@@ -41,10 +46,10 @@ def sorted_order(
 class _Sorting:
     """`ties` are ranges of `order`, as rows of (start, end), whose keys were equal so far."""
 
-    def __init__(self, rows: int, check: Callable[[], None]) -> None:
+    def __init__(self, rows: int, check: Callable[[], None], cores: Cores) -> None:
         self.order, self._spare_order = allocate(rows, np.int32), allocate(rows, np.int32)
         self._words, self._spare_words = allocate(rows, np.int64), allocate(rows, np.int64)
-        self._check = check
+        self._check, self._cores = check, cores
         _count_up(self.order)
 
     def by_words(self, words: Words, ties: Rows) -> None:
@@ -64,7 +69,19 @@ class _Sorting:
 
     def _sort(self, ties: Rows) -> None:
         self._check()
-        _sort_ranges(self._words, self.order, ties, self._spare_words, self._spare_order)
+        if self._cores.count == 1 or len(self.order) < 2 * _FEWEST_SHARED:
+            _sort_ranges(self._words, self.order, ties, self._spare_words, self._spare_order)
+            return
+        if len(ties) == 1:
+            ties = _split(self._words, self.order, ties, self._spare_words, self._spare_order)
+        firsts = np.cumsum(ties[:, 1] - ties[:, 0])
+        shares = self._cores.shares(int(firsts[-1]) if len(ties) else 0, _FEWEST_SHARED)
+        cuts = np.searchsorted(firsts, [share.start for share in shares[1:]])
+        self._cores.each(self._sort_share, (own for own in np.split(ties, cuts) if len(own)))
+
+    def _sort_share(self, ties: Rows) -> None:
+        own = slice(ties[:, 0].min(), ties[:, 1].max())
+        _sort_ranges(self._words, self.order, ties, self._spare_words[own], self._spare_order[own])
 
     def still_tied(self, ties: Rows) -> Rows:
         count = _find_ties(self._words, ties, self._spare_order)
@@ -118,7 +135,7 @@ def _sort_ranges(
 ) -> None:
     """Cuts each range into buckets by the highest bits that differ within it, and so on."""
     counts = np.empty(min(2 * len(words), 1 << _CACHED_BITS), np.uint32)
-    stack = np.empty((len(words) // _SMALL + 1, 2), np.int64)
+    stack = np.empty((len(spare_words) // _SMALL + 1, 2), np.int64)
     for number in range(len(ranges)):
         stack[0, 0], stack[0, 1] = ranges[number, 0], ranges[number, 1]
         depth = 1
@@ -146,6 +163,21 @@ def _sort_ranges(
                     done = high
                 low = high
             _insert_each(from_keys[done:low], from_rows[done:low], keys[done:low], rows[done:low])
+
+
+@kernel
+def _split(words: Words, order: Rows, whole: Rows, spare_words: Words, spare_order: Rows) -> Rows:
+    """The first cut of `_sort_ranges`, whose buckets several threads can then sort."""
+    start, end = whole[0, 0], whole[0, 1]
+    keys, rows, ends = words[start:end], order[start:end], np.empty(1 << _SCATTER_BITS, np.uint32)
+    buckets = _distribute(keys, rows, ends, spare_words, spare_order)
+    ranges = np.empty((buckets, 2), np.int32)
+    for bucket in range(buckets):
+        ranges[bucket, 0] = start + (ends[bucket - 1] if bucket else 0)
+        ranges[bucket, 1] = start + ends[bucket]
+    for i in range(len(keys) if buckets else 0):
+        keys[i], rows[i] = spare_words[i], spare_order[i]
+    return ranges
 
 
 @inline

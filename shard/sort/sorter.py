@@ -99,7 +99,9 @@ class Sorter:
             return cut(held, block_rows)
         whole = concat(held) if len(held) > 1 else held[0]
         held.clear()
-        return sorted_blocks(whole, self._keys, block_rows, self._context.check)
+        return sorted_blocks(
+            whole, self._keys, block_rows, self._context.check, self._context.cores
+        )
 
     def _write(self, blocks: Iterable[Batch], file: SpillFile) -> range:
         return file.extend(cut(blocks, self._run_rows // _BATCHES_PER_RUN + 1))

@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import accumulate, chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import columns_in
 from shardjoin.shard.batch import Batch, layout, repeat
 from shardjoin.shard.context import Context
+from shardjoin.shard.cores import ONE_CORE
 from shardjoin.shard.dispatch import operate
 from shardjoin.shard.failure import NodeError
 from shardjoin.shard.functions import evaluate
@@ -57,9 +58,9 @@ def _one_block_first(batches: Iterator[Batch], rows: int) -> Iterator[Batch]:
 
 def _read_part(node: Read, part: Part, test: Test | None, context: Context) -> Iterator[Batch]:
     """A copy found damaged is replaced by a replica's, and the read goes on where it stopped."""
-    store, done = store_of(context), 0
+    done = 0
     try:
-        for number, batch in _batches(node, part, test, store, 0):
+        for number, batch in _batches(node, part, test, context, 0):
             done = number + 1
             yield batch
     except DamagedPart as damage:
@@ -68,7 +69,7 @@ def _read_part(node: Read, part: Part, test: Test | None, context: Context) -> I
             _repair(part, context)
         except DamagedPart:
             raise damage from None
-        yield from (batch for _, batch in _batches(node, part, test, store, done))
+        yield from (batch for _, batch in _batches(node, part, test, context, done))
 
 
 def _repair(part: Part, context: Context) -> None:
@@ -89,23 +90,28 @@ def _repair(part: Part, context: Context) -> None:
 
 
 def _batches(
-    node: Read, part: Part, test: Test | None, store: PartStore, first: int
+    node: Read, part: Part, test: Test | None, context: Context, first: int
 ) -> Iterator[tuple[int, Batch]]:
+    store, stored = store_of(context), part.positions
     file = store.open(part)
-    stored = part.positions
     _require_columns(node, part, stored, file)
     read = [stored[name] for _, name in node.fields if name in stored]
     entries = file.index.entries
-    offset = sum(entry.rows for entry in entries[:first])
-    for number, entry in enumerate(entries[first:], first):
-        if spans := _spans(test, stored, entry):
-            file = file if file.is_unchanged() else store.open(part)
-            columns = _Columns(part, partial(store.read, file, number), offset, entry.rows)
-            batch = batch_of({column.id: columns[name] for column, name in node.fields}, entry.rows)
-            most = max(1, entry.rows * _BATCH_BYTES // (entry.nbytes(read) + 1))
-            for span in spans:
-                yield from ((number, cut) for cut in batch.slice(span.start, len(span)).cut(most))
-        offset += entry.rows
+    offsets = list(accumulate((entry.rows for entry in entries), initial=0))
+
+    def decoded(number: int) -> list[tuple[int, Batch]]:
+        entry = entries[number]
+        if not (spans := _spans(test, stored, entry)):
+            return []
+        current = file if file.is_unchanged() else store.open(part)
+        columns = _Columns(part, partial(store.read, current, number), offsets[number], entry.rows)
+        batch = batch_of({column.id: columns[name] for column, name in node.fields}, entry.rows)
+        most = max(1, entry.rows * _BATCH_BYTES // (entry.nbytes(read) + 1))
+        return [(number, cut) for s in spans for cut in batch.slice(s.start, len(s)).cut(most)]
+
+    # What a LIMIT may not want is not decoded ahead.
+    cores = context.cores if context.stats.original(node) in context.drained else ONE_CORE
+    return chain.from_iterable(cores.map(decoded, range(first, len(entries))))
 
 
 class _Columns(dict[str, Held]):

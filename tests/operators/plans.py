@@ -1,6 +1,7 @@
 """Runs plans with no cluster, also on rows that ClickHouse made, so that both have the same data."""
 
 import math
+import threading
 from decimal import Decimal
 
 import pyarrow as pa
@@ -12,13 +13,24 @@ from shardjoin.semantics.type_parser import parse_type
 from shardjoin.semantics.types import Kind
 from shardjoin.shard.batch import to_values
 from shardjoin.shard.context import Context, Memory
+from shardjoin.shard.cores import Cores
 from shardjoin.shard.execute import run
 
 PLENTY = 1 << 40
 
 
+class _EveryStep:
+    def __contains__(self, step):
+        return True
+
+
 def make_context(folder, threads=1, limit=PLENTY, spill_at=PLENTY, **settings):
-    return Context(Settings(**settings), Memory(limit, spill_at), folder, threads=threads)
+    """With several threads, every job is shared however short it is."""
+    cores = Cores(threads, threading.Semaphore(threads), shortest_seconds=0)
+    drained = _EveryStep() if threads > 1 else ()
+    return Context(
+        Settings(**settings), Memory(limit, spill_at), folder, cores=cores, drained=drained
+    )
 
 
 def run_batches(node, context):

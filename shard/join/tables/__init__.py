@@ -6,6 +6,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from shardjoin.shard.cores import ONE_CORE, Cores
 from shardjoin.shard.join.tables.direct import direct_table
 from shardjoin.shard.join.tables.hashed import HashTable
 from shardjoin.shard.join.tables.ranked import RankedKeyTable
@@ -24,9 +25,9 @@ class KeyTable(Protocol):
         """The leader for each value, or -1. For a NULL the answer is arbitrary."""
 
 
-def build_table(key: pa.Array) -> KeyTable:
+def build_table(key: pa.Array, cores: Cores = ONE_CORE) -> KeyTable:
     if is_text(key):
-        return TextTable(strings(key), null_flags(key))
+        return TextTable(strings(key), null_flags(key), cores)
     words, absent = values(key), null_flags(key)
     present = words[~absent] if len(absent) else words
     low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
@@ -34,4 +35,4 @@ def build_table(key: pa.Array) -> KeyTable:
         return table
     if RankedKeyTable.suits(len(words), low, high):
         return RankedKeyTable(words, absent, low, high)
-    return HashTable(words, absent)
+    return HashTable(words, absent, cores)

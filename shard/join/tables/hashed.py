@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
+from shardjoin.shard.cores import Cores
 from shardjoin.shard.join.tables.bloom import WITH_FILTER, BloomFilter
 from shardjoin.shard.keys.compare import mix
 from shardjoin.shard.keys.jit import find_word, inline, kernel, prefetch
@@ -22,18 +23,31 @@ _LINE, _HALVES, _NUMBERS = np.uint64(8), np.uint64(16), np.uint64(10)
 _ROWS_PER_BUCKET = 2
 BYTES_PER_ROW = 64 // _ROWS_PER_BUCKET
 _AHEAD = 64
+_BLOCK = 8192  # words that are hashed, and then inserted
+_FEWEST_SHARED = 1 << 15  # buckets
+_PUT_OFF = -2
 _SELECTIVE = 4  # a Bloom filter pays where less than one lookup in so many finds a row
 
 
 class HashTable:
-    def __init__(self, words: Words, absent: Flags) -> None:
+    def __init__(self, words: Words, absent: Flags, cores: Cores) -> None:
         self._words = words
-        lines = filled((len(words) // _ROWS_PER_BUCKET + 1) * int(_LINE), 0, np.int64)
+        buckets = len(words) // _ROWS_PER_BUCKET + 1
+        lines = allocate(buckets * int(_LINE), np.int64)
         self._buckets = lines, lines.view(np.int32)
         self._bloom: BloomFilter | None = None
         self._lookups = self._hits = 0
         leaders = allocate(len(words), np.int32)
-        repeats = _insert(*self._buckets, words, absent, leaders)
+        _lead_themselves(absent, leaders)
+
+        def fill(own: range) -> tuple[int, int]:
+            lines[own.start * int(_LINE) : own.stop * int(_LINE)] = 0
+            return _insert(*self._buckets, words, absent, own.start, own.stop, leaders)
+
+        counts = cores.each(fill, cores.shares(buckets, _FEWEST_SHARED))
+        repeats, put_off = map(sum, zip(*counts, strict=True))
+        if put_off:
+            repeats += _insert_put_off(*self._buckets, words, leaders)
         self.leaders: Rows | None = leaders if repeats else None
 
     @property
@@ -74,35 +88,83 @@ def _home(word: np.int64, lines: Words) -> np.uint64:
 
 
 @inline
+def _number(lines: Words, numbers: Rows, word: np.int64, bucket: np.uint64) -> int:
+    """The word's row number if the bucket has it; else minus the number of its slots in use."""
+    slot = min(find_word(lines, bucket * _LINE, word), _SLOTS)
+    return numbers[bucket * _HALVES + _NUMBERS + slot]  # type: ignore[no-any-return]
+
+
+@inline
 def _seek(lines: Words, numbers: Rows, word: np.int64, bucket: np.uint64) -> tuple[np.uint64, int]:
     """The word's bucket and row number; or the bucket that has room for it, and no more than 0."""
     while True:
-        slot = min(find_word(lines, bucket * _LINE, word), _SLOTS)
-        number = numbers[bucket * _HALVES + _NUMBERS + slot]
+        number = _number(lines, numbers, word, bucket)
         if number != _FULL:
             return bucket, number
         bucket = (bucket + np.uint64(1)) % (np.uint64(len(lines)) // _LINE)
 
 
+@inline
+def _put(lines: Words, numbers: Rows, bucket: np.uint64, word: np.int64, row: int) -> None:
+    at = bucket * _HALVES + _NUMBERS
+    slot = np.uint64(-numbers[at + _SLOTS])
+    lines[bucket * _LINE + slot], numbers[at + slot] = word, row + 1
+    numbers[at + _SLOTS] -= 1
+
+
 @kernel
-def _insert(lines: Words, numbers: Rows, words: Words, absent: Flags, leaders: Rows) -> int:
+def _lead_themselves(absent: Flags, leaders: Rows) -> None:
+    for i in range(len(leaders)):
+        leaders[i] = -1 if len(absent) and absent[i] else i
+
+
+@kernel
+def _insert(
+    lines: Words, numbers: Rows, words: Words, absent: Flags, start: int, stop: int, leaders: Rows
+) -> tuple[int, int]:
+    """The words whose search starts in these buckets, which no other thread touches.
+
+    Gives how many were repeats, and how many were put off since their search would go beyond.
+    """
+    repeats = put_off = 0
+    rows, homes = np.empty(_BLOCK, np.uint32), np.zeros(_BLOCK + _AHEAD, np.uint32)
+    for first in range(0, len(words), _BLOCK):
+        count = np.uint64(0)
+        for i in range(first, min(first + _BLOCK, len(words))):
+            rows[count] = i
+            homes[count] = home = _home(words[np.uint64(i)], lines)
+            count += np.uint64(home - np.uint64(start) < np.uint64(stop - start))
+        for own in range(count):
+            prefetch(lines, homes[own + np.uint64(_AHEAD)] * _LINE)
+            row, bucket = rows[own], np.uint64(homes[own])
+            if len(absent) and absent[row]:
+                continue
+            number = _number(lines, numbers, words[row], bucket)
+            while number == _FULL and bucket + np.uint64(1) < np.uint64(stop):
+                bucket += np.uint64(1)
+                number = _number(lines, numbers, words[row], bucket)
+            if number > 0:
+                leaders[row] = number - 1
+                repeats += 1
+            elif number == _FULL:
+                leaders[row] = _PUT_OFF
+                put_off += 1
+            else:
+                _put(lines, numbers, bucket, words[row], row)
+    return repeats, put_off
+
+
+@kernel
+def _insert_put_off(lines: Words, numbers: Rows, words: Words, leaders: Rows) -> int:
     repeats = 0
-    for i in range(len(words)):
-        leaders[i] = _home(words[i], lines)
-    for i in range(len(words)):
-        prefetch(lines, np.uint64(leaders[np.uint64(min(i + _AHEAD, len(words) - 1))]) * _LINE)
-        if len(absent) and absent[i]:
-            leaders[i] = -1
-            continue
-        bucket, number = _seek(lines, numbers, words[i], np.uint64(leaders[i]))
-        if number > 0:
-            leaders[i] = number - 1
-            repeats += 1
-        else:
-            at = bucket * _HALVES + _NUMBERS
-            slot = np.uint64(-numbers[at + _SLOTS])
-            lines[bucket * _LINE + slot], numbers[at + slot], leaders[i] = words[i], i + 1, i
-            numbers[at + _SLOTS] -= 1
+    for row in range(len(words)):
+        if leaders[row] == _PUT_OFF:
+            bucket, number = _seek(lines, numbers, words[row], _home(words[row], lines))
+            leaders[row] = number - 1 if number > 0 else row
+            if number > 0:
+                repeats += 1
+            else:
+                _put(lines, numbers, bucket, words[row], row)
     return repeats
 
 

@@ -10,19 +10,21 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
+from shardjoin.shard.cores import Cores
 from shardjoin.shard.join.tables.hashed import HashTable
 from shardjoin.shard.keys.compare import compare_rows, hash_rows
 from shardjoin.shard.keys.jit import kernel, prefetch
 from shardjoin.shard.keys.views import Bytes, Flags, Rows, Strings, Words, read_only, strings
 
 _AHEAD = 16
+_FEWEST_SHARED = 1 << 16
 
 
 class TextTable:
-    def __init__(self, rows: Strings, absent: Flags) -> None:
+    def __init__(self, rows: Strings, absent: Flags, cores: Cores) -> None:
         self._rows = rows
         for self._seed in count():
-            self._table = HashTable(self._hashes(rows), absent)
+            self._table = HashTable(self._all_hashes(cores), absent, cores)
             self.leaders = self._table.leaders
             if self.leaders is None or not _drop_unequal(*rows, *rows, self.leaders):
                 break
@@ -36,6 +38,13 @@ class TextTable:
         found = self._table.find_words(self._hashes(rows))
         _drop_unequal(*rows, *self._rows, found)
         return found
+
+    def _all_hashes(self, cores: Cores) -> Words:
+        offsets, data = self._rows
+        shares = cores.shares(len(offsets) - 1, _FEWEST_SHARED)
+        pieces = (Strings(offsets[share.start : share.stop + 1], data) for share in shares)
+        hashes = cores.each(self._hashes, pieces)
+        return read_only(np.concatenate(hashes)) if len(hashes) > 1 else hashes[0]
 
     def _hashes(self, rows: Strings) -> Words:
         return read_only(hash_rows(rows, self._seed).view(np.int64))
