@@ -108,6 +108,7 @@ class _Placements:
 
     def stage(self, node: Node, sites: tuple[Site, ...], *, cut: bool = False) -> Placement:
         """`sites` run the node. With `cut`, a LIMIT on top only trims what a later one counts."""
+        self._running.append(sites)
         given = node.values if isinstance(node, WithScalars) else ()
         _require(node, set(scalars_in(node)) <= set(given), "a subquery's value does not reach it")
         if isinstance(node, WithScalars):
@@ -119,7 +120,6 @@ class _Placements:
             node = node.input
         while cut and isinstance(node, Limit | LimitBy) and not node.offset:
             node = node.input
-        self._running.append(sites)
         placement = self._spread(node)
         self._running.pop()
         _require(node, set(placement.sites) <= set(sites), "rows lie where the step does not run")
