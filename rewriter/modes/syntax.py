@@ -18,7 +18,7 @@ def children(node: exp.Expr) -> list[exp.Expr]:
     """But for identifiers, which are half of a tree and tell nothing that their parents do not."""
     if isinstance(node, exp.With):
         return [cte for cte in node.expressions if not is_query_definition(cte)]
-    found = []
+    found: list[exp.Expr] = []
     for value in node.args.values():
         if type(value) is list:
             found += filter(_is_child, value)

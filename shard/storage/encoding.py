@@ -115,7 +115,7 @@ def _text(array: pa.Array, out: StreamWriter) -> Recipe:
 
 
 def _offsets(offsets: Words, out: StreamWriter) -> Recipe:
-    return encode_numbers(offsets - offsets[0], out)
+    return encode_numbers(offsets - offsets[0] if offsets[0] else offsets, out)
 
 
 def _read_offsets(recipe: Recipe, data: pa.Buffer, rows: int) -> pa.Buffer:

@@ -13,10 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardjoin.plan.part import dump_json, load_value
+from shardjoin.shard.keys.compare import compare_rows, leading_bytes
+from shardjoin.shard.keys.jit import kernel
+from shardjoin.shard.keys.views import Bytes, Words, strings
 from shardjoin.shard.storage.numbers import Recipe
 
 MAX_BOUND_BYTES = 128
 GRANULE_ROWS = 65536
+_FEWEST_FOR_KERNEL = 16384  # strings; Arrow is through fewer before a kernel would be loaded
 
 Bound: TypeAlias = int | bytes
 Range: TypeAlias = tuple[Bound, Bound] | None  # None: not known
@@ -99,5 +103,22 @@ def _range(array: pa.Array) -> Range:
     if not is_text and not array.null_count:
         values = array.to_numpy()  # whose min and max are several times faster than Arrow's
         return int(values.min()), int(values.max())
-    low, high = (end.as_py() for end in pc.min_max(array).values())
+    if is_text and not array.null_count and len(array) >= _FEWEST_FOR_KERNEL:
+        low, high = (array[row].as_py() for row in _extreme_rows(*strings(array)))
+    else:
+        low, high = (end.as_py() for end in pc.min_max(array).values())
     return None if is_text and max(len(low), len(high)) > MAX_BOUND_BYTES else (low, high)
+
+
+@kernel
+def _extreme_rows(offsets: Words, data: Bytes) -> tuple[int, int]:
+    """The rows of the least and the greatest string. Most rows are passed by their first word."""
+    low = high = 0
+    least = greatest = leading_bytes(data, offsets[0], offsets[1] - offsets[0])
+    for row in range(1, len(offsets) - 1):
+        word = leading_bytes(data, offsets[row], offsets[row + 1] - offsets[row])
+        if word <= least and compare_rows(offsets, data, row, offsets, data, low) < 0:
+            low, least = row, word
+        elif word >= greatest and compare_rows(offsets, data, row, offsets, data, high) > 0:
+            high, greatest = row, word
+    return low, high

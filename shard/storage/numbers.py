@@ -10,6 +10,7 @@ The low planes are mostly noise and stay as they are. The high ones compress to 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardjoin.shard.keys.jit import kernel
-from shardjoin.shard.keys.views import Bytes, allocate, filled, view
+from shardjoin.shard.keys.views import Bytes, allocate, filled, read_only, view
 from shardjoin.shard.storage.streams import (
     UNCOMPRESSED,
     ZSTD,
@@ -40,19 +41,17 @@ def encode_numbers(numbers: Numbers, out: StreamWriter) -> Recipe:
     if numbers.dtype.kind == "f":
         return _floats(numbers, out)
     recipe: Recipe = {"as": "planes"}
-    spread, low = numbers, numbers.min()
-    if _steps_are_smaller(_sample(numbers), low):
-        spread = np.empty_like(numbers)
-        np.subtract(numbers[1:], numbers[:-1], out=spread[1:])
-        spread[0] = spread[1]
-        spread = spread.view(f"i{numbers.itemsize}")
-        recipe["start"], low = _wrapped(int(numbers[0]) - int(spread[0]), numbers), spread.min()
-    width = ((int(spread.max()) - int(low)).bit_length() + 7) // 8
-    rest = spread - low
-    if width > 2 and _repeats_whole_values(_sample(numbers), _sample(rest), width):
+    signed, low = read_only(numbers.view(f"i{numbers.itemsize}")), numbers.min()
+    if by_steps := _steps_are_smaller(_sample(numbers), low):
+        low, high = _range_of_steps(signed)
+        recipe["start"] = _wrapped(2 * int(numbers[0]) - int(numbers[1]), numbers)
+    else:
+        high = numbers.max()
+    base, width = _wrapped(int(low), numbers), ((int(high) - int(low)).bit_length() + 7) // 8
+    if width > 2 and _repeats_whole_values(_sample(signed), base, by_steps, width):
         return _plain(numbers, out)
-    planes = [out.add(plane, ZSTD) for plane in _planes(rest, width)]
-    return recipe | {"base": _wrapped(int(low), numbers), "planes": planes}
+    planes = [out.add(plane, ZSTD) for plane in _planes(signed, base, by_steps, width)]
+    return recipe | {"base": base, "planes": planes}
 
 
 def decode_numbers(recipe: Recipe, data: pa.Buffer, dtype: np.dtype[Any], count: int) -> Numbers:
@@ -111,15 +110,39 @@ def _mean_bits(numbers: Numbers) -> float:
     return float(np.log2(np.abs(numbers.astype(np.float32)) + 1).mean())
 
 
-def _repeats_whole_values(sample: Numbers, rest: Numbers, width: int) -> bool:
+def _repeats_whole_values(sample: Numbers, base: int, by_steps: bool, width: int) -> bool:
     """As hashes of a few things do. Planes would pay for each repeat once in every plane."""
-    in_planes = sum(map(compressed_size, _planes(rest, width)))
+    in_planes = sum(map(compressed_size, _planes(sample, base, by_steps, width)))
     return compressed_size(sample) < 0.75 * in_planes
 
 
-def _planes(numbers: Numbers, width: int) -> list[Bytes]:
-    by_byte = numbers.view(np.uint8).reshape(len(numbers), numbers.itemsize)
-    return [np.ascontiguousarray(by_byte[:, byte]) for byte in range(width)]
+def _planes(numbers: Numbers, base: int, by_steps: bool, width: int) -> Iterator[Bytes]:
+    for byte in range(width):
+        plane = np.empty(len(numbers), np.uint8)
+        _fill_plane(numbers, np.uint64(base), by_steps, np.uint64(8 * byte), plane)
+        yield plane
+
+
+@kernel
+def _fill_plane(numbers: Numbers, base: Any, by_steps: bool, shift: Any, plane: Bytes) -> None:
+    """With no array of the differences, whose fresh pages would cost more than all the rest."""
+    if by_steps:
+        for i in range(len(plane) - 1):
+            plane[i + 1] = (np.uint64(numbers[i + 1] - numbers[i]) - base) >> shift
+        plane[0] = plane[1]
+    else:
+        for i in range(len(plane)):
+            plane[i] = (np.uint64(numbers[i]) - base) >> shift
+
+
+@kernel
+def _range_of_steps(numbers: Numbers) -> tuple[Any, Any]:
+    """A step wraps around as the numbers do."""
+    low = high = numbers.dtype.type(numbers[1] - numbers[0])
+    for i in range(len(numbers) - 1):
+        step = numbers.dtype.type(numbers[i + 1] - numbers[i])
+        low, high = min(low, step), max(high, step)
+    return low, high
 
 
 def _wrapped(number: int, like: Numbers) -> int:

@@ -12,8 +12,8 @@ Stream: TypeAlias = list[Any]  # start, size, and if it is compressed the method
 
 _ALIGNMENT = 8
 _FEWEST_COMPRESSED_BYTES = 256
-_WORTHWHILE = 0.875  # of its size; above that, decompressing costs more than it saves
-_PROBED_FROM_BYTES, _PROBED_SHARE, _PROMISING = 128 << 10, 16, 0.95
+_WORTHWHILE = 0.75  # of its size; above that, the time both ways costs more than the bytes save
+_PROBED_FROM_BYTES, _PROBED_SHARE, _PROMISING = 128 << 10, 16, 0.8
 _GENERAL_CODEC = re.compile(r"\b(NONE|ZSTD|LZ4HC|LZ4)\w*(?:\s*\(\s*(\d+))?", re.IGNORECASE)
 
 
