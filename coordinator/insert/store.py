@@ -63,10 +63,8 @@ class PartWriter:
         )
         destination = Destination(route.sites, route.key, route.slots, write, table is local)
         environment = rows.environment or self.compiler.environment
-        planned = plan(
-            NumberInserted(root, OFFSET) if gets_numbers else root, environment, destination
-        )
-        planned = replace(planned, inputs={**planned.inputs, **rows.inputs})
+        root = NumberInserted(root, OFFSET) if gets_numbers else root
+        planned = plan(root, environment, destination, rows.inputs)
         placements = route.placements if planned.follows_key else dict.fromkeys(route.sites)
         changed = treatment.changed_columns(stored)
         return [part.after_changing(changed) for part in self.writing.execute(planned, placements)]

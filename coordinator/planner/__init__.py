@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from shardjoin.coordinator.planner.constants import ConstantFolder
 from shardjoin.coordinator.planner.distribute import Distributor
-from shardjoin.coordinator.planner.environment import Destination, Environment, Plan, Stored
+from shardjoin.coordinator.planner.environment import (
+    Batches,
+    Destination,
+    Environment,
+    Plan,
+    Stored,
+)
 from shardjoin.coordinator.planner.lowering import lower
 from shardjoin.coordinator.planner.moves import gather
 from shardjoin.coordinator.planner.planning import Planning
@@ -28,17 +36,25 @@ def plan_query(query: Query, environment: Environment) -> Plan:
     """For a SELECT's client. With totals, their row comes first; see `WithTotals`."""
     root = _within_result_limit(query.root, environment.settings)
     root = WithTotals(root, query.totals) if query.totals else root
-    return _plan(root, environment, None, limits_reads=True)
+    return _plan(root, environment, None, {}, limits_reads=True)
 
 
-def plan(root: Node, environment: Environment, destination: Destination | None = None) -> Plan:
-    """A plan that brings `root`'s rows to the coordinator, or writes them to `destination`."""
+def plan(
+    root: Node,
+    environment: Environment,
+    destination: Destination | None = None,
+    inputs: Mapping[str, Batches] | None = None,
+) -> Plan:
+    """A plan that brings `root`'s rows to the coordinator, or writes them to `destination`.
+
+    `inputs` feed the `Input` steps that `root` already has.
+    """
     inserts_select = destination is not None and any(isinstance(n, Select) for n in root.walk())
     settings = environment.settings
     is_limited = inserts_select and settings.max_rows_to_read > 0
     if is_limited and settings.read_overflow_mode == "break":
         raise not_implemented("INSERT … SELECT under read_overflow_mode = 'break'")
-    return _plan(root, environment, destination, limits_reads=is_limited)
+    return _plan(root, environment, destination, inputs or {}, limits_reads=is_limited)
 
 
 def _within_result_limit(root: Node, settings: Settings) -> Node:
@@ -50,7 +66,12 @@ def _within_result_limit(root: Node, settings: Settings) -> Node:
 
 
 def _plan(
-    root: Node, environment: Environment, destination: Destination | None, *, limits_reads: bool
+    root: Node,
+    environment: Environment,
+    destination: Destination | None,
+    inputs: Mapping[str, Batches],
+    *,
+    limits_reads: bool,
 ) -> Plan:
     planning = Planning.of(environment)
     optimized = optimize(lower(root, planning), planning)
@@ -62,7 +83,7 @@ def _plan(
         physical = with_scalars(physical, logical, distributor.place)
     return Plan(
         inline_single_readers(physical, planning),
-        planning.inputs,
+        {**planning.inputs, **inputs},
         optimized,
         keeps_order=is_sorted(logical) and not destination,
         limits_reads=limits_reads,

@@ -105,10 +105,8 @@ def _create(
 
 
 def _batches(rows: NewRows, table: Table, compiler: Compiler, runner: Runner) -> tuple[Batch, ...]:
-    planned = plan(checked(rows.root, rows.columns, table, compiler.scope), compiler.environment)
-    batches = runner.collect(
-        replace(planned, inputs={**planned.inputs, **rows.inputs}), writes=True
-    )
+    root = checked(rows.root, rows.columns, table, compiler.scope)
+    batches = runner.collect(plan(root, compiler.environment, inputs=rows.inputs), writes=True)
     runner.stats.rows_written += sum(batch.rows for batch in batches)
     stored = {column.name: rows.columns[column.name] for column in stored_columns(table)}
     return tuple(

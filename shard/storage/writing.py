@@ -46,7 +46,9 @@ def _write(node: Write, context: Context) -> Iterator[Batch]:
 def _by_partition(batches: Iterable[Batch], node: Write) -> Iterator[tuple[str, Batch]]:
     """Each run of rows with its partition as text, in which NaN equals itself."""
     for batch in batches:
-        if batch.rows:
+        if batch.rows and not node.partition:
+            yield "", batch
+        elif batch.rows:
             for start, stop in pairwise([*run_starts(batch, node.partition).tolist(), batch.rows]):
                 piece = batch.slice(start, stop - start)
                 yield repr(_partition_of(piece, node)), piece

@@ -97,6 +97,16 @@ def test_every_layout_is_read_back(store, small_batches, monkeypatch, encoded_fr
     assert Part.from_fields(json.loads(dump_json(part.fields()))) == part
 
 
+@pytest.mark.parametrize("prefix", [b"", b"1234567", b"a long way in common"])
+def test_the_range_of_many_strings_is_exact(monkeypatch, prefix):
+    monkeypatch.setattr(index, "_FEWEST_FOR_KERNEL", 1)
+    dice = random.Random(0)
+    for _ in range(200):
+        words = [prefix + bytes(dice.choices(b"\0a\xff", k=dice.randrange(11))) for _ in range(9)]
+        batch = pa.record_batch({"s": pa.array(words, pa.large_binary())}).slice(2)
+        assert index.granules_of(batch)[0].ranges == ((min(words[2:]), max(words[2:])),)
+
+
 def shapes_of_numbers(dtype, dice):
     limits, rows = np.iinfo(dtype), 3000
     anything = dice.integers(limits.min, limits.max, rows, dtype, endpoint=True)
