@@ -18,6 +18,7 @@ from shardjoin.formats.registry import find_format
 from shardjoin.formats.result import Output
 from shardjoin.formats.rows import IncomingRows
 from shardjoin.formats.stats import Stats
+from shardjoin.rewriter.resolve.constants import CLICKHOUSE_VERSION
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.settings import Settings
 from shardjoin.shard.batch import Batch
@@ -105,6 +106,9 @@ class ClientSession(ABC):
 
     def verify(self) -> None:  # noqa: B027
         """Refuses a password that `authenticate` could not judge. A statement would do so too."""
+
+    def version_and_zone(self) -> tuple[str, str]:
+        return CLICKHOUSE_VERSION, self.settings({}).session_timezone
 
     @abstractmethod
     def settings(self, changes: Mapping[str, object]) -> Settings:

@@ -70,6 +70,10 @@ class UpstreamSession(ClientSession):
     def verify(self) -> None:
         self.session.authenticate()
 
+    def version_and_zone(self) -> tuple[str, str]:
+        facts = self.session.gateway.surveyor.recent().facts
+        return facts.version, self.session.options.get("session_timezone") or facts.zone
+
     def settings(self, changes: Mapping[str, object]) -> Settings:
         return _UNLIMITED
 

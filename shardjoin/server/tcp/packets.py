@@ -10,7 +10,7 @@ from enum import IntEnum
 from functools import cache
 
 from shardjoin.formats.wire import ByteReader, string, varint
-from shardjoin.rewriter.resolve.constants import CLICKHOUSE_VERSION, PROTOCOL_REVISION
+from shardjoin.rewriter.resolve.constants import PROTOCOL_REVISION
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.quoting import to_bytes
 from shardjoin.semantics.settings import Settings, describe
@@ -163,10 +163,11 @@ def _defaults() -> dict[str, str]:
     return {setting.name: setting.default for setting in describe(Settings())}
 
 
-def hello(revision: int) -> bytes:
-    major, minor, patch, _ = map(int, CLICKHOUSE_VERSION.split("."))
+def hello(revision: int, version: str, zone: str) -> bytes:
+    """A client reads and writes a DateTime that names no time zone in this one."""
+    major, minor, patch = map(int, re.findall(r"\d+", version)[:3])
     parts = [varint(FromServer.HELLO), string("ClickHouse"), varint(major), varint(minor)]
-    parts += [varint(PROTOCOL_REVISION), string("UTC")]
+    parts += [varint(PROTOCOL_REVISION), string(zone)]
     parts += [string("shardjoin")] * (revision >= Since.DISPLAY_NAME)
     parts += [varint(patch)] * (revision >= Since.VERSION_PATCH)
     return b"".join(parts)

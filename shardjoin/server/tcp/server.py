@@ -125,7 +125,7 @@ class NativeServer:
         if hello.database not in ("", "default"):
             use = Submission(f"USE {quote_identifier(hello.database)}", "")
             session.execute(use, lambda _: None).close()
-        link.send(packets.hello(hello.revision))
+        link.send(packets.hello(hello.revision, *session.version_and_zone()))
         if hello.revision >= Since.ADDENDUM:
             link.reader.text()  # the quota key
         link.deadline = float("inf")

@@ -6,12 +6,14 @@ import random
 import threading
 
 import pytest
+from clickhouse_driver import Client
 
 from shardjoin.coordinator.shuffle import Declined, reading
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.upstream.address import Login
 from tests.check.servers import SERVER, ServerError
 from tests.gateway.shuffle.route import TYPED, Route, in_any_order, new_process, run, text_of
+from tests.gateway.support import served
 from tests.runtime.support import eventually
 from tests.support.clickhouse_pair import PASSWORD, RealCluster
 
@@ -184,6 +186,13 @@ def test_grants_and_quotas_hold_and_no_password_shows(route, caplog):
     prepared = route.prepared(JOIN, login=login("reader"))
     shown = (denied, wrong, exceeded.value, prepared.explain(), vars(prepared))
     assert PASSWORD not in f"{shown}{prepared._query.plan}{caplog.text}"
+
+
+def test_a_native_client_is_told_the_servers_version_and_time_zone(servers):
+    with served(servers.urls) as listener, Client(*listener.tcp_address.split(":")) as client:
+        [(moment, version)] = client.execute("SELECT toDateTime('2020-01-02 03:04:05'), version()")
+        told = ".".join(map(str, client.connection.server_info.version_tuple()))
+    assert (str(moment), told) == ("2020-01-02 03:04:05", version)
 
 
 def test_an_error_amid_a_reply_is_the_servers_own(route):
