@@ -101,6 +101,16 @@ class Glance:
         is_held = self.word(0) in ("INSERT", "EXPLAIN") and "SELECT" in self.words
         return is_held or self.word(0) in _QUERIES
 
+    @property
+    def only_types_a_query(self) -> bool:
+        """The server works out its columns, and reads no row."""
+        is_view = self.words[:2] == ["CREATE", "VIEW"] or self.words[1:4] == [
+            "OR",
+            "REPLACE",
+            "VIEW",
+        ]
+        return (is_view or self.word(0) in ("DESC", "DESCRIBE")) and "SELECT" in self.words
+
     @cached_property
     def pairs(self) -> frozenset[tuple[str, str]]:
         return frozenset(zip(self.words, self.words[1:], strict=False))

@@ -55,7 +55,7 @@ class Router:
     def route(
         self, glance: Glance, requester: Requester, wishes: Wishes, *, at_a_glance: bool
     ) -> StatementRoute:
-        if not glance.runs_a_query:
+        if not (glance.runs_a_query or glance.only_types_a_query):
             return StatementRoute(UNCHANGED, glance.sql)
         asked = _asked(glance, requester)
         if asked.get(MODE_SETTING, "default").lower() != "default":
@@ -65,6 +65,8 @@ class Router:
         try:
             if (evidence := self.evidence(glance, requester)) is None:
                 return StatementRoute(UNCHANGED, glance.sql)
+            if glance.only_types_a_query:
+                return _under_any_mode(glance, evidence)
             may_read_rows = not self.policy.observe_only
             return RouteChoice(glance, wishes, evidence, self.shuffler, may_read_rows).route()
         except NotAnalysed as failure:
@@ -143,6 +145,13 @@ class Router:
             if (reached := reach.names_reached(named, survey)) <= names:
                 return survey, reached
             names |= reached
+
+
+def _under_any_mode(glance: Glance, evidence: Evidence) -> StatementRoute:
+    """`deny` would refuse a join that is not even run. A read-only user may not lift it."""
+    if evidence.settings.get("readonly") == "1":
+        return StatementRoute(UNCHANGED, glance.sql)
+    return StatementRoute("its query is not run", glance.sql, settings={MODE_SETTING: "allow"})
 
 
 def _named_by_parameters(glance: Glance, requester: Requester) -> set[str]:

@@ -41,12 +41,13 @@ def scripted(reply, tls=None):
                 link, _ = listener.accept()
             except OSError:
                 return
+            answer = next(replies)  # even if this client is gone before it is heard
             with suppress(OSError), tls.wrap_socket(link, True) if tls else link as link:
                 request = b""
                 while not request.endswith((b"1", b"ASYNC")) and (more := link.recv(1 << 16)):
                     request += more
                 requests.append(request)
-                link.sendall(next(replies))
+                link.sendall(answer)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, daemon=True).start()

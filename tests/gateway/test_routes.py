@@ -93,6 +93,13 @@ def test_a_join_in_a_view_is_exact_and_the_view_is_stored_as_written(pair, db, j
     assert db.query("SELECT count() FROM both").rows() == [(5,)]
 
 
+def test_a_join_that_is_not_run_is_not_denied(db, joined):
+    sql = "SELECT k FROM default.a ALL INNER JOIN (SELECT k FROM default.b) USING k"
+    assert db.query(f"DESCRIBE ({sql})").rows()[0][:2] == ("k", "Int64")
+    db.query(f"CREATE VIEW matched AS {sql}")
+    assert db.query("SELECT count() FROM matched").rows() == [(5,)]
+
+
 def test_an_insert_selects_the_exact_rows(db, joined, make_table):
     make_table("copy", "SELECT 0, 0")
     db.query("INSERT INTO copy SELECT k, 1 FROM a JOIN (SELECT v AS k FROM b) USING k")
