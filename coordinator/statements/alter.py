@@ -22,6 +22,7 @@ from shardjoin.rewriter import actions as a
 from shardjoin.rewriter import ddl
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.ddl.names import existing
+from shardjoin.rewriter.ddl.views import source_of
 from shardjoin.rewriter.sql.nodes import call_node
 from shardjoin.rewriter.statements import Alter
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -62,6 +63,8 @@ def _redefine(
             table = _define(writing, table, definition, renamed)
     if not steps:
         return table
+    if any(isinstance(action, a.DropColumn) for action, _ in steps):
+        _require_views_to_run(table, compiler)
     retyped = [
         s for s in table.parts.values() if any(c.stored_type for c in s.part.columns.values())
     ]
@@ -71,6 +74,31 @@ def _redefine(
     ):
         return materialize_ttl(writing, table, None)
     return table
+
+
+def _require_views_to_run(altered: StoredTable, compiler: Compiler) -> None:
+    """A view that lost a column would fail every insert."""
+    name, after = (
+        altered.definition.name,
+        compiler.seeing(compiler.snapshot.state.with_table(altered)),
+    )
+    for view in compiler.snapshot.catalog.tables.values():
+        if (
+            view.feed
+            and source_of(view) == name
+            and (error := _fault(view.feed, after))
+            and not _fault(view.feed, compiler)
+        ):
+            message = f"The materialized view {view.name} reads a dropped column: {error.message}"
+            raise Error(Code.ALTER_OF_COLUMN_IS_FORBIDDEN, message)
+
+
+def _fault(query: exp.Expr, compiler: Compiler) -> Error | None:
+    try:
+        compiler.resolve(query.copy())
+    except Error as error:
+        return error
+    return None
 
 
 def _sets_ttl(action: a.AlterAction) -> bool:

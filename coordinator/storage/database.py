@@ -55,7 +55,7 @@ class Database:
 
     def forget_openings(self) -> None:
         self.save_layout((), {_OPENINGS: ""})
-        self._first_commits = []
+        self._first_commits = list[Commit]()
 
     def open_for_writing(self, commit_number: int) -> None:
         """A file of an older format is migrated now."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -13,13 +13,16 @@ from shardjoin.plan.relation import Filter, Project
 from shardjoin.rewriter.catalog import Expiry, Table
 from shardjoin.rewriter.resolve import Scope, resolve_expression
 from shardjoin.semantics.errors import not_implemented
-from shardjoin.semantics.expr import Column, Expr, Literal
+from shardjoin.semantics.expr import Call, Column, Expr, Literal
 from shardjoin.semantics.functions import call, cast
-from shardjoin.semantics.types import INT64, UINT8, Kind
+from shardjoin.semantics.types import DATE32, INT64, UINT8, Kind, datetime_type
 from shardjoin.shard.storage.write import NEVER
 
 _NEVER = Literal(NEVER, INT64)
 _SECONDS_IN_DAY = Literal(86400, INT64)
+# How the names start of functions that shift a time, or choose one.
+_CARRYING = ("add", "subtract", "plus", "minus", "if", "multiIf", "coalesce", "least", "greatest")
+_CASTS = ("CAST", "_nearestMoment")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def _moment(
     moment: exp.Expr, where: exp.Expr | None, columns: Mapping[str, Column], scope: Scope
 ) -> Expr:
     """Zero means never, as in ClickHouse, and so does NULL."""
-    value = resolve_expression(moment, columns, scope)
+    value = _widened(resolve_expression(moment, columns, scope))
     seconds = call("toInt64", value)
     if value.type.kind in (Kind.DATE, Kind.DATE32):
         seconds = call("multiply", seconds, _SECONDS_IN_DAY)
@@ -77,6 +80,21 @@ def _moment(
     if where is not None:
         holds = call("and", holds, resolve_expression(where, columns, scope))
     return cast(call("ifNull", call("if", holds, seconds, _NEVER), _NEVER), INT64)
+
+
+def _widened(moment: Expr) -> Expr:
+    """Computed in types that cannot wrap: a hundred years on, a DateTime would be in the past."""
+    type_ = moment.type
+    if type_.kind not in (Kind.DATE, Kind.DATETIME):
+        return moment
+    if isinstance(moment, Call) and moment.name.startswith(_CARRYING):
+        return call(moment.name, *map(_widened, moment.args), zone=moment.zone)
+    if isinstance(moment, Call) and moment.name in _CASTS and moment.args[0].type.is_temporal:
+        value, zone = _widened(moment.args[0]), moment.zone
+    else:
+        value, zone = moment, "UTC"
+    wide = DATE32 if type_.kind is Kind.DATE else datetime_type(0, type_.timezone)
+    return cast(value, replace(wide, nullable=type_.nullable), zone)
 
 
 def _is_due(moment: Expr, now: int) -> Expr:

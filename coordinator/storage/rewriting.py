@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import zip_longest
@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from shardjoin.coordinator.planner.environment import Plan
 from shardjoin.coordinator.storage.steps import Columns, RowTreatment, read_parts, write_parts
-from shardjoin.coordinator.storage.table import StoredPart, StoredTable
+from shardjoin.coordinator.storage.table import ColumnChange, StoredPart, StoredTable, ttls_of
 from shardjoin.coordinator.storage.transaction import Transaction, Writer
 from shardjoin.plan.node import Node
 from shardjoin.plan.physical import Exchange, Movement
@@ -96,6 +96,8 @@ def rewrite_groups(
     old = [stored for group in groups.values() for stored in group]
     written = write_rows(writing, rows, columns, table, treatment, placements, old)
     made = [in_place_of(groups[stored.home], stored.after_changing(changed)) for stored in written]
+    if transform:
+        made = [_as_sparse(stored, groups[stored.home], changed, definition) for stored in made]
     if treatment.keeps_rows(definition) and not transform:
         require_same_rows(table, old, made)
     writing.swap(table, old, made)
@@ -142,6 +144,14 @@ def in_place_of(old: Sequence[StoredPart], new: StoredPart) -> StoredPart:
 def require_same_rows(table: StoredTable, old: Group, new: Group) -> None:
     if sum(stored.part.rows for stored in old) != sum(stored.part.rows for stored in new):
         raise Error(Code.LOGICAL_ERROR, f"Rewriting {table.definition.name} changed its row count")
+
+
+def _as_sparse(new: StoredPart, old: Group, changed: Collection[str], table: Table) -> StoredPart:
+    """A column that was never stored goes on following its default, and what that reads."""
+    kept = {*changed, *AGE, *(name for stored in old for name in stored.part.columns)}
+    lacking = frozenset(new.part.columns.keys() - kept)
+    has_ttl = bool(ttls_of(table)) or None  # what it reads may be among them
+    return ColumnChange({}, lacking, {}, has_ttl).applied(new) if lacking else new
 
 
 def _common_placement(group: Group) -> str | None:

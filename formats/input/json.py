@@ -36,7 +36,24 @@ _NULL_TEXTS = ("ᴺᵁᴸᴸ", "NULL")
 _LONGEST_TOKEN = 12  # a cut inside a literal or an escape is reported at its start
 
 
-_DECODER = json.JSONDecoder(parse_float=Fraction, parse_constant=Fraction, strict=False)
+class _Repeating(dict[str, Any]):
+    """An object that has a key twice. A Map takes all its items, and anything else the last."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self._pairs = pairs
+
+    def items(self) -> Any:
+        return self._pairs
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return found if len(found := dict(pairs)) == len(pairs) else _Repeating(pairs)
+
+
+_DECODER = json.JSONDecoder(
+    parse_float=Fraction, parse_constant=Fraction, strict=False, object_pairs_hook=_object
+)
 
 
 def read_json(

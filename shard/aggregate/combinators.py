@@ -44,7 +44,8 @@ def is_distinct(call: AggregateCall) -> bool:
 
 
 def selection_of(call: AggregateCall) -> Selection:
-    nullable = [arg for arg in call.args if arg.type.default is None and skips_nulls(call)]
+    typed = (arg for arg in call.args if arg.type.kind is not Kind.DYNAMIC)  # its NULL is a value
+    nullable = [arg for arg in typed if arg.type.default is None and skips_nulls(call)]
     return Selection(frozenset(nullable), call.condition)
 
 

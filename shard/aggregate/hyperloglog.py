@@ -141,7 +141,7 @@ def _estimates(empty: np.ndarray, inverses: np.ndarray, size: SketchSize) -> np.
         sigma = share + sum(share ** (2**k) * 2 ** (k - 1) for k in range(1, 32))
         ertl = m * m / (2 * np.log(2)) / (m * sigma + inverses)
         estimates = np.where(linear < _LINEAR_UP_TO, linear, np.where(raw > 5 * m, raw, ertl))
-    return (estimates + 0.5).astype(np.int64)
+    return np.asarray(estimates + 0.5, np.int64)
 
 
 @kernel

@@ -29,22 +29,24 @@ def fits(nbytes: float) -> bool:
 
 def check_size(nbytes: float, what: str, code: Code = Code.MEMORY_LIMIT_EXCEEDED) -> None:
     """Call before making something that may be much larger than a function's arguments."""
-    _check(nbytes, _allowed.get(), what, code)
+    if not fits(nbytes):
+        raise _too_large(nbytes, _allowed.get(), what, code)
 
 
 def check_held(nbytes: float, what: str) -> None:
     """Call for values that stay in memory while more are made from them."""
-    _check(nbytes, min(_allowed.get(), _allowed_held.get()), what, Code.MEMORY_LIMIT_EXCEEDED)
+    check_size(nbytes, what)
+    if nbytes > (allowed := _allowed_held.get()):
+        raise _too_large(nbytes, allowed, what, Code.MEMORY_LIMIT_EXCEEDED)
 
 
-def _check(nbytes: float, allowed: int, what: str, code: Code) -> None:
-    if nbytes > allowed:
-        error = _TooLarge(
-            code if nbytes > MAX_RESULT_BYTES else Code.MEMORY_LIMIT_EXCEEDED,
-            f"{what} would take {nbytes:.0f} bytes, and the limit is {allowed}",
-        )
-        error.excess = nbytes / allowed
-        raise error
+def _too_large(nbytes: float, allowed: int, what: str, code: Code) -> _TooLarge:
+    error = _TooLarge(
+        code if nbytes > MAX_RESULT_BYTES else Code.MEMORY_LIMIT_EXCEEDED,
+        f"{what} would take {nbytes:.0f} bytes, and the limit is {allowed}",
+    )
+    error.excess = nbytes / allowed
+    return error
 
 
 def in_pieces(compute: Callable[[Batch], _T], batch: Batch, limit: int) -> Iterator[_T]:

@@ -172,3 +172,20 @@ def test_macros():
         sql = "SELECT DISTINCT getMacro('zone'), getMacro('shard'), getMacro('replica') FROM t"
         assert sorted(db.query(sql).rows()) == [("7", "1", "a"), ("7", "2", "b")]
         assert fails(db, "SELECT getMacro('zones')") == "NO_ELEMENTS_IN_CONFIG"
+
+
+@pytest.mark.parametrize(
+    "ttl",
+    [
+        "toDateTime(at) + INTERVAL 100 YEAR",
+        "toDateTime(at + INTERVAL 100 YEAR)",
+        "toDate(at) + toIntervalDay(k * 50000)",
+        "if(k = 1, toDateTime(at) + 3153600000, toDateTime(at))",
+        "toStartOfDay(at) + INTERVAL 99 YEAR + INTERVAL 1 MONTH",
+    ],
+)
+def test_a_ttl_past_the_end_of_its_type_loses_no_row(db, ttl):
+    db.script(f"""CREATE TABLE e (k UInt8, at DateTime64(3)) ENGINE = MergeTree ORDER BY k TTL {ttl};
+        INSERT INTO e VALUES (1, '2024-01-01 00:00:00');
+        OPTIMIZE TABLE e FINAL""")
+    assert db.query("SELECT k FROM e").rows() == [(1,)]

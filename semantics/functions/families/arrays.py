@@ -42,6 +42,8 @@ family = Family("Arrays")
 
 
 def _element(array: Expr) -> DataType:
+    if not array.type.elements:  # NULL passes for any parameter
+        raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, "NULL stands where an array or map must")
     return replace(array.type.elements[0], low_cardinality=False)
 
 
@@ -181,7 +183,12 @@ family.define(
     [several(ARRAY)],
     lambda a: a.call("arrayCompact", a.call("arraySort", a.call("arrayConcat", *a))),
 )
-family.define("arraySlice", [ARRAY, INTEGER, optional(INTEGER)], _same_type, strict=False)
+family.define(
+    "arraySlice",
+    [ARRAY, INTEGER, optional(INTEGER)],
+    lambda args: args[0] if args.types[0].kind is Kind.NOTHING else _same_type(args),
+    strict=False,
+)
 family.define("arrayReverse arrayCompact", [ARRAY], _same_type)
 family.define("arrayDistinct", [ARRAY], lambda args: array_of(args.types[0].elements[0].plain))
 family.define("arrayUniq", [ARRAY], UINT32)
