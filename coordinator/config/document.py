@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shardjoin.rewriter.disk import read_bytes
 from shardjoin.semantics.errors import Code, Error, near
@@ -130,7 +130,7 @@ class _YamlTree:
     origin: str
     size: int = 0
 
-    def entry(self, node: yaml.Node, place: yaml.Node, name: str = "", depth: int = 0) -> Entry:
+    def entry(self, node: Any, place: yaml.Node, name: str = "", depth: int = 0) -> Entry:
         self.size += 1
         if depth > MAX_DEPTH or self.size > MAX_ENTRIES:
             raise self._at(place, None, "").error("is too large or nested too deeply")

@@ -81,24 +81,25 @@ def unsigned(array: pa.Array, *, constant: bool = False) -> Keys:
     return read_only(keys)
 
 
-@kernel
 def partition(keys: Keys, slots: Rows, targets: int) -> tuple[Rows, Rows]:
     """Row numbers grouped by target, each group in the order given, and where the groups start."""
+    target_of = np.empty(len(keys), np.uint32)
+    _find_targets(keys, slots, target_of)
+    rows, bounds = np.empty(len(keys) + 1, np.int32), np.zeros(targets + 1, np.int32)
+    (_group_by_scanning if targets <= FEW_TARGETS else _group_by_counting)(target_of, rows, bounds)
+    return rows, bounds
+
+
+@kernel
+def _find_targets(keys: Keys, slots: Rows, target_of: NDArray[np.uint32]) -> None:
     width = np.uint64(len(slots))
     mask = width - np.uint64(1)
-    target_of = np.empty(len(keys), np.uint32)
     if width & mask == 0:
         for row in range(len(keys)):
             target_of[row] = slots[keys[row] & mask]
     else:
         for row in range(len(keys)):
             target_of[row] = slots[keys[row] % width]
-    rows, bounds = np.empty(len(keys) + 1, np.int32), np.zeros(targets + 1, np.int32)
-    if targets <= FEW_TARGETS:
-        _group_by_scanning(target_of, rows, bounds)
-    else:
-        _group_by_counting(target_of, rows, bounds)
-    return rows, bounds
 
 
 @kernel

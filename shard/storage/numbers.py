@@ -18,7 +18,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardjoin.shard.keys.jit import kernel
-from shardjoin.shard.keys.views import Bytes, allocate, filled, read_only, view
+from shardjoin.shard.keys.views import Bytes, allocate, filled, view
 from shardjoin.shard.storage.streams import (
     UNCOMPRESSED,
     ZSTD,
@@ -31,6 +31,7 @@ Recipe: TypeAlias = dict[str, Any]  # how to decode, as the index has it; "as" n
 Numbers: TypeAlias = NDArray[Any]
 
 _SAMPLE_ROWS = 4096
+_BLOCK_ROWS = 32768  # a whole batch's temporaries would cost more in fresh pages than all the rest
 _BITS_SAVED_BY_STEPS = 2  # the fewest that pay for adding the steps up again
 _MOST_DECIMALS = 6
 
@@ -41,17 +42,18 @@ def encode_numbers(numbers: Numbers, out: StreamWriter) -> Recipe:
     if numbers.dtype.kind == "f":
         return _floats(numbers, out)
     recipe: Recipe = {"as": "planes"}
-    signed, low = read_only(numbers.view(f"i{numbers.itemsize}")), numbers.min()
+    low = numbers.min()
     if by_steps := _steps_are_smaller(_sample(numbers), low):
-        low, high = _range_of_steps(signed)
+        lows, highs = zip(*((each.min(), each.max()) for each in _steps(numbers)), strict=True)
+        low, high = min(lows), max(highs)
         recipe["start"] = _wrapped(2 * int(numbers[0]) - int(numbers[1]), numbers)
     else:
         high = numbers.max()
-    base, width = _wrapped(int(low), numbers), ((int(high) - int(low)).bit_length() + 7) // 8
-    if width > 2 and _repeats_whole_values(_sample(signed), base, by_steps, width):
+    width = ((int(high) - int(low)).bit_length() + 7) // 8
+    if width > 2 and _repeats_whole_values(_sample(numbers), low, by_steps, width):
         return _plain(numbers, out)
-    planes = [out.add(plane, ZSTD) for plane in _planes(signed, base, by_steps, width)]
-    return recipe | {"base": base, "planes": planes}
+    planes = [out.add(plane, ZSTD) for plane in _planes(numbers, low, by_steps, width)]
+    return recipe | {"base": _wrapped(int(low), numbers), "planes": planes}
 
 
 def decode_numbers(recipe: Recipe, data: pa.Buffer, dtype: np.dtype[Any], count: int) -> Numbers:
@@ -110,39 +112,31 @@ def _mean_bits(numbers: Numbers) -> float:
     return float(np.log2(np.abs(numbers.astype(np.float32)) + 1).mean())
 
 
-def _repeats_whole_values(sample: Numbers, base: int, by_steps: bool, width: int) -> bool:
+def _repeats_whole_values(sample: Numbers, low: Any, by_steps: bool, width: int) -> bool:
     """As hashes of a few things do. Planes would pay for each repeat once in every plane."""
-    in_planes = sum(map(compressed_size, _planes(sample, base, by_steps, width)))
+    in_planes = sum(map(compressed_size, _planes(sample, low, by_steps, width)))
     return compressed_size(sample) < 0.75 * in_planes
 
 
-def _planes(numbers: Numbers, base: int, by_steps: bool, width: int) -> Iterator[Bytes]:
-    for byte in range(width):
-        plane = np.empty(len(numbers), np.uint8)
-        _fill_plane(numbers, np.uint64(base), by_steps, np.uint64(8 * byte), plane)
-        yield plane
+def _blocks(numbers: Numbers) -> Iterator[Numbers]:
+    return (numbers[start : start + _BLOCK_ROWS] for start in range(0, len(numbers), _BLOCK_ROWS))
 
 
-@kernel
-def _fill_plane(numbers: Numbers, base: Any, by_steps: bool, shift: Any, plane: Bytes) -> None:
-    """With no array of the differences, whose fresh pages would cost more than all the rest."""
-    if by_steps:
-        for i in range(len(plane) - 1):
-            plane[i + 1] = (np.uint64(numbers[i + 1] - numbers[i]) - base) >> shift
-        plane[0] = plane[1]
-    else:
-        for i in range(len(plane)):
-            plane[i] = (np.uint64(numbers[i]) - base) >> shift
+def _steps(numbers: Numbers) -> Iterator[Numbers]:
+    """One for each number, in blocks. The first is taken to equal the second."""
+    signed = numbers.view(f"i{numbers.itemsize}")
+    yield signed[1:2] - signed[:1]
+    yield from map(np.subtract, _blocks(signed[1:]), _blocks(signed[:-1]))
 
 
-@kernel
-def _range_of_steps(numbers: Numbers) -> tuple[Any, Any]:
-    """A step wraps around as the numbers do."""
-    low = high = numbers.dtype.type(numbers[1] - numbers[0])
-    for i in range(len(numbers) - 1):
-        step = numbers.dtype.type(numbers[i + 1] - numbers[i])
-        low, high = min(low, step), max(high, step)
-    return low, high
+def _planes(numbers: Numbers, low: Any, by_steps: bool, width: int) -> list[Bytes]:
+    planes, start = [np.empty(len(numbers), np.uint8) for _ in range(width)], 0
+    for block in (_steps if by_steps else _blocks)(numbers) if width else ():
+        rest = (block - low).view(np.uint8)
+        for byte, plane in enumerate(planes):
+            plane[start : start + len(block)] = rest[byte :: numbers.itemsize]
+        start += len(block)
+    return planes
 
 
 def _wrapped(number: int, like: Numbers) -> int:
