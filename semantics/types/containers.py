@@ -38,6 +38,8 @@ def map_of(key: DataType, value: DataType) -> DataType:
 
 
 def key_and_value(map_: DataType) -> tuple[DataType, DataType]:
+    if not map_.elements:  # NULL passes for any parameter
+        raise Error(Code.ILLEGAL_TYPE_OF_ARGUMENT, "NULL stands where a map must")
     key, value = map_.elements[0].elements
     return key, value
 

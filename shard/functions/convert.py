@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from shardjoin.semantics.convertible import check_convertible, converter, element_places, zipped
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.functions.families.casts import check_convertible, converter, zipped
 from shardjoin.semantics.functions.text_values import out_of_range, storage_range, value_range
 from shardjoin.semantics.types import INT64, DataType, Kind, Value
 from shardjoin.semantics.zones import DAY
@@ -111,9 +111,15 @@ class _Conversion:
             return replace(self, source=zipped(source)).run(keys.holding(entries))
         if target.is_list:
             lists = Lists.of(array)
-            return lists.holding(self._element(0, lists.elements))
+            return lists.holding(self._element(0, 0, lists.elements))
         if target.kind is Kind.TUPLE:
-            fields = [self._element(i, array.field(i)) for i in range(len(target.elements))]
+            places = zip(element_places(source, target), target.elements, strict=True)
+            fields = [
+                repeat(type_.default, type_, len(array))
+                if at is None
+                else self._element(at, n, array.field(at))
+                for n, (at, type_) in enumerate(places)
+            ]
             return pa.StructArray.from_arrays(fields, fields=list(layout(target)))
         result = self._numbers(vectors.fill_nulls(array, source), array)
         return (
@@ -128,8 +134,8 @@ class _Conversion:
                 raise
             return None
 
-    def _element(self, index: int, array: pa.Array) -> pa.Array:
-        source, target = self.source.elements[index], self.target.elements[index]
+    def _element(self, origin: int, index: int, array: pa.Array) -> pa.Array:
+        source, target = self.source.elements[origin], self.target.elements[index]
         return convert(array, source, target, self.zone, self.policy)
 
     def _read(self, text: pa.Array) -> pa.Array:

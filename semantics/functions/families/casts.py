@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from shardjoin.semantics import types
-from shardjoin.semantics.aggregates.states import have_same_states
-from shardjoin.semantics.errors import Code, Error, not_implemented
+from shardjoin.semantics.convertible import (
+    check_convertible,
+    conversion_can_fail,
+)
+from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import exactly, literal
@@ -29,12 +32,9 @@ from shardjoin.semantics.types import (
     STRING,
     DataType,
     Kind,
-    Value,
-    array_of,
     datetime_type,
     decimal,
     fixed_string,
-    tuple_of,
 )
 from shardjoin.semantics.types.names import PLAIN_TYPES
 from shardjoin.semantics.types.numbers import DECIMAL_DIGITS
@@ -49,51 +49,6 @@ _YEAR_2300 = 10_413_792_000  # in seconds
 # Unlike a cast, toDateTimeOrNull reads only these forms.
 _TIME = r"^(\d{4}\D\d\d\D\d\d(\D\d\d\D\d\d\D\d\d)?|\d{9,10})"
 _PLAIN_TIME = {"DateTime": _TIME + "$", "DateTime64": _TIME + r"(\.\d*)?$"}
-
-
-def converter(source: DataType, target: DataType) -> Callable[[Value], Value] | None:
-    """The cast between the two types that either's descriptor knows."""
-    found = (type_.descriptor.converter(source.plain, target.plain) for type_ in (source, target))
-    return next(filter(None, found), None)
-
-
-def zipped(arrays: DataType) -> DataType:
-    """For a tuple of arrays, the array of tuples."""
-    return array_of(tuple_of(*(array.elements[0] for array in arrays.elements)))
-
-
-def check_convertible(source: DataType, target: DataType) -> None:
-    if target.is_opaque:
-        raise not_implemented(f"Type {target}")
-    if source.kind is Kind.NOTHING or source.is_string or target.kind is Kind.STRING:
-        return
-    if source.kind is Kind.DYNAMIC or converter(source, target) or have_same_states(source, target):
-        return
-    if target.kind is Kind.MAP and [e.kind for e in source.elements] == [Kind.ARRAY] * 2:
-        source = zipped(source)
-    alike = source.kind is target.kind or (source.is_list and target.is_list)
-    alike &= source.kind is not Kind.AGGREGATE_FUNCTION
-    if alike and len(source.elements) == len(target.elements):
-        for pair in zip(source.elements, target.elements, strict=True):
-            check_convertible(*pair)
-    elif not (source.descriptor.is_countable and target.descriptor.is_countable):
-        code = Code.TYPE_MISMATCH if target.elements else Code.ILLEGAL_TYPE_OF_ARGUMENT
-        raise Error(code, f"Cannot convert {source} to {target}")
-
-
-def _conversion_can_fail(source: DataType, target: DataType) -> bool:
-    if source.kind is Kind.DYNAMIC or (source.nullable and not target.nullable):
-        return True
-    if source.plain == target.plain or source.kind is Kind.NOTHING or target.kind is Kind.STRING:
-        return False
-    if converter(source, target) or (source.elements and source.kind is not target.kind):
-        return True
-    if source.elements:
-        return any(map(_conversion_can_fail, source.elements, target.elements))
-    if source.is_string:
-        return not target.nullable or target.kind in (Kind.ENUM, Kind.FIXED_STRING)
-    inexact = source.kind in (Kind.FLOAT, Kind.DECIMAL) and target.kind is not Kind.FLOAT
-    return inexact or target.kind in (Kind.DECIMAL, Kind.ENUM, Kind.DATETIME64, Kind.INTERVAL)
 
 
 @family.signature("_cast", [ANY, ANY], strict=False)
@@ -140,7 +95,7 @@ family.define(
     aliases=("_CAST",),
     any_case=True,
     strict=False,
-    can_fail=lambda call: _conversion_can_fail(call.args[0].type, call.type),
+    can_fail=lambda call: conversion_can_fail(call.args[0].type, call.type),
 )
 
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from shardjoin.semantics.convertible import converter
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import LONG_SET, Call, Expr, Literal
 from shardjoin.semantics.functions.calls import Arguments
 from shardjoin.semantics.functions.constants import exactly, literal
-from shardjoin.semantics.functions.families.casts import converter
 from shardjoin.semantics.functions.family import Family
 from shardjoin.semantics.functions.parameters import ANY, any_number_of
 from shardjoin.semantics.functions.text_values import nearest_in_range, parse_value
