@@ -162,7 +162,7 @@ def private_home(home: Path) -> dict[str, str]:
         "PYTHONPATH": python_path(),
         # Below this size a message rides in the answer, which is cheaper than a trip to the store.
         "RAY_max_direct_call_object_size": str(1 << 20),
-        # By default a used message stays a second, and the pages that the next ones touch, for good.
+        # By default a used message stays for a second, so the next ones touch new pages.
         "RAY_free_objects_period_milliseconds": "0",
         # glibc would keep up to 64 MB of freed memory for each thread, even when told to return it.
         "MALLOC_ARENA_MAX": "1",

@@ -28,10 +28,7 @@ AGENT_OPTIONS = {
     "--dashboard_agent_listen_port": "-1",
     "--runtime_env_agent_port": "-1",
 }
-VARIABLES = {
-    "raylet": {"RAY_enable_pipe_based_agent_to_parent_health_check": "1"},
-    "gcs_server": {"MALLOC_CONF": "narenas:1,dirty_decay_ms:0,tcache:false"},  # it is mostly idle
-}
+AGENT_VARIABLES = {"RAY_enable_pipe_based_agent_to_parent_health_check": "1"}
 
 
 def ray_connection() -> object | None:
@@ -74,12 +71,10 @@ def without_helpers() -> Iterator[None]:
     start = services.start_ray_process
 
     def start_lean(command: list[str], process_type: str, **options: Any) -> object:
-        options["env_updates"] = (options.get("env_updates") or {}) | VARIABLES.get(
-            process_type, {}
-        )
-        return start(
-            _lean(command) if process_type == "raylet" else command, process_type, **options
-        )
+        if process_type == "raylet":
+            command = _lean(command)
+            options["env_updates"] = (options["env_updates"] or {}) | AGENT_VARIABLES
+        return start(command, process_type, **options)
 
     with ExitStack() as held:
         _set_until_closed(held, services, "start_ray_process", start_lean)
