@@ -6,7 +6,7 @@ EXAMPLES ?= 20000
 KILLS ?= 200
 QUERIES ?= 500
 SEED ?= 1
-BENCHMARKS ?= joins joins.limits joins.memory tpch cores latency load storage server protocols check migrations planning functions gateway gateway_shuffle
+BENCHMARKS ?= joins joins.limits joins.memory wide_rows tpch cores latency load storage server protocols check migrations planning functions gateway gateway_shuffle
 
 .PHONY: demo test gateway lint fuzz releases chaos soak hosts clients functions page editor bench
 

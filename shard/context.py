@@ -25,6 +25,8 @@ from shardjoin.shard.storage.transfer import PartHolder
 
 RULED_OUT = "skipping the shard"  # the method of a read whose rows must all lie elsewhere
 WIDE_ROWS = 262144
+LEAST_BATCH_BYTES, MOST_BATCH_BYTES = 256 << 10, 16 << 20
+_BATCHES_IN_LIMIT = 64
 _SPARE_BYTES_FOR_A_ROW = 1024  # so that a batch and what is made of it stay far below any limit
 
 
@@ -86,6 +88,16 @@ class Memory:
         self.used = self.peak = 0
         self._within = within
         self._lock = threading.RLock()  # collecting a dead generator may release at any time
+
+    @property
+    def batch_bytes(self) -> int:
+        """Batches in flight are not reserved, and a plan has a few at each step."""
+        return max(LEAST_BATCH_BYTES, min(self.limit // _BATCHES_IN_LIMIT, MOST_BATCH_BYTES))
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether batches of the usual size would be too much of the limit."""
+        return self.batch_bytes < MOST_BATCH_BYTES
 
     def reserve(self, nbytes: int, purpose: str) -> None:
         """Call before allocating, and `release` as much afterwards."""

@@ -8,13 +8,14 @@ from functools import partial, singledispatch
 from itertools import chain, islice
 
 from shardjoin.plan.node import Node
-from shardjoin.plan.physical import Exchange, JoinRows, SourceRead
+from shardjoin.plan.physical import Exchange, JoinRows, Read, SourceRead
 from shardjoin.plan.relation import Filter, Numbers
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.context import Context
+from shardjoin.shard.keys.sizes import within_bytes
 
-_THINNING = Filter | JoinRows | Exchange  # the steps whose batches may be small
+_THINNING = Filter | JoinRows | Exchange | Read  # the steps whose batches may be small
 
 
 @singledispatch
@@ -62,6 +63,9 @@ def watched(
     stats = context.stats[node]
     started = time.perf_counter()
     batches = operator()
+    if context.memory.is_tight:
+        most = context.memory.batch_bytes
+        batches = (piece for batch in batches for piece in within_bytes(batch, most))
     for batch in context.bundled(node, batches) if isinstance(node, _THINNING) else batches:
         context.check()
         if batch.rows:

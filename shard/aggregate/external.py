@@ -53,6 +53,10 @@ class Workspace:
             self.budget.reserve(nbytes - self.budget.bytes)
         return fits
 
+    def let_go(self) -> None:
+        """Freed pages are worth keeping for the next groups, unless the limit is tight."""
+        (self.budget.start_over if self.context.memory.is_tight else self.budget.release)()
+
 
 @dataclass
 class _Bucket:
@@ -69,12 +73,14 @@ def aggregate_all(
         return
     # A small bucket is merged whatever the budget, or a tiny one would part it to single groups.
     few = max(space.context.settings.max_block_size, _FEW_GROUPS)
+    share = max(space.context.memory.spill_at, LEAST_BYTES)  # which a few long keys may pass
     with SpillFile(space.context, space.stats) as file:
         buckets = [_Bucket() for _ in range(1 << _BUCKET_BITS)]
         for batch in batches:
             (groups.merge if merging else groups.add)(batch)
             space.stats.method = groups.method
-            can_part = not depth or groups.count > few or groups.state_bytes > LEAST_BYTES
+            is_large = groups.state_bytes > LEAST_BYTES or groups.nbytes > share
+            can_part = not depth or groups.count > few or is_large
             if not space.hold(groups.nbytes, can_part and groups.rows > batch.rows) and can_part:
                 _spill(groups, file, buckets, space, depth)
         if not len(file):
@@ -141,4 +147,4 @@ def _spill(
                     in_blocks(states.take(from_values(rows)), space.context)
                 )
                 bucket.hashes |= {hashes[rows].min(), hashes[rows].max()}
-    space.budget.release()
+    space.let_go()

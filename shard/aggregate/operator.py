@@ -23,6 +23,7 @@ from shardjoin.shard.operators.sources import in_blocks
 from shardjoin.shard.sort.sorter import Sorter
 
 _PARTIAL_BYTES = 64 << 20  # a partial table passes its groups on once it is this large
+_BATCHES_IN_STATE = 4  # or once one group's is: that travels as one row, which cannot be cut
 _POOR_REDUCTION = 0.8  # groups for each row, past which a full table was not worth filling
 _PASSED_BATCHES = 128  # how many batches then go ungrouped before it is tried again
 _ROW_NUMBER = Column("#row", UINT64)
@@ -52,14 +53,16 @@ def _grouping(
 
 
 def _partial(groups: GroupedStates, batches: Iterator[Batch], space: Workspace) -> Iterator[Batch]:
+    most = _BATCHES_IN_STATE * space.context.memory.batch_bytes
     for batch in batches:
         groups.add(batch)
         space.stats.method = groups.method
-        if space.hold(groups.nbytes, groups.rows > batch.rows) and groups.nbytes < _PARTIAL_BYTES:
+        is_small = groups.nbytes < _PARTIAL_BYTES and groups.state_bytes <= most * groups.count
+        if space.hold(groups.nbytes, groups.rows > batch.rows) and is_small:
             continue
         futile = groups.keys and groups.count > _POOR_REDUCTION * groups.rows
         yield from in_blocks(groups.take_states(), space.context)
-        space.budget.release()
+        space.let_go()
         if futile:
             yield from map(groups.as_states, islice(batches, _PASSED_BATCHES))
     yield from in_blocks(groups.take_states(), space.context)
@@ -78,7 +81,7 @@ def _distinct(node: Aggregate, batches: Iterator[Batch], space: Workspace) -> It
         if node.phase is Phase.PARTIAL:
             if not fits or seen.nbytes >= _PARTIAL_BYTES:
                 seen = Grouper(types)
-                space.budget.release()
+                space.let_go()
         elif not fits:
             given = Batch(dict(zip(ids, seen.keys(), strict=True)), seen.count)
             rows = _numbered(in_blocks(given, space.context), batches)
@@ -108,5 +111,5 @@ def _distinct_on_disk(
     ):
         for batch in aggregate_all(groups, rows, False, space):
             sorter.add(batch.filter(batch[_ROW_NUMBER].cast(pa.bool_())))
-        space.budget.release()
+        space.let_go()
         yield from (batch.select(keys) for batch in sorter.finish())

@@ -20,7 +20,8 @@ from shardjoin.shard.cores import ONE_CORE, begun
 from shardjoin.shard.dispatch import operate, run, watched
 from shardjoin.shard.functions import evaluate, may_be_large
 from shardjoin.shard.functions.size_limit import in_pieces
-from shardjoin.shard.keys.deferred import batch_of, held_in, pick_passing
+from shardjoin.shard.keys.deferred import batch_of, held_in, pick_passing, pick_rows
+from shardjoin.shard.keys.sizes import within_bytes
 from shardjoin.shard.operators.sources import in_blocks
 from shardjoin.shard.selection import RowSelector
 
@@ -122,7 +123,9 @@ def _array_join(node: ArrayJoin, context: Context) -> Iterator[Batch]:
             rows = np.searchsorted(ends, positions, side="right")
             picks = positions + shifts[rows]
             unrolled = {element.id: array.take(picks) for element, array in elements.items()}
-            yield Batch(batch.take(pa.array(rows)).arrays | unrolled, len(rows))
+            repeated = held_in(pick_rows(batch, rows.astype(np.int32)))
+            whole = batch_of({**repeated, **unrolled}, len(rows))
+            yield from within_bytes(whole, context.memory.batch_bytes)
 
 
 def _common_lengths(arrays: list[pa.Array]) -> np.ndarray:

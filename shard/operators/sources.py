@@ -14,6 +14,7 @@ from shardjoin.plan.relation import Numbers, Union, Values
 from shardjoin.shard.batch import Batch, layout, repeat, to_array
 from shardjoin.shard.context import Context
 from shardjoin.shard.dispatch import operate, run
+from shardjoin.shard.keys.sizes import within_bytes
 
 _WORD = 1 << 64
 
@@ -67,5 +68,8 @@ def _with_totals(node: WithTotals, context: Context) -> Iterator[Batch]:
 
 
 def in_blocks(batch: Batch, context: Context) -> Iterator[Batch]:
-    """The batch in slices of at most `max_block_size` rows."""
-    return batch.cut(context.settings.max_block_size)
+    """The batch in slices of at most `max_block_size` rows, and fewer under a tight limit."""
+    blocks, memory = batch.cut(context.settings.max_block_size), context.memory
+    if not memory.is_tight:
+        return blocks
+    return (piece for block in blocks for piece in within_bytes(block, memory.batch_bytes))

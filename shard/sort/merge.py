@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from shardjoin.plan.relation import SortKey
 from shardjoin.shard.batch import Batch
-from shardjoin.shard.context import Context
+from shardjoin.shard.context import MOST_BATCH_BYTES, Context
 from shardjoin.shard.keys.search import SEARCHES, KeyValue, Side, searchable
 from shardjoin.shard.keys.take import concat
 from shardjoin.shard.sort.order import order_key, sorted_blocks
 
 _STEPS_IN_WINDOW = 4
-_STEP_BYTES = 16 << 20  # a step of wide rows has fewer
 
 
 def merge_sorted(
@@ -24,7 +23,8 @@ def merge_sorted(
     together: they fit the cache, so that is quicker than a heap that moves one row at a time.
     """
     block_rows = context.settings.max_block_size
-    heads = [_Head(stream, keys, step or block_rows, len(streams)) for stream in streams]
+    step, step_bytes = step or block_rows, context.memory.batch_bytes
+    heads = [_Head(stream, keys, step, len(streams), step_bytes) for stream in streams]
     while len(heads := [head for head in heads if head.fill()]) > 1:
         lowest = min(range(len(heads)), key=lambda number: heads[number].last)
         bound = heads[lowest].last
@@ -81,11 +81,17 @@ class _Head:
     """A window on the next rows of one stream, which offers its share of each step."""
 
     def __init__(
-        self, stream: Iterable[Batch], keys: tuple[SortKey, ...], step: int, streams: int
+        self,
+        stream: Iterable[Batch],
+        keys: tuple[SortKey, ...],
+        step: int,
+        streams: int,
+        step_bytes: int = MOST_BATCH_BYTES,
     ) -> None:
         self._stream = (batch for batch in stream if batch.rows)
         self._keys = keys
         self._step, self._streams = step, streams
+        self._step_bytes = step_bytes  # a step of wide rows has fewer
         self._rows = 1  # that it offers
         self._batches: list[Batch] = []
         self._start = 0  # in the first of them
@@ -124,7 +130,7 @@ class _Head:
         while held < self._rows and (batch := next(self._stream, None)):
             self._batches.append(batch)
             held += batch.rows
-            step = min(self._step, _STEP_BYTES * batch.rows // (batch.nbytes + 1))
+            step = min(self._step, self._step_bytes * batch.rows // (batch.nbytes + 1))
             self._rows = max(1, step // self._streams)
         if not self._batches:
             return False

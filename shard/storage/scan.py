@@ -17,7 +17,7 @@ from shardjoin.plan.physical import Read
 from shardjoin.semantics.errors import Code, Error
 from shardjoin.semantics.expr import columns_in
 from shardjoin.shard.batch import Batch, layout, repeat
-from shardjoin.shard.context import Context
+from shardjoin.shard.context import MOST_BATCH_BYTES, Context
 from shardjoin.shard.cores import ONE_CORE
 from shardjoin.shard.dispatch import operate
 from shardjoin.shard.failure import NodeError
@@ -33,7 +33,7 @@ from shardjoin.shard.storage.transfer import fetch
 log = logging.getLogger("shardjoin.storage")
 
 REPAIR_RETRY_SECONDS = 0.25
-_BATCH_BYTES = 16 << 20  # of the columns that are read
+_CACHED_SHARE = 8  # a query with a max_memory_usage fills the cache to so small a part of that
 
 
 @operate.register
@@ -98,19 +98,22 @@ def _batches(
     read = [stored[name] for _, name in node.fields if name in stored]
     entries = file.index.entries
     offsets = list(accumulate((entry.rows for entry in entries), initial=0))
+    most_cached = context.settings.max_memory_usage / _CACHED_SHARE or math.inf
 
     def decoded(number: int) -> list[tuple[int, Batch]]:
         entry = entries[number]
         if not (spans := _spans(test, stored, entry)):
             return []
         current = file if file.is_unchanged() else store.open(part)
-        columns = _Columns(part, partial(store.read, current, number), offsets[number], entry.rows)
+        decode = partial(store.read, current, number, most_cached=most_cached)
+        columns = _Columns(part, decode, offsets[number], entry.rows)
         batch = batch_of({column.id: columns[name] for column, name in node.fields}, entry.rows)
-        most = max(1, entry.rows * _BATCH_BYTES // (entry.nbytes(read) + 1))
+        most = max(1, entry.rows * MOST_BATCH_BYTES // (entry.nbytes(read) + 1))
         return [(number, cut) for s in spans for cut in batch.slice(s.start, len(s)).cut(most)]
 
-    # What a LIMIT may not want is not decoded ahead.
-    cores = context.cores if context.stats.original(node) in context.drained else ONE_CORE
+    # What a LIMIT may not want is not decoded ahead, nor what a tight limit has no space for.
+    reads_ahead = context.stats.original(node) in context.drained and not context.memory.is_tight
+    cores = context.cores if reads_ahead else ONE_CORE
     return chain.from_iterable(cores.map(decoded, range(first, len(entries))))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import secrets
 import shutil
 import threading
@@ -96,11 +97,14 @@ class PartStore:
                 self._forget(next(iter(self._open)))
         return file
 
-    def read(self, file: PartFile, number: int, position: int) -> pa.Array:
-        """One column of one batch."""
+    def read(
+        self, file: PartFile, number: int, position: int, most_cached: float = math.inf
+    ) -> pa.Array:
+        """One column of one batch. It is cached unless that would make more than `most_cached`."""
         if (array := self.cache.get(file, (number, position))) is None:
             array = file.decode(number, position)
-            self.cache.put(file, (number, position), array)
+            if self.cache.used + array.nbytes <= most_cached:
+                self.cache.put(file, (number, position), array)
         return array
 
     def write(

@@ -19,6 +19,8 @@ from shardjoin.shard.storage.streams import Compression, StreamWriter
 
 BATCH_ROWS = 262144
 BATCH_BYTES = 64 << 20
+# A query decodes a batch's column whole, whatever its limit on memory. Long values need few rows.
+WIDE_VALUE_BYTES, WIDE_BATCH_BYTES = 256, 8 << 20
 
 
 @dataclass(frozen=True)
@@ -66,17 +68,26 @@ def _write(file: BinaryIO, pieces: Iterable[pa.Buffer | bytes]) -> Extent:
 def _resized(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Batches of BATCH_ROWS rows, or fewer where the rows are wide."""
     pending: list[pa.RecordBatch] = []
-    rows = size = 0
+    fullness = 0.0
     for batch in batches:
+        most = _most_rows(batch)
         while len(batch):
-            piece, batch = batch[: BATCH_ROWS - rows], batch[BATCH_ROWS - rows :]
-            pending.append(piece)
-            rows, size = rows + len(piece), size + piece.nbytes
-            if rows == BATCH_ROWS or size >= BATCH_BYTES:
+            rows = max(1, round(most * (1 - fullness)))
+            pending.append(batch[:rows])
+            fullness, is_full = fullness + len(pending[-1]) / most, len(batch) >= rows
+            batch = batch[rows:]
+            if is_full:
                 yield _joined(pending)
-                pending, rows, size = [], 0, 0
+                pending, fullness = [], 0.0
     if pending:
         yield _joined(pending)
+
+
+def _most_rows(batch: pa.RecordBatch) -> float:
+    """How many rows like these make a batch."""
+    widths = [column.nbytes / max(len(batch), 1) for column in batch.columns]
+    wide = sum(width for width in widths if width > WIDE_VALUE_BYTES)
+    return min(BATCH_ROWS, BATCH_BYTES / max(sum(widths), 1), WIDE_BATCH_BYTES / max(wide, 1))
 
 
 def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
