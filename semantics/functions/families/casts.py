@@ -207,7 +207,9 @@ def _from_digits(args: Arguments, type_: DataType) -> Expr:
         number = args.call("toUInt64", args.call("least", number, (1 << 32) - 1))
     pattern = r"^\d{5,19}(\.\d*)?$" if has_ticks else r"^\d{5,19}$"
     moment = args.cast(number, type_.or_null())
-    return args.call("if", args.call("match", args[0], pattern), moment, None)
+    of_empty = Literal(0, type_) if has_ticks else None
+    is_number, is_empty = args.call("match", args[0], pattern), args.call("empty", args[0])
+    return args.call("multiIf", is_number, moment, is_empty, of_empty, None)
 
 
 def _zero(type_: DataType) -> Literal:
