@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -20,12 +21,12 @@ from shardjoin.rewriter.modes.layout import Role
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import (
     ancestors,
-    descendants,
     is_function,
     is_inside,
     nested_selects,
     outermost_selects,
     sources,
+    tables_in,
 )
 from shardjoin.rewriter.modes.visitors import (
     InJoinSubqueriesPreprocessor,
@@ -50,10 +51,10 @@ def link_faults(prover: Prover, scope: Scope, at_hand: exp.Table | None = None) 
     """`scope` names the release. `at_hand` is the table of a mutation or a materialized view:
     the query runs wherever rows of that table are, and is never sent on.
     """
-    changes = Changes(scope)
+    changes = prover.changes(scope)
     if at_hand and (use := changes.use(at_hand)) and use.table.distributed:
         if not scope.settings.server.has(ANALYZER):  # which reads the query as a SELECT at CREATE
-            InJoinSubqueriesPreprocessor(as_select := Changes(scope)).visit(prover.tree)
+            InJoinSubqueriesPreprocessor(as_select := prover.changes(scope)).visit(prover.tree)
             changes.treated += [each for each in as_select.treated if each.is_refused]
         changes.rename(use.node, use.table.distributed.local)
     InJoinSubqueriesPreprocessor(changes).visit(prover.tree)
@@ -104,8 +105,9 @@ class _Finder:
             )
             yield from self._one_part_only(link, link.right, why)
         links = (*dispatch.on_shards, *dispatch.on_initiator, *filter(None, [dispatch.swapped]))
-        served = {id(inner): link for link in links for inner in nested_selects(link.right)}
-        for inner in nested_selects(select):
+        nested = partial(self.changes.once, nested_selects)
+        served = {id(inner): link for link in links for inner in nested(link.right)}
+        for inner in nested(select):
             around = served.get(id(inner)) or _scalar_around(inner, select)
             if around is None or not is_wide:
                 yield from self.visit(inner, purpose)
@@ -161,7 +163,7 @@ class _Finder:
         if link.is_global and is_function(link.right) and not settings.server.has(ANALYZER):
             reason = "the old analyzer cannot send a table function under GLOBAL (error 284)"
             yield Fault(FindingKind.REFUSED, link, link.right, reason)
-        if any(map(is_recursive_reference, (link.right, *descendants(link.right)))):
+        if any(map(is_recursive_reference, self.changes.once(tables_in, link.right))):
             reason = (
                 "GLOBAL sends the rows of a recursive CTE only for its first step, "
                 "so the recursion never ends (error 306)"

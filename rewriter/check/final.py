@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.check.finding import Fault, FindingKind
-from shardjoin.rewriter.modes.changes import Changes, Link, TableUse
+from shardjoin.rewriter.modes.changes import Link, TableUse
 from shardjoin.rewriter.modes.dispatch import spans_shards
 from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.prover import Prover
@@ -32,7 +32,7 @@ _MERGING_AGAIN = {
 
 
 def final_faults(select: exp.Select, settings: Settings, prover: Prover) -> Iterator[Fault]:
-    layout, changes = prover.layout, Changes(prover.layout.scope)
+    layout, changes = prover.layout, prover.changes()
     if settings.distributed_product_mode == "auto":  # which merges across the shards
         return
     final = (s for s in sources(select) if settings.final or isinstance(s.parent, exp.Final))

@@ -14,7 +14,7 @@ from shardjoin.plan.resolved import SHARD_NUM
 from shardjoin.plan.sorted_rows import Fill
 from shardjoin.rewriter.catalog import Table
 from shardjoin.rewriter.check.finding import Fault, FindingKind
-from shardjoin.rewriter.modes.changes import Changes, Link, TableUse
+from shardjoin.rewriter.modes.changes import Link, TableUse
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import descendants, mentioned_names, sources
 from shardjoin.rewriter.modes.visitors import NonGlobalSubqueryVisitor, NonGlobalTableVisitor
@@ -34,7 +34,7 @@ def _is_on(settings: Settings, name: str) -> bool:
 
 
 def setting_faults(select: exp.Select, settings: Settings, prover: Prover) -> Iterator[Fault]:
-    use = Changes(prover.layout.scope).use(sources(select)[0]) if sources(select) else None
+    use = prover.changes().use(sources(select)[0]) if sources(select) else None
     if use is None or not use.is_sharded:
         return
     if _is_on(settings, NO_MERGE) and not _asks_for_each_shard(select):
@@ -52,7 +52,7 @@ def first_unmerged(
     select: exp.Select, use: TableUse, prover: Prover, *, groups_only: bool = False
 ) -> str | None:
     """Why the shards' separate results do not add up to the SELECT's, if they do not."""
-    changes = Changes(prover.layout.scope)
+    changes = prover.changes()
     joined = (
         u for link in NonGlobalSubqueryVisitor(select) for u in NonGlobalTableVisitor(link, changes)
     )
@@ -118,7 +118,7 @@ def _adds_up(
         return merging.startswith(f"{name.removesuffix('state')}merge")
     if partial.args.get("distinct") or name.startswith(("uniq", "countdistinct")):
         # Distinct values add up if no value lies on two shards.
-        use = Changes(prover.layout.scope).use(sources(select)[0])
+        use = prover.changes().use(sources(select)[0])
         counted = {arg.name for arg in partial.expressions if isinstance(arg, exp.Column)}
         return merging == "sum" and use is not None and _lies_by(use, counted, prover)
     return _ADDED_UP_BY.get(name) == merging

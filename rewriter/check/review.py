@@ -18,7 +18,7 @@ from shardjoin.rewriter.check.releases import spans_for
 from shardjoin.rewriter.check.remedies import remedy_of
 from shardjoin.rewriter.check.unknown import correlated_faults, unchecked_calls, unchecked_links
 from shardjoin.rewriter.modes.auto import Auto, Choice, Repair
-from shardjoin.rewriter.modes.changes import Action, Changes
+from shardjoin.rewriter.modes.changes import Action
 from shardjoin.rewriter.modes.dispatch import under
 from shardjoin.rewriter.modes.edits import Edit
 from shardjoin.rewriter.modes.expansion import as_written, views_around
@@ -149,7 +149,7 @@ class Review:
 
     def _repaired(self, repair: Repair) -> Auto:
         releases = tuple(span.last for span in self._spans)
-        auto = Auto(Changes(self.prover.layout.scope), self.prover, repair, releases, self.at_hand)
+        auto = Auto(self.prover.changes(), self.prover, repair, releases, self.at_hand)
         # Nothing but another table helps in a scalar subquery, or where a query is not sent on.
         for fault in self._found:
             is_alone = self.at_hand or fault.link.word in ("subquery", "EXISTS")

@@ -11,15 +11,22 @@ from shardjoin.rewriter.modes.changes import Changes, Link
 from shardjoin.rewriter.modes.expansion import table_named
 from shardjoin.rewriter.modes.layout import Role
 from shardjoin.rewriter.modes.prover import Prover
-from shardjoin.rewriter.modes.syntax import BODY, called_name, descendants, is_named, sources
-from shardjoin.rewriter.modes.visitors import NonGlobalSubqueryVisitor, link_at
+from shardjoin.rewriter.modes.syntax import (
+    BODY,
+    called_name,
+    descendants,
+    is_named,
+    sources,
+    tables_in,
+)
+from shardjoin.rewriter.modes.visitors import link_at, links_of
 from shardjoin.rewriter.resolve import Scope
 
 REMOTE_FUNCTIONS = ("remote", "remoteSecure", "cluster", "clusterAllReplicas", "merge")
 
 
 def correlated_faults(prover: Prover) -> Iterator[Fault]:
-    changes = Changes(prover.layout.scope)
+    changes = prover.changes()
     for subquery in prover.proof.correlated_subqueries():
         select = subquery.syntax.parent_select
         uses = filter(None, map(changes.use, descendants(select or subquery.syntax)))
@@ -33,12 +40,12 @@ def correlated_faults(prover: Prover) -> Iterator[Fault]:
 
 
 def unchecked_links(select: exp.Select, prover: Prover) -> Iterator[Fault]:
-    changes = Changes(prover.layout.scope)
-    for link in NonGlobalSubqueryVisitor(select):
+    changes = prover.changes()
+    for link in changes.once(links_of, select, False):
         is_query = isinstance(link.right, exp.Subquery) or link.right.args.get(BODY)
         if isinstance(link.node, exp.Join) or is_query or changes.use(link.right):
             sides = (*sources(select)[:1], link.right)
-            for node in (node for side in sides for node in (side, *descendants(side))):
+            for node in (node for side in sides for node in changes.once(tables_in, side)):
                 if through := _leads_elsewhere(node, changes, prover):
                     reason = f"the {link.word} goes through {through}, whose shards are not known"
                     remedy = "check it yourself, and silence this"
@@ -70,9 +77,7 @@ def _relates_rows(node: exp.Expr, scope: Scope) -> bool:
     return bool(link_at(node) or isinstance(node, exp.Final) or (table and table.view))
 
 
-def _leads_elsewhere(node: exp.Expr, changes: Changes, prover: Prover) -> str | None:
-    if not isinstance(node, exp.Table):
-        return None
+def _leads_elsewhere(node: exp.Table, changes: Changes, prover: Prover) -> str | None:
     if (use := changes.use(node)) is None:
         is_remote = not is_named(node) and called_name(node) in REMOTE_FUNCTIONS
         return f"{called_name(node)}()" if is_remote else None

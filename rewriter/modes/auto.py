@@ -26,9 +26,9 @@ from shardjoin.rewriter.modes.layout import Role
 from shardjoin.rewriter.modes.prover import Prover
 from shardjoin.rewriter.modes.syntax import descendants, is_function, is_inside, joins, sources
 from shardjoin.rewriter.modes.visitors import (
-    NonGlobalSubqueryVisitor,
     NonGlobalTableVisitor,
     link_at,
+    links_of,
 )
 from shardjoin.rewriter.proof import LinkProof
 from shardjoin.semantics.releases import (
@@ -88,7 +88,7 @@ class Auto:
 
     def __call__(self, select: exp.Select, settings: Settings) -> list[exp.Expr]:
         """Decide one SELECT, and return the right sides that are left to the shards."""
-        found = NonGlobalSubqueryVisitor(select, not all(self._have(SCALAR_EXISTS, settings)))
+        found = self.changes.once(links_of, select, not all(self._have(SCALAR_EXISTS, settings)))
         links = {link: list(NonGlobalTableVisitor(link, self.changes)) for link in found}
         if not links:
             return []

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
+from typing import Any, TypeVar
 
 from sqlglot import exp
 
@@ -21,6 +23,8 @@ from shardjoin.rewriter.modes.syntax import (
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.nodes import written_name
+
+T = TypeVar("T")
 
 
 class Action(StrEnum):
@@ -155,8 +159,8 @@ class Changes:
     # So that the work on a SELECT grows no faster than its JOINs. Both are by SELECT.
     qualified: dict[int, dict[str, list[exp.Column]]] = field(default_factory=dict)
     cross_joins: dict[int, set[int]] = field(default_factory=dict)
-    # Each is kept with its node, so that no other can get that id.
-    _uses: dict[object, tuple[exp.Table, TableUse | None]] = field(default_factory=dict)
+    # For `once`. Those of one tree and catalog may share it, whatever their release and settings.
+    known: dict[tuple[object, ...], tuple[object, Any]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.renames or self.toggled or self.wrapped or self.keyless or self.enclosed)
@@ -170,10 +174,14 @@ class Changes:
         """The table that a node reads once the changes so far are made."""
         if not isinstance(node, exp.Table):
             return None
-        rename = self.renames.get(id(node))
-        if (key := (id(node), rename)) not in self._uses:
-            self._uses[key] = node, self._use(node, rename)
-        return self._uses[key][1]
+        return self.once(self._use, node, self.renames.get(id(node)))
+
+    def once(self, read: Callable[..., T], *args: object) -> T:
+        """What `read` finds in the tree, which stays as it is while changes are recorded."""
+        if (key := (read.__name__, *map(id, args))) not in self.known:
+            self.known[key] = args, read(*args)  # with the arguments, or their ids could recur
+        found: T = self.known[key][1]
+        return found
 
     def _use(self, node: exp.Table, rename: Renaming | None) -> TableUse | None:
         tables = self.scope.catalog.tables

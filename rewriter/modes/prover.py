@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from sqlglot import exp
 
@@ -12,12 +13,12 @@ from shardjoin.plan.placement import Placement, Verdict
 from shardjoin.plan.resolved import SHARD_NUM, Scan, Unsupported
 from shardjoin.plan.topology import ShardMap
 from shardjoin.rewriter.catalog import ColumnDefinition
-from shardjoin.rewriter.modes.changes import Link, TableUse
+from shardjoin.rewriter.modes.changes import Changes, Link, TableUse
 from shardjoin.rewriter.modes.expansion import borrowed_aliases, expanded
 from shardjoin.rewriter.modes.layout import SchemaLayout
 from shardjoin.rewriter.modes.syntax import descendants, is_inside, mentioned_names, stars
 from shardjoin.rewriter.proof import NOT_FOLLOWED, ON_INITIATOR, ONE_SET, LinkProof, Proof, Reading
-from shardjoin.rewriter.resolve import resolve
+from shardjoin.rewriter.resolve import Scope, resolve
 from shardjoin.rewriter.sql import settings_of
 
 # Their values depend on the rows that came before, or on the node that computes them.
@@ -35,11 +36,16 @@ class Prover:
     proof: Proof
     _known: dict[tuple[int, frozenset[int]], LinkProofs] = field(default_factory=dict)
     _placements: dict[tuple[Scan, bool], Placement | None] = field(default_factory=dict)
+    _read: dict[tuple[object, ...], tuple[object, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, ast: exp.Expr, layout: SchemaLayout) -> Prover:
         tree = expanded(ast, layout.scope)
         return cls(tree, layout, Proof(resolve(tree, layout.scope, as_tree=True)))
+
+    def changes(self, scope: Scope | None = None) -> Changes:
+        """None yet, for one pass over the tree. `scope` may have other settings than ours."""
+        return Changes(scope or self.layout.scope, known=self._read)
 
     def outcomes(self, select: exp.Select, in_parts: Collection[TableUse]) -> LinkProofs:
         """If each shard reads its own part of the tables `in_parts`, and all of any other."""

@@ -53,6 +53,10 @@ def nested_selects(root: exp.Expr) -> list[exp.Select]:
     return [node for node in descendants(root, within_select=True) if isinstance(node, exp.Select)]
 
 
+def tables_in(root: exp.Expr) -> list[exp.Table]:
+    return [node for node in (root, *descendants(root)) if isinstance(node, exp.Table)]
+
+
 def outermost_selects(query: exp.Expr) -> list[exp.Select]:
     return [query] if isinstance(query, exp.Select) else nested_selects(query)
 

@@ -22,6 +22,7 @@ from shardjoin.rewriter.modes.syntax import (
     nested_selects,
     outermost_selects,
     sources,
+    tables_in,
 )
 from shardjoin.rewriter.resolve import Scope
 from shardjoin.rewriter.sql import place, settings_of
@@ -52,14 +53,15 @@ class InJoinSubqueriesPreprocessor:
             select = stack.pop()
             settled = self.visit_select(select)
             passed = {id(inner) for right in settled for inner in nested_selects(right)}
-            stack += [inner for inner in nested_selects(select)[::-1] if id(inner) not in passed]
+            nested = self.changes.once(nested_selects, select)
+            stack += [inner for inner in nested[::-1] if id(inner) not in passed]
 
     def visit_select(self, select: exp.Select) -> list[exp.Expr]:
         changes, settings = self.changes, settings_for(select, self.changes.scope)
         is_auto = self.always_auto or settings.distributed_product_mode == "auto"
         if is_auto and self.auto:
             return self.auto(select, settings)
-        links = list(NonGlobalSubqueryVisitor(select, not settings.server.has(SCALAR_EXISTS)))
+        links = changes.once(links_of, select, not settings.server.has(SCALAR_EXISTS))
         if is_auto:
             return []
         if settings.server.has(IGNORES_GLOBAL_CROSS):
@@ -133,9 +135,11 @@ class NonGlobalTableVisitor:
     changes: Changes
 
     def __iter__(self) -> Iterator[TableUse]:
-        for node in (self.link.right, *descendants(self.link.right)):
-            if isinstance(node, exp.Table) and (use := self.changes.use(node)):
-                yield use
+        return filter(None, map(self.changes.use, self.changes.once(tables_in, self.link.right)))
+
+
+def links_of(select: exp.Select, with_exists: bool) -> list[Link]:
+    return list(NonGlobalSubqueryVisitor(select, with_exists))
 
 
 _PREFERRED = "prefer_global_in_and_join sends the right side to every shard"
