@@ -56,11 +56,16 @@ def point_query(path: str, rows: int) -> dict[str, float]:
         def whole(round_: int) -> None:
             assert db.query(POINT.format(ids[round_])).rows() == [(ids[round_] % 100,)]
 
+        def unseen(round_: int) -> None:
+            sql = POINT.replace("age", f"age AS age{round_}").format(ids[round_])
+            assert db.query(sql).rows() == [(ids[round_] % 100,)]
+
         return medians(
             {
                 "bare": lambda _: ray.get([actor.nothing.remote() for actor in actors]),
                 "planned": lambda round_: planned[round_](),
                 "whole": whole,
+                "unseen": unseen,
             }
         )
 
@@ -102,7 +107,7 @@ def main() -> None:
         isolated(load, path, rows)
         connecting, first = isolated(first_query, path, rows)
         point = isolated(point_query, path, rows)
-    bare, planned, whole = (1000 * point[name] for name in ("bare", "planned", "whole"))
+    bare, planned, whole, unseen = (1000 * seconds for seconds in point.values())
     table = [
         ["A bare Ray call to both shards", f"{bare:.2f} ms", ""],
         [
@@ -110,7 +115,12 @@ def main() -> None:
             f"{planned:.2f} ms, {planned / bare:.1f} calls",
             f"5 calls: {verdict(planned <= 5 * bare)}",
         ],
-        ["A point query in all", f"{whole:.2f} ms", f"10 ms: {verdict(whole <= 10)}"],
+        [
+            "A point query in all, for a new key",
+            f"{whole:.2f} ms",
+            f"10 ms: {verdict(whole <= 10)}",
+        ],
+        ["One of a shape never seen before", f"{unseen:.2f} ms", f"10 ms: {verdict(unseen <= 10)}"],
         ["Connecting, in a new process", f"{connecting:.2f} s", ""],
         ["Its first query, the headline join", f"{first:.2f} s", f"2 s: {verdict(first <= 2)}"],
     ]

@@ -105,8 +105,8 @@ def stored_placement(scan: Scan, *, placed: bool = True) -> Placement:
         return unknown.without_key(
             f"the sharding key of {name} has a function or type unknown here"
         )
-    stored = dict(scan.fields)
-    names = {c: replace(c, id=stored.get(c) or _bare(c.id)) for c in columns_in(key)}
+    stored = {column.id: stored_as for column, stored_as in scan.fields}
+    names = {c: replace(c, id=stored.get(c.id) or _bare(c.id)) for c in columns_in(key)}
     text = str(substitute(key, names))
     if not is_deterministic(key):
         return unknown.without_key(f"{name} is sharded by {text}, so a row may lie on any shard")

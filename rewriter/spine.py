@@ -43,7 +43,7 @@ def spine(node: Node) -> tuple[Node, list[SpineStep]]:
 
 def matched_on(join: Join, later: Sequence[Expr]) -> list[Equality]:
     """What is equal in every pair of rows that matters: by ON, and for INNER also by WHERE."""
-    left, right = frozenset(join.left.columns), frozenset(join.right.columns)
+    left, right = join.left.column_set, join.right.column_set
     conditions = conjuncts(join.condition) + list(later) * _is_plain_inner(join)
     keys, _ = split_keys(conditions, left, right)
     for equal in equal_columns(conditions):
