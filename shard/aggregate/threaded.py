@@ -14,7 +14,8 @@ import numpy as np
 
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.functions import call
-from shardjoin.shard.aggregate.aggregation import Calls, GroupedStates
+from shardjoin.shard.aggregate.aggregation import GroupedStates
+from shardjoin.shard.aggregate.shelf import Calls
 from shardjoin.shard.batch import Batch
 from shardjoin.shard.cores import Cores
 from shardjoin.shard.exchange.routing import partition
