@@ -15,7 +15,7 @@ from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column
 from shardjoin.semantics.types import INT32, INT64, STRING, Kind
 from shardjoin.shard.batch import Batch
-from shardjoin.shard.sort import argsort, merge, merge_sorted
+from shardjoin.shard.sort import argsort, merge_sorted
 from tests.joins.support import TYPES, bits, random_value, table
 from tests.operators.plans import make_context, rows_of, run_batches, run_rows
 
@@ -128,12 +128,12 @@ def test_a_sort_past_the_memory_limit_raises(tmp_path):
         run_rows(Sort(source, (SortKey(source.columns[0]),)), make_context(tmp_path, limit=5000))
 
 
-def test_wide_rows_are_merged_a_few_at_a_step(tmp_path, monkeypatch):
-    monkeypatch.setattr(merge, "_STEP_BYTES", 40_000)
-    key, text = Column("key", INT64), pa.array([b"x" * 1000] * 200, pa.large_binary())
+def test_wide_rows_are_merged_a_few_at_a_step(tmp_path):
+    context = make_context(tmp_path, limit=16 << 20)
+    key, text = Column("key", INT64), pa.array([b"x" * 10_000] * 200, pa.large_binary())
     streams = [
         [Batch({"key": pa.array(range(first, 400, 2)), "text": text}, 200)] for first in (0, 1)
     ]
-    merged = list(merge_sorted(streams, (SortKey(key),), make_context(tmp_path)))
+    merged = list(merge_sorted(streams, (SortKey(key),), context))
     assert Batch.concat(merged)[key].to_pylist() == list(range(400))
-    assert max(batch.nbytes for batch in merged) <= 40_000
+    assert max(batch.nbytes for batch in merged) <= context.memory.batch_bytes
