@@ -1,12 +1,13 @@
-"""Shares the work of one step between a node's cores.
+"""Shares the work of a query's steps between a node's cores.
 
-Kernels run without the GIL, so threads help wherever a job is mostly kernels. The step's own thread
+Kernels run without the GIL, so threads help wherever a job is mostly kernels. A step's own thread
 always works. Helpers join it while the node has cores to spare, so no query ever waits for one,
 and however many queries run, they have only so many helpers between them.
 
-    the step's thread:  reads ahead ──> [ job, job, job ] ──> gives the results in order
-                                           ▲     ▲
-                                       helper   itself, rather than wait
+    filter: reads ahead ──┐                       ┌── gives its results in order
+    join:   reads ahead ──┴─> [ job, job, job ] ──┴── gives its results in order
+                                 ▲     ▲
+                             helper   a step's own thread, rather than wait
 """
 
 from __future__ import annotations
@@ -15,30 +16,80 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from shardjoin.shard.threads import spawn
 
 T = TypeVar("T")
 U = TypeVar("U")
 
+SHORTEST_SECONDS = 0.00015  # a quicker job is mostly Python, in which threads only take turns
+_MOST_QUEUED = 1024
 
-@dataclass(frozen=True)
+
+class _Job(Generic[U]):
+    def __init__(self, compute: Callable[[], U]) -> None:
+        self.seconds = 0.0
+        self._unclaimed = [compute]  # to pop it is atomic
+        self._result: list[U] = []
+        self._error: BaseException | None = None
+        self._unfinished = threading.Lock()
+        self._unfinished.acquire()
+
+    @property
+    def is_done(self) -> bool:
+        return not self._unfinished.locked()
+
+    def run(self) -> None:
+        """Unless another thread does."""
+        try:
+            compute = self._unclaimed.pop()
+        except IndexError:
+            return
+        started = time.thread_time()
+        try:
+            self._result.append(compute())
+        except BaseException as error:
+            self._error = error
+        del compute
+        self.seconds = time.thread_time() - started
+        self._unfinished.release()
+
+    def result(self) -> U:
+        """Once. The job may still be in the queue, so it keeps nothing."""
+        with self._unfinished:
+            if self._error:
+                raise self._error
+            return self._result.pop()
+
+    def abandon(self) -> None:
+        """It must not outlive its step, whose memory is about to be counted as free."""
+        try:
+            self._unclaimed.pop()
+        except IndexError:
+            with self._unfinished:
+                self._result.clear()
+
+
 class Cores:
     """What one query may use. `spare` is the node's, and counts the helpers that it can afford."""
 
-    count: int = 1
-    spare: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
-    shortest_seconds: float = 0.001  # a quicker job is mostly Python: threads would only take turns
+    def __init__(
+        self, count: int, spare: threading.Semaphore, shortest_seconds: float = SHORTEST_SECONDS
+    ) -> None:
+        self.count = count
+        self._spare = spare
+        self._shortest_seconds = shortest_seconds
+        self._helpers = threading.Semaphore(count - 1)
+        self._queue: deque[_Job[Any]] = deque()
 
     def map(self, function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         """`map`, for a stream. The first item is done alone, since it may be all that is wanted."""
         if self.count == 1:
             return map(function, items)
-        return _Jobs(function, self).results(items, is_worth_sharing=False)
+        return self._results(function, items, ahead=0)
 
     def shares(self, count: int, fewest: int) -> list[range]:
         """So many things, cut into a share for each core, or into shares of at least `fewest`."""
@@ -46,66 +97,39 @@ class Cores:
         return [range(count * n // shares, count * (n + 1) // shares) for n in range(shares)]
 
     def each(self, function: Callable[[T], U], shares: Iterable[T]) -> list[U]:
-        """For a long job that was cut into a share for each core."""
-        if len(shares := list(shares)) == 1:
-            return [function(shares[0])]
-        return list(_Jobs(function, self).results(shares, is_worth_sharing=True))
+        """For a long job that was cut into shares."""
+        if len(shares := list(shares)) == 1 or self.count == 1:
+            return list(map(function, shares))
+        return list(self._results(function, shares, ahead=len(shares)))
 
-
-ONE_CORE = Cores()
-
-
-def begun(results: Iterator[U]) -> Iterator[U]:
-    """The same, with the first computed now: that is most often all, and the rest may be many."""
-    return chain(list(islice(results, 1)), results)
-
-
-class _Job(Generic[T, U]):
-    result: U
-
-    def __init__(self, item: T) -> None:
-        self.item = item
-        self.error: BaseException | None = None
-        self.running = threading.Lock()  # held until it is done
-        self.running.acquire()
-
-
-class _Jobs(Generic[T, U]):
-    def __init__(self, function: Callable[[T], U], cores: Cores) -> None:
-        self._function, self._spare = function, cores.spare
-        self._shortest_seconds = cores.shortest_seconds
-        self._ahead = cores.count + 1
-        self._helpers = threading.Semaphore(cores.count - 1)
-        self._unstarted: deque[_Job[T, U]] = deque()
-        self._is_worth_sharing = False
-
-    def results(self, items: Iterable[T], *, is_worth_sharing: bool) -> Iterator[U]:
-        self._is_worth_sharing = is_worth_sharing
-        pending: deque[_Job[T, U]] = deque()
+    def _results(self, function: Callable[[T], U], items: Iterable[T], ahead: int) -> Iterator[U]:
+        pending: deque[_Job[U]] = deque()
         try:
-            for item in items:
-                job: _Job[T, U] = _Job(item)
+            for job in map(_Job, map(partial(partial, function), items)):
                 pending.append(job)
-                self._unstarted.append(job)
-                del job, item
-                if self._is_worth_sharing:
-                    self._call_helper()
-                while len(pending) > self._ahead * self._is_worth_sharing:
-                    yield self._result(pending.popleft())
+                if ahead:
+                    self._offer(job)
+                while len(pending) > ahead:
+                    yield self._finished(pending[0])
+                    is_long = pending.popleft().seconds >= self._shortest_seconds
+                    ahead = self.count if is_long else max(0, ahead - 1)
             while pending:
-                yield self._result(pending.popleft())
+                yield self._finished(pending[0])
+                pending.popleft()
         finally:
-            self._abandon(pending)
+            for job in pending:
+                job.abandon()
 
-    def _result(self, job: _Job[T, U]) -> U:
-        while job.running.locked() and self._run_next():
+    def _finished(self, job: _Job[U]) -> U:
+        job.run()
+        while not job.is_done and self._run_any():
             pass
-        with job.running:
-            if job.error:
-                raise job.error
-            return job.result
+        return job.result()
 
-    def _call_helper(self) -> None:
+    def _offer(self, job: _Job[Any]) -> None:
+        if len(self._queue) > _MOST_QUEUED:  # no helper is free, and the steps do their own jobs
+            self._queue.clear()
+        self._queue.append(job)
         if self._helpers.acquire(blocking=False):
             if self._spare.acquire(blocking=False):
                 spawn(self._help)
@@ -113,30 +137,23 @@ class _Jobs(Generic[T, U]):
                 self._helpers.release()
 
     def _help(self) -> None:
-        while self._run_next():
+        while self._run_any():
             pass
         self._spare.release()
         self._helpers.release()
 
-    def _run_next(self) -> bool:
+    def _run_any(self) -> bool:
         try:
-            job = self._unstarted.popleft()
+            job = self._queue.popleft()
         except IndexError:
             return False
-        started = time.thread_time()
-        try:
-            job.result = self._function(job.item)
-        except BaseException as error:
-            job.error = error
-        del job.item
-        self._is_worth_sharing = time.thread_time() - started >= self._shortest_seconds
-        job.running.release()
+        job.run()
         return True
 
-    def _abandon(self, pending: Iterable[_Job[T, U]]) -> None:
-        """No job outlives its step, whose memory is about to be counted as free."""
-        with suppress(IndexError):
-            while True:
-                self._unstarted.popleft().running.release()
-        for job in pending:
-            job.running.acquire()
+
+ONE_CORE = Cores(1, threading.Semaphore(0))
+
+
+def begun(results: Iterator[U]) -> Iterator[U]:
+    """The same, with the first computed now: that is most often all, and the rest may be many."""
+    return chain(list(islice(results, 1)), results)
