@@ -26,6 +26,7 @@ _PARTIAL_BYTES = 64 << 20  # a partial table passes its groups on once it is thi
 _BATCHES_IN_STATE = 4  # or once one group's is: that travels as one row, which cannot be cut
 _POOR_REDUCTION = 0.8  # groups for each row, past which a full table was not worth filling
 _PASSED_BATCHES = 128  # how many batches then go ungrouped before it is tried again
+_RUNS_IN_BUDGET = 32  # of batches that wait for a thread
 _ROW_NUMBER = Column("#row", UINT64)
 
 
@@ -49,7 +50,9 @@ def _grouping(
     if context.cores.count == 1:
         return GroupedStates(node.keys, node.calls), batches
     groups = ThreadedStates(node.keys, node.calls, context.cores)
-    return groups, batches if node.phase is Phase.FINAL else groups.prepared(batches)
+    if node.phase is Phase.FINAL:
+        return groups, batches
+    return groups, groups.prepared(batches, context.memory.spill_at / _RUNS_IN_BUDGET)
 
 
 def _partial(groups: GroupedStates, batches: Iterator[Batch], space: Workspace) -> Iterator[Batch]:

@@ -113,6 +113,12 @@ def settled(batch: Batch) -> Batch:
     return batch
 
 
+def held_bytes(batch: Batch) -> int:
+    """What it keeps in memory, with nothing gathered."""
+    columns = list(held_in(batch).values())
+    return sum(size_of(c.source if isinstance(c, Picked) else c) for c in columns)
+
+
 def pick_rows(batch: Batch, rows: Rows) -> Batch:
     """`take_rows`, deferred. `rows` must not change afterwards."""
     return batch_of(
