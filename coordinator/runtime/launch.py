@@ -29,6 +29,13 @@ from shardjoin.semantics.errors import Code, Error
 PACKAGE_ROOT = Path(__file__).parents[3]
 # Starting takes seconds, so Ray outlives its last cluster just long enough for the next to come.
 LINGER_SECONDS = 3
+# Ray's control store is asked only when nodes start, yet sets memory aside for hundreds of calls of
+# each kind, on a thread for every four cores. Calls past this number wait their turn.
+_IDLE_CONTROL_PLANE = {
+    "RAY_gcs_server_rpc_server_thread_num": "1",
+    "RAY_gcs_max_active_rpcs_per_handler": "16",
+    "RAY_enable_metrics_collection": "0",
+}
 
 _changed = threading.Condition()
 _current: _Keeper | None = None
@@ -137,7 +144,7 @@ def start_ray(address: str | None, held: ExitStack, is_ours: Callable[[], bool])
         held.enter_context(Sweeper(home))
         _write_token(home)
         variables |= private_home(home) | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-        variables["RAY_enable_metrics_collection"] = "0"
+        variables |= _IDLE_CONTROL_PLANE
         # Inside another Ray's job, these would ask for a runtime environment, which ours lacks.
         variables |= dict.fromkeys(("RAY_JOB_CONFIG_JSON_ENV_VAR", "RAY_RUNTIME_ENV_HOOK"))
         options = {"address": "local", "include_dashboard": False, **session_folder_option(home)}
