@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
+from shardjoin.plan.part import Part
 from shardjoin.plan.physical import KeptCopy, Read
 from shardjoin.plan.topology import Site
 from shardjoin.semantics.expr import Column
@@ -57,7 +58,7 @@ def _rows_of(site: Site, read: Read, node: KeptCopy, context: Context) -> Packet
     """Under their stored names, so that they serve any query."""
     assert context.store and context.peers
     fields = tuple((Column(name, column.type), name) for column, name in read.fields)
-    key = fields, tuple((part.name, *part.computed.items()) for part in read.parts[site])
+    key = fields, tuple(map(_contents, read.parts[site]))
     with _lock:
         kept = _kept.setdefault(context.store, OrderedDict())
         if key in kept:
@@ -75,6 +76,11 @@ def _rows_of(site: Site, read: Read, node: KeptCopy, context: Context) -> Packet
         while len(kept) > _MOST_KEPT or sum(size for _, size in kept.values()) > _MOST_BYTES:
             kept.popitem(last=False)
     return rows
+
+
+def _contents(part: Part) -> Hashable:
+    """The file never changes, but ALTER changes which of its columns a name stands for."""
+    return part.name, tuple(part.positions.items()), tuple(part.computed.items())
 
 
 def _read_whole(replica: _Replica, site: Site, read: Read, settings: Settings) -> Packet:
