@@ -60,6 +60,8 @@ class MergeRows(Unary):
     of_own_parts: bool = False  # a Read below gives parts that are each sorted by key and age
     across_shards: bool = False  # else each shard merges its own rows, as ClickHouse does
     keeps_age: bool = True  # among its columns
+    # Virtual columns such as `_partition_id`. A filter on them chooses the parts that are merged.
+    part_columns: tuple[Column, ...] = ()
 
     def _columns(self) -> tuple[Column, ...]:
         return tuple(c for c in self.input.columns if self.keeps_age or c not in self.age)

@@ -22,6 +22,7 @@ from shardjoin.coordinator.planner.once import Once
 from shardjoin.coordinator.planner.planning import Planning
 from shardjoin.coordinator.planner.subqueries import Lookup, as_one_value, lookup, without_not
 from shardjoin.plan.logical import Locality, LogicalJoin, Whole, columns_of, filtered, keep
+from shardjoin.plan.merging import MergeRows
 from shardjoin.plan.node import Node, over
 from shardjoin.plan.relation import Filter, JoinKind, Project, Shared, Strictness
 from shardjoin.plan.resolved import (
@@ -113,6 +114,8 @@ class _Lowering:
         rest = []
         for condition in conditions[len(plain) :]:
             test, negated = without_not(condition)
+            if isinstance(test, In):
+                _refuse_choice_of_parts(test, rows)
             if isinstance(test, In | Exists) and _can_join(test, rows):
                 found, join = self._lookup(node.input, test)
                 left = filtered(rows, found.negation_needs if negated else ())
@@ -228,6 +231,15 @@ class _Lowering:
             rows = replace(self, on_shard=False).node(expr.query)
             self.scalars[expr] = expr if outer_columns(rows) else self.once.scalar(rows, expr.type)
         return self.scalars[expr]
+
+
+def _refuse_choice_of_parts(test: In, rows: Node) -> None:
+    """ClickHouse would test the parts before FINAL, but the join that this becomes runs after."""
+    read = columns_of(test.args)
+    merges = (node for node in rows.walk() if isinstance(node, MergeRows))
+    if read and any(read.issubset(merge.part_columns) for merge in merges):
+        what = "With FINAL, a part or partition IN a subquery in WHERE (write it in PREWHERE)"
+        raise not_implemented(what)
 
 
 def _can_join(test: Subquery, rows: Node) -> bool:

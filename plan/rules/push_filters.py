@@ -2,6 +2,7 @@
 
 At a join it also derives filters: `a.id = b.id AND a.id = 5` gives `b.id = 5`. A condition that
 can fail, or that draws random numbers, sees only the rows that would have reached it.
+One move changes the rows, as it does in ClickHouse: that of a filter on parts, below FINAL.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from dataclasses import replace
 
 from shardjoin.plan.keys import equal_columns
 from shardjoin.plan.logical import InnerJoins, LogicalJoin, filtered
+from shardjoin.plan.merging import MergeRows
 from shardjoin.plan.node import Node, Unary, over
 from shardjoin.plan.predicates import (
     Predicate,
@@ -26,6 +28,7 @@ from shardjoin.plan.relation import Filter, JoinKind, Project, Union
 from shardjoin.plan.rules.context import RuleContext
 from shardjoin.semantics.cancellation import checkpoint
 from shardjoin.semantics.expr import Column, Expr
+from shardjoin.semantics.functions import is_deterministic
 
 _MOST_DERIVED = 5_000  # at one node: n filters on n equal columns would make n² of them
 
@@ -57,6 +60,9 @@ class _Pushdown:
             case Union():
                 own = [[t.renamed(node.header, b.columns) for t in tests] for b in node.branches]
                 return over(node, list(map(self.node, node.branches, own)))
+            case MergeRows() if node.part_columns:
+                chosen = _filtered(node.input, _choosing_parts(tests, frozenset(node.part_columns)))
+                return self.node(replace(node, input=chosen, part_columns=()), tests)
             case Unary() if filterable := frozenset(node.traits.filterable):
                 early, late = partition(tests, lambda t: bool(t.columns) and t.fits(filterable))
                 return _filtered(over(node, [self.node(node.input, early)]), late)
@@ -106,6 +112,14 @@ class _Pushdown:
                 early = _merged(early, own)
             sides.append(self.node(side, early))
         return _filtered(replace(node, left=sides[0], right=sides[1], conditions=_exprs(on)), above)
+
+
+def _choosing_parts(tests: Iterable[Predicate], columns: frozenset[Column]) -> Iterator[Predicate]:
+    """What the tests ask of a row's part. FINAL merges only such parts, as in ClickHouse."""
+    for test in tests:
+        if test.columns and test.columns <= columns and is_deterministic(test.expr):
+            yield test
+        yield from implied_for(test, columns)
 
 
 def _for_twins(

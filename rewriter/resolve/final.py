@@ -37,7 +37,13 @@ def age_columns(label: str, build: Builder) -> dict[str, Column]:
     return {name: build.column(f"{label}.{s}", UINT64) for name, s in zip(AGE, shown, strict=True)}
 
 
-def final_rows(rows: Node, table: Table, columns: Mapping[str, Column], build: Builder) -> Node:
+def final_rows(
+    rows: Node,
+    table: Table,
+    columns: Mapping[str, Column],
+    virtual: Mapping[str, Column],
+    build: Builder,
+) -> Node:
     """Under `auto` a key's rows are merged wherever they lie. ClickHouse merges each shard's."""
     settings = build.settings
     sorted_by = {part.name for part in table.order_by if isinstance(part, exp.Column)}
@@ -46,6 +52,7 @@ def final_rows(rows: Node, table: Table, columns: Mapping[str, Column], build: B
         names_in(table.partition_by) <= sorted_by
     )
     merged = merge_rows(rows, table, columns, build.scope, build.column, by_partition=apart)
+    deciding = ("_part",) if apart else ("_part", "_partition_id", "_partition_value")
     return replace(
         merged,
         rule=replace(merged.rule, drops_zero_sums=False),  # as in ClickHouse, only a merge does
@@ -53,6 +60,7 @@ def final_rows(rows: Node, table: Table, columns: Mapping[str, Column], build: B
         of_own_parts=True,
         across_shards=settings.distributed_product_mode == "auto",
         keeps_age=False,
+        part_columns=tuple(virtual[name] for name in deciding if name in virtual),
     )
 
 

@@ -47,7 +47,7 @@ def scan(table: Table, syntax: exp.Expr, build: Builder) -> Namespace:
         syntax,
     )
     if is_final:
-        node = final_rows(node, local, stored | age, build)
+        node = final_rows(node, local, stored | age, virtual, build)
     below = scope.catalog.tables.get(target.local) if target else None
     if below and (below.distributed or below.view):
         error = not_implemented(f"A Distributed table over a {below.engine} table")

@@ -114,3 +114,14 @@ def test_collapsing_waits_for_rows_that_a_rebalance_put_in_another_part(db):
         db.query(f"INSERT INTO c VALUES (3, {v}, 1)")
     assert value(db, "SELECT count() FROM system.parts") == 2
     assert db.query("SELECT * FROM c FINAL WHERE k = 1").rows() == []
+
+
+def test_parts_are_not_chosen_by_a_subquery_in_where(db):
+    db.query(
+        "CREATE TABLE r (k UInt8, p UInt8) ENGINE = ReplacingMergeTree PARTITION BY p ORDER BY k"
+    )
+    db.query("INSERT INTO r VALUES (1, 1), (1, 2)")
+    sql = "SELECT p FROM r FINAL WHERE _partition_id IN (SELECT '1')"
+    with pytest.raises(shardjoin.Error, match="write it in PREWHERE"):
+        db.query(sql)
+    assert value(db, f"{sql} SETTINGS do_not_merge_across_partitions_select_final = 1") == 1
