@@ -72,7 +72,8 @@ class Mutator:
             case a.UpdateRows():
                 return self.update(table, parts, action, updated_columns(definition, action))
             case a.ClearColumn():
-                return self._clear(table, parts, cleared_columns(definition, action))
+                names, dependents = cleared_columns(definition, action)
+                return self._compute_again(self._clear(table, parts, names), parts, dependents)
             case a.MaterializeColumn():
                 column = materialized_column(definition, action)
                 if column.default_kind == "MATERIALIZED":  # a DEFAULT keeps the values it has
@@ -115,6 +116,14 @@ class Mutator:
 
         self.writing.change(change)
         return cleared(table)
+
+    def _compute_again(
+        self, table: StoredTable, parts: Sequence[StoredPart], names: Sequence[str]
+    ) -> StoredTable:
+        """They are stored, so that a later change of their expressions leaves them as they are."""
+        edit = partial(_assigned, table.definition, {}, names, self.compiler.scope)
+        now = [table.parts[stored.part.name] for stored in parts] if names else []
+        return rewrite(self.writing, table, now, lambda rows, c: edit(rows, c, literal(1)))
 
     def _edit(
         self, table: StoredTable, parts: Sequence[StoredPart], where: exp.Expr, edit: Edit | None

@@ -32,14 +32,15 @@ def updated_columns(table: Table, action: UpdateRows) -> list[str]:
     return dependents
 
 
-def cleared_columns(table: Table, action: ClearColumn) -> list[str]:
+def cleared_columns(table: Table, action: ClearColumn) -> tuple[list[str], list[str]]:
+    """Those that are named, and the MATERIALIZED columns that change with them."""
     names = [column.name for column in named(table, action.name)]
     if not (names or action.if_exists):
         raise missing(table, action.name)
-    names += _dependents(table, set(names))
-    if keys := fixed_columns(table).intersection(names):
+    dependents = _dependents(table, set(names))
+    if keys := fixed_columns(table).intersection((*names, *dependents)):
         raise Error(Code.ALTER_OF_COLUMN_IS_FORBIDDEN, f"Cannot CLEAR the key column {min(keys)}")
-    return names
+    return names, dependents
 
 
 def materialized_column(table: Table, action: MaterializeColumn) -> ColumnDefinition:
