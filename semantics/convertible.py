@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from shardjoin.semantics.aggregates.states import have_same_states
 from shardjoin.semantics.errors import Code, Error, not_implemented
@@ -76,3 +77,16 @@ def element_places(source: DataType, target: DataType) -> list[int | None]:
     if not shares_names(source, target):
         return list(range(len(target.elements)))
     return [source.names.index(name) if name in source.names else None for name in target.names]
+
+
+def in_order_of(source: DataType, target: DataType) -> DataType:
+    """`source`, with the elements of each named tuple where a cast to `target` would put them."""
+    if shares_names(source, target):
+        source_types = (
+            type_ if place is None else source.elements[place]
+            for place, type_ in zip(element_places(source, target), target.elements, strict=True)
+        )
+        source = replace(source, elements=tuple(source_types), names=target.names)
+    if source.kind is not target.kind or len(source.elements) != len(target.elements):
+        return source
+    return replace(source, elements=tuple(map(in_order_of, source.elements, target.elements)))

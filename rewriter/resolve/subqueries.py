@@ -21,6 +21,7 @@ from shardjoin.rewriter.sql import place
 from shardjoin.rewriter.sql.ctes import BODY, find_cte
 from shardjoin.rewriter.sql.nodes import LiteralList, in_function
 from shardjoin.semantics.aggregates import aggregate
+from shardjoin.semantics.convertible import in_order_of
 from shardjoin.semantics.errors import Code, Error, not_implemented
 from shardjoin.semantics.expr import Column, Expr
 from shardjoin.semantics.functions import literal
@@ -175,6 +176,7 @@ def _in_rows(
 ) -> Expr:
     query = _spread(left, rows.node, build)
     width = len(query.columns)
+    left = _by_name(left, rows.node, build)
     args = (left,) if width == 1 and not _is_row(left) else _elements(left, build)
     build.state.outer_reads[query] = reads
     # Inside a tuple that the set holds as one value, NULL matches NULL.
@@ -188,6 +190,16 @@ def _in_rows(
             raise Error(Code.NUMBER_OF_COLUMNS_DOESNT_MATCH, message)
         args = (Opaque((left,), UNKNOWN, not_implemented("IN on unknown columns")),) * width
     return In(query, type_, node, args, bool(node.args.get("is_global")), null_is_value)
+
+
+def _by_name(left: Expr, query: Node, build: Builder) -> Expr:
+    """It is converted to the subquery's type, so the elements of tuples pair up by name."""
+    types = [column.type for column in query.columns]
+    member = types[0] if len(types) == 1 else tuple_of(*types)
+    if member.kind is Kind.ARRAY and left.type.kind is not Kind.ARRAY:
+        member = member.elements[0]
+    type_ = in_order_of(left.type, member)
+    return left if type_ == left.type else build.cast(left, type_)
 
 
 def _is_row(expr: Expr) -> bool:
