@@ -101,8 +101,13 @@ def _read_versions(reader: ByteReader, name: str, type_: DataType) -> None:
     if type_.low_cardinality and reader.unsigned(8) != layout.DICTIONARY_VERSION:
         raise _damaged(f"the dictionary of column {name} has an unknown version")
     if type_.kind is Kind.JSON and reader.unsigned(8) != _JSON_AS_TEXT:
-        setting = "output_format_native_write_json_as_string"
-        raise not_implemented(f"In Native, JSON written without {setting}, as column {name} is,")
+        message = (
+            f"Column {name} holds JSON with a column for each path, but in Native shardjoin reads "
+            "JSON only as text. From a driver such as clickhouse-go, append each document as a "
+            "string, not as a struct or a map. For data that ClickHouse writes, set "
+            "output_format_native_write_json_as_string = 1 on the SELECT there"
+        )
+        raise Error(Code.NOT_IMPLEMENTED, message)
     for element in type_.elements:
         _read_versions(reader, name, element)
 

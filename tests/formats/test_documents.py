@@ -51,6 +51,14 @@ def test_we_read_what_clickhouse_writes(docs, db, send, format):
     assert db.query(SELECT).format() == clickhouse.output(SELECT)
 
 
+def test_documents_in_native_columns_are_refused_with_the_remedy(docs, db, send):
+    db.query(CREATE)
+    with pytest.raises(
+        Error, match=r"Column j holds JSON with a column.*append each document as a"
+    ):
+        send("INSERT INTO docs FORMAT Native", docs[1].output(SELECT, "Native"))
+
+
 def test_a_dynamic_value_in_row_binary_is_clickhouses(docs):
     db, clickhouse = docs
     sql = "SELECT j.s, j.a.b, j.none FROM docs ORDER BY id"
