@@ -12,7 +12,7 @@ from shardjoin.shard.batch import Batch
 MAX_RESULT_BYTES = 1 << 30
 _PIECE_BYTES = 1 << 20, 64 << 20  # the least and the most
 _PIECES_IN_LIMIT = 8  # an expression holds several results at once
-_HELD_IN_LIMIT = 3  # beside what is held, a call makes its result and a working copy
+_HELD_IN_LIMIT = 4  # beside what is held: the next argument, its own, and a working copy
 
 _T = TypeVar("_T")
 _allowed = ContextVar("allowed", default=MAX_RESULT_BYTES)

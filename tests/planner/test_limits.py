@@ -80,7 +80,7 @@ def test_folding_keeps_to_max_memory_usage(shop):
 def test_a_doubled_array_is_refused_before_it_outgrows_the_limit(shop, double):
     doubled = ", ".join(f"{double.format(f'a{n}')} AS a{n + 1}" for n in range(9))
     sql = f"WITH range(100000) AS a0, {doubled} SELECT length(a9)"
-    with pytest.raises(shardjoin.Error, match=r"would take \d{7} bytes, and the limit is 3333333"):
+    with pytest.raises(shardjoin.Error, match=r"would take \d{7} bytes, and the limit is 2500000"):
         shop.query(sql, {"max_memory_usage": 10_000_000})
 
 
