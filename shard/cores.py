@@ -31,7 +31,7 @@ _MOST_QUEUED = 1024
 
 class _Job(Generic[U]):
     def __init__(self, compute: Callable[[], U]) -> None:
-        self.seconds = 0.0
+        self.seconds, self._thread = 0.0, 0
         self._unclaimed = [compute]  # to pop it is atomic
         self._result: list[U] = []
         self._error: BaseException | None = None
@@ -48,7 +48,7 @@ class _Job(Generic[U]):
             compute = self._unclaimed.pop()
         except IndexError:
             return
-        started = time.thread_time()
+        started, self._thread = time.thread_time(), threading.get_ident()
         try:
             self._result.append(compute())
         except BaseException as error:
@@ -69,8 +69,9 @@ class _Job(Generic[U]):
         try:
             self._unclaimed.pop()
         except IndexError:
-            with self._unfinished:
-                self._result.clear()
+            if self._thread != threading.get_ident():  # the collector may close a step amid its job
+                with self._unfinished:
+                    self._result.clear()
 
 
 class Cores:
