@@ -218,7 +218,7 @@ def stored_call(stored: Aggregator) -> AggregateCall:
 
 
 def _or_null(call: AggregateCall) -> AggregateCall:
-    if call.type.kind in (Kind.AGGREGATE_FUNCTION, Kind.TUPLE):  # neither can be NULL here
+    if call.type.kind is Kind.AGGREGATE_FUNCTION:
         return replace(call, name=f"{call.name}OrNull", type=UNKNOWN)
     if call.type.or_null().nullable or call.type.is_opaque:
         return replace(call, type=call.type.or_null())

@@ -11,7 +11,7 @@ import pyarrow as pa
 from shardjoin.semantics.expr import AggregateCall, Column
 from shardjoin.shard.aggregate.recipe import Recipe
 from shardjoin.shard.aggregate.state import StatePart, as_struct
-from shardjoin.shard.aggregate.sums import ROWS, FloatSum, WeightedSum, as_floats
+from shardjoin.shard.aggregate.sums import ROWS, FloatSum, as_floats
 from shardjoin.shard.batch import layout
 
 
@@ -84,7 +84,7 @@ def _line(call: AggregateCall) -> Recipe:
 
 MOMENT_RECIPES: dict[str, Callable[[AggregateCall], Recipe]] = {
     "avgWeighted": lambda call: formula(
-        call, np.divide, StatePart(WeightedSum, call.args), _product(call.args[1])
+        call, np.divide, _product(*call.args), _product(call.args[1])
     ),
     **dict.fromkeys(("varPop", "covarPop"), partial(_covariance, sample=False)),
     **dict.fromkeys(("varSamp", "covarSamp"), partial(_covariance, sample=True)),

@@ -104,17 +104,6 @@ class FloatSum(Fold):
         return pa.array(_fold_by_doubling(np.add, self._terms(args), frames))
 
 
-class WeightedSum(FloatSum):
-    """Of values times weights. With integer weights, ClickHouse drops the values' fractions."""
-
-    def _terms(self, args: Sequence[pa.Array]) -> np.ndarray:
-        numbers, weights = map(as_floats, args)
-        with np.errstate(all="ignore"):
-            return np.asarray(
-                (np.trunc(numbers) if self.types[1].is_integer else numbers) * weights
-            )
-
-
 class Bits(Fold):
     def __init__(self, part: StatePart, operation: np.ufunc) -> None:
         super().__init__(part)

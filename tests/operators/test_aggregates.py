@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from shardjoin.plan.relation import Aggregate, Phase, Union
+from shardjoin.plan.relation import Aggregate, Phase, Union, Values
 from shardjoin.semantics.aggregates import aggregate, all_aggregates, is_aggregate
 from shardjoin.semantics.aggregates.parameters import to_literals
 from shardjoin.semantics.errors import Error
 from shardjoin.semantics.expr import Column, Literal
-from shardjoin.semantics.types import FLOAT32, INT32, STRING, UINT8
+from shardjoin.semantics.types import FLOAT32, FLOAT64, INT32, STRING, UINT8
 from tests.operators.plans import make_context, run_rows, same, select
 from tests.support.clickhouse import ClickHouseError, empty_clickhouse
 
@@ -227,6 +227,14 @@ def check(calls, found, expected):
     assert not wrong, "\n".join(wrong)
 
 
+def test_a_weighted_average_keeps_fractions(tmp_path):
+    """With whole weights, ClickHouse 26.11 cuts the values to whole numbers and answers 7/3."""
+    table = Values((Column("x", FLOAT64), Column("w", INT32)), ((1.5, 1), (3.25, 2)))
+    call = aggregate("avgWeighted", table.header)
+    node = Aggregate(table, (), ((Column("y", call.type), call),))
+    assert run_rows(node, make_context(tmp_path)) == [(8 / 3,)]
+
+
 def test_aliases_are_clickhouses(oracle):
     known = oracle.tsv("SELECT name, alias_to FROM system.functions WHERE is_aggregate")
     targets = {
@@ -262,8 +270,3 @@ def test_what_we_lack_is_known_and_refused_by_name(name, table, tmp_path):
     call = build(table, name, (), "i8")
     with pytest.raises(Error, match=f"{name} is not implemented"):
         run_rows(Aggregate(table, (), ((Column("x", call.type), call),)), make_context(tmp_path))
-
-
-def test_or_null_is_refused_for_a_tuple(db):
-    with pytest.raises(Error, match=r"sumCountOrNull.*NOT_IMPLEMENTED"):
-        db.query("SELECT sumCountOrNull(number) FROM numbers(0)")

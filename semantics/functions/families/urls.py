@@ -25,6 +25,7 @@ _URL_PARTS = {
     "queryString": r"\?([^#]*)",
     "fragment": r"#(.*)",
     "queryStringAndFragment": r"^[^?#]*\??(.*)",
+    "netloc": rf"^(?:(?:{_SCHEME}:)?//)?([^/?#]*)",
 }
 
 
@@ -71,28 +72,4 @@ def _port(args: Arguments) -> Expr:
     return args.call("ifNull", args.call("toUInt16OrNull", digits), default)
 
 
-_NEVER_IN_URL = r" \t<>{}|\\^\[\]"
-_ONLY_IN_USER = ";=&~%"
-
-
-def _netloc(args: Arguments) -> Expr:
-    """As in ClickHouse, it looks for an `@` past the host, and may so keep some of the path."""
-    call, banned = args.call, _NEVER_IN_URL + _ONLY_IN_USER
-    start = rf"(?s)^//(.)|^.[a-zA-Z0-9.+-]{{0,12}}://|^.[a-zA-Z0-9.+-]{{0,14}}[{banned}].*"
-    rest = call("replaceRegexpOne", args[0], start, r"\1")
-    before, host = f"^[^@#{_NEVER_IN_URL}]*", f"@[^/?#{banned}]*"
-    seen = call("extract", rest, f"{before}(?:{host})?")
-    path, query, user = (
-        call("replaceRegexpOne", seen, f"[{ends}][^{ends}]*$", "")
-        for ends in ("/", "?", _ONLY_IN_USER)
-    )
-    return call(
-        "multiIf",
-        *(call("match", rest, f"{before}(?:#|{host}(?:[/?#]|$))"), seen),
-        *(call("equals", seen, rest), call("least", path, query, user)),
-        call("least", path, query),
-    )
-
-
-family.formula("netloc", [TEXT], _netloc)
 family.formula("port", [TEXT, optional(constant(INTEGER, "default"))], _port)

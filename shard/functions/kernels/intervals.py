@@ -97,20 +97,10 @@ def _difference(call: Call, _: pa.Array, start: pa.Array, end: pa.Array) -> Vect
     """dateDiff counts the boundaries between two moments, and age the whole units."""
     unit = text_of(call, 0).decode()
     moments = [(numbers(start), call.args[1].type), (numbers(end), call.args[2].type)]
-    if call.name == "age" and unit != "Hour":
+    if call.name == "age":
         return _whole_units(moments, unit, call.zone)
     first, last = (_number_of_unit(*moment, unit, call.zone) for moment in moments)
-    crossed = exact.subtract(last, first)
-    return crossed - _unfinished_hour(moments, call.zone) if call.name == "age" else crossed
-
-
-def _unfinished_hour(moments: list[tuple[Vector, DataType]], zone: str) -> Vector:
-    """1, or -1 going back in time, where the clock of the later is less far past its hour."""
-    scale = max(type_.scale for _, type_ in moments)
-    direction = np.sign(exact.subtract(*(_ticks(*m, zone, scale) for m in reversed(moments))))
-    hour = SECONDS["Hour"] * 10**scale
-    first, last = (_on_calendar(*moment, zone, scale, False) % hour for moment in moments)
-    return np.asarray(direction * (np.sign(first - last) == direction), np.int64)
+    return exact.subtract(last, first)
 
 
 def _ticks(values: Vector, type_: DataType, zone: str, scale: int) -> Vector:
@@ -122,9 +112,6 @@ def _ticks(values: Vector, type_: DataType, zone: str, scale: int) -> Vector:
 def _number_of_unit(values: Vector, type_: DataType, unit: str, zone: str) -> Vector:
     if unit in SUBSECOND_SCALES:
         return _ticks(values, type_, zone, SUBSECOND_SCALES[unit])
-    if unit == "Hour":  # ClickHouse counts them from a time that depends on the zone
-        offset = calendar.to_local(np.zeros(1, np.int64), type_.timezone or zone)
-        return np.asarray((calendar.unix_seconds(values, type_, zone) - offset) // SECONDS[unit])
     if unit in SECONDS:
         instants = calendar.unix_seconds(values, type_, zone)
         past_the_hour = (calendar.local_seconds(values, type_, zone) - instants) % SECONDS[unit]
