@@ -42,7 +42,7 @@ class DirectKeyTable:
 
 
 def direct_table(words: Words, absent: Flags, low: int, high: int) -> DirectKeyTable | None:
-    """None unless it is no larger than a hash table would be, or tiny anyway."""
+    """None unless it is about as small as a hash table would be, or tiny anyway."""
     sample = words[:_SAMPLE][~absent[:_SAMPLE]] if len(absent) else words[:_SAMPLE]
     likely = math.gcd(high - low, *[word - low for word in sample.tolist()]) or 1
     for step in dict.fromkeys((likely, 1)):

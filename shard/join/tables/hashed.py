@@ -1,7 +1,7 @@
 """A hash table of 64-bit words, in buckets of one cache line.
 
 A table larger than the cache is as quick as its misses are few. A bucket holds whole words, so
-one line, prefetched some rows earlier, settles 99 lookups in 100; and all its words are compared
+one line, prefetched some rows earlier, settles most lookups; and all its words are compared
 without a branch, because a mispredicted one would stall the prefetching.
 """
 
@@ -20,8 +20,8 @@ from shardjoin.shard.keys.views import Flags, Rows, Words, allocate, filled, rea
 # number of slots in use. So "the row number of slot 5" says whether a search must go on.
 _SLOTS, _FULL = np.uint64(5), -5
 _LINE, _HALVES, _NUMBERS = np.uint64(8), np.uint64(16), np.uint64(10)
-_ROWS_PER_BUCKET = 2
-BYTES_PER_ROW = 64 // _ROWS_PER_BUCKET
+_ROWS_PER_BUCKET = 2.5  # three would take a sixth less memory, and an eighth more time
+BYTES_PER_ROW = 32  # at most, with a Bloom filter
 _AHEAD = 64
 _BLOCK = 8192  # words that are hashed, and then inserted
 _FEWEST_SHARED = 1 << 15  # buckets
@@ -32,7 +32,7 @@ _SELECTIVE = 4  # a Bloom filter pays where less than one lookup in so many find
 class HashTable:
     def __init__(self, words: Words, absent: Flags, cores: Cores) -> None:
         self._words = words
-        buckets = len(words) // _ROWS_PER_BUCKET + 1
+        buckets = int(len(words) / _ROWS_PER_BUCKET) + 1
         lines = allocate(buckets * int(_LINE), np.int64)
         self._buckets = lines, lines.view(np.int32)
         self._bloom: BloomFilter | None = None

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from shardjoin.shard.keys.jit import count_bits, inline, kernel
 from shardjoin.shard.keys.views import Flags, Rows, Words, allocate, filled, values
 
-_VALUES_PER_KEY, _FREE_VALUES = 96, 1 << 18  # so that it is no larger than a hash table, or tiny
+_VALUES_PER_KEY, _FREE_VALUES = 96, 1 << 18  # about the size of a hash table, or tiny
 _MOST_VALUES = 1 << 25  # a lookup has two loads, which must not both miss the cache
 _ONE, _HALF, _LOG_HALF, _LAST = np.uint64(1), np.uint64(32), np.uint64(5), np.uint64(31)
 
