@@ -6,6 +6,7 @@ Both are timed as a user meets them: a new process, from its start to its exit.
 from __future__ import annotations
 
 import json
+import os
 import random
 import subprocess
 import sys
@@ -61,7 +62,12 @@ def write_project(folder: Path) -> Counter[str]:
 
 def shardjoin(folder: Path, *words: str) -> Run:
     command = [sys.executable, "-m", "shardjoin", *words, "--schema", str(folder / "schema.sql")]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    # An installed package has its bytecode, and a checkout may not: the first run writes it.
+    cached = os.environ | {
+        "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    return subprocess.run(command, capture_output=True, text=True, check=False, env=cached)
 
 
 def main() -> None:
