@@ -169,15 +169,18 @@ class Context:
         steps = list(self.stats.items())
         return sum(stats.rows for node, stats in steps if isinstance(node, SourceRead | Numbers))
 
+    def is_drained(self, step: Node) -> bool:
+        return self.stats.original(step) in self.drained
+
     def bundled(self, step: Node, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Small batches of the step wait to be joined, unless its first rows may be enough."""
-        if self.stats.original(step) not in self.drained:
+        if not self.is_drained(step):
             return batches
         return bundled(batches, self.settings.max_block_size, self.memory.spill_at)
 
     def cores_over(self, step: Node) -> Cores:
         """For work on the step's batches. To share it is to read ahead, which must not stall."""
-        if self.cores.count == 1 or self.stats.original(step) in self.drained:
+        if self.cores.count == 1 or self.is_drained(step):
             return self.cores
         return self.cores if streams_stored_rows(step) else ONE_CORE
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from shardjoin.plan.relation import SortKey
-from shardjoin.shard.batch import Batch
+from shardjoin.shard.batch import WIDE_DECIMAL, Batch
 from shardjoin.shard.cores import ONE_CORE, Cores
 from shardjoin.shard.functions.lists import comparable
+from shardjoin.shard.functions.vectors import numbers
 from shardjoin.shard.keys.encode import encode_ordered
 from shardjoin.shard.keys.take import take_rows
 from shardjoin.shard.keys.views import Rows, from_strings, from_values
@@ -48,8 +50,18 @@ def sorted_blocks(
 def _sorted_rows(
     batch: Batch, keys: Sequence[SortKey], check: Callable[[], None], cores: Cores
 ) -> Rows:
-    digits = [partial(_order_key, batch, [key], batch[key.column].null_count > 0) for key in keys]
+    digits = [partial(_digit, batch, key) for key in keys]
     return sorted_order(digits, batch.rows, check, cores)
+
+
+def _digit(batch: Batch, key: SortKey) -> pa.Array:
+    """For one batch alone. A sum of Decimals has two words, and mostly fits one."""
+    array = batch[key.column]
+    if array.type == WIDE_DECIMAL and not array.null_count:
+        digits = numbers(array)
+        if digits.dtype == np.int64:
+            return from_values(~digits if key.descending else digits.copy())
+    return _order_key(batch, [key], array.null_count > 0)
 
 
 def _order_key(batch: Batch, keys: Sequence[SortKey], nullable: bool) -> pa.Array:

@@ -40,9 +40,13 @@ _CACHED_SHARE = 8  # a query with a max_memory_usage fills the cache to so small
 def _read(node: Read, context: Context) -> Iterator[Batch]:
     test = range_test(node.hint, dict(node.fields))
     parts = node.parts.get(context.site, ())
-    stored = (batch for part in parts for batch in _read_part(node, part, test, context))
+    stored: Iterator[Batch] = (
+        batch for part in parts for batch in _read_part(node, part, test, context)
+    )
     wide = context.wide_rows
-    for batch in _one_block_first(stored, context.settings.max_block_size):
+    if not context.is_drained(node):
+        stored = _one_block_first(stored, context.settings.max_block_size)
+    for batch in stored:
         if node.shard_num is not None:
             number = node.cluster_sites.index(context.site) + 1
             batch.arrays[node.shard_num.id] = repeat(number, node.shard_num.type, batch.rows)
@@ -50,7 +54,7 @@ def _read(node: Read, context: Context) -> Iterator[Batch]:
 
 
 def _one_block_first(batches: Iterator[Batch], rows: int) -> Iterator[Batch]:
-    """That may be all that a LIMIT needs, and a join or a grouping chooses its table from it."""
+    """That may be all that a LIMIT needs."""
     for first in islice(batches, 1):
         yield from (first.slice(0, rows), first.slice(rows)) if first.rows > rows else (first,)
     yield from batches
@@ -112,7 +116,7 @@ def _batches(
         return [(number, cut) for s in spans for cut in batch.slice(s.start, len(s)).cut(most)]
 
     # What a LIMIT may not want is not decoded ahead, nor what a tight limit has no space for.
-    reads_ahead = context.stats.original(node) in context.drained and not context.memory.is_tight
+    reads_ahead = context.is_drained(node) and not context.memory.is_tight
     cores = context.cores if reads_ahead else ONE_CORE
     return chain.from_iterable(cores.map(decoded, range(first, len(entries))))
 
