@@ -22,7 +22,7 @@ from shardjoin.shard.keys.views import read_only, values
 
 _FEWEST_ROWS = 1 << 13  # fewer are as quick to look up
 _SAMPLE_ROWS = 512
-_USEFUL_SHARE = 1 / 3  # of rows that pass
+_USEFUL_SHARE = 1 / 4  # of rows that pass
 _RIGHT_ROWS_PER_LEFT = 4  # a filter costs a pass over the right side, so the left must be as long
 _MOST_PATIENCE = 16
 
