@@ -49,17 +49,19 @@ class _Copier:
                 pass
             case _:
                 return None
-        inputs = [self.whole(source, depth - 1) for source in node.inputs]
-        return node.with_inputs(tuple(filter(None, inputs))) if all(inputs) else None
+        inputs: list[Node] = []
+        for source in reversed(node.inputs):  # a long chain of joins grows on the left
+            if (copy := self.whole(source, depth - 1)) is None:
+                return None
+            inputs.insert(0, copy)
+        return node.with_inputs(tuple(inputs))
 
     def _table(self, read: Read) -> KeptCopy | None:
         estimates = self.planning.estimates
         if read.shard_num or not set(read.sites) <= set(self.sites):
             return None
-        large = estimates.of(read).rows * _TIMES_SMALLER
-        if estimates.bytes(read) > _MOST_BYTES:
-            return None
-        if not any(estimates.of(other).rows >= large for other in self.planning.reads):
+        is_dwarfed = estimates.of(read).rows * _TIMES_SMALLER <= self.planning.most_rows_read
+        if not is_dwarfed or estimates.bytes(read) > _MOST_BYTES:
             return None
         whole = replace(read, hint=None, placement=None, order=())
         reads = {site: whole.for_site(site, is_replica=True) for site in read.sites}
