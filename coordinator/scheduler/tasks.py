@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 from shardjoin.plan.key_filters import ProbeKey
@@ -56,7 +57,7 @@ class Stages:
             self._cut[key] = self._cut_for(*key)
         elif key not in self._repeated:
             self._repeated.add(key)
-            self._cut[key] = replace(self._cut[key], is_repeated=not _folds_on_shards(self.steps))
+            self._cut[key] = replace(self._cut[key], is_repeated=not self._folds_on_shards)
         return Task(
             attempt,
             site,
@@ -67,6 +68,12 @@ class Stages:
             nodes,
             settings,
         )
+
+    @cached_property
+    def _folds_on_shards(self) -> bool:
+        """A constant that was too large to fold into the plan must not be kept with it either."""
+        parts = (part for step in self.steps for expr in step.expressions for part in walk(expr))
+        return any(isinstance(part, Call) and is_constant(part) for part in parts)
 
     def _cut_for(self, site: Site, is_replica: bool) -> SitePlan:
         stages = [stage for stage in self.stages if site in stage.exchange.sources]
@@ -108,12 +115,6 @@ def _gives_nothing(step: Node) -> bool:
     if isinstance(step, Limit):
         return step.count == 0
     return isinstance(step, Filter) and is_false(step.condition)
-
-
-def _folds_on_shards(steps: list[Node]) -> bool:
-    """A constant that was too large to fold into the plan must not be kept with it either."""
-    parts = (part for step in steps for expr in step.expressions for part in walk(expr))
-    return any(isinstance(part, Call) and is_constant(part) for part in parts)
 
 
 def _awaiting_keys(steps: list[Node]) -> set[Node]:

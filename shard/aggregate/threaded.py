@@ -1,7 +1,7 @@
 """GROUP BY on several cores. Either way, the rows of a group are taken in their order.
 
-With few groups, each batch is aggregated by itself and the states are merged. With many, that
-would gain nothing, so each core keeps the groups whose keys hash to it.
+With few groups, each run of batches is aggregated by itself and the states are merged. With many,
+that would gain nothing, so each core keeps the groups whose keys hash to it.
 """
 
 from __future__ import annotations
@@ -62,6 +62,7 @@ def _runs(batches: Iterator[Batch], most_bytes: float) -> Iterator[list[Batch]]:
 class ThreadedStates(GroupedStates):
     def __init__(self, keys: Sequence[Column], calls: Calls, cores: Cores) -> None:
         self._calls, self._cores = calls, cores
+        self._share_count = min(cores.count, _MOST_SHARES)
         self._shares: list[GroupedStates] = []
         super().__init__(keys, calls)
 
@@ -119,7 +120,7 @@ class ThreadedStates(GroupedStates):
     def _parted(self, batch: Batch) -> _Parted:
         # The high bits, since the low ones may have chosen this shard.
         hashes = values(evaluate(self._hash, batch)) >> np.uint64(32)
-        count = min(self._cores.count, _MOST_SHARES)
+        count = self._share_count
         rows, bounds = partition(read_only(hashes), np.arange(count, dtype=np.int32), count)
         return _Parted(batch.arrays, batch.rows, [rows[a:b] for a, b in pairwise(bounds)])
 
@@ -130,8 +131,7 @@ class ThreadedStates(GroupedStates):
     def _take_in(self, take: Callable[[GroupedStates, Batch], None], batch: Batch) -> None:
         if not self._shares and self.count > _MANY_GROUPS and self.method.startswith("hash"):
             rows, states = self.rows, super().take_states()
-            count = min(self._cores.count, _MOST_SHARES)
-            self._shares = [GroupedStates(self.keys, self._calls) for _ in range(count)]
+            self._shares = [GroupedStates(self.keys, self._calls) for _ in range(self._share_count)]
             self._share_out(GroupedStates.merge, states)
             self.rows = rows
         if self._shares:

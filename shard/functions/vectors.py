@@ -19,13 +19,7 @@ from shardjoin.shard.keys import views
 Vector: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 
-_DTYPES: dict[int, np.dtype[Any]] = {
-    pa.type_for_alias(name).id: np.dtype(name)
-    for name in (
-        *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-        *("float32", "float64"),
-    )
-}
+_DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in views.DTYPES.values()}
 
 
 def dtype_of(type_: DataType) -> np.dtype[Any]:

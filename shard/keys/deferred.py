@@ -56,12 +56,7 @@ class DeferredBatch(Batch):
     @property
     def nbytes(self) -> int:
         """As gathered. This gathers all but dictionary text, and so lets go of the other rows."""
-        return sum(map(self._bytes_of, self.held))
-
-    def _bytes_of(self, id_: str) -> int:
-        if not (isinstance(text := self.held[id_], Picked) and is_coded(text)):
-            return size_of(self.gathered(id_))
-        return text_bytes(strings(text.source).offsets, text.rows)
+        return sum(map(gathered_bytes, list(held_in(settled(self)).values())))
 
     def __getitem__(self, column: Column) -> pa.Array:
         return self.gathered(column.id)
@@ -111,6 +106,15 @@ def settled(batch: Batch) -> Batch:
         if isinstance(batch, DeferredBatch) and isinstance(column, Picked) and not is_coded(column):
             batch.gathered(id_)
     return batch
+
+
+def gathered_bytes(column: Held) -> int:
+    """What it would take once gathered: exactly for text, else by its source's mean."""
+    if not isinstance(column, Picked):
+        return size_of(column)
+    if is_text(column.source):
+        return text_bytes(strings(column.source).offsets, column.rows)
+    return size_of(column.source) * len(column.rows) // max(len(column.source), 1)
 
 
 def held_bytes(batch: Batch) -> int:

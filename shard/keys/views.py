@@ -60,8 +60,7 @@ def read_only(array: _Array) -> _Array:
 def view(buffer: pa.Buffer, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]:
     if not count:
         return read_only(np.empty(0, dtype))
-    numbers = np.frombuffer(buffer, dtype, start + count)
-    numbers.setflags(write=False)
+    numbers = read_only(np.frombuffer(buffer, dtype, start + count))
     return numbers[start:] if start else numbers
 
 

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardjoin.plan.logical import columns_of
 from shardjoin.plan.relation import ArrayJoin, Expand, Filter, Project
 from shardjoin.plan.sorted_rows import Numbered
 from shardjoin.semantics.errors import Code, Error
-from shardjoin.semantics.expr import Call, Column, Expr, Literal, columns_in, walk
+from shardjoin.semantics.expr import Call, Column, Expr, Literal, walk
 from shardjoin.semantics.functions.calls import function_of, is_deterministic
 from shardjoin.shard.batch import Batch, repeat
 from shardjoin.shard.context import Context
@@ -36,7 +37,7 @@ def _filter(node: Filter, context: Context) -> Iterator[Batch]:
 @operate.register
 def _project(node: Project, context: Context) -> Iterator[Batch]:
     if isinstance(node.input, Filter):  # which need not gather the columns that only it reads
-        read = frozenset[Column]().union(*map(columns_in, node.expressions))
+        read = columns_of(node.expressions)
         batches = watched(node.input, partial(_filtered, node.input, read, context), context)
     else:
         batches = run(node.input, context)
